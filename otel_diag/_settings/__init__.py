@@ -1,0 +1,1 @@
+"""Environment variables and their value grammar."""

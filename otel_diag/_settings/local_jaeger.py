@@ -1,0 +1,33 @@
+"""The state file through which `otel-diag up` tells other processes where its Jaeger is."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+from .table import Settings, state_folder
+
+
+def home() -> Path:
+    return Path(state_folder(), "jaeger")
+
+
+def state_file() -> Path:
+    return home() / "state.json"
+
+
+def read_state() -> dict[str, Any]:
+    try:
+        state = json.loads(state_file().read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return state if isinstance(state, dict) else {}
+
+
+def jaeger_url(settings: Settings) -> str | None:
+    return settings.jaeger_url or read_state().get("ui")
+
+
+def trace_link(base: str, trace_id: bytes, span_id: bytes | None = None) -> str:
+    return f"{base}/trace/{trace_id.hex()}" + (f"?uiFind={span_id.hex()}" if span_id else "")

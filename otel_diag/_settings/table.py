@@ -1,0 +1,145 @@
+"""Every setting: its variables, parser and default."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, TypeVar, overload
+
+from . import grammar
+from .grammar import BadValue, boolean, choice, count, duration, items, pairs, path, size, tidy
+
+T = TypeVar("T")
+
+LOG_LEVELS = ("debug", "info", "warning", "error", "critical")
+SAMPLERS = ("always_on", "always_off", "traceidratio")
+GIVEN = "configure()"
+log_level = choice(*LOG_LEVELS, warn="warning", fatal="critical")
+
+
+def level_of_number(number: int) -> str:
+    """For the levels of the `logging` module."""
+    return LOG_LEVELS[min(max(number // 10 - 1, 0), len(LOG_LEVELS) - 1)]
+
+
+class Setting(Generic[T]):
+    def __init__(self, parse: Callable[[str], T], default: T, *variables: str) -> None:
+        self.parse, self.default, self.variables = parse, default, variables
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.variables = self.variables or (f"OTEL_DIAG_{name.upper()}",)
+
+    @overload
+    def __get__(self, instance: None, owner: type) -> Setting[T]: ...
+    @overload
+    def __get__(self, instance: object, owner: type) -> T: ...
+    def __get__(self, instance: object, owner: type) -> Setting[T] | T:
+        return self if instance is None else self.default
+
+
+def _otlp(name: str) -> tuple[str, str]:
+    return f"OTEL_EXPORTER_OTLP_TRACES_{name}", f"OTEL_EXPORTER_OTLP_{name}"
+
+
+def _exporters(text: str) -> tuple[str, ...]:
+    return tuple(map(choice("otlp", "console", "none"), items(text)))
+
+
+class Settings:
+    """Values given in code, else the environment's, else the defaults. `problems` lists what was refused."""
+
+    enabled = Setting[bool | None](boolean, None)
+    capture = Setting(choice("values", "types", "none"), "values")
+    redact = Setting[tuple[str, ...]](items, ())
+    max_value = Setting(size, 4096)
+    log_level = Setting(log_level, "info")
+    formatter = Setting[grammar.Function | Callable[[Any], object] | None](grammar.function, None)
+    dir = Setting[str | None](path, None)
+    max_disk = Setting(size, 1 << 30)
+    exit_timeout = Setting(duration, 2.0)
+    propagate = Setting(boolean, True)
+    instrument = Setting[tuple[str, ...]](items, ())
+    integrations = Setting[tuple[str, ...] | None](items, None)
+    jaeger_url = Setting[str | None](grammar.web_address, None)
+
+    sdk_disabled = Setting(boolean, False, "OTEL_SDK_DISABLED")
+    service_name = Setting[str | None](tidy, None, "OTEL_SERVICE_NAME")
+    resource_attributes = Setting[Mapping[str, str]](pairs, {}, "OTEL_RESOURCE_ATTRIBUTES")
+    exporter = Setting[tuple[str, ...]](_exporters, (), "OTEL_TRACES_EXPORTER")
+    sampler = Setting(
+        choice(*SAMPLERS, *(f"parentbased_{name}" for name in SAMPLERS)), "parentbased_always_on", "OTEL_TRACES_SAMPLER"
+    )
+    sampler_arg = Setting(grammar.ratio, 1.0, "OTEL_TRACES_SAMPLER_ARG")
+
+    endpoint = Setting[str | None](tidy, None, *_otlp("ENDPOINT"))
+    protocol = Setting[str | None](choice("grpc", "http/protobuf", http="http/protobuf"), None, *_otlp("PROTOCOL"))
+    headers = Setting[Mapping[str, str]](pairs, {}, *_otlp("HEADERS"))
+    compression = Setting(choice("none", "gzip", "deflate"), "none", *_otlp("COMPRESSION"))
+    timeout = Setting(duration, 10.0, *_otlp("TIMEOUT"))
+    insecure = Setting[bool | None](boolean, None, *_otlp("INSECURE"))
+    certificate = Setting[str | None](path, None, *_otlp("CERTIFICATE"))
+    client_key = Setting[str | None](path, None, *_otlp("CLIENT_KEY"))
+    client_certificate = Setting[str | None](path, None, *_otlp("CLIENT_CERTIFICATE"))
+
+    attribute_count_limit = Setting[int | None](
+        count, None, "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT", "OTEL_ATTRIBUTE_COUNT_LIMIT"
+    )
+    attribute_length_limit = Setting[int | None](
+        count, None, "OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT", "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT"
+    )
+    event_count_limit = Setting[int | None](count, None, "OTEL_SPAN_EVENT_COUNT_LIMIT")
+    link_count_limit = Setting[int | None](count, None, "OTEL_SPAN_LINK_COUNT_LIMIT")
+
+    def __init__(self, given: Mapping[str, Any] | None = None, environ: Mapping[str, str] | None = None) -> None:
+        self.sources: dict[str, str] = {}
+        self.problems: list[str] = []
+        given, environ = given or {}, os.environ if environ is None else environ
+        for name, setting in TABLE.items():
+            offers = [(GIVEN, given.get(name)), *((each, environ.get(each)) for each in setting.variables)]
+            for source, offer in offers:
+                if callable(offer) or (offer is not None and tidy(offer)):
+                    self._take(name, setting, source, offer)
+                    break
+
+    def _take(self, name: str, setting: Setting[Any], source: str, offer: Any) -> None:
+        try:
+            setattr(self, name, offer if callable(offer) else setting.parse(offer))
+            self.sources[name] = source
+        except BadValue as problem:
+            label = f"configure({name}=...)" if source == GIVEN else source
+            shown = "its value" if name == "headers" else repr(without_credentials(offer))
+            self.problems.append(f"{label}: {shown} is not valid: {problem}")
+
+    @property
+    def folder(self) -> str:
+        return self.dir or state_folder()
+
+
+TABLE: dict[str, Setting[Any]] = {name: each for name, each in vars(Settings).items() if isinstance(each, Setting)}
+
+
+def state_folder() -> str:
+    import platformdirs
+
+    return platformdirs.user_state_dir("otel-diag", appauthor=False)
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"(?<=://)[^/@\s]*@", "", text)
+
+
+def spell(name: str, value: object) -> object:
+    """A `configure()` argument as its variable would hold it, so that one parser serves both and workers can get it."""
+    from urllib.parse import quote
+
+    if name not in TABLE or name == "sdk_disabled":
+        raise TypeError(f"configure() got an unexpected keyword argument {name!r}")
+    if name == "formatter" and callable(value):
+        return value
+    if isinstance(value, Mapping):
+        return ",".join(f"{quote(str(key))}={quote(str(item))}" for key, item in value.items()) or ","
+    if isinstance(value, list | tuple | set | frozenset):
+        return ",".join(str(item).replace(" ", "_") for item in value) or "[]"
+    text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+    return path(text) if TABLE[name].parse is path and tidy(text) else text
