@@ -1,0 +1,53 @@
+"""SARIF 2.1.0 as plain data."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import PureWindowsPath
+from typing import Any
+from urllib.parse import quote
+
+SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+
+
+def camel_case(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word.capitalize() for word in rest)
+
+
+class Sarif(dict[str, Any]):
+    """One SARIF object. `result["ruleId"]` can also be read and set as `result.rule_id`, and is None if absent."""
+
+    def __init__(self, **members: Any) -> None:
+        super().__init__((camel_case(name), value) for name, value in members.items() if value is not None)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self.get(camel_case(name))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[camel_case(name)] = value
+
+
+def text(content: object, **more: Any) -> Sarif | None:
+    return None if content is None else Sarif(text=str(content), **more)
+
+
+def log(runs: list[Any]) -> Sarif:
+    return Sarif(**{"$schema": SCHEMA}, version="2.1.0", runs=runs)
+
+
+def uri(path: str) -> str:
+    if "://" in path:
+        return path
+    if PureWindowsPath(path).drive and PureWindowsPath(path).is_absolute() and not path.startswith("/"):
+        return "file:///" + quote(PureWindowsPath(path).as_posix(), safe="/:")
+    return quote(path.replace(os.sep, "/"), errors="backslashreplace")
+
+
+def distinct(items: Iterable[Any]) -> list[Any]:
+    """For the arrays in which SARIF forbids repeats."""
+    return list({json.dumps(item, default=repr): item for item in items}.values())

@@ -1,0 +1,40 @@
+"""Text that every exporter can encode and Jaeger can show."""
+
+from __future__ import annotations
+
+import re
+
+# Badger accepts a span with a value of about 65,000 bytes, and then drops it.
+LARGEST_VALUE = 60_000
+STACK_TRACE_BYTES = 32 * 1024
+
+_COLOURS = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
+_UNSHOWABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def clean(text: str) -> str:
+    """Strips colours, and escapes control characters and lone surrogates."""
+    if text.isprintable():
+        return text
+    text = _COLOURS.sub("", text).replace("\r\n", "\n")
+    return _UNSHOWABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def clip(text: str, limit: int, *, keep_end: bool = False) -> str:
+    """Clean text cut to `limit` bytes of UTF-8, with an ellipsis where it was cut."""
+    if len(text) * 4 <= limit:
+        return text
+    data = text.encode()
+    if len(data) <= limit:
+        return text
+    room = max(limit - 3, 0)
+    if keep_end:
+        return "…" + data[len(data) - room :].decode(errors="ignore")
+    return data[:room].decode(errors="ignore") + "…"
+
+
+def label(text: str, limit: int = 1024) -> str:
+    """A name or a key."""
+    if type(text) is str and len(text) * 4 <= limit and text.isprintable():
+        return text
+    return clip(clean(str.__getitem__(text, slice(limit + 1))), limit)
