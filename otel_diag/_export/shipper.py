@@ -1,0 +1,121 @@
+"""The thread that keeps a delivery going."""
+
+from __future__ import annotations
+
+import contextvars
+import random
+import sys
+import threading
+import time
+
+from .._guard import silenced
+from .delivery import Delivery
+from .transport import Reply, Verdict
+
+_POLL = 0.2
+_LOCK_POLL = 1.0
+_LONGEST_BACKOFF = 5.0
+_AFTER_FAILURE = 30.0
+_LONGEST_RETRY_AFTER = 300.0
+
+
+class Backoff:
+    def __init__(self) -> None:
+        self._jitter = random.Random()  # The global generator is the program's.
+        self._failures = 0
+
+    def after(self, reply: Reply | None) -> float:
+        """Seconds to wait before the next attempt."""
+        self._failures = self._failures + 1 if reply else 0
+        if reply is None:
+            return 0.0
+        if reply.verdict is Verdict.FAILED:
+            return _AFTER_FAILURE
+        backoff = min(0.05 * 2.0 ** min(self._failures, 10), _LONGEST_BACKOFF) * self._jitter.uniform(0.8, 1.2)
+        return max(backoff, min(reply.retry_after or 0, _LONGEST_RETRY_AFTER))
+
+
+class Shipper:
+    def __init__(self, delivery: Delivery) -> None:
+        self.delivery = delivery
+        self.failure: Reply | None = None
+        self.attempted = 0.0  # When the last completed attempt began.
+        self._wake = threading.Event()
+        self._thread: threading.Thread | None = None
+        self._stopping = False
+        self._busy = False
+        self._hurried = False
+
+    @property
+    def running(self) -> bool:
+        return self._thread is not None and self._thread.is_alive()
+
+    def start(self) -> None:
+        self._stopping = False
+        if not self.running:
+            self._thread = threading.Thread(target=self._run, name="otel_diag", daemon=True)
+            try:
+                contextvars.Context().run(self._thread.start)  # Or it would inherit the current span.
+            except RuntimeError:
+                pass  # The interpreter is shutting down; `wait` does the work itself.
+
+    def nudge(self) -> None:
+        if self.failure is None:
+            self._wake.set()
+
+    def hurry(self) -> None:
+        self._wake.set()
+
+    def pause(self) -> bool:
+        """Ends an idle thread and its connection, as a fork wants. True if there was one."""
+        if self._busy or not self.running or self._thread is threading.current_thread():
+            return False
+        self.stop()
+        return True
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._wake.set()
+        if self._thread and self.running:
+            self._thread.join(0.05)
+        if not self.running or self.delivery.destination.protocol == "grpc":  # gRPC cancels a call that hangs.
+            self.delivery.close_transport()
+
+    def wait(self, since: float, patience: float, *, renewed_by_progress: bool) -> bool:
+        """Waits until all that was written before `since` is delivered, and says whether it is."""
+        delivery = self.delivery
+        self._hurried = True
+        self.start()
+        self.hurry()
+        try:
+            while delivery.caught_up < since:
+                refused = self.attempted >= since and self.failure and self.failure.verdict is Verdict.FAILED
+                if refused or time.monotonic() >= patience + max(since, delivery.progressed * renewed_by_progress):
+                    return False
+                if not self.running:
+                    contextvars.Context().run(self._attempt)
+                time.sleep(0.002 if self.running or not self.failure else 0.1)
+            return True
+        finally:
+            self._hurried = False
+
+    def _attempt(self) -> None:
+        silenced.set(True)
+        if otel := sys.modules.get("opentelemetry.context"):  # An instrumented `requests` must not trace us.
+            otel.attach(otel.set_value(getattr(otel, "_SUPPRESS_INSTRUMENTATION_KEY", ""), True, otel.Context()))
+        began, self._busy = time.monotonic(), True
+        self.failure = self.delivery.pump(lambda: not self._stopping)
+        self.attempted, self._busy = began, False
+
+    def _run(self) -> None:
+        backoff = Backoff()
+        while not self._stopping:
+            self._attempt()
+            delay = backoff.after(self.failure) or (_POLL if self.delivery.lock.held else _LOCK_POLL)
+            asked = min((self.failure.retry_after or 0) if self.failure else 0, _LONGEST_RETRY_AFTER)
+            not_before = time.monotonic() + asked
+            self._wake.wait(max(min(delay, _POLL), asked) if self._hurried else delay)
+            self._wake.clear()
+            while not self._stopping and time.monotonic() < not_before:  # Not even a flush overrides Retry-After.
+                self._wake.wait(not_before - time.monotonic())
+                self._wake.clear()

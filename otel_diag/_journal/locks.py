@@ -1,0 +1,95 @@
+"""File locks that the system releases when their holder dies.
+
+`filelock` has no shared mode, which lets any number of readers ask whether a writer lives without misleading each other.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+_held: set[Lock] = set()
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def _try_lock(descriptor: int, shared: bool) -> None:
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+
+    def _unlock(descriptor: int) -> None:
+        os.lseek(descriptor, 0, os.SEEK_SET)
+        msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1)
+
+    _BUSY = PermissionError
+else:
+    import fcntl
+
+    def _try_lock(descriptor: int, shared: bool) -> None:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+
+    def _unlock(descriptor: int) -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
+
+    _BUSY = BlockingIOError
+
+    def _forget_in_child() -> None:
+        for lock in list(_held):
+            lock.release(unlock=False)
+
+    os.register_at_fork(after_in_child=_forget_in_child)
+
+
+class Lock:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._open: tuple[int, os.stat_result] | None = None
+
+    @property
+    def held(self) -> bool:
+        return self._open is not None
+
+    def acquire(self) -> bool:
+        """False if another holds it; OSError if there can be no such file."""
+        if self._open is None:
+            descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
+            try:
+                _try_lock(descriptor, False)
+            except OSError as error:
+                os.close(descriptor)
+                if isinstance(error, _BUSY):
+                    return False
+                raise
+            self._open = descriptor, os.fstat(descriptor)
+            _held.add(self)
+        return True
+
+    def release(self, *, unlock: bool = True) -> None:
+        if self._open is None:
+            return
+        (descriptor, identity), self._open = self._open, None
+        _held.discard(self)
+        try:
+            # A daemon closes all descriptors, and this number may by now be a file of its own.
+            if os.path.samestat(os.fstat(descriptor), identity):
+                if unlock:
+                    _unlock(descriptor)
+                os.close(descriptor)
+        except OSError:
+            pass
+
+
+def is_held(path: str) -> bool:
+    if any(lock.path == path for lock in list(_held)):  # True even if the file has been deleted.
+        return True
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except OSError:
+        return False
+    try:
+        _try_lock(descriptor, True)
+        _unlock(descriptor)
+    except OSError as error:
+        return isinstance(error, _BUSY)
+    finally:
+        os.close(descriptor)
+    return False

@@ -1,0 +1,234 @@
+"""Puts records back together as spans."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from .._values import Attributes, Scalar
+from . import records as r
+from .folders import Death
+
+MAX_EVENTS = 10_000
+
+
+class Callsite:
+    __slots__ = ("attributes", "encoded", "name", "parameters")
+
+    def __init__(self, name: str, attributes: Attributes, parameters: list[str]) -> None:
+        self.name, self.attributes, self.parameters = name, attributes, parameters
+        self.encoded: Any = None  # The encoder's template.
+
+    def bind(self, arguments: list[Scalar | None]) -> Attributes:
+        return {key: value for key, value in zip(self.parameters, arguments, strict=False) if value is not None}
+
+
+_LOST_SITE = Callsite("(name lost)", {}, [])
+
+
+class EventData:
+    """A step has a `site`, and is `running` until its end is read."""
+
+    __slots__ = ("name", "own", "running", "site", "time")
+
+    def __init__(self, time: int, name: str, own: Attributes, site: Callsite | None = None) -> None:
+        self.time, self.name, self.own, self.site = time, name, own, site
+        self.running = site is not None
+
+    @property
+    def attributes(self) -> Attributes:
+        return self.site.attributes | self.own if self.site else self.own
+
+    @property
+    def is_error(self) -> bool:
+        own = self.own
+        levels = own.get("diag.log.level"), own.get("diag.level")
+        return self.name == "exception" or "error.type" in own or "error" in levels or "critical" in levels
+
+
+class _BoundedEvents:
+    """Holds the first, the last and the errors between them: all that an exported span can keep."""
+
+    def __init__(self, events: list[EventData]) -> None:
+        half = len(events) // 2
+        self.first, self.last = events[:half], deque(events[half:])
+        self.errors: list[EventData] = []
+        self.dropped = 0
+
+    def append(self, event: EventData) -> None:
+        self.last.append(event)
+        middle = self.last.popleft()
+        if (middle.running or middle.is_error) and len(self.errors) < MAX_EVENTS:
+            self.errors.append(middle)
+        else:
+            self.dropped += 1
+
+
+class SpanData:
+    __slots__ = (
+        "_events", "dropped_events", "end", "escape", "extra", "links", "message", "name", "process", "result",
+        "site", "start", "status", "unfinished",
+    )  # fmt: skip
+
+    def __init__(self, start: r.Start, site: Callsite, process: r.ProcessInfo) -> None:
+        self.start, self.site, self.process = start, site, process
+        self.name = site.name if start.name is None else start.name
+        self.end: int | None = None
+        self.result: Scalar | None = None
+        self.extra = start.attributes
+        self._events: list[EventData] | _BoundedEvents | None = None
+        self.links: tuple[r.Link, ...] | list[r.Link] = ()
+        self.status, self.message = r.UNSET, ""
+        self.dropped_events = 0
+        self.escape: r.Escape | None = None
+        self.unfinished = False
+
+    @property
+    def events(self) -> list[EventData]:
+        held = self._events
+        if isinstance(held, _BoundedEvents):
+            self.dropped_events += held.dropped
+            held = self._events = [*held.first, *held.errors, *held.last]
+        return held or []
+
+    @property
+    def own_attributes(self) -> Attributes:
+        """Those that are not the callsite's."""
+        start = self.start
+        found = self.site.bind(start.arguments) if start.arguments else {}
+        if start.node is not None:
+            found["diag.node.id"] = start.node
+        if start.flags & r.LOCAL_ROOT:
+            found["diag.error.count"] = 0
+        if self.result is not None:
+            found["diag.return"] = self.result
+        if self.extra:
+            found.update(self.extra)
+        return found
+
+    @property
+    def attributes(self) -> Attributes:
+        return self.site.attributes | self.own_attributes
+
+    def get(self, key: str) -> Any:
+        """One attribute other than an argument or the result, without gathering them all."""
+        extra = self.extra
+        return extra[key] if extra and key in extra else self.site.attributes.get(key)
+
+    def update(self, attributes: Attributes) -> None:
+        if self.extra is None:
+            self.extra = {}
+        self.extra.update(attributes)
+
+
+class Assembler:
+    """Takes one stream's records. If `bounded`, a span's memory does not grow with its events."""
+
+    def __init__(self, *, bounded: bool) -> None:
+        self.open: dict[bytes, SpanData] = {}
+        self.process = r.ProcessInfo()
+        self.notes: deque[r.Note] = deque(maxlen=1000)
+        self.trim: r.Trim | None = None
+        self.orphans = 0  # Ends whose start is gone.
+        self._latest = 0
+        self._bounded = bounded
+        self._sites: dict[int, Callsite] = {}
+        self._steps: dict[int, EventData] = {}
+
+    def finished(self, records: Iterable[r.Record]) -> Iterator[SpanData]:
+        """Yields each span as its end is read."""
+        open_spans, start, end = self.open, r.Start, r.End
+        for record in records:
+            if type(record) is start:
+                site = self._sites.get(record.site, _LOST_SITE)
+                open_spans[record.span] = SpanData(record, site, self.process)
+                self._latest = record.time
+            elif type(record) is end:
+                span = open_spans.pop(record.span, None)
+                if span is None:
+                    self.orphans += 1
+                    continue
+                self._latest = record.time
+                span.end, span.result = max(record.time, span.start.time), record.result
+                yield span
+            else:
+                self._take(record)
+
+    def unfinished(self, death: Death) -> list[SpanData]:
+        """Ends what is still open, innermost first. Only stored facts go in, so that every reader gets the same."""
+        marks: Attributes = {"diag.unfinished": True}
+        message = "unfinished: the process ended"
+        if death.signal:
+            marks["diag.exit.signal"], message = death.signal, f"unfinished: the process died of {death.signal}"
+        elif death.code is not None:
+            marks["diag.exit.code"], message = death.code, f"unfinished: the process exited with code {death.code}"
+        spans = list(self.open.values())[::-1]
+        self.open.clear()
+        for span in spans:
+            span.unfinished, span.end = True, max(self._latest, span.start.time)
+            span.update(marks)
+            if span.status != r.ERROR:
+                span.status, span.message = r.ERROR, message
+                span.update({"error.type": "unfinished"})
+            for event in span.events:
+                if event.running:
+                    event.own.update(marks, **{"error.type": "unfinished"})
+        return spans
+
+    def _take(self, record: r.Record) -> None:
+        if isinstance(record, r.Site):
+            self._sites[record.id] = Callsite(record.name, record.attributes, record.parameters)
+        elif isinstance(record, r.Process):
+            if record.info != self.process:
+                self.process = record.info
+            if len(self._sites) > 4096:  # Each segment defines those it uses; older ones only help after damage.
+                self._sites.clear()
+        elif isinstance(record, r.Note):
+            self.notes.append(record)
+        elif isinstance(record, r.Trim):
+            self.trim = record
+            self.open.clear()
+            self._steps.clear()
+        elif isinstance(record, r.StepEnd):
+            if step := self._steps.pop(record.id, None):
+                step.running = False
+                if record.result is not None:
+                    step.own["diag.return"] = record.result
+                step.own.update(record.attributes or ())
+        elif not isinstance(record, r.Seal) and (span := self.open.get(record.span)):
+            self._apply(span, record)
+
+    def _apply(self, span: SpanData, record: r.SpanRecord) -> None:
+        if isinstance(record, r.Step):
+            site = self._sites.get(record.site, _LOST_SITE)
+            own = site.bind(record.arguments) | (record.attributes or {})
+            step = self._steps[record.id] = EventData(record.time, site.name, own, site)
+            self._add_event(span, step)
+        elif isinstance(record, r.Event):
+            self._add_event(span, EventData(record.time, record.name, record.attributes))
+        elif isinstance(record, r.Set):
+            span.update(record.attributes)
+        elif isinstance(record, r.Link):
+            if isinstance(span.links, tuple):
+                span.links = []
+            span.links.append(record)
+        elif isinstance(record, r.Status):
+            span.status, span.message = record.code, record.message
+        elif isinstance(record, r.Rename):
+            span.name = record.name
+        elif isinstance(record, r.Escape):
+            span.escape = record
+        elif isinstance(record, r.Drop):
+            span.dropped_events += record.events
+
+    def _add_event(self, span: SpanData, event: EventData) -> None:
+        self._latest = event.time
+        if span.start.node is not None:
+            event.own.setdefault("diag.node.id", span.start.node)
+        held = span._events
+        if held is None:
+            held = span._events = []
+        elif self._bounded and type(held) is list and len(held) >= MAX_EVENTS:
+            held = span._events = _BoundedEvents(held)
+        held.append(event)
