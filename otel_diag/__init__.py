@@ -1,0 +1,52 @@
+"""OpenTelemetry tracing for model converters and compilers."""
+
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from ._native import current, flush, node, origins, paths_of, span, step, traced
+from ._startup import configure
+from ._version import __version__ as __version__
+
+__all__ = [
+    "LoggingHandler",
+    "configure",
+    "current",
+    "diagnose_call",
+    "diagnose_step",
+    "flush",
+    "infra",
+    "instrument",
+    "logger",
+    "node",
+    "origins",
+    "paths_of",
+    "span",
+    "step",
+    "traced",
+]
+
+if _TYPE_CHECKING:
+    from . import infra, logger
+    from . import testing as testing
+    from ._instrument import instrument
+    from ._logging import LoggingHandler
+    from .infra.decorator import diagnose_call, diagnose_step
+else:
+    _LATE_MODULES = ("infra", "logger", "testing")
+    _LATE_NAMES = {
+        "LoggingHandler": "_logging",
+        "diagnose_call": "infra.decorator",
+        "diagnose_step": "infra.decorator",
+        "instrument": "_instrument",
+    }
+
+    def __getattr__(name: str) -> object:
+        from importlib import import_module
+
+        if name in _LATE_MODULES:
+            return import_module(f"{__name__}.{name}")
+        if name in _LATE_NAMES:
+            return getattr(import_module(f"{__name__}.{_LATE_NAMES[name]}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "testing", "__version__"]

@@ -1,0 +1,27 @@
+"""The bridge from the standard `logging` module."""
+
+from __future__ import annotations
+
+import logging
+
+from ._guard import fault
+from ._record.runtime import open_span
+from ._settings.table import level_of_number
+
+
+class LoggingHandler(logging.Handler):
+    """Records log records as events of the current span. `extra={"error_code": ...}` gives one a code."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            span, level = open_span(), level_of_number(record.levelno)
+            if span is not None and span.wants(level):
+                span.log(level, self._text(record), getattr(record, "error_code", None))
+        except Exception:
+            fault("recording a log record")
+
+    def _text(self, record: logging.LogRecord) -> object:
+        try:
+            return self.format(record)
+        except Exception:
+            return record.msg  # Its arguments do not fit, which is for the program's own handlers to report.

@@ -1,0 +1,189 @@
+"""The API for new code, which needs no context and no rule."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+from ._guard import fault, warn_once
+from ._record.callsite import Callsite
+from ._record.compilers import compiling
+from ._record.entry import KINDS, Node, call_recorder, close_block, open_block, step_recorder
+from ._record.provenance import named_roots, roots
+from ._record.runtime import open_span, runtime
+from ._record.wrappers import Begin, decorate
+
+if TYPE_CHECKING:
+    from ._record.span import Span
+    from ._values.paths import Paths
+
+F = TypeVar("F", bound="Callable[..., Any] | property | classmethod[Any, Any, Any]")
+
+
+def _decorator(
+    kind: str, recorder: Callable[[Callsite], Begin], function: Any, name: str | None, skip: Iterable[str]
+) -> Any:
+    skipped = (skip,) if isinstance(skip, str) else tuple(skip)
+
+    def apply(target: Any) -> Any:
+        if isinstance(target, type):
+            raise TypeError(f"{target.__name__} is a class: trace its methods with otel_diag.instrument()")
+        if isinstance(target, str):
+            raise TypeError(f"a name is given by keyword: name={target!r}")
+        return decorate(target, lambda each: recorder(Callsite.of(each, kind, name, skipped)))
+
+    return apply if function is None else apply(function)
+
+
+@overload
+def traced(function: F, /, *, name: str | None = None, skip: Iterable[str] = ()) -> F: ...
+@overload
+def traced(*, name: str | None = None, skip: Iterable[str] = ()) -> Callable[[F], F]: ...
+def traced(function: Any = None, /, *, name: str | None = None, skip: Iterable[str] = ()) -> Any:
+    """Records each call as a span. `skip` names arguments to leave out, and "return" the result."""
+    return _decorator("call", call_recorder, function, name, skip)
+
+
+@overload
+def step(function: F, /, *, name: str | None = None, skip: Iterable[str] = ()) -> F: ...
+@overload
+def step(*, name: str | None = None, skip: Iterable[str] = ()) -> Callable[[F], F]: ...
+def step(function: Any = None, /, *, name: str | None = None, skip: Iterable[str] = ()) -> Any:
+    """Records each call as an event of the current span."""
+    return _decorator("step", step_recorder, function, name, skip)
+
+
+class Handle:
+    """A span, as `span`, `node` and `current` give it. It does nothing while tracing is off or once the span ends."""
+
+    def __init__(self, span: Span | None) -> None:
+        self._span = span
+
+    def __bool__(self) -> bool:
+        """Whether it records: a way to skip work that only tracing needs."""
+        return self._span is not None and self._span.open
+
+    def set(self, /, **attributes: Any) -> None:
+        """Sets `diag.attr.<key>` for each keyword; a key with a dot is kept as it is."""
+        try:
+            if self._span is not None and self._span.open:
+                self._span.set(self._span.session.capture.attributes(attributes))
+        except Exception:
+            fault("setting attributes")
+
+    def log(self, level: str, message: object, code: object = None) -> None:
+        """Adds a `log` event. The level is debug, info, warning, error or critical."""
+        try:
+            if self._span is not None and self._span.open:
+                self._span.log(_level(level), message, code)
+        except Exception:
+            fault("recording a message")
+
+    def fail(self, message: object, code: object = None, *, exception: BaseException | None = None) -> None:
+        """Marks the span and its nearest node as failed. If `exception` is raised later, it is the same failure."""
+        try:
+            if self._span is not None and self._span.open:
+                self._span.fail(message, code, exception)
+        except Exception:
+            fault("recording a failure")
+
+    @property
+    def url(self) -> str | None:
+        """The span's page in Jaeger, if it is recorded and a Jaeger is known."""
+        if self._span is None:
+            return None
+        from ._settings.local_jaeger import jaeger_url, trace_link
+
+        base = jaeger_url(self._span.session.settings)
+        return trace_link(base, self._span.trace_id, self._span.span_id) if base else None
+
+
+def _level(level: object) -> str:
+    from ._settings.table import LOG_LEVELS, level_of_number, log_level
+
+    if level in LOG_LEVELS:
+        return str(level)
+    if isinstance(level, int):
+        return level_of_number(level)
+    try:
+        return log_level(str(level))
+    except ValueError as problem:
+        warn_once(f"log level {level!r} is not valid: {problem}; using info")
+        return "info"
+
+
+class Block:
+    """The context manager that `span` and `node` return."""
+
+    def __init__(self, name: object, kind: str, attributes: dict[str, Any], node: Node | None = None) -> None:
+        self._name, self._kind, self._attributes, self._node = name, kind, attributes, node
+        self._spans: list[Span | None] = []
+
+    def __enter__(self) -> Handle:
+        opened = None
+        if not compiling():
+            conversion = self._kind == "compile"
+            opened = open_block(self._name, self._kind, self._attributes, node=self._node, is_conversion=conversion)
+        self._spans.append(opened)
+        return Handle(opened)
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        close_block(self._spans.pop(), error)
+
+
+def span(name: str, /, kind: str = "context", **attributes: Any) -> Block:
+    """A block that is recorded as a span. The kind is context, pass, compile, call, node or step."""
+    if kind not in KINDS:
+        warn_once(f"span kind {kind!r} is not valid: expected one of {', '.join(KINDS)}; using context")
+        kind = "context"
+    return Block(name, kind, attributes)
+
+
+def node(
+    node_id: int | str,
+    /,
+    op: str | None = None,
+    name: str | None = None,
+    inputs: Iterable[str] | None = None,
+    outputs: Iterable[str] | None = None,
+    module: str | None = None,
+    source: str | None = None,
+    **attributes: Any,
+) -> Block:
+    """A block that works on one node of a graph. `inputs` and `outputs` name values, and link it to its producers."""
+    return Block(f"node_{node_id}", "node", attributes, Node(node_id, op, name, module, source, inputs, outputs))
+
+
+def current() -> Handle:
+    """The innermost open span."""
+    return Handle(None if compiling() else open_span())
+
+
+def flush(timeout: float = 5.0) -> bool:
+    """Waits for the spans that have ended. True only if each one that has a destination was delivered."""
+    try:
+        return runtime.flush(timeout)
+    except Exception:
+        fault("flushing")
+        return False
+
+
+@contextmanager
+def origins(**named: Any) -> Iterator[None]:
+    """Names the objects from which `paths_of`, and the paths of a failed call's tensors, start."""
+    before = named_roots.get()
+    named_roots.set((*before, named))
+    try:
+        yield
+    finally:
+        named.clear()
+        named_roots.set(before)
+
+
+def paths_of(value: object) -> Paths:
+    """The expressions that reach this very object from the roots of the open `origins` blocks, shortest first."""
+    from ._values.paths import search
+
+    return search(roots().items(), [value])[0]

@@ -1,0 +1,1 @@
+"""The one recording core, behind every API and integration."""

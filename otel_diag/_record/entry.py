@@ -1,0 +1,164 @@
+"""The ways in for the public APIs. Each is cheap while tracing is off, and none raises."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .._guard import fault
+from .._values import Attributes
+from .._values.text import label
+from .callsite import Callsite
+from .provenance import link_producers
+from .runtime import current, open_span, runtime, session_for
+
+if TYPE_CHECKING:
+    from .session import Session
+    from .span import Span
+    from .wrappers import Begin, Call
+
+KINDS = ("call", "context", "node", "pass", "compile", "step")
+_BLOCKS = {kind: Callsite(kind, {"diag.kind": kind}) for kind in KINDS}
+_MOST_NAMES = 1024
+_NAMES_SHOWN = 64
+
+
+def call_recorder(site: Callsite) -> Begin:
+    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+        try:
+            outer = current.get()
+            session = session_for(outer)
+            return None if session is None else session.call(outer, site, args, kwargs)
+        except Exception:
+            fault("starting a span")
+            return None
+
+    return begin
+
+
+def step_recorder(site: Callsite) -> Begin:
+    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+        try:
+            span = open_span()
+            if span is None:
+                return None
+            return span.session.step(span, site, *site.capture(span.session.capture, args, kwargs))
+        except Exception:
+            fault("recording a step")
+            return None
+
+    return begin
+
+
+class Node(NamedTuple):
+    id: object
+    op: object = None
+    name: object = None
+    module: object = None
+    source: object = None
+    inputs: Any = None
+    outputs: Any = None
+
+
+def open_block(
+    name: object,
+    kind: str,
+    keywords: Mapping[str, Any] | None = None,
+    *,
+    node: Node | None = None,
+    path: str | None = None,
+    is_conversion: bool = False,
+) -> Span | None:
+    """Starts the span of a `with` block. `is_conversion` gives it a scope of its own for the names of values."""
+    try:
+        outer = current.get()
+        session = session_for(outer)
+        if session is None:
+            return None
+        title = label(name if type(name) is str else session.capture.message(name))
+        attributes = session.capture.attributes(keywords) if keywords else {}
+        if path is None and kind == "context":
+            path = _path_below(outer, title)
+        if path is not None:
+            attributes["diag.context.path"] = label(path)
+        if node is None:
+            span = session.start(outer, _BLOCKS[kind], [], attributes, title)
+        else:
+            span = _open_node(session, outer, node, title, attributes)
+        span.path, span.is_conversion = path, is_conversion
+        return span
+    except Exception:
+        fault("starting a span")
+        return None
+
+
+def close_block(span: Span | None, error: BaseException | None) -> None:
+    if span is not None:
+        span.finish() if error is None else span.raised(error)
+
+
+def log(level: str, message: object, code: object = None) -> None:
+    try:
+        if (span := open_span()) is not None:
+            span.log(level, message, code)
+    except Exception:
+        fault("recording a message")
+
+
+def log_failure(message: object, code: object, error: BaseException) -> None:
+    """An error that is about to be raised. With no span open it gets one of its own."""
+    try:
+        span = open_span()
+        own = None if span else open_block("error", "call")
+        try:
+            if (span := span or own) is not None:
+                span.log("error", message, code)
+                span.fail(message, code, error)
+        finally:
+            close_block(own, None)
+    except Exception:
+        fault("recording an error")
+
+
+def note(kind: str, **details: str) -> None:
+    runtime.note(kind, {key: label(value) for key, value in details.items()})
+
+
+def _path_below(outer: Span | None, name: str) -> str:
+    while outer is not None and outer.path is None:
+        outer = outer.outer
+    return name if outer is None else label(f"{outer.path}/{name}")
+
+
+def _open_node(session: Session, outer: Span | None, node: Node, title: str, attributes: Attributes) -> Span:
+    capture = session.capture
+    for key, value in zip(("op", "name", "module", "source"), node[1:5], strict=True):
+        if value is not None and (text := label(value if type(value) is str else capture.message(value))):
+            attributes[f"diag.node.{key}"] = text
+    if "diag.node.op" in attributes:
+        title = f"node {attributes['diag.node.op']}"
+    inputs, outputs = _names(session, node.inputs), _names(session, node.outputs)
+    for key, names in (("diag.node.inputs", inputs), ("diag.node.outputs", outputs)):
+        if names:
+            attributes[key] = list(names[:_NAMES_SHOWN])
+    identity = node.id if type(node.id) is str else capture.plain(node.id)
+    node_id = identity if type(identity) is int else label(str(identity))
+    span = session.start(outer, _BLOCKS["node"], [], attributes, title, node_id)
+    span.is_node = True
+    try:
+        if inputs or outputs:
+            link_producers(span, inputs, outputs)
+    except Exception:
+        fault("linking a node to its producers")
+    return span
+
+
+def _names(session: Session, given: Any) -> list[str]:
+    if given is None or not hasattr(type(given), "__len__"):  # An iterator is the program's to consume.
+        return []
+    try:
+        names = [given] if isinstance(given, str) else list(islice(given, _MOST_NAMES))
+    except Exception:
+        return []
+    return [label(name if type(name) is str else session.capture.message(name), 512) for name in names]

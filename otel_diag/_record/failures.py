@@ -1,0 +1,198 @@
+"""Gives each failure one origin, however many spans its exception leaves."""
+
+from __future__ import annotations
+
+import enum
+import sys
+import weakref
+from time import time_ns
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .._journal import records as r
+from .._values import Attributes
+from .._values.printing import printed
+from .._values.stacks import link_of, traceback_of
+from .._values.static import derives_from, full_name, instance_dict
+from .._values.text import label
+from .otel import exception_attributes
+from .provenance import record_paths
+
+if TYPE_CHECKING:
+    from .callsite import Callsite
+    from .span import Span
+
+_REMEMBERED = 256
+_MOST_CAUSES = 32
+_PATH_SECONDS = 1.0
+
+
+class Failure(NamedTuple):
+    origin: bytes
+    ordinal: int
+    code: Attributes
+    node: bytes | None  # The origin's nearest node.
+
+
+class _Sighting(NamedTuple):
+    """Recognises an exception again without marking it or keeping it, and so its frames, alive."""
+
+    failure: Failure
+    span: Span
+    reference: weakref.ref[BaseException] | None
+    # Builtin exceptions take no weak reference, and addresses are reused: this is where it was when last seen.
+    place: tuple[int, int, Any, int] | None
+
+
+class Ledger:
+    """The failures below one local root."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.has_code = False
+        self.path_seconds = _PATH_SECONDS
+        self.sightings: dict[int, _Sighting] = {}
+
+
+def is_failure(error: BaseException, site: Callsite) -> bool:
+    if isinstance(error, SystemExit):
+        return not (error.code is None or (isinstance(error.code, int) and error.code == 0))
+    if isinstance(error, StopIteration | StopAsyncIteration):
+        return not site.stops_iteration
+    return not isinstance(error, GeneratorExit)
+
+
+def code_attributes(code: object) -> Attributes:
+    if code is None:
+        return {}
+    name, number = (code.name, code.value) if isinstance(code, enum.Enum) else (code, code)
+    found: Attributes = {"diag.error.code": label(printed(name))}
+    if type(number) is int and abs(number) < 2**63:
+        found["diag.error.number"] = number
+    return found
+
+
+def reported(span: Span, message: object, code: object, error: BaseException | None, kind: str) -> None:
+    """A failure that the program states. It fails the nearest node even if the program goes on inside it."""
+    text, codes = span.session.capture.message(message), code_attributes(code)
+    if error is not None:
+        kind = full_name(type(error))
+    kind = label(kind or str(codes.get("diag.error.code", "failure")))
+    seen = _recognise(span, error) if error is not None else None
+    failure = seen or _originate(span, error, kind, text, codes)
+    _fail(span, failure, kind, text)
+    if (node := _nearest_node(span)) is not None and node.open:
+        _fail(node, failure, kind, text)
+    # `except X: fail(...); raise` is one failure.
+    for each in (error, sys.exc_info()[1]):
+        if each is not None and (each is error or _recognise(span, each) is None):
+            _remember(span, each, failure)
+
+
+def raised(span: Span, error: BaseException) -> None:
+    if not is_failure(error, span.site):
+        return
+    kind, text = label(full_name(type(error))), span.session.capture.message(error)
+    if isinstance(error, SystemExit) and isinstance(error.code, int):
+        text = f"exit code {text}"
+    failure = _recognise(span, error)
+    if failure is None:
+        code = instance_dict(error).get("error_code")
+        failure = _originate(span, error, kind, text, code_attributes(code if isinstance(code, enum.Enum) else None))
+    _fail(span, failure, kind, text or kind)
+    if span.call is not None:
+        ledger = _ledger(span)
+        ledger.path_seconds -= record_paths(span, ledger.path_seconds)
+    if span.root is None:
+        span.write((r.ESCAPE, span.span_id, failure.origin, failure.ordinal))
+    else:
+        _remember(span, error, failure)
+
+
+def _ledger(span: Span) -> Ledger:
+    root = span.root or span
+    if root.all_failures is None:
+        root.all_failures = Ledger()
+    return root.all_failures
+
+
+def _nearest_node(span: Span | None) -> Span | None:
+    while span is not None and not span.is_node:
+        span = span.outer
+    return span
+
+
+def _originate(span: Span, error: BaseException | None, kind: str, message: str, code: Attributes) -> Failure:
+    node = _nearest_node(span)
+    failure = Failure(span.span_id, span.own_failures, code, node.span_id if node else None)
+    span.own_failures += 1
+    origin: Attributes = {"diag.error.origin": True}
+    span.event("exception", exception_attributes(span, error, kind, message) | code | origin, time_ns())
+    span.set(origin)
+    if span.journal is not None:
+        span.journal.failures += 1
+    root, ledger = span.root or span, _ledger(span)
+    ledger.count += 1
+    totals: Attributes = {"diag.error.count": ledger.count}
+    if code and not ledger.has_code:
+        ledger.has_code, totals["diag.error.first_code"] = True, code["diag.error.code"]
+    if root.open:
+        root.set(totals)
+    return failure
+
+
+def _fail(span: Span, failure: Failure, kind: str, message: str) -> None:
+    span.set_failed(kind, message)
+    if failure.code and not span.has_code and span.span_id in (failure.origin, failure.node):
+        span.has_code = True
+        span.set(failure.code)
+
+
+def _remember(span: Span, error: BaseException, failure: Failure) -> None:
+    sightings, head = _ledger(span).sightings, traceback_of(error)
+    try:
+        sighting = _Sighting(failure, span, weakref.ref(error), None)
+    except TypeError:
+        place = (id(type(error)), id(head), head.tb_frame.f_code, head.tb_lasti) if head else None
+        sighting = _Sighting(failure, span, None, place or (id(type(error)), 0, printed(error), 0))
+    sightings.pop(id(error), None)
+    sightings[id(error)] = sighting
+    if len(sightings) > _REMEMBERED:
+        sightings.pop(next(iter(sightings)), None)
+
+
+def _recognise(span: Span, error: BaseException) -> Failure | None:
+    """The failure that this exception continues: it is, wraps or groups one that was seen inside `span`."""
+    sightings, candidates = _ledger(span).sightings, [error]
+    for each in candidates:
+        sighting = sightings.get(id(each))
+        if sighting and _is_same(sighting, each) and (sighting.reference or _is_within(sighting.span, span)):
+            return sighting.failure
+        if len(candidates) < _MOST_CAUSES:
+            cause = link_of(each, "__cause__")
+            if cause is None and link_of(each, "__suppress_context__"):
+                cause = link_of(each, "__context__")
+            if isinstance(cause, BaseException):
+                candidates.append(cause)
+            if derives_from(type(each), "builtins", "BaseExceptionGroup"):
+                candidates += each.exceptions[:_MOST_CAUSES]  # type: ignore[attr-defined]
+    return None
+
+
+def _is_same(sighting: _Sighting, error: BaseException) -> bool:
+    if sighting.reference is not None:
+        return sighting.reference() is error
+    assert sighting.place is not None
+    if not sighting.place[1]:  # It had not been raised yet.
+        return sighting.place == (id(type(error)), 0, printed(error), 0)
+    entry = traceback_of(error)
+    while entry is not None:
+        if (id(type(error)), id(entry), entry.tb_frame.f_code, entry.tb_lasti) == sighting.place:
+            return True
+        entry = entry.tb_next
+    return False
+
+
+def _is_within(inner: Span | None, span: Span) -> bool:
+    while inner is not None and inner is not span:
+        inner = inner.outer
+    return inner is span

@@ -1,0 +1,66 @@
+"""What the journal stores about a process."""
+
+from __future__ import annotations
+
+import os
+import platform
+import sys
+import time
+
+from .._journal.records import Attributes, Limits, ProcessInfo
+from .._settings.destination import Destination
+from .._settings.table import Settings
+from .._values.redact import HIDDEN, Redactor
+from .._values.text import label
+from .._version import __version__
+
+_MOST_WORDS = 64
+
+
+def program_name() -> str:
+    package = getattr(sys.modules.get("__main__"), "__package__", None)
+    script = os.path.basename(sys.argv[0]) if getattr(sys, "argv", None) else ""
+    if script == "__main__.py" and package:
+        return str(package)
+    return "python" if script in ("", "-", "-c", "-m") else script
+
+
+def describe_process(
+    run: str, top: bool, settings: Settings, destinations: list[Destination], command: list[str] | None
+) -> ProcessInfo:
+    redactor = Redactor(settings.redact)
+    resource: Attributes = {
+        "service.name": label(program_name()),
+        "telemetry.sdk.name": "otel_diag",
+        "telemetry.sdk.language": "python",
+        "telemetry.sdk.version": __version__,
+        "host.name": label(platform.node()),
+        "process.pid": os.getpid(),
+        "diag.run.id": run,
+    }
+    for key, value in list(settings.resource_attributes.items())[:128]:
+        resource[label(key)] = HIDDEN if redactor.is_secret(key) else label(redactor.scrub(value))
+    if settings.service_name:
+        resource["service.name"] = label(settings.service_name)
+    limits = Limits(
+        settings.attribute_count_limit,
+        settings.attribute_length_limit,
+        settings.event_count_limit,
+        settings.link_count_limit,
+    )
+    try:
+        cwd = os.getcwd()
+    except OSError:
+        cwd = ""
+    return ProcessInfo(
+        run=run,
+        pid=os.getpid(),
+        started=time.time_ns(),
+        top=top,
+        command=[label(word, 200) for word in redactor.command((command or sys.orig_argv)[:_MOST_WORDS])],
+        cwd=label(cwd, 4096),
+        resource=resource,
+        destinations=[each.key for each in destinations],
+        limits=None if limits == Limits() else limits,
+        version=__version__,
+    )

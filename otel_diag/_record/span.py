@@ -1,0 +1,179 @@
+"""A span being recorded: into the journal, into the application's tracer, or both."""
+
+from __future__ import annotations
+
+from time import time_ns
+from typing import TYPE_CHECKING, Any
+
+from opentelemetry import trace
+
+from .._guard import fault
+from .._journal import records as r
+from .._journal.records import END
+from .._values import Attributes, Scalar
+from . import failures
+from .otel import ApiSpan, Context, get_context, set_context, span_context
+from .runtime import current, runtime
+
+if TYPE_CHECKING:
+    from .._journal.writer import Journal
+    from .._settings.inherited import TraceParent
+    from .callsite import Callsite
+    from .session import Session
+
+_LEVELS = {"debug": 0, "info": 1, "warning": 2, "error": 3, "critical": 4}
+
+
+class Span(ApiSpan):
+    """`Session.start` fills in the fields without a default. The others cost nothing until they are set."""
+
+    session: Session
+    site: Callsite
+    trace_id: bytes
+    span_id: bytes
+    flags: int
+    # What was current before it, and is again when it ends or is suspended.
+    before: Span | None
+    context_before: Context
+
+    open = True
+    is_remote = False
+    journal: Journal | None = None
+    host: trace.Span | None = None
+    outer: Span | None = None  # None at a local root, and so is `root`.
+    root: Span | None = None
+    node_id: int | str | None = None
+    trace_state: str | None = None
+    api_context: trace.SpanContext | None = None
+    path: str | None = None
+    is_node = False
+    is_conversion = False
+    call: tuple[tuple[Any, ...], dict[str, Any]] | None = None
+    producers: dict[str, tuple[bytes, bytes, int | str | None]] | None = None
+    failed = False
+    has_code = False
+    own_failures = 0
+    all_failures: failures.Ledger | None = None  # At a local root.
+    _inside: tuple[Span | None, Context] | None = None
+
+    @classmethod
+    def remote(cls, parent: TraceParent, state: str | None, node_id: int | str | None) -> Span:
+        """Stands for a span of another process."""
+        span = cls()
+        span.trace_id, span.span_id, span.flags = parent.trace_id, parent.span_id, int(parent.sampled)
+        span.open, span.is_remote, span.trace_state, span.node_id = False, True, state, node_id
+        return span
+
+    @classmethod
+    def nothing(cls) -> Span:
+        """Stands for the lack of a span, where the parent of the process must not take its place."""
+        span = cls()
+        span.trace_id = span.span_id = b""
+        span.open = False
+        return span
+
+    def write(self, record: tuple[Any, ...]) -> None:
+        if self.journal is not None:
+            self.journal.write(record)
+
+    def set(self, attributes: Attributes) -> None:
+        self.write((r.SET, self.span_id, attributes))
+        if self.host is not None:
+            self.host.set_attributes(attributes)  # type: ignore[arg-type]
+
+    def event(self, name: str, attributes: Attributes, time: int) -> None:
+        self.write((r.EVENT, self.span_id, time, name, attributes))
+        if self.host is not None:
+            self.host_event(name, attributes, time)
+
+    def host_event(self, name: str, attributes: Attributes, time: int) -> None:
+        assert self.host is not None
+        inherited = {} if self.node_id is None else {"diag.node.id": self.node_id}
+        self.host.add_event(name, attributes | inherited, time)  # type: ignore[arg-type]
+
+    def link(self, trace_id: bytes, span_id: bytes, attributes: Attributes) -> None:
+        self.write((r.LINK, self.span_id, trace_id, span_id, attributes))
+        if self.host is not None:
+            self.host.add_link(span_context(trace_id, span_id, self.flags, None, False), attributes)  # type: ignore[arg-type]
+
+    def log(self, level: str, message: object, code: object = None) -> None:
+        if self.wants(level):
+            found: Attributes = {"diag.log.level": level, "diag.log.message": self.session.capture.message(message)}
+            self.event("log", found if code is None else found | failures.code_attributes(code), time_ns())
+
+    def wants(self, level: str) -> bool:
+        return _LEVELS[level] >= _LEVELS[self.session.settings.log_level]
+
+    def set_failed(self, kind: str, message: str) -> None:
+        """A span keeps its first failure's status."""
+        if not self.failed:
+            self.failed = True
+            self.set({"error.type": kind})
+            self.write((r.STATUS, self.span_id, r.ERROR, message))
+            if self.host is not None:
+                self.host.set_status(trace.Status(trace.StatusCode.ERROR, message))
+
+    def fail(self, message: object, code: object = None, error: BaseException | None = None, kind: str = "") -> None:
+        failures.reported(self, message, code, error, kind)
+
+    def returned(self, result: Any) -> None:
+        try:
+            shown = None if "return" in self.site.skip else self.session.capture.argument(result)
+        except Exception:
+            shown = None
+            fault("capturing a result")
+        self.finish(shown)
+
+    def raised(self, error: BaseException) -> None:
+        try:
+            self.left_by(error)
+        finally:
+            self.finish()
+
+    def left_by(self, error: BaseException) -> None:
+        try:
+            if self.open:
+                failures.raised(self, error)
+        except Exception:
+            fault("recording an exception")
+
+    def suspend(self) -> None:
+        self._inside = current.get(), get_context()
+        current.set(self.before)
+        set_context(self.context_before)
+
+    def resume(self) -> None:
+        if self._inside is not None:
+            self.before, self.context_before = current.get(), get_context()
+            current.set(self._inside[0])
+            set_context(self._inside[1])
+            self._inside = None
+
+    def finish(self, result: Scalar | None = None) -> None:
+        if not self.open:
+            return
+        self.open = False
+        self.call = None
+        try:
+            # It is not current if a generator or a coroutine is closed from somewhere else.
+            innermost = current.get()
+            while innermost is not self and innermost is not None:
+                innermost = innermost.outer
+            if innermost is self:
+                current.set(self.before)
+                set_context(self.context_before)
+            del self.before, self.context_before
+            if self.journal is not None:
+                self.journal.write((END, self.span_id, time_ns(), result))
+            if self.host is not None:
+                if result is not None:
+                    self.host.set_attribute("diag.return", result)
+                self.host.end()
+            if self.producers is not None:
+                self.producers = None
+            if self.root is None:
+                self.all_failures = None
+                if runtime.exiting:
+                    self.session.root_ended_after_exit()
+        except Exception:
+            fault("ending a span")

@@ -1,0 +1,29 @@
+"""`configure()`, and what starts once the settings are known."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ._record.runtime import runtime
+
+if TYPE_CHECKING:
+    from ._record.plan import Plan
+
+
+def configure(**settings: Any) -> None:
+    """Turns tracing on, from the next root span. Each keyword overrides its variable; see docs/settings.md.
+
+    A call replaces the keywords of any earlier one. A value may be text, as in the environment, or of its own type.
+    """
+    from ._settings.table import spell
+
+    spelt = {name: spell(name, value) for name, value in settings.items()}
+    runtime.given = {name: value for name, value in spelt.items() if settings[name] is not None}
+    runtime.load(again=True)
+
+
+def _start_instrumenting(plan: Plan) -> None:
+    pass
+
+
+runtime.on_plan = _start_instrumenting

@@ -1,0 +1,64 @@
+"""Locations and stacks of Python code."""
+
+from __future__ import annotations
+
+import inspect
+import linecache
+import os
+import sys
+from collections.abc import Callable, Mapping
+from types import CodeType, FrameType
+from typing import Any
+
+from .._record.callsite import definition_of as _definition_of
+from . import formatter
+from ._model import Location, Stack, StackFrame
+
+# The decorators count as one frame, their wrapper's, so that a number of frames to skip means what it does in torch.
+_UNCOUNTED = os.path.join(os.path.dirname(__file__), "_calls.py")
+
+
+def _frame_at(file: str, line: int, function: str, source: str | None) -> StackFrame:
+    snippet = source.strip() if source else None
+    return StackFrame(Location(file, line, snippet, snippet=snippet, function=function))
+
+
+def python_frame(frame: inspect.FrameInfo) -> StackFrame:
+    source = frame.code_context[frame.index] if frame.code_context and frame.index is not None else None
+    return _frame_at(frame.filename, frame.lineno, frame.function, source)
+
+
+def python_call_stack(frames_to_skip: int = 0, frames_to_log: int = 16) -> Stack:
+    """The stack from the caller outwards."""
+    for name, number in (("frames_to_skip", frames_to_skip), ("frames_to_log", frames_to_log)):
+        if number < 0:
+            raise ValueError(f"{name} must be non-negative")
+    frames: list[StackFrame] = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and len(frames) < frames_to_log:
+        file, line = frame.f_code.co_filename, frame.f_lineno
+        if file != _UNCOUNTED:
+            frames_to_skip -= 1
+            if frames_to_skip < 0:
+                frames.append(_frame_at(file, line, frame.f_code.co_name, linecache.getline(file, line or 0)))
+        frame = frame.f_back
+    return Stack(frames, "Python call stack")
+
+
+def function_location(fn: Callable[..., Any]) -> Location:
+    """Where a function is defined. A builtin gets a location with only its name."""
+    defined, name = _definition_of(fn), formatter.display_name(fn)
+    code = getattr(defined, "__code__", None)
+    if isinstance(code, CodeType):
+        file, line = code.co_filename, code.co_firstlineno
+    else:
+        try:
+            file, line = inspect.getfile(defined), inspect.getsourcelines(defined)[1]
+        except (TypeError, OSError):
+            return Location(message=name, snippet="<unknown>")
+    return Location(file, line, name, snippet=linecache.getline(file, line).strip() or "<unknown>")
+
+
+def function_state(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Mapping[str, Any]:
+    """A call's arguments by parameter name."""
+    return inspect.signature(fn).bind(*args, **kwargs).arguments
