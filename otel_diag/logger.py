@@ -66,9 +66,13 @@ class Message:
     """Hints that name a converter's flags."""
 
     ALLOW_SELECT_OPS = f"Pass {_flag('--allow-select-ops')} to let the converted model use SELECT_TF_OPS."
-    GUARANTEE_NON_NEGATIVE_INDICES = f"{Style.green}Can no index be negative? Then pass {_flag('--non-negative-indices')}."
+    GUARANTEE_NON_NEGATIVE_INDICES = (
+        f"{Style.green}Can no index be negative? Then pass {_flag('--non-negative-indices')}."
+    )
     CAST_INT64_TO_INT32 = f"Pass {_flag('--cast-int64-to-int32')} to skip this check; inputs and outputs become INT32."
-    IGNORE_OPSET_VERSION = f"Pass {_flag('--ignore-opset-version')} to convert regardless, at the risk of a broken model."
+    IGNORE_OPSET_VERSION = (
+        f"Pass {_flag('--ignore-opset-version')} to convert regardless, at the risk of a broken model."
+    )
 
 
 class Code(Enum):
@@ -236,7 +240,9 @@ class ConversionLog:
         outer = (below and below.value) or _Entered((), self._start_log())
         hierarchy = (*outer.hierarchy, name)
         frame = _entered.push(self, _Entered(hierarchy, outer.entries), may_join=below is not None)
-        node = getattr(context, "_node", None) or (_entry.Node(context.node_id) if hasattr(context, "node_id") else None)
+        node = getattr(context, "_node", None) or (
+            _entry.Node(context.node_id) if hasattr(context, "node_id") else None
+        )
         span = None
         if not _compiling():
             span = _entry.open_block(

@@ -57,7 +57,7 @@ def _key(key: str) -> bytes:
 
 
 def _attributes(tag: bytes, attributes: Attributes) -> bytes:
-    parts = []
+    parts: list[bytes] = []
     for key, value in attributes.items():
         content = _any_value(value)
         size = len(content)

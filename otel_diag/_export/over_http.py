@@ -30,6 +30,7 @@ class HttpTransport(Transport):
     def __init__(self, destination: Destination) -> None:
         self._destination = destination
         self._session: requests.Session = provided_credentials("HTTP") or requests.Session()
+        self._session.trust_env &= not destination.is_local_jaeger
         self._headers = {"user-agent": f"otel-diag/{__version__}", **destination.headers}
         self._headers["content-type"] = "application/x-protobuf"
         if destination.compression != "none":
@@ -48,7 +49,9 @@ class HttpTransport(Transport):
                 headers=self._headers,
                 timeout=to.timeout,
                 verify=to.certificate or True,
-                cert=(to.client_certificate, to.client_key) if to.client_certificate and to.client_key else to.client_certificate,
+                cert=(to.client_certificate, to.client_key)
+                if to.client_certificate and to.client_key
+                else to.client_certificate,
                 allow_redirects=False,
                 stream=True,
             ) as response:

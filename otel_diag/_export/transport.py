@@ -51,7 +51,7 @@ class ConsoleTransport(Transport):
         self._readable = readable
 
     def encode(self, span: SpanData) -> bytes:
-        return self._readable(span).to_json().encode() + b"\n"
+        return f"{self._readable(span).to_json()}\n".encode()
 
     def send(self, process: ProcessInfo, spans: Sequence[bytes]) -> Reply:
         return self.post(b"".join(spans))

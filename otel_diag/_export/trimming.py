@@ -46,7 +46,9 @@ def trim(span: SpanData) -> Trimmed:
     most = MAX_EVENTS if limits.events is None else min(limits.events, MAX_EVENTS)
     events = _choose(span.events, most, room, limits.length)
     dropped_events = span.dropped_events + len(span.events) - len(events)
-    return Trimmed(attributes, events, links, len(every) - len(attributes), dropped_events, len(span.links) - len(links))
+    return Trimmed(
+        attributes, events, links, len(every) - len(attributes), dropped_events, len(span.links) - len(links)
+    )
 
 
 def _choose(events: list[EventData], most: int, room: int, length: int | None) -> list[TrimmedEvent]:
@@ -82,6 +84,8 @@ def _text_size(value: object) -> int:
 def _size(attributes: Attributes) -> int:
     """No less than the encoded size."""
     return sum(
-        20 + _text_size(key) + (sum(12 + _text_size(item) for item in value) if type(value) is list else _text_size(value))
+        20
+        + _text_size(key)
+        + (sum(12 + _text_size(item) for item in value) if type(value) is list else _text_size(value))
         for key, value in attributes.items()
     )

@@ -94,6 +94,10 @@ class Stream:
     def started(self) -> int:
         return int(self.name[:16], 16)
 
+    @property
+    def pid(self) -> int:
+        return int(self.name[17:])
+
     def is_alive(self) -> bool:
         return is_held(self.lock_path)
 

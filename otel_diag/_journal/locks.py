@@ -1,14 +1,17 @@
 """File locks that the system releases when their holder dies.
 
-`filelock` has no shared mode, which lets any number of readers ask whether a writer lives without misleading each other.
+`filelock` has no shared mode, in which many readers can ask whether a writer lives without misleading each other.
 """
 
 from __future__ import annotations
 
+import mmap
 import os
 import sys
 
+_PIN_BYTES = 11
 _held: set[Lock] = set()
+_abandoned: list[mmap.mmap] = []
 
 if sys.platform == "win32":
     import msvcrt
@@ -43,6 +46,7 @@ class Lock:
     def __init__(self, path: str) -> None:
         self.path = path
         self._open: tuple[int, os.stat_result] | None = None
+        self._pin: mmap.mmap | None = None
 
     @property
     def held(self) -> bool:
@@ -63,11 +67,19 @@ class Lock:
             _held.add(self)
         return True
 
+    def pin(self) -> None:
+        """Makes a held lock outlast a daemon's closing of all descriptors: a mapping keeps the file open."""
+        if self._open is not None and sys.platform != "win32":
+            os.ftruncate(self._open[0], _PIN_BYTES)
+            self._pin = mmap.mmap(self._open[0], _PIN_BYTES)
+
     def release(self, *, unlock: bool = True) -> None:
         if self._open is None:
             return
         (descriptor, identity), self._open = self._open, None
         _held.discard(self)
+        if self._pin is not None:
+            unmap(self._pin, _PIN_BYTES)
         try:
             # A daemon closes all descriptors, and this number may by now be a file of its own.
             if os.path.samestat(os.fstat(descriptor), identity):
@@ -76,6 +88,17 @@ class Lock:
                 os.close(descriptor)
         except OSError:
             pass
+
+
+def unmap(mapping: mmap.mmap, file_size: int) -> None:
+    """A map keeps a descriptor. After a daemon has closed them all, that number is not ours to close."""
+    try:
+        if mapping.closed or mapping.size() == file_size:
+            return mapping.close()
+    except OSError:
+        pass
+    mapping.seek(0, os.SEEK_END)
+    _abandoned.append(mapping)
 
 
 def is_held(path: str) -> bool:

@@ -86,6 +86,7 @@ class Tally(NamedTuple):
     failures: int
     dropped_unsent: int
     notes: list[r.Note]  # Of the last segment, where a process notes how it ended.
+    sealed: bool
 
     def unsent(self, stream: Stream, key: str | None = None) -> int:
         cursor = stream.cursor(key) if key else stream.delivered(self.info.destinations)
@@ -116,4 +117,4 @@ def tally(stream: Stream) -> Tally:
             notes.append(record)
     if reader.seal:
         owed, failures = reader.seal.owed, reader.seal.failures
-    return Tally(info, owed, failures, dropped, notes)
+    return Tally(info, owed, failures, dropped, notes, reader.seal is not None)

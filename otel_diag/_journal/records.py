@@ -43,10 +43,10 @@ class ProcessInfo(Struct):
     pid: Natural = 0
     started: Natural = 0
     top: bool = False
-    command: list[str] = []  # noqa: RUF012
+    command: list[str] = []
     cwd: str = ""
-    resource: Attributes = {}  # noqa: RUF012
-    destinations: list[str] = []  # noqa: RUF012
+    resource: Attributes = {}
+    destinations: list[str] = []
     limits: Limits | None = None
     version: str = ""
 

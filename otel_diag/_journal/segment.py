@@ -11,9 +11,9 @@ from collections.abc import Callable
 
 from .folders import open_private
 from .framing import FRAME, MARK, header
+from .locks import unmap
 
 SEAL_ROOM = 64
-_abandoned: list[mmap.mmap] = []
 
 
 class Segment:
@@ -48,16 +48,7 @@ class Segment:
         return content
 
     def unmap(self) -> None:
-        try:
-            # The map keeps a descriptor. After a daemon has closed them all, that number is not ours to close.
-            ours = self.map.closed or self.path is None or self.map.size() == self.size
-        except OSError:
-            ours = False
-        if ours:
-            self.map.close()
-        else:
-            self.map.seek(0, os.SEEK_END)
-            _abandoned.append(self.map)
+        unmap(self.map, self.size) if self.path else self.map.close()
 
     def seal(self, frame: bytes) -> None:
         """Ends a stopped segment, within room that it already has, and gives back the rest."""

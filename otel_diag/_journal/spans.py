@@ -54,15 +54,15 @@ class _BoundedEvents:
         half = len(events) // 2
         self.first, self.last = events[:half], deque(events[half:])
         self.errors: list[EventData] = []
-        self.dropped = 0
 
-    def append(self, event: EventData) -> None:
+    def add(self, event: EventData) -> bool:
+        """False if another event had to go."""
         self.last.append(event)
         middle = self.last.popleft()
-        if (middle.running or middle.is_error) and len(self.errors) < MAX_EVENTS:
+        kept = (middle.running or middle.is_error) and len(self.errors) < MAX_EVENTS
+        if kept:
             self.errors.append(middle)
-        else:
-            self.dropped += 1
+        return kept
 
 
 class SpanData:
@@ -87,10 +87,11 @@ class SpanData:
     @property
     def events(self) -> list[EventData]:
         held = self._events
-        if isinstance(held, _BoundedEvents):
-            self.dropped_events += held.dropped
-            held = self._events = [*held.first, *held.errors, *held.last]
-        return held or []
+        return [*held.first, *held.errors, *held.last] if isinstance(held, _BoundedEvents) else held or []
+
+    @property
+    def running_steps(self) -> list[EventData]:
+        return [event for event in self.events if event.running]
 
     @property
     def own_attributes(self) -> Attributes:
@@ -171,9 +172,8 @@ class Assembler:
             if span.status != r.ERROR:
                 span.status, span.message = r.ERROR, message
                 span.update({"error.type": "unfinished"})
-            for event in span.events:
-                if event.running:
-                    event.own.update(marks, **{"error.type": "unfinished"})
+            for step in span.running_steps:
+                step.own.update(marks, **{"error.type": "unfinished"})
         return spans
 
     def _take(self, record: r.Record) -> None:
@@ -231,4 +231,7 @@ class Assembler:
             held = span._events = []
         elif self._bounded and type(held) is list and len(held) >= MAX_EVENTS:
             held = span._events = _BoundedEvents(held)
-        held.append(event)
+        if isinstance(held, list):
+            held.append(event)
+        elif not held.add(event):
+            span.dropped_events += 1

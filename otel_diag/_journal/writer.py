@@ -55,6 +55,7 @@ class Writer:
         try:
             make_private_folder(self.stream.path)
             self._alive.acquire()
+            self._alive.pin()
             self._retention.reserve(min(_FIRST_SEGMENT, self._largest))
         except OSError as error:
             self._give_up_disk(error, 0)
@@ -137,7 +138,9 @@ class Writer:
     def _open(self, number: int, size: int) -> Segment:
         size = max(size, self._overhead())
         try:
-            segment = Segment(number, size, self._opening(), None if self.in_memory else self.stream.segment_path(number))
+            segment = Segment(
+                number, size, self._opening(), None if self.in_memory else self.stream.segment_path(number)
+            )
         except OSError as error:
             self._give_up_disk(error, number)
             segment = Segment(number, size, self._opening(), None)

@@ -65,6 +65,8 @@ def _attributes(span: Span, given: Mapping[str, Any] | None) -> Attributes:
 class ApiSpan:
     """What `trace.get_current_span()` offers in standalone mode."""
 
+    api_context: trace.SpanContext | None = None
+
     def get_span_context(self: Span) -> trace.SpanContext:  # type: ignore[misc]
         if self.api_context is None:
             self.api_context = span_context(self.trace_id, self.span_id, self.flags, self.trace_state, self.is_remote)
@@ -83,37 +85,37 @@ class ApiSpan:
         pass
 
     @_guarded
-    def set_attributes(self: Span, attributes: Mapping[str, Any]) -> None:  # type: ignore[misc]
+    def set_attributes(self: Span, attributes: Mapping[str, Any]) -> None:
         self.set(_attributes(self, attributes))
 
     def set_attribute(self, key: str, value: Any) -> None:
         self.set_attributes({key: value})
 
     @_guarded
-    def add_event(  # type: ignore[misc]
+    def add_event(
         self: Span, name: str, attributes: Mapping[str, Any] | None = None, timestamp: int | None = None
     ) -> None:
         self.event(label(name), _attributes(self, attributes), int(timestamp or time.time_ns()))
 
     @_guarded
-    def add_link(self: Span, context: trace.SpanContext, attributes: Mapping[str, Any] | None = None) -> None:  # type: ignore[misc]
+    def add_link(self: Span, context: trace.SpanContext, attributes: Mapping[str, Any] | None = None) -> None:
         if context.is_valid:
             target = context.trace_id.to_bytes(16, "big"), context.span_id.to_bytes(8, "big")
             self.link(*target, _attributes(self, attributes))
 
     @_guarded
-    def update_name(self: Span, name: str) -> None:  # type: ignore[misc]
+    def update_name(self: Span, name: str) -> None:
         self.write((r.RENAME, self.span_id, label(name)))
 
     @_guarded
-    def set_status(self: Span, status: trace.Status | trace.StatusCode, description: str | None = None) -> None:  # type: ignore[misc]
+    def set_status(self: Span, status: trace.Status | trace.StatusCode, description: str | None = None) -> None:
         if isinstance(status, trace.Status):
-            status, description = status.status_code, status.description
+            description, status = status.description, status.status_code
         if not self.failed:
             self.write((r.STATUS, self.span_id, status.value, self.session.capture.message(description or "")))
 
     @_guarded
-    def record_exception(  # type: ignore[misc]
+    def record_exception(
         self: Span,
         exception: BaseException,
         attributes: Mapping[str, Any] | None = None,

@@ -51,12 +51,15 @@ class Outlet:
         self._paused: list[Shipper] = []
         self._rejections_told = 0
 
-    def ship_to(self, destinations: list[Destination], settings: Settings, *, every_stream: bool = False) -> None:
+    def ship_to(self, destinations: list[Destination], settings: Settings, *, supervising: bool = False) -> None:
+        """A supervisor sends every stream, and ends a dead process's spans only once it knows how that died."""
         self.patience = settings.exit_timeout
         with self._runtime.lock:
             for destination in destinations:
                 if destination.key not in self.shippers:
-                    self._add_shipper(Delivery(self.run, destination, every_stream=every_stream))
+                    delivery = Delivery(self.run, destination, every_stream=supervising)
+                    delivery.may_close = not supervising
+                    self._add_shipper(delivery)
                 self.shippers[destination.key].delivery.destination = destination
 
     def _add_shipper(self, delivery: Delivery) -> None:
@@ -188,7 +191,9 @@ class Outlet:
         if (lost := sum(each.owed - delivery.handled_from(each.memory) for each in held)) > 0:
             parts.append(f"{lost} spans had no place in the journal, did not reach {delivery.destination} and are lost")
         if delivery.rejected:
-            parts.append(f"{delivery.destination} rejected {delivery.rejected} spans ({delivery.rejection or 'no reason'})")
+            parts.append(
+                f"{delivery.destination} rejected {delivery.rejected} spans ({delivery.rejection or 'no reason'})"
+            )
         if not held and (waiting := delivery.waiting(dead_only=True)):
             parts.append(
                 f"{waiting} spans did not reach {delivery.destination} ({reason}) and wait on disk; "

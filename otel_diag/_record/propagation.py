@@ -182,7 +182,9 @@ def _child_environment(given: Any) -> dict[Any, Any] | None:
         return name in visible and visible[name] != os.environ.get(name)
 
     # What the program sets for this child stands, and one that it keeps from its environment gets no credentials.
-    settings = {name: value for name, value in inheritance.given.items() if not any(map(is_chosen, TABLE[name].variables))}
+    settings = {
+        name: value for name, value in inheritance.given.items() if not any(map(is_chosen, TABLE[name].variables))
+    }
     if not os.environ.keys() <= visible.keys():
         settings.pop("headers", None)
     added = {VARIABLE: inheritance._replace(given=settings).text()}
@@ -193,11 +195,13 @@ def _child_environment(given: Any) -> dict[Any, Any] | None:
     return {name: value for name, value in environment.items() if os.fsdecode(name) not in added} | added
 
 
-_HOOKS: dict[str, list[tuple[str | None, str, Callable[..., Any]]]] = {
+_HOOKS: dict[str, list[tuple[str | None, str, Any]]] = {
     "threading": [("Thread", "start", _start_thread)],
     "concurrent.futures.thread": [("ThreadPoolExecutor", "submit", _submit)],
     "concurrent.futures.process": [("ProcessPoolExecutor", "submit", _submit)],
-    "multiprocessing.pool": [("Pool", name, _submit) for name in ("apply_async", "_map_async", "imap", "imap_unordered")],
+    "multiprocessing.pool": [
+        ("Pool", name, _submit) for name in ("apply_async", "_map_async", "imap", "imap_unordered")
+    ],
     "multiprocessing.spawn": [(None, "get_preparation_data", _prepare_worker)],
     "subprocess": [("Popen", "__init__", _open_process)],
 }

@@ -8,7 +8,7 @@ from __future__ import annotations
 import atexit
 import os
 import sys
-from _thread import RLock  # type: ignore[attr-defined]
+from _thread import RLock
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any

@@ -146,7 +146,7 @@ class Session:
         # The root of our own run never reaches the application's backend, so it cannot be a parent there.
         if above is None and parent is not None and self.plan.inherited.run is None:
             above, context = parent, Context({**context, SPAN_KEY: parent})
-        host = span.host = self.tracer.start_span(name, context, attributes=every)  # type: ignore[arg-type]
+        host = span.host = self.tracer.start_span(name, context, attributes=every)
         own = host.get_span_context()
         span.trace_id, span.span_id = own.trace_id.to_bytes(16, "big"), own.span_id.to_bytes(8, "big")
         span.flags = HOSTED | own.trace_flags & SAMPLED
@@ -174,6 +174,8 @@ def _process_parent(plan: Plan) -> Span | None:
     parent = trace_parent(text)
     if parent is None:
         if text:
-            warn_once(f"TRACEPARENT: {text!r} is not valid: expected 00-<32 hex digits>-<16 hex digits>-01; ignoring it")
+            warn_once(
+                f"TRACEPARENT: {text!r} is not valid: expected 00-<32 hex digits>-<16 hex digits>-01; ignoring it"
+            )
         return None
     return Span.remote(parent, label(tidy(os.environ.get("TRACESTATE", "")), 512) or None, plan.inherited.node_id)

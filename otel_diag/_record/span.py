@@ -44,7 +44,6 @@ class Span(ApiSpan):
     root: Span | None = None
     node_id: int | str | None = None
     trace_state: str | None = None
-    api_context: trace.SpanContext | None = None
     path: str | None = None
     is_node = False
     is_conversion = False
@@ -79,7 +78,7 @@ class Span(ApiSpan):
     def set(self, attributes: Attributes) -> None:
         self.write((r.SET, self.span_id, attributes))
         if self.host is not None:
-            self.host.set_attributes(attributes)  # type: ignore[arg-type]
+            self.host.set_attributes(attributes)
 
     def event(self, name: str, attributes: Attributes, time: int) -> None:
         self.write((r.EVENT, self.span_id, time, name, attributes))
@@ -89,12 +88,12 @@ class Span(ApiSpan):
     def host_event(self, name: str, attributes: Attributes, time: int) -> None:
         assert self.host is not None
         inherited = {} if self.node_id is None else {"diag.node.id": self.node_id}
-        self.host.add_event(name, attributes | inherited, time)  # type: ignore[arg-type]
+        self.host.add_event(name, attributes | inherited, time)
 
     def link(self, trace_id: bytes, span_id: bytes, attributes: Attributes) -> None:
         self.write((r.LINK, self.span_id, trace_id, span_id, attributes))
         if self.host is not None:
-            self.host.add_link(span_context(trace_id, span_id, self.flags, None, False), attributes)  # type: ignore[arg-type]
+            self.host.add_link(span_context(trace_id, span_id, self.flags, None, False), attributes)
 
     def log(self, level: str, message: object, code: object = None) -> None:
         if self.wants(level):

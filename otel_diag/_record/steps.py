@@ -23,7 +23,9 @@ _ids = itertools.count()
 class Step:
     __slots__ = ("_arguments", "_attributes", "_id", "_site", "_time", "span")
 
-    def __init__(self, span: Span, site: Callsite, arguments: list[Scalar | None], attributes: Attributes | None) -> None:
+    def __init__(
+        self, span: Span, site: Callsite, arguments: list[Scalar | None], attributes: Attributes | None
+    ) -> None:
         self.span, self._site, self._arguments, self._attributes = span, site, arguments, attributes
         self._id, self._time = next(_ids), time_ns()
         if span.journal is not None:

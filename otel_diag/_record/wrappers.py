@@ -113,9 +113,9 @@ def _coroutine(function: Function, begin: Begin) -> Function:
 
 def _generator(function: Function, begin: Begin) -> Function:
     def traced(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        call = None if compiling() else begin(args, kwargs)
-        if call is None:
+        if compiling():
             return (yield from function(*args, **kwargs))
+        call = begin(args, kwargs) or _Unrecorded()  # `yield from` would not let the function refuse to close.
         try:
             inner = function(*args, **kwargs)
             # Values pass through a list, so that this frame keeps none of them alive while it is suspended.

@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from .local_jaeger import read_state
 from .table import GIVEN, Settings, without_credentials
 
 TRACES_PATH = "/v1/traces"
@@ -23,6 +24,7 @@ class Destination:
     certificate: str | None = None
     client_key: str | None = None
     client_certificate: str | None = None
+    is_local_jaeger: bool = False  # Reached directly, whatever the proxy variables say.
 
     def __str__(self) -> str:
         return without_credentials(self.url).partition("?")[0] or "the console"
@@ -63,4 +65,5 @@ def _otlp(settings: Settings) -> Destination:
         settings.certificate,
         settings.client_key,
         settings.client_certificate,
+        source == GIVEN and settings.endpoint == read_state().get("endpoint"),
     )

@@ -51,7 +51,9 @@ class Capture:
     def attributes(self, given: Mapping[str, Any]) -> Attributes:
         """The keywords of `span`, `node` and `set`."""
         return {
-            label(key if "." in key else f"diag.attr.{key}"): HIDDEN if self.redactor.is_secret(key) else self.value(value)
+            label(key if "." in key else f"diag.attr.{key}"): HIDDEN
+            if self.redactor.is_secret(key)
+            else self.value(value)
             for key, value in given.items()
         }
 

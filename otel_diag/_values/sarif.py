@@ -20,8 +20,9 @@ def camel_case(name: str) -> str:
 class Sarif(dict[str, Any]):
     """One SARIF object. `result["ruleId"]` can also be read and set as `result.rule_id`, and is None if absent."""
 
-    def __init__(self, **members: Any) -> None:
-        super().__init__((camel_case(name), value) for name, value in members.items() if value is not None)
+    def __init__(self, items: Iterable[tuple[str, Any]] = (), /, **members: Any) -> None:
+        super().__init__(items)  # How `dataclasses.asdict` copies it, when it is inside one of torch's objects.
+        self.update((camel_case(name), value) for name, value in members.items() if value is not None)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):

@@ -56,32 +56,37 @@ def derives_from(cls: type, module: str, name: str) -> bool:
     return base is not None and any(each is base for each in mro_of(cls))
 
 
-def _layout(cls: type) -> tuple[Any, list[tuple[str, Any]]]:
-    dictionary = class_member(cls, "__dict__")
+def _layout(cls: type) -> tuple[int | None, list[tuple[int, str]]]:
+    """Where in the MRO the dictionary and each slot are declared. The descriptors would keep the class alive."""
+    bases = list(enumerate(map(members_of, mro_of(cls))))
+    first = next((at for at, members in bases if "__dict__" in members), None)
+    stored = first is not None and type(bases[first][1]["__dict__"]) in (GetSetDescriptorType, MemberDescriptorType)
     slots = [
-        (name, member)
-        for base in reversed(mro_of(cls))
-        if "__slots__" in members_of(base)
-        for name, member in members_of(base).items()
+        (at, name)
+        for at, members in reversed(bases)
+        if "__slots__" in members
+        for name, member in members.items()
         if type(member) is MemberDescriptorType
     ]
-    return dictionary if type(dictionary) in (GetSetDescriptorType, MemberDescriptorType) else None, slots
+    return first if stored else None, slots
 
 
 _layouts = PerType(_layout)
 
 
 def instance_dict(value: object) -> dict[Any, Any]:
-    descriptor = _layouts.get(type(value))[0]
-    found = descriptor.__get__(value) if descriptor else None
-    return found if issubclass(type(found), dict) else {}  # type: ignore[return-value]
+    at = _layouts.get(type(value))[0]
+    found: Any = None if at is None else members_of(mro_of(type(value))[at])["__dict__"].__get__(value)
+    return found if issubclass(type(found), dict) else {}
 
 
 def fields_of(value: object) -> Iterator[tuple[str, Any]]:
     """The attributes that an object stores, in its slots and its dictionary."""
-    for name, slot in _layouts.get(type(value))[1]:
+    for at, name in _layouts.get(type(value))[1]:
+        slot = members_of(mro_of(type(value))[at]).get(name)
         try:
-            yield name, slot.__get__(value)
+            if type(slot) is MemberDescriptorType:
+                yield name, slot.__get__(value)
         except AttributeError:
             continue
     for name, item in dict.items(instance_dict(value)):

@@ -58,7 +58,7 @@ class Summary:
 
     def _join(self, entries: Iterable[Any], show: Callable[[Any], str], depth: int, total: int | None) -> str:
         width = _WIDTH_AT_DEPTH[depth] if depth < len(_WIDTH_AT_DEPTH) else 0
-        parts = []
+        parts: list[str] = []
         for entry in list(islice(entries, width + 1)):
             if len(parts) == width or self._left <= 0:
                 parts.append("…" if total is None else f"… {total - len(parts)} more")
@@ -66,15 +66,17 @@ class Summary:
             parts.append(show(entry))
         return ", ".join(parts)
 
-    def _named(self, name: object, value: object, depth: int) -> str:
+    def _named(self, name: Any, value: object, depth: int) -> str:
         if issubclass(type(name), bytes):
-            name = bytes.decode(name[:200], "replace")  # type: ignore[index]
-        if issubclass(type(name), str) and self._redactor.is_secret(str.__getitem__(name, slice(200))):  # type: ignore[arg-type]
+            name = bytes.__getitem__(name, slice(200)).decode(errors="replace")
+        if issubclass(type(name), str) and self._redactor.is_secret(str.__getitem__(name, slice(200))):
             return HIDDEN
         return self.of(value, depth)
 
     def _fields(self, title: str, fields: Iterable[tuple[str, Any]], depth: int) -> str:
-        inner = self._join(fields, lambda field: f"{field[0][:80]}={self._named(*field, depth + 1)}", depth, None)
+        inner = self._join(
+            fields, lambda field: f"{field[0][:80]}={self._named(field[0], field[1], depth + 1)}", depth, None
+        )
         return f"{title}({inner})" if inner else f"<{title}>"
 
     def _integer(self, value: int, depth: int) -> str:
@@ -129,7 +131,7 @@ class Summary:
     def _object(self, value: object, depth: int) -> str:
         public = (field for field in islice(fields_of(value), 200) if not field[0].startswith("_"))
         # Objects lead on to whole graphs, so they get less room than containers.
-        return self._fields(name_of(type(value)), public, depth * 2 + 1)
+        return self._fields(name_of(type(value)), public, depth + 1)
 
 
 def placeholder(value: object) -> str:

@@ -154,7 +154,9 @@ class DiagnosedCall:
     _outside: Frame[Diagnostic] | None = None
     _inside: Frame[Diagnostic] | None = None
 
-    def __init__(self, site: DiagnosedFunction, context: Any, diagnostic: Any, args: Arguments, kwargs: Keywords) -> None:
+    def __init__(
+        self, site: DiagnosedFunction, context: Any, diagnostic: Any, args: Arguments, kwargs: Keywords
+    ) -> None:
         self._of, self._context, self._diagnostic, self._args, self._kwargs = site, context, diagnostic, args, kwargs
         texts = site.texts(args, kwargs)
         self._signature = _markdown.signature(site.name, texts)
@@ -169,7 +171,9 @@ class DiagnosedCall:
             outer = current.get()
             if (session := session_for(outer)) is not None:
                 values, attributes = site.captured(session.capture, args, kwargs, texts, diagnostic.message)
-                span = self._span = _tracing.in_flight[id(diagnostic)] = session.start(outer, site.site, values, attributes)
+                span = self._span = _tracing.in_flight[id(diagnostic)] = session.start(
+                    outer, site.site, values, attributes
+                )
                 span.call = args, kwargs
         except Exception:
             fault("starting a span")
@@ -253,7 +257,9 @@ class DiagnosedCall:
 
 
 class SteppedFunction(_Decorated):
-    def __init__(self, function: Function, get_context: Function, show: Function, message: Function | None, rule: Any) -> None:
+    def __init__(
+        self, function: Function, get_context: Function, show: Function, message: Function | None, rule: Any
+    ) -> None:
         super().__init__(function, Callsite.of(function, "step"), get_context, show, message)
         self._rule = rule
 
@@ -277,7 +283,9 @@ class SteppedFunction(_Decorated):
             if own is not None and own.open and not (own.journal and own.journal.closed):
                 span = own
             if span is not None:
-                step = span.session.step(span, self.site, *self.captured(span.session.capture, args, kwargs, state, message))
+                step = span.session.step(
+                    span, self.site, *self.captured(span.session.capture, args, kwargs, state, message)
+                )
             return SteppedCall(self, state, step)
         except Exception:
             fault("recording a step")

@@ -75,7 +75,7 @@ def diagnose_call(
         _unless(modify_diagnostic, diagnostic_modifier),
         _unless(_always, report_criterion),
     )
-    return lambda target: _decorate(  # type: ignore[no-any-return]
+    return lambda target: _decorate(
         target, lambda fn: _calls.DiagnosedFunction(fn, get_context, format_argument, message, options).begin
     )
 
@@ -88,6 +88,6 @@ def diagnose_step(
 ) -> Callable[[_F], _F]:
     """Adds each call as a step to the newest diagnostic in flight, or the newest with `rule`, and as an event."""
     message = _unless(format_message_in_text, message_formatter)
-    return lambda target: _decorate(  # type: ignore[no-any-return]
+    return lambda target: _decorate(
         target, lambda fn: _calls.SteppedFunction(fn, get_context, format_argument, message, rule).begin
     )

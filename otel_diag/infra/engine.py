@@ -192,7 +192,9 @@ class DiagnosticContext:
         for diagnostic in _in_flight.values(self):
             if rule is None or diagnostic.rule == rule:
                 return diagnostic
-        raise DiagnosticError("No inflight diagnostics" if rule is None else f"No inflight diagnostic for rule {rule.name}")
+        raise DiagnosticError(
+            "No inflight diagnostics" if rule is None else f"No inflight diagnostic for rule {rule.name}"
+        )
 
     def pretty_print(self, verbose: bool | None = None, log_level: Level | None = None) -> None:
         """What is not given comes from `options`."""
@@ -204,7 +206,11 @@ class DiagnosticContext:
         formatter.pretty_print_title(" ".join(f"{counts[level.name]} {level.name}" for level in Level))
         for each in self.diagnostics:
             each.pretty_print(verbose, least)
-        below = [f"{counts[each.name]} {each.name}" for each in Level if counts[each.name] and each.value < _model.rank(least)]
+        below = [
+            f"{counts[each.name]} {each.name}"
+            for each in Level
+            if counts[each.name] and each.value < _model.rank(least)
+        ]
         if below:
             print(*below, "were not printed due to the log level.")
         print()
@@ -247,7 +253,9 @@ class DiagnosticEngine:
         options: DiagnosticOptions | None = None,
         diagnostic_type: type[Diagnostic] = Diagnostic,
     ) -> DiagnosticContext:
-        self.contexts.append(context := DiagnosticContext(name, version, options or DiagnosticOptions(), diagnostic_type))
+        self.contexts.append(
+            context := DiagnosticContext(name, version, options or DiagnosticOptions(), diagnostic_type)
+        )
         return context
 
     def pretty_print(self, verbose: bool = False, level: Level = Level.ERROR) -> None:
