@@ -1,0 +1,1 @@
+"""Answers from the journal: no server is needed."""

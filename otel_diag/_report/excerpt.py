@@ -1,0 +1,50 @@
+"""A small trace around one span. Among thousands of siblings, Jaeger's page does not scroll far enough to show it."""
+
+from __future__ import annotations
+
+import copy
+import hashlib
+from itertools import islice
+
+from msgspec.structs import replace
+
+from .._journal import records as r
+from .._journal.spans import SpanData
+from .run import Run
+
+_MOST_SIBLINGS = 100
+_MOST_PRODUCERS, _MOST_INSIDE = 8, 50
+
+
+def is_needed(run: Run, span: SpanData) -> bool:
+    return any(len(run.children(above)) > _MOST_SIBLINGS for above in run.ancestors(span))
+
+
+def excerpt(run: Run, span: SpanData) -> list[SpanData]:
+    """Copies of the span's node, its ancestors and its producers, under a trace id that follows from their own ids."""
+    node = run.node_of(span) or span
+    feeding = [node]
+    for each in feeding:
+        feeding += [found for _, found in run.producers(each) if found not in feeding][
+            : _MOST_PRODUCERS + 1 - len(feeding)
+        ]
+    chosen = [span, *feeding, *islice(run.descendants(node), _MOST_INSIDE)]
+    chosen += [above for each in chosen for above in run.ancestors(each)]
+    kept = {each.start.span: each for each in chosen if each.end is not None}
+    trace = hashlib.sha256(span.start.trace + b"".join(kept)).digest()[:16]
+    return [_moved(run, each, trace, kept, each is span) for each in kept.values()]
+
+
+def _moved(run: Run, span: SpanData, trace: bytes, kept: dict[bytes, SpanData], links_back: bool) -> SpanData:
+    moved, parent, resource = copy.copy(span), run.parent(span), span.process.resource
+    inside = parent.start.span if parent and parent.start.span in kept else None
+    moved.start = replace(span.start, trace=trace, parent=inside)
+    # A service of its own keeps the copy out of searches for the original.
+    moved.process = replace(
+        span.process, resource=resource | {"service.name": f"{resource.get('service.name')} (excerpt)"}
+    )
+    moved.extra = {**(span.extra or {}), "diag.excerpt.of": span.start.trace.hex()}
+    moved.links = [replace(link, trace=trace) if link.target in kept else link for link in span.links]
+    if links_back:  # Not from the root: Jaeger would take that link for a parent that is missing.
+        moved.links.append(r.Link(span.start.span, span.start.trace, span.start.span, {}))
+    return moved

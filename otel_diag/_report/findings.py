@@ -1,0 +1,172 @@
+"""What went wrong in a run: failures, each counted once at its origin, warnings, and unfinished work."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from .._journal.spans import EventData, SpanData
+from .run import Run, describe_node, is_command, is_node
+
+
+@dataclass
+class Finding:
+    span: SpanData
+    node: SpanData | None
+    time: int
+    level: str  # "error" or "warning"
+    kind: str  # The error code, else the rule or the type of exception.
+    message: str
+    error_type: str = ""
+    stack: str = ""
+    ended_run: bool = False
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "trace_id": self.span.start.trace.hex(),
+            "span_id": self.span.start.span.hex(),
+            "span": self.span.name,
+            "kind": self.kind,
+            "message": self.message,
+            "ended_run": self.ended_run,
+            "node": describe_node(self.node),
+            "source": self.source,
+            "raised_at": self.raised_at,
+        }
+
+    @property
+    def raised_at(self) -> str | None:
+        frames = re.findall(r'^  File "(.*)", line (\d+), in ', self.stack, re.MULTILINE)
+        return ":".join(frames[-1]) if frames else None
+
+    @property
+    def source(self) -> Any:
+        """The model's line."""
+        return self.span.get("diag.source") or (self.node and self.node.get("diag.node.source"))
+
+
+def failures(run: Run) -> list[Finding]:
+    """In order of time."""
+    found: dict[tuple[bytes, int], Finding] = {}
+    escapes = []
+    for span in run.spans:
+        if span.escape:
+            escapes.append(span)
+        if span.status and span.get("diag.error.origin"):
+            origins = (event for event in span.events if event.own.get("diag.error.origin"))
+            for index, event in enumerate(origins):
+                found[span.start.span, index] = _failure(run, span, event)
+    last_of_process = {span.process.pid: span for span in sorted(escapes, key=lambda span: span.end or 0)}
+    for pid, root in last_of_process.items():
+        assert root.escape is not None
+        if (failure := found.get((root.escape.origin, root.escape.index))) and run.ended_badly:
+            exited = failure.error_type == "SystemExit" or not _went_on_after(run, root)
+            failure.ended_run = pid in run.uncaught or (
+                exited and run.outcome.startswith("exit") and _is_main(run, root)
+            )
+    _merge_reraised(run, found, escapes)
+    return sorted(found.values(), key=lambda each: each.time)
+
+
+def _failure(run: Run, span: SpanData, event: EventData) -> Finding:
+    own = event.own
+    error_type = str(own.get("exception.type", ""))
+    kind, message = str(own.get("diag.error.code", error_type)), str(own.get("exception.message", ""))
+    return Finding(
+        span,
+        run.node_of(span),
+        event.time,
+        "error",
+        kind,
+        message,
+        error_type,
+        str(own.get("exception.stacktrace", "")),
+    )
+
+
+def _is_main(run: Run, root: SpanData) -> bool:
+    parent = run.parent(root)
+    return parent is None or is_command(parent)
+
+
+def _went_on_after(run: Run, root: SpanData) -> bool:
+    parent = run.parent(root)
+    return any(each.start.time > (root.end or 0) for each in (run.children(parent) if parent else run.roots))
+
+
+def _merge_reraised(run: Run, found: dict[tuple[bytes, int], Finding], escapes: list[SpanData]) -> None:
+    """A pool raises a copy of its worker's exception, which no process can recognise alone."""
+    from_workers: dict[tuple[str, str], list[tuple[SpanData, Finding]]] = {}
+    for root in escapes:
+        if root.escape and run.parent(root) and (failure := found.get((root.escape.origin, root.escape.index))):
+            from_workers.setdefault((failure.error_type, failure.message), []).append((root, failure))
+    for key, copy in list(found.items()):
+        if "RemoteTraceback" in copy.stack:
+            for root, original in from_workers.get((copy.error_type, copy.message), ()):
+                if root.process.pid != copy.span.process.pid and original.time <= copy.time:
+                    original.ended_run |= copy.ended_run
+                    del found[key]
+                    break
+
+
+def warnings(run: Run) -> list[Finding]:
+    """Includes errors that were only logged."""
+    found = []
+    for span in run.spans:
+        if not span.status and span.get("diag.level") == "warning" and span.get("diag.reported"):
+            rule, message = str(span.get("diag.rule.id")), str(span.get("diag.message"))
+            found.append(Finding(span, run.node_of(span), span.start.time, "warning", rule, message))
+        for event in span.events:
+            own = event.own
+            level = own.get("diag.log.level") or (own.get("diag.level") if event.name == "diagnostic" else None)
+            if level == "warning" or (level in ("error", "critical") and not span.get("diag.error.origin")):
+                kind = str(own.get("diag.error.code") or own.get("diag.rule.id") or "")
+                message = str(own.get("diag.log.message", own.get("diag.message", "")))
+                found.append(Finding(span, run.node_of(span), event.time, "warning", kind, message))
+    return sorted(found, key=lambda each: each.time)
+
+
+def innermost_open(run: Run) -> list[SpanData]:
+    """The spans that a death cut short, or that are open now, and that have no such span inside them."""
+
+    def is_open(span: SpanData) -> bool:
+        return span.unfinished or span.end is None
+
+    return [span for span in run.spans if is_open(span) and not any(map(is_open, run.children(span)))]
+
+
+def describe_open(run: Run, span: SpanData) -> dict[str, Any]:
+    chain = [span, *run.ancestors(span)]
+    call = next((each for each in chain if each.get("diag.kind") == "call" and not is_command(each)), None)
+    steps = [event for each in chain for event in each.running_steps]
+    step = max(steps, key=lambda event: event.time, default=None)
+    return {
+        "trace_id": span.start.trace.hex(),
+        "span_id": span.start.span.hex(),
+        "span": span.name,
+        "pid": span.process.pid,
+        "state": "unfinished" if span.unfinished else "open",
+        "seconds": run.seconds(span),
+        "signal": span.get("diag.exit.signal"),
+        "node": describe_node(next(filter(is_node, chain), None)),
+        "call": call and _place(call.name, call.site.attributes),
+        "step": step and _place(step.name, step.attributes),
+    }
+
+
+def _place(name: str, attributes: dict[str, Any]) -> dict[str, Any]:
+    file = attributes.get("code.file.path")
+    return {"name": name, "location": file and f"{file}:{attributes.get('code.line.number')}"}
+
+
+def foremost(found: list[Finding]) -> Finding | None:
+    """The failure that ended the run, else the first. An exit with a code only reports what went before."""
+    return next((each for each in found if each.ended_run and each.error_type != "SystemExit"), next(iter(found), None))
+
+
+def first_problem(run: Run, failure: Finding | None) -> SpanData | None:
+    """Where a user should look first."""
+    cut_short = next((span for span in innermost_open(run) if span.unfinished), None)
+    fatal = cut_short and run.ended_badly and not (failure and failure.ended_run)
+    return cut_short if fatal or failure is None else failure.span

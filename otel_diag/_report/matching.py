@@ -1,0 +1,79 @@
+"""Pairs the spans of two runs by structure and name. Node ids play no part: one insertion shifts them all."""
+
+from __future__ import annotations
+
+from collections import Counter, deque
+from collections.abc import Hashable, Sequence
+from difflib import SequenceMatcher
+
+from .._journal.spans import SpanData
+from .run import Run, is_command, is_node
+
+_MOST_COMPARISONS = 4_000_000
+
+
+def _keys(run: Run) -> dict[bytes, Hashable]:
+    keys: dict[bytes, Hashable] = {}
+    holds: dict[bytes, Hashable] = {}
+    for span in reversed(run.spans):
+        own = span.start.span
+        if is_node(span):
+            # A module's path outlasts generated names such as conv2d_3, which are numbered in order too.
+            name = span.get("diag.node.module") or span.get("diag.node.name") or span.get("diag.node.outputs")
+            stable_id = span.start.node if isinstance(span.start.node, str) else None
+            keys[own] = holds[own] = ("node", str(span.get("diag.node.op")), str(name or stable_id))
+            continue
+        # A call around one node is known by that node.
+        inside = [holds[each.start.span] for each in run.children(span) if each.start.span in holds]
+        keys[own] = (span.name, inside[0] if len(inside) == 1 else None)
+        if inside:
+            holds[own] = inside[0] if len(inside) == 1 else span.name
+    return keys
+
+
+def _top(run: Run) -> list[SpanData]:
+    return [span for root in run.roots for span in (run.children(root) if is_command(root) else [root])]
+
+
+def match(before: Run, after: Run) -> dict[bytes, SpanData]:
+    """For each span of `after` that has one, its counterpart in `before`."""
+    old_keys, new_keys = _keys(before), _keys(after)
+    pairs: dict[bytes, SpanData] = {}
+    pending = [(_top(before), _top(after))]
+    while pending:
+        old, new = pending.pop()
+        found = align([old_keys[each.start.span] for each in old], [new_keys[each.start.span] for each in new])
+        # A stage is still the same stage when the one node in it is another.
+        old_left = [at for at in sorted(set(range(len(old))) - set(found.values())) if not is_node(old[at])]
+        new_left = [at for at in range(len(new)) if at not in found and not is_node(new[at])]
+        by_name = align([old[at].name for at in old_left], [new[at].name for at in new_left])
+        found |= {new_left[new_at]: old_left[old_at] for new_at, old_at in by_name.items()}
+        for new_at, old_at in found.items():
+            pairs[new[new_at].start.span] = old[old_at]
+            if (old_below := before.children(old[old_at])) and (new_below := after.children(new[new_at])):
+                pending.append((old_below, new_below))
+    return pairs
+
+
+def align(old: Sequence[Hashable], new: Sequence[Hashable]) -> dict[int, int]:
+    """Maps positions in `new` to positions in `old` that hold the same key."""
+    shorter = min(len(old), len(new))
+    head = next((at for at in range(shorter) if old[at] != new[at]), shorter)
+    tail = next((at for at in range(shorter - head) if old[-1 - at] != new[-1 - at]), shorter - head)
+    found = {at: at for at in range(head)} | {len(new) - 1 - at: len(old) - 1 - at for at in range(tail)}
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    if not old or not new:
+        return found
+    middle: dict[int, int] = {}
+    counts = Counter(old)
+    comparisons = sum(counts[key] for key in new)
+    if len(new) < comparisons <= _MOST_COMPARISONS:  # Keys repeat, so only their neighbours tell them apart.
+        for old_at, new_at, size in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks():
+            middle |= {new_at + step: old_at + step for step in range(size)}
+    free: dict[Hashable, deque[int]] = {}
+    for at in sorted(set(range(len(old))) - set(middle.values())):
+        free.setdefault(old[at], deque()).append(at)
+    for at, key in enumerate(new):
+        if at not in middle and free.get(key):
+            middle[at] = free[key].popleft()
+    return found | {head + new_at: head + old_at for new_at, old_at in middle.items()}

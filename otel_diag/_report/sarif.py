@@ -1,0 +1,132 @@
+"""A run's failures and warnings as SARIF 2.1.0."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections import Counter
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from .._journal.spans import SpanData
+from .._values import sarif
+from .._values.sarif import Sarif, text
+from .._version import __version__
+from . import findings
+from .findings import Finding
+from .run import Run, describe_node, node_label
+
+_ROOT = "SRCROOT"
+_MOST_STEPS = 100
+
+
+def report(run: Run) -> Sarif:
+    found = findings.failures(run) + findings.warnings(run)
+    for span in findings.innermost_open(run):
+        if span.unfinished:
+            found.append(Finding(span, run.node_of(span), span.start.time, "error", "unfinished", span.message))
+    rules: dict[str, int] = {}
+    repeats: Counter[str] = Counter()
+    results = []
+    for finding in found:
+        rule = finding.kind or "warning"
+        identity = _identity(rule, finding)
+        repeats[identity] += 1
+        fingerprint = hashlib.sha256(f"{identity} {repeats[identity]}".encode()).hexdigest()[:32]
+        results.append(_result(run, finding, rule, rules.setdefault(rule, len(rules)), fingerprint))
+    described = [Sarif(id=rule, name=rule, short_description=text(_literal(rule))) for rule in rules]
+    root = _repository(run.top.cwd)
+    return sarif.log(
+        [
+            Sarif(
+                tool=Sarif(driver=Sarif(name="otel_diag", version=__version__, rules=described)),
+                invocations=[Sarif(execution_successful=not run.ended_badly)],
+                original_uri_base_ids={_ROOT: Sarif(uri=Path(root).as_uri().rstrip("/") + "/")}
+                if os.path.isabs(root)
+                else None,
+                results=results,
+            )
+        ]
+    )
+
+
+def _identity(rule: str, finding: Finding) -> str:
+    """Leaves out what moves when the model is edited elsewhere: node ids, line numbers and messages."""
+    node = finding.node
+    if node is None:
+        return f"{rule} {finding.span.name}"
+    name = node.get("diag.node.module") or node.get("diag.node.name") or node.get("diag.node.outputs")
+    return f"{rule} {node.get('diag.node.op')} {name}"
+
+
+def _literal(message: str) -> str:
+    """SARIF reads `[text](target)` in a plain message as a link."""
+    return message.replace("\\", "\\\\").replace("[", "\\[").replace("]", "\\]") if "](" in message else message
+
+
+@lru_cache(maxsize=64)
+def _repository(folder: str) -> str:
+    start = Path(folder)
+    return str(next((each for each in (start, *start.parents) if os.path.exists(each / ".git")), start))
+
+
+def _place(run: Run, file: Any, line: Any) -> Sarif | None:
+    if not isinstance(file, str) or not file:
+        return None
+    root, path = _repository(run.top.cwd), os.path.normpath(os.path.join(run.top.cwd, file))
+    if os.path.isabs(root) and Path(path).is_relative_to(root):
+        artifact = Sarif(uri=sarif.uri(os.path.relpath(path, root)), uri_base_id=_ROOT)
+    else:
+        artifact = Sarif(uri=Path(path).as_uri() if os.path.isabs(path) else sarif.uri(path))
+    return Sarif(artifact_location=artifact, region=Sarif(start_line=line) if type(line) is int and line > 0 else None)
+
+
+def _code_place(run: Run, attributes: dict[str, Any]) -> Sarif | None:
+    return _place(run, attributes.get("code.file.path"), attributes.get("code.line.number"))
+
+
+def _best_place(run: Run, finding: Finding) -> Sarif | None:
+    """The model's line, else where it was raised, else the nearest traced function."""
+    source = str(finding.source or finding.raised_at or "")
+    file, _, line = source.rpartition(":")
+    if source:
+        return _place(run, file, int(line)) if line.isdecimal() else _place(run, source, None)
+    places = (_code_place(run, span.site.attributes) for span in (finding.span, *run.ancestors(finding.span)))
+    return next(filter(None, places), None)
+
+
+def _flow(run: Run, span: SpanData, until: int) -> list[Sarif] | None:
+    steps = [event for event in span.events if event.site and (event.time <= until or event.running)][-_MOST_STEPS:]
+    locations = [
+        Sarif(
+            location=Sarif(physical_location=_code_place(run, step.attributes), message=text(_literal(step.name))),
+            state={
+                key.rpartition(".")[2]: text(value)
+                for key, value in step.own.items()
+                if key.startswith(("diag.arg.", "diag.return"))
+            },
+        )
+        for step in steps
+    ]
+    return [Sarif(thread_flows=[Sarif(locations=locations)])] if locations else None
+
+
+def _result(run: Run, finding: Finding, rule: str, rule_index: int, fingerprint: str) -> Sarif:
+    node = describe_node(finding.node)
+    message = finding.message or rule
+    logical = node and [
+        Sarif(name=node_label(node), fully_qualified_name=node["module"] and str(node["module"]), kind="object")
+    ]
+    return Sarif(
+        rule_id=rule,
+        rule_index=rule_index,
+        level=finding.level,
+        message=text(_literal(f"{node_label(node)}: {message}" if node else message)),
+        locations=[Sarif(physical_location=_best_place(run, finding), logical_locations=logical)],
+        code_flows=_flow(run, finding.span, finding.time),
+        partial_fingerprints={"otelDiag/v1": fingerprint},
+        properties=Sarif(
+            trace_id=finding.span.start.trace.hex(), span_id=finding.span.start.span.hex(), ended_run=finding.ended_run
+        ),
+    )
