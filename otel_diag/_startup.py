@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 from ._record.runtime import runtime
@@ -20,6 +21,16 @@ def configure(**settings: Any) -> None:
     spelt = {name: spell(name, value) for name, value in settings.items()}
     runtime.given = {name: value for name, value in spelt.items() if settings[name] is not None}
     runtime.load(again=True)
+
+
+def boot() -> None:
+    """Called at the start of each Python below `otel-diag run`. Raises if this one lacks what tracing needs."""
+    from importlib.machinery import PathFinder
+
+    for name in ("msgspec", "platformdirs", "opentelemetry"):
+        if name not in sys.modules and PathFinder.find_spec(name) is None:
+            raise ImportError(f"No module named {name!r}")
+    runtime.load()
 
 
 def _start_instrumenting(plan: Plan) -> None:

@@ -1,0 +1,108 @@
+"""Runs one command in our own process group, so that it has the terminal, and passes signals on to it."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from .._jaeger.processes import birth_of
+
+# Ignored by default, so it harms no process that is not a Python of ours.
+DUMP_SIGNAL = signal.SIGURG
+_PASSED_ON = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2}
+_WATCHED = _PASSED_ON | {signal.SIGCHLD, signal.SIGALRM}
+_SENT_BY_KERNEL = 0x80
+_GRACE_SECONDS = 3.0
+
+
+class Child:
+    """Made before any thread starts, since every thread must block the signals that `wait` takes."""
+
+    def __init__(self) -> None:
+        self.pid = 0
+        self.killed: dict[int, signal.Signals] = {}
+        self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _WATCHED)
+        signal.signal(signal.SIGCHLD, lambda *_: None)  # macOS discards a blocked signal that has no handler.
+
+    def start(self, command: list[str], environment: Mapping[str, str]) -> None:
+        ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
+        self.pid = os.posix_spawnp(command[0], command, environment, setsigmask=self._mask, setsigdef=ignored_by_python)
+
+    def wait(self, timeout: float | None, before_kill: Callable[[], None]) -> int:
+        """Returns the exit code, or minus the signal."""
+        if timeout:
+            signal.setitimer(signal.ITIMER_REAL, min(timeout, 10**8))
+        while True:
+            pid, status = os.waitpid(self.pid, os.WNOHANG)
+            if pid:
+                return os.waitstatus_to_exitcode(status)
+            number, reached_child = self._next_signal()
+            if number == signal.SIGALRM and timeout:
+                self._end_all(before_kill)
+            elif number != signal.SIGCHLD and not reached_child:
+                os.kill(self.pid, number)
+
+    def release_signals(self) -> None:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        for pending in signal.sigpending() & _WATCHED:  # Meant for the command, which has ended.
+            signal.sigwait({pending})
+        signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
+
+    def _next_signal(self) -> tuple[int, bool]:
+        """A signal, and whether the child has it already: the terminal sends to the whole process group."""
+        if hasattr(signal, "sigwaitinfo"):
+            info = signal.sigwaitinfo(_WATCHED)
+            from_terminal = info.si_code == _SENT_BY_KERNEL and info.si_signo != signal.SIGHUP
+            return info.si_signo, from_terminal or info.si_pid == self.pid
+        number = signal.sigwait(_WATCHED)
+        return number, number in (signal.SIGINT, signal.SIGQUIT) and _is_in_foreground()
+
+    def _end_all(self, before_kill: Callable[[], None]) -> None:
+        family = {pid: birth_of(pid) for pid in _family_of(self.pid)}
+
+        def send(number: signal.Signals) -> list[int]:
+            living = [pid for pid, birth in family.items() if birth and birth_of(pid) == birth]
+            for pid in living:
+                try:
+                    os.kill(pid, number)
+                except OSError:
+                    continue  # Gone, or no longer ours to signal.
+            return living
+
+        send(DUMP_SIGNAL)
+        time.sleep(0.3)
+        before_kill()
+        self.killed = dict.fromkeys(send(signal.SIGTERM), signal.SIGTERM)
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while time.monotonic() < deadline and any(birth and birth_of(pid) == birth for pid, birth in family.items()):
+            time.sleep(0.02)
+        self.killed |= dict.fromkeys(send(signal.SIGKILL), signal.SIGKILL)
+
+
+def _is_in_foreground() -> bool:
+    try:
+        with open("/dev/tty") as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False
+
+
+def _family_of(pid: int) -> list[int]:
+    parents = {}
+    if os.path.isdir("/proc/self"):
+        for stat in Path("/proc").glob("[0-9]*/stat"):
+            try:
+                parents[int(stat.parent.name)] = int(stat.read_text(errors="replace").rpartition(")")[2].split()[1])
+            except OSError:
+                continue
+    else:
+        listing = subprocess.run(["ps", "-A", "-o", "pid=,ppid="], capture_output=True, text=True).stdout
+        parents = {int(own): int(parent) for own, parent in map(str.split, listing.splitlines())}
+    family = [pid]
+    for member in family:
+        family += [child for child, parent in parents.items() if parent == member]
+    return family

@@ -1,0 +1,29 @@
+"""`otel-diag down`."""
+
+from __future__ import annotations
+
+import argparse
+import shutil
+
+from .._jaeger import JaegerError, local
+from .._settings.local_jaeger import home
+from .terminal import Failure, say
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--delete-data", action="store_true", help="also delete Jaeger's traces; the journal stays")
+
+
+def main(arguments: argparse.Namespace) -> int:
+    data = home() / "data"
+    try:
+        with local.exclusively():
+            stopped = local.stop()
+            say(f"stopped {' and '.join(stopped)}" if stopped else "nothing that `up` started is running")
+            if data.exists():
+                if arguments.delete_data:
+                    shutil.rmtree(data)
+                say(f"{'deleted' if arguments.delete_data else 'kept'} the traces in {data}")
+    except JaegerError as error:
+        raise Failure(error) from None
+    return 0

@@ -1,0 +1,116 @@
+"""Arguments that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from .._journal.framing import NewerFormat
+from .._report.catalog import Choice, NoSuchRun, choose
+from .._report.run import Run
+from .._settings.grammar import BadValue
+from .._settings.table import TABLE, Settings, spell
+from .terminal import Failure, say
+
+T = TypeVar("T")
+
+_HELP = {
+    "dir": "the journal folder",
+    "endpoint": "the OTLP endpoint",
+    "protocol": "grpc or http/protobuf",
+    "service_name": "the service name in Jaeger",
+    "capture": "values, types or none",
+    "log_level": "the least level that becomes an event",
+    "instrument": "modules and classes to trace, as module or module:Class",
+    "integrations": "a list of names, auto or none",
+    "jaeger_url": "the address of Jaeger's UI",
+}
+
+
+def typed(parse: Callable[[str], T]) -> Callable[[str], T]:
+    def convert(text: str) -> T:
+        try:
+            return parse(text)
+        except BadValue as problem:
+            raise argparse.ArgumentTypeError(f"{text!r} is not valid: {problem}") from None
+
+    return convert
+
+
+def add_settings(parser: argparse.ArgumentParser, *names: str) -> None:
+    for name in names:
+
+        def check(text: str, name: str = name) -> object:
+            typed(TABLE[name].parse)(text)
+            return spell(name, text)
+
+        help_text = f"{_HELP[name]} (overrides {TABLE[name].variables[-1]})"
+        parser.add_argument(
+            f"--{name.replace('_', '-')}",
+            dest=f"setting_{name}",
+            metavar=name.split("_")[-1].upper(),
+            type=check,
+            help=help_text,
+        )
+
+
+def given_in(arguments: argparse.Namespace) -> dict[str, Any]:
+    flags = {name: getattr(arguments, f"setting_{name}", None) for name in TABLE}
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def settings_from(arguments: argparse.Namespace) -> Settings:
+    settings = Settings(given_in(arguments))
+    for problem in settings.problems:
+        say(f"{problem}; using the default")
+    return settings
+
+
+def with_local_jaeger(given: dict[str, Any]) -> dict[str, Any]:
+    """Where no destination is set, the Jaeger that `up` started is one."""
+    from .._jaeger.local import running
+
+    settings = Settings(given)
+    local = None if settings.endpoint or set(settings.exporter) - {"otlp"} else running()
+    if local is None:
+        return given
+    return given | {"endpoint": local.endpoint, "protocol": "http/protobuf", "headers": ","}
+
+
+def add_run(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "run", nargs="?", metavar="RUN", help="a prefix of a run's or a trace's id, or a path (default: the latest run)"
+    )
+    add_settings(parser, "dir")
+
+
+def add_formats(parser: argparse.ArgumentParser, *, markdown: bool = False) -> None:
+    formats = parser.add_mutually_exclusive_group()
+    formats.add_argument("--json", action="store_true", help="print JSON")
+    if markdown:
+        formats.add_argument("--markdown", action="store_true", help="print Markdown, for a bug report or a CI summary")
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    try:
+        yield
+    except NoSuchRun as error:
+        raise Failure(error, 2) from None
+    except NewerFormat as error:
+        raise Failure(error) from None
+
+
+def chosen(argument: str | None, settings: Settings) -> Choice:
+    with reading():
+        return choose(argument, settings.folder)
+
+
+def load(choice: Choice) -> Run:
+    with reading():
+        run = Run(choice)
+    for warning in run.warnings[:10]:
+        say(f"warning: {warning}")
+    return run

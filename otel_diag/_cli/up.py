@@ -1,0 +1,89 @@
+"""`otel-diag up`."""
+
+from __future__ import annotations
+
+import argparse
+import shutil
+from pathlib import Path
+
+from .._jaeger import JaegerError, bundled, local
+from .._jaeger.finding import executable, find_jaeger
+from .._settings import grammar
+from .options import typed
+from .terminal import Failure, progress_bar, say
+
+_CONFIGS = ("collector.yaml", "jaeger.yaml")
+
+
+def _port(text: str) -> int:
+    if not grammar.tidy(text).isdecimal() or grammar.count(text) > 65535:
+        raise grammar.BadValue("expected a port up to 65535, or 0 for a free one")
+    return grammar.count(text)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--binary", metavar="PATH", help="the Jaeger 2 binary to run")
+    parser.add_argument("--collector", action="store_true", help="put the bundled collector in front of Jaeger")
+    parser.add_argument("--collector-binary", metavar="PATH", help="the collector binary to run; implies --collector")
+    for name, purpose in (("ui", "Jaeger's UI"), ("http", "OTLP over HTTP"), ("grpc", "OTLP over gRPC")):
+        default = getattr(local.Ports, name)
+        parser.add_argument(
+            f"--{name}-port",
+            metavar="PORT",
+            type=typed(_port),
+            default=default,
+            help=f"for {purpose}; 0 takes a free one (default: {default})",
+        )
+    parser.add_argument(
+        "--print-config",
+        metavar="FOLDER",
+        nargs="?",
+        const="-",
+        help="write the bundled configurations to stdout, or into a folder, and start nothing",
+    )
+
+
+def main(arguments: argparse.Namespace) -> int:
+    if arguments.print_config:
+        _write_configs(arguments.print_config)
+        return 0
+    ports = local.Ports(arguments.ui_port, arguments.http_port, arguments.grpc_port)
+    collector = bool(arguments.collector or arguments.collector_binary)
+    running = ensure_running(ports, arguments.binary, collector, arguments.collector_binary)
+    if collector and not running.has_collector:
+        say("it runs without the collector; to add that, stop it first with: otel-diag down")
+    print(f"Jaeger UI: {running.ui}")
+    print(f"export OTEL_EXPORTER_OTLP_ENDPOINT={running.endpoint}")
+    say("`run`, `send` and `open` find it without that variable; stop it with: otel-diag down")
+    return 0
+
+
+def ensure_running(
+    ports: local.Ports, binary: str | None = None, collector: bool = False, collector_binary: str | None = None
+) -> local.Local:
+    try:
+        with local.exclusively():
+            if running := local.running():
+                say("Jaeger is running already")
+                return running
+            local.stop()  # One of two servers may be left.
+            local.check_ports(ports)
+            with progress_bar("downloading Jaeger", in_bytes=True) as progress:
+                jaeger = find_jaeger(binary, say, progress)
+            return local.start(
+                jaeger, ports, collector=collector, collector_binary=collector_binary and executable(collector_binary)
+            )
+    except JaegerError as error:
+        raise Failure(error) from None
+
+
+def _write_configs(target: str) -> None:
+    if target == "-":
+        print("---\n".join(f"# {name}\n{(bundled() / name).read_text()}" for name in _CONFIGS), end="")
+        return
+    folder = Path(target)
+    if taken := [str(folder / name) for name in _CONFIGS if (folder / name).exists()]:
+        raise Failure(f"{' and '.join(taken)} would be overwritten; choose another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in _CONFIGS:
+        print(shutil.copyfile(bundled() / name, folder / name))
