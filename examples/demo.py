@@ -1,0 +1,53 @@
+"""What `make demo` runs: two conversions, through the bundled collector, into a local Jaeger."""
+
+from __future__ import annotations
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+CONVERT = [sys.executable, str(Path(__file__).with_name("convert.py"))]
+OTEL_DIAG = [sys.executable, "-m", "otel_diag"]
+MODELS = {"light:resnet50": 0, "light:bvlc_alexnet": 1}  # With the exit code that each should give.
+
+
+def port_flags() -> list[str]:
+    """Takes any free port in place of a usual one that is busy."""
+    flags = []
+    for name, port in (("ui", 16686), ("http", 4318), ("grpc", 4317)):
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                flags.append(f"--{name}-port=0")
+    return flags
+
+
+def main() -> int:
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith(("OTEL_EXPORTER", "OTEL_TRACES"))
+    }
+    started = subprocess.run([*OTEL_DIAG, "up", "--collector", *port_flags()], stdout=subprocess.PIPE, text=True)
+    has_jaeger = started.returncode == 0
+    if has_jaeger:
+        print(started.stdout, end="")
+        environment["OTEL_EXPORTER_OTLP_ENDPOINT"] = started.stdout.rpartition("=")[2].strip()
+        environment["no_proxy"] = "127.0.0.1"
+    else:
+        print("Jaeger is not running, for the reason above, so the spans are shown here instead.")
+        environment["OTEL_DIAG_ENABLED"] = "true"
+    for model, expected in MODELS.items():
+        print(f"\n$ python examples/convert.py {model}", flush=True)
+        if subprocess.run([*CONVERT, model], env=environment).returncode != expected:
+            return 1
+        if not has_jaeger:
+            subprocess.run([*OTEL_DIAG, "show"], env=environment, check=True)
+    if has_jaeger:
+        print("\nOpen that link to see the failed node. Stop the collector and Jaeger with: make down")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
