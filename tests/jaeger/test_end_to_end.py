@@ -1,0 +1,130 @@
+import re
+import sys
+
+import pytest
+
+from otel_diag._report.catalog import all_runs, choose
+from otel_diag._report.run import Run
+from tests.support.environments import ROOT
+from tests.support.programs import EXAMPLE, ON, wait_until
+from tests.support.servers import browser_page, collector_binary, search, trace_of
+
+pytestmark = pytest.mark.full
+
+
+def whole_trace(ui, run):
+    return wait_until(lambda: len(spans := trace_of(ui, run.spans[0].start.trace)) == len(run.spans) and spans)
+
+
+def expect_on_screen(page, locator):
+    from playwright.sync_api import expect
+
+    expect(locator.first).to_be_in_viewport(timeout=60_000)
+
+
+@pytest.mark.parametrize("collector", ["the real one", "Jaeger's binary"])
+def test_the_demo_takes_both_models_through_the_collector(collector, shell, up):
+    ui, _ = up(*(["--collector-binary", collector_binary()] if collector == "the real one" else ["--collector"]))
+    out = shell.run(sys.executable, ROOT / "examples" / "demo.py").stdout
+    alexnet, resnet = (Run(choose(path, "")) for path in all_runs(str(shell.journal)))
+    spans = {span["spanId"]: span for span in whole_trace(ui, resnet)}
+    nodes = [span for span in spans.values() if span["attributes"]["diag.kind"] == "node"]
+    assert sorted(span["attributes"]["diag.node.id"] for span in nodes) == list(range(415))
+    (stage,) = {span["parentSpanId"] for span in nodes}
+    assert (spans[stage]["name"], spans[spans[stage]["parentSpanId"]]["name"]) == ("operator_conversion", "global")
+    calls = [span for span in spans.values() if span["name"] == "convert_node"]
+    assert sorted(span["parentSpanId"] for span in calls) == sorted(span["spanId"] for span in nodes)
+
+    failed = [each["attributes"] for each in whole_trace(ui, alexnet) if each["status"].get("code") == 2]
+    assert sorted(each["diag.node.id"] for each in failed if each["diag.kind"] == "node") == [18, 22]
+    trace = alexnet.spans[0].start.trace.hex()
+    assert search(ui, "convert.py", {"diag.error.code": "UNSUPPORTED_OPERATOR"}) == {trace}
+    assert f"{ui}/trace/{trace}?uiFind=" in out and "make down" in out
+
+
+def test_the_printed_link_shows_the_failed_node_and_leads_on_to_its_producer(shell, up):
+    ui, env = up()
+    link = re.search(r"http\S+", shell.run(*EXAMPLE, "light:bvlc_alexnet", env=env, code=1).stdout)[0]
+    with browser_page() as page:
+        page.goto(link)
+        detail = page.locator(".detail-row")
+        expect_on_screen(page, detail)
+        detail.get_by_text("Logs").first.click()
+        detail.locator(".AccordianKeyValues--header").first.click()
+        table = {row.split("\t")[0]: row for row in detail.locator(".KeyValueTable--row").all_inner_texts()}
+        assert "18" in table["diag.node.id"] and "UNSUPPORTED_OPERATOR" in table["diag.error.code"]
+        assert "select_kernel" in detail.locator(".AccordianLogs").inner_text()
+        page.screenshot(path=shell.folder / "failed-node.png")
+
+        page.goto(shell.cli("open", "--node", "18").stdout.strip())
+        expect_on_screen(page, detail)
+        detail.get_by_text("References").first.click()
+        detail.locator(".ReferencesList--Item", has_text="node Relu").locator("a").click()
+        producer = detail.filter(has_text=re.compile(r"^\s*node Relu"))
+        expect_on_screen(page, producer)
+        producer.locator(".AccordianKeyValues--header").first.click()
+        assert re.search(r"diag.node.id\s+17\b", producer.inner_text())
+
+
+def test_open_puts_node_4321_of_5000_on_screen_even_if_sampled_out(shell, up):
+    source = """
+        import otel_diag
+        with otel_diag.span("convert"):
+            for n in range(5000):
+                with otel_diag.node(n, op="Odd" if n == 4321 else "Relu", inputs=[f"v{n}"], outputs=[f"v{n + 1}"]) as node:
+                    if n == 4321: node.fail("no", code="UNSUPPORTED_OPERATOR")
+    """
+    ui, env = up()
+    shell.python(source, env=env | {"OTEL_TRACES_SAMPLER": "always_off"})
+    done = shell.cli("open")
+    assert shell.cli("open").stdout == done.stdout and len(trace_of(ui, shell.latest().spans[0].start.trace)) == 5001
+    assert "no node 5000" in shell.cli("open", "--node", "5000", code=2).stderr
+    with browser_page() as page:
+        page.goto(done.stdout.strip())
+        expect_on_screen(page, page.locator(".detail-row", has_text="node Odd"))
+        page.locator(".detail-row .AccordianKeyValues--header").first.click()
+        assert re.search(r"diag.node.id\s+4321\b", page.locator(".detail-row").inner_text())
+        page.screenshot(path=shell.folder / "excerpt.png")
+
+
+def test_a_segfault_in_a_step_of_the_example_shows_as_unfinished(shell, up):
+    source = f"""
+        import ctypes, sys
+        sys.path.insert(0, {str(ROOT / "examples")!r})
+        import convert
+        convert.OPERATORS["LRN"] = lambda *_: ctypes.string_at(0)
+        convert.main()
+    """
+    ui, _ = up()
+    assert f"{ui}/trace/" in shell.traced(source, "light:bvlc_alexnet", code=139).stderr
+    cut = {span["name"]: span for span in whole_trace(ui, shell.latest()) if span["attributes"].get("diag.unfinished")}
+    assert (cut["node LRN"]["attributes"]["diag.node.id"], cut["node LRN"]["attributes"]["diag.exit.signal"]) == (
+        18,
+        "SIGSEGV",
+    )
+    assert [event["name"] for event in cut["convert_node"]["events"] if event["attributes"].get("diag.unfinished")] == [
+        "select_kernel"
+    ]
+
+
+def test_values_that_break_jaeger_are_shown(shell, up):
+    source = r"""
+        import otel_diag
+        for value in (2**63, float("nan"), float("inf"), b"\xff", None, [1, "a"], "a\udc80b", "é" * 100_000):
+            otel_diag.traced(name="call")(lambda value: value)(value)
+    """
+    ui, env = up()
+    shell.python(source, env=env | {"OTEL_DIAG_MAX_VALUE": "1M"})
+    for span in shell.latest().spans:
+        assert trace_of(ui, span.start.trace)[0]["attributes"]["diag.arg.value"] == span.attributes["diag.arg.value"]
+    assert len(search(ui, "program.py", {})) == 8
+
+
+def test_open_starts_jaeger_and_the_browser(shell, up):
+    from tests.support.servers import jaeger_binary
+
+    browser = shell.write('#!/bin/sh\necho "$1" > opened\n', "browser")
+    (shell.folder / "browser").chmod(0o755)
+    shell.run(*EXAMPLE, "light:bvlc_alexnet", env=ON, code=1)
+    done = shell.cli("open", env={"BROWSER": browser, "PATH": f"{jaeger_binary().parent}:/usr/bin:/bin"})
+    assert "started a local Jaeger" in done.stderr and (shell.folder / "opened").read_text() == done.stdout

@@ -1,0 +1,103 @@
+"""Third-party environments for the full tests and the benchmarks, built once into a cache outside the checkout.
+
+`python -m tests.support.environments [NAME...]` builds them ahead of time.
+"""
+
+import fcntl
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+CACHE = Path(os.environ.get("DIAG_DEV_CACHE") or Path.home() / ".cache" / "otel-diag-dev")
+
+
+def requirements(key):
+    """One list of pyproject.toml, read by pattern because Python 3.10 has no TOML parser."""
+    block = re.search(rf"^{key} = \[(.*?)\]$", (ROOT / "pyproject.toml").read_text(), re.M | re.S)[1]
+    return tuple(name for name in re.findall(r'"([^"]+)"', block) if not name.startswith("otel-diag"))
+
+
+RUNTIME = requirements("dependencies")
+TESTING = requirements("example") + requirements("test")
+OLDEST = tuple(name.replace(">=", "==") if name.startswith("opentelemetry") else name for name in RUNTIME)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    conda: tuple = ()
+    pip: tuple = ()
+    pip_without_dependencies: tuple = ()
+
+
+def python_with(*conda, version="3.11", pip=(), bare=()):
+    return Recipe((f"python={version}", "pip", *conda), (*RUNTIME, *pip), bare)
+
+
+RECIPES = {
+    # torch 2.0 counts on beartype's frame when it trims call stacks.
+    "torch-2.0": python_with("pytorch=2.0.0=cpu_generic*", "numpy<2", pip=("beartype==0.10.4",)),
+    "torch-2.5": python_with(
+        "pytorch=2.5.1=cpu_generic*", "numpy<2", pip=("onnx==1.17.0", "onnxscript==0.1.0", "numpy<2")
+    ),
+    "torch": python_with("pytorch=2.13.0=cpu_generic*", pip=("onnxscript==0.7.2", "onnx-ir==1.2.0", "transformers")),
+    "executorch": python_with(
+        "pytorch=2.8.0=cpu_generic*",
+        pip=("flatbuffers", "pandas", "pyyaml", "ruamel.yaml", "tabulate", "packaging", "setuptools==80.9.0"),
+        bare=("executorch==0.7.0", "torchao==0.12.0"),
+    ),
+    "paddle": python_with(pip=("paddlepaddle==3.3.1", "polygraphy==0.53.6", "onnx", "onnxruntime", "mypy")),
+    "python-3.14": python_with(version="3.14", pip=TESTING),
+    "python-3.10-oldest": Recipe(("python=3.10", "pip"), (*OLDEST, *TESTING)),
+    "deploy-tools": Recipe(("docker-compose", "kustomize")),
+}
+# Not needed by `make test-full`.
+EXTRA_RECIPES = {
+    "opensearch": Recipe(("opensearch=3.5",)),
+    "peers": python_with(
+        "pytorch=2.0.0=cpu_generic*", "numpy<2", pip=("logfire", "ddtrace", "sentry-sdk"), bare=("executorch==0.7.0",)
+    ),
+}
+
+
+class Unavailable(Exception):
+    pass
+
+
+def environment(name):
+    """The environment's prefix; a changed recipe gets a new one."""
+    recipe = (RECIPES | EXTRA_RECIPES)[name]
+    prefix = CACHE / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]}"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(f"{prefix}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (prefix / ".complete").exists():
+            _build(recipe, prefix)
+    return prefix
+
+
+def _build(recipe, prefix):
+    if not shutil.which("micromamba"):
+        raise Unavailable(f"building {prefix.name} needs micromamba on PATH")
+    shutil.rmtree(prefix, ignore_errors=True)
+    commands = [["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", *recipe.conda]]
+    install = [prefix / "bin" / "python", "-m", "pip", "install", "-q", "--root-user-action=ignore"]
+    if recipe.pip:
+        commands.append([*install, *recipe.pip])
+    if recipe.pip_without_dependencies:
+        commands.append([*install, "--no-deps", *recipe.pip_without_dependencies])
+    for command in commands:
+        done = subprocess.run(command, capture_output=True, text=True)
+        if done.returncode:
+            raise Unavailable(f"building {prefix.name} failed:\n{done.stdout}{done.stderr}")
+    (prefix / ".complete").touch()
+
+
+if __name__ == "__main__":
+    for wanted in sys.argv[1:] or RECIPES:
+        print(environment(wanted), flush=True)
