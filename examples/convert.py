@@ -140,7 +140,7 @@ def main() -> int:
     for index in failed:
         print(f"  node {index}: {logger.conversion_log.get_node_error_code(index).name}")
     if failure_links:
-        print(f"The first failed node: {failure_links[0]}")
+        print(f"Trace, with the first failed node selected: {failure_links[0]}")
     return 1 if failed else 0
 
 

@@ -45,7 +45,11 @@ def main() -> int:
         if not has_jaeger:
             subprocess.run([*OTEL_DIAG, "show"], env=environment, check=True)
     if has_jaeger:
-        print("\nOpen that link to see the failed node. Stop the collector and Jaeger with: make down")
+        print("\n$ otel-diag open", flush=True)
+        link = subprocess.run(
+            [*OTEL_DIAG, "open", "--no-browser"], stdout=subprocess.PIPE, text=True, check=True
+        ).stdout
+        print(f"The failed node and what fed it: {link}\nStop the collector and Jaeger with: make down")
     return 0
 
 

@@ -1,10 +1,14 @@
-"""A small trace around one span. Among thousands of siblings, Jaeger's page does not scroll far enough to show it."""
+"""A small trace around one span, which Jaeger shows without scrolling.
+
+Its page scrolls short among thousands of siblings, and not at all to a span that has a link: it takes the collapsed
+producer for a parent that hides the span.
+"""
 
 from __future__ import annotations
 
 import copy
 import hashlib
-from itertools import islice
+from itertools import islice, pairwise
 
 from msgspec.structs import replace
 
@@ -12,12 +16,15 @@ from .._journal import records as r
 from .._journal.spans import SpanData
 from .run import Run
 
-_MOST_SIBLINGS = 100
-_MOST_PRODUCERS, _MOST_INSIDE = 8, 50
+_ROWS_ON_SCREEN = 10
+_MOST_PRODUCERS, _MOST_INSIDE = 4, 50
 
 
 def is_needed(run: Run, span: SpanData) -> bool:
-    return any(len(run.children(above)) > _MOST_SIBLINGS for above in run.ancestors(span))
+    """The page opens the span's ancestors, and so shows each one's earlier siblings above it."""
+    path = [span, *run.ancestors(span)]
+    earlier = sum(run.children(above).index(each) for each, above in pairwise(path))
+    return earlier > 0 and earlier + len(path) > _ROWS_ON_SCREEN
 
 
 def excerpt(run: Run, span: SpanData) -> list[SpanData]:

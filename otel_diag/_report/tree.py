@@ -159,7 +159,7 @@ def _span_line(run: Run, span: SpanData) -> tuple[str, str | None]:
         verdict = (
             "UNFINISHED" if span.unfinished else f"FAILED {span.get('diag.error.code') or span.get('error.type') or ''}"
         )
-        line += f"  {verdict.rstrip()} {span.unfinished and span.get('diag.exit.signal') or ''}".rstrip()
+        line += f"  {verdict.rstrip()} {(span.unfinished and span.get('diag.exit.signal')) or ''}".rstrip()
     style = (
         "bad" if span.status == ERROR else "warn" if span.end is None or span.get("diag.level") == "warning" else None
     )

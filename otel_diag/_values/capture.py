@@ -37,6 +37,10 @@ class Capture:
         self.value: Callable[[Any], Scalar] = self._formatted if self._formatter else self.plain
         self.argument = {"values": self.value, "types": self._type, "none": lambda _: None}[self.mode]
 
+    @property
+    def has_formatter(self) -> bool:
+        return self._formatter is not None
+
     def text(self, text: str, limit: int | None = None) -> str:
         limit = limit or self.limit
         # Scrubbed beyond the limit, so that a cut cannot separate a secret from what gives it away.

@@ -19,7 +19,7 @@ def whole_trace(ui, run):
 def expect_on_screen(page, locator):
     from playwright.sync_api import expect
 
-    expect(locator.first).to_be_in_viewport(timeout=60_000)
+    expect(locator.first).to_be_in_viewport(timeout=20_000)
 
 
 @pytest.mark.parametrize("collector", ["the real one", "Jaeger's binary"])
@@ -43,11 +43,13 @@ def test_the_demo_takes_both_models_through_the_collector(collector, shell, up):
 
 
 def test_the_printed_link_shows_the_failed_node_and_leads_on_to_its_producer(shell, up):
-    ui, env = up()
-    link = re.search(r"http\S+", shell.run(*EXAMPLE, "light:bvlc_alexnet", env=env, code=1).stdout)[0]
+    up("--collector")
+    whole, link = re.findall(r"http\S+uiFind\S+", shell.run(sys.executable, ROOT / "examples" / "demo.py").stdout)
     with browser_page() as page:
-        page.goto(link)
         detail = page.locator(".detail-row")
+        page.goto(whole)
+        assert "UNSUPPORTED_OPERATOR" in detail.inner_text()
+        page.goto(link)
         expect_on_screen(page, detail)
         detail.get_by_text("Logs").first.click()
         detail.locator(".AccordianKeyValues--header").first.click()
