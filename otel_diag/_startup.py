@@ -34,7 +34,19 @@ def boot() -> None:
 
 
 def _start_instrumenting(plan: Plan) -> None:
-    pass
+    settings, active = plan.settings, plan.mode != "off"
+    integrations = ("auto",) if settings.integrations is None and plan.inherited.supervised else settings.integrations
+    # Each of the two is imported only when it has something to do or to undo.
+    if (active and integrations) or f"{__package__}.integrations._registry" in sys.modules:
+        from .integrations import _registry
+
+        _registry.choose(integrations if active and integrations else ())
+    if (active and settings.instrument) or f"{__package__}._instrument.patterns" in sys.modules:
+        from ._instrument import patterns
+
+        patterns.choose(settings.instrument if active else ())
+        if patterns.warn_of_unmatched not in runtime.last_words and plan.inherited.run is None:
+            runtime.last_words.append(patterns.warn_of_unmatched)
 
 
 runtime.on_plan = _start_instrumenting

@@ -13,6 +13,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .._instrument.patterns import unmatched_message
 from .._journal.folders import Death, streams_of
 from .._journal.reader import tally
 from .._record.entry import open_block
@@ -71,6 +72,7 @@ def main(arguments: argparse.Namespace) -> int:
         child.release_signals()
         if root is not None:
             _note_untraced(reports)
+            _warn_of_unmatched(reports, Settings(given).instrument)
             _conclude(root, child, code, arguments.timeout if child.killed else None)
     return _TIMED_OUT if child.killed else code if code >= 0 else 128 - code
 
@@ -150,6 +152,13 @@ def _note_untraced(folder: str) -> None:
         say(text)
 
 
+def _warn_of_unmatched(folder: str, patterns: tuple[str, ...]) -> None:
+    matched = "\n".join(_reports(folder, "matched").values()).split()
+    for pattern in patterns:
+        if pattern not in matched:
+            say(unmatched_message(pattern))
+
+
 def _signal_name(number: int) -> str:
     return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
 
@@ -198,10 +207,8 @@ def _report(path: str, root: Span, settings: Settings, *, failed: bool) -> None:
         if report["failed"] and (len(streams) > 1 or any(kind == "threads" for kind, _ in runtime.notes)):
             print(file=sys.stderr)
             print_page(summary.render(report, short=True), stream=sys.stderr)
-            print(
-                f"\nMore: otel-diag summary {entry['id'] if settings.dir is None else shlex.quote(path)}",
-                file=sys.stderr,
-            )
+            name = entry["id"] if settings.dir is None else shlex.quote(path)
+            print(f"\nMore: otel-diag summary {name}\n      otel-diag open {name}", file=sys.stderr)
             return
     if len(streams) > 1:
         sent = jaeger and root.session.plan.destinations and root.flags and not entry["unsent"]

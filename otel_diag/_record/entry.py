@@ -98,6 +98,17 @@ def close_block(span: Span | None, error: BaseException | None) -> None:
         span.finish() if error is None else span.raised(error)
 
 
+def hold_process_span(name: str) -> None:
+    """Where a command-line tool logs outside any span, opens one that lasts until the process exits."""
+    plan = runtime.plan
+    # Only below `run`: in a long-lived program of the user's, it would swallow all that follows.
+    if plan is not None and plan.inherited.supervised and not runtime.exiting and open_span() is None:
+        import threading
+
+        if threading.current_thread() is threading.main_thread() and (span := open_block(name, "context")):
+            runtime.last_words.append(span.finish)
+
+
 def log(level: str, message: object, code: object = None) -> None:
     try:
         if (span := open_span()) is not None:

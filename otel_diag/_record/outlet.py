@@ -98,7 +98,7 @@ class Outlet:
         """Workers of `multiprocessing` leave through `os._exit`, and run only its own finalisers."""
         family, util = sys.modules.get("multiprocessing.process"), sys.modules.get("multiprocessing.util")
         if family and util and family.parent_process():
-            util.Finalize(None, self._runtime.finish, exitpriority=-1000)
+            util.Finalize(None, self._runtime.leave, exitpriority=-1000)
 
     def note(self, kind: str, details: Attributes) -> None:
         for writer in self.writers[-1:]:

@@ -40,6 +40,7 @@ class Runtime:
         self.outlets: dict[str, Outlet] = {}
         self.notes: list[tuple[str, Attributes]] = []
         self.on_plan: Callable[[Plan], None] = lambda plan: None
+        self.last_words: list[Callable[[], None]] = []  # Called at exit, before the journal closes.
         self.exiting = False
         self.lock = RLock()
 
@@ -101,6 +102,11 @@ class Runtime:
 
     def _at_exit(self) -> None:
         self.exiting = True
+        self.leave()
+
+    def leave(self) -> None:
+        while self.last_words:
+            self.last_words.pop()()
         self.finish()
 
     def _before_fork(self) -> None:
@@ -118,7 +124,7 @@ class Runtime:
             outlet.after_fork_in_parent()
 
     def _after_fork_in_child(self) -> None:
-        self.lock = RLock()
+        self.lock, self.last_words = RLock(), []
         for outlet in list(self.outlets.values()):
             outlet.after_fork_in_child()
 
