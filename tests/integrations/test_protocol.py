@@ -1,0 +1,82 @@
+import pytest
+
+from tests.support.programs import ON
+
+PLUGIN = """
+import otel_diag
+from otel_diag.integrations import Integration
+class Mine(Integration):
+    target, supported = "tool", "tool 2"
+    def install(self):
+        self.wrap("tool:first", self.around)
+        self.wrap("tool:Converter.second", self.around)
+    def around(self, original, *args):
+        with otel_diag.span(original.__name__, kind="pass"):
+            return original(*args)
+"""
+TOOL = "def first(): pass\nclass Converter:\n    @staticmethod\n    def second(): pass\n"
+PROGRAM = """
+import sys, otel_diag
+otel_diag.traced(abs)(1)
+assert "tool" not in sys.modules
+import tool
+tool.first()
+"""
+
+
+@pytest.fixture(autouse=True)
+def plugin(shell):
+    shell.write(PLUGIN, "site/mine.py")
+    shell.write(TOOL, "site/tool.py")
+    shell.write("Name: mine\nVersion: 1", "site/mine-1.dist-info/METADATA")
+    shell.write("[otel_diag.integrations]\nmine = mine:Mine", "site/mine-1.dist-info/entry_points.txt")
+    usual = shell.environment
+    shell.environment = lambda env=None: usual(env) | {"PYTHONPATH": f"{usual()['PYTHONPATH']}:{shell.folder / 'site'}"}
+
+
+def names(shell):
+    return [span.name for span in shell.latest().spans if span.get("diag.kind") == "pass"]
+
+
+def test_they_are_automatic_under_run_and_otherwise_chosen(shell):
+    shell.traced(PROGRAM)
+    assert names(shell) == ["first"]
+    shell.traced(PROGRAM, flags=["--integrations", "none"])
+    assert names(shell) == []
+    shell.python(PROGRAM, env=ON)
+    assert names(shell) == []
+    done = shell.python(PROGRAM, env=ON | {"OTEL_DIAG_INTEGRATIONS": "Mine, torch-onnx, tensorrt"})
+    assert (
+        names(shell) == ["first"] and "no integration 'tensorrt'" in done.stderr and len(done.stderr.splitlines()) == 1
+    )
+
+
+def test_configure_installs_and_uninstalls(shell):
+    source = """
+        import otel_diag, tool
+        before = tool.first, vars(tool.Converter)["second"]
+        otel_diag.configure(integrations=["mine"])
+        otel_diag.configure(integrations=["mine"])
+        tool.Converter().second()
+        kept = tool.first
+        otel_diag.configure()
+        kept()
+        assert before == (tool.first, vars(tool.Converter)["second"])
+    """
+    shell.python(source)
+    assert names(shell) == ["second"]
+
+
+def test_one_that_does_not_fit_is_noted_if_automatic_and_warns_if_requested(shell):
+    shell.write("def first(): pass", "site/tool.py")
+    assert "skipped" not in shell.traced(PROGRAM).stderr
+    assert names(shell) == [] and "tool:Converter.second is missing" in shell.cli("summary").stdout
+    assert "it supports tool 2" in shell.traced(PROGRAM, flags=["--integrations", "mine"]).stderr
+
+
+def test_a_hook_that_breaks_never_reaches_the_program(shell):
+    broken = "        if original.__name__ == 'first': 1 / 0\n        original(*args), 1 / 0\n"
+    shell.write(PLUGIN.partition("        with otel_diag")[0] + broken, "site/mine.py")
+    shell.write(TOOL.replace("pass", "return print('ran') or 7"), "site/tool.py")
+    done = shell.traced("import tool\nprint(tool.first(), tool.Converter.second())")
+    assert (done.stdout, done.stderr.count("the program goes on")) == ("ran\nran\n7 7\n", 2)
