@@ -1,4 +1,4 @@
-"""Kills writers and shippers at seeded random moments, and checks that `send` then delivers every span that had begun."""
+"""Kills writers and shippers at seeded random moments. `send` must then deliver every span that had begun."""
 
 from __future__ import annotations
 

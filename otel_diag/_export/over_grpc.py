@@ -27,8 +27,7 @@ class GrpcTransport(Transport):
         to = self._destination
         address = urlsplit(to.url)
         target = address.netloc if address.scheme in ("http", "https") else to.url
-        insecure = address.scheme != "https" and (address.scheme == "http" if to.insecure is None else to.insecure)
-        if insecure:
+        if not to.uses_tls:
             return grpc.insecure_channel(target, _OPTIONS, _COMPRESSION.get(to.compression))
         files = (to.certificate, to.client_key, to.client_certificate)
         credentials = provided_credentials("GRPC") or grpc.ssl_channel_credentials(

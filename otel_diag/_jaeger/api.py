@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
+from .._settings.destination import LOOPBACK
 
 
 def get(url: str) -> bytes | None:

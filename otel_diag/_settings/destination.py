@@ -6,11 +6,13 @@ import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from urllib.parse import SplitResult, urlsplit
 
 from .local_jaeger import read_state
 from .table import GIVEN, Settings, without_credentials
 
 TRACES_PATH = "/v1/traces"
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,32 @@ class Destination:
 
     def __str__(self) -> str:
         return without_credentials(self.url).partition("?")[0] or "the console"
+
+    @property
+    def _address(self) -> SplitResult:
+        return urlsplit(self.url if "://" in self.url else f"//{self.url}")
+
+    @property
+    def host(self) -> str:
+        return self._address.hostname or ""
+
+    @property
+    def port(self) -> int | None:
+        """None if the endpoint is no address."""
+        try:
+            return (self._address.port or (443 if self.uses_tls else 80)) if self.host else None
+        except ValueError:
+            return None
+
+    @property
+    def is_on_loopback(self) -> bool:
+        return self.port is not None and self.host in LOOPBACK
+
+    @property
+    def uses_tls(self) -> bool:
+        scheme = self.url.partition("://")[0].lower()
+        plain = scheme == "http" if self.insecure is None or self.protocol != "grpc" else self.insecure
+        return scheme == "https" or not plain
 
     @property
     def key(self) -> str:

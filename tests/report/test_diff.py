@@ -1,0 +1,78 @@
+from pathlib import Path
+
+import onnx
+from onnx import TensorProto, helper
+
+from otel_diag._report.matching import align
+from tests.support.programs import EXAMPLE, ON
+
+CHANGES = ("new_failures", "fixed", "added", "removed", "tensors", "rewired", "slowdowns")
+PROGRAM = """
+import sys, time, otel_diag
+with otel_diag.span("convert"):
+    for index, op in enumerate(sys.argv[1:]):
+        with otel_diag.node(index, op=op.strip("!~")) as node:
+            if "!" in op: node.fail("no", code="BAD")
+            if "~" in op: time.sleep(0.6)
+"""
+
+
+def record(shell, *command, code=0):
+    shell.run(*command, env=ON, code=code)
+    return shell.latest().id
+
+
+def changes(diff):
+    return {
+        name: [each["node"]["id"] if "node" in each else each["name"] for each in diff[name]]
+        for name in CHANGES
+        if diff[name]
+    }
+
+
+def test_densenet_with_one_node_inserted_and_one_dtype_changed(shell):
+    model = onnx.load(Path(onnx.__file__).parent / "backend/test/data/light/light_densenet121.onnx")
+    nodes = model.graph.node
+    at = [index for index, node in enumerate(nodes) if node.op_type == "Relu"][40]
+    nodes.insert(at, helper.make_node("Identity", [nodes[at].input[0]], ["inserted"]))
+    nodes[at + 1].input[0] = "inserted"
+    weight = nodes[5]
+    weight.attribute[0].t.CopyFrom(helper.make_tensor("value", TensorProto.DOUBLE, [1], [0.02]))
+    onnx.save(model, shell.folder / "changed.onnx")
+    first, second, changed = (
+        record(shell, *EXAMPLE, each) for each in ("light:densenet121", "light:densenet121", "changed.onnx")
+    )
+    same = shell.json("diff", first, second)
+    assert (same["after"]["nodes"], changes(same), same["first_divergence"]) == (1746, {}, None)
+
+    diff = shell.json("diff", first, changed)
+    found = changes(diff)
+    assert (found.pop("added"), found.pop("rewired"), list(found)) == ([at], [at + 1], ["tensors"])
+    # Shape inference is the independent witness of what the dtype affects.
+    graph = onnx.shape_inference.infer_shapes(model).graph
+    doubles = {each.name for each in graph.value_info if each.type.tensor_type.elem_type == TensorProto.DOUBLE}
+    assert set(found["tensors"]) == {index for index, node in enumerate(nodes) if doubles & {*node.input, *node.output}}
+    assert {(each["before"][-7:], each["after"][-7:]) for each in diff["tensors"]} == {("float32", "float64")}
+    assert diff["first_divergence"]["node"]["id"] == 5
+
+
+def test_failures_and_slowdowns_among_nodes_that_have_no_names(shell):
+    import sys
+
+    script = shell.write(PROGRAM)
+    before = record(shell, sys.executable, script, *"Conv Relu Conv! Relu Pool Conv Relu Gemm Tanh!".split())  # noqa: SIM905
+    after = record(shell, sys.executable, script, *"Conv Relu Conv Relu Conv Relu! Add Gemm~ Tanh!".split())  # noqa: SIM905
+    diff = shell.json("diff", before, after, code=1)
+    assert changes(diff) == {
+        "new_failures": [5],
+        "fixed": [2],
+        "added": [6],
+        "removed": [4],
+        "slowdowns": ["node Gemm"],
+    }
+    assert diff["first_divergence"]["change"] == "fixed"
+    assert "Newly failing (1)\n  node 5 Relu: BAD: no" in shell.cli("diff", before, code=1).stdout
+
+
+def test_an_insertion_among_repeated_keys_shifts_nothing():
+    assert align("abcabcabc", "abcaXbcabc") == {new: new - (new > 4) for new in range(10) if new != 4}
