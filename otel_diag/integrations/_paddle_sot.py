@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Callable
+from itertools import accumulate
 from types import CodeType
 from typing import Any
 
@@ -22,7 +24,8 @@ class Sot(Integration):
     supported = "paddlepaddle 3.3"
 
     def install(self) -> None:
-        self._call_stack = self.require(f"{_EXECUTOR}.opcode_executor:OpcodeExecutorBase")
+        self._lines: dict[tuple[str, int], list[int]] = {}
+        self._executors = self.require(f"{_EXECUTOR}.opcode_executor:OpcodeExecutorBase")
         self.require(f"{_EXECUTOR}.opcode_executor:OpcodeExecutorBase.call_stack")
         self._thread = threading.local()
         self._lookups: dict[CodeType, int] = {}
@@ -38,13 +41,13 @@ class Sot(Integration):
         code = frame.f_code
         earlier = cache.cache.get(code, ((),))[0]
         self._thread.reason = self._thread.fallback = None
-        with span(f"{'recompile' if earlier else 'compile'} {code.co_name}", kind="compile") as handle:
+        with span(f"{'recompile' if earlier else 'compile'} {_name(code)}", kind="compile") as handle:
             handle.set(**{"diag.source": f"{code.co_filename}:{code.co_firstlineno}"})
             if handle and earlier:
                 self._explain(earlier, frame)
             result = translate(cache, frame, **kwargs)
             if self._thread.fallback and getattr(result[0], "code", True) is None:
-                handle.log("warning", "{} runs eagerly: {} at {}".format(code.co_name, *self._thread.fallback))
+                handle.log("warning", "{} runs eagerly: {} at {}".format(_name(code), *self._thread.fallback))
             return result
 
     def _explain(self, earlier: Any, frame: Any) -> None:
@@ -53,7 +56,7 @@ class Sot(Integration):
             hits = self._lookups.get(frame.f_code, 0) - len(earlier)
             current().set(failed_guard=", ".join(paths), earlier_compiles=len(earlier), cache_hits=max(hits, 0))
             current().log(
-                "warning", f"{frame.f_code.co_name} is compiled again, because of {', '.join(paths) or 'a guard'}"
+                "warning", f"{_name(frame.f_code)} is compiled again, because of {', '.join(paths) or 'a guard'}"
             )
         except Exception:
             fault("reading Paddle's guards")
@@ -64,17 +67,25 @@ class Sot(Integration):
         self._lookups[code] = self._lookups.get(code, 0) + 1
         if len(guarded) >= getattr(cache, "MAX_CACHE_SIZE", 20) and code not in self._eager:
             self._eager.add(code)
-            with span(f"fall to eager {code.co_name}", kind="compile") as handle:
+            with span(f"fall to eager {_name(code)}", kind="compile") as handle:
                 handle.set(**{"diag.source": f"{code.co_filename}:{code.co_firstlineno}"})
-                handle.log("warning", f"{code.co_name} runs eagerly from now on, after {len(guarded)} compiles")
+                handle.log("warning", f"{_name(code)} runs eagerly from now on, after {len(guarded)} compiles")
         return lookup(cache, frame, guarded, *args, **kwargs)
 
     def _line(self) -> str:
         try:
-            executor = self._call_stack.call_stack[-1]
-            return f"{executor.vframe.code.co_filename}:{executor._current_line}"
-        except (IndexError, AttributeError):
+            return [self._line_of(executor) for executor in self._executors.call_stack][-1]
+        except (LookupError, AttributeError):
             return "an unknown line"
+
+    def _line_of(self, executor: Any) -> str:
+        """The code that resumes after a break has wrong line numbers, but ends in the original's instructions."""
+        code, instructions = executor.vframe.code, executor._instructions
+        key = code.co_filename, code.co_firstlineno
+        if not code.co_name.startswith("$resume"):
+            starts = (each.starts_line for each in instructions)
+            self._lines[key] = list(accumulate(starts, lambda line, start: start or line, initial=code.co_firstlineno))
+        return f"{code.co_filename}:{self._lines[key][executor.vframe.lasti - 1 - len(instructions)]}"
 
     def _note_reason(self, initialise: Original, error: Exception, /, *args: Any, **kwargs: Any) -> None:
         initialise(error, *args, **kwargs)
@@ -95,3 +106,9 @@ class Sot(Integration):
         with span("graph break", kind="pass", reason=reason, **{"diag.source": line}) as handle:
             handle.log("warning", f"graph break at {line}: {reason}")
         return original(*args, **kwargs)
+
+
+def _name(code: CodeType) -> str:
+    """Paddle names the code after a break `$resume_2@$resume_1@function_8b59f`."""
+    resumed = re.fullmatch(r"\$resume.*@(.+)_[0-9a-f]+", code.co_name)
+    return f"{resumed[1]} (resumed)" if resumed else code.co_name

@@ -88,7 +88,7 @@ def _comparison(name: str, check: Callable[[Handle, Any], None] | None) -> Origi
 
 def _mismatches(handle: Handle, results: Any) -> None:
     """A mismatch raises nothing."""
-    for output in dict.fromkeys(_mismatched_outputs(results if isinstance(results, list) else [results])):
+    for output in dict.fromkeys(_mismatched_outputs([results] if hasattr(results, "items") else list(results))):
         with span("accuracy mismatch", kind="call", output=output) as mismatch:
             mismatch.fail(f"output {output} does not match", code="ACCURACY_MISMATCH")
 

@@ -52,7 +52,7 @@ for n in range(24): many(paddle.ones([2]), str(n))
     breaks = {
         span.get("diag.source").rpartition(":")[2]: span.get("diag.attr.reason") for span in named(spans, "graph break")
     }
-    assert "numpy" in breaks["6"] and "branch depends" in breaks["9"]
+    assert set(breaks) == {"6", "9"} and "numpy" in breaks["6"].lower() and "branch depends" in breaks["9"]
     assert len(named(spans, "fall to eager many")) == 1
 
 

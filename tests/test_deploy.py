@@ -1,0 +1,60 @@
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from otel_diag._jaeger.finding import IMAGE
+from tests.support.environments import ROOT
+from tests.support.programs import python_of
+from tests.support.servers import collector_binary, jaeger_binary
+
+pytestmark = pytest.mark.full
+CONFIGS = sorted([*ROOT.glob("collector/*.yaml"), *ROOT.glob("deploy/kubernetes/config/*.yaml")])
+
+
+def tool(name):
+    return Path(python_of("deploy-tools")).with_name(name)
+
+
+@pytest.mark.parametrize("config", CONFIGS, ids=lambda path: str(path.relative_to(ROOT)))
+def test_the_real_binaries_accept_each_configuration_and_refuse_a_broken_copy(config, shell):
+    binary, env = jaeger_binary() if "jaeger" in config.name else collector_binary(), {"QUEUE_DIR": shell.folder}
+    shell.run(binary, "validate", "--config", config, env=env)
+    shell.run(
+        binary,
+        "validate",
+        "--config",
+        shell.write(config.read_text().replace(" endpoint:", " end:"), "bad.yaml"),
+        env=env,
+        code=1,
+    )
+
+
+def test_compose_uses_the_bundled_files_on_loopback(shell):
+    services = yaml.safe_load(
+        shell.run(tool("docker-compose"), "-f", ROOT / "deploy/compose/compose.yaml", "config").stdout
+    )["services"]
+    assert services["jaeger"]["image"] == IMAGE
+    for name in ("jaeger", "collector"):
+        assert {port["host_ip"] for port in services[name]["ports"]} == {"127.0.0.1"} and services[name]["healthcheck"][
+            "test"
+        ]
+        assert Path(services[name]["volumes"][0]["source"]) == ROOT / "collector" / f"{name}.yaml"
+
+
+@pytest.mark.parametrize("folder", ["deploy/kubernetes", "deploy/kubernetes/job"])
+def test_the_manifests_build_fit_the_schema_and_are_locked_down(folder, shell):
+    text = shell.run(tool("kustomize"), "build", ROOT / folder).stdout
+    validate = [shutil.which("kubernetes-validate", path=Path(sys.executable).parent), "--strict"]
+    shell.run(*validate, shell.write(text, "all.yaml"))
+    shell.run(*validate, shell.write(text.replace("runAsNonRoot", "runAsNobody"), "bad.yaml"), code=1)
+    for each in yaml.safe_load_all(text):
+        assert each["kind"] not in ("Ingress", "Secret") and each.get("spec", {}).get("type") is None
+        spec = each.get("spec", {})
+        if pod := spec.get("jobTemplate", {}).get("spec", spec).get("template", {}).get("spec"):
+            (container,) = pod["containers"]
+            assert pod["securityContext"]["runAsNonRoot"] and set(container["resources"]["limits"]) == {"cpu", "memory"}
+            assert container["image"].rpartition(":")[2][0].isdigit()
+            assert "Job" in each["kind"] or {"readinessProbe", "livenessProbe"} <= set(container)
