@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+.PHONY: demo down test test-full lint bench scale stress fuzz cluster-test
+
+# One environment, filled only as far as each target needs.
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+.venv/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e '.[$*]'
+	@touch $@
+
+demo: .venv/.example
+	@$(BIN)/python examples/demo.py
+down: .venv/.example
+	@$(BIN)/otel-diag down
+
+test: .venv/.test
+	$(PYTEST)
+test-full: .venv/.dev
+	$(PYTEST) -m full
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.test
+	$(BIN)/python benchmarks/compare.py
+scale stress fuzz: .venv/.test
+	$(BIN)/python benchmarks/$@.py
+cluster-test: .venv/.test
+	$(BIN)/python benchmarks/cluster.py
