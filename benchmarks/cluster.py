@@ -123,9 +123,8 @@ class Cluster:
         total = sum(len(run.spans) for run in runs)
         settle(self.stored, before + total)
         missing = sum(api.wait_for(self.ui, run.roots[0].start.trace, list(run.by_id), 5) for run in runs)
-        print(
-            f"{victim} killed after {at_kill} of {total} spans of {len(runs)} conversions: {missing} missing, {self.stored() - before - total + missing} stored twice"
-        )
+        twice = self.stored() - before - total + missing
+        print(f"{victim} killed after {at_kill} of {total} spans: {missing} missing, {twice} stored twice")
         return not missing and not any(codes) and len(runs) == CONVERSIONS
 
     def measure(self) -> None:
@@ -163,7 +162,7 @@ class Cluster:
         subprocess.run([cleaner, "14", self.opensearch], check=True, capture_output=True)
         kept = self.stored() > 0
         subprocess.run([cleaner, "0", self.opensearch], check=True, capture_output=True)
-        print(f"the index cleaner keeps today's index at 14 days: {kept}; removes it at 0: {self.stored() == 0}")
+        print(f"today's index is kept at 14 days: {kept}; removed at 0: {self.stored() == 0}")
         return kept and self.stored() == 0
 
 

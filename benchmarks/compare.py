@@ -95,9 +95,7 @@ class Bench:
             print(f"| {what} | {limit} | {median(ratios):.3f} | {min(ratios):.2f} to {max(ratios):.2f} | {verdict} |")
 
     def report(self) -> None:
-        print(
-            "CPU microseconds for each operation: in the caller / in the whole process, ± half the range of the latter\n"
-        )
+        print("CPU µs for each operation: in the caller / in the whole process, ± half the range of the latter\n")
         print(f"| tracer | {' | '.join(WORKLOADS)} |\n|{' --- |' * (len(WORKLOADS) + 1)}")
         for label in TRACERS:
             print(f"| {label} | {' | '.join(self.cell(label, each) for each in WORKLOADS)} |")

@@ -12,6 +12,7 @@ from ._record.callsite import Callsite
 from ._record.compilers import compiling
 from ._record.entry import KINDS, Node, call_recorder, close_block, open_block, step_recorder
 from ._record.provenance import named_roots, roots
+from ._record.runtime import current as _current
 from ._record.runtime import open_span, runtime
 from ._record.wrappers import Begin, decorate
 
@@ -130,7 +131,11 @@ class Block:
         return Handle(opened)
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
-        close_block(self._spans.pop(), error)
+        # Several threads or tasks may be inside one block.
+        innermost = _current.get() if len(self._spans) > 1 else None
+        own = innermost if innermost in self._spans else self._spans[-1]
+        self._spans.remove(own)
+        close_block(own, error)
 
 
 def span(name: str, /, kind: str = "context", **attributes: Any) -> Block:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import signal
+import socket
 import subprocess
 import time
 from collections.abc import Callable, Mapping
@@ -15,7 +16,7 @@ from .._jaeger.processes import birth_of
 DUMP_SIGNAL = signal.SIGURG
 _PASSED_ON = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2}
 _WATCHED = _PASSED_ON | {signal.SIGCHLD, signal.SIGALRM}
-_SENT_BY_KERNEL = 0x80
+_FROM_KEYBOARD = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP)
 _GRACE_SECONDS = 3.0
 
 
@@ -26,6 +27,7 @@ class Child:
         self.pid = 0
         self.killed: dict[int, signal.Signals] = {}
         self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _WATCHED)
+        self._witness = _Witness()
         signal.signal(signal.SIGCHLD, lambda *_: None)  # macOS discards a blocked signal that has no handler.
 
     def start(self, command: list[str], environment: Mapping[str, str]) -> None:
@@ -40,10 +42,10 @@ class Child:
             pid, status = os.waitpid(self.pid, os.WNOHANG)
             if pid:
                 return os.waitstatus_to_exitcode(status)
-            number, reached_child = self._next_signal()
+            number = signal.sigwait(_WATCHED)
             if number == signal.SIGALRM and timeout:
                 self._end_all(before_kill)
-            elif number != signal.SIGCHLD and not reached_child:
+            elif number != signal.SIGCHLD and not (number in _FROM_KEYBOARD and self._witness.also_got(number)):
                 os.kill(self.pid, number)
 
     def release_signals(self) -> None:
@@ -51,15 +53,6 @@ class Child:
         for pending in signal.sigpending() & _WATCHED:  # Meant for the command, which has ended.
             signal.sigwait({pending})
         signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
-
-    def _next_signal(self) -> tuple[int, bool]:
-        """A signal, and whether the child has it already: the terminal sends to the whole process group."""
-        if hasattr(signal, "sigwaitinfo"):
-            info = signal.sigwaitinfo(_WATCHED)
-            from_terminal = info.si_code == _SENT_BY_KERNEL and info.si_signo != signal.SIGHUP
-            return info.si_signo, from_terminal or info.si_pid == self.pid
-        number = signal.sigwait(_WATCHED)
-        return number, number in (signal.SIGINT, signal.SIGQUIT) and _is_in_foreground()
 
     def _end_all(self, before_kill: Callable[[], None]) -> None:
         family = {pid: birth_of(pid) for pid in _family_of(self.pid)}
@@ -83,12 +76,27 @@ class Child:
         self.killed |= dict.fromkeys(send(signal.SIGKILL), signal.SIGKILL)
 
 
-def _is_in_foreground() -> bool:
-    try:
-        with open("/dev/tty") as terminal:
-            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    except OSError:
-        return False
+class _Witness:
+    """An idle member of the process group. A signal that reached it has reached the command too."""
+
+    def __init__(self) -> None:
+        self._line, theirs = socket.socketpair()
+        if os.fork() == 0:
+            try:
+                self._line.close()
+                while asked := theirs.recv(1):
+                    theirs.send(b"y" if asked[0] in signal.sigpending() and signal.sigwait({asked[0]}) else b"n")
+            finally:
+                os._exit(0)
+        theirs.close()
+
+    def also_got(self, number: int) -> bool:
+        time.sleep(0.01)  # The members of a group are signalled one after another.
+        try:
+            self._line.send(bytes([number]))
+            return self._line.recv(1) == b"y"
+        except OSError:
+            return False
 
 
 def _family_of(pid: int) -> list[int]:

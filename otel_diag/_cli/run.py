@@ -28,7 +28,7 @@ from .._values.redact import Redactor
 from .._values.text import STACK_TRACE_BYTES, label
 from .._version import __version__
 from .options import add_settings, given_in, load, typed, with_local_jaeger
-from .terminal import Failure, print_page, say
+from .terminal import Failure, has_colour, say, tell, width_of
 
 if TYPE_CHECKING:
     from .._record.span import Span
@@ -73,7 +73,10 @@ def main(arguments: argparse.Namespace) -> int:
         if root is not None:
             _note_untraced(reports)
             _warn_of_unmatched(reports, Settings(given).instrument)
-            _conclude(root, child, code, arguments.timeout if child.killed else None)
+            try:
+                _conclude(root, child, code, arguments.timeout if child.killed else None)
+            except (OSError, Failure) as error:  # The command's exit code stands.
+                say(f"cannot report on the run: {error}")
     return _TIMED_OUT if child.killed else code if code >= 0 else 128 - code
 
 
@@ -104,9 +107,7 @@ def _environment(root: Span, given: dict[str, Any], reports: str, may_time_out: 
     from .child import DUMP_SIGNAL
 
     plan = root.session.plan
-    inherited = Inherited(
-        plan.outlet().run, given, asked=True, supervised=True, supervisor_sends=bool(plan.destinations)
-    )
+    inherited = Inherited(plan.outlet().run, given, True, True, bool(plan.destinations), variables=plan.variables)
     added = {
         VARIABLE: inherited.text(),
         "TRACEPARENT": TraceParent(root.trace_id, root.span_id, bool(root.flags & 1)).text(),
@@ -205,10 +206,9 @@ def _report(path: str, root: Span, settings: Settings, *, failed: bool) -> None:
     if failed or entry["errors"] or not all(tally(stream).sealed for stream in streams):
         report = summary.summarise(load(Choice(path)), jaeger)
         if report["failed"] and (len(streams) > 1 or any(kind == "threads" for kind, _ in runtime.notes)):
-            print(file=sys.stderr)
-            print_page(summary.render(report, short=True), stream=sys.stderr)
+            lines = summary.render(report, short=True).text(has_colour(sys.stderr), width_of(sys.stderr))
             name = entry["id"] if settings.dir is None else shlex.quote(path)
-            print(f"\nMore: otel-diag summary {name}\n      otel-diag open {name}", file=sys.stderr)
+            tell(["", *lines, "", f"More: otel-diag summary {name}", f"      otel-diag open {name}"])
             return
     if len(streams) > 1:
         sent = jaeger and root.session.plan.destinations and root.flags and not entry["unsent"]

@@ -22,24 +22,33 @@ class Failure(Exception):
 
 
 def say(message: str) -> None:
-    print("otel-diag:", "\n".join(map(inert, message.split("\n"))), file=sys.stderr, flush=True)
+    tell(["otel-diag: " + "\n".join(map(inert, message.split("\n")))])
 
 
-def has_colour(stream: TextIO) -> bool:
-    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+def tell(lines: Iterable[str]) -> None:
+    """A stderr that is closed or full must not change the exit code."""
+    try:
+        if sys.stderr is not None:
+            print_lines(lines, sys.stderr)
+            sys.stderr.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
-def width_of(stream: TextIO) -> int | None:
-    return shutil.get_terminal_size().columns if stream.isatty() else None
+def has_colour(stream: TextIO | None) -> bool:
+    return width_of(stream) is not None and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def width_of(stream: TextIO | None) -> int | None:
+    return shutil.get_terminal_size().columns if stream and stream.isatty() else None
 
 
 def print_lines(lines: Iterable[str], stream: TextIO | None = None) -> None:
     (stream or sys.stdout).writelines(f"{line}\n" for line in lines)
 
 
-def print_page(page: Page, *, markdown: bool = False, stream: TextIO | None = None) -> None:
-    stream = stream or sys.stdout
-    print_lines(page.markdown() if markdown else page.text(has_colour(stream), width_of(stream)), stream)
+def print_page(page: Page, *, markdown: bool = False) -> None:
+    print_lines(page.markdown() if markdown else page.text(has_colour(sys.stdout), width_of(sys.stdout)))
 
 
 def to_json(data: Any, indent: int = 2) -> str:

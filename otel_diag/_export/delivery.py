@@ -33,7 +33,7 @@ class Delivery:
         self.rejection = ""
         self.damage: list[str] = []
         self.remembers = True
-        self._every_stream = every_stream
+        self._every_stream, self._repeating = every_stream, False
         self._transport: tuple[Destination, Transport] | None = None
         self._followers: dict[tuple[str, bool], Follower | None] = {}
 
@@ -54,6 +54,7 @@ class Delivery:
             self._transport[1].close()
 
     def start_over(self) -> None:
+        self._repeating = True
         for stream in streams_of(self.run):
             self._followers[stream.name, False] = Follower(stream, self.key, Cursor(), self.wanted)
 
@@ -99,6 +100,9 @@ class Delivery:
                 self._followers[held.name, True] = self._follow_memory(held)
         if self.ignores_lock or self.acquire():
             for stream in streams_of(self.run):
+                known = self._followers.get((stream.name, False))
+                if known and not self._repeating and stream.cursor(self.key).position > known.cursor.position:
+                    del self._followers[stream.name, False]  # Another shipper has had the lock meanwhile.
                 if (stream.name, False) not in self._followers and stream.segments():
                     cursor = stream.cursor(self.key)
                     follow = not cursor.done and self._is_ours(stream)

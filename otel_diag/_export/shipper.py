@@ -10,10 +10,12 @@ import time
 
 from .._guard import silenced
 from .delivery import Delivery
+from .thread import HiddenThread
 from .transport import Reply, Verdict
 
 _POLL = 0.2
 _LOCK_POLL = 1.0
+_GRPC_BEFORE_FORK = 0.5
 _LONGEST_BACKOFF = 5.0
 _AFTER_FAILURE = 30.0
 _LONGEST_RETRY_AFTER = 300.0
@@ -41,21 +43,20 @@ class Shipper:
         self.failure: Reply | None = None
         self.attempted = 0.0  # When the last completed attempt began.
         self._wake = threading.Event()
-        self._thread: threading.Thread | None = None
+        self._thread: HiddenThread | None = None
         self._stopping = False
         self._busy = False
         self._hurried = False
 
     @property
     def running(self) -> bool:
-        return self._thread is not None and self._thread.is_alive()
+        return self._thread is not None and self._thread.running
 
     def start(self) -> None:
         self._stopping = False
         if not self.running:
-            self._thread = threading.Thread(target=self._run, name="otel_diag", daemon=True)
             try:
-                contextvars.Context().run(self._thread.start)  # Or it would inherit the current span.
+                self._thread = HiddenThread(self._run)
             except RuntimeError:
                 pass  # The interpreter is shutting down; `wait` does the work itself.
 
@@ -68,7 +69,11 @@ class Shipper:
 
     def pause(self) -> bool:
         """Ends an idle thread and its connection, as a fork wants. True if there was one."""
-        if self._busy or not self.running or self._thread is threading.current_thread():
+        if self.delivery.destination.protocol == "grpc" and self.failure is None:
+            deadline = time.monotonic() + _GRPC_BEFORE_FORK  # gRPC complains on stderr about a fork during a call.
+            while self._busy and time.monotonic() < deadline:
+                time.sleep(0.002)
+        if self._busy or not self.running:
             return False
         self.stop()
         return True
@@ -111,6 +116,7 @@ class Shipper:
         backoff = Backoff()
         while not self._stopping:
             self._attempt()
+            HiddenThread.hide()
             delay = backoff.after(self.failure) or (_POLL if self.delivery.lock.held else _LOCK_POLL)
             asked = min((self.failure.retry_after or 0) if self.failure else 0, _LONGEST_RETRY_AFTER)
             not_before = time.monotonic() + asked

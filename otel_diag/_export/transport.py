@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import enum
 import os
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from .._guard import console
 from .._journal.records import ProcessInfo
 from .._journal.spans import SpanData
 from .._settings.destination import Destination
@@ -58,8 +58,8 @@ class ConsoleTransport(Transport):
 
     def post(self, request: bytes) -> Reply:
         try:
-            sys.stdout.write(request.decode())
-            sys.stdout.flush()
+            console.write(request.decode())
+            console.flush()
         except (OSError, ValueError, AttributeError) as error:
             return Reply(Verdict.FAILED, f"stdout cannot be written: {error}")
         return Reply(Verdict.DELIVERED)

@@ -54,6 +54,8 @@ class Lock:
 
     def acquire(self) -> bool:
         """False if another holds it; OSError if there can be no such file."""
+        if self._open is not None and not self._is_current(self._open[1]):
+            self.release()  # Its file has been deleted, and another process could lock a new one.
         if self._open is None:
             descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
             try:
@@ -66,6 +68,12 @@ class Lock:
             self._open = descriptor, os.fstat(descriptor)
             _held.add(self)
         return True
+
+    def _is_current(self, identity: os.stat_result) -> bool:
+        try:
+            return os.path.samestat(os.stat(self.path), identity)
+        except OSError:
+            return False
 
     def pin(self) -> None:
         """Makes a held lock outlast a daemon's closing of all descriptors: a mapping keeps the file open."""

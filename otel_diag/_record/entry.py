@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._guard import fault
+from .._guard import fault, pass_on_interrupt
 from .._values import Attributes
 from .._values.text import label
 from .callsite import Callsite
@@ -30,6 +30,8 @@ def call_recorder(site: Callsite) -> Begin:
             outer = current.get()
             session = session_for(outer)
             return None if session is None else session.call(outer, site, args, kwargs)
+        except RecursionError:
+            return None  # Without room to report it; the program is about to meet its own.
         except Exception:
             fault("starting a span")
             return None
@@ -76,12 +78,12 @@ def open_block(
         session = session_for(outer)
         if session is None:
             return None
-        title = label(name if type(name) is str else session.capture.message(name))
+        title = session.capture.name(name)
         attributes = session.capture.attributes(keywords) if keywords else {}
         if path is None and kind == "context":
             path = _path_below(outer, title)
         if path is not None:
-            attributes["diag.context.path"] = label(path)
+            attributes["diag.context.path"] = session.capture.name(path)
         if node is None:
             span = session.start(outer, _BLOCKS[kind], [], attributes, title)
         else:
@@ -145,7 +147,7 @@ def _path_below(outer: Span | None, name: str) -> str:
 def _open_node(session: Session, outer: Span | None, node: Node, title: str, attributes: Attributes) -> Span:
     capture = session.capture
     for key, value in zip(("op", "name", "module", "source"), node[1:5], strict=True):
-        if value is not None and (text := label(value if type(value) is str else capture.message(value))):
+        if value is not None and (text := capture.name(value)):
             attributes[f"diag.node.{key}"] = text
     if "diag.node.op" in attributes:
         title = f"node {attributes['diag.node.op']}"
@@ -166,10 +168,11 @@ def _open_node(session: Session, outer: Span | None, node: Node, title: str, att
 
 
 def _names(session: Session, given: Any) -> list[str]:
-    if given is None or not hasattr(type(given), "__len__"):  # An iterator is the program's to consume.
-        return []
+    if given is None or not hasattr(type(given), "__len__") or hasattr(type(given), "__next__"):
+        return []  # An iterator is the program's to consume.
     try:
         names = [given] if isinstance(given, str) else list(islice(given, _MOST_NAMES))
     except Exception:
+        pass_on_interrupt()
         return []
     return [label(name if type(name) is str else session.capture.message(name), 512) for name in names]

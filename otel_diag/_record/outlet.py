@@ -50,10 +50,11 @@ class Outlet:
         self.shippers: dict[str, Shipper] = {}
         self._paused: list[Shipper] = []
         self._rejections_told = 0
+        self._gave_up = False  # At exit, so that later exit handlers do not wait for the same collector again.
 
     def ship_to(self, destinations: list[Destination], settings: Settings, *, supervising: bool = False) -> None:
         """A supervisor sends every stream, and ends a dead process's spans only once it knows how that died."""
-        self.patience = settings.exit_timeout
+        self.patience = 0 if self._gave_up else settings.exit_timeout
         with self._runtime.lock:
             for destination in destinations:
                 if destination.key not in self.shippers:
@@ -95,10 +96,9 @@ class Outlet:
             return writer
 
     def _finish_with_worker(self) -> None:
-        """Workers of `multiprocessing` leave through `os._exit`, and run only its own finalisers."""
         family, util = sys.modules.get("multiprocessing.process"), sys.modules.get("multiprocessing.util")
         if family and util and family.parent_process():
-            util.Finalize(None, self._runtime.leave, exitpriority=-1000)
+            util.Finalize(None, self._runtime.leave_worker, exitpriority=-1000)
 
     def note(self, kind: str, details: Attributes) -> None:
         for writer in self.writers[-1:]:
@@ -136,6 +136,12 @@ class Outlet:
             time.sleep(0.01)
         since = time.monotonic()
         return shipper.wait(since, began + timeout - since, renewed_by_progress=False)
+
+    def save_unstored(self) -> None:
+        """After a pool's task: what is only in memory would go with a worker that is terminated."""
+        for shipper in list(self.shippers.values()):
+            if shipper.delivery.in_memory and shipper.failure is None:
+                shipper.wait(time.monotonic(), self.patience, renewed_by_progress=True)
 
     def _rejections(self) -> int:
         """A count that grows whenever a span is given up."""
@@ -200,6 +206,7 @@ class Outlet:
                 f"send them with: {send_command(self.run)}"
             )
         if parts:
+            self._gave_up = self._runtime.exiting and shipper.failure is not None
             warn("; ".join(parts))
 
     def _remove_if_empty(self) -> None:

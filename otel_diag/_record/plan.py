@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._guard import Silence, fault
 from .._settings.inherited import Inherited, read_inherited
-from .._settings.table import GIVEN, Settings
+from .._settings.table import GIVEN, TABLE, Settings, without_credentials
 
 if TYPE_CHECKING:
     from .._settings.destination import Destination
@@ -31,7 +31,8 @@ class Plan:
         self.runtime = runtime
         self.inherited = runtime.inherited or read_inherited()
         self.given = self.inherited.given | (runtime.given or {})
-        settings = self.settings = Settings(self.given)
+        self._environment = {**self.inherited.variables, **os.environ}
+        settings = self.settings = Settings(self.given, self._environment)
         self.asked = runtime.given is not None or self.inherited.asked or settings.enabled is True
         self.disabled = runtime.sink is None and (settings.sdk_disabled or settings.enabled is False)
         self.destinations: list[Destination] = []
@@ -98,7 +99,16 @@ class Plan:
 
     def _joins_inherited_run(self) -> bool:
         run, folder = self.inherited.run, self.settings.dir
-        return run is not None and folder in (None, os.path.dirname(os.path.dirname(run)))
+        # A relative path means the parent's folder, wherever the child runs.
+        as_parents = self._environment.get("OTEL_DIAG_DIR") == self.inherited.variables.get("OTEL_DIAG_DIR")
+        unchanged = as_parents and self.given.get("dir") == self.inherited.given.get("dir")
+        return run is not None and (unchanged or folder in (None, os.path.dirname(os.path.dirname(run))))
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """The settings' variables, without credentials."""
+        names = (each for name, setting in TABLE.items() if name != "headers" for each in setting.variables)
+        return {name: without_credentials(self._environment[name]) for name in names if name in self._environment}
 
     def outlet(self) -> Outlet:
         from .outlet import Outlet, new_run
@@ -135,7 +145,7 @@ class Plan:
             importable = module and "<" not in name and (same_main or module != "__main__")
             given["formatter"] = f"{module}:{name}" if importable else ""
         supervised = self.inherited.supervised and self._joins_inherited_run()
-        return Inherited(run, given, self.asked, supervised, self.inherited.supervisor_sends)
+        return Inherited(run, given, self.asked, supervised, self.inherited.supervisor_sends, None, self.variables)
 
 
 def adopt_workers(runtime: Runtime) -> None:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Mapping
+from itertools import count, takewhile
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from .._guard import Silence, fault, silenced
 from .._settings.inherited import VARIABLE, Inherited, TraceParent, trace_parent
-from .._settings.table import TABLE
+from .._settings.table import TABLE, without_credentials
 from .patches import Patches, when_imported
 from .provenance import named_roots
 from .runtime import current, runtime
@@ -41,6 +42,8 @@ _stop_watching: Callable[[], None] | None = None
 class Task:
     """A function that runs under the span that was current when it was submitted, in any thread or process."""
 
+    in_worker = False
+
     def __init__(self, function: Callable[..., Any], span: Span | None) -> None:
         self._function, self._span, self._roots = function, span, named_roots.get()
         otel = sys.modules.get(f"{__package__}.otel")
@@ -54,6 +57,8 @@ class Task:
             return self._function(*args, **kwargs)
         finally:
             self._set(otel, *before)
+            for outlet in list(runtime.outlets.values()) if self.in_worker else ():
+                outlet.save_unstored()
 
     @staticmethod
     def _set(otel: Any, span: Span | None, roots: tuple[dict[str, Any], ...], context: object) -> None:
@@ -83,6 +88,7 @@ def _task_in_worker(function: Callable[..., Any], inheritance: Inherited | None,
             span = Span.remote(parent, variables.get("TRACESTATE"), inheritance.node_id) if parent else Span.nothing()
             task = Task(function, span)
             task._context = Context({SPAN_KEY: span} if parent else {})
+            task.in_worker = True
             return task
     except Exception:
         fault("joining the parent's trace")
@@ -170,12 +176,24 @@ def _open_process(initialise: Callable[..., Any], process: Any, /, *args: Any, *
     return initialise(process, *args, **kwargs)
 
 
+def _real_environment() -> dict[Any, Any]:
+    """What a child inherits. `os.environ` lacks what `os.putenv` and C libraries have set."""
+    try:
+        import ctypes
+
+        entries = ctypes.POINTER(ctypes.c_char_p).in_dll(ctypes.CDLL(None), "environ")
+        pairs = (os.fsdecode(each).partition("=") for each in takewhile(bool, map(entries.__getitem__, count())))
+        return {name: value for name, _, value in pairs if name}
+    except (ImportError, OSError, ValueError, TypeError):
+        return dict(os.environ)
+
+
 def _child_environment(given: Any) -> dict[Any, Any] | None:
     span = current.get()
     inheritance = _inheritance(span, same_main=False)
     if inheritance is None or not isinstance(given, Mapping | None):
         return None
-    environment = dict(os.environ if given is None else given)
+    environment = _real_environment() if given is None else dict(given)
     visible = {os.fsdecode(name): os.fsdecode(value) for name, value in environment.items()} if given else environment
 
     def is_chosen(name: str) -> bool:
@@ -187,6 +205,8 @@ def _child_environment(given: Any) -> dict[Any, Any] | None:
     }
     if not os.environ.keys() <= visible.keys():
         settings.pop("headers", None)
+        if "endpoint" in settings:
+            settings["endpoint"] = without_credentials(settings["endpoint"])
     added = {VARIABLE: inheritance._replace(given=settings).text()}
     if not is_chosen("TRACEPARENT"):
         added |= _parent_variables(span)

@@ -41,6 +41,7 @@ class Runtime:
         self.notes: list[tuple[str, Attributes]] = []
         self.on_plan: Callable[[Plan], None] = lambda plan: None
         self.last_words: list[Callable[[], None]] = []  # Called at exit, before the journal closes.
+        self.suspended: set[Span] = set()
         self.exiting = False
         self.lock = RLock()
 
@@ -101,10 +102,21 @@ class Runtime:
             fault("delivery at exit")
 
     def _at_exit(self) -> None:
-        self.exiting = True
+        util = _modules.get("multiprocessing.util")
+        if util is not None and not util.is_exiting():  # Its own handler, which ends the workers, has yet to run.
+            util.Finalize(None, self.leave, exitpriority=-1000)
+        else:
+            self.leave()
+
+    def leave_worker(self) -> None:
+        """Workers of `multiprocessing` skip `atexit`, and wait for their threads only after its finalisers."""
+        getattr(_modules.get("threading"), "_shutdown", lambda: None)()
         self.leave()
 
     def leave(self) -> None:
+        self.exiting = True
+        while self.suspended:
+            self.suspended.pop().abandon()
         while self.last_words:
             self.last_words.pop()()
         self.finish()

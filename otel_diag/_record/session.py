@@ -104,8 +104,12 @@ class Session:
             )  # fmt: skip
             if span.flags == SAMPLED:
                 journal.owed += 1
-        current.set(span)
-        set_context(Context({**context, SPAN_KEY: span.host or span}))
+        try:
+            current.set(span)
+            set_context(Context({**context, SPAN_KEY: span.host or span}))
+        except BaseException:  # A signal. Nobody else could end the span, and it would stay current.
+            span.finish()
+            raise
         return span
 
     def _place(self, span: Span, outer: Span | None, above: Any) -> tuple[bytes | None, int]:

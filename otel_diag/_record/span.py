@@ -53,6 +53,8 @@ class Span(ApiSpan):
     has_code = False
     own_failures = 0
     all_failures: failures.Ledger | None = None  # At a local root.
+    _overflowed = False  # The stack was too full to record its failure, so its root ends it.
+    _late: tuple[tuple[Span, int], ...] = ()
     _inside: tuple[Span | None, Context] | None = None
 
     @classmethod
@@ -116,12 +118,14 @@ class Span(ApiSpan):
         failures.reported(self, message, code, error, kind)
 
     def returned(self, result: Any) -> None:
+        shown = None
         try:
-            shown = None if "return" in self.site.skip else self.session.capture.argument(result)
+            if "return" not in self.site.skip:
+                shown = self.session.capture.argument(result)
         except Exception:
-            shown = None
             fault("capturing a result")
-        self.finish(shown)
+        finally:
+            self.finish(shown)
 
     def raised(self, error: BaseException) -> None:
         try:
@@ -133,16 +137,22 @@ class Span(ApiSpan):
         try:
             if self.open:
                 failures.raised(self, error)
+        except RecursionError:
+            self._overflowed = not self.failed and self.root is not None
         except Exception:
             fault("recording an exception")
 
     def suspend(self) -> None:
+        if not self.open:
+            return
         self._inside = current.get(), get_context()
+        runtime.suspended.add(self)
         current.set(self.before)
         set_context(self.context_before)
 
     def resume(self) -> None:
-        if self._inside is not None:
+        runtime.suspended.discard(self)
+        if self._inside is not None and self.open:
             self.before, self.context_before = current.get(), get_context()
             current.set(self._inside[0])
             set_context(self._inside[1])
@@ -162,6 +172,11 @@ class Span(ApiSpan):
                 current.set(self.before)
                 set_context(self.context_before)
             del self.before, self.context_before
+            if self._overflowed and self.root is not None:
+                self.root._late += ((self, time_ns()),)
+                return
+            for late, time in self._late:
+                late._end_after_overflow(time)
             if self.journal is not None:
                 self.journal.write((END, self.span_id, time_ns(), result))
             if self.host is not None:
@@ -176,3 +191,17 @@ class Span(ApiSpan):
                     self.session.root_ended_after_exit()
         except Exception:
             fault("ending a span")
+
+    def _end_after_overflow(self, time: int) -> None:
+        self.set_failed("RecursionError", "maximum recursion depth exceeded")
+        self.write((END, self.span_id, time, None))
+        if self.host is not None:
+            self.host.end(time)
+
+    def abandon(self) -> None:
+        """Ends a generator that is still suspended at exit, with its blocks: Python will close it only after we do."""
+        span = self._inside[0] if self._inside else None
+        while span is not None and self.open:
+            span.finish()
+            span = span.outer
+        self.finish()

@@ -87,7 +87,10 @@ def _plain(function: Function, begin: Begin) -> Function:
         try:
             result = function(*args, **kwargs)
         except BaseException as error:
-            call.raised(error)
+            try:
+                call.raised(error)
+            except RecursionError:
+                pass  # The program must get its own, not one of ours chained to it.
             raise
         call.returned(result)
         return result

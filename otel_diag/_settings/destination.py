@@ -60,7 +60,7 @@ class Destination:
     @property
     def key(self) -> str:
         """Names this destination in the journal, without revealing it."""
-        address = str(self).replace("//localhost:", "//127.0.0.1:")
+        address = without_credentials(self.url).replace("//localhost:", "//127.0.0.1:")
         return hashlib.sha256(f"{self.protocol} {address}".encode(errors="replace")).hexdigest()[:16]
 
 

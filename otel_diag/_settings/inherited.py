@@ -17,6 +17,7 @@ class Inherited(NamedTuple):
     supervised: bool = False  # `otel-diag run` is above us and does the shipping.
     supervisor_sends: bool = False
     node_id: int | str | None = None
+    variables: dict[str, str] = {}  # noqa: RUF012  # The parent's settings, for a child with an environment of its own.
 
     def text(self) -> str:
         return json.dumps(self._asdict())

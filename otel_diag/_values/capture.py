@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from math import isfinite
 from typing import Any
 
-from .._guard import Silence, warn_once
+from .._guard import Silence, pass_on_interrupt, warn_once
 from .._settings.grammar import Function
 from .._settings.table import Settings
 from . import Attributes, Scalar
@@ -46,6 +46,12 @@ class Capture:
         # Scrubbed beyond the limit, so that a cut cannot separate a secret from what gives it away.
         return clip(self.redactor.scrub(clean(text[: limit + 1024])), limit)
 
+    def name(self, name: object) -> str:
+        """The name of a span, or a field of a node."""
+        if type(name) is str and len(name) <= 256 and name.isidentifier():
+            return name
+        return self.text(printed(name), 1024)
+
     def tail(self, text: str, limit: int) -> str:
         return clip(self.redactor.scrub(clean(text[-limit - 1024 :])), limit, keep_end=True)
 
@@ -67,7 +73,7 @@ class Capture:
             if -_INT64 <= value < _INT64:
                 return value  # type: ignore[no-any-return]
         elif cls is str:
-            if len(value) <= self._short and value.isprintable() and ":" not in value and "=" not in value:
+            if len(value) <= self._short and value.isidentifier():
                 return value  # type: ignore[no-any-return]
             return self.text(value)
         elif cls is bool or (cls is float and isfinite(value)):  # NaN makes Jaeger fail the whole trace.
@@ -81,6 +87,7 @@ class Capture:
                 return self.plain(number)
             return self.text(Summary(self.redactor, self.limit, self._formatter and self._custom).of(value))
         except Exception:
+            pass_on_interrupt()
             return label(placeholder(value))
 
     def _formatted(self, value: Any) -> Scalar:
@@ -93,6 +100,7 @@ class Capture:
             with Silence():
                 custom = self._formatter(value)
         except Exception:
+            pass_on_interrupt()
             warn_once("the formatter raised; such values get the default summary", traceback=True)
             return None
         return custom if custom is None or type(custom) in (str, int, float, bool) else printed(custom)

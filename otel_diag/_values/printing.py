@@ -7,7 +7,7 @@ from collections import deque
 from itertools import islice
 from typing import Any
 
-from .._guard import Silence
+from .._guard import Silence, pass_on_interrupt
 from .redact import Redactor
 from .static import MISSING, PerType, class_member, derives_from, fields_of, name_of
 from .summary import Summary, placeholder
@@ -20,6 +20,9 @@ _CONTAINERS: tuple[Any, ...] = (list, tuple, set, frozenset, deque)
 class _NoSecrets(Redactor):
     def is_secret(self, name: str) -> bool:
         return False
+
+    def scrub(self, text: str) -> str:
+        return text
 
 
 _no_secrets = _NoSecrets()
@@ -38,6 +41,7 @@ def printed(value: object) -> str:
             with Silence():  # Its `__str__` may be traced, or call something that is.
                 text = str.__str__(str(value))
     except (Exception, SystemExit):
+        pass_on_interrupt()
         return placeholder(value)
     return text if len(text) <= _ORDINARY_TEXT else f"{text[:_ORDINARY_TEXT]}… {len(text) - _ORDINARY_TEXT} more"
 

@@ -14,12 +14,16 @@ _PHRASES = (
 # A name that ends in "token" is a secret, unless it is one of a language model's.
 _VOCABULARY = frozenset("pad eos bos unk sep cls mask next last first start end stop special per new".split())  # noqa: SIM905
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\x00-\x7f]+")
-_NAMED = re.compile(r"""(?<![\w.-])([\w.-]{1,80})\\?["']?[ \t]{0,4}(?:=(?!=)|:(?!:))[ \t]{0,4}""")
+# `name=`, `"name":`, `('name', ` and `--name `. A `\n` before the name is a line break that `repr` has spelt out.
+_NAMED = re.compile(
+    r"""(?:(?<=\\[nrt])|(?<![\w.\\-]))([\w.-]{1,80})(?:\\?["']?[ \t]{0,40}(?:=(?!=)|:(?!:))[ \t]{0,40}|(["'], ?| ))"""
+)
+_REST_OF_LINE = re.compile(r"""[^\n"']+""")
 _QUOTED_OR_WORD = re.compile(
     r"""[bru]?"(?:[^"\\\n]|\\.)*"?|[bru]?'(?:[^'\\\n]|\\.)*'?|\[[^\]]*\]?|\{[^}]*\}?"""
     r"""|(?:(?:[Bb]earer|[Bb]asic|[Tt]oken)(?: |%20))?[^\s,;&)\]}]+"""
 )
-_URL_PASSWORD = re.compile(r"(://[^/\s:@]{0,200}:)[^/\s@]{1,500}@")
+_URL_PASSWORD = re.compile(r"(://(?:[^/\s:@]{0,200}:)?)[^/\s]{1,1000}@")
 
 
 def _words(name: str) -> list[str]:
@@ -49,7 +53,7 @@ class Redactor:
 
     def scrub(self, text: str) -> str:
         """Hides the value in `password=...`, `"api_key": ...` and `scheme://user:password@host`."""
-        if "=" not in text and ":" not in text:
+        if "=" not in text and ":" not in text and "--" not in text and "(" not in text:
             return text
         if "@" in text:
             text = _URL_PASSWORD.sub(rf"\1{HIDDEN}@", text)
@@ -62,8 +66,13 @@ class Redactor:
     def _hide_named_values(self, text: str) -> str:
         parts, done = [], 0
         for named in _NAMED.finditer(text):
-            if named.start() >= done and self.is_secret(named[1]):
-                value = _QUOTED_OR_WORD.match(text, named.end())
+            name, loose = named[1], named[2]
+            is_pair = loose and loose != " " and text[max(named.start() - 2, 0) : named.start()][:1] == "("
+            if named.start() >= done and (not loose or is_pair or name.startswith("--")) and self.is_secret(name):
+                is_header = not loose and name.lower().endswith(("authorization", "cookie"))
+                value = (is_header and _REST_OF_LINE.match(text, named.end())) or _QUOTED_OR_WORD.match(
+                    text, named.end()
+                )
                 if value:
                     parts += [text[done : named.end()], HIDDEN]
                     done = value.end()

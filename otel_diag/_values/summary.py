@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any
 
+from .._guard import pass_on_interrupt
 from .redact import HIDDEN, Redactor
 from .static import PerType, class_member, derives_from, fields_of, full_name, instance_dict, name_of
 from .tensors import describer_for
@@ -52,6 +53,7 @@ class Summary:
         try:
             return _visitor_for(type(value))(self, value, depth)
         except Exception:
+            pass_on_interrupt()
             return placeholder(value)
         finally:
             self._inside.pop()
@@ -86,8 +88,12 @@ class Summary:
     def _text(self, value: Any, depth: int) -> str:
         base: Any = next(each for each in (str, bytes, bytearray) if issubclass(type(value), each))
         limit, length = _NESTED_TEXT if depth or base is not str else self._limit, base.__len__(value)
-        head = base.__getitem__(value, slice(limit))
-        return repr(head) + (f"… {length - limit} more" if length > limit else "")
+        head = base.__getitem__(value, slice(limit + 1024))  # Scrubbed before the cut and the escapes can disguise it.
+        if base is str:
+            head = self._redactor.scrub(head)
+        else:
+            head = base(self._redactor.scrub(head.decode("latin-1")), "latin-1")
+        return repr(head[:limit]) + (f"… {length - limit} more" if length > limit else "")
 
     def _sequence(self, value: Any, depth: int) -> str:
         cls = type(value)

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from .._guard import fault, warn_once
+from .._guard import fault, pass_on_interrupt, warn_once
 from .._record.callsite import Callsite, signature_of
 from .._record.runtime import current, open_span, session_for
 from .._record.stacks import Frame
@@ -46,6 +46,7 @@ class _Decorated:
         try:
             return callback(*args)
         except Exception:
+            pass_on_interrupt()
             warn_once(f"the {role} of {self.name} raised; the call goes on", traceback=True)
             return otherwise
 
@@ -270,6 +271,7 @@ class SteppedFunction(_Decorated):
         try:
             diagnostic = context.inflight_diagnostic(rule=self._rule)
         except Exception as error:
+            pass_on_interrupt()
             warn_once(f"the step {self.name} ran outside a diagnosed call ({printed(error)})")
             diagnostic = None
         try:

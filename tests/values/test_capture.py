@@ -132,6 +132,17 @@ def test_huge_values_cost_little(show):
         "postgres://me:hunter2@db/x",
         "https://h/?a=1&token=hunter2",
         "Authorization: Bearer hunter2",
+        "Authorization: ApiKey hunter2",
+        "Cookie: a=1; sid=hunter2",
+        "https://hunter2@host",
+        "db://u:p@hunter2@host",
+        "password     = hunter2",
+        "mysql --password hunter2",
+        "[('Authorization', 'Bearer hunter2')]",
+        ["user=a\npassword=hunter2"],
+        [b"user=a\npassword=hunter2"],
+        ["db://u:" + "hunter2" * 30 + "@host"],
+        ["mysql", "--password", "hunter2"],
         ValueError({"hf_token": "hunter2"}),
     ],
 )
@@ -214,3 +225,16 @@ def test_any_value_becomes_a_bounded_scalar(value):
     else:
         assert shown == value
         assert isinstance(shown, float) or -(2**63) <= shown < 2**63
+
+
+@pytest.mark.parametrize(
+    "text", ["the token (3) is unknown", "['password', 'user']", "aten::secret", "tokens=3, pad_token=4"]
+)
+def test_text_that_only_mentions_such_a_word_is_kept(text):
+    assert capture.value(text) == text
+
+
+def test_names_are_scrubbed_too(diag_spans):
+    with otel_diag.span("connect db://u:hunter2@h"), otel_diag.node(1, source="https://u:hunter2@h"):
+        pass
+    assert not any("hunter2" in span.to_json() for span in diag_spans)
