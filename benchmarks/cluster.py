@@ -142,7 +142,7 @@ class Cluster:
         written = sum(path.stat().st_size for path in journal.rglob("*.seg"))
         indexed = self.index_statistics()["store"]["size_in_bytes"] / self.stored()
         print(
-            f"bytes per span: journal {written / len(spans):.0f}, OTLP {size / len(spans):.0f}, OpenSearch {indexed:.0f}"
+            f"bytes a span: journal {written / len(spans):.0f}, OTLP {size / len(spans):.0f}, OpenSearch {indexed:.0f}"
         )
 
     def refuses_strangers(self) -> bool:

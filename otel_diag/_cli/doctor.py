@@ -20,9 +20,10 @@ from .._report.page import Page
 from .._settings.destination import destinations
 from .._settings.inherited import trace_parent
 from .._settings.table import GIVEN, TABLE, Settings, without_credentials
+from .._values import HIDDEN
 from .._values.capture import Capture
 from .._values.printing import printed
-from .._values.redact import HIDDEN, Redactor
+from .._values.redact import Redactor
 from ..integrations import _registry
 from .diagnosis import Problem, check_delivery
 from .options import add_settings, given_in, with_local_jaeger

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -110,6 +111,7 @@ def chosen(argument: str | None, settings: Settings) -> Choice:
 
 def load(choice: Choice) -> Run:
     with reading():
+        gc.disable()  # The command ends with its report, and looking for garbage would take a third of the time.
         run = Run(choice)
     for warning in run.warnings[:10]:
         say(f"warning: {warning}")

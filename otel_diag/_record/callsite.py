@@ -8,8 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from .._values import Attributes, Scalar
-from .._values.redact import HIDDEN
+from .._values import HIDDEN, Attributes, Scalar
 from .._values.text import label
 
 if TYPE_CHECKING:

@@ -10,8 +10,7 @@ from opentelemetry import context, trace
 
 from .._guard import fault
 from .._journal import records as r
-from .._values import Attributes
-from .._values.redact import HIDDEN
+from .._values import HIDDEN, Attributes
 from .._values.stacks import stack_trace
 from .._values.static import full_name
 from .._values.text import STACK_TRACE_BYTES, label

@@ -10,7 +10,8 @@ import time
 from .._journal.records import Attributes, Limits, ProcessInfo
 from .._settings.destination import Destination
 from .._settings.table import Settings
-from .._values.redact import HIDDEN, Redactor
+from .._values import HIDDEN
+from .._values.redact import Redactor
 from .._values.text import label
 from .._version import __version__
 

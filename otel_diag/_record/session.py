@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from opentelemetry import trace
 
 from .._guard import Silence, warn_once
-from .._journal.records import HOSTED, LOCAL_ROOT, REMOTE_PARENT, SAMPLED, START
+from .._journal.records import LOCAL_ROOT, REMOTE_PARENT, SAMPLED, START
 from .._settings.grammar import tidy
 from .._settings.inherited import trace_parent
 from .._values import Attributes, Scalar
@@ -20,7 +20,7 @@ from .._values.text import label
 from .._version import __version__
 from .otel import SPAN_KEY, Context, get_context, set_context
 from .runtime import current
-from .span import Span
+from .span import HostedSpan, Span
 from .steps import Step
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ class Session:
         self.plan, self.settings = plan, plan.settings
         self.capture = Capture(plan.settings)
         self.tracer = provider.get_tracer("otel_diag", __version__) if provider else None
+        self._new_span, self._captures = HostedSpan if provider else Span, self.capture.mode != "none"
         self.journal: Journal | None = plan.runtime.sink
         self._journals = provider is None or plan.asked
         self._process_parent = None if plan.runtime.sink else _process_parent(plan)
@@ -66,7 +67,7 @@ class Session:
         node_id: int | str | None = None,
     ) -> Span:
         """Begins a span and makes it current. `outer` is the value of `current`."""
-        span, journal, context = Span(), self.journal, get_context()
+        span, journal, context = self._new_span(), self.journal, get_context()
         if self._journals and (journal is None or journal.closed):
             journal = self._open_journal()
         span.session, span.site, span.journal, span.before, span.context_before = self, site, journal, outer, context
@@ -81,8 +82,21 @@ class Session:
 
         above, ancestor = context.get(SPAN_KEY), None
         if self.tracer is not None:
-            parent = self._start_in_host(span, above, arguments, attributes, name or site.name)
-            flags |= span.flags
+            every = site.attributes.copy()
+            if self._captures:
+                every.update(zip(site.keys, arguments))  # type: ignore[arg-type]  # noqa: B905
+            if attributes:
+                every.update(attributes)
+            if node_id is not None:
+                every["diag.node.id"] = node_id
+            if flags:
+                every["diag.error.count"] = 0
+            # The root of our own run never reaches the application's backend, so it cannot be a parent there.
+            if above is None and self._process_parent is not None and self.plan.inherited.run is None:
+                context = Context({**context, SPAN_KEY: (above := self._process_parent)})
+            span.host = self.tracer.start_span(name or site.name, context, attributes=every)
+            if journal is not None:
+                parent, flags = _parent_in_host(span, above), flags | span.flags
         elif above is outer and not flags:
             assert outer is not None
             span.span_id, span.trace_id, parent = _bits(64).to_bytes(8, "big"), outer.trace_id, outer.span_id
@@ -132,35 +146,6 @@ class Session:
             span.trace_state = state
         return parent, REMOTE_PARENT if remote else 0
 
-    def _start_in_host(
-        self, span: Span, above: Any, arguments: list[Scalar | None], attributes: Attributes | None, name: str
-    ) -> bytes | None:
-        assert self.tracer is not None
-        site, parent = span.site, self._process_parent
-        every = site.attributes.copy()
-        if arguments and self.capture.mode != "none":
-            every.update(zip(site.keys, arguments, strict=False))  # type: ignore[arg-type]
-        if attributes:
-            every.update(attributes)
-        if span.node_id is not None:
-            every["diag.node.id"] = span.node_id
-        if span.root is None:
-            every["diag.error.count"] = 0
-        context = span.context_before
-        # The root of our own run never reaches the application's backend, so it cannot be a parent there.
-        if above is None and parent is not None and self.plan.inherited.run is None:
-            above, context = parent, Context({**context, SPAN_KEY: parent})
-        host = span.host = self.tracer.start_span(name, context, attributes=every)
-        own = host.get_span_context()
-        span.trace_id, span.span_id = own.trace_id.to_bytes(16, "big"), own.span_id.to_bytes(8, "big")
-        span.flags = HOSTED | own.trace_flags & SAMPLED
-        if span.journal is None:
-            return None
-        foreign = above.get_span_context() if above is not None else trace.INVALID_SPAN_CONTEXT
-        if own.span_id in (0, foreign.span_id):  # A disabled tracer hands back its parent.
-            span.span_id = _bits(64).to_bytes(8, "big")
-        return foreign.span_id.to_bytes(8, "big") if foreign.is_valid else None
-
     def _open_journal(self) -> Journal:
         with Silence():
             destinations = [] if self.tracer else self.plan.destinations
@@ -171,6 +156,14 @@ class Session:
         """An exit handler that runs after ours has no later chance."""
         if threading.current_thread() is threading.main_thread():
             self.plan.runtime.finish()
+
+
+def _parent_in_host(span: Span, above: Any) -> bytes | None:
+    context = trace.INVALID_SPAN_CONTEXT if above is None else above.get_span_context()
+    parent = context.span_id.to_bytes(8, "big") if context.is_valid else None
+    if span.span_id in (parent, bytes(8)):  # A disabled tracer hands back its parent.
+        span.span_id = _bits(64).to_bytes(8, "big")
+    return parent
 
 
 def _process_parent(plan: Plan) -> Span | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from time import time_ns
 from typing import TYPE_CHECKING, Any
 
@@ -175,8 +176,6 @@ class Span(ApiSpan):
             if self._overflowed and self.root is not None:
                 self.root._late += ((self, time_ns()),)
                 return
-            for late, time in self._late:
-                late._end_after_overflow(time)
             if self.journal is not None:
                 self.journal.write((END, self.span_id, time_ns(), result))
             if self.host is not None:
@@ -187,6 +186,8 @@ class Span(ApiSpan):
                 self.producers = None
             if self.root is None:
                 self.all_failures = None
+                for late, time in self._late:
+                    late._end_after_overflow(time)
                 if runtime.exiting:
                     self.session.root_ended_after_exit()
         except Exception:
@@ -205,3 +206,21 @@ class Span(ApiSpan):
             span.finish()
             span = span.outer
         self.finish()
+
+
+class HostedSpan(Span):
+    """Its ids are those of the application's span. Most are never asked for, so they are converted late."""
+
+    host: trace.Span
+
+    @cached_property
+    def trace_id(self) -> bytes:  # type: ignore[override]
+        return self.host.get_span_context().trace_id.to_bytes(16, "big")
+
+    @cached_property
+    def span_id(self) -> bytes:  # type: ignore[override]
+        return self.host.get_span_context().span_id.to_bytes(8, "big")
+
+    @cached_property
+    def flags(self) -> int:  # type: ignore[override]
+        return r.HOSTED | self.host.get_span_context().trace_flags & r.SAMPLED

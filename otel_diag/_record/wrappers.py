@@ -11,6 +11,7 @@ from typing import Any, Protocol
 
 from .callsite import signature_of
 from .compilers import compiling, loaded
+from .runtime import runtime
 
 Function = Callable[..., Any]
 
@@ -28,31 +29,37 @@ class Call(Protocol):
 Begin = Callable[[tuple[Any, ...], dict[str, Any]], Call | None]
 
 _serial = itertools.count()
+_modules, _OTEL = sys.modules, "opentelemetry.trace"
+_NEVER_DORMANT = types.SimpleNamespace(dormant=False)
 
 
-def decorate(target: Any, begin_for: Callable[[Function], Begin]) -> Any:
+def decorate(target: Any, begin_for: Callable[[Function], Begin], *, also_when_off: bool = False) -> Any:
     """Wraps a function, or the functions inside a descriptor."""
+
+    def again(inner: Any) -> Any:
+        return decorate(inner, begin_for, also_when_off=also_when_off)
+
     if isinstance(target, staticmethod | classmethod):
-        return type(target)(decorate(target.__func__, begin_for))
+        return type(target)(again(target.__func__))
     if isinstance(target, property):
         for accessor, replace in ((target.fget, "getter"), (target.fset, "setter"), (target.fdel, "deleter")):
             if accessor is not None:
-                target = getattr(target, replace)(decorate(accessor, begin_for))
+                target = getattr(target, replace)(again(accessor))
         return target
     if isinstance(target, functools.cached_property):
-        copy = type(target)(decorate(target.func, begin_for))
+        copy = type(target)(again(target.func))
         copy.attrname = target.attrname
         return copy
     if not callable(target):
         raise TypeError(f"cannot trace an object of type {type(target).__name__}: it is not callable")
-    return _wrap(target, begin_for(target))
+    return _wrap(target, begin_for(target), also_when_off)
 
 
 def is_wrapper(function: object) -> bool:
     return type(function) is types.FunctionType and function.__code__.co_filename == _plain.__code__.co_filename
 
 
-def _wrap(function: Function, begin: Begin) -> Function:
+def _wrap(function: Function, begin: Begin, also_when_off: bool) -> Function:
     import inspect
 
     if inspect.isasyncgenfunction(function):
@@ -64,7 +71,7 @@ def _wrap(function: Function, begin: Begin) -> Function:
         if getattr(getattr(function, "__code__", None), "co_flags", 0) & inspect.CO_ITERABLE_COROUTINE:
             wrapper = types.coroutine(wrapper)
     else:
-        wrapper = _plain(function, begin)
+        wrapper = _plain(function, begin, _NEVER_DORMANT if also_when_off else runtime)
     # Compilers cache by code object: if all wrappers shared one, the ninth function would hit the recompile limit.
     code = wrapper.__code__
     wrapper.__code__ = code.replace(co_consts=(*code.co_consts, f"wrapper {next(_serial)}"))
@@ -77,9 +84,12 @@ def _wrap(function: Function, begin: Begin) -> Function:
     return wrapper
 
 
-def _plain(function: Function, begin: Begin) -> Function:
+def _plain(function: Function, begin: Begin, state: Any) -> Function:
     def traced(*args: Any, **kwargs: Any) -> Any:
         if (loaded.torch is not None or loaded.paddle is not None) and compiling():
+            return function(*args, **kwargs)
+        # `begin` would find the same, but one more call would be half of all that tracing costs while it is off.
+        if state.dormant and (_OTEL not in _modules or getattr(_modules[_OTEL], "_TRACER_PROVIDER", None) is None):
             return function(*args, **kwargs)
         call = begin(args, kwargs)
         if call is None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import shlex
 import time
@@ -34,14 +33,8 @@ class Run:
         self._parents: dict[bytes, SpanData] = {}
         self._nodes: dict[bytes, SpanData | None] = {}
         self.now = time.time_ns()
-        collecting = gc.isenabled()
-        gc.disable()  # Nothing here is garbage, and looking for it would take a third of the time.
-        try:
-            self._read(choice.trace)
-            self._arrange()
-        finally:
-            if collecting:
-                gc.enable()
+        self._read(choice.trace)
+        self._arrange()
 
     def _read(self, trace: bytes | None) -> None:
         top_notes: list[r.Note] = []

@@ -3,3 +3,5 @@
 Scalar = str | int | float | bool
 Value = Scalar | list[Scalar]
 Attributes = dict[str, Value]
+
+HIDDEN = "<redacted>"

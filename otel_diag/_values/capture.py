@@ -11,9 +11,9 @@ from typing import Any
 from .._guard import Silence, pass_on_interrupt, warn_once
 from .._settings.grammar import Function
 from .._settings.table import Settings
-from . import Attributes, Scalar
+from . import HIDDEN, Attributes, Scalar
 from .printing import printed
-from .redact import HIDDEN, Redactor
+from .redact import Redactor
 from .static import PerType, derives_from, full_name
 from .summary import Summary, placeholder
 from .tensors import describer_for

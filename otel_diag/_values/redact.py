@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-HIDDEN = "<redacted>"
+from . import HIDDEN
 
 _PHRASES = (
     "password passwords passwd passphrase secret secrets api_key api_keys apikey access_key private_key "

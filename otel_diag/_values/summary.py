@@ -13,7 +13,8 @@ from itertools import islice
 from typing import Any
 
 from .._guard import pass_on_interrupt
-from .redact import HIDDEN, Redactor
+from . import HIDDEN
+from .redact import Redactor
 from .static import PerType, class_member, derives_from, fields_of, full_name, instance_dict, name_of
 from .tensors import describer_for
 

@@ -8,16 +8,17 @@ import re
 LARGEST_VALUE = 60_000
 STACK_TRACE_BYTES = 32 * 1024
 
-_COLOURS = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
-_UNSHOWABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+# Compiled at first use: doing it here would be a good part of the time that `import otel_diag` takes.
+_COLOURS = r"\x1b\[[0-9;?]*[ -/]*[@-~]"
+_UNSHOWABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]"
 
 
 def clean(text: str) -> str:
     """Strips colours, and escapes control characters and lone surrogates."""
-    if text.isprintable():
+    if text.isprintable() or text.replace("\n", "").isprintable():
         return text
-    text = _COLOURS.sub("", text).replace("\r\n", "\n")
-    return _UNSHOWABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+    text = re.sub(_COLOURS, "", text).replace("\r\n", "\n")
+    return re.sub(_UNSHOWABLE, lambda match: ascii(match[0])[1:-1], text)
 
 
 def clip(text: str, limit: int, *, keep_end: bool = False) -> str:
