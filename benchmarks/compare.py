@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import compileall
 import json
 import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -74,8 +76,12 @@ class Bench:
         if everything:
             for traces in (200, 2000):
                 self.workloads(f"{traces} traces", TRACERS["otel_diag"], traces, ["flat"])
-            for how in ("plain", "run", "run", "plain"):
-                self.note(("export", how), self.python("torch", how, "-c", EXPORT))
+            # Side by side: one after the other, the machine's own drift is several times the 2% in question.
+            for order in (("plain", "run"), ("run", "plain")) * 2:
+                with ThreadPoolExecutor() as pool:
+                    list(
+                        pool.map(lambda how: self.note(("export", how), self.python("torch", how, "-c", EXPORT)), order)
+                    )
 
     def cell(self, label: str, workload: str) -> str:
         if (label, workload, "all") not in self.samples:
@@ -120,14 +126,15 @@ class Bench:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=9, help="every third has all the workloads")
     parser.add_argument("--quick", action="store_true", help="only the flat loop and the short measurements")
     arguments = parser.parse_args()
+    compileall.compile_dir(ROOT / "otel_diag", quiet=1)  # As pip has done for every peer.
     with counting_receiver() as url, tempfile.TemporaryDirectory() as folder:
         bench = Bench(url, folder)
         for number in range(arguments.rounds):
             print(f"round {number + 1} of {arguments.rounds}", file=sys.stderr, flush=True)
-            bench.round(not arguments.quick)
+            bench.round(not arguments.quick and number % 3 == 0)
         bench.report()
 
 

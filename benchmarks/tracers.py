@@ -242,3 +242,8 @@ class Sentry(ByHand):
         )
         self.start = lambda name, attributes: sentry_sdk.start_span(name=name, attributes=attributes)
         self.flush = lambda: sentry_sdk.flush(60)
+        self.new_trace = sentry_sdk.new_trace
+
+    def root(self) -> Any:
+        self.new_trace()  # It buffers each trace's spans apart, and drops them past 2,000.
+        return super().root()

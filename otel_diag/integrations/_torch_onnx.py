@@ -10,7 +10,6 @@ from contextvars import ContextVar
 from typing import Any
 
 from .._native import current, origins, span
-from ..infra._tracing import span_of
 from . import Integration
 from ._fx import frames_in, fx_node_span, model_line
 
@@ -113,5 +112,7 @@ class Diagnostics(_TorchOnnx):
 
 @contextmanager
 def _in_flight(add: Original, context: Any, diagnostic: Any) -> Iterator[Any]:
+    from ..infra._tracing import span_of  # Today's torch has no diagnostics, and should not pay for the import.
+
     with add(context, diagnostic) as held, span_of(diagnostic):
         yield held
