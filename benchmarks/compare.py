@@ -126,7 +126,7 @@ class Bench:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=9, help="every third has all the workloads")
+    parser.add_argument("--rounds", type=int, default=6, help="every third has all the workloads")
     parser.add_argument("--quick", action="store_true", help="only the flat loop and the short measurements")
     arguments = parser.parse_args()
     compileall.compile_dir(ROOT / "otel_diag", quiet=1)  # As pip has done for every peer.

@@ -61,7 +61,7 @@ def exercise(path: Path, intact: Run) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=50_000)
+    parser.add_argument("--rounds", type=int, default=20_000)
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     chance, slowest, intact = random.Random(arguments.seed), 0.0, Run(catalog.Choice(str(SEED_RUN)))

@@ -115,6 +115,8 @@ class Delivery:
         on_disk = self._followers.get((held.name, False))
         if on_disk and held.first_unstored == 0:  # The folder is gone, and this follower knows the open spans.
             self._followers[held.name, False] = None
+            if 0 in held.held:  # All is still held, including any segment that it found missing.
+                return Follower(held, self.key, Cursor(on_disk.cursor.position))
             on_disk.read_from(held)
             return on_disk
         return Follower(held, self.key, held.cursor(self.key))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from opentelemetry.attributes import BoundedAttributes
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
@@ -50,8 +51,11 @@ def readable(span: SpanData) -> ReadableSpan:
         parent=_context(start.trace, start.parent, bool(start.flags & r.REMOTE_PARENT)) if start.parent else None,
         resource=Resource(span.process.resource),
         attributes=_frozen(trimmed.attributes),
-        events=[Event(event.name, _frozen(event.attributes), event.time) for event in trimmed.events],
-        links=[Link(_context(trace, target), attributes) for trace, target, attributes in trimmed.links],
+        events=[Event(event.name, BoundedAttributes(None, event.attributes), event.time) for event in trimmed.events],
+        links=[
+            Link(_context(trace, target), BoundedAttributes(None, attributes))
+            for trace, target, attributes in trimmed.links
+        ],
         status=Status(StatusCode(span.status), span.message if span.status == r.ERROR else None),
         start_time=start.time,
         end_time=span.end,

@@ -7,6 +7,7 @@ import random
 import sys
 import threading
 import time
+from typing import Any
 
 from .._guard import silenced
 from .delivery import Delivery
@@ -44,21 +45,20 @@ class Shipper:
         self.attempted = 0.0  # When the last completed attempt began.
         self._wake = threading.Event()
         self._thread: HiddenThread | None = None
-        self._stopping = False
+        self._turn = threading.RLock()  # Or `start` could count on a thread that has just decided to end.
+        self.running = self._stopping = False
         self._busy = False
         self._hurried = False
 
-    @property
-    def running(self) -> bool:
-        return self._thread is not None and self._thread.running
-
     def start(self) -> None:
-        self._stopping = False
-        if not self.running:
-            try:
-                self._thread = HiddenThread(self._run)
-            except RuntimeError:
-                pass  # The interpreter is shutting down; `wait` does the work itself.
+        with self._turn:
+            self._stopping = False
+            if not self.running:
+                try:
+                    self._thread = HiddenThread(self._run)
+                    self.running = True
+                except RuntimeError:
+                    pass  # The interpreter is shutting down; `wait` does the work itself.
 
     def nudge(self) -> None:
         if self.failure is None:
@@ -81,7 +81,7 @@ class Shipper:
     def stop(self) -> None:
         self._stopping = True
         self._wake.set()
-        if self._thread and self.running:
+        if self._thread:
             self._thread.join(0.05)
         if not self.running or self.delivery.destination.protocol == "grpc":  # gRPC cancels a call that hangs.
             self.delivery.close_transport()
@@ -106,15 +106,22 @@ class Shipper:
 
     def _attempt(self) -> None:
         silenced.set(True)
-        if otel := sys.modules.get("opentelemetry.context"):  # An instrumented `requests` must not trace us.
-            otel.attach(otel.set_value(getattr(otel, "_SUPPRESS_INSTRUMENTATION_KEY", ""), True, otel.Context()))
+        # An instrumented `requests` must not trace us. The module may be half imported by another thread.
+        otel: Any = sys.modules.get("opentelemetry.context")
+        if key := getattr(otel, "_SUPPRESS_INSTRUMENTATION_KEY", None):
+            otel.attach(otel.Context({key: True}))
         began, self._busy = time.monotonic(), True
         self.failure = self.delivery.pump(lambda: not self._stopping)
         self.attempted, self._busy = began, False
 
+    def _goes_on(self) -> bool:
+        with self._turn:
+            self.running = not self._stopping
+            return self.running
+
     def _run(self) -> None:
         backoff = Backoff()
-        while not self._stopping:
+        while self._goes_on():
             self._attempt()
             HiddenThread.hide()
             delay = backoff.after(self.failure) or (_POLL if self.delivery.lock.held else _LOCK_POLL)

@@ -9,6 +9,8 @@ import mmap
 import os
 import sys
 
+from .._guard import pass_on_interrupt
+
 _PIN_BYTES = 11
 _held: set[Lock] = set()
 _abandoned: list[mmap.mmap] = []
@@ -73,6 +75,7 @@ class Lock:
         try:
             return os.path.samestat(os.stat(self.path), identity)
         except OSError:
+            pass_on_interrupt()
             return False
 
     def pin(self) -> None:
@@ -95,7 +98,7 @@ class Lock:
                     _unlock(descriptor)
                 os.close(descriptor)
         except OSError:
-            pass
+            pass_on_interrupt()
 
 
 def unmap(mapping: mmap.mmap, file_size: int) -> None:
@@ -104,7 +107,7 @@ def unmap(mapping: mmap.mmap, file_size: int) -> None:
         if mapping.closed or mapping.size() == file_size:
             return mapping.close()
     except OSError:
-        pass
+        pass_on_interrupt()
     mapping.seek(0, os.SEEK_END)
     _abandoned.append(mapping)
 
@@ -115,11 +118,13 @@ def is_held(path: str) -> bool:
     try:
         descriptor = os.open(path, os.O_RDONLY)
     except OSError:
+        pass_on_interrupt()
         return False
     try:
         _try_lock(descriptor, True)
         _unlock(descriptor)
     except OSError as error:
+        pass_on_interrupt()
         return isinstance(error, _BUSY)
     finally:
         os.close(descriptor)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .._guard import warn
+from .._guard import pass_on_interrupt, warn
 from .compaction import compact
 from .folders import Position, Stream, names_in, replace_file, runs_folder, shipping_lock, streams_of
 from .framing import NewerFormat
@@ -80,6 +80,7 @@ class Retention:
             with open(self._ledger) as ledger:
                 used, counted = map(int, ledger.read(64).split())
         except (OSError, ValueError):
+            pass_on_interrupt()
             return 0, 0
         return used, counted
 
@@ -159,5 +160,6 @@ def _size_of(folder: str) -> int:
             try:
                 total += os.path.getsize(os.path.join(parent, name))
             except OSError:
+                pass_on_interrupt()
                 continue  # Removed meanwhile.
     return total

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 from zlib import crc32
 
-from .._guard import Silence, warn_once
+from .._guard import Silence, pass_on_interrupt, warn_once
 from . import records as r
 from .folders import Position, Stream, make_private_folder
 from .framing import FRAME, HEADER_SIZE, MARK, MAX_RECORD, encode, frame
@@ -58,6 +58,7 @@ class Writer:
             self._alive.pin()
             self._retention.reserve(min(_FIRST_SEGMENT, self._largest))
         except OSError as error:
+            pass_on_interrupt()
             self._give_up_disk(error, 0)
         self._segment = self._open(0, min(_FIRST_SEGMENT, self._largest))
 
@@ -121,7 +122,7 @@ class Writer:
             if not self.in_memory:
                 self._retention.reserve(size)
         except OSError:
-            pass  # If it matters, creating the segment fails too.
+            pass_on_interrupt()  # If it matters, creating the segment fails too.
         self._seal(r.NEXT_SEGMENT)
         self.memory.keep_bounded(self.info.destinations)
         self._segment = self._open(old.number + 2, size)
@@ -142,6 +143,7 @@ class Writer:
                 number, size, self._opening(), None if self.in_memory else self.stream.segment_path(number)
             )
         except OSError as error:
+            pass_on_interrupt()
             self._give_up_disk(error, number)
             segment = Segment(number, size, self._opening(), None)
         if self.info.destinations:
@@ -160,7 +162,7 @@ class Writer:
         try:
             segment.seal(frame(r.Seal(then, self.owed, self.failures)))
         except OSError:
-            pass  # An unsealed segment reads like that of a process that died.
+            pass_on_interrupt()  # An unsealed segment reads like that of a process that died.
 
     def _give_up_disk(self, error: OSError, number: int) -> None:
         deleted = not os.path.isdir(self.stream.path)
@@ -187,7 +189,7 @@ class Writer:
                 if not self.in_memory:
                     self._retention.reserve((self._segment.used or 0) + SEAL_ROOM - self._segment.size)
             except OSError:
-                pass  # The ledger stays too high until its next count.
+                pass_on_interrupt()  # The ledger stays too high until its next count.
             self._retention.announce()
 
     def disown(self) -> None:

@@ -31,8 +31,8 @@ def _module_path(fx_node: Any) -> str | None:
 
 
 def _op_name(target: Any) -> str:
-    overload = getattr(target, "_op", target)  # ExecuTorch wraps each operator in one of its own.
-    return str(overload) if hasattr(overload, "_schema") else str(getattr(target, "__name__", target))
+    candidates = (getattr(target, "_op", None), target)  # ExecuTorch wraps each operator in one of its own.
+    return str(next((each for each in candidates if hasattr(each, "_schema")), getattr(target, "__name__", target)))
 
 
 def fx_node_span(fx_node: Any, index: int | str) -> AbstractContextManager[Handle]:

@@ -214,3 +214,22 @@ def test_a_program_sends_no_other_runs_data(shell, http):
     assert len(http.spans) == 1
     shell.cli("send", "--all", env=http.env)
     assert len(http.spans) == 4
+
+
+def test_the_shipper_survives_a_half_imported_opentelemetry(shell, http, monkeypatch):
+    import types
+
+    from otel_diag._export.delivery import Delivery
+    from otel_diag._export.shipper import Shipper
+    from otel_diag._settings.destination import Destination
+
+    shell.python(calls(3), env=ON)
+    monkeypatch.setitem(sys.modules, "opentelemetry.context", types.ModuleType("opentelemetry.context"))
+    shipper = Shipper(
+        Delivery(shell.latest().path, Destination("http/protobuf", f"{http.url}/v1/traces"), every_stream=True)
+    )
+    for _ in range(50):  # Nor may a quick stop and start, as around a fork, leave it without a thread.
+        shipper.start(), shipper.stop(), shipper.start()
+    assert wait_until(lambda: len(http.spans) == 3) and shipper.running
+    shipper.stop()
+    shipper.delivery.lock.release()

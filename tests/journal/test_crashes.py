@@ -73,8 +73,7 @@ def test_folders_and_files_are_private(shell, http):
 
 def assert_goes_on(done, http):
     assert done.stdout == "done\n"
-    (warning,) = [line for line in done.stderr.splitlines() if line.startswith("otel_diag:")]
-    assert "cannot write the journal" in warning
+    assert done.stderr.count("otel_diag:") == done.stderr.count("cannot write the journal") == 1, done.stderr
     assert sorted(span.attributes["diag.arg.n"] for span in http.named("work")) == list(range(6000))
     assert not http.one("root").failed
 

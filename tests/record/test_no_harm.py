@@ -33,7 +33,7 @@ work()
 for _ in range(30):
     try:
         signal.setitimer(signal.ITIMER_REAL, 0.002)
-        for _ in range(10**7): work([1, {"a": (2,)}])
+        for _ in range(10**5): work([1, {"a": (2,)}])
     except TimeoutError: print("timed out")
     else: sys.exit("lost")
 """,

@@ -109,7 +109,9 @@ with span("root"):
         os.waitpid(child, 0)
     work(2 if child else 1)
 """
-    assert shell.python(source, env=receiver.env).stderr == ""
+    # gRPC has threads of its own, of which Python 3.12 and later warn at a fork.
+    quiet = {"PYTHONWARNINGS": "ignore::DeprecationWarning"} if receiver.protocol == "grpc" else {}
+    assert shell.python(source, env=receiver.env | quiet).stderr == ""
     assert parents(receiver) == [(0, "root"), (1, "root"), (2, "root")]
     run = shell.latest()
     assert (run.processes, len({span.process.pid for span in run.spans}), run.warnings) == (2, 2, [])
