@@ -55,7 +55,7 @@ class Callsite:
         self.rest = "args"
         self.skip: frozenset[str] = frozenset()
         self.stops_iteration = False
-        self._plain_for: Capture | None = None  # Settings under which no positional argument is skipped or hidden.
+        self.plain_for: Capture | None = None  # Settings under which no positional argument is skipped or hidden.
 
     @classmethod
     def of(
@@ -98,12 +98,12 @@ class Callsite:
         self, capture: Capture, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[list[Scalar | None], Attributes | None]:
         """Values in the order of `positional`, and the other arguments as attributes."""
-        if self._plain_for is capture and not kwargs and len(args) <= len(self.positional):
+        if self.plain_for is capture and not kwargs and len(args) <= len(self.positional):
             return list(map(capture.argument, args)), None
-        if self._plain_for is not capture and not any(
+        if self.plain_for is not capture and not any(
             name in self.skip or capture.redactor.is_secret(name) for name in self.positional
         ):
-            self._plain_for = capture
+            self.plain_for = capture
         return [], self.attributes_for(capture, self.named(args, kwargs), capture.argument)
 
     def attributes_for(

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._guard import fault, pass_on_interrupt
+from .._guard import fault, pass_on_interrupt, silenced
 from .._values import Attributes
 from .._values.text import label
 from .callsite import Callsite
@@ -28,6 +28,8 @@ def call_recorder(site: Callsite) -> Begin:
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
         try:
             outer = current.get()
+            if outer is not None and outer.open and not silenced.get():  # What `session_for` would find, a call sooner.
+                return outer.session.call(outer, site, args, kwargs)
             session = session_for(outer)
             return None if session is None else session.call(outer, site, args, kwargs)
         except RecursionError:

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 # Our own generator: the global one is the program's, which may seed it and expects its numbers in order.
 _generator = random.Random()
 _bits = _generator.getrandbits
+_put = dict.__setitem__  # A Context refuses assignment, and building it from a merged dictionary copies twice.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_generator.seed)
 
@@ -50,7 +51,13 @@ class Session:
         self._sampled_below = round(ratio * 2**64)
 
     def call(self, outer: Span | None, site: Callsite, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Span:
-        span = self.start(outer, site, *site.capture(self.capture, args, kwargs))
+        if site.plain_for is self.capture and not kwargs and len(args) <= len(site.keys):
+            values, show = [], self.capture.argument  # `Callsite.capture` in line, for the commonest call.
+            for value in args:
+                values.append(show(value))
+            span = self.start(outer, site, values, None)
+        else:
+            span = self.start(outer, site, *site.capture(self.capture, args, kwargs))
         span.call = args, kwargs
         return span
 
@@ -120,7 +127,9 @@ class Session:
                 journal.owed += 1
         try:
             current.set(span)
-            set_context(Context({**context, SPAN_KEY: span.host or span}))
+            inside = Context(context)
+            _put(inside, SPAN_KEY, span.host or span)
+            set_context(inside)
         except BaseException:  # A signal. Nobody else could end the span, and it would stay current.
             span.finish()
             raise

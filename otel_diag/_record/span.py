@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .callsite import Callsite
     from .session import Session
 
+_NO_CONTEXT = Context()
 _LEVELS = {"debug": 0, "info": 1, "warning": 2, "error": 3, "critical": 4}
 
 
@@ -172,7 +173,7 @@ class Span(ApiSpan):
             if innermost is self:
                 current.set(self.before)
                 set_context(self.context_before)
-            del self.before, self.context_before
+            self.before, self.context_before = None, _NO_CONTEXT
             if self._overflowed and self.root is not None:
                 self.root._late += ((self, time_ns()),)
                 return

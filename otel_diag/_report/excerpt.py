@@ -47,9 +47,7 @@ def _moved(run: Run, span: SpanData, trace: bytes, kept: dict[bytes, SpanData], 
     inside = parent.start.span if parent and parent.start.span in kept else None
     moved.start = replace(span.start, trace=trace, parent=inside)
     # A service of its own keeps the copy out of searches for the original.
-    moved.process = replace(
-        span.process, resource=resource | {"service.name": f"{resource.get('service.name')} (excerpt)"}
-    )
+    moved.process = replace(span.process, resource=resource | {"service.name": "excerpt"})
     moved.extra = {**(span.extra or {}), "diag.excerpt.of": span.start.trace.hex()}
     moved.links = [replace(link, trace=trace) if link.target in kept else link for link in span.links]
     if links_back:  # Not from the root: Jaeger would take that link for a parent that is missing.
