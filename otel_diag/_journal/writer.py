@@ -116,6 +116,7 @@ class Writer:
                 return
 
     def _rotate(self, needed: int) -> None:
+        self.check_folder()
         old = self._segment
         size = max(min(old.size * 4, self._largest), needed + self._overhead())
         try:
@@ -165,7 +166,7 @@ class Writer:
             pass_on_interrupt()  # An unsealed segment reads like that of a process that died.
 
     def _give_up_disk(self, error: OSError, number: int) -> None:
-        deleted = not os.path.isdir(self.stream.path)
+        deleted = not os.path.exists(self.stream.lock_path)
         self.memory.first_unstored = 0 if deleted else number
         outcome = "spans are sent from memory, and a crash loses them" if self.info.destinations else "nothing is kept"
         folder = os.path.dirname(os.path.dirname(os.path.dirname(self.stream.path)))
@@ -173,7 +174,8 @@ class Writer:
 
     def check_folder(self) -> None:
         """A deleted file takes writes as before, so only a look shows that they go nowhere."""
-        if not self.in_memory and not os.path.isdir(self.stream.path):
+        # Not at the folder, which survives its deletion if a shipper saves a cursor there at that moment.
+        if not self.in_memory and not os.path.exists(self.stream.lock_path):
             self._give_up_disk(FileNotFoundError(0, "it was deleted"), 0)
 
     def close(self) -> None:

@@ -72,7 +72,8 @@ def test_every_lowered_node_gets_a_span_and_the_model_is_the_same(model, shell):
     ]
     passes = list(run.descendants(named(run.spans, "optimize")[0]))
     assert {span.get("diag.attr.modified") for span in passes} == {True, False}
-    assert any(event.attributes["diag.arg.rule"] for span in passes for event in span.events)
+    if model is RESNET:  # Its batch normalisations are folded by rules; none applies to the other.
+        assert any(event.attributes["diag.arg.rule"] for span in passes for event in span.events)
 
 
 def test_an_op_without_a_lowering_is_the_one_origin_with_its_module_and_line(shell):
@@ -108,7 +109,12 @@ def counted(self, *args, **kwargs):
     made(self, *args, **kwargs)
     self._inflight_diagnostics = Counting()
 infra.DiagnosticContext.__init__ = counted
-torch.onnx.dynamo_export(model, example)
+class Net(nn.Module):  # This exporter cannot take a Sequential as the whole model.
+    def __init__(self):
+        super().__init__()
+        self.layers = model
+    def forward(self, x): return self.layers(x)
+torch.onnx.dynamo_export(Net().eval(), example)
 print(Counting.count)
 """
     done = shell.traced(RESNET + source, python=python_of("torch-2.5"))

@@ -121,3 +121,10 @@ def test_with_neither_disk_nor_collector_memory_is_bounded_and_the_loss_is_count
 
 def test_a_short_stress_run(shell):
     assert "missing: 0" in shell.run(sys.executable, ROOT / "benchmarks" / "stress.py", "--kills", "12").stdout
+
+
+def test_files_that_are_deleted_from_a_folder_that_stays(shell, http):
+    source = "import glob" + WORK.format(
+        "[os.unlink(path) for end in ('seg', 'lock') for path in glob.glob(f'journal/runs/*/*/*.{end}')]"
+    )
+    assert_goes_on(shell.python(source, env=http.env | {"OTEL_DIAG_DIR": "journal"}), http)

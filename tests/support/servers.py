@@ -43,7 +43,8 @@ def with_attributes(span):
 
 
 def trace_of(ui, trace):
-    return [with_attributes(span) for span in api.spans_in(api.get(f"{ui}/api/v3/traces/{trace.hex()}"))]
+    spans = api.spans_in(api.get(f"{ui}/api/v3/traces/{trace.hex()}"))
+    return sorted(map(with_attributes, spans), key=lambda span: span["spanId"])  # Jaeger's order varies.
 
 
 def search(ui, service, attributes):
