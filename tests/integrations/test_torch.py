@@ -104,11 +104,8 @@ class Counting(list):
     def append(self, diagnostic):
         Counting.count += 1
         super().append(diagnostic)
-made = infra.DiagnosticContext.__init__
-def counted(self, *args, **kwargs):
-    made(self, *args, **kwargs)
-    self._inflight_diagnostics = Counting()
-infra.DiagnosticContext.__init__ = counted
+def counted(self, name, value): object.__setattr__(self, name, Counting() if name == "_inflight_diagnostics" else value)
+infra.DiagnosticContext.__setattr__ = counted
 class Net(nn.Module):  # This exporter cannot take a Sequential as the whole model.
     def __init__(self):
         super().__init__()
