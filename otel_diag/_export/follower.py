@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 from .._journal import records as r
 from .._journal.folders import Cursor, Position, Stream
+from .._journal.memory import HeldStream
 from .._journal.reader import Reader
 from .._journal.spans import Assembler, SpanData
 from .transport import Reply, Transport, Verdict
@@ -24,6 +25,7 @@ class Follower:
     def __init__(self, stream: Stream, key: str, cursor: Cursor, wanted: Wanted = owed) -> None:
         self.stream, self.cursor = stream, cursor
         self.reader = Reader(stream)
+        self.reader.stops_at_gaps = not isinstance(stream, HeldStream)
         self.assembler = Assembler(bounded=True)
         self.caught_up = 0.0  # All that was written before this moment has been delivered.
         self.sent = self.rejected = self.skipped = 0
@@ -40,7 +42,7 @@ class Follower:
     def read_from(self, stream: Stream) -> None:
         """Goes on in another copy of the same stream."""
         self.stream = self.reader.stream = stream
-        self.reader.ended = self._complete = False
+        self.reader.ended = self.reader.stops_at_gaps = self._complete = False
 
     def advance(self, transport: Transport, may_close: bool) -> Reply | None:
         """Makes one request, or returns None when there is nothing to send."""

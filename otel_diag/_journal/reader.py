@@ -19,10 +19,12 @@ class Reader:
         self.stream = stream
         self.segment, self.offset = first_segment, 0
         self.ended = False
+        self.stops_at_gaps = False  # While the writer lives, which may still hold what has been deleted.
         self.seal: r.Seal | None = None
         self.damage: list[str] = []
         self._allocated: int | None = None
         self._later: list[int] = []
+        self._missing: int | None = None
 
     @property
     def position(self) -> Position:
@@ -36,6 +38,9 @@ class Reader:
                 self._later = [number for number in self.stream.segments() if number > self.segment][::-1]
             final = bool(self._later) or not alive
             yield from self._read_on(final)
+            if self._later and alive and self.stops_at_gaps and self._is_at_gap():
+                self._later = []
+                return
             if self._later:
                 self.segment, self.offset, self.seal = self._later.pop(), 0, None
             else:
@@ -47,6 +52,7 @@ class Reader:
         try:
             data = self.stream.read(self.segment, base, growing=not final)
         except FileNotFoundError:  # Retention has been here, perhaps; look again for what it left.
+            self._missing = self.segment
             self._later = [number for number in self.stream.segments() if number > self.segment][::-1]
             if self._later and self._later[-1] % 2 == 0:
                 self._report(None, "the segment is missing")
@@ -70,6 +76,9 @@ class Reader:
             self._report(base + len(data), "the segment is cut short")
         if final and self.seal and self.seal.then == r.NEXT_SEGMENT and self._is_followed_by_gap():
             self._report(None, "the next segment is missing")
+
+    def _is_at_gap(self) -> bool:
+        return self._is_followed_by_gap() or (self._later[-1] % 2 == 0 and self._missing == self.segment)
 
     def _is_followed_by_gap(self) -> bool:
         return bool(self._later) and self._later[-1] % 2 == 0 and self._later[-1] > self.segment + 2
