@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Protocol
 from zlib import crc32
 
@@ -108,7 +110,7 @@ class Writer:
             try:
                 segment.append(whole)
             except ValueError:
-                with Silence():
+                with Silence(), _alarms_held():
                     self._rotate(len(data) + (len(frame(site.record)) if site else 0))
             else:
                 if site is not None:
@@ -198,6 +200,20 @@ class Writer:
         """In a forked child: the file is the parent's."""
         self.closed = True
         self._segment.unmap()
+
+
+@contextmanager
+def _alarms_held() -> Iterator[None]:
+    """An alarm's handler often raises TimeoutError, which is an OSError, and `os.path` swallows those."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    usual = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    try:
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGALRM})
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
 
 
 def _shrunk(record: tuple[Any, ...]) -> bytes:
