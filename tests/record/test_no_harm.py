@@ -27,13 +27,16 @@ os.kill(os.getpid(), signal.SIGTERM), time.sleep(0.1)
 print(signal.sigwait({signal.SIGTERM}))
 """,
     "raises from a signal handler": """
-def expire(*_): raise TimeoutError
+def expire(*_):
+    fired.append(True)
+    raise TimeoutError
 signal.signal(signal.SIGALRM, expire)
 work()
 for _ in range(30):
     try:
+        fired = []
         signal.setitimer(signal.ITIMER_REAL, 0.002)
-        for _ in range(10**5): work([1, {"a": (2,)}])
+        while not fired: work([1, {"a": (2,)}])
     except TimeoutError: print("timed out")
     else: sys.exit("lost")
 """,
