@@ -7,6 +7,7 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import msgspec
@@ -23,9 +24,15 @@ def spans_in(path: str, body: bytes) -> int:
     return sum(map(int, re.findall(rb'"item_count": ?(\d+)', body)))
 
 
+@dataclass
+class Counter:
+    url: str = ""
+    spans: int = 0
+
+
 @contextmanager
-def counting_receiver() -> Iterator[str]:
-    counts: list[int] = []
+def counting_receiver() -> Iterator[Counter]:
+    counter, counting = Counter(), threading.Lock()
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
@@ -39,11 +46,12 @@ def counting_receiver() -> Iterator[str]:
             self.wfile.write(body)
 
         def do_GET(self) -> None:
-            self.answer(200 if self.path == "/count" else 404, b"%d" % sum(counts))
+            self.answer(404, b"")
 
         def do_POST(self) -> None:
             body = self.rfile.read(int(self.headers["content-length"]))
-            counts.append(spans_in(self.path, gzip.decompress(body) if body.startswith(b"\x1f\x8b") else body))
+            with counting:
+                counter.spans += spans_in(self.path, gzip.decompress(body) if body.startswith(b"\x1f\x8b") else body)
             self.answer(200, b"", "application/x-protobuf") if self.path == "/v1/traces" else self.answer(200, b"{}")
 
         do_PUT = do_POST
@@ -52,6 +60,7 @@ def counting_receiver() -> Iterator[str]:
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
+        counter.url = f"http://127.0.0.1:{server.server_port}"
+        yield counter
         server.shutdown()

@@ -7,9 +7,8 @@ import subprocess
 import sys
 import tempfile
 import time
-import urllib.request
 
-from counter import counting_receiver
+from counter import Counter, counting_receiver
 
 PROGRAM = """
 import resource, sys, otel_diag
@@ -33,24 +32,21 @@ def run(source: str, words: list[str], variables: dict[str, str]) -> tuple[float
     return time.perf_counter() - began, [int(line) / 1024 for line in lines if line.isdecimal()]
 
 
-def measure(spans: int, url: str, variables: dict[str, str]) -> dict[str, float]:
-    def arrived() -> int:
-        return int(urllib.request.urlopen(f"{url}/count").read())
-
-    before, figures = arrived(), {}
+def measure(spans: int, counter: Counter, variables: dict[str, str]) -> dict[str, float]:
+    before, figures = counter.spans, {}
     (figures["exporting for itself, MiB"],) = run(PROGRAM + PEAK, [str(spans)], variables)[1]
     peaks = run(CLI, ["run", "--", sys.executable, "-c", PROGRAM + PEAK, str(spans)], variables)[1]
     figures["traced process under `run`, MiB"], figures["shipper (`run`), MiB"] = peaks
-    figures["spans lost"] = before + 2 * spans + 3 - arrived()  # Each run has one root, and `run` adds another.
+    figures["spans lost"] = before + 2 * spans + 3 - counter.spans  # Each run has one root, and `run` adds another.
     for words in (["summary"], ["show"], ["sarif"], ["diff", variables["OTEL_DIAG_DIR"]]):
         figures[f"`{words[0]}`, seconds"], (figures[f"`{words[0]}`, MiB"],) = run(CLI, words, variables)
     return figures
 
 
 def main() -> int:
-    with counting_receiver() as url, tempfile.TemporaryDirectory() as folder:
-        variables = os.environ | {"OTEL_EXPORTER_OTLP_ENDPOINT": url, "OTEL_DIAG_DIR": folder}
-        small, large = (measure(spans, url, variables) for spans in (100_000, 1_000_000))
+    with counting_receiver() as counter, tempfile.TemporaryDirectory() as folder:
+        variables = os.environ | {"OTEL_EXPORTER_OTLP_ENDPOINT": counter.url, "OTEL_DIAG_DIR": folder}
+        small, large = (measure(spans, counter, variables) for spans in (100_000, 1_000_000))
     print("| | 100,000 spans | 1,000,000 spans | ratio |\n| --- | --- | --- | --- |")
     for name, value in small.items():
         print(f"| {name} | {value:.3g} | {large[name]:.4g} | {f'{large[name] / value:.2f}' if value else ''} |")

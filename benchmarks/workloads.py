@@ -1,13 +1,13 @@
-"""Measures one tracer in this process, and prints CPU microseconds for each operation as JSON."""
+"""Measures one tracer in this process. Each line of input names a workload, and gets CPU µs for each operation."""
 
 from __future__ import annotations
 
+import functools
 import json
-import resource
+import os
 import sys
 import threading
 import time
-import urllib.request
 from collections.abc import Callable
 from typing import Any
 
@@ -48,7 +48,8 @@ def steps(tracer: Any) -> Workload:
 
 
 def nodes(tracer: Any) -> Workload:
-    tracer.node(0)
+    with tracer.root():
+        tracer.node(0)  # Raises here, and not in a thread, if the tracer has no nodes.
     return repeat(lambda a, b, c: tracer.node(a)), PER_TRACE * (1 + tracer.spans_per_step)
 
 
@@ -82,50 +83,37 @@ WORKLOADS: dict[str, Callable[[Any], Workload]] = {
 }
 
 
-def measure(tracer: Any, name: str, url: str, traces: int) -> dict[str, float]:
-    (body, spans), threads = WORKLOADS[name](tracer), 4 if name == "threads" else 1
+def measure(tracer: Any, workload: Workload, traces: int, threads: int) -> dict[str, float]:
+    body, spans = workload
     in_caller: list[float] = []
 
-    def run(count: int) -> None:
+    def run() -> None:
         began = time.thread_time()
-        for _ in range(count):
+        for _ in range(traces // threads):
             with tracer.root():
                 body()
         in_caller.append(time.thread_time() - began)
 
-    def arrived() -> int:
-        return int(urllib.request.urlopen(f"{url}/count").read())
-
-    run(1)
-    tracer.flush()
-    in_caller.clear()
-    before, began = arrived(), time.process_time()
-    workers = [threading.Thread(target=run, args=(traces // threads,)) for _ in range(threads)]
+    began = time.process_time()
+    workers = [threading.Thread(target=run) for _ in range(threads)]
     for worker in workers:
         worker.start()
     for worker in workers:
         worker.join()
     tracer.flush()
     in_all, scale = time.process_time() - began, 1e6 / (traces * PER_TRACE)
-    return {
-        "caller": sum(in_caller) * scale,
-        "all": in_all * scale,
-        "arrived": (arrived() - before) / (traces * (spans + 1)),
-        "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
-    }
+    return {"caller": sum(in_caller) * scale, "all": in_all * scale, "spans": traces * (spans + 1)}
 
 
 def main() -> None:
-    cls, url, traces, *names = sys.argv[1:]
-    tracer, results = getattr(tracers, cls)(url), {}
-    for name in names:
+    tracer = getattr(tracers, sys.argv[1])(os.environ["BENCH_RECEIVER"])
+    prepared = functools.cache(lambda name: WORKLOADS[name](tracer))
+    for name, traces in map(json.loads, sys.stdin):
         try:
-            results[name] = measure(
-                tracer, name, url, 4 if name == "failing" or (name, cls) == ("steps", "TorchOriginal") else int(traces)
-            )
+            figures = measure(tracer, prepared(name), traces, 4 if name == "threads" else 1)
         except NotImplementedError:
-            continue
-    print(json.dumps(results))
+            figures = {}
+        print(json.dumps(figures), flush=True)
 
 
 if __name__ == "__main__":
