@@ -19,7 +19,8 @@ from .trimming import MAX_BYTES, trim
 _TIMES = struct.Struct("<BBBQBQ").pack  # Kind, start and end.
 _EVENT_TIME = struct.Struct("<BQ").pack
 _DOUBLE = struct.Struct("<Bd").pack
-_BYTE = [bytes([number]) for number in range(128)]
+_TABULATED = 1024
+_VARINTS = [bytes([n] if n < 0x80 else [n & 0x7F | 0x80, n >> 7]) for n in range(_TABULATED)]
 _LOCAL_PARENT, _REMOTE_PARENT = b"\x85\x01\x00\x01\x00\x00", b"\x85\x01\x00\x03\x00\x00"
 _LINK_FLAGS = b"\x35\x00\x01\x00\x00"
 # The tag of the `attributes` field in each message that has one.
@@ -27,16 +28,14 @@ _OF_SPAN, _OF_EVENT, _OF_LINK, _OF_RESOURCE = b"\x4a", b"\x1a", b"\x22", b"\x0a"
 
 
 def _varint(number: int) -> bytes:
-    if number < 0x80:
-        return _BYTE[number]
-    if number < 0x4000:
-        return (number >> 7 << 8 | number & 0x7F | 0x80).to_bytes(2, "little")
+    if number < _TABULATED:
+        return _VARINTS[number]
     return (number & 0x7F | 0x80).to_bytes(1, "little") + _varint(number >> 7)
 
 
 def _field(tag: bytes, content: bytes) -> bytes:
     size = len(content)
-    return tag + (_BYTE[size] if size < 0x80 else _varint(size)) + content
+    return tag + (_VARINTS[size] if size < _TABULATED else _varint(size)) + content
 
 
 def _any_value(value: Value) -> bytes:
@@ -51,19 +50,24 @@ def _any_value(value: Value) -> bytes:
     return b"\x10\x01" if value else b"\x10\x00"
 
 
+@lru_cache(maxsize=8192)
+def _head(tag: bytes, key: str, size: int) -> bytes:
+    """All of an attribute that comes before its value of `size` bytes."""
+    opening = _field(b"\x0a", key.encode()) + b"\x12" + _varint(size)
+    return tag + _varint(len(opening) + size) + opening
+
+
 @lru_cache(maxsize=4096)
-def _key(key: str) -> bytes:
-    return _field(b"\x0a", key.encode()) + b"\x12"
+def _name(tag: bytes, name: str) -> bytes:
+    return _field(tag, name.encode())
 
 
 def _attributes(tag: bytes, attributes: Attributes) -> bytes:
     parts: list[bytes] = []
     for key, value in attributes.items():
         content = _any_value(value)
-        size = len(content)
-        content = _key(key) + (_BYTE[size] if size < 0x80 else _varint(size)) + content
-        size = len(content)
-        parts += (tag, _BYTE[size] if size < 0x80 else _varint(size), content)
+        parts.append(_head(tag, key, len(content)))
+        parts.append(content)
     return b"".join(parts)
 
 
@@ -79,7 +83,7 @@ def _with_site(tag: bytes, site: Callsite | None, own: Attributes) -> bytes:
 
 
 def _event(time: int, name: str, attributes: bytes) -> bytes:
-    return _field(b"\x5a", _EVENT_TIME(0x09, time) + _field(b"\x12", name.encode()) + attributes)
+    return _field(b"\x5a", _EVENT_TIME(0x09, time) + _name(b"\x12", name) + attributes)
 
 
 def _link(trace: bytes, target: bytes, attributes: Attributes) -> bytes:
@@ -118,12 +122,12 @@ def encode_directly(span: SpanData) -> bytes:
     status = b"\x7a\x00"
     if span.status:
         message = _field(b"\x12", span.message.encode()) if span.status == r.ERROR else b""
-        status = _field(b"\x7a", message + b"\x18" + _BYTE[span.status])
+        status = _field(b"\x7a", message + b"\x18" + _VARINTS[span.status])
     parts = [
         b"\x0a\x10", start.trace, b"\x12\x08", start.span,
         _field(b"\x1a", start.trace_state.encode()) if start.trace_state else b"",
         b"\x22\x08" + start.parent if start.parent else b"",
-        _field(b"\x2a", span.name.encode()),
+        _name(b"\x2a", span.name),
         _TIMES(0x30, 1, 0x39, start.time, 0x41, span.end),
         _whole_content(span) or _trimmed_content(span),
         status,

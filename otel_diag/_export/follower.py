@@ -15,6 +15,7 @@ from .transport import Reply, Transport, Verdict
 BATCH_BYTES = 1 << 20
 
 Wanted = Callable[[r.Start], bool]
+_Place = tuple[int, int, int]  # A `Position`, which is too slow to build for each span.
 
 
 def owed(start: r.Start) -> bool:
@@ -32,11 +33,11 @@ class Follower:
         self.rejection = ""
         self.remembers = True
         self._key, self._wanted = key, wanted
-        self._spans: Iterator[tuple[SpanData, Position]] | None = None
+        self._spans: Iterator[tuple[SpanData, _Place]] | None = None
         self._read_from = 0.0
         self._reached = cursor.position
         self._complete = False
-        self._queue: list[tuple[bytes, Position]] = []
+        self._queue: list[tuple[bytes, _Place]] = []
         self._parts: list[int] = []  # Lengths of the requests into which a refused batch has been split.
 
     def read_from(self, stream: Stream) -> None:
@@ -53,11 +54,11 @@ class Follower:
             self.caught_up = self._read_from
         return reply
 
-    def _read(self, may_close: bool) -> Iterator[tuple[SpanData, Position]]:
+    def _read(self, may_close: bool) -> Iterator[tuple[SpanData, _Place]]:
         reader = self.reader
         for span in self.assembler.finished(reader.records()):
             if self._wanted(span.start):
-                yield span, Position(reader.segment, reader.offset)
+                yield span, (reader.segment, reader.offset, 0)
         self._reached = max(self._reached, reader.position)
         if not reader.ended or not self.stream.segments():  # A deleted folder says nothing about its writer.
             return
@@ -67,7 +68,7 @@ class Follower:
                 return
             for count, span in enumerate(self.assembler.unfinished(self.stream.death()), 1):
                 if self._wanted(span.start):
-                    yield span, Position(reader.segment, reader.offset, count)
+                    yield span, (reader.segment, reader.offset, count)
         self._complete = True
 
     def _fill(self, transport: Transport, may_close: bool) -> None:
@@ -112,7 +113,7 @@ class Follower:
             rejected = min(reply.rejected, count)
             self.sent, self.rejected = self.sent + count - rejected, self.rejected + rejected
             self.rejection = reply.detail if rejected else self.rejection
-            self._move(self._queue[count - 1][1], count, rejected)
+            self._move(Position(*self._queue[count - 1][1]), count, rejected)
             del self._queue[:count], self._parts[-1]
         return reply
 

@@ -21,7 +21,7 @@ _HEADER = struct.Struct("<8sII")
 HEADER_SIZE = _HEADER.size + 4
 FRAME = struct.Struct("<2sII")
 
-encode = msgspec.msgpack.encode
+encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Record).decode
 
 

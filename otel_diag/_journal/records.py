@@ -5,7 +5,7 @@ The writer passes plain tuples in the same order, which is several times faster 
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import Annotated, final
 
 from msgspec import Meta, Struct
 
@@ -55,6 +55,7 @@ class _Record(Struct, array_like=True, gc=False):
     pass
 
 
+@final
 class Process(_Record, tag=PROCESS):
     """Opens each segment. The counts are those of all earlier segments."""
 
@@ -63,6 +64,7 @@ class Process(_Record, tag=PROCESS):
     failures: Natural
 
 
+@final
 class Site(_Record, tag=SITE):
     """What is static about a function. `parameters` are the attribute keys of its positional arguments."""
 
@@ -72,6 +74,7 @@ class Site(_Record, tag=SITE):
     parameters: list[str]
 
 
+@final
 class Start(_Record, tag=START):
     span: SpanId
     time: Natural
@@ -87,17 +90,20 @@ class Start(_Record, tag=START):
     trace_state: str | None = None
 
 
+@final
 class End(_Record, tag=END):
     span: SpanId
     time: Natural
     result: Scalar | None
 
 
+@final
 class Set(_Record, tag=SET):
     span: SpanId
     attributes: Attributes
 
 
+@final
 class Event(_Record, tag=EVENT):
     span: SpanId
     time: Natural
@@ -105,6 +111,7 @@ class Event(_Record, tag=EVENT):
     attributes: Attributes
 
 
+@final
 class Step(_Record, tag=STEP):
     span: SpanId
     id: Natural
@@ -114,6 +121,7 @@ class Step(_Record, tag=STEP):
     attributes: Attributes | None
 
 
+@final
 class StepEnd(_Record, tag=STEP_END):
     span: SpanId
     id: Natural
@@ -121,12 +129,14 @@ class StepEnd(_Record, tag=STEP_END):
     attributes: Attributes | None
 
 
+@final
 class Status(_Record, tag=STATUS):
     span: SpanId
     code: Annotated[int, Meta(ge=UNSET, le=ERROR)]
     message: str
 
 
+@final
 class Link(_Record, tag=LINK):
     span: SpanId
     trace: TraceId
@@ -134,11 +144,13 @@ class Link(_Record, tag=LINK):
     attributes: Attributes
 
 
+@final
 class Rename(_Record, tag=RENAME):
     span: SpanId
     name: str
 
 
+@final
 class Escape(_Record, tag=ESCAPE):
     """An exception left this local root. It is the `index`th failure of the span `origin`."""
 
@@ -147,6 +159,7 @@ class Escape(_Record, tag=ESCAPE):
     index: Natural
 
 
+@final
 class Note(_Record, tag=NOTE):
     """A fact about the process or the run."""
 
@@ -155,6 +168,7 @@ class Note(_Record, tag=NOTE):
     details: Attributes
 
 
+@final
 class Trim(_Record, tag=TRIM):
     """Earlier segments are gone, and all spans then open follow. The counts are cumulative."""
 
@@ -162,11 +176,13 @@ class Trim(_Record, tag=TRIM):
     unsent: Natural
 
 
+@final
 class Drop(_Record, tag=DROP):
     span: SpanId
     events: Natural
 
 
+@final
 class Seal(_Record, tag=SEAL):
     then: Natural
     owed: Natural

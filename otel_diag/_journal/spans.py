@@ -21,7 +21,11 @@ class Callsite:
         self.encoded: Any = None  # The encoder's template.
 
     def bind(self, arguments: list[Scalar | None]) -> Attributes:
-        return {key: value for key, value in zip(self.parameters, arguments, strict=False) if value is not None}
+        found: Attributes = {}
+        for key, value in zip(self.parameters, arguments):  # noqa: B905  # The keyword would double its cost.
+            if value is not None:
+                found[key] = value
+        return found
 
 
 _LOST_SITE = Callsite("(name lost)", {}, [])
@@ -131,7 +135,6 @@ class Assembler:
         self.process = r.ProcessInfo()
         self.notes: deque[r.Note] = deque(maxlen=1000)
         self.trim: r.Trim | None = None
-        self.orphans = 0  # Ends whose start is gone.
         self._latest = 0
         self._bounded = bounded
         self._sites: dict[int, Callsite] = {}
@@ -148,10 +151,10 @@ class Assembler:
             elif type(record) is end:
                 span = open_spans.pop(record.span, None)
                 if span is None:
-                    self.orphans += 1
                     continue
-                self._latest = record.time
-                span.end, span.result = max(record.time, span.start.time), record.result
+                self._latest = time = record.time
+                span.end = time if time > span.start.time else span.start.time
+                span.result = record.result
                 yield span
             else:
                 self._take(record)
@@ -177,49 +180,49 @@ class Assembler:
         return spans
 
     def _take(self, record: r.Record) -> None:
-        if isinstance(record, r.Site):
+        if type(record) is r.Site:
             self._sites[record.id] = Callsite(record.name, record.attributes, record.parameters)
-        elif isinstance(record, r.Process):
+        elif type(record) is r.Process:
             if record.info != self.process:
                 self.process = record.info
             if len(self._sites) > 4096:  # Each segment defines those it uses; older ones only help after damage.
                 self._sites.clear()
-        elif isinstance(record, r.Note):
+        elif type(record) is r.Note:
             self.notes.append(record)
-        elif isinstance(record, r.Trim):
+        elif type(record) is r.Trim:
             self.trim = record
             self.open.clear()
             self._steps.clear()
-        elif isinstance(record, r.StepEnd):
+        elif type(record) is r.StepEnd:
             if step := self._steps.pop(record.id, None):
                 step.running = False
                 if record.result is not None:
                     step.own["diag.return"] = record.result
                 step.own.update(record.attributes or ())
-        elif not isinstance(record, r.Seal) and (span := self.open.get(record.span)):
+        elif type(record) is not r.Seal and (span := self.open.get(record.span)):
             self._apply(span, record)
 
     def _apply(self, span: SpanData, record: r.SpanRecord) -> None:
-        if isinstance(record, r.Step):
+        if type(record) is r.Step:
             site = self._sites.get(record.site, _LOST_SITE)
             own = site.bind(record.arguments) | (record.attributes or {})
             step = self._steps[record.id] = EventData(record.time, site.name, own, site)
             self._add_event(span, step)
-        elif isinstance(record, r.Event):
+        elif type(record) is r.Event:
             self._add_event(span, EventData(record.time, record.name, record.attributes))
-        elif isinstance(record, r.Set):
+        elif type(record) is r.Set:
             span.update(record.attributes)
-        elif isinstance(record, r.Link):
+        elif type(record) is r.Link:
             if isinstance(span.links, tuple):
                 span.links = []
             span.links.append(record)
-        elif isinstance(record, r.Status):
+        elif type(record) is r.Status:
             span.status, span.message = record.code, record.message
-        elif isinstance(record, r.Rename):
+        elif type(record) is r.Rename:
             span.name = record.name
-        elif isinstance(record, r.Escape):
+        elif type(record) is r.Escape:
             span.escape = record
-        elif isinstance(record, r.Drop):
+        elif type(record) is r.Drop:
             span.dropped_events += record.events
 
     def _add_event(self, span: SpanData, event: EventData) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._values import HIDDEN, Attributes, Scalar
@@ -96,10 +96,10 @@ class Callsite:
 
     def capture(
         self, capture: Capture, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[list[Scalar | None], Attributes | None]:
+    ) -> tuple[Sequence[Scalar | None], Attributes | None]:
         """Values in the order of `positional`, and the other arguments as attributes."""
         if self.plain_for is capture and not kwargs and len(args) <= len(self.positional):
-            return list(map(capture.argument, args)), None
+            return capture.arguments(args), None
         if self.plain_for is not capture and not any(
             name in self.skip or capture.redactor.is_secret(name) for name in self.positional
         ):

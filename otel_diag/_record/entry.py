@@ -28,10 +28,14 @@ def call_recorder(site: Callsite) -> Begin:
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
         try:
             outer = current.get()
-            if outer is not None and outer.open and not silenced.get():  # What `session_for` would find, a call sooner.
-                return outer.session.call(outer, site, args, kwargs)
-            session = session_for(outer)
-            return None if session is None else session.call(outer, site, args, kwargs)
+            # What `session_for` would find, a call sooner.
+            session = outer.session if outer is not None and outer.open and not silenced.get() else session_for(outer)
+            if session is None:
+                return None
+            arguments, attributes = site.capture(session.capture, args, kwargs)
+            span = session.start(outer, site, arguments, attributes)
+            span.call = args, kwargs
+            return span
         except RecursionError:
             return None  # Without room to report it; the program is about to meet its own.
         except Exception:
@@ -47,7 +51,8 @@ def step_recorder(site: Callsite) -> Begin:
             span = open_span()
             if span is None:
                 return None
-            return span.session.step(span, site, *site.capture(span.session.capture, args, kwargs))
+            arguments, attributes = site.capture(span.session.capture, args, kwargs)
+            return span.step(site, arguments, attributes)
         except Exception:
             fault("recording a step")
             return None
@@ -63,6 +68,9 @@ class Node(NamedTuple):
     source: object = None
     inputs: Any = None
     outputs: Any = None
+
+
+_NODE_TEXTS = [(Node._fields.index(name), f"diag.node.{name}") for name in ("op", "name", "module", "source")]
 
 
 def open_block(
@@ -148,15 +156,15 @@ def _path_below(outer: Span | None, name: str) -> str:
 
 def _open_node(session: Session, outer: Span | None, node: Node, title: str, attributes: Attributes) -> Span:
     capture = session.capture
-    for key, value in zip(("op", "name", "module", "source"), node[1:5], strict=True):
-        if value is not None and (text := capture.name(value)):
-            attributes[f"diag.node.{key}"] = text
+    for index, key in _NODE_TEXTS:
+        if node[index] is not None and (text := capture.name(node[index])):
+            attributes[key] = text
     if "diag.node.op" in attributes:
         title = f"node {attributes['diag.node.op']}"
-    inputs, outputs = _names(session, node.inputs), _names(session, node.outputs)
-    for key, names in (("diag.node.inputs", inputs), ("diag.node.outputs", outputs)):
-        if names:
-            attributes[key] = list(names[:_NAMES_SHOWN])
+    if inputs := _names(session, node.inputs):
+        attributes["diag.node.inputs"] = [*inputs[:_NAMES_SHOWN]]
+    if outputs := _names(session, node.outputs):
+        attributes["diag.node.outputs"] = [*outputs[:_NAMES_SHOWN]]
     identity = node.id if type(node.id) is str else capture.plain(node.id)
     node_id = identity if type(identity) is int else label(str(identity))
     span = session.start(outer, _BLOCKS["node"], [], attributes, title, node_id)

@@ -15,7 +15,7 @@ from .._values.stacks import link_of, traceback_of
 from .._values.static import derives_from, full_name, instance_dict
 from .._values.text import label
 from .otel import exception_attributes
-from .provenance import record_paths
+from .paths import record_paths
 
 if TYPE_CHECKING:
     from .callsite import Callsite

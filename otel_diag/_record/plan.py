@@ -84,7 +84,11 @@ class Plan:
                 from .session import Session
 
                 self.runtime.has_recorded, self.runtime.dormant = True, False
-                return Session(self, provider)
+                if provider is None:
+                    return Session(self)
+                from .hosted import HostedSession
+
+                return HostedSession(self, provider)
         except Exception:
             fault("starting to trace")
             self.disabled = self.is_off = True

@@ -1,22 +1,18 @@
-"""Where a node's inputs and a failed call's tensors came from."""
+"""Where a node's inputs came from, and the roots from which access paths start."""
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
-from .._values import Attributes, Scalar
-from .._values.text import label
+from .._values import Scalar
 
 if TYPE_CHECKING:
     from .span import Span
 
 # One mapping for each open `origins` block, emptied at its end: a task may keep a copy of this variable.
 named_roots: ContextVar[tuple[dict[str, Any], ...]] = ContextVar("otel_diag.origins", default=())
-
-_SECONDS_PER_CALL = 0.1
 
 
 def link_producers(node: Span, inputs: list[str], outputs: list[str]) -> None:
@@ -50,31 +46,3 @@ def _scopes(node: Span) -> Iterator[Span]:
 
 def roots() -> dict[str, Any]:
     return {name: root for block in named_roots.get() for name, root in block.items()}
-
-
-def record_paths(span: Span, seconds: float) -> float:
-    """Sets `diag.path.<name>` for a failed call's tensor arguments, and returns the time that it took."""
-    from .._values.paths import search
-    from .._values.tensors import describer_for
-
-    assert span.call is not None
-    named = span.site.named(*span.call)
-    tensors = {name: value for name, value in named if describer_for(type(value)) and name not in span.site.skip}
-    if not tensors or span.session.capture.mode == "none":
-        return 0.0
-    began, reachable, outer = time.monotonic(), roots(), span.outer
-    while outer is not None:
-        for name, value in outer.site.named(*outer.call) if outer.call else ():
-            if name.isidentifier():
-                reachable.setdefault(name, value)
-        outer = outer.outer
-    found: Attributes = {}
-    results = search(reachable.items(), list(tensors.values()), min(seconds, _SECONDS_PER_CALL))
-    for name, paths in zip(tensors, results, strict=True):
-        if paths:
-            found[label(f"diag.path.{name}")] = [label(path) for path in paths]
-        if paths.stopped_early:
-            found["diag.paths_stopped"] = paths.stopped_early
-    if found:
-        span.set(found)
-    return time.monotonic() - began

@@ -1,20 +1,19 @@
-"""A span being recorded: into the journal, into the application's tracer, or both."""
+"""A span being recorded."""
 
 from __future__ import annotations
 
-from functools import cached_property
+from collections.abc import Sequence
 from time import time_ns
 from typing import TYPE_CHECKING, Any
-
-from opentelemetry import trace
 
 from .._guard import fault
 from .._journal import records as r
 from .._journal.records import END
 from .._values import Attributes, Scalar
 from . import failures
-from .otel import ApiSpan, Context, get_context, set_context, span_context
+from .otel import ApiSpan, Context, get_context, set_context
 from .runtime import current, runtime
+from .steps import Step
 
 if TYPE_CHECKING:
     from .._journal.writer import Journal
@@ -41,7 +40,6 @@ class Span(ApiSpan):
     open = True
     is_remote = False
     journal: Journal | None = None
-    host: trace.Span | None = None
     outer: Span | None = None  # None at a local root, and so is `root`.
     root: Span | None = None
     node_id: int | str | None = None
@@ -79,25 +77,17 @@ class Span(ApiSpan):
         if self.journal is not None:
             self.journal.write(record)
 
+    def step(self, site: Callsite, arguments: Sequence[Scalar | None], attributes: Attributes | None) -> Step:
+        return Step(self, site, arguments, attributes)
+
     def set(self, attributes: Attributes) -> None:
         self.write((r.SET, self.span_id, attributes))
-        if self.host is not None:
-            self.host.set_attributes(attributes)
 
     def event(self, name: str, attributes: Attributes, time: int) -> None:
         self.write((r.EVENT, self.span_id, time, name, attributes))
-        if self.host is not None:
-            self.host_event(name, attributes, time)
-
-    def host_event(self, name: str, attributes: Attributes, time: int) -> None:
-        assert self.host is not None
-        inherited = {} if self.node_id is None else {"diag.node.id": self.node_id}
-        self.host.add_event(name, attributes | inherited, time)
 
     def link(self, trace_id: bytes, span_id: bytes, attributes: Attributes) -> None:
         self.write((r.LINK, self.span_id, trace_id, span_id, attributes))
-        if self.host is not None:
-            self.host.add_link(span_context(trace_id, span_id, self.flags, None, False), attributes)
 
     def log(self, level: str, message: object, code: object = None) -> None:
         if self.wants(level):
@@ -112,9 +102,10 @@ class Span(ApiSpan):
         if not self.failed:
             self.failed = True
             self.set({"error.type": kind})
-            self.write((r.STATUS, self.span_id, r.ERROR, message))
-            if self.host is not None:
-                self.host.set_status(trace.Status(trace.StatusCode.ERROR, message))
+            self._set_error_status(message)
+
+    def _set_error_status(self, message: str) -> None:
+        self.write((r.STATUS, self.span_id, r.ERROR, message))
 
     def fail(self, message: object, code: object = None, error: BaseException | None = None, kind: str = "") -> None:
         failures.reported(self, message, code, error, kind)
@@ -164,7 +155,7 @@ class Span(ApiSpan):
         if not self.open:
             return
         self.open = False
-        self.call = None
+        self.call = self.producers = None
         try:
             # It is not current if a generator or a coroutine is closed from somewhere else.
             innermost = current.get()
@@ -173,32 +164,29 @@ class Span(ApiSpan):
             if innermost is self:
                 current.set(self.before)
                 set_context(self.context_before)
-            self.before, self.context_before = None, _NO_CONTEXT
-            if self._overflowed and self.root is not None:
-                self.root._late += ((self, time_ns()),)
-                return
-            if self.journal is not None:
-                self.journal.write((END, self.span_id, time_ns(), result))
-            if self.host is not None:
-                if result is not None:
-                    self.host.set_attribute("diag.return", result)
-                self.host.end()
-            if self.producers is not None:
-                self.producers = None
+            self.before = None
+            self.context_before = _NO_CONTEXT
             if self.root is None:
-                self.all_failures = None
-                for late, time in self._late:
-                    late._end_after_overflow(time)
-                if runtime.exiting:
-                    self.session.root_ended_after_exit()
+                self._end_root(result)
+            elif self._overflowed:
+                self.root._late += ((self, time_ns()),)
+            else:
+                self._end(result)
         except Exception:
             fault("ending a span")
 
-    def _end_after_overflow(self, time: int) -> None:
-        self.set_failed("RecursionError", "maximum recursion depth exceeded")
-        self.write((END, self.span_id, time, None))
-        if self.host is not None:
-            self.host.end(time)
+    def _end(self, result: Scalar | None, time: int | None = None) -> None:
+        if self.journal is not None:
+            self.journal.write((END, self.span_id, time or time_ns(), result))
+
+    def _end_root(self, result: Scalar | None) -> None:
+        self._end(result)
+        self.all_failures = None
+        for late, time in self._late:
+            late.set_failed("RecursionError", "maximum recursion depth exceeded")
+            late._end(None, time)
+        if runtime.exiting:
+            self.session.root_ended_after_exit()
 
     def abandon(self) -> None:
         """Ends a generator that is still suspended at exit, with its blocks: Python will close it only after we do."""
@@ -207,21 +195,3 @@ class Span(ApiSpan):
             span.finish()
             span = span.outer
         self.finish()
-
-
-class HostedSpan(Span):
-    """Its ids are those of the application's span. Most are never asked for, so they are converted late."""
-
-    host: trace.Span
-
-    @cached_property
-    def trace_id(self) -> bytes:  # type: ignore[override]
-        return self.host.get_span_context().trace_id.to_bytes(16, "big")
-
-    @cached_property
-    def span_id(self) -> bytes:  # type: ignore[override]
-        return self.host.get_span_context().span_id.to_bytes(8, "big")
-
-    @cached_property
-    def flags(self) -> int:  # type: ignore[override]
-        return r.HOSTED | self.host.get_span_context().trace_flags & r.SAMPLED

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from time import time_ns
 from typing import TYPE_CHECKING, Any
 
@@ -24,9 +25,10 @@ class Step:
     __slots__ = ("_arguments", "_attributes", "_id", "_site", "_time", "span")
 
     def __init__(
-        self, span: Span, site: Callsite, arguments: list[Scalar | None], attributes: Attributes | None
+        self, span: Span, site: Callsite, arguments: Sequence[Scalar | None], attributes: Attributes | None
     ) -> None:
-        self.span, self._site, self._arguments, self._attributes = span, site, arguments, attributes
+        self.span, self._site = span, site
+        self._arguments, self._attributes = arguments, attributes
         self._id, self._time = next(_ids), time_ns()
         if span.journal is not None:
             span.journal.write((STEP, span.span_id, self._id, self._time, site.id, arguments, attributes), site)
@@ -48,15 +50,9 @@ class Step:
             fault("recording a step")
 
     def finish(self, result: Scalar | None, failure: Attributes | None = None) -> None:
-        span, site = self.span, self._site
-        if not span.open:
-            return
-        if span.journal is not None:
+        span = self.span
+        if span.open and span.journal is not None:
             span.journal.write((STEP_END, span.span_id, self._id, result, failure))
-        if span.host is not None:
-            values = (*zip(site.keys, self._arguments, strict=False), ("diag.return", result))
-            found = site.attributes | {key: value for key, value in values if value is not None}
-            span.host_event(site.name, found | (self._attributes or {}) | (failure or {}), self._time)
 
     def suspend(self) -> None:
         pass

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from math import isfinite
 from typing import Any
 
@@ -19,7 +19,7 @@ from .summary import Summary, placeholder
 from .tensors import describer_for
 from .text import LARGEST_VALUE, clean, clip, label
 
-_INT64 = 1 << 63
+_LEAST, _GREATEST = -(2**63), 2**63 - 1
 _is_numpy_scalar = PerType(lambda cls: any(derives_from(cls, "numpy", name) for name in ("number", "bool_"))).get
 
 
@@ -36,6 +36,7 @@ class Capture:
         self._formatter = _load(settings.formatter) if isinstance(settings.formatter, Function) else settings.formatter
         self.value: Callable[[Any], Scalar] = self._formatted if self._formatter else self.plain
         self.argument = {"values": self.value, "types": self._type, "none": lambda _: None}[self.mode]
+        self._keeps_scalars = self.mode == "values" and not self._formatter
 
     @property
     def has_formatter(self) -> bool:
@@ -67,10 +68,27 @@ class Capture:
             for key, value in given.items()
         }
 
+    def arguments(self, values: tuple[Any, ...]) -> Sequence[Scalar | None]:
+        """`argument` of each, without a call for the values that `plain` would hand back; nothing if not captured."""
+        if self._keeps_scalars:
+            for value in values:
+                cls = type(value)
+                if cls is int:
+                    if not _LEAST <= value <= _GREATEST:
+                        break
+                elif cls is str:
+                    if len(value) > self._short or not value.isidentifier():
+                        break
+                elif cls is not float or not isfinite(value):
+                    break
+            else:
+                return values
+        return () if self.mode == "none" else [*map(self.argument, values)]
+
     def plain(self, value: Any) -> Scalar:
         cls = type(value)
         if cls is int:
-            if -_INT64 <= value < _INT64:
+            if _LEAST <= value <= _GREATEST:
                 return value  # type: ignore[no-any-return]
         elif cls is str:
             if len(value) <= self._short and value.isidentifier():

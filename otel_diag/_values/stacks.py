@@ -5,21 +5,24 @@ from __future__ import annotations
 import linecache
 import os
 import sys
-from types import FrameType, TracebackType
+from collections.abc import Callable
+from types import CodeType, TracebackType
 
 from .printing import printed
-from .static import full_name
+from .static import PerType, full_name
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _CALLERS = 24
 _RAISERS = 100
 _CAUSES = 5
 _MESSAGE = 4096
+_DESCRIPTORS = dict(vars(BaseException))
+_entries_of: Callable[[CodeType], dict[int, str]] = PerType(lambda code: {}).get
 
 
 def link_of(error: BaseException, name: str) -> object:
     """`__cause__` and the like, as the interpreter stores them."""
-    return vars(BaseException)[name].__get__(error)
+    return _DESCRIPTORS[name].__get__(error)
 
 
 def traceback_of(error: BaseException) -> TracebackType | None:
@@ -33,11 +36,11 @@ def is_ours(filename: str) -> bool:
 def stack_trace(error: BaseException | None, summary: str) -> str:
     """Callers first, as Python prints it. Without an error or its traceback, the stack is the present one."""
     head = traceback_of(error) if error is not None else None
-    callers: list[tuple[FrameType, int]] = []
+    callers: list[str] = []
     frame = head.tb_frame.f_back if head else sys._getframe(1)
     while frame is not None and len(callers) < _CALLERS:
-        if not is_ours(frame.f_code.co_filename):
-            callers.append((frame, frame.f_lineno))
+        if entry := _entry(frame.f_code, frame.f_lineno):
+            callers.append(entry)
         frame = frame.f_back
     text = _format(callers[::-1] + _raisers(head), summary)
     for _ in range(_CAUSES):
@@ -55,21 +58,27 @@ def stack_trace(error: BaseException | None, summary: str) -> str:
     return text
 
 
-def _raisers(entry: TracebackType | None) -> list[tuple[FrameType, int]]:
-    frames = []
-    while entry is not None:
-        if not is_ours(entry.tb_frame.f_code.co_filename):
-            frames.append((entry.tb_frame, entry.tb_lineno))
-        entry = entry.tb_next
-    return frames[-_RAISERS:]
+def _raisers(link: TracebackType | None) -> list[str]:
+    places = []
+    while link is not None:
+        if not is_ours(link.tb_frame.f_code.co_filename):
+            places.append((link.tb_frame.f_code, link.tb_lineno))
+        link = link.tb_next
+    return [_entry(code, number) for code, number in places[-_RAISERS:]]
 
 
-def _format(frames: list[tuple[FrameType, int]], summary: str) -> str:
-    lines = ["Traceback (most recent call last):"]
-    for frame, number in frames:
-        code = frame.f_code
-        lines.append(f'  File "{code.co_filename}", line {number}, in {code.co_name}')
-        if source := linecache.getline(code.co_filename, number or 0).strip():
-            lines.append(f"    {source[:240]}")
-    lines.append(summary[:_MESSAGE])
-    return "\n".join(lines)
+def _entry(code: CodeType, number: int) -> str:
+    """A frame's lines, which are none for one of ours. Failures in one conversion share most of their callers."""
+    known = _entries_of(code)
+    if number not in known:
+        if is_ours(code.co_filename):
+            known[number] = ""
+        else:
+            source = linecache.getline(code.co_filename, number or 0).strip()
+            place = f'  File "{code.co_filename}", line {number}, in {code.co_name}'
+            known[number] = f"{place}\n    {source[:240]}" if source else place
+    return known[number]
+
+
+def _format(entries: list[str], summary: str) -> str:
+    return "\n".join(["Traceback (most recent call last):", *entries, summary[:_MESSAGE]])

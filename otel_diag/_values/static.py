@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from types import GetSetDescriptorType, MemberDescriptorType
+from types import CodeType, GetSetDescriptorType, MemberDescriptorType
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
@@ -20,13 +20,13 @@ _module_of: Callable[[type], object] = type.__dict__["__module__"].__get__
 
 
 class PerType(Generic[T]):
-    """A cache by class that neither hashes the class nor keeps it alive."""
+    """A cache by class, or by code object, that neither hashes its key nor keeps it alive."""
 
-    def __init__(self, compute: Callable[[type], T]) -> None:
+    def __init__(self, compute: Callable[[Any], T]) -> None:
         self._compute = compute
         self._entries: dict[int, tuple[T, object]] = {}
 
-    def get(self, cls: type) -> T:
+    def get(self, cls: type | CodeType) -> T:
         key, entries = id(cls), self._entries
         entry = entries.get(key)
         if entry is None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -73,8 +73,8 @@ class _Decorated:
 
     def captured(
         self, capture: Capture, args: Arguments, kwargs: Keywords, texts: dict[str, Any], message: Any
-    ) -> tuple[list[Scalar | None], Attributes | None]:
-        values: list[Scalar | None] = []
+    ) -> tuple[Sequence[Scalar | None], Attributes | None]:
+        values: Sequence[Scalar | None] = []
         attributes: Attributes | None
         if self._shows_in_trace and capture.mode == "values":
             attributes = self.site.attributes_for(capture, texts.items(), capture.message)
@@ -285,9 +285,7 @@ class SteppedFunction(_Decorated):
             if own is not None and own.open and not (own.journal and own.journal.closed):
                 span = own
             if span is not None:
-                step = span.session.step(
-                    span, self.site, *self.captured(span.session.capture, args, kwargs, state, message)
-                )
+                step = span.step(self.site, *self.captured(span.session.capture, args, kwargs, state, message))
             return SteppedCall(self, state, step)
         except Exception:
             fault("recording a step")
