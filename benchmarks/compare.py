@@ -35,7 +35,17 @@ TRACERS = {
     "logfire": Setup("Logfire", environment="logfire"),
 }
 IDLE = {"off": Setup("Ours", sends=False), "wrapper": Setup("Untraced", sends=False)}
-EXPORT = RESNET + "torch.onnx.export(model, (example,), verbose=False)\nimport time\nprint(time.process_time())"
+# CPython maps and unmaps a chunk of its frame stack whenever a call crosses a chunk's end. Whether a hot call does so
+# turns on the depth of the stack, and moves an export by up to a tenth either way. One huge frame gets one huge chunk.
+EXPORT = f"""
+def main(): exec({RESNET + "torch.onnx.export(model, (example,), verbose=False)"!r}, {{"__name__": "__main__"}})
+main.__code__ = main.__code__.replace(co_stacksize=1 << 20)
+main()
+import sys, time
+if "otel_diag" in sys.modules:  # Its work at exit counts too.
+    sys.modules["otel_diag._record.runtime"].runtime.leave()
+print(time.process_time())
+"""
 IMPORT = "import time; began = time.process_time(); import {}; print(time.process_time() - began)"
 
 

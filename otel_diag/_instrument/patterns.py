@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from types import ModuleType
 
 from .._guard import warn_once
-from .._record.patches import when_imported
+from .._record.imports import when_imported
 from . import instrument
 from .members import Kind, members
 
@@ -43,7 +43,7 @@ def _watch(pattern: str) -> None:
             _active[pattern].append(instrument(target).undo)
             _note_match(pattern)
 
-    _active[pattern].append(when_imported(matches, apply))
+    _active[pattern].append(when_imported(apply, matches=matches))
 
 
 def _note_match(pattern: str) -> None:

@@ -29,6 +29,8 @@ class HostedSession(Session):
         self._tracer = provider.get_tracer("otel_diag", __version__)
         self._journals = plan.asked
         self._destinations = []
+        # The root of our own run never reaches the application's backend, so it cannot be a parent there.
+        self._host_parent = self._process_parent if plan.inherited.run is None else None
 
     def start(
         self,
@@ -48,13 +50,16 @@ class HostedSession(Session):
         span.journal = journal
         span.before = outer
         span.context_before = context = get_context()
-        outer, flags = self._nest(span, outer, node_id)
-        every = _attributes_of(site, arguments, attributes, span.node_id)
-        if flags:
-            every["diag.error.count"] = 0
-        # The root of our own run never reaches the application's backend, so it cannot be a parent there.
-        if self._process_parent is not None and context.get(SPAN_KEY) is None and self.plan.inherited.run is None:
-            context = Context({**context, SPAN_KEY: self._process_parent})
+        if outer is not None and outer.open and outer.journal is journal:  # What `_nest` would find, a call sooner.
+            span.outer = outer
+            span.root = outer.root or outer
+            span.node_id = node_id = outer.node_id if node_id is None else node_id
+            every, flags = _attributes_of(site, arguments, attributes, node_id), 0
+        else:
+            outer, flags = self._nest(span, outer, node_id)
+            every = _attributes_of(site, arguments, attributes, span.node_id) | {"diag.error.count": 0}
+        if self._host_parent is not None and context.get(SPAN_KEY) is None:
+            context = Context({**context, SPAN_KEY: self._host_parent})
         span.host = host = self._tracer.start_span(name or site.name, context, attributes=every)
         if journal is not None:
             parent = _parent_in_host(span, context.get(SPAN_KEY))

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 from .._guard import Silence, fault, silenced
 from .._settings.inherited import VARIABLE, Inherited, TraceParent, trace_parent
 from .._settings.table import TABLE, without_credentials
-from .patches import Patches, when_imported
+from .imports import when_imported
+from .patches import Patches
 from .provenance import named_roots
 from .runtime import current, runtime
 
@@ -235,7 +236,7 @@ def _patch(module: ModuleType) -> None:
 def switch(on: bool) -> None:
     global _stop_watching
     if on and _stop_watching is None:
-        _stop_watching = when_imported(_HOOKS.__contains__, _patch)
+        _stop_watching = when_imported(_patch, _HOOKS)
     elif not on and _stop_watching is not None:
         _stop_watching()
         _stop_watching = None

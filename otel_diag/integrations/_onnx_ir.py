@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
+from .._guard import fault
 from .._native import span, step
 from . import Integration
 
@@ -32,22 +34,29 @@ class Rules(Integration):
         module = "onnxscript.rewriter" + (
             "" if hasattr(self.require("onnxscript.rewriter"), "RewriteRule") else ".pattern"
         )
-        self.wrap(f"{module}:RewriteRule.try_rewrite", _try_rule)
+        attempt = self.require(f"{module}:RewriteRule.try_rewrite")
+
+        # Rules are tried ten thousand times in one export, which is too often for the layers of `wrap`.
+        @functools.wraps(attempt)
+        def try_rewrite(rule: Any, /, *args: Any, **kwargs: Any) -> Any:
+            replacement = attempt(rule, *args, **kwargs)
+            if replacement is not None and in_force:
+                _record_firing(rule, args[2] if len(args) > 2 else kwargs.get("node"))
+            return replacement
+
+        in_force: list[bool] = []
+        in_force = self._patches.replace(self.require(f"{module}:RewriteRule"), "try_rewrite", try_rewrite)
 
 
 @step(name="rewrite", skip=["return"])
 def _fired(rule: str, op: object, node: object) -> None:
-    """Only the rules that fire are recorded: they are tried thousands of times."""
+    """Its call is the event."""
 
 
-def _try_rule(attempt: Callable[..., Any], rule: Any, /, *args: Any, **kwargs: Any) -> Any:
-    replacement = attempt(rule, *args, **kwargs)
-    if replacement is not None:
-        node = args[2] if len(args) > 2 else kwargs.get("node")
-        _fired(_rule_name(rule), getattr(node, "op_type", None), getattr(node, "name", None))
-    return replacement
-
-
-def _rule_name(rule: Any) -> str:
-    function = getattr(getattr(rule, "_replacement_pattern", None), "_function", None)
-    return str(getattr(rule, "name", None) or getattr(function, "__qualname__", "unnamed"))
+def _record_firing(rule: Any, node: Any) -> None:
+    try:
+        function = getattr(getattr(rule, "_replacement_pattern", None), "_function", None)
+        name = getattr(rule, "name", None) or getattr(function, "__qualname__", "unnamed")
+        _fired(str(name), getattr(node, "op_type", None), getattr(node, "name", None))
+    except Exception:
+        fault("recording a rewrite rule")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from .._guard import warn_once
 from .._record.entry import note
-from .._record.patches import when_imported
+from .._record.imports import when_imported
 from .._values.printing import printed
 from . import Integration, Unsupported
 
@@ -32,7 +32,7 @@ def _own(module: str, **targets: str) -> list[Part]:
     return [Part(target, maker(cls)) for cls, target in targets.items()]
 
 
-# Their targets are repeated here so that a process imports only the integrations that it comes to need.
+# Their targets stand here, and not in their classes, so that a process imports only those that it comes to need.
 BUILT_IN = {
     "torch_onnx": _own(
         "torch_onnx",
@@ -136,7 +136,7 @@ def _watch(name: str, part: Part, requested: bool) -> None:
         while installed:
             installed.pop().uninstall()
 
-    _active[name] += [when_imported(part.target.__eq__, install), uninstall]
+    _active[name] += [when_imported(install, [part.target]), uninstall]
 
 
 def _skip(name: str, reason: str, requested: bool) -> None:

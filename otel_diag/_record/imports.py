@@ -1,0 +1,92 @@
+"""Runs a hook once the program itself has imported a module."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Collection, Sequence
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from .._guard import Silence, fault
+
+Hook = Callable[[ModuleType], None]
+
+
+class _Watch(NamedTuple):
+    names: Collection[str]
+    matches: Callable[[str], bool] | None
+    hook: Hook
+
+    def wants(self, name: str) -> bool:
+        return name in self.names or (self.matches is not None and self.matches(name))
+
+
+class _Watcher:
+    """A finder that finds nothing itself. (`wrapt` has one, but imports `asyncio` into every traced process.)"""
+
+    def __init__(self) -> None:
+        self.watches: list[_Watch] = []
+        self._names: set[str] = set()
+        self._has_patterns = False
+
+    def change(self, watches: list[_Watch]) -> None:
+        self.watches = watches
+        self._names = {name for watch in watches for name in watch.names}
+        self._has_patterns = any(watch.matches for watch in watches)
+        if watches and self not in sys.meta_path:
+            sys.meta_path.insert(0, self)
+        elif not watches and self in sys.meta_path:
+            sys.meta_path.remove(self)
+
+    def find_spec(self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None) -> Any:
+        # Asked thousands of times while torch is imported.
+        if name not in self._names and not (self._has_patterns and any(each.wants(name) for each in self.watches)):
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :] if self in sys.meta_path else ():
+            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+            if spec is not None:
+                if hasattr(spec.loader, "exec_module"):
+                    spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
+                return spec
+        return None
+
+
+class _Loader:
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_loader"), name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        module.__loader__ = self._loader
+        if module.__spec__ is not None:
+            module.__spec__.loader = self._loader
+        name = module.__name__
+        self._loader.exec_module(module)
+        for watch in _watcher.watches:
+            if watch.wants(name):
+                _run(watch.hook, sys.modules.get(name, module))
+
+
+_watcher = _Watcher()
+
+
+def _run(hook: Hook, module: ModuleType) -> None:
+    try:
+        with Silence():
+            hook(module)
+    except Exception:
+        fault(f"patching {module.__name__}")
+
+
+def when_imported(
+    hook: Hook, names: Collection[str] = (), matches: Callable[[str], bool] | None = None
+) -> Callable[[], None]:
+    """Calls `hook` with each module that is named or matches, now or right after its import. Returns its undoing."""
+    watch = _Watch(names, matches, hook)
+    _watcher.change([*_watcher.watches, watch])
+    for name in list(sys.modules if matches else names):
+        if watch.wants(name) and (module := sys.modules.get(name)) is not None:
+            _run(hook, module)
+    return lambda: _watcher.change([each for each in _watcher.watches if each is not watch])
