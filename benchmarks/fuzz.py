@@ -15,7 +15,7 @@ from zlib import crc32
 
 from otel_diag._export.encoding import encode_directly
 from otel_diag._journal import framing
-from otel_diag._report import catalog, diff, sarif, summary, tree
+from otel_diag._report import catalog, diff, sarif, summary, summary_page, tree
 from otel_diag._report.run import Run
 
 SEED_RUN = Path(__file__).resolve().parents[1] / "tests" / "journal" / "format-1" / "run"
@@ -51,7 +51,7 @@ def forge(data: bytes, chance: random.Random) -> bytes:
 def exercise(path: Path, intact: Run) -> None:
     run, wanted = Run(catalog.Choice(str(path))), tree.Filter()
     catalog.describe(str(path))
-    list(summary.render(summary.summarise(run, "http://jaeger")).text())
+    list(summary_page.render(summary.summarise(run, "http://jaeger")).text())
     list(tree.lines(run, tree.rows(run, tree.select(run, wanted, None), wanted, None, True), False, 80))
     list(diff.render(diff.compare(intact, run)).markdown())
     sarif.report(run)

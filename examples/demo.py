@@ -3,33 +3,24 @@
 from __future__ import annotations
 
 import os
-import socket
 import subprocess
 import sys
+from dataclasses import asdict
 from pathlib import Path
+
+from otel_diag._jaeger.local import Ports
 
 CONVERT = [sys.executable, str(Path(__file__).with_name("convert.py"))]
 OTEL_DIAG = [sys.executable, "-m", "otel_diag"]
 MODELS = {"light:resnet50": 0, "light:bvlc_alexnet": 1}  # With the exit code that each should give.
 
 
-def port_flags() -> list[str]:
-    """Takes any free port in place of a usual one that is busy."""
-    flags = []
-    for name, port in (("ui", 16686), ("http", 4318), ("grpc", 4317)):
-        with socket.socket() as probe:
-            try:
-                probe.bind(("127.0.0.1", port))
-            except OSError:
-                flags.append(f"--{name}-port=0")
-    return flags
-
-
 def main() -> int:
     environment = {
         name: value for name, value in os.environ.items() if not name.startswith(("OTEL_EXPORTER", "OTEL_TRACES"))
     }
-    started = subprocess.run([*OTEL_DIAG, "up", "--collector", *port_flags()], stdout=subprocess.PIPE, text=True)
+    ports = [f"--{name}-port={port}" for name, port in asdict(Ports().where_free()).items()]
+    started = subprocess.run([*OTEL_DIAG, "up", "--collector", *ports], stdout=subprocess.PIPE, text=True)
     has_jaeger = started.returncode == 0
     if has_jaeger:
         print(started.stdout, end="")

@@ -122,6 +122,11 @@ class Block:
         self._name, self._kind, self._attributes, self._node = name, kind, attributes, node
         self._spans: list[Span | None] = []
 
+    if not TYPE_CHECKING:
+
+        def __call__(self, *_: object) -> None:
+            raise TypeError("span() and node() are for `with` blocks; decorate a function with otel_diag.traced")
+
     def __enter__(self) -> Handle:
         opened = None
         if not compiling():

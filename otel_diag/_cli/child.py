@@ -5,12 +5,10 @@ from __future__ import annotations
 import os
 import signal
 import socket
-import subprocess
 import time
 from collections.abc import Callable, Mapping
-from pathlib import Path
 
-from .._jaeger.processes import birth_of
+from .._processes import birth_of, family_of
 
 # Ignored by default, so it harms no process that is not a Python of ours.
 DUMP_SIGNAL = signal.SIGURG
@@ -24,7 +22,7 @@ class Child:
     """Made before any thread starts, since every thread must block the signals that `wait` takes."""
 
     def __init__(self) -> None:
-        self.pid = 0
+        self.pid = self.ended_at = 0
         self.killed: dict[int, signal.Signals] = {}
         self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, _WATCHED)
         self._witness = _Witness()
@@ -41,6 +39,7 @@ class Child:
         while True:
             pid, status = os.waitpid(self.pid, os.WNOHANG)
             if pid:
+                self.ended_at = time.time_ns()
                 return os.waitstatus_to_exitcode(status)
             number = signal.sigwait(_WATCHED)
             if number == signal.SIGALRM and timeout:
@@ -55,7 +54,7 @@ class Child:
         signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
 
     def _end_all(self, before_kill: Callable[[], None]) -> None:
-        family = {pid: birth_of(pid) for pid in _family_of(self.pid)}
+        family = {pid: birth_of(pid) for pid in family_of(self.pid)}
 
         def send(number: signal.Signals) -> list[int]:
             living = [pid for pid, birth in family.items() if birth and birth_of(pid) == birth]
@@ -97,20 +96,3 @@ class _Witness:
             return self._line.recv(1) == b"y"
         except OSError:
             return False
-
-
-def _family_of(pid: int) -> list[int]:
-    parents = {}
-    if os.path.isdir("/proc/self"):
-        for stat in Path("/proc").glob("[0-9]*/stat"):
-            try:
-                parents[int(stat.parent.name)] = int(stat.read_text(errors="replace").rpartition(")")[2].split()[1])
-            except OSError:
-                continue
-    else:
-        listing = subprocess.run(["ps", "-A", "-o", "pid=,ppid="], capture_output=True, text=True).stdout
-        parents = {int(own): int(parent) for own, parent in map(str.split, listing.splitlines())}
-    family = [pid]
-    for member in family:
-        family += [child for child, parent in parents.items() if parent == member]
-    return family

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import difflib
 import importlib
 import importlib.util
 import os
@@ -12,7 +11,6 @@ import sys
 import tempfile
 
 from .._jaeger import local
-from .._jaeger.release import MIRROR_VARIABLE
 from .._journal.folders import make_private_folder
 from .._record.plan import Plan
 from .._record.runtime import runtime
@@ -26,8 +24,11 @@ from .._values.printing import printed
 from .._values.redact import Redactor
 from ..integrations import _registry
 from .diagnosis import Problem, check_delivery
+from .misspellings import misspellings
 from .options import add_settings, given_in, with_local_jaeger
 from .terminal import print_page
+
+_WHILE_OFF = "(for a program started here that sets no TracerProvider; `otel-diag run` turns tracing on)"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,19 +41,14 @@ def main(arguments: argparse.Namespace) -> int:
     plan = Plan(runtime)
     settings = plan.settings
     page.heading("Mode")
-    page.line(
-        plan.mode,
-        "(for a program started here that sets no TracerProvider; `otel-diag run` turns tracing on)"
-        * (plan.is_off and not plan.disabled),
-        depth=1,
-    )
+    page.line(plan.mode, _WHILE_OFF if plan.is_off and not plan.disabled else "", depth=1)
     page.heading("Settings")
     page.table(("setting", "value", "from"), [_row(name, settings) for name in TABLE if _is_listed(name, settings)])
     page.heading("Journal")
     page.line("", settings.folder, depth=1)
     page.heading("Integrations")
     page.table(("name", "state"), [(name, _fit(name)) for name in _registry.names()])
-    problems = [*_setting_problems(plan), *_misspellings(), *_folder_problems(settings.folder)]
+    problems = [*_setting_problems(plan), *map(Problem._make, misspellings()), *_folder_problems(settings.folder)]
     page.heading("Delivery")
     problems += _delivery_problems(page, Settings(with_local_jaeger(flags)))
     page.heading("Problems" if problems else "No problems found")
@@ -101,18 +97,15 @@ def _fit(name: str) -> str:
             integration.uninstall()
     except Exception as error:
         return f"cannot be checked: {printed(error)}"
-    return (
-        f"{'fits in part' if installed else 'does not fit'}: {misfits[0]}"
-        if misfits
-        else "fits"
-        if installed
-        else "does not fit this version"
-    )
+    if misfits:
+        return f"{'fits in part' if installed else 'does not fit'}: {misfits[0]}"
+    return "fits" if installed else "does not fit this version"
 
 
 def _setting_problems(plan: Plan) -> list[Problem]:
     settings = plan.settings
     problems = [Problem(each, "correct the value or unset it") for each in settings.problems]
+    problems += [Problem(each, "correct the name") for each in _registry.unknown(settings.integrations or ())]
     if plan.disabled:
         variable = settings.sources["sdk_disabled" if settings.sdk_disabled else "enabled"]
         problems.append(Problem(f"{variable} turns tracing off", f"unset {variable}"))
@@ -130,21 +123,6 @@ def _setting_problems(plan: Plan) -> list[Problem]:
         problems.append(Problem(f"the sampler {settings.sampler} drops every span", cure))
     if settings.formatter and not Capture(settings).has_formatter:
         problems.append(Problem("the formatter cannot be loaded, as the warning says", "correct OTEL_DIAG_FORMATTER"))
-    return problems
-
-
-def _misspellings() -> list[Problem]:
-    known = [MIRROR_VARIABLE, *(variable for setting in TABLE.values() for variable in setting.variables)]
-    problems = []
-    for name in sorted(set(os.environ) - set(known)):
-        if name.upper().replace("_", "").startswith("OTELDIAG"):
-            standard = [each for each in known if each.endswith(name.upper().removeprefix("OTEL_DIAG"))]
-            close = standard[-1:] or difflib.get_close_matches(name.upper(), known, 1, 0.8)
-            problems.append(
-                Problem(
-                    f"{name} is not a setting, so it does nothing", f"did you mean {close[0]}?" if close else "unset it"
-                )
-            )
     return problems
 
 

@@ -6,11 +6,15 @@ import argparse
 import os
 import sys
 import webbrowser
+from collections.abc import Iterator
+from itertools import groupby
 
 from .._export.follower import BATCH_BYTES
-from .._export.transport import Verdict, transport_for
+from .._export.transport import Transport, Verdict, transport_for
 from .._jaeger import api, local
-from .._journal.records import ERROR
+from .._journal.folders import Cursor, Position, streams_of
+from .._journal.reader import tally
+from .._journal.records import ERROR, ProcessInfo
 from .._journal.spans import SpanData
 from .._report import excerpt, findings
 from .._report.page import counted
@@ -35,7 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     settings = settings_from(arguments)
-    run = load(chosen(arguments.run, settings))
+    choice = chosen(arguments.run, settings)
+    run = load(choice)
     if not run.spans:
         raise Failure(f"run {run.id} has no spans")
     target = (
@@ -49,6 +54,8 @@ def main(arguments: argparse.Namespace) -> int:
         raise Failure("that part of the run has not ended yet; watch it with: otel-diag show --follow")
     jaeger, destination = _jaeger(settings)
     _supply(jaeger, destination, ended)
+    if len(ended) == len(run.spans) and choice.trace is None and not run.alive:
+        _mark_delivered(run, destination)
     link = trace_link(jaeger, trace, target.start.span if target else None)
     if target and excerpt.is_needed(run, target):
         spans = excerpt.excerpt(run, target)
@@ -95,18 +102,35 @@ def _supply(jaeger: str, destination: Destination, spans: list[SpanData]) -> Non
     trace, transport = spans[0].start.trace, transport_for(destination)
     present = api.span_ids(jaeger, trace)
     missing = sorted((span for span in spans if span.start.span not in present), key=lambda span: span.process.started)
-    batch: list[bytes] = []
-    size = 0
-    for span, following in zip(missing, [*missing[1:], None], strict=False):
-        batch.append(transport.encode(span))
-        size += len(batch[-1])
-        if following is None or following.process != span.process or size >= BATCH_BYTES:
-            reply = transport.send(span.process, batch)
-            if reply.verdict is not Verdict.DELIVERED:
-                raise Failure(f"cannot send to {destination}: {reply.detail}; for the cause, try: otel-diag doctor")
-            batch, size = [], 0
+    for process, batch in _batches(missing, transport):
+        reply = transport.send(process, batch)
+        if reply.verdict is not Verdict.DELIVERED:
+            raise Failure(f"cannot send to {destination}: {reply.detail}; for the cause, try: otel-diag doctor")
     transport.close()
     if lacking := api.wait_for(jaeger, trace, [span.start.span for span in missing], _PATIENCE):
         raise Failure(
             f"{destination} took the spans, but the Jaeger at {jaeger} still lacks {counted(lacking, 'span')}"
         )
+
+
+def _batches(spans: list[SpanData], transport: Transport) -> Iterator[tuple[ProcessInfo, list[bytes]]]:
+    """A `Follower` cannot do this: an excerpt's spans are in no journal."""
+    for process, own in groupby(spans, lambda span: span.process):
+        batch: list[bytes] = []
+        size = 0
+        for encoded in map(transport.encode, own):
+            if batch and size + len(encoded) > BATCH_BYTES:
+                yield process, batch
+                batch, size = [], 0
+            batch.append(encoded)
+            size += len(encoded)
+        yield process, batch
+
+
+def _mark_delivered(run: Run, destination: Destination) -> None:
+    for stream in streams_of(run.path):
+        try:
+            past_the_end = Position(max(stream.segments(), default=0) + 1)
+            stream.save_cursor(destination.key, Cursor(past_the_end, tally(stream).owed, done=True))
+        except OSError:
+            continue  # A read-only copy.

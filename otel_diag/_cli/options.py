@@ -11,7 +11,9 @@ from typing import Any, TypeVar
 from .._journal.framing import NewerFormat
 from .._report.catalog import Choice, NoSuchRun, choose
 from .._report.run import Run
+from .._settings.destination import TRACES_PATH, Destination
 from .._settings.grammar import BadValue
+from .._settings.local_jaeger import read_state
 from .._settings.table import TABLE, Settings, spell
 from .terminal import Failure, say
 
@@ -78,6 +80,18 @@ def with_local_jaeger(given: dict[str, Any]) -> dict[str, Any]:
     if local is None:
         return given
     return given | {"endpoint": local.endpoint, "protocol": "http/protobuf", "headers": ","}
+
+
+def jaeger_holding(sent_to: set[str], settings: Settings) -> str | None:
+    """The local Jaeger counts only if it is among the destinations, given by their keys."""
+    if settings.jaeger_url:
+        return settings.jaeger_url
+    state = read_state()
+    entrances = (
+        Destination("http/protobuf", f"{state.get('endpoint')}{TRACES_PATH}"),
+        Destination("grpc", f"{state.get('grpc_endpoint')}"),
+    )
+    return state.get("ui") if sent_to & {each.key for each in entrances} else None
 
 
 def add_run(parser: argparse.ArgumentParser) -> None:

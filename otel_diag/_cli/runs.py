@@ -37,6 +37,6 @@ def main(arguments: argparse.Namespace) -> int:
         ]
         page.table(("run", "started", "outcome", "errors", "unsent", "command"), rows, depth=0)
         print_page(page)
-    else:
+    elif arguments.limit != 0:
         say(f"there are no runs in {folder}")
     return 0

@@ -51,11 +51,13 @@ def main(arguments: argparse.Namespace) -> int:
         say(f"there are no runs in {settings.folder}")
     complete = True
     for destination in targets:
-        for run in runs:
+        for done, run in enumerate(runs, 1):
             try:
                 complete &= _send(run, destination, arguments.again, arguments.timeout)
             except _Unreachable as error:
                 say(str(error))
+                if runs[done:]:
+                    say(f"stopped there, with {counted(len(runs) - done, 'later run')} not tried")
                 complete = False
                 break
             except Failure as failure:  # About this run alone.
@@ -94,7 +96,7 @@ def _send(run: str, destination: Destination, again: bool, patience: float) -> b
     say(
         f"{name}: sent {counted(delivery.sent, 'span')} to {destination}"
         if delivery.sent
-        else f"{name}: nothing to send to {destination}"
+        else f"{name}: nothing to send to {destination}{'' if again else '; --again repeats what was delivered'}"
     )
     if not delivery.remembers:
         say(f"warning: {run} cannot be written, so another send will repeat these spans")

@@ -32,6 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    if arguments.list and (arguments.output or arguments.template):
+        arguments.parser.error("--list writes no stub, so it takes neither --output nor --template")
     if arguments.output and os.path.lexists(arguments.output):
         raise Failure(f"{arguments.output} exists, and is not overwritten")
     template = arguments.template and _read(arguments.template)
@@ -81,7 +83,8 @@ def _import(name: str) -> Target:
                 inside = f"{last}.{inside}".rstrip(".")
         found = functools.reduce(getattr, filter(None, inside.split(".")), found)
     except (Exception, SystemExit) as error:
-        raise Failure(f"cannot import {name}: {type(error).__name__}: {printed(error)}") from None
+        hint = "; give the module's name, not its file" if name.endswith(".py") else ""
+        raise Failure(f"cannot import {name}: {type(error).__name__}: {printed(error)}{hint}") from None
     if not isinstance(found, types.ModuleType | type):
         raise Failure(f"{name} is neither a module nor a class")
     return found

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 
-from .._report.summary import render, summarise
+from .._report.summary import summarise
+from .._report.summary_page import render
 from .._settings import grammar
-from .._settings.local_jaeger import jaeger_url
-from .options import add_formats, add_run, add_settings, chosen, load, settings_from, typed
+from .options import add_formats, add_run, add_settings, chosen, jaeger_holding, load, settings_from, typed
 from .terminal import print_page, to_json
 
 
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--fail-on",
         type=typed(grammar.choice("error", "warning")),
         metavar="error|warning",
-        help="exit 1 if the run has a failure, or a failure or a warning",
+        help="error: exit 1 after a failure, unfinished work or a bad ending; warning: also after a warning",
     )
     add_settings(parser, "jaeger_url")
     add_formats(parser, markdown=True)
@@ -25,7 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     settings = settings_from(arguments)
-    summary = summarise(load(chosen(arguments.run, settings)), jaeger_url(settings))
+    run = load(chosen(arguments.run, settings))
+    summary = summarise(run, jaeger_holding(run.sent_to, settings))
     if arguments.json:
         print(to_json(summary))
     else:

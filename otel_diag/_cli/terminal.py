@@ -28,19 +28,18 @@ def say(message: str) -> None:
 def tell(lines: Iterable[str]) -> None:
     """A stderr that is closed or full must not change the exit code."""
     try:
-        if sys.stderr is not None:
-            print_lines(lines, sys.stderr)
-            sys.stderr.flush()
+        print_lines(lines, sys.stderr)
+        sys.stderr.flush()
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
-def has_colour(stream: TextIO | None) -> bool:
+def has_colour(stream: TextIO) -> bool:
     return width_of(stream) is not None and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
-def width_of(stream: TextIO | None) -> int | None:
-    return shutil.get_terminal_size().columns if stream and stream.isatty() else None
+def width_of(stream: TextIO) -> int | None:
+    return shutil.get_terminal_size().columns if stream.isatty() else None
 
 
 def print_lines(lines: Iterable[str], stream: TextIO | None = None) -> None:

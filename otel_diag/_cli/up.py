@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import shutil
+from dataclasses import astuple
 from pathlib import Path
 
 from .._jaeger import JaegerError, bundled, local
@@ -52,9 +53,13 @@ def main(arguments: argparse.Namespace) -> int:
     running = ensure_running(ports, arguments.binary, collector, arguments.collector_binary)
     if collector and not running.has_collector:
         say("it runs without the collector; to add that, stop it first with: otel-diag down")
+    in_use = [int(each.rpartition(":")[2]) for each in (running.ui, running.endpoint, running.grpc_endpoint)]
+    triples = zip(astuple(ports), astuple(local.Ports()), in_use, strict=True)
+    if any(asked not in (0, usual, used) for asked, usual, used in triples):
+        say("it runs on other ports; to change them, stop it first with: otel-diag down")
     print(f"Jaeger UI: {running.ui}")
-    print(f"export OTEL_EXPORTER_OTLP_ENDPOINT={running.endpoint}")
-    say("`run`, `send` and `open` find it without that variable; stop it with: otel-diag down")
+    print(f"export OTEL_EXPORTER_OTLP_ENDPOINT={running.endpoint}", flush=True)
+    say("`run`, `send` and `open` find it without OTEL_EXPORTER_OTLP_ENDPOINT; stop it with: otel-diag down")
     return 0
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from types import ModuleType
 from typing import Any
@@ -12,9 +13,10 @@ from .._record.callsite import Callsite
 from .._record.entry import call_recorder
 from .._record.patches import Patches
 from .._record.wrappers import Begin, Function, decorate
-from .members import Selection, select, title_of
+from .members import Member, Selection, Target, select, title_of
 
 _handles: dict[int, Instrumented] = {}
+_PROGRAM = object()
 
 
 class Instrumented:
@@ -24,6 +26,7 @@ class Instrumented:
         self.wrapped: list[str] = []
         self.skipped: dict[str, str] = {}
         self._target = target
+        self._users: set[object] = set()  # The program itself, and patterns of OTEL_DIAG_INSTRUMENT.
         self._patches = Patches()
         self._in_force = [True]
         self._wrappers: dict[int, Any] = {}
@@ -52,12 +55,22 @@ class Instrumented:
                 # An alias gets the same wrapper, so that `a is b` still holds.
                 if id(member.value) not in self._wrappers:
                     self._wrappers[id(member.value)] = decorate(member.value, self._begin_for)
-                self._patches.replace(member.owner, member.name, self._wrappers[id(member.value)])
+                for owner, name in _places_of(member):
+                    self._patches.replace(owner, name, self._wrappers[id(member.value)])
             except Exception as error:
                 self.skipped[member.path] = f"it cannot be replaced: {error}"
             else:
                 self.wrapped.append(member.path)
                 self.skipped.pop(member.path, None)
+
+
+def _places_of(member: Member) -> Iterator[tuple[Target, str]]:
+    """A function that a package re-exports is replaced at home too, where `pickle` looks for the very same object."""
+    yield member.owner, member.name
+    if isinstance(member.owner, ModuleType):
+        home, name = sys.modules.get(member.value.__module__), member.value.__qualname__
+        if home is not None and vars(home).get(name) is member.value:
+            yield home, name
 
 
 def instrument(
@@ -71,18 +84,31 @@ def instrument(
     """Traces the public functions and methods that a module or class defines itself, and those of a module's classes.
 
     `include` and `exclude` are glob patterns for names such as `parse` and `Graph.add_*`. A pattern that begins with an
-    underscore reaches private members too. A second call on the same target returns the same handle.
+    underscore reaches private members too. A second call on the same target adds its selection to the same handle.
     """
     if not isinstance(target, ModuleType | type):
         raise TypeError(f"instrument() takes a module or a class, not a value of type {type(target).__name__}")
-    included = None if include is None else _patterns(include)
-    selection = select(target, included, _patterns(exclude), properties=properties, inherited=inherited)
-    for pattern in (*(included or ()), *_patterns(exclude)):
+    included, excluded = None if include is None else _patterns(include), _patterns(exclude)
+    selection = select(target, included, excluded, properties=properties, inherited=inherited)
+    for pattern in (*(included or ()), *excluded):
         if not any(fnmatchcase(name, pattern) for name in selection.names):
             warn_once(f"instrument({title_of(target)}): the pattern {pattern!r} matches nothing")
+    return apply(target, selection, _PROGRAM)
+
+
+def apply(target: Target, selection: Selection, user: object) -> Instrumented:
     handle = _handles.setdefault(id(target), Instrumented(target))
+    handle._users.add(user)
     handle._apply(selection)
     return handle
+
+
+def withdraw(user: object) -> None:
+    """Undoes what nobody but `user` has asked for."""
+    for handle in list(_handles.values()):
+        handle._users.discard(user)
+        if not handle._users:
+            handle.undo()
 
 
 def _patterns(given: str | Iterable[str]) -> list[str]:

@@ -19,8 +19,7 @@ _LITERALS = (bool, int, str, bytes, types.NoneType)
 class Names:
     """The names of one stub. Every outside name goes through its module's alias, so no member can shadow it."""
 
-    def __init__(self, module: str) -> None:
-        self.module = module
+    def __init__(self) -> None:
         self.declared: dict[int, str] = {}  # The classes that the stub declares, by id.
         self.shadowed: set[str] = set()
         self.imports: set[str] = set()

@@ -39,29 +39,19 @@ _NOT_DECLARED = frozenset(
 class Stub:
     def __init__(self, target: Target) -> None:
         self.target = target
-        self.names = Names(target.__name__ if isinstance(target, types.ModuleType) else target.__module__)
-        self._declare(target, "")
+        self.names = Names()
+        self._declare(target, target.__name__ if isinstance(target, type) else "")
         # At the top level a class or function named `int` hides the builtin from the whole file.
-        self._top = (
-            {name for name in self._own_names(target) if hasattr(builtins, name)}
-            if not isinstance(target, type)
-            else set()
-        )
+        self._top = set() if isinstance(target, type) else set(self._own_names(target)) & set(vars(builtins))
 
-    def _declare(self, target: Target, prefix: str) -> None:
+    def _declare(self, target: Target, path: str) -> None:
         if isinstance(target, type):
-            self.names.declared[id(target)] = prefix = (
-                prefix + target.__name__ if not prefix or prefix.endswith(".") else prefix
-            )
-            prefix += "."
+            self.names.declared[id(target)] = path
         for member in self._listed(target):
-            nested = (
-                member.kind is Kind.CLASS and not member.is_imported and id(member.value) not in self.names.declared
-            )
-            if nested and (
-                not isinstance(target, type) or member.value.__qualname__.startswith(target.__qualname__ + ".")
-            ):
-                self._declare(member.value, prefix + member.name)
+            if member.kind is not Kind.CLASS or member.is_imported or id(member.value) in self.names.declared:
+                continue
+            if not isinstance(target, type) or member.value.__qualname__.startswith(target.__qualname__ + "."):
+                self._declare(member.value, f"{path}.{member.name}" if path else member.name)
 
     def _own_names(self, target: Target) -> list[str]:
         return [each.name for each in self._listed(target) if not each.is_imported]
@@ -104,9 +94,13 @@ class Stub:
         elif typing.is_typeddict(cls):
             bases = [self.names.outside("typing", "TypedDict"), f"total={cls.__total__}"]  # type: ignore[attr-defined]
         lines = [*docstring(cls), *self.body(cls)] or ["..."]
-        marks = [f"@{self.names.outside('dataclasses', 'dataclass')}"] if "__dataclass_fields__" in vars(cls) else []
+        marks = [self._dataclass_mark(cls)] if "__dataclass_fields__" in vars(cls) else []
         head = f"class {name}({', '.join(bases)}):" if bases else f"class {name}:"
         return [*marks, head, textwrap.indent("\n".join(lines), "    ")]
+
+    def _dataclass_mark(self, cls: Any) -> str:
+        options = [f"{name}=True" for name in ("frozen", "order") if getattr(cls.__dataclass_params__, name)]
+        return f"@{self.names.outside('dataclasses', 'dataclass')}" + (f"({', '.join(options)})" if options else "")
 
     def body(self, target: Target, left_out: Collection[str] = ()) -> list[str]:
         """The declarations of a module's or class's members."""
@@ -120,20 +114,12 @@ class Stub:
             lines = self._fields(target, {each.name: each for each in listed}, left_out)
             first_name: dict[int, str] = {}
             for member in listed:
-                if (member.name in _annotations_of(target) and member.kind not in _CALLABLE) or _is_generated(
-                    target, member
-                ):
+                is_field = member.name in _annotations_of(target) and member.kind not in _CALLABLE
+                if is_field or _is_generated(target, member):
                     continue
-                alias = (
-                    first_name.setdefault(id(member.value), member.name)
-                    if member.kind in (Kind.FUNCTION, Kind.CLASS)
-                    else member.name
-                )
-                lines += (
-                    [f"{member.name} = {alias}"]
-                    if alias != member.name and not member.is_imported
-                    else self._lines(member)
-                )
+                may_be_alias = member.kind in (Kind.FUNCTION, Kind.CLASS) and not member.is_imported
+                first = first_name.setdefault(id(member.value), member.name) if may_be_alias else member.name
+                lines += self._lines(member) if first == member.name else [f"{member.name} = {first}"]
             if "__all__" in vars(target) and "__all__" not in left_out and not isinstance(target, type):
                 lines.insert(0, f"__all__ = {[str(name) for name in target.__all__]!r}")
             return lines
@@ -142,20 +128,39 @@ class Stub:
 
     def _fields(self, target: Target, listed: dict[str, Member], left_out: Collection[str]) -> list[str]:
         lines = []
-        defaults = vars(target).get("_field_defaults", {})
         fields = vars(target).get("__dataclass_fields__", {})
         for name, hint in _annotations_of(target).items():
             if name in left_out or not name.isidentifier() or (name.startswith("_") and name not in fields):
                 continue
             if name not in listed or listed[name].kind not in _CALLABLE:
-                optional = name in fields and {
-                    fields[name].default is dataclasses.MISSING,
-                    fields[name].default_factory is dataclasses.MISSING,
-                } != {True}
                 spelt = self.names.spell(hint, _scope_of(target))
                 spelt = self.names.any if spelt.endswith((".Final", ".TypeAlias")) else spelt
-                lines.append(f"{name}: {spelt} = ..." if optional or name in defaults else f"{name}: {spelt}")
+                lines.append(f"{name}: {self._key_type(target, name, spelt)}{self._default(target, name)}")
         return lines
+
+    def _key_type(self, target: Any, name: str, spelt: str) -> str:
+        """A TypedDict's bases are not known at run time, so each key that came from one states its own totality."""
+        if not typing.is_typeddict(target) or "Required[" in spelt:
+            return spelt
+        required = name in target.__required_keys__
+        if required == target.__total__:
+            return spelt
+        return f"{self.names.outside('typing_extensions', 'Required' if required else 'NotRequired')}[{spelt}]"
+
+    def _default(self, target: Target, name: str) -> str:
+        field = vars(target).get("__dataclass_fields__", {}).get(name)
+        if field is None:
+            return " = ..." if name in vars(target).get("_field_defaults", {}) else ""
+        has_default = field.default is not dataclasses.MISSING or field.default_factory is not dataclasses.MISSING
+        options = [
+            option
+            for option, applies in (("init=False", not field.init), ("kw_only=True", field.kw_only is True))
+            if applies
+        ]
+        if options:
+            options += ["default=..."] if has_default else []
+            return f" = {self.names.outside('dataclasses', 'field')}({', '.join(options)})"
+        return " = ..." if has_default else ""
 
     def _lines(self, member: Member) -> list[str]:
         name, value, names = member.name, member.value, self.names
@@ -163,7 +168,8 @@ class Stub:
             return self._reexport(member)
         if member.kind is Kind.CLASS:
             spelt = names.of_class(value)
-            here = spelt.rpartition(".")[2] == name and id(value) in names.declared
+            outer = names.declared.get(id(member.owner))
+            here = names.declared.get(id(value)) == (f"{outer}.{name}" if outer else name)
             return self.class_lines(value, name) if here else [f"{name} = {spelt}"]
         if member.kind is Kind.PROPERTY:
             return self._property(member)

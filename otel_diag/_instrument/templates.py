@@ -27,21 +27,19 @@ def fill(stub: Stub, template: str) -> str:
         tree = ast.parse("\n".join(marked))
     except SyntaxError as error:
         raise BadTemplate(f"line {error.lineno}: {error.msg}") from None
-    target, unused = stub.target, dict(slots)
+    target, unused = stub.target, set(slots)
 
     def take(body: list[ast.stmt], kind: str, place: str, *, required: bool = True) -> int | None:
-        found = [
-            node.lineno - 1
-            for node in body
-            if isinstance(node, ast.Expr) and slots.get(node.lineno - 1, "  ")[1] == kind
-        ]
+        statements = (node.lineno - 1 for node in body if isinstance(node, ast.Expr))
+        found = [at for at in statements if at in slots and slots[at][1] == kind]
         if len(found) > 1:
             raise BadTemplate(
                 f"the slot `# otel-diag: {kind}` is repeated {place}, on lines {found[0] + 1} and {found[1] + 1}"
             )
         if not found and required:
             raise BadTemplate(f"the slot `# otel-diag: {kind}` is missing {place}")
-        return unused.pop(found[0]) and found[0] if found else None
+        unused.difference_update(found)
+        return found[0] if found else None
 
     def put(at: int | None, filling: list[str], otherwise: str = "") -> None:
         if at is not None:
@@ -58,8 +56,8 @@ def fill(stub: Stub, template: str) -> str:
         if isinstance(node, ast.ClassDef) and node.name in classes:
             at = take(node.body, "members", f"in class {node.name}", required=isinstance(target, type))
             put(at, stub.body(classes[node.name], set(_declared(node.body))) if at is not None else [], "...")
-    for at in unused:
-        raise BadTemplate(f"line {at + 1}: nothing of the target's belongs in this slot")
+    if unused:
+        raise BadTemplate(f"line {min(unused) + 1}: nothing of the target's belongs in this slot")
     put(imports, stub.names.header())
     return "\n".join(lines)
 

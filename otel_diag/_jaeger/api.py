@@ -1,4 +1,4 @@
-"""Reads traces back from Jaeger, through `/api/v3` alone."""
+"""Asks Jaeger whether it is ready, and reads traces back through `/api/v3` alone."""
 
 from __future__ import annotations
 
@@ -8,17 +8,25 @@ from collections.abc import Collection, Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
-from .._settings.destination import LOOPBACK
+from .._settings.destination import LOOPBACK, TRACES_PATH
 
 
 def get(url: str) -> bytes | None:
+    return _request("GET", url, timeout=60)
+
+
+def takes_spans(endpoint: str) -> bool:
+    return _request("POST", endpoint + TRACES_PATH, json={}, timeout=5) is not None
+
+
+def _request(method: str, url: str, **options: Any) -> bytes | None:
     """The body of a successful answer."""
     import requests
 
     with requests.Session() as session:
         session.trust_env = urlsplit(url).hostname not in LOOPBACK  # No proxy stands between us and this machine.
         try:
-            response = session.get(url, timeout=60)
+            response = session.request(method, url, **options)
         except requests.RequestException:
             return None
     return response.content if response.ok else None

@@ -34,21 +34,20 @@ def find_jaeger(named: str | None, say: Callable[[str], None], progress: release
     )
     if present:
         return _with_ui(present, say)
-    reasons = ["there is no `jaeger` on PATH"]
     try:
         return Jaeger(str(release.download(progress)))
     except JaegerError as error:
-        reasons.append(str(error))
+        no_release = str(error)
     if _docker_answers():
-        say(f"{reasons[-1]}; using the Docker image {IMAGE}")
+        say(f"{no_release}; using the Docker image {IMAGE}")
         return Jaeger(None)
-    reasons.append("no Docker engine answers")
     try:
         if shutil.which("go"):
-            say(f"{reasons[-2]}; building Jaeger {build.VERSION} with Go, which takes some minutes, once")
+            say(f"{no_release}; building Jaeger {build.VERSION} with Go, which takes some minutes, once")
         return _with_ui(str(build.build()), say)
     except JaegerError as error:
-        raise JaegerError("\n  ".join(["no Jaeger can be had:", *reasons, str(error)])) from None
+        reasons = "there is no `jaeger` on PATH", no_release, "no Docker engine answers", str(error)
+        raise JaegerError("\n  ".join(["no Jaeger can be had:", *reasons])) from None
 
 
 def _with_ui(binary: str, say: Callable[[str], None]) -> Jaeger:

@@ -122,7 +122,7 @@ def start(jaeger: Jaeger, ports: Ports, *, collector: bool, collector_binary: st
             binary = jaeger.binary and (found or jaeger.binary)
             options = [f"--network=container:{_CONTAINER}"]
             launch("the collector", binary, _collector_config(binary), options, lambda: True)
-        local.servers[-1].wait_until(lambda: _takes_spans(local.endpoint))
+        local.servers[-1].wait_until(lambda: api.takes_spans(local.endpoint))
     except BaseException:
         stop()
         raise
@@ -150,14 +150,3 @@ def _collector_config(binary: str | None) -> Path:
     older = home() / config.name  # Before collector 0.144, the exporter was named `otlp`.
     older.write_text(config.read_text().replace("otlp_grpc", "otlp"))
     return older
-
-
-def _takes_spans(endpoint: str) -> bool:
-    import requests
-
-    with requests.Session() as session:
-        session.trust_env = False
-        try:
-            return session.post(f"{endpoint}/v1/traces", json={}, timeout=5).ok
-        except requests.RequestException:
-            return False

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import signal
 import socket
-import subprocess
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from .._processes import birth_of
 from . import JaegerError
 
 _START_SECONDS = 120
@@ -36,23 +36,6 @@ def is_busy(port: int) -> bool:
         except OSError:
             return True
     return False
-
-
-def birth_of(pid: int) -> str | None:
-    """Tells a living process from any other that has had its id. None if it is gone."""
-    if os.path.isdir("/proc/self"):
-        try:
-            state, *fields = Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(")")[2].split()
-            return (
-                None if state in "ZX" else f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()} {fields[18]}"
-            )
-        except OSError:
-            return None
-    listing = ["ps", "-o", "state=,lstart=", "-p", str(pid)]
-    words = subprocess.run(
-        listing, capture_output=True, text=True, env={**os.environ, "LC_ALL": "C", "TZ": "UTC"}
-    ).stdout.split()
-    return " ".join(words[1:]) if words and not words[0].startswith("Z") else None
 
 
 @dataclass
@@ -86,7 +69,7 @@ class Server:
         while not (ready() and self.running):
             if not self.running or time.monotonic() > deadline:
                 lines = Path(self.log).read_text(errors="replace").splitlines()
-                causes = [line for line in lines if "error" in line.lower()][-3:] or lines[-5:]
+                causes = [line for line in lines if "error" in line.lower()][-3:] or lines[-5:] or ["(empty)"]
                 what = f"was not ready after {_START_SECONDS} s" if self.running else "exited while starting"
                 raise JaegerError(
                     "\n  ".join([f"{self.name} {what}; from {self.log}:", *(line[:600] for line in causes)])

@@ -6,10 +6,8 @@ import hashlib
 import os
 import platform
 import shutil
-import sys
 import tarfile
 import tempfile
-import zipfile
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -21,15 +19,14 @@ VERSION = "2.20.0"
 MIRROR_VARIABLE = "OTEL_DIAG_JAEGER_MIRROR"
 _RELEASES = "https://github.com/jaegertracing/jaeger/releases/download"
 _MACHINES = {"x86_64": "amd64", "amd64": "amd64", "aarch64": "arm64", "arm64": "arm64"}
-_BINARY = "jaeger.exe" if sys.platform == "win32" else "jaeger"
+_BINARY = "jaeger"
 
 Progress = Callable[[int, int | None], None]
 
 
 def archive_name() -> str:
     machine = platform.machine().lower()
-    stem = f"jaeger-{VERSION}-{platform.system().lower()}-{_MACHINES.get(machine, machine)}"
-    return stem + (".zip" if sys.platform == "win32" else ".tar.gz")
+    return f"jaeger-{VERSION}-{platform.system().lower()}-{_MACHINES.get(machine, machine)}.tar.gz"
 
 
 def cached_path() -> Path:
@@ -84,13 +81,8 @@ def _checksum(listing: str, name: str) -> str:
 
 def _unpack(archive: Path, into: IO[bytes]) -> None:
     """Copies out the one file that is needed, so no path in the archive is ever written to."""
-    wanted = f"{archive.name.removesuffix('.zip').removesuffix('.tar.gz')}/{_BINARY}"
+    wanted = f"{archive.name.removesuffix('.tar.gz')}/{_BINARY}"
     try:
-        if archive.suffix == ".zip":
-            with zipfile.ZipFile(archive) as zipped:
-                _refuse_escapes(archive, zipped.namelist())
-                shutil.copyfileobj(zipped.open(wanted), into)
-            return
         with tarfile.open(archive) as packed:
             _refuse_escapes(archive, packed.getnames())
             member = packed.getmember(wanted)
@@ -100,7 +92,7 @@ def _unpack(archive: Path, into: IO[bytes]) -> None:
             shutil.copyfileobj(content, into)
     except KeyError:
         raise JaegerError(f"{archive.name} does not hold the file {wanted}") from None
-    except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
+    except (tarfile.TarError, EOFError) as error:
         raise JaegerError(f"{archive.name} cannot be unpacked: {error}") from None
 
 

@@ -11,6 +11,7 @@ import msgspec
 from .._guard import pass_on_interrupt
 from .framing import FRAME, MARK, MAX_SEGMENT
 from .locks import is_held
+from .records import Natural
 
 T = TypeVar("T")
 
@@ -39,6 +40,7 @@ class Cursor(msgspec.Struct):
 class Death(msgspec.Struct, omit_defaults=True):
     signal: str | None = None
     code: int | None = None
+    time: Natural = 0
 
 
 def make_private_folder(path: str) -> None:

@@ -170,7 +170,7 @@ class Assembler:
         spans = list(self.open.values())[::-1]
         self.open.clear()
         for span in spans:
-            span.unfinished, span.end = True, max(self._latest, span.start.time)
+            span.unfinished, span.end = True, max(death.time, self._latest, span.start.time)
             span.update(marks)
             if span.status != r.ERROR:
                 span.status, span.message = r.ERROR, message

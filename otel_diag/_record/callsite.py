@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from .._guard import warn_once
 from .._values import HIDDEN, Attributes, Scalar
 from .._values.text import label
 
@@ -54,6 +55,7 @@ class Callsite:
         self.record = (_SITE, self.id, self.name, attributes, self.keys)
         self.rest = "args"
         self.skip: frozenset[str] = frozenset()
+        self.unknown_skips: Sequence[str] = ()
         self.stops_iteration = False
         self.plain_for: Capture | None = None  # Settings under which no positional argument is skipped or hidden.
 
@@ -85,6 +87,8 @@ class Callsite:
         )
         site.rest = next((each.name for each in parameters if each.kind is each.VAR_POSITIONAL), "args")
         site.skip = frozenset(skip)
+        if signature and not any(each.kind is each.VAR_KEYWORD for each in parameters):
+            site.unknown_skips = sorted(site.skip - {"return", *signature.parameters})
         site.stops_iteration = getattr(named, "__name__", "") in ("__next__", "__anext__", "send", "asend")
         return site
 
@@ -100,10 +104,11 @@ class Callsite:
         """Values in the order of `positional`, and the other arguments as attributes."""
         if self.plain_for is capture and not kwargs and len(args) <= len(self.positional):
             return capture.arguments(args), None
-        if self.plain_for is not capture and not any(
-            name in self.skip or capture.redactor.is_secret(name) for name in self.positional
-        ):
-            self.plain_for = capture
+        if self.plain_for is not capture:
+            for name in self.unknown_skips:  # Here, and not at decoration: while tracing is off, nothing is said.
+                warn_once(f"{self.name} has no argument {name!r} to skip; its other arguments are recorded")
+            if not any(name in self.skip or capture.redactor.is_secret(name) for name in self.positional):
+                self.plain_for = capture
         return [], self.attributes_for(capture, self.named(args, kwargs), capture.argument)
 
     def attributes_for(

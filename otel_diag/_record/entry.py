@@ -3,25 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._guard import fault, pass_on_interrupt, silenced
-from .._values import Attributes
+from .._guard import fault, silenced
 from .._values.text import label
 from .callsite import Callsite
-from .provenance import link_producers
 from .runtime import current, open_span, runtime, session_for
 
 if TYPE_CHECKING:
-    from .session import Session
     from .span import Span
     from .wrappers import Begin, Call
 
 KINDS = ("call", "context", "node", "pass", "compile", "step")
 _BLOCKS = {kind: Callsite(kind, {"diag.kind": kind}) for kind in KINDS}
-_MOST_NAMES = 1024
-_NAMES_SHOWN = 64
 
 
 def call_recorder(site: Callsite) -> Begin:
@@ -70,9 +64,6 @@ class Node(NamedTuple):
     outputs: Any = None
 
 
-_NODE_TEXTS = [(Node._fields.index(name), f"diag.node.{name}") for name in ("op", "name", "module", "source")]
-
-
 def open_block(
     name: object,
     kind: str,
@@ -97,7 +88,7 @@ def open_block(
         if node is None:
             span = session.start(outer, _BLOCKS[kind], [], attributes, title)
         else:
-            span = _open_node(session, outer, node, title, attributes)
+            span = session.start_node(outer, _BLOCKS["node"], node, title, attributes)
         span.path, span.is_conversion = path, is_conversion
         return span
     except Exception:
@@ -118,7 +109,7 @@ def hold_process_span(name: str) -> None:
         import threading
 
         if threading.current_thread() is threading.main_thread() and (span := open_block(name, "context")):
-            runtime.last_words.append(span.finish)
+            runtime.last_words.append(lambda: close_block(span, runtime.uncaught))
 
 
 def log(level: str, message: object, code: object = None) -> None:
@@ -152,37 +143,3 @@ def _path_below(outer: Span | None, name: str) -> str:
     while outer is not None and outer.path is None:
         outer = outer.outer
     return name if outer is None else label(f"{outer.path}/{name}")
-
-
-def _open_node(session: Session, outer: Span | None, node: Node, title: str, attributes: Attributes) -> Span:
-    capture = session.capture
-    for index, key in _NODE_TEXTS:
-        if node[index] is not None and (text := capture.name(node[index])):
-            attributes[key] = text
-    if "diag.node.op" in attributes:
-        title = f"node {attributes['diag.node.op']}"
-    if inputs := _names(session, node.inputs):
-        attributes["diag.node.inputs"] = [*inputs[:_NAMES_SHOWN]]
-    if outputs := _names(session, node.outputs):
-        attributes["diag.node.outputs"] = [*outputs[:_NAMES_SHOWN]]
-    identity = node.id if type(node.id) is str else capture.plain(node.id)
-    node_id = identity if type(identity) is int else label(str(identity))
-    span = session.start(outer, _BLOCKS["node"], [], attributes, title, node_id)
-    span.is_node = True
-    try:
-        if inputs or outputs:
-            link_producers(span, inputs, outputs)
-    except Exception:
-        fault("linking a node to its producers")
-    return span
-
-
-def _names(session: Session, given: Any) -> list[str]:
-    if given is None or not hasattr(type(given), "__len__") or hasattr(type(given), "__next__"):
-        return []  # An iterator is the program's to consume.
-    try:
-        names = [given] if isinstance(given, str) else list(islice(given, _MOST_NAMES))
-    except Exception:
-        pass_on_interrupt()
-        return []
-    return [label(name if type(name) is str else session.capture.message(name), 512) for name in names]

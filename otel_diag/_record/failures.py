@@ -37,7 +37,7 @@ class _Sighting(NamedTuple):
     """Recognises an exception again without marking it or keeping it, and so its frames, alive."""
 
     failure: Failure
-    span: Span
+    span: Span | None  # None once it has left its root.
     reference: weakref.ref[BaseException] | None
     # Builtin exceptions take no weak reference, and addresses are reused: this is where it was when last seen.
     place: tuple[int, int, Any, int] | None
@@ -51,6 +51,9 @@ class Ledger:
         self.has_code = False
         self.path_seconds = _PATH_SECONDS
         self.sightings: dict[int, _Sighting] = {}
+
+
+_escaped: dict[int, _Sighting] = {}  # Exceptions that have left a root. One of them may end the process.
 
 
 def is_failure(error: BaseException, site: Callsite) -> bool:
@@ -77,15 +80,16 @@ def reported(span: Span, message: object, code: object, error: BaseException | N
     if error is not None:
         kind = full_name(type(error))
     kind = label(kind or str(codes.get("diag.error.code", "failure")))
-    seen = _recognise(span, error) if error is not None else None
+    sightings = _ledger(span).sightings
+    seen = _recognise(sightings, span, error) if error is not None else None
     failure = seen or _originate(span, error, kind, text, codes)
     _fail(span, failure, kind, text)
     if (node := _nearest_node(span)) is not None and node.open:
         _fail(node, failure, kind, text)
     # `except X: fail(...); raise` is one failure.
     for each in (error, sys.exc_info()[1]):
-        if each is not None and (each is error or _recognise(span, each) is None):
-            _remember(span, each, failure)
+        if each is not None and (each is error or _recognise(sightings, span, each) is None):
+            _remember(sightings, span, each, failure)
 
 
 def raised(span: Span, error: BaseException) -> None:
@@ -94,18 +98,26 @@ def raised(span: Span, error: BaseException) -> None:
     kind, text = label(full_name(type(error))), span.session.capture.message(error)
     if isinstance(error, SystemExit) and isinstance(error.code, int):
         text = f"exit code {text}"
-    failure = _recognise(span, error)
+    ledger = _ledger(span)
+    failure = _recognise(ledger.sightings, span, error)
     if failure is None:
         code = instance_dict(error).get("error_code")
         failure = _originate(span, error, kind, text, code_attributes(code if isinstance(code, enum.Enum) else None))
     _fail(span, failure, kind, text or kind)
     if span.call is not None:
-        ledger = _ledger(span)
         ledger.path_seconds -= record_paths(span, ledger.path_seconds)
     if span.root is None:
         span.write((r.ESCAPE, span.span_id, failure.origin, failure.ordinal))
+        _remember(_escaped, None, error, failure)
     else:
-        _remember(span, error, failure)
+        _remember(ledger.sightings, span, error, failure)
+
+
+def describe_uncaught(error: BaseException) -> Attributes:
+    """The exception that ends the process, and the failure that it continues. `origin` is empty if it is none."""
+    failure = _recognise(_escaped, None, error)
+    origin, index = (failure.origin.hex(), failure.ordinal) if failure else ("", 0)
+    return {"type": label(full_name(type(error))), "origin": origin, "index": index}
 
 
 def _ledger(span: Span) -> Ledger:
@@ -147,8 +159,8 @@ def _fail(span: Span, failure: Failure, kind: str, message: str) -> None:
         span.set(failure.code)
 
 
-def _remember(span: Span, error: BaseException, failure: Failure) -> None:
-    sightings, head = _ledger(span).sightings, traceback_of(error)
+def _remember(sightings: dict[int, _Sighting], span: Span | None, error: BaseException, failure: Failure) -> None:
+    head = traceback_of(error)
     try:
         sighting = _Sighting(failure, span, weakref.ref(error), None)
     except TypeError:
@@ -157,12 +169,13 @@ def _remember(span: Span, error: BaseException, failure: Failure) -> None:
     sightings.pop(id(error), None)
     sightings[id(error)] = sighting
     if len(sightings) > _REMEMBERED:
-        sightings.pop(next(iter(sightings)), None)
+        for oldest in list(sightings)[: _REMEMBERED // 4]:  # From a copy, since other threads add to it.
+            sightings.pop(oldest, None)
 
 
-def _recognise(span: Span, error: BaseException) -> Failure | None:
+def _recognise(sightings: dict[int, _Sighting], span: Span | None, error: BaseException) -> Failure | None:
     """The failure that this exception continues: it is, wraps or groups one that was seen inside `span`."""
-    sightings, candidates = _ledger(span).sightings, [error]
+    candidates = [error]
     for each in candidates:
         sighting = sightings.get(id(each))
         if sighting and _is_same(sighting, each) and (sighting.reference or _is_within(sighting.span, span)):
@@ -192,7 +205,7 @@ def _is_same(sighting: _Sighting, error: BaseException) -> bool:
     return False
 
 
-def _is_within(inner: Span | None, span: Span) -> bool:
+def _is_within(inner: Span | None, span: Span | None) -> bool:
     while inner is not None and inner is not span:
         inner = inner.outer
     return inner is span

@@ -18,8 +18,6 @@ from .._journal.writer import Writer
 from .._settings.destination import Destination
 from .._settings.table import Settings, state_folder
 from .._values import Attributes
-from .._values.static import full_name
-from .._values.text import label
 from .resource import describe_process
 
 if TYPE_CHECKING:
@@ -150,9 +148,10 @@ class Outlet:
         return sum(stored) + sum(seen) + sum(each.dropped for each in self.writers)
 
     def close(self) -> None:
-        error = getattr(sys, "last_value", None)
-        if self._runtime.exiting and isinstance(error, BaseException) and not hasattr(sys, "ps1"):
-            self.note("uncaught", {"type": label(full_name(type(error)))})
+        if self.writers and (error := self._runtime.uncaught) is not None:
+            from .failures import describe_uncaught
+
+            self.note("uncaught", describe_uncaught(error))
         for writer in self.writers:
             writer.close()
         self._writer_changed()

@@ -59,6 +59,12 @@ class Plan:
     def propagates(self) -> bool:
         return self.settings.propagate and self.mode == "standalone"
 
+    def new_problems(self) -> list[str]:
+        """Those of the settings that the parent process has not reported already."""
+        problems = self.settings.problems
+        reported = Settings(self.inherited.given, self.inherited.variables).problems if problems else []
+        return [each for each in problems if each not in reported]
+
     def apply(self) -> None:
         if self.propagates or __package__ + ".propagation" in sys.modules:
             from . import propagation

@@ -58,7 +58,7 @@ class Runtime:
                     return self.plan
                 plan = self.plan = Plan(self)
                 self.dormant = plan.is_off and not self.has_recorded
-            for problem in plan.settings.problems:
+            for problem in plan.new_problems():
                 warn_once(f"{problem}; using the default")
             try:
                 plan.apply()
@@ -100,6 +100,12 @@ class Runtime:
             pass  # The user will not wait, and the spans are on disk.
         except Exception:
             fault("delivery at exit")
+
+    @property
+    def uncaught(self) -> BaseException | None:
+        """The exception that is ending the process."""
+        error = getattr(sys, "last_value", None)
+        return error if self.exiting and isinstance(error, BaseException) and not hasattr(sys, "ps1") else None
 
     def _at_exit(self) -> None:
         util = _modules.get("multiprocessing.util")

@@ -16,6 +16,7 @@ from .._settings.inherited import trace_parent
 from .._values import Attributes, Scalar
 from .._values.capture import Capture
 from .._values.text import label
+from .nodes import start_node
 from .otel import SPAN_KEY, Context, get_context, put, set_context
 from .runtime import current
 from .span import Span
@@ -33,6 +34,8 @@ if hasattr(os, "register_at_fork"):
 
 
 class Session:
+    start_node = start_node  # Reached through here, so that it is not imported while tracing is off.
+
     def __init__(self, plan: Plan) -> None:
         self.plan, self.settings = plan, plan.settings
         self.capture = Capture(plan.settings)

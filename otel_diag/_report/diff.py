@@ -11,8 +11,7 @@ from .._values.tensors import tensors_in
 from . import findings
 from .matching import match
 from .page import Page, first_line, seconds
-from .run import Run, describe_node, is_command, is_node, node_label
-from .summary import self_times
+from .run import Run, describe_node, is_command, is_node, node_in_module, node_label
 
 # Below these, two runs of one program differ by chance on a busy machine.
 _SLOWER_BY_FACTOR, _SLOWER_BY_SECONDS, _SLOWER_BY_SHARE = 2.0, 0.25, 0.05
@@ -35,11 +34,8 @@ def _problems(run: Run) -> dict[tuple[bytes, str], tuple[SpanData, str]]:
     """By the node, else the span, and the kind of failure."""
     found = {
         ((each.node or each.span).start.span, each.kind): (each.span, each.message)
-        for each in reversed(findings.failures(run))
+        for each in (*reversed(findings.failures(run)), *findings.unfinished(run))
     }
-    for span in findings.innermost_open(run):
-        if span.unfinished:
-            found[(run.node_of(span) or span).start.span, "unfinished"] = span, span.message
     return dict(sorted(found.items(), key=lambda item: item[1][0].start.time))
 
 
@@ -119,10 +115,10 @@ def _first_divergence(
 
 def _slowdowns(before: Run, after: Run, old_of: dict[bytes, SpanData]) -> list[dict[str, Any]]:
     """Self time of the spans that both runs have, by op or by name: single spans are too noisy to compare."""
-    earlier = {span.start.span: amount for span, amount in self_times(before) if not is_command(span)}
+    earlier = {span.start.span: amount for span, amount in before.self_times() if not is_command(span)}
     was: Counter[str] = Counter()
     now: Counter[str] = Counter()
-    for span, amount in self_times(after):
+    for span, amount in after.self_times():
         if old := old_of.get(span.start.span):
             node = after.node_of(span)
             name = f"node {node.get('diag.node.op') or ''}".rstrip() if node else span.name
@@ -137,12 +133,10 @@ def _slowdowns(before: Run, after: Run, old_of: dict[bytes, SpanData]) -> list[d
 
 
 def _line(change: str, entry: dict[str, Any]) -> str:
-    node = entry["node"]
-    place = (
-        " in ".join(filter(None, (node_label(node), node["module"] and str(node["module"])))) if node else entry["span"]
-    )
+    place = node_in_module(entry["node"]) if entry["node"] else entry["span"]
     if change in ("new_failures", "fixed"):
-        return f"{place}: {entry['kind']}: {first_line(entry['message'])}"
+        kind = f"{entry['kind']}: "
+        return f"{place}: {kind}{first_line(entry['message']).removeprefix(kind)}"
     if change == "tensors":
         return f"{place}: {entry['name']} {entry['before']} -> {entry['after']}"
     if change == "rewired":
@@ -166,8 +160,7 @@ def render(diff: dict[str, Any]) -> Page:
             page.heading(f"{title} ({len(entries):,})")
             for entry in entries[:_ROWS]:
                 page.line("", _line(change, entry), style=style, depth=1)
-            if entries[_ROWS:]:
-                page.line(f"and {len(entries) - _ROWS:,} more; --json lists all", style="dim", depth=1)
+            page.more(len(entries) - _ROWS)
     if diff["slowdowns"]:
         page.heading("Slower")
         page.table(

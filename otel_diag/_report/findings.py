@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from .._journal.spans import EventData, SpanData
@@ -21,6 +23,7 @@ class Finding:
     error_type: str = ""
     stack: str = ""
     ended_run: bool = False
+    logged_as: str = "warning"  # A warning may be an error that was only logged.
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -58,13 +61,9 @@ def failures(run: Run) -> list[Finding]:
             for index, event in enumerate(origins):
                 found[span.start.span, index] = _failure(run, span, event)
     last_of_process = {span.process.pid: span for span in sorted(escapes, key=lambda span: span.end or 0)}
-    for pid, root in last_of_process.items():
-        assert root.escape is not None
-        if (failure := found.get((root.escape.origin, root.escape.index))) and run.ended_badly:
-            exited = failure.error_type == "SystemExit" or not _went_on_after(run, root)
-            failure.ended_run = pid in run.uncaught or (
-                exited and run.outcome.startswith("exit") and _is_main(run, root)
-            )
+    for root in last_of_process.values() if run.ended_badly else ():
+        if fatal := _ended_process(run, root, found):
+            fatal.ended_run = True
     _merge_reraised(run, found, escapes)
     return sorted(found.values(), key=lambda each: each.time)
 
@@ -85,6 +84,21 @@ def _failure(run: Run, span: SpanData, event: EventData) -> Finding:
     )
 
 
+def _ended_process(run: Run, root: SpanData, found: dict[tuple[bytes, int], Finding]) -> Finding | None:
+    """`root` is the last of its process that an exception left."""
+    assert root.escape is not None
+    last, uncaught = found.get((root.escape.origin, root.escape.index)), run.uncaught.get(root.process.pid)
+    if uncaught is not None and "origin" in uncaught:
+        named = uncaught["origin"], uncaught.get("index")
+        return next((each for (origin, index), each in found.items() if (origin.hex(), index) == named), None)
+    if last is None:
+        return None
+    if uncaught is not None:  # A note that names only the type.
+        return last if last.error_type == uncaught.get("type") or not _went_on_after(run, root) else None
+    exited = last.error_type == "SystemExit" or not _went_on_after(run, root)
+    return last if exited and run.outcome.startswith("exit") and _is_main(run, root) else None
+
+
 def _is_main(run: Run, root: SpanData) -> bool:
     parent = run.parent(root)
     return parent is None or is_command(parent)
@@ -97,17 +111,23 @@ def _went_on_after(run: Run, root: SpanData) -> bool:
 
 def _merge_reraised(run: Run, found: dict[tuple[bytes, int], Finding], escapes: list[SpanData]) -> None:
     """A pool raises a copy of its worker's exception, which no process can recognise alone."""
-    from_workers: dict[tuple[str, str], list[tuple[SpanData, Finding]]] = {}
-    for root in escapes:
+    from_workers: dict[tuple[str, str], list[Finding]] = {}
+    for root in sorted(escapes, key=lambda span: span.end or 0):
         if root.escape and run.parent(root) and (failure := found.get((root.escape.origin, root.escape.index))):
-            from_workers.setdefault((failure.error_type, failure.message), []).append((root, failure))
-    for key, copy in list(found.items()):
-        if "RemoteTraceback" in copy.stack:
-            for root, original in from_workers.get((copy.error_type, copy.message), ()):
-                if root.process.pid != copy.span.process.pid and original.time <= copy.time:
-                    original.ended_run |= copy.ended_run
-                    del found[key]
-                    break
+            from_workers.setdefault((failure.error_type, failure.message), []).append(failure)
+    # Equal failures are paired from the last backwards, since an earlier one may have been caught and left no copy.
+    copies = [(key, each) for key, each in found.items() if "RemoteTraceback" in each.stack]
+    paired: dict[tuple[str, str], Finding] = {}
+    for key, copy in sorted(copies, key=lambda item: -item[1].time):
+        alike = copy.error_type, copy.message
+        originals = from_workers.get(alike, [])
+        while originals and (originals[-1].time > copy.time or originals[-1].span.process == copy.span.process):
+            originals.pop()
+        if originals:
+            paired[alike] = originals.pop()
+        if alike in paired:  # A future raises its one exception as often as it is asked.
+            paired[alike].ended_run |= copy.ended_run
+            del found[key]
 
 
 def warnings(run: Run) -> list[Finding]:
@@ -123,7 +143,9 @@ def warnings(run: Run) -> list[Finding]:
             if level == "warning" or (level in ("error", "critical") and not span.get("diag.error.origin")):
                 kind = str(own.get("diag.error.code") or own.get("diag.rule.id") or "")
                 message = str(own.get("diag.log.message", own.get("diag.message", "")))
-                found.append(Finding(span, run.node_of(span), event.time, "warning", kind, message))
+                found.append(
+                    Finding(span, run.node_of(span), event.time, "warning", kind, message, logged_as=str(level))
+                )
     return sorted(found, key=lambda each: each.time)
 
 
@@ -136,10 +158,23 @@ def innermost_open(run: Run) -> list[SpanData]:
     return [span for span in run.spans if is_open(span) and not any(map(is_open, run.children(span)))]
 
 
-def describe_open(run: Run, span: SpanData) -> dict[str, Any]:
+def unfinished(run: Run) -> list[Finding]:
+    return [
+        Finding(span, run.node_of(span), span.start.time, "error", "unfinished", span.message)
+        for span in innermost_open(run)
+        if span.unfinished
+    ]
+
+
+def describe_open(run: Run, spans: list[SpanData]) -> list[dict[str, Any]]:
+    running_steps = cache(lambda span: span.running_steps)  # Open spans share ancestors, which may have many events.
+    return [_describe_open(run, span, running_steps) for span in spans]
+
+
+def _describe_open(run: Run, span: SpanData, running_steps: Callable[[SpanData], list[EventData]]) -> dict[str, Any]:
     chain = [span, *run.ancestors(span)]
     call = next((each for each in chain if each.get("diag.kind") == "call" and not is_command(each)), None)
-    steps = [event for each in chain for event in each.running_steps]
+    steps = [event for each in chain for event in running_steps(each)]
     step = max(steps, key=lambda event: event.time, default=None)
     return {
         "trace_id": span.start.trace.hex(),

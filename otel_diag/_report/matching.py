@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections import Counter, deque
 from collections.abc import Hashable, Sequence
 from difflib import SequenceMatcher
+from itertools import accumulate
 
 from .._journal.spans import SpanData
-from .run import Run, is_command, is_node
+from .run import Run, is_command, is_node, stable_name
 
-_MOST_COMPARISONS = 4_000_000
+_MOST_COMPARISONS = 10_000_000
 
 
 def _keys(run: Run) -> dict[bytes, Hashable]:
@@ -18,10 +19,8 @@ def _keys(run: Run) -> dict[bytes, Hashable]:
     for span in reversed(run.spans):
         own = span.start.span
         if is_node(span):
-            # A module's path outlasts generated names such as conv2d_3, which are numbered in order too.
-            name = span.get("diag.node.module") or span.get("diag.node.name") or span.get("diag.node.outputs")
             stable_id = span.start.node if isinstance(span.start.node, str) else None
-            keys[own] = holds[own] = ("node", str(span.get("diag.node.op")), str(name or stable_id))
+            keys[own] = holds[own] = ("node", str(span.get("diag.node.op")), str(stable_name(span) or stable_id))
             continue
         # A call around one node is known by that node.
         inside = [holds[each.start.span] for each in run.children(span) if each.start.span in holds]
@@ -64,12 +63,7 @@ def align(old: Sequence[Hashable], new: Sequence[Hashable]) -> dict[int, int]:
     old, new = old[head : len(old) - tail], new[head : len(new) - tail]
     if not old or not new:
         return found
-    middle: dict[int, int] = {}
-    counts = Counter(old)
-    comparisons = sum(counts[key] for key in new)
-    if len(new) < comparisons <= _MOST_COMPARISONS:  # Keys repeat, so only their neighbours tell them apart.
-        for old_at, new_at, size in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks():
-            middle |= {new_at + step: old_at + step for step in range(size)}
+    middle = _common_runs(old, new)
     free: dict[Hashable, deque[int]] = {}
     for at in sorted(set(range(len(old))) - set(middle.values())):
         free.setdefault(old[at], deque()).append(at)
@@ -77,3 +71,25 @@ def align(old: Sequence[Hashable], new: Sequence[Hashable]) -> dict[int, int]:
         if at not in middle and free.get(key):
             middle[at] = free[key].popleft()
     return found | {head + new_at: head + old_at for new_at, old_at in middle.items()}
+
+
+def _common_runs(old: Sequence[Hashable], new: Sequence[Hashable]) -> dict[int, int]:
+    """Where keys repeat, only their neighbours tell them apart. Longest runs first, as far as a fixed effort goes."""
+    counts = Counter(old)
+    effort_until = list(accumulate((1 + counts[key] for key in new), initial=0))
+    if effort_until[-1] <= 2 * len(new):
+        return {}
+    matcher, effort_left = SequenceMatcher(None, new, old, autojunk=False), _MOST_COMPARISONS
+    found: dict[int, int] = {}
+    pending = deque([(0, len(old), 0, len(new))])
+    while pending:
+        old_from, old_to, new_from, new_to = pending.popleft()
+        effort = effort_until[new_to] - effort_until[new_from]
+        if old_from == old_to or not 0 < effort <= effort_left:
+            continue
+        effort_left -= effort
+        new_at, old_at, size = matcher.find_longest_match(new_from, new_to, old_from, old_to)
+        if size:
+            found |= {new_at + step: old_at + step for step in range(size)}
+            pending += (old_from, old_at, new_from, new_at), (old_at + size, old_to, new_at + size, new_to)
+    return found

@@ -62,6 +62,10 @@ class Page:
     def line(self, label: str, recorded: object = "", *, style: str | None = None, depth: int = 0) -> None:
         self._items.append(_Item("line", label, inert(recorded), style, depth))
 
+    def more(self, number: int, what: str = "more") -> None:
+        if number > 0:
+            self.line(f"and {number:,} {what}; --json lists all", style="dim", depth=1)
+
     def link(self, label: str, url: str) -> None:
         self._items.append(_Item("link", label, inert(url)))
 
@@ -75,7 +79,7 @@ class Page:
                 yield ""
             if item.kind == "table":
                 for index, row in enumerate(_aligned(item.rows)):
-                    yield paint(_fit(indent + row, width), None if index else "dim", colour)
+                    yield paint(fit(indent + row, width), None if index else "dim", colour)
                 continue
             line = indent + " ".join(filter(None, (item.label, item.recorded)))
             wrapped = width and width >= 20 and len(line) > width and item.kind != "link"
@@ -104,7 +108,7 @@ def _code(text: str) -> str:
     return text and (f"{fence} {text} {fence}" if "`" in text else f"`{text}`")
 
 
-def _fit(line: str, width: int | None) -> str:
+def fit(line: str, width: int | None) -> str:
     return line if not width or len(line) <= width else line[: width - 1] + "…"
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from .._journal import records as r
 from .._journal.folders import streams_of
-from .._journal.reader import Reader
+from .._journal.reader import Reader, tally
 from .._journal.spans import Assembler, SpanData
 from .catalog import Choice, outcome, top_of
 from .page import counted, moment
@@ -23,12 +23,14 @@ class Run:
         self.path, self.id = choice.path, os.path.basename(choice.path)
         self.warnings: list[str] = []
         self.notes: list[r.Note] = []
-        self.uncaught: set[int] = set()  # Ids of the processes that an exception ended.
+        self.uncaught: dict[int, r.Attributes] = {}  # The exception that ended a process, by process id.
+        self.sent_to: set[str] = set()
+        self.trimmed_failures = 0
         self.by_id: dict[bytes, SpanData] = {}
         self.spans: list[SpanData] = []
         self.depths: list[int] = []
         self.roots: list[SpanData] = []
-        self.alive = self.sent = False
+        self.alive = False
         self._children: dict[bytes, list[SpanData]] = {}
         self._parents: dict[bytes, SpanData] = {}
         self._nodes: dict[bytes, SpanData | None] = {}
@@ -49,23 +51,25 @@ class Run:
             info = assembler.process
             infos.append(info)
             self.notes += assembler.notes
-            if any(note.kind == "uncaught" for note in assembler.notes):
-                self.uncaught.add(info.pid)
+            self.uncaught.update((info.pid, note.details) for note in assembler.notes if note.kind == "uncaught")
             if info.top:
                 top_notes += assembler.notes
                 died |= reader.seal is None
             if assembler.trim:
                 removed, unsent = removed + assembler.trim.removed, unsent + assembler.trim.unsent
+                kept = sum("diag.error.origin" in event.own for span in spans for event in span.events)
+                self.trimmed_failures += max(tally(stream).failures - kept, 0) if reader.ended else 0
             if reader.seal and reader.seal.then == r.IN_MEMORY:
                 self.warnings.append(f"process {info.pid} could not write the rest of its journal")
             self.warnings += [f"damaged journal: {each}" for each in reader.damage]
-            self.sent |= stream.delivered(info.destinations).spans > 0
+            self.sent_to.update(key for key, cursor in stream.cursors().items() if cursor.spans)
         if removed:
             lost = f"{counted(removed, 'span')} removed, {unsent:,} of them unsent"
+            if self.trimmed_failures:
+                lost += f", with {counted(self.trimmed_failures, 'failure')}"
             self.warnings.append(f"this run was trimmed to fit OTEL_DIAG_MAX_DISK: {lost}")
         self.top = top_of(infos)
         self.started = streams[0].started if streams else 0
-        self.processes = len(streams)
         self.outcome, self.ended_badly = outcome(top_notes, self.alive, died)
 
     def _arrange(self) -> None:
@@ -129,6 +133,13 @@ class Run:
     def seconds(self, span: SpanData) -> float:
         return ((self.now if span.end is None else span.end) - span.start.time) / 1e9
 
+    def self_times(self) -> Iterator[tuple[SpanData, float]]:
+        for span in self.spans:
+            own = self.seconds(span)
+            for child in self.children(span):
+                own -= self.seconds(child)
+            yield span, max(own, 0.0)
+
     def describe(self) -> dict[str, Any]:
         end = max((self.now if each.end is None else each.end for each in self.roots), default=self.started)
         return {
@@ -165,3 +176,12 @@ def node_label(node: dict[str, Any]) -> str:
         for part in ("node", node["id"], node["op"], node["name"] and f"({node['name']})")
         if part not in (None, "")
     )
+
+
+def node_in_module(node: dict[str, Any]) -> str:
+    return f"{node_label(node)} in {node['module']}" if node["module"] else node_label(node)
+
+
+def stable_name(node: SpanData) -> object:
+    """A module's path outlasts generated names such as conv2d_3, which are numbered in order, as ids are."""
+    return node.get("diag.node.module") or node.get("diag.node.name") or node.get("diag.node.outputs")

@@ -4,28 +4,27 @@ from __future__ import annotations
 
 import hashlib
 import os
+from bisect import bisect_right
 from collections import Counter
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-from .._journal.spans import SpanData
+from .._journal.spans import EventData, SpanData
 from .._values import sarif
 from .._values.sarif import Sarif, text
 from .._version import __version__
 from . import findings
 from .findings import Finding
-from .run import Run, describe_node, node_label
+from .run import Run, describe_node, node_label, stable_name
 
 _ROOT = "SRCROOT"
 _MOST_STEPS = 100
 
 
 def report(run: Run) -> Sarif:
-    found = findings.failures(run) + findings.warnings(run)
-    for span in findings.innermost_open(run):
-        if span.unfinished:
-            found.append(Finding(span, run.node_of(span), span.start.time, "error", "unfinished", span.message))
+    found = findings.failures(run) + findings.warnings(run) + findings.unfinished(run)
+    steps_of = cache(_Steps)
     rules: dict[str, int] = {}
     repeats: Counter[str] = Counter()
     results = []
@@ -34,7 +33,8 @@ def report(run: Run) -> Sarif:
         identity = _identity(rule, finding)
         repeats[identity] += 1
         fingerprint = hashlib.sha256(f"{identity} {repeats[identity]}".encode()).hexdigest()[:32]
-        results.append(_result(run, finding, rule, rules.setdefault(rule, len(rules)), fingerprint))
+        flow = _flow(run, steps_of(finding.span).until(finding.time))
+        results.append(_result(run, finding, flow, rule, rules.setdefault(rule, len(rules)), fingerprint))
     described = [Sarif(id=rule, name=rule, short_description=text(_literal(rule))) for rule in rules]
     root = _repository(run.top.cwd)
     return sarif.log(
@@ -56,8 +56,7 @@ def _identity(rule: str, finding: Finding) -> str:
     node = finding.node
     if node is None:
         return f"{rule} {finding.span.name}"
-    name = node.get("diag.node.module") or node.get("diag.node.name") or node.get("diag.node.outputs")
-    return f"{rule} {node.get('diag.node.op')} {name}"
+    return f"{rule} {node.get('diag.node.op')} {stable_name(node)}"
 
 
 def _literal(message: str) -> str:
@@ -96,8 +95,19 @@ def _best_place(run: Run, finding: Finding) -> Sarif | None:
     return next(filter(None, places), None)
 
 
-def _flow(run: Run, span: SpanData, until: int) -> list[Sarif] | None:
-    steps = [event for event in span.events if event.site and (event.time <= until or event.running)][-_MOST_STEPS:]
+class _Steps:
+    def __init__(self, span: SpanData) -> None:
+        self._steps = sorted((event for event in span.events if event.site), key=lambda event: event.time)
+        self._running = span.running_steps[-_MOST_STEPS:]
+
+    def until(self, time: int) -> list[EventData]:
+        """The last ones begun by then, and those that never ended."""
+        end = bisect_right(self._steps, time, key=lambda event: event.time)
+        later = [event for event in self._running if event.time > time]
+        return (self._steps[max(end - _MOST_STEPS, 0) : end] + later)[-_MOST_STEPS:]
+
+
+def _flow(run: Run, steps: list[EventData]) -> list[Sarif] | None:
     locations = [
         Sarif(
             location=Sarif(physical_location=_code_place(run, step.attributes), message=text(_literal(step.name))),
@@ -112,7 +122,9 @@ def _flow(run: Run, span: SpanData, until: int) -> list[Sarif] | None:
     return [Sarif(thread_flows=[Sarif(locations=locations)])] if locations else None
 
 
-def _result(run: Run, finding: Finding, rule: str, rule_index: int, fingerprint: str) -> Sarif:
+def _result(
+    run: Run, finding: Finding, flow: list[Sarif] | None, rule: str, rule_index: int, fingerprint: str
+) -> Sarif:
     node = describe_node(finding.node)
     message = finding.message or rule
     logical = node and [
@@ -124,7 +136,7 @@ def _result(run: Run, finding: Finding, rule: str, rule_index: int, fingerprint:
         level=finding.level,
         message=text(_literal(f"{node_label(node)}: {message}" if node else message)),
         locations=[Sarif(physical_location=_best_place(run, finding), logical_locations=logical)],
-        code_flows=_flow(run, finding.span, finding.time),
+        code_flows=flow,
         partial_fingerprints={"otelDiag/v1": fingerprint},
         properties=Sarif(
             trace_id=finding.span.start.trace.hex(), span_id=finding.span.start.span.hex(), ended_run=finding.ended_run

@@ -12,8 +12,8 @@ from .._settings.grammar import TensorPattern
 from .._values import Attributes
 from .._values.tensors import matches, tensors_in
 from .findings import warnings
-from .page import counted, first_line, inert, paint, seconds
-from .run import Run, describe_node, is_node, node_label
+from .page import counted, first_line, fit, inert, paint, seconds
+from .run import Run, describe_node, is_node, node_in_module
 
 _FOLD_FROM, _KEPT_BEFORE, _KEPT_AFTER = 8, 2, 1
 _DEEPEST_INDENT = 30
@@ -153,7 +153,7 @@ def _call(attributes: Attributes) -> str:
 
 def _span_line(run: Run, span: SpanData) -> tuple[str, str | None]:
     node = describe_node(span) if is_node(span) else None
-    title = " in ".join(filter(None, (node_label(node), node["module"] and str(node["module"])))) if node else span.name
+    title = node_in_module(node) if node else span.name
     line = f"{title}  {'open for ' * (span.end is None)}{seconds(run.seconds(span))}"
     if span.status == ERROR:
         verdict = (
@@ -188,7 +188,7 @@ def lines(run: Run, found: Iterator[Row], colour: bool, width: int | None) -> It
             text, style = f"- {_event_line(row.event)}", _event_style(row.event)
         deep = f"[{row.depth}] " if row.depth > _DEEPEST_INDENT else ""
         line = "  " * min(row.depth, _DEEPEST_INDENT) + deep + inert(text)
-        yield paint(line if not width or len(line) <= width else line[: width - 1] + "…", style, colour)
+        yield paint(fit(line, width), style, colour)
 
 
 def describe_span(run: Run, span: SpanData, depth: int) -> dict[str, Any]:

@@ -159,6 +159,7 @@ def tensor_pattern(text: str) -> TensorPattern:
         return TensorPattern(text, None, None)
     name, shape, dtype = match[1], match[2].lower(), (match[3] or "auto").lower()
     if shape == "auto" and not match[3] and name and re.search(r"(^|:)(\[[^\[\]]*\]|auto)$", name, re.IGNORECASE):
+        # In `x:[1]:auto`, the last part is the dtype.
         return tensor_pattern(name + ":_")._replace(dtype=None)
     dimensions = None
     if shape != "auto":

@@ -50,7 +50,7 @@ class Settings:
     """Values given in code, else the environment's, else the defaults. `problems` lists what was refused."""
 
     enabled = Setting[bool | None](boolean, None)
-    capture = Setting(choice("values", "types", "none"), "values")
+    capture = Setting(choice("values", "types", "none", off="none", false="none", no="none"), "values")
     redact = Setting[tuple[str, ...]](items, ())
     max_value = Setting(size, 4096)
     log_level = Setting(log_level, "info")

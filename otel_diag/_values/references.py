@@ -37,7 +37,6 @@ class _Shape(NamedTuple):
 
     plain_attributes: bool
     container: Any = None
-    framework: _Framework | None = None
     registries: tuple[str, ...] = ()
     subscript: str = ""  # The framework's class that supplies `__getitem__`.
     framework_attributes: bool = False
@@ -78,7 +77,6 @@ def _describe(cls: type) -> _Shape:
     for framework in _FRAMEWORKS:
         if derives_from(cls, framework.library, framework.base):
             return shape._replace(
-                framework=framework,
                 registries=("_parameters", "_buffers", framework.children),
                 subscript=_supplier(cls, "__getitem__", framework.library),
                 framework_attributes=_supplier(cls, "__getattr__", framework.library) == framework.base,

@@ -47,7 +47,8 @@ class Integration:
     def wrap(self, path: str, around: Callable[..., Any]) -> None:
         """Sends calls of the function at `path` to `around(original, *args, **kwargs)`.
 
-        If `around` itself raises, that is logged once and the program gets the original's result.
+        If `around` itself raises, that is logged once and the program gets the result of its last call of
+        `original`, which is called now if it has not been.
         """
         self.require(path)
         split = max(path.rfind("."), path.rfind(":"))

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from .._native import current, span
+from .._record.wrappers import Function
 from . import Integration
 from ._fx import fx_node_span
-
-Original = Callable[..., Any]
 
 _NXP = "executorch.backends.nxp"
 
@@ -27,15 +25,15 @@ class Logger(_Nxp):
         self.wrap(f"{_NXP}.backend.ir.logger:e", _error)
 
 
-def _message(level: str) -> Original:
-    def around(log: Original, /, *args: Any, **kwargs: Any) -> Any:
+def _message(level: str) -> Function:
+    def around(log: Function, /, *args: Any, **kwargs: Any) -> Any:
         current().log(level, args[0] if args else kwargs.get("msg"))
         return log(*args, **kwargs)
 
     return around
 
 
-def _error(log: Original, /, *args: Any, **kwargs: Any) -> Any:
+def _error(log: Function, /, *args: Any, **kwargs: Any) -> Any:
     try:
         return log(*args, **kwargs)
     except Exception as error:
@@ -52,16 +50,16 @@ class Converter(_Nxp):
         self.wrap(f"{converter}._process_nodes", _process_nodes)
 
 
-def _convert(convert: Original, /, *args: Any, **kwargs: Any) -> Any:
+def _convert(convert: Function, /, *args: Any, **kwargs: Any) -> Any:
     with span("convert_program", kind="compile"):
         return convert(*args, **kwargs)
 
 
-def _process_nodes(process: Original, converter: Any, nodes: Any, /, *args: Any, **kwargs: Any) -> None:
+def _process_nodes(process: Function, converter: Any, nodes: Any, /, *args: Any, **kwargs: Any) -> None:
     """One node at a time, which also covers the ops that have no converter to hook."""
     with span("convert_nodes", kind="pass"):
         for index, fx_node in enumerate(nodes):
-            if fx_node.op == "call_function":
+            if getattr(fx_node, "op", None) == "call_function":
                 with fx_node_span(fx_node, index):
                     process(converter, [fx_node], *args, **kwargs)
             else:
@@ -74,12 +72,12 @@ class Partitioner(_Nxp):
         self.wrap(f"{_NXP}.neutron_partitioner:NeutronPartitioner.partition", self._partition)
         self.wrap(f"{_NXP}.neutron_partitioner:NeutronSupportedOperators.is_node_supported", self._judge)
 
-    def _partition(self, partition: Original, /, *args: Any, **kwargs: Any) -> Any:
+    def _partition(self, partition: Function, /, *args: Any, **kwargs: Any) -> Any:
         self._positions = {}
         with span("partition", kind="compile"):
             return partition(*args, **kwargs)
 
-    def _judge(self, is_supported: Original, /, *args: Any, **kwargs: Any) -> Any:
+    def _judge(self, is_supported: Function, /, *args: Any, **kwargs: Any) -> Any:
         supported, fx_node = is_supported(*args, **kwargs), kwargs.get("node", args[-1])
         if not supported and getattr(fx_node, "op", None) == "call_function":
             self._positions = self._positions or {each.name: at for at, each in enumerate(fx_node.graph.nodes)}

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import re
 import threading
-from collections.abc import Callable
 from itertools import accumulate
 from types import CodeType
 from typing import Any
 
 from .._guard import fault
 from .._native import current, span
+from .._record.wrappers import Function
 from . import Integration
 from ._paddle_guards import failed_guards
-
-Original = Callable[..., Any]
 
 _EXECUTOR = "paddle.jit.sot.opcode_translator.executor"
 _ERRORS = "paddle.jit.sot.utils.exceptions"
@@ -37,7 +35,7 @@ class Sot(Integration):
         self.wrap(f"{_ERRORS}:BreakGraphError.__init__", self._note_reason)
         self.wrap(f"{_ERRORS}:FallbackError.__init__", self._note_fallback)
 
-    def _translate(self, translate: Original, cache: Any, frame: Any, /, **kwargs: Any) -> Any:
+    def _translate(self, translate: Function, cache: Any, frame: Any, /, **kwargs: Any) -> Any:
         code = frame.f_code
         earlier = cache.cache.get(code, ((),))[0]
         self._thread.reason = self._thread.fallback = None
@@ -61,7 +59,7 @@ class Sot(Integration):
         except Exception:
             fault("reading Paddle's guards")
 
-    def _lookup(self, lookup: Original, cache: Any, frame: Any, guarded: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def _lookup(self, lookup: Function, cache: Any, frame: Any, guarded: Any, /, *args: Any, **kwargs: Any) -> Any:
         """Runs at every call of a compiled function, so it only counts."""
         code = frame.f_code
         self._lookups[code] = self._lookups.get(code, 0) + 1
@@ -87,20 +85,20 @@ class Sot(Integration):
             self._lines[key] = list(accumulate(starts, lambda line, start: start or line, initial=code.co_firstlineno))
         return f"{code.co_filename}:{self._lines[key][executor.vframe.lasti - 1 - len(instructions)]}"
 
-    def _note_reason(self, initialise: Original, error: Exception, /, *args: Any, **kwargs: Any) -> None:
+    def _note_reason(self, initialise: Function, error: Exception, /, *args: Any, **kwargs: Any) -> None:
         initialise(error, *args, **kwargs)
         # An inlined callee's break is raised again by its caller; the first one has the cause and the line.
         self._thread.reason = getattr(self._thread, "reason", None) or (str(error), self._line())
 
-    def _note_fallback(self, initialise: Original, error: Exception, /, *args: Any, **kwargs: Any) -> None:
+    def _note_fallback(self, initialise: Function, error: Exception, /, *args: Any, **kwargs: Any) -> None:
         initialise(error, *args, **kwargs)
         self._thread.fallback = str(error), self._line()
 
-    def _break_at_branch(self, original: Original, /, *args: Any, **kwargs: Any) -> Any:
+    def _break_at_branch(self, original: Function, /, *args: Any, **kwargs: Any) -> Any:
         self._thread.reason = "the branch depends on a tensor's value", self._line()  # Paddle raises nothing here.
         return self._break_at_call(original, *args, **kwargs)
 
-    def _break_at_call(self, original: Original, /, *args: Any, **kwargs: Any) -> Any:
+    def _break_at_call(self, original: Function, /, *args: Any, **kwargs: Any) -> Any:
         reason, line = getattr(self._thread, "reason", None) or ("the call cannot be simulated", self._line())
         self._thread.reason = None
         with span("graph break", kind="pass", reason=reason, **{"diag.source": line}) as handle:

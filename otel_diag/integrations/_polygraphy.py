@@ -8,9 +8,8 @@ from typing import Any
 from .._guard import fault
 from .._native import Handle, current, span
 from .._record.entry import hold_process_span
+from .._record.wrappers import Function
 from . import Integration
-
-Original = Callable[..., Any]
 
 # Polygraphy's severities, from the top. A run that passes logs CRITICAL too, so no message decides a status.
 _LEVELS = ((40, "error"), (30, "warning"), (20, "info"), (0, "debug"))
@@ -27,7 +26,7 @@ class Log(_Polygraphy):
         self.wrap("polygraphy.logger.logger:Logger.log", _log)
 
 
-def _log(log: Original, logger: Any, message: Any, severity: Any, *args: Any, **kwargs: Any) -> Any:
+def _log(log: Function, logger: Any, message: Any, severity: Any, *args: Any, **kwargs: Any) -> Any:
     level = "info" if severity >= _CRITICAL else next((name for least, name in _LEVELS if severity >= least), "debug")
 
     def record(text: Any) -> Any:
@@ -52,8 +51,8 @@ class Backends(_Polygraphy):
             self.wrap(f"polygraphy.backend.base:BaseRunner.{name}", _method(f".{name}"))
 
 
-def _method(suffix: str) -> Original:
-    def around(original: Original, instance: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _method(suffix: str) -> Function:
+    def around(original: Function, instance: Any, /, *args: Any, **kwargs: Any) -> Any:
         hold_process_span("polygraphy")
         # Named by class: a runner's own name holds the time.
         with span(type(instance).__name__ + suffix, kind="call") as handle:
@@ -71,8 +70,8 @@ class Comparisons(_Polygraphy):
             self.wrap(f"polygraphy.comparator:Comparator.{name}", _comparison(f"Comparator.{name}", check))
 
 
-def _comparison(name: str, check: Callable[[Handle, Any], None] | None) -> Original:
-    def around(original: Original, /, *args: Any, **kwargs: Any) -> Any:
+def _comparison(name: str, check: Callable[[Handle, Any], None] | None) -> Function:
+    def around(original: Function, /, *args: Any, **kwargs: Any) -> Any:
         hold_process_span("polygraphy")
         with span(name, kind="call") as handle:
             result = original(*args, **kwargs)

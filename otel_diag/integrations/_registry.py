@@ -95,14 +95,26 @@ def parts_of(name: str) -> list[Part]:
     return [Part(cls.target, cls)]
 
 
+def _plain(name: str) -> str:
+    return name.lower().replace("-", "_")
+
+
+def unknown(wanted: Sequence[str]) -> list[str]:
+    """A message for each name that is no integration's."""
+    named = set(map(_plain, wanted)) - {"auto", "none"}
+    known = list(map(_plain, names())) if named else []
+    expected = f"expected auto, none or {', '.join(known)}"
+    return [
+        f"OTEL_DIAG_INTEGRATIONS: there is no integration {name!r}; {expected}" for name in sorted(named - {*known})
+    ]
+
+
 def choose(wanted: Sequence[str]) -> None:
     """Takes the value of OTEL_DIAG_INTEGRATIONS, and uninstalls those that it no longer names."""
-    spelt = {name.lower().replace("-", "_") for name in wanted}
-    known = {name.lower().replace("-", "_"): name for name in names()} if spelt - {"none"} else {}
-    for unknown in sorted(spelt - {"auto", "none", *known}):
-        warn_once(
-            f"OTEL_DIAG_INTEGRATIONS: there is no integration {unknown!r}; expected auto, none or {', '.join(known)}"
-        )
+    for message in unknown(wanted):
+        warn_once(message)
+    spelt = set(map(_plain, wanted))
+    known = {_plain(name): name for name in names()} if spelt - {"none"} else {}
     chosen = {name: key in spelt for key, name in known.items() if key in spelt or "auto" in spelt}
     for name in set(_active) - set(chosen):
         for undo in _active.pop(name):

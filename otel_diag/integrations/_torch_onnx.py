@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import itertools
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 from .._native import current, origins, span
+from .._record.wrappers import Function
 from . import Integration
 from ._fx import frames_in, fx_node_span, model_line
-
-Original = Callable[..., Any]
 
 _EXPORTER = "torch.onnx._internal.exporter"
 _PASSES = ("decompose_with_registry", "insert_type_promotion_nodes", "remove_assertion_nodes")
@@ -31,8 +30,8 @@ class Export(_TorchOnnx):
             self.wrap("torch.onnx:dynamo_export", _conversion("torch.onnx.dynamo_export"))
 
 
-def _conversion(name: str) -> Original:
-    def around(export: Original, /, *args: Any, **kwargs: Any) -> Any:
+def _conversion(name: str) -> Function:
+    def around(export: Function, /, *args: Any, **kwargs: Any) -> Any:
         model = args[0] if args else kwargs.get("model")
         with span(name, kind="compile", model=type(model).__name__), origins(model=model):
             return export(*args, **kwargs)
@@ -52,15 +51,15 @@ class Exporter(_TorchOnnx):
         self.wrap(f"{_EXPORTER}._onnx_program:ONNXProgram.optimize", _stage("optimize"))
 
 
-def _stage(name: str) -> Original:
-    def around(original: Original, /, *args: Any, **kwargs: Any) -> Any:
+def _stage(name: str) -> Function:
+    def around(original: Function, /, *args: Any, **kwargs: Any) -> Any:
         with span(name, kind="pass"):
             return original(*args, **kwargs)
 
     return around
 
 
-def _capture(call: Original, strategy: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _capture(call: Function, strategy: Any, /, *args: Any, **kwargs: Any) -> Any:
     with span(f"capture {type(strategy).__name__}", kind="pass") as handle:
         result = call(strategy, *args, **kwargs)
         error = getattr(result, "exception", None)  # A strategy returns its failure.
@@ -80,7 +79,7 @@ def _failing_line(error: BaseException) -> str | None:
     return model_line(ran) or model_line(frames_in(str(error).partition("from user code:")[2]))
 
 
-def _translate(translate: Original, /, *args: Any, **kwargs: Any) -> Any:
+def _translate(translate: Function, /, *args: Any, **kwargs: Any) -> Any:
     token = _node_numbers.set(itertools.count())
     try:
         with span("translate", kind="pass"):
@@ -89,7 +88,7 @@ def _translate(translate: Original, /, *args: Any, **kwargs: Any) -> Any:
         _node_numbers.reset(token)
 
 
-def _graph(translate: Original, /, *args: Any, **kwargs: Any) -> Any:
+def _graph(translate: Function, /, *args: Any, **kwargs: Any) -> Any:
     """A branch or loop body is translated on its own, and uses the same names as the main graph."""
     name = getattr(kwargs.get("graph_like"), "name", None)
     if name in (None, "main_graph"):
@@ -98,7 +97,7 @@ def _graph(translate: Original, /, *args: Any, **kwargs: Any) -> Any:
         return translate(*args, **kwargs)
 
 
-def _lower(lower: Original, /, *args: Any, **kwargs: Any) -> Any:
+def _lower(lower: Function, /, *args: Any, **kwargs: Any) -> Any:
     if not current():
         return lower(*args, **kwargs)
     with fx_node_span(args[1] if len(args) > 1 else kwargs.get("node"), next(_node_numbers.get())):
@@ -111,8 +110,8 @@ class Diagnostics(_TorchOnnx):
 
 
 @contextmanager
-def _in_flight(add: Original, context: Any, diagnostic: Any) -> Iterator[Any]:
-    from ..infra._tracing import span_of  # Today's torch has no diagnostics, and should not pay for the import.
+def _in_flight(add: Function, context: Any, diagnostic: Any) -> Iterator[Any]:
+    from ..infra._tracing import span_of  # Torch 2.8 and later have no diagnostics, and need not import it.
 
     with add(context, diagnostic) as held, span_of(diagnostic):
         yield held

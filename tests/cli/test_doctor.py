@@ -90,3 +90,7 @@ def test_mistakes_in_the_settings(env, message, shell, http):
 def test_it_tries_the_integrations_against_what_is_installed(shell, http):
     out = shell.run(python_of("paddle"), "-m", "otel_diag", "doctor", env=http.env).stdout
     assert [line.split()[0] for line in out.splitlines() if line.endswith(" fits")] == ["paddle_sot", "polygraphy"]
+
+
+def test_an_unknown_integration(shell, http):
+    assert "no integration 'torch'" in cause(shell, http.env | {"OTEL_DIAG_INTEGRATIONS": "torch"})

@@ -7,6 +7,8 @@ import venv
 
 import pytest
 
+from otel_diag._cli.run import _program_name
+from otel_diag._processes import birth_of
 from tests.support.environments import ROOT
 from tests.support.programs import OTEL_DIAG, named, wait_until
 
@@ -103,8 +105,6 @@ def test_a_timeout_ends_the_whole_command_and_says_where_each_thread_was(shell, 
     done = shell.traced(source, flags=["--timeout", "4s"], env=http.env, code=124)
     assert all(part in done.stderr for part in ("timed out", "node 9 Loop", "in helper_waits", "in main_waits"))
     assert http.one("node Loop").attributes["diag.exit.signal"] == signal.SIGTERM.name
-    from otel_diag._jaeger.processes import birth_of
-
     assert birth_of(int(done.stdout)) is None
 
 
@@ -118,3 +118,56 @@ def test_a_process_that_outlives_run_sends_its_own_spans(shell, http):
     (shell.folder / "go").touch()
     wait_until(lambda: http.named("len"))
     assert len(http.named("abs")) == len(named(shell.latest().spans, "abs")) == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("python tools/export.py -m resnet50 -c cfg.yaml", "export.py"),
+        ("python3.12 -m pytest -c a.ini", "pytest"),
+        ("python -u -X dev -Wignore -m tool x.py", "tool"),
+        ("python -Bmtool", "tool"),
+        ("python -c pass x.py", "python"),
+        ("python - x.py", "python"),
+        ("/bin/sh -c x.py", "sh"),
+    ],
+)
+def test_the_service_is_named_after_the_script_or_module(command, name):
+    assert _program_name(command.split()) == name
+
+
+def test_a_hang_lasts_until_the_process_is_ended(shell):
+    shell.traced("import time, otel_diag\nwith otel_diag.node(1): time.sleep(60)", flags=["--timeout", "3"], code=124)
+    run = shell.latest()
+    (threads,) = (note for note in run.notes if note.kind == "threads")
+    assert named(run.spans, "node_1")[0].end > threads.time
+
+
+def test_the_root_counts_the_failures_of_every_process(shell):
+    shell.traced("import otel_diag\nwith otel_diag.span('s') as span: span.fail('one'); span.fail('two')")
+    assert shell.latest().roots[0].attributes["diag.error.count"] == 2
+
+
+def test_a_bad_value_and_a_misspelt_variable_are_each_reported_once(shell):
+    said = shell.traced(
+        TRACED, env={"OTEL_DIAG_LOG_LEVEL": "loud", "OTEL_DIAG_CAPTUR": "none", "OTEL_DIAG": "1"}
+    ).stderr
+    assert [said.count(each) for each in ("'loud'", "mean OTEL_DIAG_CAPTURE?", "mean OTEL_DIAG_ENABLED?")] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "words", [["run", "--", ""], ["run", "--timout", "3", "true"], ["stubs", "os", "--list", "-o", "x"]]
+)
+def test_a_mistake_gets_the_usage_of_its_own_command(words, shell):
+    assert shell.cli(*words, code=2).stderr.startswith(f"usage: otel-diag {words[0]} ")
+    assert shell.json("runs") == []
+
+
+@pytest.mark.parametrize("closed", [">&-", "2>&-"])
+def test_commands_work_with_a_closed_stream(closed, shell, http):
+    shell.traced(TRACED)
+    for command in ("runs", "summary", "show", "send"):
+        assert (
+            "Traceback" not in shell.run("sh", "-c", f'"$@" {closed}', "sh", *OTEL_DIAG, command, env=http.env).stderr
+        )
+    assert len(http.spans) == 2

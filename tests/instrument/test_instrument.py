@@ -128,3 +128,30 @@ def test_real_libraries_behave_as_before(name, shell):
     assert "otel_diag:" not in shell.run(python_of(name), shell.write(REAL + WORK[name]), env=ON).stderr
     run = shell.latest()
     assert all(len(run.children(span)) > 2 for span in named(run.spans, "work"))
+
+
+def test_a_function_that_a_package_re_exports_still_pickles(shell):
+    shell.write("from .sub import double", "tool/__init__.py")
+    shell.write("def double(n): return 2 * n", "tool/sub.py")
+    done = shell.traced(
+        "import pickle, tool\nprint(pickle.loads(pickle.dumps(tool.double))(2))", flags=["--instrument", "tool"]
+    )
+    assert done.stdout == "4\n" and len(named(shell.latest().spans, "double")) == 1
+
+
+def test_dropping_a_pattern_leaves_what_another_or_the_program_asked_for():
+    plain = sample.read
+    otel_diag.configure(instrument=[sample.__name__, "*.sample"])
+    otel_diag.configure(instrument=sample.__name__)
+    assert sample.read is not plain
+    with otel_diag.instrument(sample):
+        otel_diag.configure()
+        assert sample.read is not plain
+    assert sample.read is plain
+
+
+@pytest.mark.parametrize(
+    ("pattern", "hint"), [("__main__", "need a decorator"), ("json.JSONDecoder", "json:JSONDecoder")]
+)
+def test_a_pattern_that_cannot_match_gets_a_hint(pattern, hint, shell):
+    assert hint in shell.traced("import json\ndef f(): pass\nf()", flags=["--instrument", pattern]).stderr

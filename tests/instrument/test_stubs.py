@@ -132,3 +132,34 @@ def test_real_libraries(target, use, shell):
     assert errors == [3] and "stub.pyi" not in [
         line.partition(":")[0] for line in out.splitlines() if "error:" in line
     ], out
+
+
+def test_options_of_dataclasses_keys_of_typed_dicts_and_aliases_of_nested_classes(shell):
+    module = """
+        import dataclasses, typing
+        @dataclasses.dataclass(frozen=True, kw_only=True)
+        class Options:
+            level: int = 1
+            name: str
+        class Named(typing.TypedDict):
+            name: str
+        class Shaped(Named, total=False):
+            rank: int
+        class Outer:
+            class Inner: pass
+        class Other:
+            Inner = Outer.Inner
+    """
+    shell.write(module, "shapes.py")
+    shell.cli("stubs", "shapes", "-o", "shapes.pyi")
+    use = """
+        from shapes import *
+        options = Options(name="a")
+        inner: Outer.Inner = Other.Inner()
+        Shaped(name="a")
+        options.level = 2
+        Options(1, "a")
+        Shaped(rank=1)
+    """
+    lines, out = mypy_errors(shell, use)
+    assert sorted(set(lines)) == [5, 6, 7], out

@@ -50,3 +50,11 @@ def test_its_log_still_names_the_callers_line(shell):
     source = "from polygraphy.logger import G_LOGGER\nG_LOGGER.line_info = True\nG_LOGGER.info('a')\nG_LOGGER.log(lambda: 'b', 30)"
     traced = shell.traced(source, python=python_of("paddle")).stdout
     assert traced == shell.run(python_of("paddle"), shell.folder / "program.py").stdout and "program.py:3" in traced
+
+
+def test_an_uncaught_error_is_the_one_that_ended_the_run(shell):
+    python = python_of("paddle")
+    shell.cli(
+        "run", "--", python, python.replace("/bin/python", "/bin/polygraphy"), "run", "missing.onnx", "--onnxrt", code=1
+    )
+    assert [each["ended_run"] for each in shell.json("summary")["failures"]] == [True]

@@ -1,5 +1,9 @@
+import sys
+from types import SimpleNamespace
+
 import pytest
 
+from otel_diag.integrations import Integration
 from tests.support.programs import ON
 
 PLUGIN = """
@@ -80,3 +84,28 @@ def test_a_hook_that_breaks_never_reaches_the_program(shell):
     shell.write(TOOL.replace("pass", "return print('ran') or 7"), "site/tool.py")
     done = shell.traced("import tool\nprint(tool.first(), tool.Converter.second())")
     assert (done.stdout, done.stderr.count("the program goes on")) == ("ran\nran\n7 7\n", 2)
+
+
+class Base:
+    @staticmethod
+    def static(n):
+        return n
+
+    @classmethod
+    def named(cls):
+        return cls.__name__
+
+
+class Derived(Base):
+    pass
+
+
+def test_wrapping_keeps_inherited_static_and_class_methods(monkeypatch):
+    monkeypatch.setitem(sys.modules, "family", SimpleNamespace(Derived=Derived))
+    integration, seen = Integration(), []
+    for name in ("static", "named"):
+        integration.wrap(f"family:Derived.{name}", lambda original, *args: seen.append(args) or original(*args))
+    leaf = type("Leaf", (Derived,), {})
+    assert (Derived().static(1), leaf().named(), seen) == (1, "Leaf", [(1,), (leaf,)])
+    integration.uninstall()
+    assert "static" not in vars(Derived)

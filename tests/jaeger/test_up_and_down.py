@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from otel_diag._jaeger.processes import birth_of
+from otel_diag._processes import birth_of
 from tests.support.environments import ROOT
 from tests.support.programs import EXAMPLE, wait_until
 from tests.support.servers import FREE_PORTS, jaeger_binary, trace_of
@@ -91,6 +91,17 @@ def test_deleting_the_data_is_asked_for_and_open_then_sends_the_trace_again(shel
     assert trace_of(ui, trace) == []
     shell.cli("open")
     assert len(trace_of(ui, trace)) == 85
+    assert "other ports" in shell.cli("up", "--ui-port", "1").stderr
+
+
+@pytest.mark.full
+def test_a_run_that_open_has_sent_counts_as_delivered(shell, up):
+    shell.cli("run", "--", *EXAMPLE, "light:bvlc_alexnet", code=1)
+    ui, _ = up()
+    assert (shell.json("runs")[0]["unsent"], shell.json("summary")["link"]) == (85, None)
+    shell.cli("open")
+    assert shell.json("runs")[0]["unsent"] == 0 and shell.json("summary")["link"].startswith(ui)
+    assert "nothing to send" in shell.cli("send").stderr
 
 
 @pytest.mark.full

@@ -114,7 +114,7 @@ with span("root"):
     assert shell.python(source, env=receiver.env | quiet).stderr == ""
     assert parents(receiver) == [(0, "root"), (1, "root"), (2, "root")]
     run = shell.latest()
-    assert (run.processes, len({span.process.pid for span in run.spans}), run.warnings) == (2, 2, [])
+    assert (len({span.process.pid for span in run.spans}), run.warnings) == (2, [])
 
 
 def test_a_daemon_that_outlives_its_parent_and_closes_every_descriptor_still_delivers(shell, http):

@@ -356,3 +356,17 @@ def test_a_type_checker_sees_through_the_decorators(shell):
     )
     assert [line.split(":")[1] for line in done.stdout.splitlines() if "error:" in line] == ["12", "13", "14", "15"]
     assert done.stdout.count("[arg-type]") == 4
+
+
+def test_a_skip_that_names_no_argument_is_reported_only_while_tracing(caplog):
+    mistyped = otel_diag.traced(lambda weights: 1, skip=["weight", "return"])
+    any_keyword = otel_diag.traced(lambda **options: 1, skip=["weight"])
+    assert mistyped(1) == 1 and not caplog.records
+    with otel_diag.testing.capture():
+        mistyped(1), mistyped(2), any_keyword(weight=1)
+    assert ["no argument 'weight'" in each.getMessage() for each in caplog.records] == [True]
+
+
+def test_a_block_used_as_a_decorator_points_to_traced():
+    with pytest.raises(TypeError, match=r"otel_diag\.traced"):
+        otel_diag.span("s")(abs)

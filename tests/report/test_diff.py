@@ -1,3 +1,4 @@
+from difflib import SequenceMatcher
 from pathlib import Path
 
 import onnx
@@ -76,3 +77,22 @@ def test_failures_and_slowdowns_among_nodes_that_have_no_names(shell):
 
 def test_an_insertion_among_repeated_keys_shifts_nothing():
     assert align("abcabcabc", "abcaXbcabc") == {new: new - (new > 4) for new in range(10) if new != 4}
+
+
+def test_aligning_many_repeats_takes_a_bounded_effort(monkeypatch):
+    searched, search = [], SequenceMatcher.find_longest_match
+    monkeypatch.setattr(
+        SequenceMatcher, "find_longest_match", lambda *args: searched.append(args[2] - args[1]) or search(*args)
+    )
+    old, new = ([key for at in range(2000) for key in (f"{prefix}{at}", "call")] for prefix in "ab")
+    found = align(old, new)
+    assert len(searched) < 20 and len(found) == len(set(found.values())) == 2000
+    assert all(new[at] == old[found[at]] for at in found)
+
+
+def test_a_death_is_named_once_and_a_run_compared_with_itself_is_pointed_out(shell):
+    shell.traced("import otel_diag\nwith otel_diag.node(1): pass")
+    first = shell.latest().id
+    assert "the same run" in shell.cli("diff", first).stderr
+    shell.traced("import os, otel_diag\nwith otel_diag.node(1): os._exit(3)", code=3)
+    assert "node 1: unfinished: the process exited with code 3" in shell.cli("diff", first, code=1).stdout

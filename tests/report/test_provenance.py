@@ -197,3 +197,13 @@ def test_a_failed_calls_tensors_get_their_paths(named, diag_spans):
         convert(model)
     found = {key: sorted(value) for key, value in diag_spans[0].attributes.items() if key.startswith("diag.path")}
     assert found == {"diag.path.weight": ["graph['layers'][1]", "model['layers'][1]"][: 1 + named]}
+
+
+def test_a_tensor_given_as_a_name_leaves_no_data_and_an_iterator_is_not_consumed(diag_spans, caplog):
+    data, names = np.array([1.25, 2.5]), iter(["x"])
+    for inputs in ([data, "w", 3], data, [[data]], names, np.array(["a", "b"])):
+        with otel_diag.node(1, inputs=inputs):
+            pass
+    found = [each.attributes.get("diag.node.inputs") for each in diag_spans]
+    assert found == [("w", "3"), None, ("[[2]:float64]",), None, ("a", "b")]
+    assert list(names) == ["x"] and len(caplog.records) == 2

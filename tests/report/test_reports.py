@@ -203,3 +203,65 @@ def test_a_tree_ten_thousand_levels_deep(shell):
     for words in (["summary"], ["show"], ["sarif"]):
         assert "deep" in shell.cli(*words).stdout
     assert "No differences" in shell.cli("diff", shell.latest().id).stdout
+
+
+@pytest.mark.parametrize(
+    ("ending", "ended_run"),
+    [
+        ("{}['key']", [False]),
+        ("int('the same type, elsewhere')", [False]),
+        ("try: parse('y')\nfinally: otel_diag.traced(abs)(1)", [True, False]),
+        ("try: parse('y')\nexcept ValueError as error: raise RuntimeError from error", [True, False]),
+    ],
+)
+def test_only_the_uncaught_exception_ended_the_run(ending, ended_run, shell):
+    shell.traced(
+        f"import otel_diag\nparse = otel_diag.traced(lambda text: int(text))\ntry: parse('x')\nexcept ValueError: pass\n{ending}",
+        code=1,
+    )
+    summary = shell.json("summary")
+    assert [each["ended_run"] for each in summary["failures"]] == ended_run
+    assert summary["first_failure"]["message"].endswith("'y'" if ended_run[0] else "'x'")
+
+
+def test_of_two_equal_failures_in_a_pool_the_uncaught_one_ended_the_run(shell):
+    source = """
+        import otel_diag
+        from concurrent.futures import ProcessPoolExecutor
+        def job(index):
+            with otel_diag.node(index): raise ValueError("no")
+        if __name__ == "__main__":
+            with otel_diag.span("convert"), ProcessPoolExecutor(1) as pool:
+                pool.submit(job, 1).exception()
+                pool.submit(job, 2).result()
+    """
+    shell.traced(source, code=1)
+    found = [(each["nodes"][0]["id"], each["count"], each["ended_run"]) for each in shell.json("summary")["failures"]]
+    assert found == [(2, 1, True), (1, 1, False)]
+
+
+def test_a_failure_that_was_trimmed_away_still_fails_the_run(shell):
+    source = """
+        import otel_diag
+        for index in range(5000):
+            with otel_diag.node(index) as node:
+                if index == 5: node.fail("early")
+    """
+    assert "1 x in spans that were removed" in shell.traced(source, env={"OTEL_DIAG_MAX_DISK": "256K"}).stderr
+    summary = json.loads(shell.cli("summary", "--json", "--fail-on", "error", code=1).stdout)
+    assert (summary["failures"], summary["trimmed_failures"]) == ([], 1)
+
+
+def test_an_error_that_was_only_logged_shows_its_level_and_code(shell):
+    shell.python(
+        "import otel_diag\nwith otel_diag.span('s') as s: s.log('error', 'bad', 'X'); s.log('warning', 'odd')", env=ON
+    )
+    assert "1 x error X: bad  (in s)\n  1 x odd  (in s)" in shell.cli("summary").stdout
+
+
+@pytest.mark.parametrize("was_sent_there", [True, False])
+def test_the_local_jaeger_is_linked_only_if_it_got_the_run(was_sent_there, shell, http):
+    shell.python("import otel_diag\notel_diag.traced(abs)(1)", env=http.env)
+    endpoint = http.env["OTEL_EXPORTER_OTLP_ENDPOINT"] if was_sent_there else "http://127.0.0.1:1"
+    shell.write(json.dumps({"ui": "http://j", "endpoint": endpoint}), "state/otel-diag/jaeger/state.json")
+    assert bool(shell.json("summary")["link"]) == was_sent_there

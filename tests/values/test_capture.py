@@ -238,3 +238,15 @@ def test_names_are_scrubbed_too(diag_spans):
     with otel_diag.span("connect db://u:hunter2@h"), otel_diag.node(1, source="https://u:hunter2@h"):
         pass
     assert not any("hunter2" in span.to_json() for span in diag_spans)
+
+
+@given(st.lists(st.one_of(st.integers(), st.floats(), st.text(), st.booleans(), st.none(), st.just("x" * 5000))))
+@pytest.mark.parametrize("mode", ["values", "types"])
+def test_the_quick_way_for_arguments_gives_what_each_alone_would(mode, values):
+    capture = Capture(Settings({"capture": mode}, {}))
+    assert list(map(repr, capture.arguments(tuple(values)))) == [repr(capture.argument(each)) for each in values]
+
+
+@pytest.mark.parametrize("word", ["none", "off", "False", "no"])
+def test_words_that_turn_capture_off(word):
+    assert Capture(Settings({}, {"OTEL_DIAG_CAPTURE": word})).arguments((1, "a")) == ()

@@ -1,0 +1,29 @@
+"""The files through which the processes below `otel-diag run` report to it, one for each kind and process.
+
+`_bootstrap/sitecustomize.py` spells these names out itself, since it must work where otel_diag cannot be imported.
+"""
+
+from __future__ import annotations
+
+import os
+
+FOLDER_VARIABLE = "_OTEL_DIAG_REPORTS"
+DUMP_SIGNAL_VARIABLE = "_OTEL_DIAG_DUMP_SIGNAL"
+THREADS, UNTRACED, MATCHED = "threads", "untraced", "matched"
+
+
+def report(kind: str, line: str) -> None:
+    if folder := os.environ.get(FOLDER_VARIABLE):
+        try:
+            with open(os.path.join(folder, f"{kind}-{os.getpid()}"), "a", encoding="utf-8") as file:
+                print(line, file=file)
+        except OSError:
+            pass  # `run` has ended.
+
+
+def reports(folder: str, kind: str) -> dict[str, str]:
+    """By process id."""
+    from pathlib import Path
+
+    paths = sorted(Path(folder).glob(f"{kind}-*"))
+    return {path.name.partition("-")[2]: path.read_text("utf-8", "replace") for path in paths}
