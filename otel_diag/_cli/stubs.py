@@ -55,7 +55,7 @@ def main(arguments: argparse.Namespace) -> int:
         with arguments.output.open("x", encoding="utf-8") as file:
             file.write(text)
     else:
-        sys.stdout.write(text)
+        sys.stdout.buffer.write(text.encode(errors="backslashreplace"))  # A stub is UTF-8, whatever the locale.
     return 0
 
 
