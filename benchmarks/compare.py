@@ -34,6 +34,8 @@ TRACERS = {
     "sentry-sdk": Setup("Sentry"),
     "logfire": Setup("Logfire", environment="logfire"),
 }
+# These two are within a few percent of each other, and get more turns to tell which is ahead.
+CLOSE = {"hosted": TRACERS["otel_diag hosted"], "by hand": TRACERS["SDK by hand"]}
 IDLE = {"off": Setup("Ours", sends=False), "wrapper": Setup("Untraced", sends=False)}
 # CPython maps and unmaps a chunk of its frame stack whenever a call crosses a chunk's end. Whether a hot call does so
 # turns on the depth of the stack, and moves an export by up to a tenth either way. One huge frame gets one huge chunk.
@@ -107,11 +109,13 @@ def main() -> None:
     for number in range(arguments.rounds):
         print(f"round {number + 1} of {arguments.rounds}", file=sys.stderr, flush=True)
         take_turns(samples, TRACERS, [(["flat"], 8, 8), *([] if arguments.quick else [(WORKLOADS[1:], 2, 4)])])
+        take_turns(samples, CLOSE, [(["flat"], 40, 4)])
         take_turns(samples, IDLE, [(["flat"], 10, 200)])
         take_turns(samples, {"sizes": TRACERS["otel_diag"]}, [(["tensors", "huge tensor"], 10, 8)])
         imports(samples)
         if not arguments.quick:
             long_and_short_runs(samples)
+            exports(samples)
             exports(samples)
     print_costs(samples, sorted(TRACERS, key=lambda label: (not label.startswith("otel"), label.lower())), WORKLOADS)
     print_targets(samples)

@@ -42,7 +42,7 @@ TARGETS = (
     _flat("`traced` in the caller, to ddtrace", 0.5, "otel_diag", "ddtrace", "caller"),
     _flat("the traced process under `run`, to ddtrace", 0.5, "otel_diag under run", "ddtrace", "all"),
     _flat("a process that exports for itself, to the SDK by hand", 0.4, "otel_diag", "SDK by hand", "all"),
-    _flat("hosted mode in the caller, to the SDK by hand", 1.0, "otel_diag hosted", "SDK by hand", "caller"),
+    _flat("hosted mode in the caller, to the SDK by hand", 1.0, "hosted", "by hand", "caller"),
     _flat("`diagnose_call` with tracing on, to torch 2.0's", 0.3, "otel_diag diagnose_call", "torch 2.0", "caller"),
     _flat("`traced` with tracing off, to an empty wrapper", 3, "off", "wrapper", "caller"),
     Target("`import otel_diag`, to the SDK's", 0.3, ("otel_diag", "import"), (SDK, "import"), "all"),
