@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._guard import fault, silenced
+from .._guard import fault
 from .._values.text import label
 from .callsite import Callsite
-from .runtime import current, open_span, runtime, session_for
+from .runtime import get_current, is_silenced, open_span, runtime, session_for
 
 if TYPE_CHECKING:
     from .span import Span
@@ -21,9 +21,9 @@ _BLOCKS = {kind: Callsite(kind, {"diag.kind": kind}) for kind in KINDS}
 def call_recorder(site: Callsite) -> Begin:
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
         try:
-            outer = current.get()
+            outer = get_current()
             # What `session_for` would find, a call sooner.
-            session = outer.session if outer is not None and outer.open and not silenced.get() else session_for(outer)
+            session = outer.session if outer is not None and outer.open and not is_silenced() else session_for(outer)
             if session is None:
                 return None
             arguments, attributes = site.capture(session.capture, args, kwargs)
@@ -75,7 +75,7 @@ def open_block(
 ) -> Span | None:
     """Starts the span of a `with` block. `is_conversion` gives it a scope of its own for the names of values."""
     try:
-        outer = current.get()
+        outer = get_current()
         session = session_for(outer)
         if session is None:
             return None

@@ -12,8 +12,8 @@ from opentelemetry import trace
 from .._journal import records as r
 from .._values import Attributes, Scalar
 from .._version import __version__
-from .otel import SPAN_KEY, Context, get_context, put, set_context, span_context
-from .runtime import current
+from .otel import SPAN_KEY, Context, get_context, set_context, span_context
+from .runtime import set_current
 from .session import Session, random_bits
 from .span import Span
 from .steps import Step
@@ -72,10 +72,8 @@ class HostedSession(Session):
                 site,
             )  # fmt: skip
         try:
-            current.set(span)
-            inside = Context(context)
-            put(inside, SPAN_KEY, host)
-            set_context(inside)
+            set_current(span)
+            set_context(Context({**context, SPAN_KEY: host}))
         except BaseException:
             span.finish()
             raise

@@ -25,7 +25,6 @@ SPAN_KEY: str = next(iter(trace.set_span_in_context(trace.INVALID_SPAN, Context(
 _variable = getattr(getattr(context, "_RUNTIME_CONTEXT", None), "_current_context", None)
 get_context: Callable[[], Context] = _variable.get if _variable else context.get_current
 set_context: Callable[[Context], object] = _variable.set if _variable else context.attach
-put = dict.__setitem__  # A Context refuses assignment, and building it from a merged dictionary copies twice.
 
 
 def span_context(trace_id: bytes, span_id: bytes, flags: int, state: str | None, remote: bool) -> trace.SpanContext:

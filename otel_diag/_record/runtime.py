@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 # Kept beside OpenTelemetry's own, where another library's span can take the place of ours.
 current: ContextVar[Span | None] = ContextVar("otel_diag.current", default=None)
+# Python binds a method of an imported name anew at each call, which shows in the cost of a span.
+get_current, set_current, is_silenced = current.get, current.set, silenced.get
 _modules = sys.modules
 
 
@@ -162,7 +164,7 @@ def session_for(outer: Span | None) -> Session | None:
     """The session that records a new span below `outer`; None if it is not recorded."""
     if runtime.dormant and getattr(_modules.get("opentelemetry.trace"), "_TRACER_PROVIDER", None) is None:
         return None
-    if silenced.get():
+    if is_silenced():
         return None
     if outer is not None and outer.open:
         return outer.session
@@ -171,11 +173,11 @@ def session_for(outer: Span | None) -> Session | None:
 
 def open_span() -> Span | None:
     """Our innermost span that can still take events."""
-    span = current.get()
+    span = get_current()
     if span is None:
-        if runtime.plan is None and not silenced.get():
+        if runtime.plan is None and not is_silenced():
             runtime.load()
         return None
     while span is not None and not span.open:
         span = span.outer
-    return None if span is None or silenced.get() or (span.journal is not None and span.journal.closed) else span
+    return None if span is None or is_silenced() or (span.journal is not None and span.journal.closed) else span

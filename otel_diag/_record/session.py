@@ -17,8 +17,8 @@ from .._values import Attributes, Scalar
 from .._values.capture import Capture
 from .._values.text import label
 from .nodes import start_node
-from .otel import SPAN_KEY, Context, get_context, put, set_context
-from .runtime import current
+from .otel import SPAN_KEY, Context, get_context, set_context
+from .runtime import set_current
 from .span import Span
 
 if TYPE_CHECKING:
@@ -93,10 +93,8 @@ class Session:
         if flags & SAMPLED:
             journal.owed += 1
         try:
-            current.set(span)
-            inside = Context(context)
-            put(inside, SPAN_KEY, span)
-            set_context(inside)
+            set_current(span)
+            set_context(Context({**context, SPAN_KEY: span}))
         except BaseException:  # A signal. Nobody else could end the span, and it would stay current.
             span.finish()
             raise

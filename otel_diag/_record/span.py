@@ -12,7 +12,7 @@ from .._journal.records import END
 from .._values import Attributes, Scalar
 from . import failures
 from .otel import ApiSpan, Context, get_context, set_context
-from .runtime import current, runtime
+from .runtime import get_current, runtime, set_current
 from .steps import Step
 
 if TYPE_CHECKING:
@@ -138,16 +138,16 @@ class Span(ApiSpan):
     def suspend(self) -> None:
         if not self.open:
             return
-        self._inside = current.get(), get_context()
+        self._inside = get_current(), get_context()
         runtime.suspended.add(self)
-        current.set(self.before)
+        set_current(self.before)
         set_context(self.context_before)
 
     def resume(self) -> None:
         runtime.suspended.discard(self)
         if self._inside is not None and self.open:
-            self.before, self.context_before = current.get(), get_context()
-            current.set(self._inside[0])
+            self.before, self.context_before = get_current(), get_context()
+            set_current(self._inside[0])
             set_context(self._inside[1])
             self._inside = None
 
@@ -158,11 +158,11 @@ class Span(ApiSpan):
         self.call = self.producers = None
         try:
             # It is not current if a generator or a coroutine is closed from somewhere else.
-            innermost = current.get()
+            innermost = get_current()
             while innermost is not self and innermost is not None:
                 innermost = innermost.outer
             if innermost is self:
-                current.set(self.before)
+                set_current(self.before)
                 set_context(self.context_before)
             self.before = None
             self.context_before = _NO_CONTEXT
