@@ -12,6 +12,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
+from threading import Barrier
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from processes import CORES, Setup, output_of, worker
@@ -84,9 +85,10 @@ def long_and_short_runs(samples: Samples) -> None:
 def exports(samples: Samples) -> None:
     """A second untraced process shows what difference the method finds where there is none."""
     starts = {"untraced": "plain", "traced": "run", "untraced again": "plain"}
-    with ThreadPoolExecutor(len(starts) * len(CORES)) as pool:
+    gate = Barrier(len(starts) * len(CORES))
+    with ThreadPoolExecutor(gate.parties) as pool:
         running = [
-            (label, pool.submit(output_of, Setup(start=start, environment="torch"), EXPORT, core))
+            (label, pool.submit(output_of, Setup(start=start, environment="torch"), EXPORT, core, gate))
             for core in CORES
             for label, start in starts.items()
         ]
@@ -109,7 +111,7 @@ def main() -> None:
     for number in range(arguments.rounds):
         print(f"round {number + 1} of {arguments.rounds}", file=sys.stderr, flush=True)
         take_turns(samples, TRACERS, [(["flat"], 8, 8), *([] if arguments.quick else [(WORKLOADS[1:], 2, 4)])])
-        take_turns(samples, CLOSE, [(["flat"], 40, 4)])
+        take_turns(samples, CLOSE, [(["flat"], 30, 8)])
         take_turns(samples, IDLE, [(["flat"], 10, 200)])
         take_turns(samples, {"sizes": TRACERS["otel_diag"]}, [(["tensors", "huge tensor"], 10, 8)])
         imports(samples)

@@ -7,9 +7,11 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Barrier
 from typing import NamedTuple
 
 from counter import Counter, counting_receiver
@@ -50,10 +52,13 @@ def _python(setup: Setup, words: list[str], core: int) -> Iterator[tuple[subproc
                 sys.exit(f"{setup} ended with {process.returncode}:\n{log.read()}")
 
 
-def output_of(setup: Setup, source: str, core: int = CORES[-1]) -> tuple[float, int]:
-    """The number that a program prints last, and how many spans it delivered."""
-    with _python(setup, ["-c", source], core) as (process, counter):
-        return float(process.communicate()[0].split()[-1]), counter.spans
+def output_of(setup: Setup, source: str, core: int = CORES[-1], gate: Barrier | None = None) -> tuple[float, int]:
+    """The number that a program prints last, and how many spans it delivered. It begins when all are at the `gate`."""
+    with _python(setup, ["-c", f"print(flush=True); input()\n{source}"], core) as (process, counter):
+        process.stdout.readline()
+        if gate:
+            gate.wait(60)
+        return float(process.communicate("\n")[0].split()[-1]), counter.spans
 
 
 @contextmanager
@@ -64,15 +69,19 @@ def worker(setup: Setup) -> Iterator[Callable[[str, int], dict[str, float]]]:
         prepared: dict[str, bool] = {}
 
         def ask(workload: str, traces: int) -> dict[str, float]:
+            before = counter.spans
             print(json.dumps([workload, traces]), file=process.stdin, flush=True)
-            return json.loads(process.stdout.readline())
+            figures = json.loads(process.stdout.readline())
+            if figures and setup.sends:
+                deadline = time.monotonic() + 5  # ddtrace's flush does not wait for a request that is under way.
+                while counter.spans < before + figures["spans"] and time.monotonic() < deadline:
+                    time.sleep(0.01)
+                figures["arrived"] = (counter.spans - before) / figures["spans"]
+            return figures
 
         def measure(workload: str, traces: int) -> dict[str, float]:
             if workload not in prepared:
                 prepared[workload] = bool(ask(workload, 4))  # Also the warm-up.
-            if not prepared[workload]:
-                return {}
-            before, figures = counter.spans, ask(workload, traces)
-            return figures | ({"arrived": (counter.spans - before) / figures["spans"]} if setup.sends else {})
+            return ask(workload, traces) if prepared[workload] else {}
 
         yield measure

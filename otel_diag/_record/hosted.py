@@ -85,7 +85,7 @@ def _attributes_of(
 ) -> dict[str, Any]:
     every: dict[str, Any] = site.attributes.copy()
     keys, index = site.keys, 0
-    for value in arguments:  # Half the time of `update(zip(...))`.
+    for value in arguments:  # Quicker than `update(zip(...))`.
         every[keys[index]] = value
         index += 1  # noqa: SIM113
     if attributes:
