@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .._journal.framing import NewerFormat
 from .._record.entry import open_block
 from .._record.runtime import runtime
 from .._settings import grammar, handover
@@ -67,7 +68,7 @@ def main(arguments: argparse.Namespace) -> int:
             warn_of_unmatched(reports, Settings(given).instrument)
             try:
                 conclude(root, child, code, arguments.timeout if child.killed else None)
-            except (OSError, Failure) as error:  # The command's exit code stands.
+            except (OSError, Failure, NewerFormat) as error:  # The command's exit code stands.
                 say(f"cannot report on the run: {error}")
     return _TIMED_OUT if child.killed else code if code >= 0 else 128 - code
 

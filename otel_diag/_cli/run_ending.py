@@ -36,7 +36,8 @@ def conclude(root: Span, child: Child, code: int, timeout: float | None) -> None
     _record_deaths(run, killed | {child.pid: death})
     ending: dict[str, Any] = {"signal": death.signal} if death.signal else {"code": code}
     root.set({f"diag.exit.{key}": value for key, value in ending.items()})
-    root.set({"diag.error.count": sum(tally(stream).failures for stream in streams_of(run))})
+    if streams_of(run):
+        root.set({"diag.error.count": describe(run)["errors"]})
     if timeout:
         root.set_failed("timeout", f"timed out after {timeout:g} s")
     elif code:

@@ -17,7 +17,7 @@ from .._instrument.stubs import Stub
 from .._instrument.templates import BadTemplate, fill
 from .._report.page import Page
 from .._values.printing import printed
-from .terminal import Failure, print_page
+from .terminal import Failure, print_page, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     if arguments.list and (arguments.output or arguments.template):
-        arguments.parser.error("--list writes no stub, so it takes neither --output nor --template")
+        say("warning: --list writes no stub, so --output and --template do nothing")
     if arguments.output and os.path.lexists(arguments.output):
         raise Failure(f"{arguments.output} exists, and is not overwritten")
     template = arguments.template and _read(arguments.template)

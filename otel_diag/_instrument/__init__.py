@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from types import ModuleType
 from typing import Any
@@ -48,29 +47,26 @@ class Instrumented:
         begin, in_force = call_recorder(Callsite.of(function, "call")), self._in_force
         return lambda args, kwargs: begin(args, kwargs) if in_force else None
 
+    def _wrap(self, member: Member) -> Any:
+        wrapper = decorate(member.value, self._begin_for)
+        if isinstance(member.owner, ModuleType) and wrapper.__module__ != member.owner.__name__:
+            # Re-exported by a package. `pickle` looks where a function says it is, and at home is the unwrapped one.
+            wrapper.__module__, wrapper.__qualname__ = member.owner.__name__, member.name
+        return wrapper
+
     def _apply(self, selection: Selection) -> None:
         self.skipped |= {name: why for name, why in selection.skipped.items() if name not in self.wrapped}
         for member in selection.chosen:
             try:
                 # An alias gets the same wrapper, so that `a is b` still holds.
                 if id(member.value) not in self._wrappers:
-                    self._wrappers[id(member.value)] = decorate(member.value, self._begin_for)
-                for owner, name in _places_of(member):
-                    self._patches.replace(owner, name, self._wrappers[id(member.value)])
+                    self._wrappers[id(member.value)] = self._wrap(member)
+                self._patches.replace(member.owner, member.name, self._wrappers[id(member.value)])
             except Exception as error:
                 self.skipped[member.path] = f"it cannot be replaced: {error}"
             else:
                 self.wrapped.append(member.path)
                 self.skipped.pop(member.path, None)
-
-
-def _places_of(member: Member) -> Iterator[tuple[Target, str]]:
-    """A function that a package re-exports is replaced at home too, where `pickle` looks for the very same object."""
-    yield member.owner, member.name
-    if isinstance(member.owner, ModuleType):
-        home, name = sys.modules.get(member.value.__module__), member.value.__qualname__
-        if home is not None and vars(home).get(name) is member.value:
-            yield home, name
 
 
 def instrument(

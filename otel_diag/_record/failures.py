@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 _REMEMBERED = 256
 _MOST_CAUSES = 32
 _PATH_SECONDS = 1.0
+_GENERATORS = 0x20 | 0x200  # CO_GENERATOR and CO_ASYNC_GENERATOR, without importing `inspect`.
 
 
 class Failure(NamedTuple):
@@ -41,6 +42,7 @@ class _Sighting(NamedTuple):
     reference: weakref.ref[BaseException] | None
     # Builtin exceptions take no weak reference, and addresses are reused: this is where it was when last seen.
     place: tuple[int, int, Any, int] | None
+    wording: int = 0  # At a root, a hash that outlasts a replaced traceback.
 
 
 class Ledger:
@@ -115,9 +117,17 @@ def raised(span: Span, error: BaseException) -> None:
 
 def describe_uncaught(error: BaseException) -> Attributes:
     """The exception that ends the process, and the failure that it continues. `origin` is empty if it is none."""
-    failure = _recognise(_escaped, None, error)
+    failure = None
+    for each in _related(error, through_handlers=True):
+        if (sighting := _escaped.get(id(each))) and (_is_same(sighting, each) or sighting.wording == _wording(each)):
+            failure = sighting.failure
+            break
     origin, index = (failure.origin.hex(), failure.ordinal) if failure else ("", 0)
     return {"type": label(full_name(type(error))), "origin": origin, "index": index}
+
+
+def _wording(error: BaseException) -> int:
+    return hash((id(type(error)), printed(error)))
 
 
 def _ledger(span: Span) -> Ledger:
@@ -160,12 +170,15 @@ def _fail(span: Span, failure: Failure, kind: str, message: str) -> None:
 
 
 def _remember(sightings: dict[int, _Sighting], span: Span | None, error: BaseException, failure: Failure) -> None:
-    head = traceback_of(error)
+    head, wording = traceback_of(error), _wording(error) if span is None else 0
+    # `contextlib` throws an exception into its generator, and then takes that frame off the traceback again.
+    while head and head.tb_next and head.tb_frame.f_code.co_flags & _GENERATORS:
+        head = head.tb_next
     try:
-        sighting = _Sighting(failure, span, weakref.ref(error), None)
+        sighting = _Sighting(failure, span, weakref.ref(error), None, wording)
     except TypeError:
         place = (id(type(error)), id(head), head.tb_frame.f_code, head.tb_lasti) if head else None
-        sighting = _Sighting(failure, span, None, place or (id(type(error)), 0, printed(error), 0))
+        sighting = _Sighting(failure, span, None, place or (id(type(error)), 0, printed(error), 0), wording)
     sightings.pop(id(error), None)
     sightings[id(error)] = sighting
     if len(sightings) > _REMEMBERED:
@@ -173,22 +186,29 @@ def _remember(sightings: dict[int, _Sighting], span: Span | None, error: BaseExc
             sightings.pop(oldest, None)
 
 
-def _recognise(sightings: dict[int, _Sighting], span: Span | None, error: BaseException) -> Failure | None:
+def _recognise(sightings: dict[int, _Sighting], span: Span, error: BaseException) -> Failure | None:
     """The failure that this exception continues: it is, wraps or groups one that was seen inside `span`."""
-    candidates = [error]
-    for each in candidates:
+    for each in _related(error) if sightings else ():
         sighting = sightings.get(id(each))
         if sighting and _is_same(sighting, each) and (sighting.reference or _is_within(sighting.span, span)):
             return sighting.failure
-        if len(candidates) < _MOST_CAUSES:
-            cause = link_of(each, "__cause__")
-            if cause is None and link_of(each, "__suppress_context__"):
-                cause = link_of(each, "__context__")
-            if isinstance(cause, BaseException):
-                candidates.append(cause)
-            if derives_from(type(each), "builtins", "BaseExceptionGroup"):
-                candidates += each.exceptions[:_MOST_CAUSES]  # type: ignore[attr-defined]
     return None
+
+
+def _related(error: BaseException, *, through_handlers: bool = False) -> list[BaseException]:
+    """The exception, its causes and its members. `through_handlers` adds those that were being handled."""
+    found = [error]
+    for each in found:
+        if len(found) >= _MOST_CAUSES:
+            break
+        cause = link_of(each, "__cause__")
+        if cause is None and (through_handlers or link_of(each, "__suppress_context__")):
+            cause = link_of(each, "__context__")
+        if isinstance(cause, BaseException):
+            found.append(cause)
+        if derives_from(type(each), "builtins", "BaseExceptionGroup"):
+            found += each.exceptions[:_MOST_CAUSES]  # type: ignore[attr-defined]
+    return found
 
 
 def _is_same(sighting: _Sighting, error: BaseException) -> bool:
@@ -205,7 +225,7 @@ def _is_same(sighting: _Sighting, error: BaseException) -> bool:
     return False
 
 
-def _is_within(inner: Span | None, span: Span | None) -> bool:
+def _is_within(inner: Span | None, span: Span) -> bool:
     while inner is not None and inner is not span:
         inner = inner.outer
     return inner is span

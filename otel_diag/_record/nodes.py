@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._guard import fault, pass_on_interrupt, warn_once
 from .._values import Attributes, Scalar
-from .._values.tensors import describer_for, tensors_in
+from .._values.tensors import describer_for
 from .._values.text import label
 from .entry import Node
 
@@ -54,8 +54,9 @@ def _names(session: Session, given: Any) -> list[str]:
         if not hasattr(type(given), "__len__") or hasattr(type(given), "__next__"):  # It is the program's to consume.
             warn_once("a node's inputs or outputs are left out unless they are a collection, such as a list, of names")
             return []
-        holds_text = getattr(getattr(given, "dtype", None), "kind", None) in ("U", "O")
-        is_one = isinstance(given, str) or (describer_for(type(given)) and not holds_text)
+        # An array of text holds names, and so does one of integers: TFLite lists tensors by index.
+        holds_names = getattr(getattr(given, "dtype", None), "kind", None) in ("U", "S", "T", "O", "i", "u")
+        is_one = isinstance(given, str) or (describer_for(type(given)) and not holds_names)
         names = [given] if is_one else list(islice(given, _MOST_NAMES))
     except Exception:
         pass_on_interrupt()
@@ -67,7 +68,7 @@ def _names(session: Session, given: Any) -> list[str]:
 def _name_of(session: Session, value: object) -> str | None:
     """The text of a tensor, or of a container that may hold one, would show its data."""
     if describer_for(type(value)):
-        if name := next(tensors_in(str(session.capture.plain(value))), (None,))[0]:
+        if name := str(session.capture.plain(value)).rpartition(":[")[0]:
             return name
         warn_once("a node's inputs and outputs are names; a tensor that has none is left out")
         return None

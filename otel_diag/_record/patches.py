@@ -22,7 +22,8 @@ class Patches:
     def wrap(self, owner: Any, name: str, around: Callable[..., Any]) -> None:
         """Sends calls of a function or method to `around(original, *args, **kwargs)`."""
         member = class_member(owner, name) if isinstance(owner, type) else MISSING  # Unbound, even if inherited.
-        member = getattr(owner, name) if member is MISSING else member
+        if not isinstance(member, staticmethod | classmethod):
+            member = getattr(owner, name)
         descriptor = type(member) if isinstance(member, staticmethod | classmethod) else None
         original = member.__func__ if descriptor else member
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from typing import Any
 
 from .._journal.spans import EventData, SpanData
@@ -65,7 +67,7 @@ def failures(run: Run) -> list[Finding]:
         if fatal := _ended_process(run, root, found):
             fatal.ended_run = True
     _merge_reraised(run, found, escapes)
-    return sorted(found.values(), key=lambda each: each.time)
+    return sorted(found.values(), key=_time)
 
 
 def _failure(run: Run, span: SpanData, event: EventData) -> Finding:
@@ -111,23 +113,36 @@ def _went_on_after(run: Run, root: SpanData) -> bool:
 
 def _merge_reraised(run: Run, found: dict[tuple[bytes, int], Finding], escapes: list[SpanData]) -> None:
     """A pool raises a copy of its worker's exception, which no process can recognise alone."""
-    from_workers: dict[tuple[str, str], list[Finding]] = {}
-    for root in sorted(escapes, key=lambda span: span.end or 0):
-        if root.escape and run.parent(root) and (failure := found.get((root.escape.origin, root.escape.index))):
-            from_workers.setdefault((failure.error_type, failure.message), []).append(failure)
-    # Equal failures are paired from the last backwards, since an earlier one may have been caught and left no copy.
-    copies = [(key, each) for key, each in found.items() if "RemoteTraceback" in each.stack]
+    left_a_root = (
+        found.get((root.escape.origin, root.escape.index)) for root in escapes if root.escape and run.parent(root)
+    )
+    unpaired: dict[tuple[str, str], list[Finding]] = {}
+    for failure in sorted(filter(None, left_a_root), key=_time):
+        unpaired.setdefault((failure.error_type, failure.message), []).append(failure)
     paired: dict[tuple[str, str], Finding] = {}
-    for key, copy in sorted(copies, key=lambda item: -item[1].time):
+    first_of: dict[int, Finding] = {}  # With pools inside pools, an original may itself be a copy.
+    for key, copy in sorted(found.items(), key=lambda item: item[1].time):
+        if "RemoteTraceback" not in copy.stack:
+            continue
         alike = copy.error_type, copy.message
-        originals = from_workers.get(alike, [])
-        while originals and (originals[-1].time > copy.time or originals[-1].span.process == copy.span.process):
-            originals.pop()
-        if originals:
-            paired[alike] = originals.pop()
+        if original := _take_original(unpaired.get(alike, []), copy):
+            paired[alike] = first_of[id(copy)] = first_of.get(id(original), original)
         if alike in paired:  # A future raises its one exception as often as it is asked.
             paired[alike].ended_run |= copy.ended_run
             del found[key]
+
+
+def _take_original(alike: list[Finding], copy: Finding) -> Finding | None:
+    """The earliest since the copy's span began, as `map` would raise it; else the earliest of all."""
+    since, until = bisect_left(alike, copy.span.start.time, key=_time), bisect_right(alike, copy.time, key=_time)
+    for at in chain(range(since, until), range(since)):
+        if alike[at].span.process != copy.span.process:
+            return alike.pop(at)
+    return None
+
+
+def _time(finding: Finding) -> int:
+    return finding.time
 
 
 def warnings(run: Run) -> list[Finding]:
@@ -146,7 +161,7 @@ def warnings(run: Run) -> list[Finding]:
                 found.append(
                     Finding(span, run.node_of(span), event.time, "warning", kind, message, logged_as=str(level))
                 )
-    return sorted(found, key=lambda each: each.time)
+    return sorted(found, key=_time)
 
 
 def innermost_open(run: Run) -> list[SpanData]:
@@ -172,9 +187,9 @@ def describe_open(run: Run, spans: list[SpanData]) -> list[dict[str, Any]]:
 
 
 def _describe_open(run: Run, span: SpanData, running_steps: Callable[[SpanData], list[EventData]]) -> dict[str, Any]:
-    chain = [span, *run.ancestors(span)]
-    call = next((each for each in chain if each.get("diag.kind") == "call" and not is_command(each)), None)
-    steps = [event for each in chain for event in running_steps(each)]
+    path = [span, *run.ancestors(span)]
+    call = next((each for each in path if each.get("diag.kind") == "call" and not is_command(each)), None)
+    steps = [event for each in path for event in running_steps(each)]
     step = max(steps, key=lambda event: event.time, default=None)
     return {
         "trace_id": span.start.trace.hex(),
@@ -184,7 +199,7 @@ def _describe_open(run: Run, span: SpanData, running_steps: Callable[[SpanData],
         "state": "unfinished" if span.unfinished else "open",
         "seconds": run.seconds(span),
         "signal": span.get("diag.exit.signal"),
-        "node": describe_node(next(filter(is_node, chain), None)),
+        "node": describe_node(next(filter(is_node, path), None)),
         "call": call and _place(call.name, call.site.attributes),
         "step": step and _place(step.name, step.attributes),
     }

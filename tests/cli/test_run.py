@@ -155,9 +155,7 @@ def test_a_bad_value_and_a_misspelt_variable_are_each_reported_once(shell):
     assert [said.count(each) for each in ("'loud'", "mean OTEL_DIAG_CAPTURE?", "mean OTEL_DIAG_ENABLED?")] == [1, 1, 1]
 
 
-@pytest.mark.parametrize(
-    "words", [["run", "--", ""], ["run", "--timout", "3", "true"], ["stubs", "os", "--list", "-o", "x"]]
-)
+@pytest.mark.parametrize("words", [["run", "--", ""], ["run", "--timout", "3", "true"]])
 def test_a_mistake_gets_the_usage_of_its_own_command(words, shell):
     assert shell.cli(*words, code=2).stderr.startswith(f"usage: otel-diag {words[0]} ")
     assert shell.json("runs") == []
@@ -171,3 +169,10 @@ def test_commands_work_with_a_closed_stream(closed, shell, http):
             "Traceback" not in shell.run("sh", "-c", f'"$@" {closed}', "sh", *OTEL_DIAG, command, env=http.env).stderr
         )
     assert len(http.spans) == 2
+
+
+def test_the_exit_code_stands_when_the_command_writes_a_newer_format(shell):
+    done = shell.traced(
+        "import otel_diag._journal.framing as framing\nframing.VERSION += 1\n" + TRACED + "exit(5)", code=5
+    )
+    assert "upgrade otel-diag" in done.stderr and "Traceback" not in done.stderr

@@ -132,11 +132,12 @@ def test_real_libraries_behave_as_before(name, shell):
 
 def test_a_function_that_a_package_re_exports_still_pickles(shell):
     shell.write("from .sub import double", "tool/__init__.py")
-    shell.write("def double(n): return 2 * n", "tool/sub.py")
+    shell.write("def double(n): return 2 * n\ndef is_default(f=double): return f is double", "tool/sub.py")
     done = shell.traced(
-        "import pickle, tool\nprint(pickle.loads(pickle.dumps(tool.double))(2))", flags=["--instrument", "tool"]
+        "import pickle, tool\nprint(pickle.loads(pickle.dumps(tool.double))(2), tool.sub.is_default())",
+        flags=["--instrument", "tool"],
     )
-    assert done.stdout == "4\n" and len(named(shell.latest().spans, "double")) == 1
+    assert done.stdout == "4 True\n" and len(named(shell.latest().spans, "double")) == 1
 
 
 def test_dropping_a_pattern_leaves_what_another_or_the_program_asked_for():

@@ -168,3 +168,8 @@ def test_options_of_dataclasses_keys_of_typed_dicts_and_aliases_of_nested_classe
 def test_a_stub_on_stdout_is_utf_8_in_any_locale(shell):
     (shell.folder / "greek.py").write_text("def λ(): pass", encoding="utf-8")
     assert "def λ()" in shell.cli("stubs", "greek", env={"PYTHONIOENCODING": "ascii"}, encoding="utf-8").stdout
+
+
+def test_list_says_that_it_writes_no_file(shell):
+    assert "do nothing" in shell.cli("stubs", "sample", "--list", "-o", "out.pyi").stderr
+    assert not (shell.folder / "out.pyi").exists()

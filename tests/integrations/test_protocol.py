@@ -1,3 +1,4 @@
+import functools
 import sys
 from types import SimpleNamespace
 
@@ -95,6 +96,8 @@ class Base:
     def named(cls):
         return cls.__name__
 
+    partial = functools.partialmethod(lambda self, n: n, 3)
+
 
 class Derived(Base):
     pass
@@ -105,6 +108,8 @@ def test_wrapping_keeps_inherited_static_and_class_methods(monkeypatch):
     integration, seen = Integration(), []
     for name in ("static", "named"):
         integration.wrap(f"family:Derived.{name}", lambda original, *args: seen.append(args) or original(*args))
+    integration.wrap("family:Derived.partial", lambda original, *args: original(*args))
+    assert Derived().partial() == 3
     leaf = type("Leaf", (Derived,), {})
     assert (Derived().static(1), leaf().named(), seen) == (1, "Leaf", [(1,), (leaf,)])
     integration.uninstall()

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from onnx import TensorProto, helper
 
 import otel_diag
 from otel_diag import node, origins, paths_of, span, traced
@@ -201,9 +202,10 @@ def test_a_failed_calls_tensors_get_their_paths(named, diag_spans):
 
 def test_a_tensor_given_as_a_name_leaves_no_data_and_an_iterator_is_not_consumed(diag_spans, caplog):
     data, names = np.array([1.25, 2.5]), iter(["x"])
-    for inputs in ([data, "w", 3], data, [[data]], names, np.array(["a", "b"])):
+    weight = helper.make_tensor("w (0)", TensorProto.FLOAT, [1], [0.5])
+    for inputs in ([data, "w", 3], data, [[data]], names, np.array(["a", "b"]), np.array([4, 7]), [weight]):
         with otel_diag.node(1, inputs=inputs):
             pass
     found = [each.attributes.get("diag.node.inputs") for each in diag_spans]
-    assert found == [("w", "3"), None, ("[[2]:float64]",), None, ("a", "b")]
+    assert found == [("w", "3"), None, ("[[2]:float64]",), None, ("a", "b"), ("4", "7"), ("w (0)",)]
     assert list(names) == ["x"] and len(caplog.records) == 2

@@ -210,6 +210,12 @@ def test_a_tree_ten_thousand_levels_deep(shell):
     [
         ("{}['key']", [False]),
         ("int('the same type, elsewhere')", [False]),
+        ("try: parse('y')\nexcept ValueError as error: raise RuntimeError(error)", [True, False]),
+        ("try: parse('y')\nexcept ValueError as error: raise error.with_traceback(None)", [True, False]),
+        (
+            "import contextlib\n@contextlib.contextmanager\ndef stage():\n with otel_diag.span('s'): yield\nwith stage(), stage(): int('y')",
+            [True, False],
+        ),
         ("try: parse('y')\nfinally: otel_diag.traced(abs)(1)", [True, False]),
         ("try: parse('y')\nexcept ValueError as error: raise RuntimeError from error", [True, False]),
     ],
@@ -220,24 +226,30 @@ def test_only_the_uncaught_exception_ended_the_run(ending, ended_run, shell):
         code=1,
     )
     summary = shell.json("summary")
-    assert [each["ended_run"] for each in summary["failures"]] == ended_run
+    assert [(each["ended_run"], each["count"]) for each in summary["failures"]] == [(each, 1) for each in ended_run]
     assert summary["first_failure"]["message"].endswith("'y'" if ended_run[0] else "'x'")
 
 
-def test_of_two_equal_failures_in_a_pool_the_uncaught_one_ended_the_run(shell):
-    source = """
+@pytest.mark.parametrize(
+    ("work", "fatal", "caught"),
+    [
+        ("list(pool.map(job, [1, 2]))", 1, 2),
+        ("pool.submit(job, 1).exception(); otel_diag.traced(lambda: pool.submit(job, 2).result())()", 2, 1),
+    ],
+)
+def test_of_two_equal_failures_in_a_pool_the_uncaught_one_ended_the_run(work, fatal, caught, shell):
+    source = f"""
         import otel_diag
         from concurrent.futures import ProcessPoolExecutor
         def job(index):
             with otel_diag.node(index): raise ValueError("no")
         if __name__ == "__main__":
             with otel_diag.span("convert"), ProcessPoolExecutor(1) as pool:
-                pool.submit(job, 1).exception()
-                pool.submit(job, 2).result()
+                {work}
     """
     shell.traced(source, code=1)
     found = [(each["nodes"][0]["id"], each["count"], each["ended_run"]) for each in shell.json("summary")["failures"]]
-    assert found == [(2, 1, True), (1, 1, False)]
+    assert found == [(fatal, 1, True), (caught, 1, False)]
 
 
 def test_a_failure_that_was_trimmed_away_still_fails_the_run(shell):
