@@ -101,18 +101,23 @@ else:
     assert http.one("work").parent == http.one("parent").id
 
 
-def test_children_of_a_process_whose_folder_is_deleted_deliver_once(shell, http):
+@pytest.mark.parametrize("left", ["", "sent-"], ids=["wholly", "but for a cursor"])
+def test_children_of_a_process_whose_folder_is_deleted_deliver_once(left, shell, http):
     source = (
         PRELUDE
         + """
-import shutil
+import pathlib, shutil
 if sys.argv[1:]: sys.exit(work() or time.sleep(0.3))
 with otel_diag.span("root"):
-    shutil.rmtree(os.environ["OTEL_DIAG_DIR"])
+    if os.environ["LEFT"]:  # As when the shipper saves its cursor during the deletion.
+        otel_diag.flush()
+        for path in list(pathlib.Path(os.environ["OTEL_DIAG_DIR"]).rglob("*")):
+            if path.is_file() and not path.name.startswith(os.environ["LEFT"]): path.unlink(missing_ok=True)
+    else: shutil.rmtree(os.environ["OTEL_DIAG_DIR"], ignore_errors=True)
     for _ in range(3): subprocess.run([sys.executable, __file__, "child"])
 """
     )
-    shell.python(source, env=http.env | {"OTEL_DIAG_DIR": shell.folder / "journal"})
+    shell.python(source, env=http.env | {"OTEL_DIAG_DIR": shell.folder / "journal", "LEFT": left})
     assert sorted(span.name for span in http.spans) == ["root", "work", "work", "work"]
 
 
