@@ -73,7 +73,7 @@ def worker(setup: Setup) -> Iterator[Callable[[str, int], dict[str, float]]]:
             print(json.dumps([workload, traces]), file=process.stdin, flush=True)
             figures = json.loads(process.stdout.readline())
             if figures and setup.sends:
-                deadline = time.monotonic() + 5  # ddtrace's flush does not wait for a request that is under way.
+                deadline = time.monotonic() + 5  # A flush need not wait for a request that is under way.
                 while counter.spans < before + figures["spans"] and time.monotonic() < deadline:
                     time.sleep(0.01)
                 figures["arrived"] = (counter.spans - before) / figures["spans"]

@@ -11,7 +11,7 @@ import time
 from counter import Counter, counting_receiver
 
 PROGRAM = """
-import resource, sys, otel_diag
+import sys, otel_diag
 @otel_diag.traced
 def convert(index, scale, op): return 1
 with otel_diag.span("convert"):

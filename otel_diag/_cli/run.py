@@ -7,7 +7,6 @@ import os
 import re
 import shlex
 import tempfile
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._journal.framing import NewerFormat
@@ -19,13 +18,12 @@ from .._settings.table import Settings
 from .misspellings import misspellings
 from .options import add_settings, given_in, typed, with_local_jaeger
 from .run_ending import conclude
-from .run_notes import note_threads, note_untraced, warn_of_unmatched
+from .run_notes import PACKAGE, note_threads, note_untraced, warn_of_unmatched
 from .terminal import Failure, say
 
 if TYPE_CHECKING:
     from .._record.span import Span
 
-_PACKAGE = Path(__file__).resolve().parents[1]
 _TIMED_OUT = 124
 
 
@@ -121,7 +119,7 @@ def _environment(root: Span, given: dict[str, Any], reports: str, may_time_out: 
     added = {
         VARIABLE: inherited.text(),
         "TRACEPARENT": TraceParent(root.trace_id, root.span_id, bool(root.flags & 1)).text(),
-        "PYTHONPATH": os.pathsep.join(filter(None, (str(_PACKAGE / "_bootstrap"), os.environ.get("PYTHONPATH")))),
+        "PYTHONPATH": os.pathsep.join(filter(None, (str(PACKAGE / "_bootstrap"), os.environ.get("PYTHONPATH")))),
         handover.FOLDER_VARIABLE: reports,
     }
     if may_time_out:

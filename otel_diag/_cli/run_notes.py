@@ -14,12 +14,12 @@ from .._values.text import STACK_TRACE_BYTES, label
 from .._version import __version__
 from .terminal import say
 
-_PACKAGE = Path(__file__).resolve().parents[1]
+PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def note_threads(folder: str) -> None:
     for pid, dump in handover.reports(folder, handover.THREADS).items():
-        lines = [line for line in dump.splitlines() if line and f'"{_PACKAGE}{os.sep}' not in line]
+        lines = [line for line in dump.splitlines() if line and f'"{PACKAGE}{os.sep}' not in line]
         if lines:
             runtime.note("threads", {"text": label("\n".join([f"Process {pid}", *lines]), STACK_TRACE_BYTES)})
 
@@ -32,7 +32,7 @@ def _install_source() -> str:
     try:
         origin = json.loads(metadata.distribution("otel-diag").read_text("direct_url.json") or "")
     except (metadata.PackageNotFoundError, ValueError):
-        return str(_PACKAGE.parent) if (_PACKAGE.parent / "pyproject.toml").exists() else f"otel-diag=={__version__}"
+        return str(PACKAGE.parent) if (PACKAGE.parent / "pyproject.toml").exists() else f"otel-diag=={__version__}"
     vcs = origin.get("vcs_info")
     return Redactor().scrub(f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if vcs else origin["url"])
 

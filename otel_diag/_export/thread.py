@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import _thread
-import signal
 import threading
 import time
 from collections.abc import Callable
+
+from .. import _signals
 
 
 class HiddenThread:
@@ -15,15 +16,9 @@ class HiddenThread:
     def __init__(self, work: Callable[[], None]) -> None:
         self._work = work
         self.running = True
-        if not hasattr(signal, "pthread_sigmask"):
-            _thread.start_new_thread(self._run, ())
-            return
         # It inherits the mask. Else it would take signals that the program has blocked, or die of our socket's SIGPIPE.
-        usual = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals() - {signal.SIGSEGV, signal.SIGBUS})
-        try:
+        with _signals.held(_signals.ALL_BUT_FAULTS):
             _thread.start_new_thread(self._run, ())
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, usual)
 
     def _run(self) -> None:
         try:

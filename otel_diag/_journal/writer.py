@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import signal
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, Protocol
 from zlib import crc32
 
+from .. import _signals
 from .._guard import Silence, pass_on_interrupt, warn_once
 from . import records as r
 from .folders import Position, Stream, make_private_folder
@@ -110,7 +109,8 @@ class Writer:
             try:
                 segment.append(whole)
             except ValueError:
-                with Silence(), _alarms_held():
+                # An alarm's handler often raises TimeoutError, which is an OSError, and `os.path` swallows those.
+                with Silence(), _signals.held(_signals.ALARM):
                     self._rotate(len(data) + (len(frame(site.record)) if site else 0))
             else:
                 if site is not None:
@@ -200,20 +200,6 @@ class Writer:
         """In a forked child: the file is the parent's."""
         self.closed = True
         self._segment.unmap()
-
-
-@contextmanager
-def _alarms_held() -> Iterator[None]:
-    """An alarm's handler often raises TimeoutError, which is an OSError, and `os.path` swallows those."""
-    if not hasattr(signal, "pthread_sigmask"):
-        yield
-        return
-    usual = signal.pthread_sigmask(signal.SIG_BLOCK, ())
-    try:
-        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGALRM})
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
 
 
 def _shrunk(record: tuple[Any, ...]) -> bytes:

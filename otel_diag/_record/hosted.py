@@ -74,7 +74,7 @@ class HostedSession(Session):
         try:
             set_current(span)
             set_context(Context({**context, SPAN_KEY: host}))
-        except BaseException:
+        except BaseException:  # A signal, as in `Session.start`.
             span.finish()
             raise
         return span
