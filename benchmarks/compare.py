@@ -46,7 +46,7 @@ main.__code__ = main.__code__.replace(co_stacksize=1 << 20)
 main()
 import sys, time
 if "otel_diag" in sys.modules:  # Its work at exit counts too.
-    sys.modules["otel_diag._record.runtime"].runtime.leave()
+    sys.modules["otel_diag._tracing.state"].tracing.exit()
 print(time.process_time())
 """
 IMPORT = "import time; began = time.process_time(); import {}; print(time.process_time() - began)"

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from zlib import crc32
 
-from otel_diag._export.encoding import encode_directly
+from otel_diag._export.encoding import encode_span
 from otel_diag._journal import framing
 from otel_diag._report import catalog, diff, sarif, summary, summary_page, tree
 from otel_diag._report.run import Run
@@ -56,7 +56,7 @@ def exercise(path: Path, intact: Run) -> None:
     list(diff.render(diff.compare(intact, run)).markdown())
     sarif.report(run)
     for span in run.spans:
-        encode_directly(span)
+        encode_span(span)
 
 
 def main() -> int:

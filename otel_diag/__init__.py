@@ -2,11 +2,12 @@
 
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from ._native import current, flush, node, origins, paths_of, span, step, traced
+from ._native import Handle, current, flush, node, origins, paths_of, span, step, traced
 from ._startup import configure
 from ._version import __version__ as __version__
 
 __all__ = [
+    "Handle",
     "LoggingHandler",
     "configure",
     "current",
@@ -31,6 +32,7 @@ if _TYPE_CHECKING:
     from ._logging import LoggingHandler
     from .infra.decorator import diagnose_call, diagnose_step
 else:
+    # These are imported at their first use, which keeps `import otel_diag` quick.
     _LATE_MODULES = ("infra", "logger", "testing")
     _LATE_NAMES = {
         "LoggingHandler": "_logging",

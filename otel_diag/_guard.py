@@ -1,59 +1,89 @@
-"""Keeps our faults, and our own activity, away from the traced program."""
+"""Keeps otel_diag's own errors, and its own activity, away from the traced program."""
 
 from __future__ import annotations
 
+import os
 import sys
 from contextvars import ContextVar, Token
 
 # True while otel_diag itself runs code that might be traced: a formatter, or an instrumented HTTP library.
-silenced: ContextVar[bool] = ContextVar("otel_diag.silenced", default=False)
+recording_suppressed: ContextVar[bool] = ContextVar("otel_diag.recording_suppressed", default=False)
 
-_said: set[str] = set()
-# Where the console exporter prints, so that a block that redirects stdout does not collect our spans.
-console = sys.stdout
+# The console exporter prints here, so that a block that redirects stdout does not collect our spans.
+original_stdout = sys.stdout
+
+# Names a file to which internal errors are also appended. The test suite watches every process through it.
+ERROR_FILE_VARIABLE = "_OTEL_DIAG_ERROR_FILE"
+
+_logged_warnings: set[str] = set()
 
 
-class Silence:
-    """A block in which nothing is recorded."""
+class SuppressRecording:
+    """A `with` block in which traced functions run as if tracing were off."""
 
     _token: Token[bool]
 
     def __enter__(self) -> None:
-        self._token = silenced.set(True)
+        self._token = recording_suppressed.set(True)
 
     def __exit__(self, *_: object) -> None:
-        silenced.reset(self._token)
+        recording_suppressed.reset(self._token)
 
 
-def warn(message: str, *, traceback: bool = False) -> None:
+def log_warning(message: str, *, traceback: bool = False) -> None:
+    """Warns the user through the `otel_diag` logger."""
     try:
         import logging
 
-        with Silence():
+        with SuppressRecording():
             logging.getLogger("otel_diag").warning("otel_diag: %s", message, exc_info=traceback)
     except Exception:
         pass  # A broken handler or a full stack leaves nowhere to report to.
 
 
-def warn_once(message: str, *, key: str | None = None, traceback: bool = False) -> None:
-    if (key or message) not in _said:
-        _said.add(key or message)
-        warn(message, traceback=traceback)
+def log_warning_once(message: str, *, key: str | None = None, traceback: bool = False) -> None:
+    """Warns once in each process. Messages with the same `key` count as one."""
+    key = key or message
+    if key not in _logged_warnings:
+        _logged_warnings.add(key)
+        log_warning(message, traceback=traceback)
 
 
-def pass_on_interrupt() -> None:
-    """Raises the exception being handled if one of the program's signal handlers did, as a timeout's does."""
+def reraise_signal_exception() -> None:
+    """Raises the exception being handled again if it came from one of the program's signal handlers.
+
+    A timeout's handler may raise in the middle of our code. That exception is the program's, so an `except` clause
+    of ours calls this before it swallows anything.
+    """
     entry = sys.exc_info()[2]
     while entry is not None and entry.tb_next is not None:
-        # A handler is known by its argument: the very frame that it interrupted.
+        # Python passes a signal handler the frame that it interrupted, so we look for a callee that holds its caller.
         for value in list(entry.tb_next.tb_frame.f_locals.values()):
-            if any(each is entry.tb_frame for each in (value[:3] if type(value) is tuple else (value,))):
+            arguments = value[:3] if type(value) is tuple else (value,)
+            if any(each is entry.tb_frame for each in arguments):
                 raise
         entry = entry.tb_next
 
 
-def fault(activity: str) -> None:
-    """Reports the exception being handled, once for each activity."""
-    pass_on_interrupt()
-    if sys.exc_info()[0] is not RecursionError:  # That one is the program's, which is about to meet it too.
-        warn_once(f"{activity} failed; the program goes on", traceback=True)
+def log_internal_error(activity: str) -> None:
+    """Logs the exception being handled as a bug of ours, once for each activity, and lets the program go on."""
+    reraise_signal_exception()
+    if sys.exc_info()[0] is RecursionError:
+        return  # The program's own stack is too deep, and it is about to get the same error itself.
+    message = f"{activity} failed; the program goes on"
+    if message not in _logged_warnings:
+        _append_to_error_file(message)
+    log_warning_once(message, traceback=True)
+
+
+def _append_to_error_file(message: str) -> None:
+    path = os.environ.get(ERROR_FILE_VARIABLE)
+    if not path:
+        return
+    try:
+        import traceback
+
+        with open(path, "a", encoding="utf-8", errors="replace") as file:
+            file.write(f"{message}\n{traceback.format_exc()}")
+    except Exception:
+        pass  # The logger still gets it.

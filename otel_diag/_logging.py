@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import logging
 
-from ._guard import fault
-from ._record.runtime import open_span
+from ._guard import log_internal_error
 from ._settings.table import level_of_number
+from ._tracing.api import innermost_open_span
 
 
 class LoggingHandler(logging.Handler):
@@ -14,11 +14,12 @@ class LoggingHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            span, level = open_span(), level_of_number(record.levelno)
-            if span is not None and span.wants(level):
+            span = innermost_open_span()
+            level = level_of_number(record.levelno)
+            if span is not None and span.records_level(level):
                 span.log(level, self._text(record), getattr(record, "error_code", None))
         except Exception:
-            fault("recording a log record")
+            log_internal_error("recording a log record")
 
     def _text(self, record: logging.LogRecord) -> object:
         try:

@@ -1,4 +1,4 @@
-"""The API for new code, which needs no context and no rule."""
+"""The API for new code: decorators and `with` blocks that need no diagnostic context and no rule."""
 
 from __future__ import annotations
 
@@ -7,14 +7,15 @@ from contextlib import contextmanager
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from ._guard import fault, warn_once
+from . import _schema as schema
+from ._guard import log_internal_error, log_warning_once
+from ._hooks.compilers import compiling
+from ._hooks.wrappers import BeginCall, decorate
 from ._record.callsite import Callsite
-from ._record.compilers import compiling
-from ._record.entry import KINDS, Node, call_recorder, close_block, open_block, step_recorder
-from ._record.provenance import named_roots, roots
-from ._record.runtime import current as _current
-from ._record.runtime import open_span, runtime
-from ._record.wrappers import Begin, decorate
+from ._record.context import get_current_span, named_origins, origin_blocks
+from ._record.graph_node import GraphNode
+from ._tracing.api import close_block, innermost_open_span, open_block, span_starter, step_starter
+from ._tracing.state import tracing
 
 if TYPE_CHECKING:
     from ._record.span import Span
@@ -24,7 +25,7 @@ F = TypeVar("F", bound="Callable[..., Any] | property | classmethod[Any, Any, An
 
 
 def _decorator(
-    kind: str, recorder: Callable[[Callsite], Begin], function: Any, name: str | None, skip: Iterable[str]
+    kind: str, starter_for: Callable[[Callsite], BeginCall], function: Any, name: str | None, skip: Iterable[str]
 ) -> Any:
     skipped = (skip,) if isinstance(skip, str) else tuple(skip)
 
@@ -33,7 +34,7 @@ def _decorator(
             raise TypeError(f"{target.__name__} is a class: trace its methods with otel_diag.instrument()")
         if isinstance(target, str):
             raise TypeError(f"a name is given by keyword: name={target!r}")
-        return decorate(target, lambda each: recorder(Callsite.of(each, kind, name, skipped)))
+        return decorate(target, lambda each: starter_for(Callsite.of(each, kind, name, skipped)), tracing)
 
     return apply if function is None else apply(function)
 
@@ -44,7 +45,7 @@ def traced(function: F, /, *, name: str | None = None, skip: Iterable[str] = ())
 def traced(*, name: str | None = None, skip: Iterable[str] = ()) -> Callable[[F], F]: ...
 def traced(function: Any = None, /, *, name: str | None = None, skip: Iterable[str] = ()) -> Any:
     """Records each call as a span. `skip` names arguments to leave out, and "return" the result."""
-    return _decorator("call", call_recorder, function, name, skip)
+    return _decorator(schema.KIND_CALL, span_starter, function, name, skip)
 
 
 @overload
@@ -53,7 +54,7 @@ def step(function: F, /, *, name: str | None = None, skip: Iterable[str] = ()) -
 def step(*, name: str | None = None, skip: Iterable[str] = ()) -> Callable[[F], F]: ...
 def step(function: Any = None, /, *, name: str | None = None, skip: Iterable[str] = ()) -> Any:
     """Records each call as an event of the current span."""
-    return _decorator("step", step_recorder, function, name, skip)
+    return _decorator(schema.KIND_STEP, step_starter, function, name, skip)
 
 
 class Handle:
@@ -64,31 +65,31 @@ class Handle:
 
     def __bool__(self) -> bool:
         """Whether it records: a way to skip work that only tracing needs."""
-        return self._span is not None and self._span.open
+        return self._span is not None and self._span.is_open
 
     def set(self, /, **attributes: Any) -> None:
         """Sets `diag.attr.<key>` for each keyword; a key with a dot is kept as it is."""
         try:
-            if self._span is not None and self._span.open:
-                self._span.set(self._span.session.capture.attributes(attributes))
+            if self._span is not None and self._span.is_open:
+                self._span.set(self._span.recorder.capture.attributes(attributes))
         except Exception:
-            fault("setting attributes")
+            log_internal_error("setting attributes")
 
     def log(self, level: str, message: object, code: object = None) -> None:
         """Adds a `log` event. The level is debug, info, warning, error or critical."""
         try:
-            if self._span is not None and self._span.open:
-                self._span.log(_level(level), message, code)
+            if self._span is not None and self._span.is_open:
+                self._span.log(_level_name(level), message, code)
         except Exception:
-            fault("recording a message")
+            log_internal_error("recording a message")
 
     def fail(self, message: object, code: object = None, *, exception: BaseException | None = None) -> None:
         """Marks the span and its nearest node as failed. If `exception` is raised later, it is the same failure."""
         try:
-            if self._span is not None and self._span.open:
+            if self._span is not None and self._span.is_open:
                 self._span.fail(message, code, exception)
         except Exception:
-            fault("recording a failure")
+            log_internal_error("recording a failure")
 
     @property
     def url(self) -> str | None:
@@ -97,11 +98,12 @@ class Handle:
             return None
         from ._settings.local_jaeger import jaeger_url, trace_link
 
-        base = jaeger_url(self._span.session.settings)
+        base = jaeger_url(self._span.recorder.settings)
         return trace_link(base, self._span.trace_id, self._span.span_id) if base else None
 
 
-def _level(level: object) -> str:
+def _level_name(level: object) -> str:
+    """Our name for a level that is given by any of its names, or as a number of the `logging` module."""
     from ._settings.table import LOG_LEVELS, level_of_number, log_level
 
     if level in LOG_LEVELS:
@@ -111,15 +113,18 @@ def _level(level: object) -> str:
     try:
         return log_level(str(level))
     except ValueError as problem:
-        warn_once(f"log level {level!r} is not valid: {problem}; using info")
+        log_warning_once(f"log level {level!r} is not valid: {problem}; using info")
         return "info"
 
 
 class Block:
     """The context manager that `span` and `node` return."""
 
-    def __init__(self, name: object, kind: str, attributes: dict[str, Any], node: Node | None = None) -> None:
-        self._name, self._kind, self._attributes, self._node = name, kind, attributes, node
+    def __init__(self, name: object, kind: str, attributes: dict[str, Any], node: GraphNode | None = None) -> None:
+        self._name = name
+        self._kind = kind
+        self._attributes = attributes
+        self._node = node
         self._spans: list[Span | None] = []
 
     if not TYPE_CHECKING:
@@ -130,24 +135,24 @@ class Block:
     def __enter__(self) -> Handle:
         opened = None
         if not compiling():
-            conversion = self._kind == "compile"
-            opened = open_block(self._name, self._kind, self._attributes, node=self._node, is_conversion=conversion)
+            is_conversion = self._kind == schema.KIND_COMPILE
+            opened = open_block(self._name, self._kind, self._attributes, node=self._node, is_conversion=is_conversion)
         self._spans.append(opened)
         return Handle(opened)
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
-        # Several threads or tasks may be inside one block.
-        innermost = _current.get() if len(self._spans) > 1 else None
+        # Several threads or tasks may be inside one block at once, and each must end its own span.
+        innermost = get_current_span() if len(self._spans) > 1 else None
         own = innermost if innermost in self._spans else self._spans[-1]
         self._spans.remove(own)
         close_block(own, error)
 
 
-def span(name: str, /, kind: str = "context", **attributes: Any) -> Block:
+def span(name: str, /, kind: str = schema.KIND_CONTEXT, **attributes: Any) -> Block:
     """A block that is recorded as a span. The kind is context, pass, compile, call, node or step."""
-    if kind not in KINDS:
-        warn_once(f"span kind {kind!r} is not valid: expected one of {', '.join(KINDS)}; using context")
-        kind = "context"
+    if kind not in schema.KINDS:
+        log_warning_once(f"span kind {kind!r} is not valid: expected one of {', '.join(schema.KINDS)}; using context")
+        kind = schema.KIND_CONTEXT
     return Block(name, kind, attributes)
 
 
@@ -163,37 +168,39 @@ def node(
     **attributes: Any,
 ) -> Block:
     """A block that works on one node of a graph. `inputs` and `outputs` name values, and link it to its producers."""
-    return Block(f"node_{node_id}", "node", attributes, Node(node_id, op, name, module, source, inputs, outputs))
+    return Block(
+        f"node_{node_id}", schema.KIND_NODE, attributes, GraphNode(node_id, op, name, module, source, inputs, outputs)
+    )
 
 
 def current() -> Handle:
     """The innermost open span."""
-    return Handle(None if compiling() else open_span())
+    return Handle(None if compiling() else innermost_open_span())
 
 
 def flush(timeout: float = 5.0) -> bool:
     """Waits for the spans that have ended. True only if each one that has a destination was delivered."""
     try:
-        return runtime.flush(timeout)
+        return tracing.flush(timeout)
     except Exception:
-        fault("flushing")
+        log_internal_error("flushing")
         return False
 
 
 @contextmanager
 def origins(**named: Any) -> Iterator[None]:
     """Names the objects from which `paths_of`, and the paths of a failed call's tensors, start."""
-    before = named_roots.get()
-    named_roots.set((*before, named))
+    enclosing = origin_blocks.get()
+    origin_blocks.set((*enclosing, named))
     try:
         yield
     finally:
         named.clear()
-        named_roots.set(before)
+        origin_blocks.set(enclosing)
 
 
 def paths_of(value: object) -> Paths:
     """The expressions that reach this very object from the roots of the open `origins` blocks, shortest first."""
     from ._values.paths import search
 
-    return search(roots().items(), [value])[0]
+    return search(named_origins().items(), [value])[0]

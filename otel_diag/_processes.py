@@ -1,49 +1,42 @@
-"""Facts about other processes, from /proc or else from `ps`."""
+"""Facts about other processes. Only the command line imports this, so that no traced program loads psutil."""
 
 from __future__ import annotations
 
 import os
-import subprocess
-from pathlib import Path
+import time
 
-_STATE, _PARENT, _STARTED = 0, 1, 19
-
-
-def _stat(pid: int) -> list[str] | None:
-    """The fields behind the program's name, which may itself hold spaces and brackets."""
-    try:
-        return Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(")")[2].split() or None
-    except OSError:
-        return None
-
-
-def _ps(*options: str) -> str:
-    variables = os.environ | {"LC_ALL": "C", "TZ": "UTC"}
-    return subprocess.run(["ps", *options], capture_output=True, text=True, env=variables).stdout
+import psutil
 
 
 def birth_of(pid: int) -> str | None:
-    """Tells a living process from any other that has had its id. None if it is gone."""
-    if not os.path.isdir("/proc/self"):
-        words = _ps("-o", "state=,lstart=", "-p", str(pid)).split()
-        return " ".join(words[1:]) if words and not words[0].startswith("Z") else None
-    fields = _stat(pid)
-    if fields is None or fields[_STATE] in "ZX":
-        return None
+    """When a process started, which tells it from any other that has had its id. None if it is gone.
+
+    The text is stored between commands, so it must not change when the system's clock is set.
+    """
     try:
-        return f"{Path('/proc/sys/kernel/random/boot_id').read_text().strip()} {fields[_STARTED]}"
-    except OSError:
-        return fields[_STARTED]
+        process = psutil.Process(pid)
+        if process.status() in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD):
+            return None
+        started = process.create_time()
+    except psutil.Error:
+        return None
+    if psutil.LINUX:
+        # Linux counts from its boot, in clock ticks. psutil adds the time of that boot, which moves with the clock.
+        return str(round((started - psutil.boot_time()) * os.sysconf("SC_CLK_TCK")))
+    return " ".join(time.asctime(time.gmtime(started)).split())
 
 
-def family_of(pid: int) -> list[int]:
-    """A process and its descendants."""
-    if os.path.isdir("/proc/self"):
-        pids = map(int, filter(str.isdecimal, os.listdir("/proc")))
-        parents = {each: int(fields[_PARENT]) for each in pids if (fields := _stat(each))}
-    else:
-        parents = {int(own): int(parent) for own, parent in map(str.split, _ps("-A", "-o", "pid=,ppid=").splitlines())}
-    family = [pid]
-    for member in family:
-        family += [child for child, parent in parents.items() if parent == member]
-    return family
+def is_alive(pid: int, birth: str | None) -> bool:
+    """Whether the process that had this birth still runs."""
+    actual = birth_of(pid)
+    # Release 0.1.0 stored the id of the boot in front of the ticks.
+    return birth is not None and actual is not None and actual in (birth, birth.rpartition(" ")[2])
+
+
+def family_of(pid: int) -> dict[int, str | None]:
+    """The birth of a process and of each of its descendants, by id."""
+    try:
+        descendants = [each.pid for each in psutil.Process(pid).children(recursive=True)]
+    except psutil.Error:
+        descendants = []
+    return {each: birth_of(each) for each in (pid, *descendants)}

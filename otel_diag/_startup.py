@@ -1,14 +1,15 @@
-"""`configure()`, and what starts once the settings are known."""
+"""Turns tracing on, from `configure()` or below `otel-diag run`, and installs the hooks that the settings ask for."""
 
 from __future__ import annotations
 
 import sys
 from typing import TYPE_CHECKING, Any
 
-from ._record.runtime import runtime
+from . import _lifecycle
+from ._tracing.state import tracing
 
 if TYPE_CHECKING:
-    from ._record.plan import Plan
+    from ._tracing.config import Config
 
 
 def configure(**settings: Any) -> None:
@@ -18,35 +19,59 @@ def configure(**settings: Any) -> None:
     """
     from ._settings.table import spell
 
-    spelt = {name: spell(name, value) for name, value in settings.items()}
-    runtime.given = {name: value for name, value in spelt.items() if settings[name] is not None}
-    runtime.load(again=True)
+    as_text = {name: spell(name, value) for name, value in settings.items()}
+    tracing.configure({name: value for name, value in as_text.items() if settings[name] is not None})
 
 
 def boot() -> None:
-    """Called at the start of each Python below `otel-diag run`. Raises if this one lacks what tracing needs."""
+    """Starts tracing in a Python below `otel-diag run`, or raises if that Python lacks what tracing needs.
+
+    The `run` of any release calls this function by name.
+    """
     from importlib.machinery import PathFinder
 
     for name in ("msgspec", "platformdirs", "opentelemetry"):
         if name not in sys.modules and PathFinder.find_spec(name) is None:
             raise ImportError(f"No module named {name!r}")
-    runtime.load()
+    tracing.ensure_config()
 
 
-def _start_instrumenting(plan: Plan) -> None:
-    settings, active = plan.settings, plan.mode != "off"
-    integrations = ("auto",) if settings.integrations is None and plan.inherited.supervised else settings.integrations
-    # Each of the two is imported only when it has something to do or to undo.
-    if (active and integrations) or f"{__package__}.integrations._registry" in sys.modules:
+# Each of the three functions below imports its module only if there is something to do, or to undo.
+
+
+def _is_imported(module: str) -> bool:
+    return f"{__package__}.{module}" in sys.modules
+
+
+def _apply_propagation(config: Config) -> None:
+    if config.propagates or _is_imported("_tracing.propagation"):
+        from ._tracing import propagation
+
+        propagation.set_enabled(config.propagates)
+
+
+def _apply_integrations(config: Config) -> None:
+    names = config.settings.integrations
+    if names is None and config.inherited.supervised:
+        names = ("auto",)
+    if config.mode == "off":
+        names = ()
+    if names or _is_imported("integrations._registry"):
         from .integrations import _registry
 
-        _registry.choose(integrations if active and integrations else ())
-    if (active and settings.instrument) or f"{__package__}._instrument.patterns" in sys.modules:
+        _registry.choose(names or ())
+
+
+def _apply_instrument_patterns(config: Config) -> None:
+    wanted = () if config.mode == "off" else config.settings.instrument
+    if wanted or _is_imported("_instrument.patterns"):
         from ._instrument import patterns
 
-        patterns.choose(settings.instrument if active else ())
-        if patterns.warn_of_unmatched not in runtime.last_words and plan.inherited.run is None:
-            runtime.last_words.append(patterns.warn_of_unmatched)
+        patterns.choose(wanted)
+        if config.inherited.run is None:
+            _lifecycle.call_at_exit(patterns.warn_of_unmatched)
 
 
-runtime.on_plan = _start_instrumenting
+tracing.on_configure(_apply_propagation)
+tracing.on_configure(_apply_integrations)
+tracing.on_configure(_apply_instrument_patterns)

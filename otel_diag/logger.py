@@ -10,10 +10,12 @@ from enum import Enum
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
-from ._record import entry as _entry
-from ._record.compilers import compiling as _compiling
-from ._record.stacks import Frame as _Frame
-from ._record.stacks import Stacks as _Stacks
+from . import _schema
+from ._context_stacks import Frame as _Frame
+from ._context_stacks import Stacks as _Stacks
+from ._hooks.compilers import compiling as _compiling
+from ._record.graph_node import GraphNode as _GraphNode
+from ._tracing import api as _api
 
 if TYPE_CHECKING:
     from ._record.span import Span
@@ -144,7 +146,7 @@ class NodeLoggingContext(LoggingContext):
     ) -> None:
         super().__init__(f"node_{node_id}")
         self.node_id = node_id
-        self._node, self._attributes = _entry.Node(node_id, op, name, module, source, inputs, outputs), attributes
+        self._node, self._attributes = _GraphNode(node_id, op, name, module, source, inputs, outputs), attributes
 
 
 class _Entries(dict[str, list[dict[str, Any]]]):
@@ -240,14 +242,12 @@ class ConversionLog:
         outer = (below and below.value) or _Entered((), self._start_log())
         hierarchy = (*outer.hierarchy, name)
         frame = _entered.push(self, _Entered(hierarchy, outer.entries), may_join=below is not None)
-        node = getattr(context, "_node", None) or (
-            _entry.Node(context.node_id) if hasattr(context, "node_id") else None
-        )
+        node = getattr(context, "_node", None) or (_GraphNode(context.node_id) if hasattr(context, "node_id") else None)
         span = None
         if not _compiling():
-            span = _entry.open_block(
+            span = _api.open_block(
                 name,
-                "node" if node else "context",
+                _schema.KIND_NODE if node else _schema.KIND_CONTEXT,
                 getattr(context, "_attributes", None) if node else None,
                 node=node,
                 path="/".join(map(str, hierarchy)),
@@ -259,7 +259,7 @@ class ConversionLog:
 
     def _leave(self, frame: _Frame[_Entered], error: BaseException | None) -> None:
         _entered.pop(frame)
-        _entry.close_block(_spans.pop(frame, None), error)
+        _api.close_block(_spans.pop(frame, None), error)
 
 
 conversion_log = ConversionLog()
@@ -285,7 +285,7 @@ class loggingContext:
 
 
 def _report(importance: MessageImportance, msg: Any) -> None:
-    _entry.log(_LEVELS[importance], msg)
+    _api.record_message(_LEVELS[importance], msg)
     if importance._value_ >= MIN_OUTPUT_IMPORTANCE._value_:
         print(f"{importance.name}: ", msg)
         conversion_log.add_log(importance, msg)
@@ -312,7 +312,7 @@ def w(msg: str) -> None:
 def e(err_code: Enum, msg: str, exception: Exception | None = None) -> NoReturn:
     """Logs an error, fails the current span and its node, and raises `Error`."""
     error = Error(err_code, msg, exception)
-    _entry.log_failure(msg if exception is None else error, err_code, error)
+    _api.record_error(msg if exception is None else error, err_code, error)
     conversion_log.add_log(MessageImportance.ERROR, str(error), error_code=err_code)
     print("ERROR: ", error, file=sys.stderr)
     try:

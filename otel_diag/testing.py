@@ -13,26 +13,26 @@ from ._export.readable import readable as _readable
 from ._journal import framing as _framing
 from ._journal import records as _records
 from ._journal.spans import Assembler as _Assembler
-from ._record import runtime as _runtime
+from ._tracing.state import tracing as _tracing
 from ._version import __version__ as _version
 
 __all__ = ["capture"]
 
 
 class _ListJournal:
-    """Takes records the whole way that they go on disk, so that a test sees what a collector would."""
+    """A journal that collects spans in a list. It encodes and decodes them first, so a test sees what is stored."""
 
     def __init__(self) -> None:
         self.spans: list[ReadableSpan] = []
-        self.owed = self.failures = 0
+        self.spans_to_send = self.failures = 0
         self.closed = False
         self._assembler = _Assembler(bounded=True)
         self._assembler.process = _records.ProcessInfo(resource={"service.name": "test"}, version=_version)
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
 
     def write(self, record: tuple[Any, ...], site: Any = None) -> None:
         data = (_framing.frame(site.record) if site else b"") + _framing.frame(record)
-        with self._turn:
+        with self._lock:
             records = (each for each, _ in _framing.scan(data, 0, None))
             self.spans += map(_readable, self._assembler.finished(records))
 
@@ -40,14 +40,6 @@ class _ListJournal:
 @contextmanager
 def capture() -> Iterator[list[ReadableSpan]]:
     """Turns tracing on in this process, and yields a list to which each span is added as it ends."""
-    runtime, journal = _runtime.runtime, _ListJournal()
-    before = runtime.sink, runtime.given, _runtime.current.get()
-    runtime.sink = journal
-    _runtime.current.set(None)
-    runtime.load(again=True)
-    try:
+    journal = _ListJournal()
+    with _tracing.capture_into(journal):
         yield journal.spans
-    finally:
-        runtime.sink, runtime.given, outer = before
-        _runtime.current.set(outer)
-        runtime.load(again=True)

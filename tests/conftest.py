@@ -5,9 +5,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from otel_diag import _guard
-from otel_diag._record.runtime import runtime
+from otel_diag._tracing.state import tracing as state
 
-from .support.programs import Shell
+from .support.programs import InternalErrors, Shell
 from .support.receiver import Receiver
 
 settings.register_profile(
@@ -24,20 +24,25 @@ import grpc  # noqa: E402, F401
 del os.environ["GRPC_ENABLE_FORK_SUPPORT"]
 
 
+@pytest.fixture(scope="session")
+def internal_errors(tmp_path_factory):
+    errors = InternalErrors(tmp_path_factory.mktemp("internal-errors") / "log")
+    os.environ[_guard.ERROR_FILE_VARIABLE] = str(errors.path)
+    return errors
+
+
 @pytest.fixture(autouse=True)
-def isolated(tmp_path, monkeypatch, caplog):
-    """Each test starts unconfigured, and none may hide an internal fault."""
+def isolated(tmp_path, monkeypatch, internal_errors):
+    """Each test starts unconfigured, and fails if otel_diag logs an internal error here or in a program below."""
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-    _guard._said.clear()
+    _guard._logged_warnings.clear()
     yield
-    faults = [record for record in caplog.get_records("call") if "the program goes on" in record.getMessage()]
-    runtime.finish()
+    state.finish()
     monkeypatch.undo()
-    runtime.given = None
-    runtime.outlets.clear()
-    runtime.notes.clear()
-    runtime.load(again=True)
-    assert not faults
+    state._outputs.clear()
+    state._notes.clear()
+    state.configure(None)
+    assert internal_errors.take() == ""
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from .._version import __version__
-from .terminal import Failure, say
+from .terminal import CommandError, print_message
 
 COMMANDS = {
     "run": "run a command with tracing on in the Python processes below it",
@@ -55,10 +55,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except KeyboardInterrupt:
         return 130
-    except Failure as failure:
-        say(str(failure))
+    except CommandError as failure:
+        print_message(str(failure))
         return failure.code
     except OSError as error:
-        say(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        print_message(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         return 1
     return code

@@ -6,7 +6,7 @@ import argparse
 
 from .._report.diff import compare, render
 from .options import add_formats, add_settings, chosen, load, settings_from
-from .terminal import print_page, say, to_json
+from .terminal import print_message, print_page, to_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,9 @@ def main(arguments: argparse.Namespace) -> int:
     settings = settings_from(arguments)
     choices = chosen(arguments.before, settings), chosen(arguments.after, settings)
     if choices[0] == choices[1]:
-        say("warning: A and B are the same run" + ("" if arguments.after else ", since B defaults to the latest"))
+        print_message(
+            "warning: A and B are the same run" + ("" if arguments.after else ", since B defaults to the latest")
+        )
     diff = compare(*map(load, choices))
     if arguments.json:
         print(to_json(diff))

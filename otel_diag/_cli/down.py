@@ -7,7 +7,7 @@ import shutil
 
 from .._jaeger import JaegerError, local
 from .._settings.local_jaeger import home
-from .terminal import Failure, say
+from .terminal import CommandError, print_message
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,11 +19,11 @@ def main(arguments: argparse.Namespace) -> int:
     try:
         with local.exclusively():
             stopped = local.stop()
-            say(f"stopped {' and '.join(stopped)}" if stopped else "nothing that `up` started is running")
+            print_message(f"stopped {' and '.join(stopped)}" if stopped else "nothing that `up` started is running")
             if data.exists():
                 if arguments.delete_data:
                     shutil.rmtree(data)
-                say(f"{'deleted' if arguments.delete_data else 'kept'} the traces in {data}")
+                print_message(f"{'deleted' if arguments.delete_data else 'kept'} the traces in {data}")
     except JaegerError as error:
-        raise Failure(error) from None
+        raise CommandError(error) from None
     return 0

@@ -9,8 +9,9 @@ import webbrowser
 from collections.abc import Iterator
 from itertools import groupby
 
+from .._export.connect import transport_for
 from .._export.follower import BATCH_BYTES
-from .._export.transport import Transport, Verdict, transport_for
+from .._export.transport import Transport, Verdict
 from .._jaeger import api, local
 from .._journal.folders import Cursor, Position, streams_of
 from .._journal.reader import tally
@@ -24,7 +25,7 @@ from .._settings.destination import TRACES_PATH, Destination, destinations
 from .._settings.local_jaeger import trace_link
 from .._settings.table import Settings
 from .options import add_run, add_settings, chosen, load, settings_from
-from .terminal import Failure, say
+from .terminal import CommandError, print_message
 from .up import ensure_running
 
 _PATIENCE = 20.0
@@ -42,7 +43,7 @@ def main(arguments: argparse.Namespace) -> int:
     choice = chosen(arguments.run, settings)
     run = load(choice)
     if not run.spans:
-        raise Failure(f"run {run.id} has no spans")
+        raise CommandError(f"run {run.id} has no spans")
     target = (
         _node(run, arguments.node)
         if arguments.node
@@ -51,7 +52,7 @@ def main(arguments: argparse.Namespace) -> int:
     trace = (target or run.roots[0]).start.trace
     ended = [span for span in run.spans if span.start.trace == trace and span.end is not None]
     if not ended or (target and target.end is None):
-        raise Failure("that part of the run has not ended yet; watch it with: otel-diag show --follow")
+        raise CommandError("that part of the run has not ended yet; watch it with: otel-diag show --follow")
     jaeger, destination = _jaeger(settings)
     _supply(jaeger, destination, ended)
     if len(ended) == len(run.spans) and choice.trace is None and not run.alive:
@@ -60,7 +61,7 @@ def main(arguments: argparse.Namespace) -> int:
     if target and excerpt.is_needed(run, target):
         spans = excerpt.excerpt(run, target)
         _supply(jaeger, destination, spans)
-        say(f"showing an excerpt around that span; the whole trace is at {link}")
+        print_message(f"showing an excerpt around that span; the whole trace is at {link}")
         link = trace_link(jaeger, spans[0].start.trace, target.start.span)
     print(link, flush=True)
     # Without a display, `webbrowser` would start a text browser, which cannot show Jaeger.
@@ -75,7 +76,7 @@ def _node(run: Run, wanted: str) -> SpanData:
     found = [span for span in nodes if str(span.start.node) == wanted]
     if not found:
         known = f"its nodes go from {nodes[0].start.node} to {nodes[-1].start.node}" if nodes else "it has no nodes"
-        raise Failure(f"run {run.id} has no node {wanted}: {known}", 2)
+        raise CommandError(f"run {run.id} has no node {wanted}: {known}", 2)
     return next((span for span in found if span.status == ERROR), found[-1])
 
 
@@ -85,15 +86,15 @@ def _jaeger(settings: Settings) -> tuple[str, Destination]:
     if settings.jaeger_url and (running is None or settings.jaeger_url != running.ui):
         configured = [each for each in destinations(settings) if each.protocol != "console"]
         if not configured:
-            raise Failure(
+            raise CommandError(
                 f"to send to the Jaeger at {settings.jaeger_url}, set OTEL_EXPORTER_OTLP_ENDPOINT or give --endpoint", 2
             )
         if not api.is_jaeger(settings.jaeger_url):
-            raise Failure(f"no Jaeger answers at {settings.jaeger_url}")
+            raise CommandError(f"no Jaeger answers at {settings.jaeger_url}")
         return settings.jaeger_url, configured[0]
     if running is None:
         running = ensure_running(local.Ports().where_free())
-        say("started a local Jaeger; stop it with: otel-diag down")
+        print_message("started a local Jaeger; stop it with: otel-diag down")
     return running.ui, Destination("http/protobuf", running.endpoint + TRACES_PATH, is_local_jaeger=True)
 
 
@@ -105,10 +106,10 @@ def _supply(jaeger: str, destination: Destination, spans: list[SpanData]) -> Non
     for process, batch in _batches(missing, transport):
         reply = transport.send(process, batch)
         if reply.verdict is not Verdict.DELIVERED:
-            raise Failure(f"cannot send to {destination}: {reply.detail}; for the cause, try: otel-diag doctor")
+            raise CommandError(f"cannot send to {destination}: {reply.detail}; for the cause, try: otel-diag doctor")
     transport.close()
     if lacking := api.wait_for(jaeger, trace, [span.start.span for span in missing], _PATIENCE):
-        raise Failure(
+        raise CommandError(
             f"{destination} took the spans, but the Jaeger at {jaeger} still lacks {counted(lacking, 'span')}"
         )
 
@@ -131,6 +132,6 @@ def _mark_delivered(run: Run, destination: Destination) -> None:
     for stream in streams_of(run.path):
         try:
             past_the_end = Position(max(stream.segments(), default=0) + 1)
-            stream.save_cursor(destination.key, Cursor(past_the_end, tally(stream).owed, done=True))
+            stream.save_cursor(destination.key, Cursor(past_the_end, tally(stream).spans_to_send, done=True))
         except OSError:
             continue  # A read-only copy.

@@ -15,7 +15,7 @@ from .._settings.destination import TRACES_PATH, Destination
 from .._settings.grammar import BadValue
 from .._settings.local_jaeger import read_state
 from .._settings.table import TABLE, Settings, spell
-from .terminal import Failure, say
+from .terminal import CommandError, print_message
 
 T = TypeVar("T")
 
@@ -67,7 +67,7 @@ def given_in(arguments: argparse.Namespace) -> dict[str, Any]:
 def settings_from(arguments: argparse.Namespace) -> Settings:
     settings = Settings(given_in(arguments))
     for problem in settings.problems:
-        say(f"{problem}; using the default")
+        print_message(f"{problem}; using the default")
     return settings
 
 
@@ -113,9 +113,9 @@ def reading() -> Iterator[None]:
     try:
         yield
     except NoSuchRun as error:
-        raise Failure(error, 2) from None
+        raise CommandError(error, 2) from None
     except NewerFormat as error:
-        raise Failure(error) from None
+        raise CommandError(error) from None
 
 
 def chosen(argument: str | None, settings: Settings) -> Choice:
@@ -128,5 +128,5 @@ def load(choice: Choice) -> Run:
         gc.disable()  # The command ends with its report, and looking for garbage would take a third of the time.
         run = Run(choice)
     for warning in run.warnings[:10]:
-        say(f"warning: {warning}")
+        print_message(f"warning: {warning}")
     return run

@@ -8,7 +8,7 @@ from .._report.catalog import all_runs, describe
 from .._report.page import Page
 from .._settings import grammar
 from .options import add_formats, add_settings, settings_from, typed
-from .terminal import print_page, say, to_json
+from .terminal import print_message, print_page, to_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,5 +38,5 @@ def main(arguments: argparse.Namespace) -> int:
         page.table(("run", "started", "outcome", "errors", "unsent", "command"), rows, depth=0)
         print_page(page)
     elif arguments.limit != 0:
-        say(f"there are no runs in {folder}")
+        print_message(f"there are no runs in {folder}")
     return 0

@@ -11,7 +11,7 @@ from .._report.live import Watch
 from .._report.page import inert, seconds
 from .._settings import grammar
 from .options import add_formats, add_run, chosen, load, reading, settings_from, typed
-from .terminal import has_colour, print_lines, say, to_json, width_of
+from .terminal import has_colour, print_lines, print_message, to_json, width_of
 
 _REFRESH_SECONDS = 1.0
 
@@ -45,7 +45,7 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.follow:
         with reading():
             _follow(Watch(choice.path), arguments.json)
-        say("the run has ended")
+        print_message("the run has ended")
         if arguments.json:
             return 0
     run, wanted = load(choice), tree.Filter(arguments.errors, arguments.node, arguments.where, arguments.tensor)
@@ -60,7 +60,7 @@ def main(arguments: argparse.Namespace) -> int:
         rows = tree.rows(run, selected, wanted, arguments.depth, fold=not arguments.all)
         print_lines(tree.lines(run, rows, has_colour(sys.stdout), width_of(sys.stdout)))
     else:
-        say(f"no span of run {run.id} matches")
+        print_message(f"no span of run {run.id} matches")
     return 0
 
 

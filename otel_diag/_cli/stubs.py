@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from .._instrument.members import Target, select
-from .._instrument.stubs import Stub
-from .._instrument.templates import BadTemplate, fill
 from .._report.page import Page
+from .._stubs.stub import Stub
+from .._stubs.templates import BadTemplate, fill
 from .._values.printing import printed
-from .terminal import Failure, print_page, say
+from .terminal import CommandError, print_message, print_page
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,9 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     if arguments.list and (arguments.output or arguments.template):
-        say("warning: --list writes no stub, so --output and --template do nothing")
+        print_message("warning: --list writes no stub, so --output and --template do nothing")
     if arguments.output and os.path.lexists(arguments.output):
-        raise Failure(f"{arguments.output} exists, and is not overwritten")
+        raise CommandError(f"{arguments.output} exists, and is not overwritten")
     template = arguments.template and _read(arguments.template)
     with contextlib.redirect_stdout(sys.stderr):  # What the target prints must not end up in the stub.
         target = _import(arguments.target)
@@ -50,7 +50,7 @@ def main(arguments: argparse.Namespace) -> int:
     try:
         text = fill(Stub(target), template) if arguments.template else Stub(target).text()
     except BadTemplate as error:
-        raise Failure(f"{arguments.template}: {error}") from None
+        raise CommandError(f"{arguments.template}: {error}") from None
     if arguments.output:
         with arguments.output.open("x", encoding="utf-8") as file:
             file.write(text)
@@ -65,7 +65,7 @@ def _read(template: Path) -> str:
         return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise Failure(f"{template}: line {line} is not UTF-8; save the file in that encoding") from None
+        raise CommandError(f"{template}: line {line} is not UTF-8; save the file in that encoding") from None
 
 
 def _import(name: str) -> Target:
@@ -84,7 +84,7 @@ def _import(name: str) -> Target:
         found = functools.reduce(getattr, filter(None, inside.split(".")), found)
     except (Exception, SystemExit) as error:
         hint = "; give the module's name, not its file" if name.endswith(".py") else ""
-        raise Failure(f"cannot import {name}: {type(error).__name__}: {printed(error)}{hint}") from None
+        raise CommandError(f"cannot import {name}: {type(error).__name__}: {printed(error)}{hint}") from None
     if not isinstance(found, types.ModuleType | type):
-        raise Failure(f"{name} is neither a module nor a class")
+        raise CommandError(f"{name} is neither a module nor a class")
     return found

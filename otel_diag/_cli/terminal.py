@@ -13,7 +13,7 @@ from typing import Any, TextIO
 from .._report.page import Page, inert
 
 
-class Failure(Exception):
+class CommandError(Exception):
     """Ends the command with a message."""
 
     def __init__(self, message: object, code: int = 1) -> None:
@@ -21,11 +21,11 @@ class Failure(Exception):
         self.code = code
 
 
-def say(message: str) -> None:
-    tell(["otel-diag: " + "\n".join(map(inert, message.split("\n")))])
+def print_message(message: str) -> None:
+    print_to_stderr(["otel-diag: " + "\n".join(map(inert, message.split("\n")))])
 
 
-def tell(lines: Iterable[str]) -> None:
+def print_to_stderr(lines: Iterable[str]) -> None:
     """A stderr that is closed or full must not change the exit code."""
     try:
         print_lines(lines, sys.stderr)
@@ -61,23 +61,21 @@ def to_json(data: Any, indent: int = 2) -> str:
 
 
 @contextmanager
-def progress_bar(title: str, *, in_bytes: bool = False) -> Iterator[Callable[[int, int | None], None]]:
-    """Yields a function that takes the amounts done and in all. The bar appears at its first call, on a terminal."""
-    if not sys.stderr.isatty():
-        yield lambda done, total: None
-        return
-    from rich import console, progress
+def progress_line(title: str, *, in_bytes: bool = False) -> Iterator[Callable[[int, int | None], None]]:
+    """Yields a function that takes the amounts done and in all. On a terminal, it keeps one line up to date."""
+    shown = ""
 
-    amount = progress.DownloadColumn() if in_bytes else progress.MofNCompleteColumn()
-    columns = (progress.TextColumn(title, markup=False), progress.BarColumn(), amount)
-    bar = progress.Progress(*columns, console=console.Console(stderr=True), transient=True, redirect_stdout=False)
-    task = bar.add_task(title)
+    def amount(number: int) -> str:
+        return f"{number / 1e6:.0f} MB" if in_bytes else f"{number:,}"
 
-    def update(done: int, total: int | None) -> None:
-        bar.update(task, completed=done, total=total)
-        bar.start()
+    def show(text: str) -> None:
+        nonlocal shown
+        if text != shown and sys.stderr.isatty():
+            # The spaces wipe out the longer text before, and the cursor waits at the start for the next message.
+            print(text.ljust(len(shown)), end="\r", file=sys.stderr, flush=True)
+            shown = text
 
     try:
-        yield update
+        yield lambda done, total: show(f"{title}: {amount(done)}" + (f" of {amount(total)}" if total else ""))
     finally:
-        bar.stop()
+        show("")

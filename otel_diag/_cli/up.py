@@ -11,7 +11,7 @@ from .._jaeger import JaegerError, bundled, local
 from .._jaeger.finding import executable, find_jaeger
 from .._settings import grammar
 from .options import typed
-from .terminal import Failure, progress_bar, say
+from .terminal import CommandError, print_message, progress_line
 
 _CONFIGS = ("collector.yaml", "jaeger.yaml")
 
@@ -52,14 +52,14 @@ def main(arguments: argparse.Namespace) -> int:
     collector = bool(arguments.collector or arguments.collector_binary)
     running = ensure_running(ports, arguments.binary, collector, arguments.collector_binary)
     if collector and not running.has_collector:
-        say("it runs without the collector; to add that, stop it first with: otel-diag down")
+        print_message("it runs without the collector; to add that, stop it first with: otel-diag down")
     in_use = [int(each.rpartition(":")[2]) for each in (running.ui, running.endpoint, running.grpc_endpoint)]
     triples = zip(astuple(ports), astuple(local.Ports()), in_use, strict=True)
     if any(asked not in (0, usual, used) for asked, usual, used in triples):
-        say("it runs on other ports; to change them, stop it first with: otel-diag down")
+        print_message("it runs on other ports; to change them, stop it first with: otel-diag down")
     print(f"Jaeger UI: {running.ui}")
     print(f"export OTEL_EXPORTER_OTLP_ENDPOINT={running.endpoint}", flush=True)
-    say("`run`, `send` and `open` find it without OTEL_EXPORTER_OTLP_ENDPOINT; stop it with: otel-diag down")
+    print_message("`run`, `send` and `open` find it without OTEL_EXPORTER_OTLP_ENDPOINT; stop it with: otel-diag down")
     return 0
 
 
@@ -69,17 +69,17 @@ def ensure_running(
     try:
         with local.exclusively():
             if running := local.running():
-                say("Jaeger is running already")
+                print_message("Jaeger is running already")
                 return running
             local.stop()  # One of two servers may be left.
             local.check_ports(ports)
-            with progress_bar("downloading Jaeger", in_bytes=True) as progress:
-                jaeger = find_jaeger(binary, say, progress)
+            with progress_line("downloading Jaeger", in_bytes=True) as progress:
+                jaeger = find_jaeger(binary, print_message, progress)
             return local.start(
                 jaeger, ports, collector=collector, collector_binary=collector_binary and executable(collector_binary)
             )
     except JaegerError as error:
-        raise Failure(error) from None
+        raise CommandError(error) from None
 
 
 def _write_configs(target: str) -> None:
@@ -88,7 +88,7 @@ def _write_configs(target: str) -> None:
         return
     folder = Path(target)
     if taken := [str(folder / name) for name in _CONFIGS if (folder / name).exists()]:
-        raise Failure(f"{' and '.join(taken)} would be overwritten; choose another folder")
+        raise CommandError(f"{' and '.join(taken)} would be overwritten; choose another folder")
     folder.mkdir(parents=True, exist_ok=True)
     for name in _CONFIGS:
         print(shutil.copyfile(bundled() / name, folder / name))

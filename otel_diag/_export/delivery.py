@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from .._guard import fault
+from .._guard import log_internal_error
 from .._journal import records as r
 from .._journal.folders import Cursor, Stream, shipping_lock, streams_of
 from .._journal.framing import NewerFormat
@@ -13,8 +13,9 @@ from .._journal.locks import Lock
 from .._journal.memory import HeldStream
 from .._journal.reader import process_info, tally
 from .._settings.destination import Destination
-from .follower import Follower, Wanted, owed
-from .transport import Reply, Transport, Verdict, transport_for
+from .connect import transport_for
+from .follower import Follower, Wanted, is_ours_to_send
+from .transport import Reply, Transport, Verdict
 
 
 class Delivery:
@@ -24,7 +25,7 @@ class Delivery:
         self.run, self.destination, self.key = run, destination, destination.key
         self.lock = Lock(shipping_lock(run, self.key))
         self.may_close = True  # Whether the open spans of dead processes are sent now.
-        self.wanted: Wanted = owed
+        self.wanted: Wanted = is_ours_to_send
         self.ignores_lock = False
         self.in_memory: list[HeldStream] = []
         self.caught_up = 0.0
@@ -76,7 +77,7 @@ class Delivery:
         except (ImportError, LookupError) as error:
             return Reply(Verdict.FAILED, f"the exporter cannot be set up: {error}")
         except Exception as error:
-            fault("sending")
+            log_internal_error("sending")
             return Reply(Verdict.FAILED, f"an internal error, {type(error).__name__}")
         return None
 

@@ -1,7 +1,6 @@
 """OTLP's protobuf encoding, written directly from per-callsite templates.
 
-The official encoder costs more than all the rest of tracing together. It stays as the fallback, and a property test
-holds this one to its output.
+The official encoder costs more than all the rest of tracing together. A property test holds this one to its output.
 """
 
 from __future__ import annotations
@@ -10,9 +9,8 @@ import struct
 from collections.abc import Sequence
 from functools import lru_cache
 
-from .._guard import fault
 from .._journal import records as r
-from .._journal.spans import MAX_EVENTS, Callsite, SpanData
+from .._journal.spans import MAX_EVENTS, SiteData, SpanData
 from .._values import Attributes, Value
 from .trimming import MAX_BYTES, trim
 
@@ -71,7 +69,7 @@ def _attributes(tag: bytes, attributes: Attributes) -> bytes:
     return b"".join(parts)
 
 
-def _with_site(tag: bytes, site: Callsite | None, own: Attributes) -> bytes:
+def _with_site(tag: bytes, site: SiteData | None, own: Attributes) -> bytes:
     if site is None:
         return _attributes(tag, own)
     if not site.attributes.keys().isdisjoint(own):
@@ -117,7 +115,8 @@ def _trimmed_content(span: SpanData) -> bytes:
     )
 
 
-def encode_directly(span: SpanData) -> bytes:
+def encode_span(span: SpanData) -> bytes:
+    """One item of `ScopeSpans.spans`."""
     start = span.start
     status = b"\x7a\x00"
     if span.status:
@@ -134,23 +133,6 @@ def encode_directly(span: SpanData) -> bytes:
         _REMOTE_PARENT if start.parent and start.flags & r.REMOTE_PARENT else _LOCAL_PARENT,
     ]  # fmt: skip
     return _field(b"\x12", b"".join(parts))
-
-
-def encode_officially(span: SpanData) -> bytes:
-    from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
-
-    from .readable import readable
-
-    return _field(b"\x12", encode_spans([readable(span)]).resource_spans[0].scope_spans[0].spans[0].SerializeToString())
-
-
-def encode_span(span: SpanData) -> bytes:
-    """One item of `ScopeSpans.spans`."""
-    try:
-        return encode_directly(span)
-    except Exception:
-        fault("the fast OTLP encoder")
-        return encode_officially(span)
 
 
 def encode_request(process: r.ProcessInfo, spans: Sequence[bytes]) -> bytes:

@@ -18,12 +18,12 @@ Wanted = Callable[[r.Start], bool]
 _Place = tuple[int, int, int]  # A `Position`, which is too slow to build for each span.
 
 
-def owed(start: r.Start) -> bool:
-    return r.is_owed(start.flags)
+def is_ours_to_send(start: r.Start) -> bool:
+    return r.is_ours_to_send(start.flags)
 
 
 class Follower:
-    def __init__(self, stream: Stream, key: str, cursor: Cursor, wanted: Wanted = owed) -> None:
+    def __init__(self, stream: Stream, key: str, cursor: Cursor, wanted: Wanted = is_ours_to_send) -> None:
         self.stream, self.cursor = stream, cursor
         self.reader = Reader(stream)
         self.reader.stops_at_gaps = not isinstance(stream, HeldStream)

@@ -13,7 +13,7 @@ from email.utils import parsedate_to_datetime
 
 import requests
 
-from .._guard import silenced
+from .._guard import recording_suppressed
 from .._settings.destination import Destination
 from .._version import __version__
 from .transport import Reply, Transport, Verdict, provided_credentials, read_response
@@ -23,7 +23,7 @@ _ABOUT_THE_REQUEST = (400, 413)
 _LARGEST_RESPONSE = 64 << 10
 
 # A program that logs at DEBUG would otherwise print a line for each of our requests.
-logging.getLogger("urllib3.connectionpool").addFilter(lambda record: not silenced.get())
+logging.getLogger("urllib3.connectionpool").addFilter(lambda record: not recording_suppressed.get())
 
 
 class HttpTransport(Transport):

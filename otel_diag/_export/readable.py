@@ -1,4 +1,4 @@
-"""Journalled spans as the SDK's `ReadableSpan`s: for the console, for tests and for the official encoder."""
+"""Journalled spans as the SDK's `ReadableSpan`s: for the console and for tests."""
 
 from __future__ import annotations
 

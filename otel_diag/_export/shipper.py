@@ -9,7 +9,7 @@ import threading
 import time
 from typing import Any
 
-from .._guard import silenced
+from .._guard import recording_suppressed
 from .delivery import Delivery
 from .thread import HiddenThread
 from .transport import Reply, Verdict
@@ -86,7 +86,7 @@ class Shipper:
         if not self.running or self.delivery.destination.protocol == "grpc":  # gRPC cancels a call that hangs.
             self.delivery.close_transport()
 
-    def wait(self, since: float, patience: float, *, renewed_by_progress: bool) -> bool:
+    def wait(self, since: float, stall_timeout: float, *, renewed_by_progress: bool) -> bool:
         """Waits until all that was written before `since` is delivered, and says whether it is."""
         delivery = self.delivery
         self._hurried = True
@@ -95,7 +95,7 @@ class Shipper:
         try:
             while delivery.caught_up < since:
                 refused = self.attempted >= since and self.failure and self.failure.verdict is Verdict.FAILED
-                if refused or time.monotonic() >= patience + max(since, delivery.progressed * renewed_by_progress):
+                if refused or time.monotonic() >= stall_timeout + max(since, delivery.progressed * renewed_by_progress):
                     return False
                 if not self.running:
                     contextvars.Context().run(self._attempt)
@@ -105,7 +105,7 @@ class Shipper:
             self._hurried = False
 
     def _attempt(self) -> None:
-        silenced.set(True)
+        recording_suppressed.set(True)
         # An instrumented `requests` must not trace us. The module may be half imported by another thread.
         otel: Any = sys.modules.get("opentelemetry.context")
         if key := getattr(otel, "_SUPPRESS_INSTRUMENTATION_KEY", None):

@@ -1,4 +1,4 @@
-"""What the shipper asks of a destination, and the choice of one."""
+"""What the shipper asks of a destination, and how it reads the answer."""
 
 from __future__ import annotations
 
@@ -8,10 +8,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from .._guard import console
 from .._journal.records import ProcessInfo
 from .._journal.spans import SpanData
-from .._settings.destination import Destination
 from .encoding import encode_request, encode_span
 
 
@@ -42,39 +40,6 @@ class Transport(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Drops the connection; the next request makes a new one."""
-
-
-class ConsoleTransport(Transport):
-    def __init__(self) -> None:
-        from .readable import readable
-
-        self._readable = readable
-
-    def encode(self, span: SpanData) -> bytes:
-        return f"{self._readable(span).to_json()}\n".encode()
-
-    def send(self, process: ProcessInfo, spans: Sequence[bytes]) -> Reply:
-        return self.post(b"".join(spans))
-
-    def post(self, request: bytes) -> Reply:
-        try:
-            console.write(request.decode())
-            console.flush()
-        except (OSError, ValueError, AttributeError) as error:
-            return Reply(Verdict.FAILED, f"stdout cannot be written: {error}")
-        return Reply(Verdict.DELIVERED)
-
-
-def transport_for(destination: Destination) -> Transport:
-    if destination.protocol == "console":
-        return ConsoleTransport()
-    if destination.protocol == "grpc":
-        from .over_grpc import GrpcTransport
-
-        return GrpcTransport(destination)
-    from .over_http import HttpTransport
-
-    return HttpTransport(destination)
 
 
 def read_response(body: bytes) -> Reply:

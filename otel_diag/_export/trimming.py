@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from .. import _schema as schema
 from .._journal.records import Limits
 from .._journal.spans import MAX_EVENTS, EventData, SpanData
 from .._values import Attributes, Value
@@ -34,7 +35,9 @@ def trim(span: SpanData) -> Trimmed:
     every, room = _cut(span.attributes, limits.length), MAX_BYTES - _ENVELOPE
     attributes: Attributes = {}
     # What says that a span failed is the last to go.
-    for key in sorted(every, key=lambda key: not key.startswith(("error.", "diag.error.", "diag.node.", "diag.kind"))):
+    for key in sorted(
+        every, key=lambda key: not key.startswith(("error.", schema.ERROR_PREFIX, schema.NODE_PREFIX, schema.KIND))
+    ):
         size = _size({key: every[key]})
         if size <= room - MAX_BYTES // 4 and (limits.attributes is None or len(attributes) < limits.attributes):
             attributes[key], room = every[key], room - size

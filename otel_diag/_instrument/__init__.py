@@ -7,11 +7,13 @@ from fnmatch import fnmatchcase
 from types import ModuleType
 from typing import Any
 
-from .._guard import warn_once
+from .. import _schema as schema
+from .._guard import log_warning_once
+from .._hooks.patches import Patch, Patches
+from .._hooks.wrappers import BeginCall, Function, decorate
 from .._record.callsite import Callsite
-from .._record.entry import call_recorder
-from .._record.patches import Patches
-from .._record.wrappers import Begin, Function, decorate
+from .._tracing.api import span_starter
+from .._tracing.state import tracing
 from .members import Member, Selection, Target, select, title_of
 
 _handles: dict[int, Instrumented] = {}
@@ -43,12 +45,12 @@ class Instrumented:
     def __exit__(self, *_: object) -> None:
         self.undo()
 
-    def _begin_for(self, function: Function) -> Begin:
-        begin, in_force = call_recorder(Callsite.of(function, "call")), self._in_force
+    def _begin_for(self, function: Function) -> BeginCall:
+        begin, in_force = span_starter(Callsite.of(function, schema.KIND_CALL)), self._in_force
         return lambda args, kwargs: begin(args, kwargs) if in_force else None
 
     def _wrap(self, member: Member) -> Any:
-        wrapper = decorate(member.value, self._begin_for)
+        wrapper = decorate(member.value, self._begin_for, tracing)
         if isinstance(member.owner, ModuleType) and wrapper.__module__ != member.owner.__name__:
             # Re-exported by a package. `pickle` looks where a function says it is, and at home is the unwrapped one.
             wrapper.__module__, wrapper.__qualname__ = member.owner.__name__, member.name
@@ -61,7 +63,7 @@ class Instrumented:
                 # An alias gets the same wrapper, so that `a is b` still holds.
                 if id(member.value) not in self._wrappers:
                     self._wrappers[id(member.value)] = self._wrap(member)
-                self._patches.replace(member.owner, member.name, self._wrappers[id(member.value)])
+                self._patches.apply(Patch(member.owner, member.name, self._wrappers[id(member.value)]))
             except Exception as error:
                 self.skipped[member.path] = f"it cannot be replaced: {error}"
             else:
@@ -88,7 +90,7 @@ def instrument(
     selection = select(target, included, excluded, properties=properties, inherited=inherited)
     for pattern in (*(included or ()), *excluded):
         if not any(fnmatchcase(name, pattern) for name in selection.names):
-            warn_once(f"instrument({title_of(target)}): the pattern {pattern!r} matches nothing")
+            log_warning_once(f"instrument({title_of(target)}): the pattern {pattern!r} matches nothing")
     return apply(target, selection, _PROGRAM)
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from .._record.wrappers import is_wrapper
+from .._hooks.wrappers import is_wrapper
 from .._values.static import members_of, mro_of
 
 Target = types.ModuleType | type

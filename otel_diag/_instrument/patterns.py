@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from types import ModuleType
 
-from .._guard import warn_once
-from .._record.imports import when_imported
+from .._guard import log_warning_once
+from .._hooks.imports import when_imported
 from .._settings import handover
 from . import apply, withdraw
 from .members import Kind, members, select
@@ -62,4 +62,4 @@ def warn_of_unmatched() -> None:
     """At exit, since a module may be imported at any time. Below `run`, that command speaks for all processes."""
     if handover.FOLDER_VARIABLE not in os.environ:
         for pattern in sorted(set(_active) - _matched):
-            warn_once(unmatched_message(pattern))
+            log_warning_once(unmatched_message(pattern))

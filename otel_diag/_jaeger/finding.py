@@ -26,37 +26,39 @@ def executable(named: str) -> str:
     return os.path.abspath(found)
 
 
-def find_jaeger(named: str | None, say: Callable[[str], None], progress: release.Progress) -> Jaeger:
+def find_jaeger(named: str | None, inform_user: Callable[[str], None], progress: release.Progress) -> Jaeger:
     """One that is here already, else the official release, else Docker's, else a Go build."""
     present = executable(named) if named else shutil.which("jaeger")
     present = present or next(
         (str(each) for each in (release.cached_path(), build.cached_path()) if each.exists()), None
     )
     if present:
-        return _with_ui(present, say)
+        return _with_ui(present, inform_user)
     try:
         return Jaeger(str(release.download(progress)))
     except JaegerError as error:
         no_release = str(error)
     if _docker_answers():
-        say(f"{no_release}; using the Docker image {IMAGE}")
+        inform_user(f"{no_release}; using the Docker image {IMAGE}")
         return Jaeger(None)
     try:
         if shutil.which("go"):
-            say(f"{no_release}; building Jaeger {build.VERSION} with Go, which takes some minutes, once")
-        return _with_ui(str(build.build()), say)
+            inform_user(f"{no_release}; building Jaeger {build.VERSION} with Go, which takes some minutes, once")
+        return _with_ui(str(build.build()), inform_user)
     except JaegerError as error:
         reasons = "there is no `jaeger` on PATH", no_release, "no Docker engine answers", str(error)
         raise JaegerError("\n  ".join(["no Jaeger can be had:", *reasons])) from None
 
 
-def _with_ui(binary: str, say: Callable[[str], None]) -> Jaeger:
+def _with_ui(binary: str, inform_user: Callable[[str], None]) -> Jaeger:
     if Path(binary).resolve() != build.cached_path().resolve():
         return Jaeger(binary)
     try:
         return Jaeger(binary, build.ui_assets())
     except JaegerError as error:
-        say(f"this Go build of Jaeger has its API but only a placeholder for the UI, which cannot be fetched: {error}")
+        inform_user(
+            f"this Go build of Jaeger has its API but only a placeholder for the UI, which cannot be fetched: {error}"
+        )
         return Jaeger(binary)
 
 

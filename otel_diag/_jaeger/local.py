@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import math
 import os
 import shutil
 import subprocess
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -69,8 +69,7 @@ def exclusively() -> Iterator[None]:
         raise JaegerError("starting and stopping Jaeger needs Linux or macOS; see deploy/compose for Windows")
     make_private_folder(str(home()))
     lock = Lock(str(home() / "lock"))
-    while not lock.acquire():
-        time.sleep(0.1)
+    lock.acquire(timeout=math.inf)
     try:
         yield
     finally:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._processes import birth_of
+from .._processes import birth_of, is_alive
 from . import JaegerError
 
 _START_SECONDS = 120
@@ -62,7 +62,7 @@ class Server:
 
     @property
     def running(self) -> bool:
-        return self.birth is not None and birth_of(self.pid) == self.birth
+        return is_alive(self.pid, self.birth)
 
     def wait_until(self, ready: Callable[[], bool]) -> None:
         deadline = time.monotonic() + _START_SECONDS

@@ -34,7 +34,7 @@ def compact(stream: Stream, last: int, delivered: Position, budget: int, first: 
         elif type(record) is r.End:
             start = kept.pop(record.span, [None])[0]
             removed += 1
-            unsent += type(start) is r.Start and r.is_owed(start.flags) and reader.position > delivered
+            unsent += type(start) is r.Start and r.is_ours_to_send(start.flags) and reader.position > delivered
         elif isinstance(record, r.Site):
             sites[record.id] = record
         elif isinstance(record, r.Process):
@@ -51,7 +51,7 @@ def compact(stream: Stream, last: int, delivered: Position, budget: int, first: 
     while True:
         spans = [record for records in kept.values() for record in records]
         used = {record.site for record in spans if isinstance(record, r.Start | r.Step)}
-        closing = r.Seal(r.NEXT_SEGMENT, process.owed, process.failures)
+        closing = r.Seal(r.NEXT_SEGMENT, process.spans_to_send, process.failures)
         body = b"".join(map(frame, [*opening, *(sites[each] for each in used if each in sites), *spans, closing]))
         if len(body) <= min(budget, MAX_SEGMENT // 2) or not (thinned := _thin(kept)):
             return Remainder(header(HEADER_SIZE + len(body)) + body, unsent, dropped)

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from .._guard import pass_on_interrupt
+from .._guard import reraise_signal_exception
 from .framing import FRAME, MARK, MAX_SEGMENT
 from .locks import is_held
 from .records import Natural
@@ -65,7 +65,7 @@ def names_in(folder: str) -> list[str]:
     try:
         return sorted(os.listdir(folder))
     except OSError:
-        pass_on_interrupt()
+        reraise_signal_exception()
         return []
 
 
@@ -146,7 +146,7 @@ class Stream:
             with open(os.path.join(self.path, name), "rb") as file:
                 return msgspec.json.decode(file.read(4096), type=kind)
         except (OSError, ValueError, msgspec.DecodeError):
-            pass_on_interrupt()
+            reraise_signal_exception()
             return None
 
 

@@ -8,10 +8,14 @@ from __future__ import annotations
 import mmap
 import os
 import sys
+import time
 
-from .._guard import pass_on_interrupt
+from .._guard import reraise_signal_exception
 
 _PIN_BYTES = 11
+# `flock` has no timeout, so waiting is polling. It starts quickly, since most locks are held only for a moment.
+_SHORTEST_PAUSE = 0.001
+_LONGEST_PAUSE = 0.05
 _held: set[Lock] = set()
 _abandoned: list[mmap.mmap] = []
 
@@ -54,8 +58,18 @@ class Lock:
     def held(self) -> bool:
         return self._open is not None
 
-    def acquire(self) -> bool:
-        """False if another holds it; OSError if there can be no such file."""
+    def acquire(self, timeout: float = 0.0) -> bool:
+        """Takes the lock, or gives False if another holds it for `timeout` seconds. OSError if there can be no file."""
+        deadline = time.monotonic() + timeout
+        pause = _SHORTEST_PAUSE
+        while not self._try_acquire():
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(pause)
+            pause = min(pause * 1.2, _LONGEST_PAUSE)
+        return True
+
+    def _try_acquire(self) -> bool:
         if self._open is not None and not self._is_current(self._open[1]):
             self.release()  # Its file has been deleted, and another process could lock a new one.
         if self._open is None:
@@ -75,7 +89,7 @@ class Lock:
         try:
             return os.path.samestat(os.stat(self.path), identity)
         except OSError:
-            pass_on_interrupt()
+            reraise_signal_exception()
             return False
 
     def pin(self) -> None:
@@ -98,7 +112,7 @@ class Lock:
                     _unlock(descriptor)
                 os.close(descriptor)
         except OSError:
-            pass_on_interrupt()
+            reraise_signal_exception()
 
 
 def unmap(mapping: mmap.mmap, file_size: int) -> None:
@@ -107,7 +121,7 @@ def unmap(mapping: mmap.mmap, file_size: int) -> None:
         if mapping.closed or mapping.size() == file_size:
             return mapping.close()
     except OSError:
-        pass_on_interrupt()
+        reraise_signal_exception()
     mapping.seek(0, os.SEEK_END)
     _abandoned.append(mapping)
 
@@ -118,13 +132,13 @@ def is_held(path: str) -> bool:
     try:
         descriptor = os.open(path, os.O_RDONLY)
     except OSError:
-        pass_on_interrupt()
+        reraise_signal_exception()
         return False
     try:
         _try_lock(descriptor, True)
         _unlock(descriptor)
     except OSError as error:
-        pass_on_interrupt()
+        reraise_signal_exception()
         return isinstance(error, _BUSY)
     finally:
         os.close(descriptor)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from .. import _schema as schema
 from . import records as r
 from .folders import Position, Stream
 from .framing import HEADER_SIZE, read_header, scan
@@ -91,7 +92,7 @@ class Reader:
 
 class Tally(NamedTuple):
     info: r.ProcessInfo
-    owed: int  # Spans begun that are ours to send.
+    spans_to_send: int  # Spans begun that are ours to send.
     failures: int
     dropped_unsent: int
     notes: list[r.Note]  # Of the last segment, where a process notes how it ended.
@@ -99,7 +100,7 @@ class Tally(NamedTuple):
 
     def unsent(self, stream: Stream, key: str | None = None) -> int:
         cursor = stream.cursor(key) if key else stream.delivered(self.info.destinations)
-        return 0 if cursor.done else max(self.owed - self.dropped_unsent - cursor.spans, 0)
+        return 0 if cursor.done else max(self.spans_to_send - self.dropped_unsent - cursor.spans, 0)
 
 
 def process_info(stream: Stream) -> r.ProcessInfo | None:
@@ -110,20 +111,20 @@ def process_info(stream: Stream) -> r.ProcessInfo | None:
 def tally(stream: Stream) -> Tally:
     """A stream's totals, at the cost of reading one segment."""
     numbers = stream.segments()
-    info, owed, failures, dropped, notes = r.ProcessInfo(), 0, 0, 0, []
+    info, spans_to_send, failures, dropped, notes = r.ProcessInfo(), 0, 0, 0, []
     if numbers and numbers[0] % 2:
         trims = (record for record in Reader(stream, numbers[0]).records() if type(record) is r.Trim)
         dropped = next(trims, r.Trim(0, 0)).unsent
     reader = Reader(stream, numbers[-1] if numbers else 0)
     for record in reader.records():
         if type(record) is r.Start:
-            owed += r.is_owed(record.flags)
+            spans_to_send += r.is_ours_to_send(record.flags)
         elif type(record) is r.Set:
-            failures += record.attributes.get("diag.error.origin") is True
+            failures += record.attributes.get(schema.ERROR_ORIGIN) is True
         elif type(record) is r.Process:
-            info, owed, failures = record.info, record.owed, record.failures
+            info, spans_to_send, failures = record.info, record.spans_to_send, record.failures
         elif type(record) is r.Note:
             notes.append(record)
     if reader.seal:
-        owed, failures = reader.seal.owed, reader.seal.failures
-    return Tally(info, owed, failures, dropped, notes, reader.seal is not None)
+        spans_to_send, failures = reader.seal.spans_to_send, reader.seal.failures
+    return Tally(info, spans_to_send, failures, dropped, notes, reader.seal is not None)

@@ -26,7 +26,7 @@ Scalar = str | Integer | float | bool
 Attributes = dict[str, Scalar | list[Scalar]]
 
 
-def is_owed(flags: int) -> bool:
+def is_ours_to_send(flags: int) -> bool:
     """Whether sending this span is up to us."""
     return flags & (SAMPLED | HOSTED) == SAMPLED
 
@@ -60,7 +60,7 @@ class Process(_Record, tag=PROCESS):
     """Opens each segment. The counts are those of all earlier segments."""
 
     info: ProcessInfo
-    owed: Natural
+    spans_to_send: Natural
     failures: Natural
 
 
@@ -185,7 +185,7 @@ class Drop(_Record, tag=DROP):
 @final
 class Seal(_Record, tag=SEAL):
     then: Natural
-    owed: Natural
+    spans_to_send: Natural
     failures: Natural
 
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .._guard import pass_on_interrupt, warn
+from .._guard import log_warning, reraise_signal_exception
 from .compaction import compact
 from .folders import Position, Stream, names_in, replace_file, runs_folder, shipping_lock, streams_of
 from .framing import NewerFormat
@@ -17,20 +17,20 @@ from .reader import process_info, tally
 
 _SMALL_FILES = 1024  # Charged with each segment, for the cursors and locks beside it.
 _RECOUNT_SECONDS = 3600
-_LOCK_PATIENCE = 2.0
+_LOCK_TIMEOUT = 2.0
 
 
 class Retention:
     """A ledger file holds the folder's estimated size, so that the folder is walked only when it seems full."""
 
-    def __init__(self, stream: Stream, destinations: list[str], cap: int, patience: float) -> None:
-        self._stream, self._destinations, self._cap, self._patience = stream, destinations, cap, patience
+    def __init__(self, stream: Stream, destinations: list[str], cap: int, stall_timeout: float) -> None:
+        self._stream, self._destinations, self._cap, self._stall_timeout = stream, destinations, cap, stall_timeout
         self._run = os.path.dirname(stream.path)
         self._folder = os.path.dirname(os.path.dirname(self._run))
         self._ledger = os.path.join(self._folder, "usage")
         self._stalled_at: Position | None = None
         self.dropped = 0
-        self._announced = 0
+        self._drops_warned_of = 0
 
     def reserve(self, size: int) -> None:
         """Makes room for `size` more bytes; a negative size gives room back."""
@@ -39,10 +39,12 @@ class Retention:
         while not self._try_reserve(size, patient and self._is_being_shipped()):
             patient = self._wait_for_delivery()
 
-    def announce(self) -> None:
-        if self.dropped > self._announced:
-            self._announced = self.dropped
-            warn(f"OTEL_DIAG_MAX_DISK is reached: {self.dropped} unsent spans or events have been dropped so far")
+    def warn_of_drops(self) -> None:
+        if self.dropped > self._drops_warned_of:
+            self._drops_warned_of = self.dropped
+            log_warning(
+                f"OTEL_DIAG_MAX_DISK is reached: {self.dropped} unsent spans or events have been dropped so far"
+            )
 
     def _try_reserve(self, size: int, may_wait: bool) -> bool:
         with self._locked() as locked:
@@ -60,18 +62,16 @@ class Retention:
             # Written in place: a torn ledger only causes a recount.
             with open(os.open(self._ledger, os.O_WRONLY | os.O_CREAT, 0o600), "w") as ledger:
                 ledger.write(f"{max(used + size, 0):20} {counted:20}")
-        if self.dropped >= 10 * self._announced:
-            self.announce()
+        if self.dropped >= 10 * self._drops_warned_of:
+            self.warn_of_drops()
         return True
 
     @contextmanager
     def _locked(self) -> Iterator[bool]:
         """Gives up after a while: a stopped process must not hold up the others."""
-        lock, deadline = Lock(self._ledger + ".lock"), time.monotonic() + _LOCK_PATIENCE
-        while not lock.acquire() and time.monotonic() < deadline:
-            time.sleep(0.002)
+        lock = Lock(self._ledger + ".lock")
         try:
-            yield lock.held
+            yield lock.acquire(_LOCK_TIMEOUT)
         finally:
             lock.release()
 
@@ -80,7 +80,7 @@ class Retention:
             with open(self._ledger) as ledger:
                 used, counted = map(int, ledger.read(64).split())
         except (OSError, ValueError):
-            pass_on_interrupt()
+            reraise_signal_exception()
             return 0, 0
         return used, counted
 
@@ -93,7 +93,7 @@ class Retention:
 
     def _wait_for_delivery(self) -> bool:
         """The one place where traced code waits: the alternative is to drop spans that a collector is taking."""
-        before, deadline = self._position(), time.monotonic() + self._patience
+        before, deadline = self._position(), time.monotonic() + self._stall_timeout
         if before.segment >= max(self._stream.segments(), default=0):
             return False  # The backlog is not ours.
         while time.monotonic() < deadline:
@@ -137,7 +137,7 @@ class Retention:
         if info is None:
             return
         cursor = stream.delivered(info.destinations)
-        free = unsent or cursor.done or not tally(stream).owed
+        free = unsent or cursor.done or not tally(stream).spans_to_send
         old = []
         for number in stream.segments()[:-1]:  # The last holds the stream's totals, and may be in use.
             if wanted <= 0 or not (free or number < cursor.position.segment):
@@ -160,6 +160,6 @@ def _size_of(folder: str) -> int:
             try:
                 total += os.path.getsize(os.path.join(parent, name))
             except OSError:
-                pass_on_interrupt()
+                reraise_signal_exception()
                 continue  # Removed meanwhile.
     return total

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from .. import _schema as schema
 from .._values import Attributes, Scalar
 from . import records as r
 from .folders import Death
@@ -13,7 +14,7 @@ from .folders import Death
 MAX_EVENTS = 10_000
 
 
-class Callsite:
+class SiteData:
     __slots__ = ("attributes", "encoded", "name", "parameters")
 
     def __init__(self, name: str, attributes: Attributes, parameters: list[str]) -> None:
@@ -28,7 +29,7 @@ class Callsite:
         return found
 
 
-_LOST_SITE = Callsite("(name lost)", {}, [])
+_LOST_SITE = SiteData("(name lost)", {}, [])
 
 
 class EventData:
@@ -36,7 +37,7 @@ class EventData:
 
     __slots__ = ("name", "own", "running", "site", "time")
 
-    def __init__(self, time: int, name: str, own: Attributes, site: Callsite | None = None) -> None:
+    def __init__(self, time: int, name: str, own: Attributes, site: SiteData | None = None) -> None:
         self.time, self.name, self.own, self.site = time, name, own, site
         self.running = site is not None
 
@@ -47,8 +48,8 @@ class EventData:
     @property
     def is_error(self) -> bool:
         own = self.own
-        levels = own.get("diag.log.level"), own.get("diag.level")
-        return self.name == "exception" or "error.type" in own or "error" in levels or "critical" in levels
+        levels = own.get(schema.LOG_LEVEL), own.get(schema.LEVEL)
+        return self.name == "exception" or schema.ERROR_TYPE in own or "error" in levels or "critical" in levels
 
 
 class _BoundedEvents:
@@ -75,7 +76,7 @@ class SpanData:
         "site", "start", "status", "unfinished",
     )  # fmt: skip
 
-    def __init__(self, start: r.Start, site: Callsite, process: r.ProcessInfo) -> None:
+    def __init__(self, start: r.Start, site: SiteData, process: r.ProcessInfo) -> None:
         self.start, self.site, self.process = start, site, process
         self.name = site.name if start.name is None else start.name
         self.end: int | None = None
@@ -103,11 +104,11 @@ class SpanData:
         start = self.start
         found = self.site.bind(start.arguments) if start.arguments else {}
         if start.node is not None:
-            found["diag.node.id"] = start.node
+            found[schema.NODE_ID] = start.node
         if start.flags & r.LOCAL_ROOT:
-            found["diag.error.count"] = 0
+            found[schema.ERROR_COUNT] = 0
         if self.result is not None:
-            found["diag.return"] = self.result
+            found[schema.RETURN] = self.result
         if self.extra:
             found.update(self.extra)
         return found
@@ -137,7 +138,7 @@ class Assembler:
         self.trim: r.Trim | None = None
         self._latest = 0
         self._bounded = bounded
-        self._sites: dict[int, Callsite] = {}
+        self._sites: dict[int, SiteData] = {}
         self._steps: dict[int, EventData] = {}
 
     def finished(self, records: Iterable[r.Record]) -> Iterator[SpanData]:
@@ -161,12 +162,12 @@ class Assembler:
 
     def unfinished(self, death: Death) -> list[SpanData]:
         """Ends what is still open, innermost first. Only stored facts go in, so that every reader gets the same."""
-        marks: Attributes = {"diag.unfinished": True}
+        marks: Attributes = {schema.UNFINISHED: True}
         message = "unfinished: the process ended"
         if death.signal:
-            marks["diag.exit.signal"], message = death.signal, f"unfinished: the process died of {death.signal}"
+            marks[schema.EXIT_SIGNAL], message = death.signal, f"unfinished: the process died of {death.signal}"
         elif death.code is not None:
-            marks["diag.exit.code"], message = death.code, f"unfinished: the process exited with code {death.code}"
+            marks[schema.EXIT_CODE], message = death.code, f"unfinished: the process exited with code {death.code}"
         spans = list(self.open.values())[::-1]
         self.open.clear()
         for span in spans:
@@ -174,14 +175,14 @@ class Assembler:
             span.update(marks)
             if span.status != r.ERROR:
                 span.status, span.message = r.ERROR, message
-                span.update({"error.type": "unfinished"})
+                span.update({schema.ERROR_TYPE: "unfinished"})
             for step in span.running_steps:
-                step.own.update(marks, **{"error.type": "unfinished"})
+                step.own.update(marks, **{schema.ERROR_TYPE: "unfinished"})
         return spans
 
     def _take(self, record: r.Record) -> None:
         if type(record) is r.Site:
-            self._sites[record.id] = Callsite(record.name, record.attributes, record.parameters)
+            self._sites[record.id] = SiteData(record.name, record.attributes, record.parameters)
         elif type(record) is r.Process:
             if record.info != self.process:
                 self.process = record.info
@@ -197,7 +198,7 @@ class Assembler:
             if step := self._steps.pop(record.id, None):
                 step.running = False
                 if record.result is not None:
-                    step.own["diag.return"] = record.result
+                    step.own[schema.RETURN] = record.result
                 step.own.update(record.attributes or ())
         elif type(record) is not r.Seal and (span := self.open.get(record.span)):
             self._apply(span, record)
@@ -228,7 +229,7 @@ class Assembler:
     def _add_event(self, span: SpanData, event: EventData) -> None:
         self._latest = event.time
         if span.start.node is not None:
-            event.own.setdefault("diag.node.id", span.start.node)
+            event.own.setdefault(schema.NODE_ID, span.start.node)
         held = span._events
         if held is None:
             held = span._events = []

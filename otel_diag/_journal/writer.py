@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from zlib import crc32
 
 from .. import _signals
-from .._guard import Silence, pass_on_interrupt, warn_once
+from .._guard import SuppressRecording, log_warning_once, reraise_signal_exception
 from . import records as r
 from .folders import Position, Stream, make_private_folder
 from .framing import FRAME, HEADER_SIZE, MARK, MAX_RECORD, encode, frame
@@ -32,7 +32,7 @@ class SiteLike(Protocol):
 class Journal(Protocol):
     """What the recorder writes to. It keeps the two counts up, which spares readers from counting."""
 
-    owed: int
+    spans_to_send: int
     failures: int
     closed: bool
 
@@ -40,14 +40,16 @@ class Journal(Protocol):
 
 
 class Writer:
-    def __init__(self, run: str, info: r.ProcessInfo, cap: int, patience: float, changed: Callable[[], None]) -> None:
+    def __init__(
+        self, run: str, info: r.ProcessInfo, cap: int, stall_timeout: float, changed: Callable[[], None]
+    ) -> None:
         """`changed` is called after each new segment, which may be the first in memory."""
         self.info, self.cap = info, cap
-        self.owed = self.failures = 0
+        self.spans_to_send = self.failures = 0
         self.closed = False
         self.stream = Stream.new(run, info.started)
         self.memory = HeldStream(self.stream.path)
-        self._retention = Retention(self.stream, info.destinations, cap, patience)
+        self._retention = Retention(self.stream, info.destinations, cap, stall_timeout)
         self._largest = min(max(cap // 16, _SMALLEST_SEGMENT), _LARGEST_SEGMENT)
         self._changed = changed
         self._alive = Lock(self.stream.lock_path)
@@ -59,7 +61,7 @@ class Writer:
             self._alive.pin()
             self._retention.reserve(min(_FIRST_SEGMENT, self._largest))
         except OSError as error:
-            pass_on_interrupt()
+            reraise_signal_exception()
             self._give_up_disk(error, 0)
         self._segment = self._open(0, min(_FIRST_SEGMENT, self._largest))
 
@@ -110,7 +112,7 @@ class Writer:
                 segment.append(whole)
             except ValueError:
                 # An alarm's handler often raises TimeoutError, which is an OSError, and `os.path` swallows those.
-                with Silence(), _signals.held(_signals.ALARM):
+                with SuppressRecording(), _signals.held(_signals.ALARM):
                     self._rotate(len(data) + (len(frame(site.record)) if site else 0))
             else:
                 if site is not None:
@@ -125,7 +127,7 @@ class Writer:
             if not self.in_memory:
                 self._retention.reserve(size)
         except OSError:
-            pass_on_interrupt()  # If it matters, creating the segment fails too.
+            reraise_signal_exception()  # If it matters, creating the segment fails too.
         self._seal(r.NEXT_SEGMENT)
         self.memory.keep_bounded(self.info.destinations)
         self._segment = self._open(old.number + 2, size)
@@ -137,7 +139,7 @@ class Writer:
         return HEADER_SIZE + len(self._opening()) + SEAL_ROOM + 32
 
     def _opening(self) -> bytes:
-        return frame(r.Process(self.info, self.owed, self.failures))
+        return frame(r.Process(self.info, self.spans_to_send, self.failures))
 
     def _open(self, number: int, size: int) -> Segment:
         size = max(size, self._overhead())
@@ -146,7 +148,7 @@ class Writer:
                 number, size, self._opening(), None if self.in_memory else self.stream.segment_path(number)
             )
         except OSError as error:
-            pass_on_interrupt()
+            reraise_signal_exception()
             self._give_up_disk(error, number)
             segment = Segment(number, size, self._opening(), None)
         if self.info.destinations:
@@ -158,21 +160,21 @@ class Writer:
         if segment.used is None:
             content = segment.stop()
             if self.info.destinations:
-                self.memory.held[segment.number] = content + frame(r.Seal(then, self.owed, self.failures))
+                self.memory.held[segment.number] = content + frame(r.Seal(then, self.spans_to_send, self.failures))
             self._seal_file(segment, then)
 
     def _seal_file(self, segment: Segment, then: int) -> None:
         try:
-            segment.seal(frame(r.Seal(then, self.owed, self.failures)))
+            segment.seal(frame(r.Seal(then, self.spans_to_send, self.failures)))
         except OSError:
-            pass_on_interrupt()  # An unsealed segment reads like that of a process that died.
+            reraise_signal_exception()  # An unsealed segment reads like that of a process that died.
 
     def _give_up_disk(self, error: OSError, number: int) -> None:
         deleted = not os.path.exists(self.stream.lock_path)
         self.memory.first_unstored = 0 if deleted else number
         outcome = "spans are sent from memory, and a crash loses them" if self.info.destinations else "nothing is kept"
         folder = os.path.dirname(os.path.dirname(os.path.dirname(self.stream.path)))
-        warn_once(f"cannot write the journal in {folder} ({error.strerror}): {outcome}", key="journal folder")
+        log_warning_once(f"cannot write the journal in {folder} ({error.strerror}): {outcome}", key="journal folder")
 
     def check_folder(self) -> None:
         """A deleted file takes writes as before, so only a look shows that they go nowhere."""
@@ -193,8 +195,8 @@ class Writer:
                 if not self.in_memory:
                     self._retention.reserve((self._segment.used or 0) + SEAL_ROOM - self._segment.size)
             except OSError:
-                pass_on_interrupt()  # The ledger stays too high until its next count.
-            self._retention.announce()
+                reraise_signal_exception()  # The ledger stays too high until its next count.
+            self._retention.warn_of_drops()
 
     def disown(self) -> None:
         """In a forked child: the file is the parent's."""
@@ -212,5 +214,5 @@ def _shrunk(record: tuple[Any, ...]) -> bytes:
             return [item[:64] if isinstance(item, str) else shrink(item) for item in value[:32]]
         return value
 
-    warn_once(f"a record was past the limit of {MAX_RECORD} bytes (MAX_RECORD), so its values were cut")
+    log_warning_once(f"a record was past the limit of {MAX_RECORD} bytes (MAX_RECORD), so its values were cut")
     return frame([shrink(field) for field in record])

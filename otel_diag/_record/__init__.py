@@ -1,1 +1,1 @@
-"""The one recording core, behind every API and integration."""
+"""One span's life, from its start to its end in the journal. Every API and integration records through here."""

@@ -1,63 +1,51 @@
-"""All that is static about a traced function, worked out once."""
+"""What stays the same across the calls of a traced function, worked out once at decoration."""
 
 from __future__ import annotations
 
-import functools
 import itertools
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from types import CodeType
 from typing import TYPE_CHECKING, Any
 
-from .._guard import warn_once
+from .. import _schema as schema
+from .._guard import log_warning_once
+from .._hooks.signatures import definition_of, signature_of
 from .._values import HIDDEN, Attributes, Scalar
 from .._values.text import label
 
 if TYPE_CHECKING:
-    from inspect import Signature
-
     from .._values.capture import Capture
 
-_SITE = 1  # The record's tag. Importing it would load the journal's libraries while tracing is off.
+# The same as `records.SITE`. Importing that would load the journal's libraries while tracing is off.
+_SITE_TAG = 1
 _MOST_KEYWORDS = 64
+# These methods raise StopIteration as part of their normal work.
+_ITERATOR_METHODS = ("__next__", "__anext__", "send", "asend")
 _ids = itertools.count()
 
-
-def signature_of(function: Callable[..., Any]) -> Signature | None:
-    import inspect
-
-    try:
-        if sys.version_info >= (3, 14):
-            import annotationlib
-
-            return inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
-        return inspect.signature(function)
-    except Exception:
-        return None  # Many builtins have none.
-
-
-def definition_of(function: Any) -> Any:
-    """The function that the user wrote, below decorators and partials."""
-    for _ in range(50):
-        inner = function.func if isinstance(function, functools.partial) else getattr(function, "__wrapped__", None)
-        if inner is None:
-            break
-        function = inner
-    return function
+# Recorded values, in the order of a callsite's positional parameters.
+Arguments = Sequence[Scalar | None]
 
 
 class Callsite:
-    def __init__(self, name: str, attributes: Attributes, positional: Iterable[str] = ()) -> None:
+    """The name, location and parameters of a traced function, or the kind of a `with` block.
+
+    The journal stores these once in each segment, and every span refers to them by `id`.
+    """
+
+    def __init__(self, name: str, attributes: Attributes, positional_names: Iterable[str] = ()) -> None:
         self.id = next(_ids)
         self.name = label(name)
         self.attributes = attributes
-        self.positional = tuple(positional)
-        self.keys = [f"diag.arg.{each}" for each in self.positional]
-        self.record = (_SITE, self.id, self.name, attributes, self.keys)
-        self.rest = "args"
-        self.skip: frozenset[str] = frozenset()
-        self.unknown_skips: Sequence[str] = ()
+        self.positional_names = tuple(positional_names)
+        self.positional_keys = [schema.ARGUMENT_PREFIX + each for each in self.positional_names]
+        self.record = (_SITE_TAG, self.id, self.name, attributes, self.positional_keys)
+        self.skipped: frozenset[str] = frozenset()
         self.stops_iteration = False
-        self.plain_for: Capture | None = None  # Settings under which no positional argument is skipped or hidden.
+        self._varargs_name = "args"
+        self._misspelt_skips: Sequence[str] = ()
+        # Under these settings no positional argument is skipped or secret, so calls can take the quick path.
+        self._quick_capture: Capture | None = None
 
     @classmethod
     def of(
@@ -68,56 +56,64 @@ class Callsite:
         skip: Iterable[str] = (),
         attributes: Attributes | None = None,
     ) -> Callsite:
-        defined = definition_of(function)
-        named = next((each for each in (function, defined) if hasattr(each, "__qualname__")), type(defined))
-        module = getattr(named, "__module__", None)
-        static: Attributes = {
-            "diag.kind": kind,
-            "code.function.name": label(f"{module}.{named.__qualname__}" if module else f"{named.__qualname__}"),
-        }
-        code = getattr(defined, "__code__", None) or getattr(type(defined).__call__, "__code__", None)
-        if type(code) is type(cls.of.__code__):
-            static |= {"code.file.path": label(code.co_filename, 4096), "code.line.number": code.co_firstlineno}
+        definition = definition_of(function)
+        # A partial or a callable object has no name of its own, so its function or its class lends one.
+        named = next((each for each in (function, definition) if hasattr(each, "__qualname__")), type(definition))
         signature = signature_of(function)
         parameters = list(signature.parameters.values()) if signature else []
         site = cls(
             name or f"{named.__qualname__}",
-            static | (attributes or {}),
+            {schema.KIND: kind, **_code_attributes(named, definition), **(attributes or {})},
             [each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)],
         )
-        site.rest = next((each.name for each in parameters if each.kind is each.VAR_POSITIONAL), "args")
-        site.skip = frozenset(skip)
-        if signature and not any(each.kind is each.VAR_KEYWORD for each in parameters):
-            site.unknown_skips = sorted(site.skip - {"return", *signature.parameters})
-        site.stops_iteration = getattr(named, "__name__", "") in ("__next__", "__anext__", "send", "asend")
+        site.skipped = frozenset(skip)
+        site.stops_iteration = getattr(named, "__name__", "") in _ITERATOR_METHODS
+        site._varargs_name = next((each.name for each in parameters if each.kind is each.VAR_POSITIONAL), "args")
+        takes_any_keyword = any(each.kind is each.VAR_KEYWORD for each in parameters)
+        if signature and not takes_any_keyword:
+            site._misspelt_skips = sorted(site.skipped - {"return", *signature.parameters})
         return site
 
-    def named(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-        yield from zip(self.positional, args, strict=False)
-        if len(args) > len(self.positional):
-            yield self.rest, args[len(self.positional) :]
+    def named_arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+        """Each argument of a call with the name of its parameter."""
+        yield from zip(self.positional_names, args, strict=False)
+        if len(args) > len(self.positional_names):
+            yield self._varargs_name, args[len(self.positional_names) :]
         yield from itertools.islice(kwargs.items(), _MOST_KEYWORDS)
 
-    def capture(
+    def capture_arguments(
         self, capture: Capture, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[Sequence[Scalar | None], Attributes | None]:
-        """Values in the order of `positional`, and the other arguments as attributes."""
-        if self.plain_for is capture and not kwargs and len(args) <= len(self.positional):
+    ) -> tuple[Arguments, Attributes | None]:
+        """A call's arguments as they are recorded: as plain values in order where possible, else as attributes."""
+        if self._quick_capture is capture and not kwargs and len(args) <= len(self.positional_names):
             return capture.arguments(args), None
-        if self.plain_for is not capture:
-            for name in self.unknown_skips:  # Here, and not at decoration: while tracing is off, nothing is said.
-                warn_once(f"{self.name} has no argument {name!r} to skip; its other arguments are recorded")
-            if not any(name in self.skip or capture.redactor.is_secret(name) for name in self.positional):
-                self.plain_for = capture
-        return [], self.attributes_for(capture, self.named(args, kwargs), capture.argument)
+        if self._quick_capture is not capture:
+            # This is said here and not at decoration, because nothing is printed while tracing is off.
+            for name in self._misspelt_skips:
+                log_warning_once(f"{self.name} has no argument {name!r} to skip; its other arguments are recorded")
+            if not any(name in self.skipped or capture.redactor.is_secret(name) for name in self.positional_names):
+                self._quick_capture = capture
+        return [], self.argument_attributes(capture, self.named_arguments(args, kwargs), capture.argument)
 
-    def attributes_for(
-        self, capture: Capture, named: Iterable[tuple[str, Any]], show: Callable[[Any], Scalar | None]
+    def argument_attributes(
+        self, capture: Capture, arguments: Iterable[tuple[str, Any]], to_value: Callable[[Any], Scalar | None]
     ) -> Attributes:
-        found: Attributes = {}
-        for name, value in named:
-            if name not in self.skip and capture.mode != "none":
-                shown = HIDDEN if capture.redactor.is_secret(name) else show(value)
-                if shown is not None:
-                    found[label("diag.arg." + name)] = shown
-        return found
+        """An attribute for each named argument that is not skipped. A secret's value is hidden."""
+        attributes: Attributes = {}
+        for name, argument in arguments:
+            if name not in self.skipped and capture.mode != "none":
+                value = HIDDEN if capture.redactor.is_secret(name) else to_value(argument)
+                if value is not None:
+                    attributes[label(schema.ARGUMENT_PREFIX + name)] = value
+        return attributes
+
+
+def _code_attributes(named: Any, definition: Any) -> Attributes:
+    module = getattr(named, "__module__", None)
+    full_name = f"{module}.{named.__qualname__}" if module else f"{named.__qualname__}"
+    attributes: Attributes = {schema.FUNCTION_NAME: label(full_name)}
+    code = getattr(definition, "__code__", None) or getattr(type(definition).__call__, "__code__", None)
+    if type(code) is CodeType:
+        attributes[schema.FILE_PATH] = label(code.co_filename, 4096)
+        attributes[schema.LINE_NUMBER] = code.co_firstlineno
+    return attributes

@@ -1,64 +1,29 @@
-"""Gives each failure one origin, however many spans its exception leaves."""
+"""Records failures. Each has one origin, the span with its `exception` event, and fails every span that it leaves."""
 
 from __future__ import annotations
 
 import enum
 import sys
-import weakref
 from time import time_ns
-from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._journal import records as r
+from .. import _schema as schema
+from .._journal import records
 from .._values import Attributes
 from .._values.printing import printed
-from .._values.stacks import link_of, traceback_of
-from .._values.static import derives_from, full_name, instance_dict
-from .._values.text import label
-from .otel import exception_attributes
-from .paths import record_paths
+from .._values.stacks import came_from_worker, stack_trace
+from .._values.static import full_name, instance_dict
+from .._values.text import STACK_TRACE_BYTES, label
+from .argument_paths import record_argument_paths
+from .base_span import BaseSpan, RootFailures
+from .callsite import Callsite
+from .failure_tracker import Failure, FailureTracker
 
-if TYPE_CHECKING:
-    from .callsite import Callsite
-    from .span import Span
-
-_REMEMBERED = 256
-_MOST_CAUSES = 32
-_PATH_SECONDS = 1.0
-_GENERATORS = 0x20 | 0x200  # CO_GENERATOR and CO_ASYNC_GENERATOR, without importing `inspect`.
-
-
-class Failure(NamedTuple):
-    origin: bytes
-    ordinal: int
-    code: Attributes
-    node: bytes | None  # The origin's nearest node.
-
-
-class _Sighting(NamedTuple):
-    """Recognises an exception again without marking it or keeping it, and so its frames, alive."""
-
-    failure: Failure
-    span: Span | None  # None once it has left its root.
-    reference: weakref.ref[BaseException] | None
-    # Builtin exceptions take no weak reference, and addresses are reused: this is where it was when last seen.
-    place: tuple[int, int, Any, int] | None
-    wording: int = 0  # At a root, a hash that outlasts a replaced traceback.
-
-
-class Ledger:
-    """The failures below one local root."""
-
-    def __init__(self) -> None:
-        self.count = 0
-        self.has_code = False
-        self.path_seconds = _PATH_SECONDS
-        self.sightings: dict[int, _Sighting] = {}
-
-
-_escaped: dict[int, _Sighting] = {}  # Exceptions that have left a root. One of them may end the process.
+# The exceptions that have left a local root. One of them may go on to end the process.
+_escaped: FailureTracker[BaseSpan] = FailureTracker()
 
 
 def is_failure(error: BaseException, site: Callsite) -> bool:
+    """False for the exceptions that only steer a program, such as `sys.exit(0)` or the end of an iterator."""
     if isinstance(error, SystemExit):
         return not (error.code is None or (isinstance(error.code, int) and error.code == 0))
     if isinstance(error, StopIteration | StopAsyncIteration):
@@ -67,165 +32,145 @@ def is_failure(error: BaseException, site: Callsite) -> bool:
 
 
 def code_attributes(code: object) -> Attributes:
+    """The attributes of an error code, which is an Enum member, a number or text."""
     if code is None:
         return {}
-    name, number = (code.name, code.value) if isinstance(code, enum.Enum) else (code, code)
-    found: Attributes = {"diag.error.code": label(printed(name))}
+    name = code.name if isinstance(code, enum.Enum) else code
+    number = code.value if isinstance(code, enum.Enum) else code
+    attributes: Attributes = {schema.ERROR_CODE: label(printed(name))}
     if type(number) is int and abs(number) < 2**63:
-        found["diag.error.number"] = number
-    return found
+        attributes[schema.ERROR_NUMBER] = number
+    return attributes
 
 
-def reported(span: Span, message: object, code: object, error: BaseException | None, kind: str) -> None:
-    """A failure that the program states. It fails the nearest node even if the program goes on inside it."""
-    text, codes = span.session.capture.message(message), code_attributes(code)
+def exception_attributes(span: BaseSpan, error: BaseException | None, error_type: str, message: str) -> Attributes:
+    """The attributes of an `exception` event. Without an exception that has been raised, the stack is the caller's."""
+    capture = span.recorder.capture
+    stack = stack_trace(error, f"{error_type}: {message}")
+    attributes: Attributes = {
+        schema.EXCEPTION_TYPE: error_type,
+        schema.EXCEPTION_MESSAGE: message,
+        schema.EXCEPTION_STACKTRACE: capture.tail(stack.text, STACK_TRACE_BYTES),
+    }
+    if stack.raised_at:
+        attributes[schema.ERROR_RAISED_AT] = label(stack.raised_at, 4096)
+    if error is not None and came_from_worker(error):
+        attributes[schema.ERROR_FROM_WORKER] = True
+    return attributes
+
+
+def record_stated_failure(
+    span: BaseSpan, message: object, code: object, error: BaseException | None, error_type: str
+) -> None:
+    """Records a failure that the program states itself. It fails the nearest node even if the program goes on."""
+    text = span.recorder.capture.message(message)
+    codes = code_attributes(code)
     if error is not None:
-        kind = full_name(type(error))
-    kind = label(kind or str(codes.get("diag.error.code", "failure")))
-    sightings = _ledger(span).sightings
-    seen = _recognise(sightings, span, error) if error is not None else None
-    failure = seen or _originate(span, error, kind, text, codes)
-    _fail(span, failure, kind, text)
-    if (node := _nearest_node(span)) is not None and node.open:
-        _fail(node, failure, kind, text)
-    # `except X: fail(...); raise` is one failure.
-    for each in (error, sys.exc_info()[1]):
-        if each is not None and (each is error or _recognise(sightings, span, each) is None):
-            _remember(sightings, span, each, failure)
+        error_type = full_name(type(error))
+    error_type = label(error_type or str(codes.get(schema.ERROR_CODE, "failure")))
+
+    failure = _recognise(span, error) if error is not None else None
+    if failure is None:
+        failure = _begin_failure(span, error, error_type, text, codes)
+    _mark_failed(span, failure, error_type, text)
+    node = _nearest_node(span)
+    if node is not None and node.is_open:
+        _mark_failed(node, failure, error_type, text)
+
+    tracker = _root_failures(span).tracker
+    if error is not None:
+        tracker.remember(error, failure, span)
+    # `except X: fail(...); raise` is one failure, so the exception being handled is remembered too.
+    handled = sys.exc_info()[1]
+    if handled is not None and handled is not error and _recognise(span, handled) is None:
+        tracker.remember(handled, failure, span)
 
 
-def raised(span: Span, error: BaseException) -> None:
+def record_exception_leaving(span: BaseSpan, error: BaseException) -> None:
+    """Fails a span that an exception is leaving. The first span that it leaves is its origin."""
     if not is_failure(error, span.site):
         return
-    kind, text = label(full_name(type(error))), span.session.capture.message(error)
+    error_type = label(full_name(type(error)))
+    message = span.recorder.capture.message(error)
     if isinstance(error, SystemExit) and isinstance(error.code, int):
-        text = f"exit code {text}"
-    ledger = _ledger(span)
-    failure = _recognise(ledger.sightings, span, error)
+        message = f"exit code {message}"
+
+    failure = _recognise(span, error)
     if failure is None:
         code = instance_dict(error).get("error_code")
-        failure = _originate(span, error, kind, text, code_attributes(code if isinstance(code, enum.Enum) else None))
-    _fail(span, failure, kind, text or kind)
-    if span.call is not None:
-        ledger.path_seconds -= record_paths(span, ledger.path_seconds)
+        codes = code_attributes(code) if isinstance(code, enum.Enum) else {}
+        failure = _begin_failure(span, error, error_type, message, codes)
+    _mark_failed(span, failure, error_type, message or error_type)
+
+    root_failures = _root_failures(span)
+    if span.call_arguments is not None:
+        root_failures.path_seconds_left -= record_argument_paths(span, root_failures.path_seconds_left)
     if span.root is None:
-        span.write((r.ESCAPE, span.span_id, failure.origin, failure.ordinal))
-        _remember(_escaped, None, error, failure)
+        span.write((records.ESCAPE, span.span_id, failure.origin_id, failure.number))
+        _escaped.remember(error, failure, None)
     else:
-        _remember(ledger.sightings, span, error, failure)
+        root_failures.tracker.remember(error, failure, span)
 
 
 def describe_uncaught(error: BaseException) -> Attributes:
-    """The exception that ends the process, and the failure that it continues. `origin` is empty if it is none."""
-    failure = None
-    for each in _related(error, through_handlers=True):
-        if (sighting := _escaped.get(id(each))) and (_is_same(sighting, each) or sighting.wording == _wording(each)):
-            failure = sighting.failure
-            break
-    origin, index = (failure.origin.hex(), failure.ordinal) if failure else ("", 0)
-    return {"type": label(full_name(type(error))), "origin": origin, "index": index}
+    """The journal's note on the exception that ends the process. `origin` is empty if it continues no failure."""
+    failure = _escaped.recognise(error, lambda _: True, through_handlers=True)
+    return {
+        "type": label(full_name(type(error))),
+        "origin": failure.origin_id.hex() if failure else "",
+        "index": failure.number if failure else 0,
+    }
 
 
-def _wording(error: BaseException) -> int:
-    return hash((id(type(error)), printed(error)))
-
-
-def _ledger(span: Span) -> Ledger:
+def _root_failures(span: BaseSpan) -> RootFailures:
     root = span.root or span
-    if root.all_failures is None:
-        root.all_failures = Ledger()
-    return root.all_failures
+    if root.root_failures is None:
+        root.root_failures = RootFailures()
+    return root.root_failures
 
 
-def _nearest_node(span: Span | None) -> Span | None:
+def _recognise(span: BaseSpan, error: BaseException) -> Failure | None:
+    def is_inside_span(seen_in: BaseSpan | None) -> bool:
+        return seen_in is not None and span in seen_in.outwards()
+
+    return _root_failures(span).tracker.recognise(error, is_inside_span)
+
+
+def _nearest_node(span: BaseSpan | None) -> BaseSpan | None:
     while span is not None and not span.is_node:
-        span = span.outer
+        span = span.enclosing
     return span
 
 
-def _originate(span: Span, error: BaseException | None, kind: str, message: str, code: Attributes) -> Failure:
+def _begin_failure(
+    span: BaseSpan, error: BaseException | None, error_type: str, message: str, codes: Attributes
+) -> Failure:
+    """Makes `span` the origin of a new failure, and counts that on the root."""
     node = _nearest_node(span)
-    failure = Failure(span.span_id, span.own_failures, code, node.span_id if node else None)
-    span.own_failures += 1
-    origin: Attributes = {"diag.error.origin": True}
-    span.event("exception", exception_attributes(span, error, kind, message) | code | origin, time_ns())
+    failure = Failure(span.span_id, span.failures_begun_here, codes, node.span_id if node else None)
+    span.failures_begun_here += 1
+    origin: Attributes = {schema.ERROR_ORIGIN: True}
+    attributes = exception_attributes(span, error, error_type, message) | codes | origin
+    span.event(schema.EXCEPTION_EVENT, attributes, time_ns())
     span.set(origin)
     if span.journal is not None:
         span.journal.failures += 1
-    root, ledger = span.root or span, _ledger(span)
-    ledger.count += 1
-    totals: Attributes = {"diag.error.count": ledger.count}
-    if code and not ledger.has_code:
-        ledger.has_code, totals["diag.error.first_code"] = True, code["diag.error.code"]
-    if root.open:
+
+    root_failures = _root_failures(span)
+    root_failures.count += 1
+    totals: Attributes = {schema.ERROR_COUNT: root_failures.count}
+    if codes and not root_failures.has_code:
+        root_failures.has_code = True
+        totals[schema.ERROR_FIRST_CODE] = codes[schema.ERROR_CODE]
+    root = span.root or span
+    if root.is_open:
         root.set(totals)
     return failure
 
 
-def _fail(span: Span, failure: Failure, kind: str, message: str) -> None:
-    span.set_failed(kind, message)
-    if failure.code and not span.has_code and span.span_id in (failure.origin, failure.node):
-        span.has_code = True
+def _mark_failed(span: BaseSpan, failure: Failure, error_type: str, message: str) -> None:
+    span.set_failed(error_type, message)
+    # Only the origin and its node get the code, so that a search for it finds the place and not the whole path.
+    if failure.code and not span.has_error_code and span.span_id in (failure.origin_id, failure.node_id):
+        span.has_error_code = True
         span.set(failure.code)
-
-
-def _remember(sightings: dict[int, _Sighting], span: Span | None, error: BaseException, failure: Failure) -> None:
-    head, wording = traceback_of(error), _wording(error) if span is None else 0
-    # `contextlib` throws an exception into its generator, and then takes that frame off the traceback again.
-    while head and head.tb_next and head.tb_frame.f_code.co_flags & _GENERATORS:
-        head = head.tb_next
-    try:
-        sighting = _Sighting(failure, span, weakref.ref(error), None, wording)
-    except TypeError:
-        place = (id(type(error)), id(head), head.tb_frame.f_code, head.tb_lasti) if head else None
-        sighting = _Sighting(failure, span, None, place or (id(type(error)), 0, printed(error), 0), wording)
-    sightings.pop(id(error), None)
-    sightings[id(error)] = sighting
-    if len(sightings) > _REMEMBERED:
-        for oldest in list(sightings)[: _REMEMBERED // 4]:  # From a copy, since other threads add to it.
-            sightings.pop(oldest, None)
-
-
-def _recognise(sightings: dict[int, _Sighting], span: Span, error: BaseException) -> Failure | None:
-    """The failure that this exception continues: it is, wraps or groups one that was seen inside `span`."""
-    for each in _related(error) if sightings else ():
-        sighting = sightings.get(id(each))
-        if sighting and _is_same(sighting, each) and (sighting.reference or _is_within(sighting.span, span)):
-            return sighting.failure
-    return None
-
-
-def _related(error: BaseException, *, through_handlers: bool = False) -> list[BaseException]:
-    """The exception, its causes and its members. `through_handlers` adds those that were being handled."""
-    found = [error]
-    for each in found:
-        if len(found) >= _MOST_CAUSES:
-            break
-        cause = link_of(each, "__cause__")
-        if cause is None and (through_handlers or link_of(each, "__suppress_context__")):
-            cause = link_of(each, "__context__")
-        if isinstance(cause, BaseException):
-            found.append(cause)
-        if derives_from(type(each), "builtins", "BaseExceptionGroup"):
-            found += each.exceptions[:_MOST_CAUSES]  # type: ignore[attr-defined]
-    return found
-
-
-def _is_same(sighting: _Sighting, error: BaseException) -> bool:
-    if sighting.reference is not None:
-        return sighting.reference() is error
-    assert sighting.place is not None
-    if not sighting.place[1]:  # It had not been raised yet.
-        return sighting.place == (id(type(error)), 0, printed(error), 0)
-    entry = traceback_of(error)
-    while entry is not None:
-        if (id(type(error)), id(entry), entry.tb_frame.f_code, entry.tb_lasti) == sighting.place:
-            return True
-        entry = entry.tb_next
-    return False
-
-
-def _is_within(inner: Span | None, span: Span) -> bool:
-    while inner is not None and inner is not span:
-        inner = inner.outer
-    return inner is span

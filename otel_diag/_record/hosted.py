@@ -1,110 +1,133 @@
-"""Hosted mode: each span comes from the application's tracer, and is journalled only if that was asked for."""
+"""Starts spans in hosted mode, where each one comes from the application's own tracer."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from functools import cached_property
 from time import time_ns
 from typing import TYPE_CHECKING, Any
 
 from opentelemetry import trace
 
-from .._journal import records as r
+from .. import _schema as schema
+from .._journal import records
+from .._settings.table import Settings
 from .._values import Attributes, Scalar
 from .._version import __version__
-from .otel import SPAN_KEY, Context, get_context, set_context, span_context
-from .runtime import set_current
-from .session import Session, random_bits
+from .callsite import Arguments, Callsite
+from .context import set_current_span
+from .otel_api import SPAN_KEY, OtelContext, get_otel_context, set_otel_context, span_context
+from .recorder import Recorder, random_bits
 from .span import Span
-from .steps import Step
+from .steps import RunningStep
 
 if TYPE_CHECKING:
-    from .callsite import Callsite
-    from .plan import Plan
+    from .._journal.writer import Journal
 
 
-class HostedSession(Session):
-    def __init__(self, plan: Plan, provider: trace.TracerProvider) -> None:
-        super().__init__(plan)
+class HostedRecorder(Recorder):
+    """Starts each span in the application's tracer, which exports it. With `keeps_journal` it is journalled too."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        process_parent: Span | None,
+        open_journal: Callable[[], Journal],
+        close_journals: Callable[[], None],
+        *,
+        provider: trace.TracerProvider,
+        keeps_journal: bool,
+        host_knows_parent: bool,
+    ) -> None:
+        """`host_knows_parent` says that `process_parent` reaches the application's backend, to be a parent there."""
+        super().__init__(settings, process_parent, open_journal, close_journals)
         self._tracer = provider.get_tracer("otel_diag", __version__)
-        self._journals = plan.asked
-        self._destinations = []
-        # The root of our own run never reaches the application's backend, so it cannot be a parent there.
-        self._host_parent = self._process_parent if plan.inherited.run is None else None
+        self._keeps_journal = keeps_journal
+        self._parent_in_host = process_parent if host_knows_parent else None
 
     def start(
         self,
-        outer: Span | None,
+        current: Span | None,
         site: Callsite,
-        arguments: Sequence[Scalar | None],
+        arguments: Arguments,
         attributes: Attributes | None,
         name: str | None = None,
         node_id: int | str | None = None,
     ) -> Span:
-        journal = self.journal
-        if self._journals and (journal is None or journal.closed):
-            journal = self._open_journal()
+        # The first lines repeat those of `Recorder.start`, because sharing them would cost a call for each span.
+        journal = self._journal
+        if self._keeps_journal and (journal is None or journal.closed):
+            journal = self._journal = self._open_journal()
         span = HostedSpan()
-        span.session = self
+        span.recorder = self
         span.site = site
         span.journal = journal
-        span.before = outer
-        span.context_before = context = get_context()
-        if outer is not None and outer.open and outer.journal is journal:  # What `_nest` would find, a call sooner.
-            span.outer = outer
-            span.root = outer.root or outer
-            span.node_id = node_id = outer.node_id if node_id is None else node_id
-            every, flags = _attributes_of(site, arguments, attributes, node_id), 0
+        span.previous_current = current
+        span.previous_otel_context = otel_context = get_otel_context()
+        if current is not None and current.is_open and current.journal is journal:
+            # Nearly every span is directly below one of ours. The other branch gives the same, one call later.
+            span.enclosing = current
+            span.root = current.root or current
+            span.node_id = node_id = current.node_id if node_id is None else node_id
+            ancestor: Span | None = current
+            root_flag = 0
+            all_attributes = _all_attributes(site, arguments, attributes, node_id)
         else:
-            outer, flags = self._nest(span, outer, node_id)
-            every = _attributes_of(site, arguments, attributes, span.node_id) | {"diag.error.count": 0}
-        if self._host_parent is not None and context.get(SPAN_KEY) is None:
-            context = Context({**context, SPAN_KEY: self._host_parent})
-        span.host = host = self._tracer.start_span(name or site.name, context, attributes=every)
+            ancestor, root_flag = self._nest(span, current, node_id)
+            all_attributes = _all_attributes(site, arguments, attributes, span.node_id) | {schema.ERROR_COUNT: 0}
+        if self._parent_in_host is not None and otel_context.get(SPAN_KEY) is None:
+            otel_context = OtelContext({**otel_context, SPAN_KEY: self._parent_in_host})
+        span.host = host = self._tracer.start_span(name or site.name, otel_context, attributes=all_attributes)
         if journal is not None:
-            parent = _parent_in_host(span, context.get(SPAN_KEY))
-            ancestor = outer.span_id if outer is not None and outer.span_id != parent else None
+            parent_id = _id_of(otel_context.get(SPAN_KEY))
+            if span.span_id in (parent_id, bytes(8)):
+                # A disabled tracer hands back the parent or an invalid span, and the journal needs distinct ids.
+                span.span_id = random_bits(64).to_bytes(8, "big")
+            ancestor_id = ancestor.span_id if ancestor is not None and ancestor.span_id != parent_id else None
             journal.write(
                 (
-                    r.START, span.span_id, time_ns(), site.id, span.trace_id, parent, flags | span.flags, span.node_id,
-                    arguments, attributes, name, ancestor,
+                    records.START, span.span_id, time_ns(), site.id, span.trace_id, parent_id, root_flag | span.flags,
+                    span.node_id, arguments, attributes, name, ancestor_id,
                 ),
                 site,
             )  # fmt: skip
         try:
-            set_current(span)
-            set_context(Context({**context, SPAN_KEY: host}))
-        except BaseException:  # A signal, as in `Session.start`.
+            set_current_span(span)
+            set_otel_context(OtelContext({**otel_context, SPAN_KEY: host}))
+        except BaseException:
+            # A signal handler has raised. The caller never gets this span, so it would stay current for ever.
             span.finish()
             raise
         return span
 
 
-def _attributes_of(
-    site: Callsite, arguments: Sequence[Scalar | None], attributes: Attributes | None, node_id: int | str | None
+def _all_attributes(
+    site: Callsite, arguments: Arguments, attributes: Attributes | None, node_id: int | str | None
 ) -> dict[str, Any]:
-    every: dict[str, Any] = site.attributes.copy()
-    keys, index = site.keys, 0
-    for value in arguments:  # Quicker than `update(zip(...))`.
-        every[keys[index]] = value
+    """The parts that the journal stores apart, as the one dictionary that the application's tracer takes."""
+    merged: dict[str, Any] = site.attributes.copy()
+    keys = site.positional_keys
+    index = 0
+    for value in arguments:  # This loop is quicker than `update(zip(...))` and than `enumerate`.
+        merged[keys[index]] = value
         index += 1  # noqa: SIM113
     if attributes:
-        every.update(attributes)
+        merged.update(attributes)
     if node_id is not None:
-        every["diag.node.id"] = node_id
-    return every
+        merged[schema.NODE_ID] = node_id
+    return merged
 
 
-def _parent_in_host(span: Span, above: Any) -> bytes | None:
-    context = trace.INVALID_SPAN_CONTEXT if above is None else above.get_span_context()
-    parent = context.span_id.to_bytes(8, "big") if context.is_valid else None
-    if span.span_id in (parent, bytes(8)):  # A disabled tracer hands back its parent.
-        span.span_id = random_bits(64).to_bytes(8, "big")
-    return parent
+def _id_of(otel_span: Any) -> bytes | None:
+    context = trace.INVALID_SPAN_CONTEXT if otel_span is None else otel_span.get_span_context()
+    return context.span_id.to_bytes(8, "big") if context.is_valid else None
 
 
 class HostedSpan(Span):
-    """Its ids are those of the application's span. Most are never asked for, so they are converted late."""
+    """A span that passes all it records on to `host`, the application's span.
+
+    Its ids are the host's. Most spans are never asked for them, so they are converted only on demand.
+    """
 
     host: trace.Span
 
@@ -118,9 +141,9 @@ class HostedSpan(Span):
 
     @cached_property
     def flags(self) -> int:  # type: ignore[override]
-        return r.HOSTED | self.host.get_span_context().trace_flags & r.SAMPLED
+        return records.HOSTED | (self.host.get_span_context().trace_flags & records.SAMPLED)
 
-    def step(self, site: Callsite, arguments: Sequence[Scalar | None], attributes: Attributes | None) -> Step:
+    def start_step(self, site: Callsite, arguments: Arguments, attributes: Attributes | None) -> RunningStep:
         return _HostedStep(self, site, arguments, attributes)
 
     def set(self, attributes: Attributes) -> None:
@@ -131,8 +154,9 @@ class HostedSpan(Span):
     def event(self, name: str, attributes: Attributes, time: int) -> None:
         if self.journal is not None:
             super().event(name, attributes, time)
-        node_id = self.node_id
-        self.host.add_event(name, attributes if node_id is None else attributes | {"diag.node.id": node_id}, time)
+        if self.node_id is not None:
+            attributes = attributes | {schema.NODE_ID: self.node_id}
+        self.host.add_event(name, attributes, time)
 
     def link(self, trace_id: bytes, span_id: bytes, attributes: Attributes) -> None:
         super().link(trace_id, span_id, attributes)
@@ -142,26 +166,28 @@ class HostedSpan(Span):
         super()._set_error_status(message)
         self.host.set_status(trace.Status(trace.StatusCode.ERROR, message))
 
-    def _end(self, result: Scalar | None, time: int | None = None) -> None:
+    def _write_end(self, result: Scalar | None, time: int | None = None) -> None:
         if self.journal is not None:
-            super()._end(result, time)
+            super()._write_end(result, time)
         if result is not None:
-            self.host.set_attribute("diag.return", result)
+            self.host.set_attribute(schema.RETURN, result)
         self.host.end(time)
 
 
-class _HostedStep(Step):
+class _HostedStep(RunningStep):
+    """A step that becomes an event of the application's span when it ends, since such an event cannot be changed."""
+
     __slots__ = ()
     span: HostedSpan
 
-    def finish(self, result: Scalar | None, failure: Attributes | None = None) -> None:
+    def finish(self, result: Scalar | None, error_attributes: Attributes | None = None) -> None:
         span = self.span
         if span.journal is not None:
-            super().finish(result, failure)
-        if span.open:
-            every = _attributes_of(self._site, self._arguments, self._attributes, span.node_id)
+            super().finish(result, error_attributes)
+        if span.is_open:
+            attributes = _all_attributes(self._site, self._arguments, self._attributes, span.node_id)
             if result is not None:
-                every["diag.return"] = result
-            if failure:
-                every.update(failure)
-            span.host.add_event(self._site.name, every, self._time)
+                attributes[schema.RETURN] = result
+            if error_attributes:
+                attributes.update(error_attributes)
+            span.host.add_event(self._site.name, attributes, self._time)

@@ -2,103 +2,125 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .._guard import fault, pass_on_interrupt, warn_once
+from .. import _schema as schema
+from .._guard import log_internal_error, log_warning_once, reraise_signal_exception
 from .._values import Attributes, Scalar
+from .._values.capture import Capture
 from .._values.tensors import describer_for
 from .._values.text import label
-from .entry import Node
+from .callsite import Callsite
+from .graph_node import GraphNode
+from .span import Producer, Span, SpanRecorder
 
-if TYPE_CHECKING:
-    from .callsite import Callsite
-    from .session import Session
-    from .span import Span
-
-_MOST_NAMES = 1024
-_NAMES_SHOWN = 64
-_NODE_TEXTS = [(Node._fields.index(name), f"diag.node.{name}") for name in ("op", "name", "module", "source")]
+_MOST_NAMES_LINKED = 1024
+_MOST_NAMES_SHOWN = 64
+# NumPy's kinds for text, objects and integers. Integers can be names too, since TFLite lists tensors by index.
+_DTYPE_KINDS_OF_NAMES = ("U", "S", "T", "O", "i", "u")
+# The position of each text field in a `GraphNode`, with its attribute.
+_TEXT_FIELDS = [
+    (GraphNode._fields.index("op"), schema.NODE_OP),
+    (GraphNode._fields.index("name"), schema.NODE_NAME),
+    (GraphNode._fields.index("module"), schema.NODE_MODULE),
+    (GraphNode._fields.index("source"), schema.NODE_SOURCE),
+]
 
 
 def start_node(
-    session: Session, outer: Span | None, site: Callsite, node: Node, title: str, attributes: Attributes
+    recorder: SpanRecorder, current: Span | None, site: Callsite, node: GraphNode, name: str, attributes: Attributes
 ) -> Span:
-    capture = session.capture
-    for index, key in _NODE_TEXTS:
-        if node[index] is not None and (text := capture.name(node[index])):
+    """Starts a node's span. It is named after its op, or else `name`."""
+    capture = recorder.capture
+    for position, key in _TEXT_FIELDS:
+        if node[position] is not None and (text := capture.name(node[position])):
             attributes[key] = text
-    if "diag.node.op" in attributes:
-        title = f"node {attributes['diag.node.op']}"
-    if inputs := _names(session, node.inputs):
-        attributes["diag.node.inputs"] = [*inputs[:_NAMES_SHOWN]]
-    if outputs := _names(session, node.outputs):
-        attributes["diag.node.outputs"] = [*outputs[:_NAMES_SHOWN]]
-    identity = node.id if type(node.id) is str else capture.plain(node.id)
-    node_id = identity if type(identity) is int else label(str(identity))
-    span = session.start(outer, site, [], attributes, title, node_id)
+    if schema.NODE_OP in attributes:
+        name = f"node {attributes[schema.NODE_OP]}"
+    if inputs := _value_names(capture, node.inputs):
+        attributes[schema.NODE_INPUTS] = [*inputs[:_MOST_NAMES_SHOWN]]
+    if outputs := _value_names(capture, node.outputs):
+        attributes[schema.NODE_OUTPUTS] = [*outputs[:_MOST_NAMES_SHOWN]]
+    given_id = node.id if type(node.id) is str else capture.plain(node.id)
+    node_id = given_id if type(given_id) is int else label(str(given_id))
+
+    span = recorder.start(current, site, [], attributes, name, node_id)
     span.is_node = True
     try:
         if inputs or outputs:
-            _link_producers(span, inputs, outputs)
+            scopes = _naming_scopes(span)
+            _link_to_producers(span, inputs, scopes)
+            _register_outputs(span, outputs, scopes)
     except Exception:
-        fault("linking a node to its producers")
+        log_internal_error("linking a node to its producers")
     return span
 
 
-def _names(session: Session, given: Any) -> list[str]:
+def _value_names(capture: Capture, given: Any) -> list[str]:
+    """The names in what the program gave as a node's inputs or outputs."""
     if given is None:
         return []
     try:
-        if not hasattr(type(given), "__len__") or hasattr(type(given), "__next__"):  # It is the program's to consume.
-            warn_once("a node's inputs or outputs are left out unless they are a collection, such as a list, of names")
+        # Reading an iterator would take its items away from the program.
+        if not hasattr(type(given), "__len__") or hasattr(type(given), "__next__"):
+            log_warning_once(
+                "a node's inputs or outputs are left out unless they are a collection, such as a list, of names"
+            )
             return []
-        # An array of text holds names, and so does one of integers: TFLite lists tensors by index.
-        holds_names = getattr(getattr(given, "dtype", None), "kind", None) in ("U", "S", "T", "O", "i", "u")
-        is_one = isinstance(given, str) or (describer_for(type(given)) and not holds_names)
-        names = [given] if is_one else list(islice(given, _MOST_NAMES))
+        is_array_of_names = getattr(getattr(given, "dtype", None), "kind", None) in _DTYPE_KINDS_OF_NAMES
+        is_single_value = isinstance(given, str) or (describer_for(type(given)) and not is_array_of_names)
+        values = [given] if is_single_value else list(islice(given, _MOST_NAMES_LINKED))
     except Exception:
-        pass_on_interrupt()
+        reraise_signal_exception()
         return []
-    spelt = [name if type(name) is str else _name_of(session, name) for name in names]
-    return [label(name, 512) for name in spelt if name is not None]
+    names = [value if type(value) is str else _name_of(capture, value) for value in values]
+    return [label(name, 512) for name in names if name is not None]
 
 
-def _name_of(session: Session, value: object) -> str | None:
-    """The text of a tensor, or of a container that may hold one, would show its data."""
+def _name_of(capture: Capture, value: object) -> str | None:
+    """A name for a value that is not text. `str()` of a tensor, or of a container of them, would show its data."""
     if describer_for(type(value)):
-        if name := str(session.capture.plain(value)).rpartition(":[")[0]:
+        if name := str(capture.plain(value)).rpartition(":[")[0]:
             return name
-        warn_once("a node's inputs and outputs are names; a tensor that has none is left out")
+        log_warning_once("a node's inputs and outputs are names; a tensor that has none is left out")
         return None
-    return str(session.capture.plain(value)) if type(value) in (list, tuple, dict) else session.capture.message(value)
+    return str(capture.plain(value)) if type(value) in (list, tuple, dict) else capture.message(value)
 
 
-def _link_producers(node: Span, inputs: list[str], outputs: list[str]) -> None:
-    """Names, unlike object identities, cannot be reused by accident. They live in the span that holds the graph."""
-    scopes = list(_scopes(node))
-    described: list[Scalar] = []
+def _naming_scopes(node: Span) -> list[Span]:
+    """The spans whose value names this node can see: the nodes around a subgraph, and then the conversion."""
+    scopes = []
+    span = node.enclosing
+    while span is not None:
+        if span.is_node or span.is_conversion or span.enclosing is None:
+            scopes.append(span)
+        span = None if span.is_conversion else span.enclosing
+    return scopes
+
+
+def _link_to_producers(node: Span, inputs: list[str], scopes: list[Span]) -> None:
+    """Links go by name, because Python uses the id of a freed object again and would link unrelated values."""
+    descriptions: list[Scalar] = []
     linked = set()
     for name in dict.fromkeys(inputs):
-        found = next((each.producers[name] for each in scopes if each.producers and name in each.producers), None)
-        if found is not None and found[1] not in (each.span_id for each in scopes):
-            described.append(f"{name} <- {found[2]}")
-            if found[1] not in linked:
-                linked.add(found[1])
-                node.link(found[0], found[1], {"diag.link.input": name})
-    if described:
-        node.set({"diag.node.producers": described})  # Jaeger drops a link's attributes.
+        producer = next((each.producers[name] for each in scopes if each.producers and name in each.producers), None)
+        if producer is None or any(producer.span_id == each.span_id for each in scopes):
+            continue
+        descriptions.append(f"{name} <- {producer.node_id}")
+        if producer.span_id not in linked:
+            linked.add(producer.span_id)
+            node.link(producer.trace_id, producer.span_id, {schema.LINK_INPUT: name})
+    if descriptions:
+        # Jaeger drops a link's attributes, so the span itself also says which input each producer made.
+        node.set({schema.NODE_PRODUCERS: descriptions})
+
+
+def _register_outputs(node: Span, outputs: list[str], scopes: list[Span]) -> None:
     if scopes and outputs:
-        if scopes[0].producers is None:
-            scopes[0].producers = {}
-        scopes[0].producers.update(dict.fromkeys(filter(None, outputs), (node.trace_id, node.span_id, node.node_id)))
-
-
-def _scopes(node: Span) -> Iterator[Span]:
-    """The nodes around a subgraph, innermost first, and then the conversion."""
-    span = node.outer
-    while span is not None:
-        if span.is_node or span.is_conversion or span.outer is None:
-            yield span
-        span = None if span.is_conversion else span.outer
+        graph = scopes[0]
+        if graph.producers is None:
+            graph.producers = {}
+        producer = Producer(node.trace_id, node.span_id, node.node_id)
+        # ONNX gives an optional output that is absent the empty name.
+        graph.producers.update(dict.fromkeys(filter(None, outputs), producer))

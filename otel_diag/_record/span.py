@@ -1,197 +1,217 @@
-"""A span being recorded."""
+"""The life of a span: it becomes current, may be suspended or fail, and ends."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from time import time_ns
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from .._guard import fault
-from .._journal import records as r
-from .._journal.records import END
+from .. import _schema as schema
+from .._guard import log_internal_error
+from .._journal.records import END, SAMPLED
+from .._lifecycle import is_exiting
+from .._settings.table import LOG_LEVELS
 from .._values import Attributes, Scalar
 from . import failures
-from .otel import ApiSpan, Context, get_context, set_context
-from .runtime import get_current, runtime, set_current
-from .steps import Step
+from .base_span import RecordingRules
+from .callsite import Arguments, Callsite
+from .context import get_current_span, set_current_span, suspended_spans
+from .graph_node import GraphNode
+from .otel_api import ApiSpan, OtelContext, get_otel_context, set_otel_context
+from .steps import RunningStep
 
 if TYPE_CHECKING:
-    from .._journal.writer import Journal
     from .._settings.inherited import TraceParent
-    from .callsite import Callsite
-    from .session import Session
 
-_NO_CONTEXT = Context()
-_LEVELS = {"debug": 0, "info": 1, "warning": 2, "error": 3, "critical": 4}
+_EMPTY_CONTEXT = OtelContext()
+_LEVEL_RANKS = {level: rank for rank, level in enumerate(LOG_LEVELS)}
+
+
+class SpanRecorder(RecordingRules, Protocol):
+    """What started a span, and starts those inside it. `Recorder` implements and describes these methods."""
+
+    def start(
+        self,
+        current: Span | None,
+        site: Callsite,
+        arguments: Arguments,
+        attributes: Attributes | None,
+        name: str | None = None,
+        node_id: int | str | None = None,
+    ) -> Span: ...
+
+    def start_node(
+        self, current: Span | None, site: Callsite, node: GraphNode, name: str, attributes: Attributes
+    ) -> Span: ...
+
+    def root_ended_during_exit(self) -> None: ...
+
+
+class Producer(NamedTuple):
+    """The node that made a value."""
+
+    trace_id: bytes
+    span_id: bytes
+    node_id: int | str | None
 
 
 class Span(ApiSpan):
-    """`Session.start` fills in the fields without a default. The others cost nothing until they are set."""
+    """A span that is being recorded. The wrapper or `with` block that started it tells it how the work ended."""
 
-    session: Session
-    site: Callsite
-    trace_id: bytes
-    span_id: bytes
-    flags: int
-    # What was current before it, and is again when it ends or is suspended.
-    before: Span | None
-    context_before: Context
+    # These are fields of `BaseSpan`, stated again with their exact types.
+    recorder: SpanRecorder
+    enclosing: Span | None
+    root: Span | None
 
-    open = True
-    is_remote = False
-    journal: Journal | None = None
-    outer: Span | None = None  # None at a local root, and so is `root`.
-    root: Span | None = None
-    node_id: int | str | None = None
-    trace_state: str | None = None
-    path: str | None = None
-    is_node = False
+    # What was current before this span, and is current again when it ends or is suspended.
+    previous_current: Span | None
+    previous_otel_context: OtelContext
+
+    context_path: str | None = None  # For a logging context, as in `global/operator_conversion`.
     is_conversion = False
-    call: tuple[tuple[Any, ...], dict[str, Any]] | None = None
-    producers: dict[str, tuple[bytes, bytes, int | str | None]] | None = None
-    failed = False
-    has_code = False
-    own_failures = 0
-    all_failures: failures.Ledger | None = None  # At a local root.
-    _overflowed = False  # The stack was too full to record its failure, so its root ends it.
-    _late: tuple[tuple[Span, int], ...] = ()
-    _inside: tuple[Span | None, Context] | None = None
+    producers: dict[str, Producer] | None = None  # By the names of the values of the graph that this span holds.
+
+    # What was current inside a generator when it yielded.
+    _suspended_state: tuple[Span | None, OtelContext] | None = None
+    # The stack was too deep to record this span's failure, so its root ends it once there is room again.
+    _is_left_to_root = False
+    _left_by_inner_spans: tuple[tuple[Span, int], ...] = ()  # At a root: those spans, and when each one ended.
 
     @classmethod
-    def remote(cls, parent: TraceParent, state: str | None, node_id: int | str | None) -> Span:
-        """Stands for a span of another process."""
+    def remote(cls, parent: TraceParent, trace_state: str | None, node_id: int | str | None) -> Span:
+        """Stands for a span of another process, so that ours can be its children."""
         span = cls()
-        span.trace_id, span.span_id, span.flags = parent.trace_id, parent.span_id, int(parent.sampled)
-        span.open, span.is_remote, span.trace_state, span.node_id = False, True, state, node_id
+        span.trace_id = parent.trace_id
+        span.span_id = parent.span_id
+        span.flags = SAMPLED if parent.sampled else 0
+        span.trace_state = trace_state
+        span.node_id = node_id
+        span.is_open = False
+        span.is_remote = True
         return span
 
     @classmethod
-    def nothing(cls) -> Span:
-        """Stands for the lack of a span, where the parent of the process must not take its place."""
+    def no_parent(cls) -> Span:
+        """Stands for the lack of a span. Under None, a new span would take the process's TRACEPARENT for its parent."""
         span = cls()
         span.trace_id = span.span_id = b""
-        span.open = False
+        span.is_open = False
         return span
 
-    def write(self, record: tuple[Any, ...]) -> None:
-        if self.journal is not None:
-            self.journal.write(record)
+    def start_step(self, site: Callsite, arguments: Arguments, attributes: Attributes | None) -> RunningStep:
+        return RunningStep(self, site, arguments, attributes)
 
-    def step(self, site: Callsite, arguments: Sequence[Scalar | None], attributes: Attributes | None) -> Step:
-        return Step(self, site, arguments, attributes)
-
-    def set(self, attributes: Attributes) -> None:
-        self.write((r.SET, self.span_id, attributes))
-
-    def event(self, name: str, attributes: Attributes, time: int) -> None:
-        self.write((r.EVENT, self.span_id, time, name, attributes))
-
-    def link(self, trace_id: bytes, span_id: bytes, attributes: Attributes) -> None:
-        self.write((r.LINK, self.span_id, trace_id, span_id, attributes))
+    def records_level(self, level: str) -> bool:
+        return _LEVEL_RANKS[level] >= _LEVEL_RANKS[self.recorder.settings.log_level]
 
     def log(self, level: str, message: object, code: object = None) -> None:
-        if self.wants(level):
-            found: Attributes = {"diag.log.level": level, "diag.log.message": self.session.capture.message(message)}
-            self.event("log", found if code is None else found | failures.code_attributes(code), time_ns())
+        if self.records_level(level):
+            attributes: Attributes = {
+                schema.LOG_LEVEL: level,
+                schema.LOG_MESSAGE: self.recorder.capture.message(message),
+            }
+            if code is not None:
+                attributes |= failures.code_attributes(code)
+            self.event(schema.LOG_EVENT, attributes, time_ns())
 
-    def wants(self, level: str) -> bool:
-        return _LEVELS[level] >= _LEVELS[self.session.settings.log_level]
-
-    def set_failed(self, kind: str, message: str) -> None:
-        """A span keeps its first failure's status."""
-        if not self.failed:
-            self.failed = True
-            self.set({"error.type": kind})
-            self._set_error_status(message)
-
-    def _set_error_status(self, message: str) -> None:
-        self.write((r.STATUS, self.span_id, r.ERROR, message))
-
-    def fail(self, message: object, code: object = None, error: BaseException | None = None, kind: str = "") -> None:
-        failures.reported(self, message, code, error, kind)
+    def fail(
+        self, message: object, code: object = None, error: BaseException | None = None, error_type: str = ""
+    ) -> None:
+        """Records a failure that the program states. If `error` is raised later, that is the same failure."""
+        failures.record_stated_failure(self, message, code, error, error_type)
 
     def returned(self, result: Any) -> None:
-        shown = None
+        """Ends the span of a call that returned."""
+        recorded = None
         try:
-            if "return" not in self.site.skip:
-                shown = self.session.capture.argument(result)
+            if "return" not in self.site.skipped:
+                recorded = self.recorder.capture.argument(result)
         except Exception:
-            fault("capturing a result")
+            log_internal_error("capturing a result")
         finally:
-            self.finish(shown)
+            self.finish(recorded)
 
     def raised(self, error: BaseException) -> None:
+        """Ends the span of a call or block that an exception is leaving."""
         try:
-            self.left_by(error)
+            self.record_leaving(error)
         finally:
             self.finish()
 
-    def left_by(self, error: BaseException) -> None:
+    def record_leaving(self, error: BaseException) -> None:
+        """Records that an exception is leaving the span, without ending the span yet."""
         try:
-            if self.open:
-                failures.raised(self, error)
+            if self.is_open:
+                failures.record_exception_leaving(self, error)
         except RecursionError:
-            self._overflowed = not self.failed and self.root is not None
+            self._is_left_to_root = not self.has_failed and self.root is not None
         except Exception:
-            fault("recording an exception")
+            log_internal_error("recording an exception")
 
     def suspend(self) -> None:
-        if not self.open:
+        """Steps aside at a generator's `yield`, so that the consumer's spans stay outside this one."""
+        if not self.is_open:
             return
-        self._inside = get_current(), get_context()
-        runtime.suspended.add(self)
-        set_current(self.before)
-        set_context(self.context_before)
+        self._suspended_state = get_current_span(), get_otel_context()
+        suspended_spans.add(self)
+        set_current_span(self.previous_current)
+        set_otel_context(self.previous_otel_context)
 
     def resume(self) -> None:
-        runtime.suspended.discard(self)
-        if self._inside is not None and self.open:
-            self.before, self.context_before = get_current(), get_context()
-            set_current(self._inside[0])
-            set_context(self._inside[1])
-            self._inside = None
+        suspended_spans.discard(self)
+        if self._suspended_state is not None and self.is_open:
+            self.previous_current = get_current_span()
+            self.previous_otel_context = get_otel_context()
+            inner_span, inner_context = self._suspended_state
+            set_current_span(inner_span)
+            set_otel_context(inner_context)
+            self._suspended_state = None
 
     def finish(self, result: Scalar | None = None) -> None:
-        if not self.open:
+        """Ends the span, and makes current again what was so before it."""
+        if not self.is_open:
             return
-        self.open = False
-        self.call = self.producers = None
+        self.is_open = False
+        self.call_arguments = self.producers = None
         try:
-            # It is not current if a generator or a coroutine is closed from somewhere else.
-            innermost = get_current()
+            # A generator or a coroutine may be closed from somewhere else. What is current there must stay so.
+            innermost = get_current_span()
             while innermost is not self and innermost is not None:
-                innermost = innermost.outer
+                innermost = innermost.enclosing
             if innermost is self:
-                set_current(self.before)
-                set_context(self.context_before)
-            self.before = None
-            self.context_before = _NO_CONTEXT
+                set_current_span(self.previous_current)
+                set_otel_context(self.previous_otel_context)
+            self.previous_current = None
+            self.previous_otel_context = _EMPTY_CONTEXT
             if self.root is None:
                 self._end_root(result)
-            elif self._overflowed:
-                self.root._late += ((self, time_ns()),)
+            elif self._is_left_to_root:
+                self.root._left_by_inner_spans += ((self, time_ns()),)
             else:
-                self._end(result)
+                self._write_end(result)
         except Exception:
-            fault("ending a span")
+            log_internal_error("ending a span")
 
-    def _end(self, result: Scalar | None, time: int | None = None) -> None:
+    def finish_suspended(self) -> None:
+        """Ends a suspended generator's span, and the blocks open inside it.
+
+        This is for exit, where Python closes such a generator only after the journal has been closed.
+        """
+        innermost = self._suspended_state[0] if self._suspended_state else None
+        for span in innermost.outwards() if innermost else ():
+            if not self.is_open:
+                break
+            span.finish()
+        self.finish()
+
+    def _write_end(self, result: Scalar | None, time: int | None = None) -> None:
         if self.journal is not None:
             self.journal.write((END, self.span_id, time or time_ns(), result))
 
     def _end_root(self, result: Scalar | None) -> None:
-        self._end(result)
-        self.all_failures = None
-        for late, time in self._late:
-            late.set_failed("RecursionError", "maximum recursion depth exceeded")
-            late._end(None, time)
-        if runtime.exiting:
-            self.session.root_ended_after_exit()
-
-    def abandon(self) -> None:
-        """Ends a generator that is still suspended at exit, with its blocks: Python will close it only after we do."""
-        span = self._inside[0] if self._inside else None
-        while span is not None and self.open:
-            span.finish()
-            span = span.outer
-        self.finish()
+        self._write_end(result)
+        self.root_failures = None
+        for inner, end_time in self._left_by_inner_spans:
+            inner.set_failed("RecursionError", "maximum recursion depth exceeded")
+            inner._write_end(None, end_time)
+        if is_exiting():
+            self.recorder.root_ended_during_exit()

@@ -12,6 +12,7 @@ from itertools import islice, pairwise
 
 from msgspec.structs import replace
 
+from .. import _schema as schema
 from .._journal import records as r
 from .._journal.spans import SpanData
 from .run import Run
@@ -48,7 +49,7 @@ def _moved(run: Run, span: SpanData, trace: bytes, kept: dict[bytes, SpanData], 
     moved.start = replace(span.start, trace=trace, parent=inside)
     # A service of its own keeps the copy out of searches for the original.
     moved.process = replace(span.process, resource=resource | {"service.name": "excerpt"})
-    moved.extra = {**(span.extra or {}), "diag.excerpt.of": span.start.trace.hex()}
+    moved.extra = {**(span.extra or {}), schema.EXCERPT_OF: span.start.trace.hex()}
     moved.links = [replace(link, trace=trace) if link.target in kept else link for link in span.links]
     if links_back:  # Not from the root: Jaeger would take that link for a parent that is missing.
         moved.links.append(r.Link(span.start.span, span.start.trace, span.start.span, {}))

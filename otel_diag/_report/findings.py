@@ -10,6 +10,7 @@ from functools import cache
 from itertools import chain
 from typing import Any
 
+from .. import _schema as schema
 from .._journal.spans import EventData, SpanData
 from .run import Run, describe_node, is_command, is_node
 
@@ -48,7 +49,7 @@ class Finding:
     @property
     def source(self) -> Any:
         """The model's line."""
-        return self.span.get("diag.source") or (self.node and self.node.get("diag.node.source"))
+        return self.span.get(schema.SOURCE) or (self.node and self.node.get(schema.NODE_SOURCE))
 
 
 def failures(run: Run) -> list[Finding]:
@@ -58,8 +59,8 @@ def failures(run: Run) -> list[Finding]:
     for span in run.spans:
         if span.escape:
             escapes.append(span)
-        if span.status and span.get("diag.error.origin"):
-            origins = (event for event in span.events if event.own.get("diag.error.origin"))
+        if span.status and span.get(schema.ERROR_ORIGIN):
+            origins = (event for event in span.events if event.own.get(schema.ERROR_ORIGIN))
             for index, event in enumerate(origins):
                 found[span.start.span, index] = _failure(run, span, event)
     last_of_process = {span.process.pid: span for span in sorted(escapes, key=lambda span: span.end or 0)}
@@ -72,8 +73,8 @@ def failures(run: Run) -> list[Finding]:
 
 def _failure(run: Run, span: SpanData, event: EventData) -> Finding:
     own = event.own
-    error_type = str(own.get("exception.type", ""))
-    kind, message = str(own.get("diag.error.code", error_type)), str(own.get("exception.message", ""))
+    error_type = str(own.get(schema.EXCEPTION_TYPE, ""))
+    kind, message = str(own.get(schema.ERROR_CODE, error_type)), str(own.get(schema.EXCEPTION_MESSAGE, ""))
     return Finding(
         span,
         run.node_of(span),
@@ -82,7 +83,7 @@ def _failure(run: Run, span: SpanData, event: EventData) -> Finding:
         kind,
         message,
         error_type,
-        str(own.get("exception.stacktrace", "")),
+        str(own.get(schema.EXCEPTION_STACKTRACE, "")),
     )
 
 
@@ -149,15 +150,15 @@ def warnings(run: Run) -> list[Finding]:
     """Includes errors that were only logged."""
     found = []
     for span in run.spans:
-        if not span.status and span.get("diag.level") == "warning" and span.get("diag.reported"):
-            rule, message = str(span.get("diag.rule.id")), str(span.get("diag.message"))
+        if not span.status and span.get(schema.LEVEL) == "warning" and span.get(schema.REPORTED):
+            rule, message = str(span.get(schema.RULE_ID)), str(span.get(schema.MESSAGE))
             found.append(Finding(span, run.node_of(span), span.start.time, "warning", rule, message))
         for event in span.events:
             own = event.own
-            level = own.get("diag.log.level") or (own.get("diag.level") if event.name == "diagnostic" else None)
-            if level == "warning" or (level in ("error", "critical") and not span.get("diag.error.origin")):
-                kind = str(own.get("diag.error.code") or own.get("diag.rule.id") or "")
-                message = str(own.get("diag.log.message", own.get("diag.message", "")))
+            level = own.get(schema.LOG_LEVEL) or (own.get(schema.LEVEL) if event.name == "diagnostic" else None)
+            if level == "warning" or (level in ("error", "critical") and not span.get(schema.ERROR_ORIGIN)):
+                kind = str(own.get(schema.ERROR_CODE) or own.get(schema.RULE_ID) or "")
+                message = str(own.get(schema.LOG_MESSAGE, own.get(schema.MESSAGE, "")))
                 found.append(
                     Finding(span, run.node_of(span), event.time, "warning", kind, message, logged_as=str(level))
                 )
@@ -188,7 +189,7 @@ def describe_open(run: Run, spans: list[SpanData]) -> list[dict[str, Any]]:
 
 def _describe_open(run: Run, span: SpanData, running_steps: Callable[[SpanData], list[EventData]]) -> dict[str, Any]:
     path = [span, *run.ancestors(span)]
-    call = next((each for each in path if each.get("diag.kind") == "call" and not is_command(each)), None)
+    call = next((each for each in path if each.get(schema.KIND) == "call" and not is_command(each)), None)
     steps = [event for each in path for event in running_steps(each)]
     step = max(steps, key=lambda event: event.time, default=None)
     return {
@@ -198,7 +199,7 @@ def _describe_open(run: Run, span: SpanData, running_steps: Callable[[SpanData],
         "pid": span.process.pid,
         "state": "unfinished" if span.unfinished else "open",
         "seconds": run.seconds(span),
-        "signal": span.get("diag.exit.signal"),
+        "signal": span.get(schema.EXIT_SIGNAL),
         "node": describe_node(next(filter(is_node, path), None)),
         "call": call and _place(call.name, call.site.attributes),
         "step": step and _place(step.name, step.attributes),
@@ -206,7 +207,7 @@ def _describe_open(run: Run, span: SpanData, running_steps: Callable[[SpanData],
 
 
 def _place(name: str, attributes: dict[str, Any]) -> dict[str, Any]:
-    file = attributes.get("code.file.path")
+    file = attributes.get(schema.FILE_PATH)
     return {"name": name, "location": file and f"{file}:{attributes.get('code.line.number')}"}
 
 

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Sequence
 from difflib import SequenceMatcher
 from itertools import accumulate
 
+from .. import _schema as schema
 from .._journal.spans import SpanData
 from .run import Run, is_command, is_node, stable_name
 
@@ -20,7 +21,7 @@ def _keys(run: Run) -> dict[bytes, Hashable]:
         own = span.start.span
         if is_node(span):
             stable_id = span.start.node if isinstance(span.start.node, str) else None
-            keys[own] = holds[own] = ("node", str(span.get("diag.node.op")), str(stable_name(span) or stable_id))
+            keys[own] = holds[own] = ("node", str(span.get(schema.NODE_OP)), str(stable_name(span) or stable_id))
             continue
         # A call around one node is known by that node.
         inside = [holds[each.start.span] for each in run.children(span) if each.start.span in holds]

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from .. import _schema as schema
 from .._journal import records as r
 from .._journal.folders import streams_of
 from .._journal.reader import Reader, tally
@@ -57,7 +58,7 @@ class Run:
                 died |= reader.seal is None
             if assembler.trim:
                 removed, unsent = removed + assembler.trim.removed, unsent + assembler.trim.unsent
-                kept = sum("diag.error.origin" in event.own for span in spans for event in span.events)
+                kept = sum(schema.ERROR_ORIGIN in event.own for span in spans for event in span.events)
                 self.trimmed_failures += max(tally(stream).failures - kept, 0) if reader.ended else 0
             if reader.seal and reader.seal.then == r.IN_MEMORY:
                 self.warnings.append(f"process {info.pid} could not write the rest of its journal")
@@ -127,8 +128,8 @@ class Run:
 
     def producers(self, node: SpanData) -> list[tuple[str, SpanData]]:
         """Each input's name and the node that made it."""
-        links = (link for link in node.links if link.target in self.by_id and "diag.link.input" in link.attributes)
-        return [(str(link.attributes["diag.link.input"]), self.by_id[link.target]) for link in links]
+        links = (link for link in node.links if link.target in self.by_id and schema.LINK_INPUT in link.attributes)
+        return [(str(link.attributes[schema.LINK_INPUT]), self.by_id[link.target]) for link in links]
 
     def seconds(self, span: SpanData) -> float:
         return ((self.now if span.end is None else span.end) - span.start.time) / 1e9
@@ -156,12 +157,12 @@ class Run:
 
 
 def is_node(span: SpanData) -> bool:
-    return span.site.attributes.get("diag.kind") == "node"
+    return span.site.attributes.get(schema.KIND) == "node"
 
 
 def is_command(span: SpanData) -> bool:
     """The root that `otel-diag run` adds."""
-    return span.get("diag.command") is not None
+    return span.get(schema.COMMAND) is not None
 
 
 def describe_node(node: SpanData | None) -> dict[str, Any] | None:
@@ -184,4 +185,4 @@ def node_in_module(node: dict[str, Any]) -> str:
 
 def stable_name(node: SpanData) -> object:
     """A module's path outlasts generated names such as conv2d_3, which are numbered in order, as ids are."""
-    return node.get("diag.node.module") or node.get("diag.node.name") or node.get("diag.node.outputs")
+    return node.get(schema.NODE_MODULE) or node.get(schema.NODE_NAME) or node.get(schema.NODE_OUTPUTS)

@@ -10,6 +10,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+from .. import _schema as schema
 from .._journal.spans import EventData, SpanData
 from .._values import sarif
 from .._values.sarif import Sarif, text
@@ -82,7 +83,7 @@ def _place(run: Run, file: Any, line: Any) -> Sarif | None:
 
 
 def _code_place(run: Run, attributes: dict[str, Any]) -> Sarif | None:
-    return _place(run, attributes.get("code.file.path"), attributes.get("code.line.number"))
+    return _place(run, attributes.get(schema.FILE_PATH), attributes.get(schema.LINE_NUMBER))
 
 
 def _best_place(run: Run, finding: Finding) -> Sarif | None:
@@ -114,7 +115,7 @@ def _flow(run: Run, steps: list[EventData]) -> list[Sarif] | None:
             state={
                 key.rpartition(".")[2]: text(value)
                 for key, value in step.own.items()
-                if key.startswith(("diag.arg.", "diag.return"))
+                if key.startswith((schema.ARGUMENT_PREFIX, schema.RETURN))
             },
         )
         for step in steps

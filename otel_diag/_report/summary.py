@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from .. import _schema as schema
 from .._journal.records import SAMPLED
 from .._settings.local_jaeger import trace_link
 from . import findings
@@ -29,7 +30,7 @@ def summarise(run: Run, jaeger: str | None) -> dict[str, Any]:
         "failed": run.ended_badly or bool(failures or run.trimmed_failures) or any(s.unfinished for s in unfinished),
         "trimmed_failures": run.trimmed_failures,
         "failures": _grouped(
-            failures, lambda each: (each.kind, each.node and each.node.get("diag.node.op"), each.ended_run)
+            failures, lambda each: (each.kind, each.node and each.node.get(schema.NODE_OP), each.ended_run)
         ),
         "first_failure": _explain(run, first) if first else None,
         "warnings": _grouped(findings.warnings(run), lambda each: (each.kind, each.logged_as, _pattern(each.message))),
@@ -60,7 +61,7 @@ def _grouped(found: list[Finding], key: Callable[[Finding], object]) -> list[dic
             {
                 "kind": first.kind,
                 "level": first.level if first.level == "error" else first.logged_as,
-                "op": first.node and first.node.get("diag.node.op"),
+                "op": first.node and first.node.get(schema.NODE_OP),
                 "count": len(members),
                 "ended_run": first.ended_run,
                 "message": first.message,
@@ -82,8 +83,8 @@ def _explain(run: Run, failure: Finding) -> dict[str, Any]:
     paths: dict[str, Any] = {}
     for span in (failure.span, *run.ancestors(failure.span)):
         for key, value in (span.extra or {}).items():
-            if key.startswith("diag.path.") and isinstance(value, list):
-                paths.setdefault(key.removeprefix("diag.path."), value)
+            if key.startswith(schema.PATH_PREFIX) and isinstance(value, list):
+                paths.setdefault(key.removeprefix(schema.PATH_PREFIX), value)
     return failure.describe() | {"producers": chain, "paths": paths}
 
 
@@ -110,7 +111,7 @@ def _slowest(run: Run) -> list[dict[str, Any]]:
     for node in (run.by_id[each] for each in own):
         if (parent := run.parent(node)) and (outer := run.node_of(parent)):
             own[outer.start.span] -= run.seconds(node)
-    timed = ((str(run.by_id[each].get("diag.node.op") or "node"), amount) for each, amount in own.items())
+    timed = ((str(run.by_id[each].get(schema.NODE_OP) or "node"), amount) for each, amount in own.items())
     totals = _totals(
         timed if own else ((span.name, amount) for span, amount in run.self_times() if not is_command(span))
     )

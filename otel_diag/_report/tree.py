@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from .. import _schema as schema
 from .._journal.records import ERROR
 from .._journal.spans import EventData, SpanData
 from .._settings.grammar import TensorPattern
@@ -17,7 +18,7 @@ from .run import Run, describe_node, is_node, node_in_module
 
 _FOLD_FROM, _KEPT_BEFORE, _KEPT_AFTER = 8, 2, 1
 _DEEPEST_INDENT = 30
-_PREFIXES = ("", "diag.", "diag.node.", "diag.arg.", "diag.attr.")
+_PREFIXES = ("", schema.PREFIX, schema.NODE_PREFIX, schema.ARGUMENT_PREFIX, schema.KEYWORD_PREFIX)
 
 
 @dataclass
@@ -54,7 +55,7 @@ def _has(places: list[Attributes], key: str, wanted: str) -> bool:
 def _mentions(places: list[Attributes], pattern: TensorPattern) -> bool:
     for key, value in (item for place in places for item in place.items()):
         if isinstance(value, str):
-            argument = key.removeprefix("diag.arg.")  # Stands in as the name of a tensor that has none.
+            argument = key.removeprefix(schema.ARGUMENT_PREFIX)  # Stands in as the name of a tensor that has none.
             if any(matches(pattern, name or argument, sizes, dtype) for name, sizes, dtype in tensors_in(value)):
                 return True
         elif isinstance(value, list) and pattern.shape is None and pattern.dtype is None and pattern.name in value:
@@ -137,7 +138,7 @@ def _folded(run: Run, items: list[Row], unhealthy: set[bytes]) -> Iterator[Row]:
 
 
 def _event_style(event: EventData) -> str:
-    warning = "warning" in (event.own.get("diag.log.level"), event.own.get("diag.level"))
+    warning = "warning" in (event.own.get(schema.LOG_LEVEL), event.own.get(schema.LEVEL))
     return "bad" if event.is_error or event.running else "warn" if warning else "dim"
 
 
@@ -145,9 +146,9 @@ def _call(attributes: Attributes) -> str:
     given = [
         f"{key.rpartition('.')[2]}={first_line(value, 60)}"
         for key, value in attributes.items()
-        if key.startswith(("diag.arg.", "diag.attr."))
+        if key.startswith((schema.ARGUMENT_PREFIX, schema.KEYWORD_PREFIX))
     ]
-    result = f" -> {first_line(attributes['diag.return'], 60)}" if "diag.return" in attributes else ""
+    result = f" -> {first_line(attributes['diag.return'], 60)}" if schema.RETURN in attributes else ""
     return (f"({', '.join(given)})" if given or result else "") + result
 
 
@@ -161,7 +162,7 @@ def _span_line(run: Run, span: SpanData) -> tuple[str, str | None]:
         )
         line += f"  {verdict.rstrip()} {(span.unfinished and span.get('diag.exit.signal')) or ''}".rstrip()
     style = (
-        "bad" if span.status == ERROR else "warn" if span.end is None or span.get("diag.level") == "warning" else None
+        "bad" if span.status == ERROR else "warn" if span.end is None or span.get(schema.LEVEL) == "warning" else None
     )
     return f"{line}  {_call(span.own_attributes)}".rstrip(), style
 
@@ -169,8 +170,8 @@ def _span_line(run: Run, span: SpanData) -> tuple[str, str | None]:
 def _event_line(event: EventData) -> str:
     own = event.own
     if event.site:
-        state = "  UNFINISHED" if "diag.unfinished" in own else "  RUNNING" if event.running else ""
-        raised = f"  RAISED {own['error.type']}" if "error.type" in own and not event.running else ""
+        state = "  UNFINISHED" if schema.UNFINISHED in own else "  RUNNING" if event.running else ""
+        raised = f"  RAISED {own['error.type']}" if schema.ERROR_TYPE in own and not event.running else ""
         return f"step {event.name}{state}{raised}{'  ' * bool(state or raised)}{_call(own)}".rstrip()
     if event.name == "log":
         return f"{own.get('diag.log.level')}: {first_line(own.get('diag.log.message'))}"

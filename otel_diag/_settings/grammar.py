@@ -118,21 +118,21 @@ def web_address(text: str) -> str:
     return tidy(text).rstrip("/")
 
 
-class Function(NamedTuple):
+class FunctionName(NamedTuple):
     source: str
     name: str
     is_file: bool
 
 
-def function(text: str) -> Function:
+def function(text: str) -> FunctionName:
     source, _, name = tidy(text).rpartition(":")
     if _is_dotted(name):
         if source.lower().endswith(".py") or re.search(r"[/\\]", source):
             if not os.path.isfile(path(source)):
                 raise BadValue(f"there is no file {path(source)}; expected script.py:func or module:func")
-            return Function(path(source), name, is_file=True)
+            return FunctionName(path(source), name, is_file=True)
         if _is_dotted(source):
-            return Function(source, name, is_file=False)
+            return FunctionName(source, name, is_file=False)
     raise BadValue("expected script.py:func or module:func")
 
 

@@ -54,7 +54,7 @@ class Settings:
     redact = Setting[tuple[str, ...]](items, ())
     max_value = Setting(size, 4096)
     log_level = Setting(log_level, "info")
-    formatter = Setting[grammar.Function | Callable[[Any], object] | None](grammar.function, None)
+    formatter = Setting[grammar.FunctionName | Callable[[Any], object] | None](grammar.function, None)
     dir = Setting[str | None](path, None)
     max_disk = Setting(size, 1 << 30)
     exit_timeout = Setting(duration, 2.0)

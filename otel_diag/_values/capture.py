@@ -8,19 +8,20 @@ from collections.abc import Callable, Mapping, Sequence
 from math import isfinite
 from typing import Any
 
-from .._guard import Silence, pass_on_interrupt, warn_once
-from .._settings.grammar import Function
+from .. import _schema as schema
+from .._guard import SuppressRecording, log_warning_once, reraise_signal_exception
+from .._settings.grammar import FunctionName
 from .._settings.table import Settings
 from . import HIDDEN, Attributes, Scalar
 from .printing import printed
 from .redact import Redactor
-from .static import PerType, derives_from, full_name
+from .static import IdentityCache, derives_from, full_name
 from .summary import Summary, placeholder
 from .tensors import describer_for
 from .text import LARGEST_VALUE, clean, clip, label
 
 _LEAST, _GREATEST = -(2**63), 2**63 - 1
-_is_numpy_scalar = PerType(lambda cls: any(derives_from(cls, "numpy", name) for name in ("number", "bool_"))).get
+_is_numpy_scalar = IdentityCache(lambda cls: any(derives_from(cls, "numpy", name) for name in ("number", "bool_"))).get
 
 
 class Capture:
@@ -33,7 +34,9 @@ class Capture:
         self.redactor = Redactor(settings.redact)
         self.limit = min(settings.max_value, LARGEST_VALUE)
         self._short = self.limit // 4  # Characters that fit whatever their encoding.
-        self._formatter = _load(settings.formatter) if isinstance(settings.formatter, Function) else settings.formatter
+        self._formatter = (
+            _load(settings.formatter) if isinstance(settings.formatter, FunctionName) else settings.formatter
+        )
         self.value: Callable[[Any], Scalar] = self._formatted if self._formatter else self.plain
         self.argument = {"values": self.value, "types": self._type, "none": lambda _: None}[self.mode]
         self._keeps_scalars = self.mode == "values" and not self._formatter
@@ -62,7 +65,7 @@ class Capture:
     def attributes(self, given: Mapping[str, Any]) -> Attributes:
         """The keywords of `span`, `node` and `set`."""
         return {
-            label(key if "." in key else f"diag.attr.{key}"): HIDDEN
+            label(key if "." in key else schema.KEYWORD_PREFIX + key): HIDDEN
             if self.redactor.is_secret(key)
             else self.value(value)
             for key, value in given.items()
@@ -105,7 +108,7 @@ class Capture:
                 return self.plain(number)
             return self.text(Summary(self.redactor, self.limit, self._formatter and self._custom).of(value))
         except Exception:
-            pass_on_interrupt()
+            reraise_signal_exception()
             return label(placeholder(value))
 
     def _formatted(self, value: Any) -> Scalar:
@@ -115,11 +118,11 @@ class Capture:
     def _custom(self, value: Any) -> object:
         assert self._formatter is not None
         try:
-            with Silence():
+            with SuppressRecording():
                 custom = self._formatter(value)
         except Exception:
-            pass_on_interrupt()
-            warn_once("the formatter raised; such values get the default summary", traceback=True)
+            reraise_signal_exception()
+            log_warning_once("the formatter raised; such values get the default summary", traceback=True)
             return None
         return custom if custom is None or type(custom) in (str, int, float, bool) else printed(custom)
 
@@ -129,7 +132,7 @@ class Capture:
         return label(full_name(type(value)))
 
 
-def _load(function: Function) -> Callable[[Any], object] | None:
+def _load(function: FunctionName) -> Callable[[Any], object] | None:
     import importlib.util
 
     try:
@@ -145,6 +148,6 @@ def _load(function: Function) -> Callable[[Any], object] | None:
         if not callable(found):
             raise TypeError("it is not callable")
     except (Exception, SystemExit) as error:
-        warn_once(f"OTEL_DIAG_FORMATTER: cannot use {function.source}:{function.name}: {printed(error)}")
+        log_warning_once(f"OTEL_DIAG_FORMATTER: cannot use {function.source}:{function.name}: {printed(error)}")
         return None
     return found  # type: ignore[no-any-return]

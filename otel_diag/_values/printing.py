@@ -7,9 +7,9 @@ from collections import deque
 from itertools import islice
 from typing import Any
 
-from .._guard import Silence, pass_on_interrupt
+from .._guard import SuppressRecording, reraise_signal_exception
 from .redact import Redactor
-from .static import MISSING, PerType, class_member, derives_from, fields_of, name_of
+from .static import MISSING, IdentityCache, class_member, derives_from, fields_of, name_of
 from .summary import Summary, placeholder
 
 _ORDINARY_ITEMS = 2000
@@ -38,10 +38,10 @@ def printed(value: object) -> str:
         elif _is_huge(value):
             return Summary(_no_secrets, _ORDINARY_TEXT).of(value)
         else:
-            with Silence():  # Its `__str__` may be traced, or call something that is.
+            with SuppressRecording():  # Its `__str__` may be traced, or call something that is.
                 text = str.__str__(str(value))
     except (Exception, SystemExit):
-        pass_on_interrupt()
+        reraise_signal_exception()
         return placeholder(value)
     return text if len(text) <= _ORDINARY_TEXT else f"{text[:_ORDINARY_TEXT]}… {len(text) - _ORDINARY_TEXT} more"
 
@@ -90,4 +90,4 @@ def _choose_parts(cls: type) -> Any:
     return lambda value: (0, ())
 
 
-_parts_for = PerType(_choose_parts).get
+_parts_for = IdentityCache(_choose_parts).get

@@ -14,7 +14,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .static import MISSING, PerType, class_member, derives_from, fields_of, instance_dict, members_of, mro_of
+from .static import MISSING, IdentityCache, class_member, derives_from, fields_of, instance_dict, members_of, mro_of
 from .tensors import describer_for
 
 ATOMS = frozenset(map(id, (int, float, bool, str, bytes, types.NoneType)))
@@ -84,7 +84,7 @@ def _describe(cls: type) -> _Shape:
     return shape
 
 
-_shape_of = PerType(_describe).get
+_shape_of = IdentityCache(_describe).get
 
 
 def _supplier(cls: type, method: str, library: str) -> str:

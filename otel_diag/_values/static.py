@@ -19,7 +19,7 @@ _qualname_of: Callable[[type], str] = type.__dict__["__qualname__"].__get__
 _module_of: Callable[[type], object] = type.__dict__["__module__"].__get__
 
 
-class PerType(Generic[T]):
+class IdentityCache(Generic[T]):
     """A cache by class, or by code object, that neither hashes its key nor keeps it alive."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
@@ -71,7 +71,7 @@ def _layout(cls: type) -> tuple[int | None, list[tuple[int, str]]]:
     return first if stored else None, slots
 
 
-_layouts = PerType(_layout)
+_layouts = IdentityCache(_layout)
 
 
 def instance_dict(value: object) -> dict[Any, Any]:

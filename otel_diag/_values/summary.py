@@ -12,10 +12,10 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any
 
-from .._guard import pass_on_interrupt
+from .._guard import reraise_signal_exception
 from . import HIDDEN
 from .redact import Redactor
-from .static import PerType, class_member, derives_from, fields_of, full_name, instance_dict, name_of
+from .static import IdentityCache, class_member, derives_from, fields_of, full_name, instance_dict, name_of
 from .tensors import describer_for
 
 _VALUES = 64  # In one summary.
@@ -54,7 +54,7 @@ class Summary:
         try:
             return _visitor_for(type(value))(self, value, depth)
         except Exception:
-            pass_on_interrupt()
+            reraise_signal_exception()
             return placeholder(value)
         finally:
             self._inside.pop()
@@ -173,4 +173,4 @@ _VISITORS: tuple[tuple[Any, _Visit], ...] = (
     (types.ModuleType, lambda _, value, depth: f"<module {instance_dict(value)['__name__']}>"),
     (BaseException, Summary._exception),
 )
-_visitor_for = PerType(_choose_visitor).get
+_visitor_for = IdentityCache(_choose_visitor).get

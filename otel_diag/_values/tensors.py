@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from .._settings.grammar import TensorPattern
-from .static import PerType, derives_from
+from .static import IdentityCache, derives_from
 
 _ONNX_NAMES = {"float": "float32", "double": "float64"}
 _numpy_names: dict[Any, str] = {}
@@ -76,7 +76,7 @@ def _find_describer(cls: type) -> Callable[[Any], str] | None:
     return next((describe for module, name, describe in _KINDS if derives_from(cls, module, name)), None)
 
 
-describer_for = PerType(_find_describer).get
+describer_for = IdentityCache(_find_describer).get
 
 
 def tensors_in(text: str) -> Iterator[tuple[str | None, str, str]]:

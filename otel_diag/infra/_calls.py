@@ -8,10 +8,13 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from .._guard import fault, pass_on_interrupt, warn_once
-from .._record.callsite import Callsite, signature_of
-from .._record.runtime import current, open_span, session_for
-from .._record.stacks import Frame
+from .. import _schema as schema
+from .._context_stacks import Frame
+from .._guard import log_internal_error, log_warning_once, reraise_signal_exception
+from .._hooks.signatures import signature_of
+from .._record.callsite import Callsite
+from .._record.context import get_current_span
+from .._tracing.api import innermost_open_span, recorder_below
 from .._values import Attributes, Scalar
 from .._values.printing import printed
 from .._values.stacks import is_ours
@@ -23,7 +26,7 @@ from .engine import Diagnostic, DiagnosticContext, _in_flight
 
 if TYPE_CHECKING:
     from .._record.span import Span
-    from .._record.steps import Step
+    from .._record.steps import RunningStep
     from .._values.capture import Capture
 
 Function = Callable[..., Any]
@@ -46,8 +49,8 @@ class _Decorated:
         try:
             return callback(*args)
         except Exception:
-            pass_on_interrupt()
-            warn_once(f"the {role} of {self.name} raised; the call goes on", traceback=True)
+            reraise_signal_exception()
+            log_warning_once(f"the {role} of {self.name} raised; the call goes on", traceback=True)
             return otherwise
 
     def context(self) -> Any:
@@ -63,8 +66,8 @@ class _Decorated:
         return placeholder(value) if shown is _FAILED else shown
 
     def texts(self, args: Arguments, kwargs: Keywords) -> dict[str, Any]:
-        named: Any = self.site.named(args, kwargs)
-        if self._signature and (kwargs or len(args) > len(self.site.positional)):
+        named: Any = self.site.named_arguments(args, kwargs)
+        if self._signature and (kwargs or len(args) > len(self.site.positional_names)):
             try:
                 named = self._signature.bind(*args, **kwargs).arguments.items()
             except TypeError:
@@ -77,11 +80,11 @@ class _Decorated:
         values: Sequence[Scalar | None] = []
         attributes: Attributes | None
         if self._shows_in_trace and capture.mode == "values":
-            attributes = self.site.attributes_for(capture, texts.items(), capture.message)
+            attributes = self.site.argument_attributes(capture, texts.items(), capture.message)
         else:
-            values, attributes = self.site.capture(capture, args, kwargs)
+            values, attributes = self.site.capture_arguments(capture, args, kwargs)
         if self._message is not None:
-            attributes = (attributes or {}) | {"diag.message": capture.message(message)}
+            attributes = (attributes or {}) | {schema.MESSAGE: capture.message(message)}
         return values, attributes
 
     def captured_result(self, capture: Capture, result: Any, text: Any) -> Scalar | None:
@@ -107,8 +110,10 @@ class DiagnosedFunction(_Decorated):
     ) -> None:
         static = _tracing.rule_attributes(options.rule, options.level)
         if message is None:
-            static["diag.message"] = label(formatter.display_name(function))
-        super().__init__(function, Callsite.of(function, "call", attributes=static), get_context, show, message)
+            static[schema.MESSAGE] = label(formatter.display_name(function))
+        super().__init__(
+            function, Callsite.of(function, schema.KIND_CALL, attributes=static), get_context, show, message
+        )
         self.options = options
         self._where: Location | None = None
 
@@ -120,7 +125,7 @@ class DiagnosedFunction(_Decorated):
             diagnostic = self._diagnostic(context, self.message(args, kwargs))
             return DiagnosedCall(self, context, diagnostic, args, kwargs)
         except Exception:
-            fault(f"making the diagnostic of {self.name}")
+            log_internal_error(f"making the diagnostic of {self.name}")
             return None
 
     def _diagnostic(self, context: Any, message: Any) -> Any:
@@ -169,15 +174,15 @@ class DiagnosedCall:
             del _tracing.in_flight[id(diagnostic)]
             raise
         try:
-            outer = current.get()
-            if (session := session_for(outer)) is not None:
-                values, attributes = site.captured(session.capture, args, kwargs, texts, diagnostic.message)
-                span = self._span = _tracing.in_flight[id(diagnostic)] = session.start(
-                    outer, site.site, values, attributes
+            current = get_current_span()
+            if (recorder := recorder_below(current)) is not None:
+                values, attributes = site.captured(recorder.capture, args, kwargs, texts, diagnostic.message)
+                span = self._span = _tracing.in_flight[id(diagnostic)] = recorder.start(
+                    current, site.site, values, attributes
                 )
-                span.call = args, kwargs
+                span.call_arguments = args, kwargs
         except Exception:
-            fault("starting a span")
+            log_internal_error("starting a span")
 
     def _hold(self) -> None:
         if type(self._context).add_inflight_diagnostic is DiagnosticContext.add_inflight_diagnostic:
@@ -192,12 +197,12 @@ class DiagnosedCall:
             text = site.text(result)
             outcome = _markdown.result(text)
             if self._span is not None:
-                shown = site.captured_result(self._span.session.capture, result, text)
+                shown = site.captured_result(self._span.recorder.capture, result, text)
             if site.options.criterion is not None:
                 called = site.function, self._args, self._kwargs, result
                 reported = bool(site.callback("report_criterion", site.options.criterion, True, *called))
         except Exception:
-            fault(f"describing the result of {site.name}")
+            log_internal_error(f"describing the result of {site.name}")
         finally:
             self._end(outcome, result, shown, reported)
 
@@ -205,12 +210,12 @@ class DiagnosedCall:
         outcome = ""
         try:
             if self._span is not None:
-                self._span.left_by(error)
+                self._span.record_leaving(error)
             if isinstance(error, Exception):
                 self._diagnostic.level = level_for(type(self._diagnostic), self._of.options.exception_level)
                 outcome = _markdown.exception(error)
         except Exception:
-            fault(f"describing the exception of {self._of.name}")
+            log_internal_error(f"describing the exception of {self._of.name}")
         finally:
             self._end(outcome, None, None, True)
 
@@ -225,7 +230,7 @@ class DiagnosedCall:
                     site.callback("diagnostic_modifier", site.options.modifier, None, *called)
                 self._context.add_diagnostic(diagnostic)
         except Exception:
-            fault(f"storing the diagnostic of {site.name}")
+            log_internal_error(f"storing the diagnostic of {site.name}")
         finally:
             self._release()
             if self._span is not None:
@@ -261,7 +266,7 @@ class SteppedFunction(_Decorated):
     def __init__(
         self, function: Function, get_context: Function, show: Function, message: Function | None, rule: Any
     ) -> None:
-        super().__init__(function, Callsite.of(function, "step"), get_context, show, message)
+        super().__init__(function, Callsite.of(function, schema.KIND_STEP), get_context, show, message)
         self._rule = rule
 
     def begin(self, args: Arguments, kwargs: Keywords) -> SteppedCall | None:
@@ -271,8 +276,8 @@ class SteppedFunction(_Decorated):
         try:
             diagnostic = context.inflight_diagnostic(rule=self._rule)
         except Exception as error:
-            pass_on_interrupt()
-            warn_once(f"the step {self.name} ran outside a diagnosed call ({printed(error)})")
+            reraise_signal_exception()
+            log_warning_once(f"the step {self.name} ran outside a diagnosed call ({printed(error)})")
             diagnostic = None
         try:
             state, message = self.texts(args, kwargs), self.message(args, kwargs)
@@ -280,29 +285,29 @@ class SteppedFunction(_Decorated):
                 # torch's own method counts this frame and `callback` too.
                 skip = 1 if isinstance(diagnostic, Diagnostic) else 3
                 self.callback("diagnostic", diagnostic.record_python_call, None, self.function, state, message, skip)
-            span, step = open_span(), None
+            span, step = innermost_open_span(), None
             own = _tracing.in_flight.get(id(diagnostic))
-            if own is not None and own.open and not (own.journal and own.journal.closed):
+            if own is not None and own.is_open and not (own.journal and own.journal.closed):
                 span = own
             if span is not None:
-                step = span.step(self.site, *self.captured(span.session.capture, args, kwargs, state, message))
+                step = span.start_step(self.site, *self.captured(span.recorder.capture, args, kwargs, state, message))
             return SteppedCall(self, state, step)
         except Exception:
-            fault("recording a step")
+            log_internal_error("recording a step")
             return None
 
 
 class SteppedCall:
-    def __init__(self, site: SteppedFunction, state: dict[str, Any], step: Step | None) -> None:
+    def __init__(self, site: SteppedFunction, state: dict[str, Any], step: RunningStep | None) -> None:
         self._of, self._state, self._step = site, state, step
 
     def returned(self, result: Any) -> None:
         try:
             text = self._state["return_values"] = self._of.text(result)
             if self._step is not None:
-                self._step.finish(self._of.captured_result(self._step.span.session.capture, result, text))
+                self._step.finish(self._of.captured_result(self._step.span.recorder.capture, result, text))
         except Exception:
-            fault("recording a step")
+            log_internal_error("recording a step")
 
     def raised(self, error: BaseException) -> None:
         if self._step is not None:

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from time import time_ns
 from typing import TYPE_CHECKING, Any
 
-from .._guard import fault
-from .._record.entry import open_block
-from .._record.runtime import open_span
+from .. import _schema as schema
+from .._guard import log_internal_error
+from .._tracing.api import innermost_open_span, open_block
 from .._values import Attributes
 from .._values.printing import printed
 from .._values.text import label
@@ -26,26 +26,26 @@ _GENERATED = "### Function Signature "
 
 def rule_attributes(rule: Any, level: Any) -> Attributes:
     return {
-        "diag.rule.id": label(printed(rule.id)),
-        "diag.rule.name": label(printed(rule.name)),
-        "diag.level": level.name.lower(),
-        "diag.reported": True,
+        schema.RULE_ID: label(printed(rule.id)),
+        schema.RULE_NAME: label(printed(rule.name)),
+        schema.LEVEL: level.name.lower(),
+        schema.REPORTED: True,
     }
 
 
 def _describe(span: Span, diagnostic: Any, generated: str = "") -> Attributes:
-    capture, rule = span.session.capture, diagnostic.rule
+    capture, rule = span.recorder.capture, diagnostic.rule
     found = rule_attributes(rule, diagnostic.level)
-    found["diag.message"] = capture.message(diagnostic.message or rule.message_default_template)
+    found[schema.MESSAGE] = capture.message(diagnostic.message or rule.message_default_template)
     if diagnostic.tags:
         tags = (each.value if isinstance(each, enum.Enum) else each for each in diagnostic.tags[:64])
-        found["diag.tags"] = [label(printed(each)) for each in tags]
+        found[schema.TAGS] = [label(printed(each)) for each in tags]
     details = getattr(diagnostic, "additional_message", None)
     if details and details != generated:
         # What a modifier has left of the generated text may hold values that the settings hide.
         own = str(details).replace(f"{generated}\n", "").replace(generated, "") if generated else str(details)
         if own := own.partition(_GENERATED)[0].strip():
-            found["diag.details"] = capture.text(own)
+            found[schema.DETAILS] = capture.text(own)
     return found
 
 
@@ -53,38 +53,38 @@ def conclude(span: Span, diagnostic: Any, *, generated: str = "", reported: bool
     """Shows the diagnostic as it has been left."""
     try:
         found = _describe(span, diagnostic, generated)
-        found["diag.reported"] = reported
+        found[schema.REPORTED] = reported
         known = span.site.attributes
         if changed := {key: value for key, value in found.items() if known.get(key) != value}:
             span.set(changed)
-        if reported and found["diag.level"] == "error" and not span.failed:
-            span.fail(found["diag.message"], kind=str(found["diag.rule.name"]))
+        if reported and found[schema.LEVEL] == "error" and not span.has_failed:
+            span.fail(found[schema.MESSAGE], error_type=str(found[schema.RULE_NAME]))
     except Exception:
-        fault("recording a diagnostic")
+        log_internal_error("recording a diagnostic")
 
 
 def added(diagnostic: Any) -> None:
     """A diagnostic that has no span of its own is an event."""
     try:
-        span = open_span()
+        span = innermost_open_span()
         if span is not None and id(diagnostic) not in in_flight and not getattr(diagnostic, _SHOWN, False):
             found = _describe(span, diagnostic)
-            span.event("diagnostic", found, time_ns())
-            if found["diag.level"] == "error":
-                span.fail(found["diag.message"], kind=str(found["diag.rule.name"]))
+            span.event(schema.DIAGNOSTIC_EVENT, found, time_ns())
+            if found[schema.LEVEL] == "error":
+                span.fail(found[schema.MESSAGE], error_type=str(found[schema.RULE_NAME]))
     except Exception:
-        fault("recording a diagnostic")
+        log_internal_error("recording a diagnostic")
 
 
 def _open(diagnostic: Any) -> Span | None:
     span = None
     try:
         setattr(diagnostic, _SHOWN, True)
-        span = open_block(diagnostic.rule.name, "call")
+        span = open_block(diagnostic.rule.name, schema.KIND_CALL)
         if span is not None:
             span.set(_describe(span, diagnostic))
     except Exception:
-        fault("recording a diagnostic")
+        log_internal_error("recording a diagnostic")
     return span
 
 
@@ -99,7 +99,7 @@ def span_of(diagnostic: Any) -> Iterator[Span | None]:
         yield span
     except BaseException as error:
         if span is not None:
-            span.left_by(error)
+            span.record_leaving(error)
         raise
     finally:
         del in_flight[id(diagnostic)]

@@ -6,13 +6,14 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .._record.wrappers import decorate as _wrap
+from .._hooks import wrappers as _wrappers
 from . import _calls, _markdown, formatter, utils
 from ._model import Level, Rule
 from .engine import Diagnostic, DiagnosticContext
 
 _F = TypeVar("_F", bound="Callable[..., Any] | property | classmethod[Any, Any, Any]")
-_decorate = functools.partial(_wrap, also_when_off=True)
+# Diagnostics are collected whether tracing is on or off.
+_decorate = functools.partial(_wrappers.decorate, switch=_wrappers.ALWAYS_ON)
 
 MessageFormatterType = Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any]], str]
 ModifierCallableType = Callable[[Diagnostic, Callable[..., Any], tuple[Any, ...], dict[str, Any], Any], None]

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from .._record import entry as _entry
-from .._record.stacks import Stacks as _Stacks
+from .. import _schema
+from .._context_stacks import Stacks as _Stacks
+from .._tracing import api as _api
 from .._values import sarif as _sarif
 from . import _model, _tracing, formatter, utils
 from ._model import DiagnosticOptions, Graph, Level, Location, Rule, Stack, StackFrame, Tag, ThreadFlowLocation
@@ -133,7 +134,7 @@ class DiagnosticContext:
     diagnostics: list[Diagnostic] = field(init=False, default_factory=list)
 
     def __enter__(self: _Context) -> _Context:
-        _blocks.push(self, [_entry.open_block(self.name, "context", is_conversion=True)], may_join=False)
+        _blocks.push(self, [_api.open_block(self.name, _schema.KIND_CONTEXT, is_conversion=True)], may_join=False)
         return self
 
     def __exit__(
@@ -142,7 +143,7 @@ class DiagnosticContext:
         block = _blocks.top(self)
         if block is not None and (held := block.value):
             _blocks.pop(block)
-            _entry.close_block(held[0], exc_val)
+            _api.close_block(held[0], exc_val)
 
     @property
     def _inflight_diagnostics(self) -> list[Diagnostic]:

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from .._guard import fault as _fault
-from .._record.patches import Patches as _Patches
+from .._guard import log_internal_error as _log_internal_error
+from .._hooks.patches import Patches as _Patches
 
 __all__ = ["Integration", "Unsupported"]
 
@@ -80,7 +80,7 @@ def _guarded(path: str, around: Callable[..., Any]) -> Callable[..., Any]:
         except Exception:
             if original._entered and not original._results:
                 raise  # The tool's own.
-            _fault(f"the hook on {path}")
+            _log_internal_error(f"the hook on {path}")
         return original._results[0] if original._results else function(*args, **kwargs)
 
     return guarded

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._hooks.wrappers import Function
 from .._native import current, span
-from .._record.wrappers import Function
 from . import Integration
 from ._fx import fx_node_span
 

@@ -6,7 +6,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from .._guard import fault
+from .._guard import log_internal_error
+from .._hooks.patches import Patch
 from .._native import span, step
 from . import Integration
 
@@ -40,12 +41,12 @@ class Rules(Integration):
         @functools.wraps(attempt)
         def try_rewrite(rule: Any, /, *args: Any, **kwargs: Any) -> Any:
             replacement = attempt(rule, *args, **kwargs)
-            if replacement is not None and in_force:
+            if replacement is not None and patch.is_active:
                 _record_firing(rule, args[2] if len(args) > 2 else kwargs.get("node"))
             return replacement
 
-        in_force: list[bool] = []
-        in_force = self._patches.replace(self.require(f"{module}:RewriteRule"), "try_rewrite", try_rewrite)
+        patch = Patch(self.require(f"{module}:RewriteRule"), "try_rewrite", try_rewrite)
+        self._patches.apply(patch)
 
 
 @step(name="rewrite", skip=["return"])
@@ -59,4 +60,4 @@ def _record_firing(rule: Any, node: Any) -> None:
         name = getattr(rule, "name", None) or getattr(function, "__qualname__", "unnamed")
         _fired(str(name), getattr(node, "op_type", None), getattr(node, "name", None))
     except Exception:
-        fault("recording a rewrite rule")
+        log_internal_error("recording a rewrite rule")

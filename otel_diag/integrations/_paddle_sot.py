@@ -8,9 +8,10 @@ from itertools import accumulate
 from types import CodeType
 from typing import Any
 
-from .._guard import fault
+from .. import _schema as schema
+from .._guard import log_internal_error
+from .._hooks.wrappers import Function
 from .._native import current, span
-from .._record.wrappers import Function
 from . import Integration
 from ._paddle_guards import failed_guards
 
@@ -40,7 +41,7 @@ class Sot(Integration):
         earlier = cache.cache.get(code, ((),))[0]
         self._thread.reason = self._thread.fallback = None
         with span(f"{'recompile' if earlier else 'compile'} {_name(code)}", kind="compile") as handle:
-            handle.set(**{"diag.source": f"{code.co_filename}:{code.co_firstlineno}"})
+            handle.set(**{schema.SOURCE: f"{code.co_filename}:{code.co_firstlineno}"})
             if handle and earlier:
                 self._explain(earlier, frame)
             result = translate(cache, frame, **kwargs)
@@ -57,7 +58,7 @@ class Sot(Integration):
                 "warning", f"{_name(frame.f_code)} is compiled again, because of {', '.join(paths) or 'a guard'}"
             )
         except Exception:
-            fault("reading Paddle's guards")
+            log_internal_error("reading Paddle's guards")
 
     def _lookup(self, lookup: Function, cache: Any, frame: Any, guarded: Any, /, *args: Any, **kwargs: Any) -> Any:
         """Runs at every call of a compiled function, so it only counts."""
@@ -66,7 +67,7 @@ class Sot(Integration):
         if len(guarded) >= getattr(cache, "MAX_CACHE_SIZE", 20) and code not in self._eager:
             self._eager.add(code)
             with span(f"fall to eager {_name(code)}", kind="compile") as handle:
-                handle.set(**{"diag.source": f"{code.co_filename}:{code.co_firstlineno}"})
+                handle.set(**{schema.SOURCE: f"{code.co_filename}:{code.co_firstlineno}"})
                 handle.log("warning", f"{_name(code)} runs eagerly from now on, after {len(guarded)} compiles")
         return lookup(cache, frame, guarded, *args, **kwargs)
 
@@ -101,7 +102,7 @@ class Sot(Integration):
     def _break_at_call(self, original: Function, /, *args: Any, **kwargs: Any) -> Any:
         reason, line = getattr(self._thread, "reason", None) or ("the call cannot be simulated", self._line())
         self._thread.reason = None
-        with span("graph break", kind="pass", reason=reason, **{"diag.source": line}) as handle:
+        with span("graph break", kind="pass", reason=reason, **{schema.SOURCE: line}) as handle:
             handle.log("warning", f"graph break at {line}: {reason}")
         return original(*args, **kwargs)
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .._guard import fault
+from .._guard import log_internal_error
+from .._hooks.wrappers import Function
 from .._native import Handle, current, span
-from .._record.entry import hold_process_span
-from .._record.wrappers import Function
+from .._tracing.api import ensure_process_span
 from . import Integration
 
 # Polygraphy's severities, from the top. A run that passes logs CRITICAL too, so no message decides a status.
@@ -30,7 +30,7 @@ def _log(log: Function, logger: Any, message: Any, severity: Any, *args: Any, **
     level = "info" if severity >= _CRITICAL else next((name for least, name in _LEVELS if severity >= least), "debug")
 
     def record(text: Any) -> Any:
-        hold_process_span("polygraphy")
+        ensure_process_span("polygraphy")
         current().log(level, text)
         return text
 
@@ -53,7 +53,7 @@ class Backends(_Polygraphy):
 
 def _method(suffix: str) -> Function:
     def around(original: Function, instance: Any, /, *args: Any, **kwargs: Any) -> Any:
-        hold_process_span("polygraphy")
+        ensure_process_span("polygraphy")
         # Named by class: a runner's own name holds the time.
         with span(type(instance).__name__ + suffix, kind="call") as handle:
             result = original(instance, *args, **kwargs)
@@ -72,14 +72,14 @@ class Comparisons(_Polygraphy):
 
 def _comparison(name: str, check: Callable[[Handle, Any], None] | None) -> Function:
     def around(original: Function, /, *args: Any, **kwargs: Any) -> Any:
-        hold_process_span("polygraphy")
+        ensure_process_span("polygraphy")
         with span(name, kind="call") as handle:
             result = original(*args, **kwargs)
             try:
                 if handle and check:
                     check(handle, result)
             except Exception:
-                fault(f"reading the result of {name}")
+                log_internal_error(f"reading the result of {name}")
             return result
 
     return around

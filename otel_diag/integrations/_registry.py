@@ -9,10 +9,11 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from .._guard import warn_once
-from .._record.entry import note
-from .._record.imports import when_imported
+from .._guard import log_warning_once
+from .._hooks.imports import when_imported
+from .._tracing.state import tracing
 from .._values.printing import printed
+from .._values.text import label
 from . import Integration, Unsupported
 
 GROUP = "otel_diag.integrations"
@@ -112,7 +113,7 @@ def unknown(wanted: Sequence[str]) -> list[str]:
 def choose(wanted: Sequence[str]) -> None:
     """Takes the value of OTEL_DIAG_INTEGRATIONS, and uninstalls those that it no longer names."""
     for message in unknown(wanted):
-        warn_once(message)
+        log_warning_once(message)
     spelt = set(map(_plain, wanted))
     known = {_plain(name): name for name in names()} if spelt - {"none"} else {}
     chosen = {name: key in spelt for key, name in known.items() if key in spelt or "auto" in spelt}
@@ -153,6 +154,6 @@ def _watch(name: str, part: Part, requested: bool) -> None:
 
 def _skip(name: str, reason: str, requested: bool) -> None:
     text = f"the integration {name} is skipped: {reason}"
-    note("integration", text=text)
+    tracing.add_journal_note("integration", {"text": label(text)})
     if requested:
-        warn_once(text)
+        log_warning_once(text)

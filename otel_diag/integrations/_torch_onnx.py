@@ -9,8 +9,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from .. import _schema as schema
+from .._hooks.wrappers import Function
 from .._native import current, origins, span
-from .._record.wrappers import Function
 from . import Integration
 from ._fx import frames_in, fx_node_span, model_line
 
@@ -68,7 +69,7 @@ def _capture(call: Function, strategy: Any, /, *args: Any, **kwargs: Any) -> Any
                 handle.log("warning", error)
                 return result
             if source := _failing_line(error):
-                handle.set(**{"diag.source": source})
+                handle.set(**{schema.SOURCE: source})
             handle.fail(error, exception=error)
         return result
 

@@ -7,8 +7,8 @@ import venv
 
 import pytest
 
-from otel_diag._cli.run import _program_name
 from otel_diag._processes import birth_of
+from otel_diag._supervisor.root_span import program_name
 from tests.support.environments import ROOT
 from tests.support.programs import OTEL_DIAG, named, wait_until
 
@@ -133,7 +133,7 @@ def test_a_process_that_outlives_run_sends_its_own_spans(shell, http):
     ],
 )
 def test_the_service_is_named_after_the_script_or_module(command, name):
-    assert _program_name(command.split()) == name
+    assert program_name(command.split()) == name
 
 
 def test_a_hang_lasts_until_the_process_is_ended(shell):

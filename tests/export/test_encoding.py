@@ -61,8 +61,8 @@ def official(span):
     return encode_spans([readable(span)])
 
 
-def ours(span, encode):
-    return ExportTraceServiceRequest.FromString(encoding.encode_request(span.process, [encode(span)]))
+def ours(span):
+    return ExportTraceServiceRequest.FromString(encoding.encode_request(span.process, [encoding.encode_span(span)]))
 
 
 def simple_span():
@@ -75,13 +75,4 @@ HAS_FLAGS = bool(official(simple_span()).resource_spans[0].scope_spans[0].spans[
 
 @given(spans())
 def test_our_encoding_decodes_to_the_official_one(span):
-    assert comparable(ours(span, encoding.encode_directly)) == comparable(official(span))
-
-
-def test_the_official_encoder_is_the_fallback(monkeypatch):
-    faults = []
-    monkeypatch.setattr(encoding, "encode_directly", lambda span: 1 / 0)
-    monkeypatch.setattr(encoding, "fault", faults.append)
-    span = simple_span()
-    assert comparable(ours(span, encoding.encode_span)) == comparable(official(span))
-    assert len(faults) == 1
+    assert comparable(ours(span)) == comparable(official(span))

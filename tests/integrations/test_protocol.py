@@ -79,12 +79,13 @@ def test_one_that_does_not_fit_is_noted_if_automatic_and_warns_if_requested(shel
     assert "it supports tool 2" in shell.traced(PROGRAM, flags=["--integrations", "mine"]).stderr
 
 
-def test_a_hook_that_breaks_never_reaches_the_program(shell):
+def test_a_hook_that_breaks_never_reaches_the_program(shell, internal_errors):
     broken = "        if original.__name__ == 'first': 1 / 0\n        original(*args), 1 / 0\n"
     shell.write(PLUGIN.partition("        with otel_diag")[0] + broken, "site/mine.py")
     shell.write(TOOL.replace("pass", "return print('ran') or 7"), "site/tool.py")
     done = shell.traced("import tool\nprint(tool.first(), tool.Converter.second())")
     assert (done.stdout, done.stderr.count("the program goes on")) == ("ran\nran\n7 7\n", 2)
+    assert "the hook on tool:first failed" in internal_errors.take()
 
 
 class Base:

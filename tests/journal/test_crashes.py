@@ -109,9 +109,9 @@ def test_with_neither_disk_nor_collector_memory_is_bounded_and_the_loss_is_count
     source = """
         import otel_diag
         from otel_diag._journal.memory import BOUND
-        from otel_diag._record.runtime import runtime
+        from otel_diag._tracing.state import tracing
         for n in range(20_000): otel_diag.traced(len)("x" * 4000)
-        (writer,) = [each for outlet in runtime.outlets.values() for each in outlet.writers]
+        (writer,) = [each for output in tracing.outputs for each in output.writers]
         assert sum(map(len, writer.memory.held.values())) < BOUND * 1.1
     """
     http.hang()

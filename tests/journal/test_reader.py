@@ -12,7 +12,7 @@ from otel_diag._journal import framing
 from otel_diag._journal import records as r
 from otel_diag._journal.folders import Stream, streams_of
 from otel_diag._journal.reader import Reader
-from otel_diag._record.runtime import runtime
+from otel_diag._tracing.state import tracing
 from tests.support.environments import ROOT
 
 FIXTURE = Path(__file__).with_name("format-1")
@@ -67,7 +67,7 @@ def test_the_writer_cuts_such_a_record_down(shell, caplog):
     otel_diag.configure()
     with otel_diag.span("wide", **{f"k{n}": "x" * 4000 for n in range(2000)}):
         pass
-    runtime.finish()
+    tracing.finish()
     assert "MAX_RECORD" in caplog.text
     assert ([span.name for span in shell.latest().spans], shell.latest().warnings) == (["wide"], [])
 
@@ -77,7 +77,7 @@ def test_each_segment_reads_alone_and_a_missing_one_is_reported(shell):
     work = otel_diag.traced(abs)
     for n in range(5000):
         work(n)
-    runtime.finish()
+    tracing.finish()
     (stream,) = streams_of(shell.latest().path)
     first, second, _ = stream.segments()
     Path(stream.segment_path(second)).unlink()

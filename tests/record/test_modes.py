@@ -178,7 +178,7 @@ def test_a_program_that_logs_at_debug_level_prints_nothing_more(shell, http):
     assert shell.python("import logging\nlogging.basicConfig(level=0)" + SIMPLE, env=http.env).stderr == ""
 
 
-def test_a_broken_host_is_reported_once_and_never_reaches_the_caller(shell):
+def test_a_broken_host_is_reported_once_and_never_reaches_the_caller(shell, internal_errors):
     source = """
         import otel_diag
         from opentelemetry import trace
@@ -190,6 +190,19 @@ def test_a_broken_host_is_reported_once_and_never_reaches_the_caller(shell):
     """
     done = shell.python(source)
     assert (done.stdout, done.stderr.count("the program goes on")) == ("[0, 1, 2]\n", 1)
+    assert "starting a span failed" in internal_errors.take()
+
+
+def test_an_internal_error_reaches_the_tests_even_from_a_program_that_hides_its_log(shell, internal_errors):
+    source = """
+        import logging, otel_diag
+        from otel_diag._record.recorder import Recorder
+        logging.disable()
+        Recorder.start = None
+        otel_diag.traced(abs)(1)
+    """
+    assert shell.python(source, env={"OTEL_DIAG_ENABLED": "true"}).stderr == ""
+    assert "starting a span failed" in internal_errors.take()
 
 
 def test_exit_handlers_on_either_side_of_ours_are_traced(shell, http):

@@ -56,7 +56,14 @@ except RecursionError as error: print(error.__context__)
 def test_it_behaves_as_untraced(name, shell, http):
     plain, traced = (shell.python(PRELUDE + PROGRAMS[name], env=env, timeout=100) for env in ({}, http.env))
     assert (traced.stdout, traced.stderr) == (plain.stdout, plain.stderr) and http.named("work")
-    assert all(span.failed and "diag.unfinished" not in span.attributes for span in http.named("fall"))
+
+
+def test_each_span_of_an_endless_recursion_arrives_failed_and_finished(shell, http):
+    shell.python(PRELUDE + PROGRAMS["recurses without end"], env=http.env)
+    spans = http.named("fall")
+    # Each level takes two of Python's 1,000 frames, the function's and its wrapper's.
+    assert 400 < len(spans) <= 500
+    assert {(span.failed, "diag.unfinished" in span.attributes) for span in spans} == {(True, False)}
 
 
 def test_our_sockets_sigpipe_kills_nobody(shell):

@@ -12,7 +12,7 @@ from onnx import TensorProto, helper
 
 import otel_diag
 from otel_diag import node, origins, paths_of, span, traced
-from otel_diag._record.runtime import current
+from otel_diag._record.context import get_current_span
 from otel_diag._values import paths
 
 TARGET = np.zeros(2)
@@ -34,7 +34,7 @@ def work(node_id, inputs, outputs):
 def test_names_link_within_their_conversion_and_subgraphs_see_outer_names(diag_spans):
     with span("main"):
         with span("first model", kind="compile"):
-            conversion = current.get()
+            conversion = get_current_span()
             work(0, "x", "ab")
             traced(work)(1, ["a", "b", "", "w"], ["c", ""])
             with node(2, op="If", inputs=["c"], outputs=["d"]):

@@ -1,7 +1,7 @@
 import pytest
 
 from otel_diag._settings import grammar as g
-from otel_diag._settings.grammar import BadValue, Function, TensorPattern
+from otel_diag._settings.grammar import BadValue, FunctionName, TensorPattern
 
 ACCEPTED = [
     (g.size, "4096", 4096),
@@ -23,7 +23,7 @@ ACCEPTED = [
     (g.pair, "n=0", ("n", "0")),
     (g.pair, "id=007", ("id", "007")),
     (g.pairs, "a=b%20c, d=e==", {"a": "b c", "d": "e=="}),
-    (g.function, "pkg.mod:f", Function("pkg.mod", "f", False)),
+    (g.function, "pkg.mod:f", FunctionName("pkg.mod", "f", False)),
     (g.tensor_pattern, "x:[1,3]:float32", TensorPattern("x", (1, 3), "float32")),
     (g.tensor_pattern, "x:0:[N,-1]:INT64", TensorPattern("x:0", (None, None), "int64")),
     (g.tensor_pattern, "x:auto:auto", TensorPattern("x", None, None)),
@@ -65,7 +65,7 @@ def test_functions_in_files(text, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     file, _, name = text.removeprefix("~/").rpartition(":")
     (tmp_path / file).touch()
-    assert g.function(text) == Function(str(tmp_path / file), name, True)
+    assert g.function(text) == FunctionName(str(tmp_path / file), name, True)
 
 
 def test_a_python_list_is_a_list():

@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from otel_diag._guard import ERROR_FILE_VARIABLE
 from otel_diag._report.catalog import choose
 from otel_diag._report.run import Run
 
@@ -37,6 +38,19 @@ def wait_until(condition, seconds=60):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
     return result
+
+
+class InternalErrors:
+    """The file to which otel_diag appends its internal errors, in this process and in all that inherit from it."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def take(self):
+        """What has been logged since the last call. A test that provokes an internal error takes it to check it."""
+        text = self.path.read_text() if self.path.exists() else ""
+        self.path.unlink(missing_ok=True)
+        return text
 
 
 class Shell:
@@ -68,6 +82,10 @@ class Shell:
         assert code is None or done.returncode == code, (
             f"exit {done.returncode}\n{done.stdout[-3000:]}{done.stderr[-5000:]}"
         )
+        # A child that is given an environment of its own does not know the error file, but it shares this stderr.
+        if "failed; the program goes on" in done.stderr:
+            with open(os.environ[ERROR_FILE_VARIABLE], "a") as errors:
+                errors.write(done.stderr[-5000:])
         return done
 
     def start(self, *command, env=None, **options):

@@ -7,16 +7,20 @@ from typing import Any
 
 
 class _Loaded:
+    """The compilers' modules, each None until the program has imported it."""
+
     torch: Any = None
     paddle: Any = None
 
 
-# sys.modules seen as attributes. Read as a dictionary, Paddle would guard on every entry and recompile at each import.
+# This object's attributes are `sys.modules` itself. If a wrapper read that as a dictionary, Paddle would guard on
+# every entry, and compile the function again after each import.
 loaded = _Loaded()
 loaded.__dict__ = sys.modules
 
 
 def compiling() -> bool:
+    """Whether torch or Paddle is turning the caller into a graph. Our code must then stay out of that graph."""
     torch = loaded.torch
     if torch is not None:
         check = getattr(getattr(torch, "compiler", None), "is_compiling", None)
@@ -32,5 +36,5 @@ def compiling() -> bool:
         callback = paddle.base.core.set_eval_frame(None)
         paddle.base.core.set_eval_frame(callback)
     except AttributeError:
-        return False  # Half imported, or too old for SOT.
+        return False  # Paddle is half imported, or too old to have SOT.
     return callback is not None

@@ -7,8 +7,8 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from .members import Kind, Target, members
-from .stubs import Stub
+from .._instrument.members import Kind, Target, members
+from .stub import Stub
 
 _SLOT = re.compile(r"^([ \t]*)#\s*otel-diag:\s*(.*?)\s*$")
 

@@ -15,9 +15,9 @@ import typing
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from .._record.callsite import definition_of, signature_of
+from .._hooks.signatures import definition_of, signature_of
+from .._instrument.members import Kind, Member, Target, members
 from .annotations import Names, is_literal
-from .members import Kind, Member, Target, members
 
 _CALLABLE = (Kind.FUNCTION, Kind.STATIC, Kind.CLASS_METHOD, Kind.COMPILED)
 _NOT_DECLARED = frozenset(

@@ -1,4 +1,4 @@
-"""Wraps each kind of callable in one of the same kind."""
+"""Wraps a callable in one of the same kind, which reports how each call begins and ends."""
 
 from __future__ import annotations
 
@@ -9,15 +9,14 @@ import types
 from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any, Protocol
 
-from .callsite import signature_of
 from .compilers import compiling, loaded
-from .runtime import runtime
+from .signatures import signature_of
 
 Function = Callable[..., Any]
 
 
-class Call(Protocol):
-    """One call being recorded. None of these methods raises."""
+class RecordedCall(Protocol):
+    """Hears how one call ends, and when a generator pauses and goes on. None of these methods raises."""
 
     def returned(self, result: Any) -> None: ...
     def raised(self, error: BaseException) -> None: ...
@@ -25,41 +24,50 @@ class Call(Protocol):
     def resume(self) -> None: ...
 
 
-# Gives None for a call that is not recorded.
-Begin = Callable[[tuple[Any, ...], dict[str, Any]], Call | None]
-
-_serial = itertools.count()
-_modules, _OTEL = sys.modules, "opentelemetry.trace"
-_NEVER_DORMANT = types.SimpleNamespace(dormant=False)
+# Takes the arguments of a call that is about to begin. It gives None if that call is not recorded.
+BeginCall = Callable[[tuple[Any, ...], dict[str, Any]], RecordedCall | None]
 
 
-def decorate(target: Any, begin_for: Callable[[Function], Begin], *, also_when_off: bool = False) -> Any:
-    """Wraps a function, or the functions inside a descriptor."""
+class Switch(Protocol):
+    """Tells a wrapper that it can skip `begin`, as long as the application has set no TracerProvider."""
 
-    def again(inner: Any) -> Any:
-        return decorate(inner, begin_for, also_when_off=also_when_off)
+    is_off: bool
+
+
+ALWAYS_ON: Switch = types.SimpleNamespace(is_off=False)
+
+_wrapper_numbers = itertools.count()
+_modules = sys.modules
+_OTEL = "opentelemetry.trace"
+
+
+def decorate(target: Any, begin_for: Callable[[Function], BeginCall], switch: Switch) -> Any:
+    """Wraps a function, or the functions inside a descriptor. `begin_for` is asked once for each function."""
+
+    def decorate_inner(inner: Any) -> Any:
+        return decorate(inner, begin_for, switch)
 
     if isinstance(target, staticmethod | classmethod):
-        return type(target)(again(target.__func__))
+        return type(target)(decorate_inner(target.__func__))
     if isinstance(target, property):
         for accessor, replace in ((target.fget, "getter"), (target.fset, "setter"), (target.fdel, "deleter")):
             if accessor is not None:
-                target = getattr(target, replace)(again(accessor))
+                target = getattr(target, replace)(decorate_inner(accessor))
         return target
     if isinstance(target, functools.cached_property):
-        copy = type(target)(again(target.func))
+        copy = type(target)(decorate_inner(target.func))
         copy.attrname = target.attrname
         return copy
     if not callable(target):
         raise TypeError(f"cannot trace an object of type {type(target).__name__}: it is not callable")
-    return _wrap(target, begin_for(target), also_when_off)
+    return _wrap(target, begin_for(target), switch)
 
 
 def is_wrapper(function: object) -> bool:
     return type(function) is types.FunctionType and function.__code__.co_filename == _plain.__code__.co_filename
 
 
-def _wrap(function: Function, begin: Begin, also_when_off: bool) -> Function:
+def _wrap(function: Function, begin: BeginCall, switch: Switch) -> Function:
     import inspect
 
     if inspect.isasyncgenfunction(function):
@@ -71,25 +79,26 @@ def _wrap(function: Function, begin: Begin, also_when_off: bool) -> Function:
         if getattr(getattr(function, "__code__", None), "co_flags", 0) & inspect.CO_ITERABLE_COROUTINE:
             wrapper = types.coroutine(wrapper)
     else:
-        wrapper = _plain(function, begin, _NEVER_DORMANT if also_when_off else runtime)
+        wrapper = _plain(function, begin, switch)
     # Compilers cache by code object: if all wrappers shared one, the ninth function would hit the recompile limit.
     code = wrapper.__code__
-    wrapper.__code__ = code.replace(co_consts=(*code.co_consts, f"wrapper {next(_serial)}"))
+    wrapper.__code__ = code.replace(co_consts=(*code.co_consts, f"wrapper {next(_wrapper_numbers)}"))
     functools.update_wrapper(wrapper, function, updated=() if isinstance(function, type) else ("__dict__",))
     for name in ("cache_info", "cache_clear"):
         if hasattr(type(function), name):
             setattr(wrapper, name, getattr(function, name))
     if (signature := signature_of(function)) is not None:
-        wrapper.__signature__ = signature  # type: ignore[attr-defined]  # `getfullargspec` ignores `__wrapped__`.
+        # `inspect.getfullargspec` does not follow `__wrapped__`, so the signature is stated.
+        wrapper.__signature__ = signature  # type: ignore[attr-defined]
     return wrapper
 
 
-def _plain(function: Function, begin: Begin, state: Any) -> Function:
+def _plain(function: Function, begin: BeginCall, switch: Switch) -> Function:
     def traced(*args: Any, **kwargs: Any) -> Any:
         if (loaded.torch is not None or loaded.paddle is not None) and compiling():
             return function(*args, **kwargs)
-        # `begin` would find the same, but one more call would be half of all that tracing costs while it is off.
-        if state.dormant and (_OTEL not in _modules or getattr(_modules[_OTEL], "_TRACER_PROVIDER", None) is None):
+        # `begin` checks this too, but calling it would double what a wrapper costs while tracing is off.
+        if switch.is_off and (_OTEL not in _modules or getattr(_modules[_OTEL], "_TRACER_PROVIDER", None) is None):
             return function(*args, **kwargs)
         call = begin(args, kwargs)
         if call is None:
@@ -100,7 +109,7 @@ def _plain(function: Function, begin: Begin, state: Any) -> Function:
             try:
                 call.raised(error)
             except RecursionError:
-                pass  # The program must get its own, not one of ours chained to it.
+                pass  # The program must get its own exception, not ours with that one as its context.
             raise
         call.returned(result)
         return result
@@ -108,7 +117,7 @@ def _plain(function: Function, begin: Begin, state: Any) -> Function:
     return traced
 
 
-def _coroutine(function: Function, begin: Begin) -> Function:
+def _coroutine(function: Function, begin: BeginCall) -> Function:
     async def traced(*args: Any, **kwargs: Any) -> Any:
         call = None if compiling() else begin(args, kwargs)
         if call is None:
@@ -124,15 +133,17 @@ def _coroutine(function: Function, begin: Begin) -> Function:
     return traced
 
 
-def _generator(function: Function, begin: Begin) -> Function:
+def _generator(function: Function, begin: BeginCall) -> Function:
     def traced(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         if compiling():
             return (yield from function(*args, **kwargs))
-        call = begin(args, kwargs) or _Unrecorded()  # `yield from` would not let the function refuse to close.
+        # Even an unrecorded call takes the loop below. With `yield from`, the function could not refuse to close.
+        call = begin(args, kwargs) or _Unrecorded()
         try:
             inner = function(*args, **kwargs)
             # Values pass through a list, so that this frame keeps none of them alive while it is suspended.
-            advance, passing = inner.send, [None]
+            passing = [None]
+            advance = inner.send
             while True:
                 try:
                     passing.append(advance(passing.pop()))
@@ -157,18 +168,21 @@ def _generator(function: Function, begin: Begin) -> Function:
 
 
 class _Unrecorded:
+    """Stands in for a `RecordedCall` where a generator's call is not recorded."""
+
     def returned(self, result: Any) -> None: ...
     def raised(self, error: BaseException) -> None: ...
     def suspend(self) -> None: ...
     def resume(self) -> None: ...
 
 
-def _async_generator(function: Function, begin: Begin) -> Function:
+def _async_generator(function: Function, begin: BeginCall) -> Function:
     async def traced(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         call = (None if compiling() else begin(args, kwargs)) or _Unrecorded()
         try:
             inner = function(*args, **kwargs)
-            step, passing = _first_step(inner), []
+            step = _first_step(inner)
+            passing = []
             while True:
                 try:
                     passing.append(await step)
@@ -191,7 +205,7 @@ def _async_generator(function: Function, begin: Begin) -> Function:
 
 
 def _first_step(generator: AsyncGenerator[Any, Any]) -> Any:
-    """Hides the generator from the event loop, which would close it at the same time as its wrapper does."""
+    """Starts the generator unseen by the event loop, which would otherwise close it while its wrapper does too."""
     hooks = sys.get_asyncgen_hooks()
     sys.set_asyncgen_hooks(firstiter=None, finalizer=lambda _: None)
     try:

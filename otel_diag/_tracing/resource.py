@@ -1,4 +1,4 @@
-"""What the journal stores about a process."""
+"""Describes this process for the journal: its OpenTelemetry resource, its command line and its limits."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import platform
 import sys
 import time
 
+from .. import _schema as schema
 from .._journal.records import Attributes, Limits, ProcessInfo
 from .._settings.destination import Destination
 from .._settings.table import Settings
@@ -18,7 +19,8 @@ from .._version import __version__
 _MOST_WORDS = 64
 
 
-def program_name() -> str:
+def _program_name() -> str:
+    """The default service name: that of the script, or of the package that was run with `-m`."""
     package = getattr(sys.modules.get("__main__"), "__package__", None)
     script = os.path.basename(sys.argv[0]) if getattr(sys, "argv", None) else ""
     if script == "__main__.py" and package:
@@ -31,13 +33,13 @@ def describe_process(
 ) -> ProcessInfo:
     redactor = Redactor(settings.redact)
     resource: Attributes = {
-        "service.name": label(program_name()),
+        "service.name": label(_program_name()),
         "telemetry.sdk.name": "otel_diag",
         "telemetry.sdk.language": "python",
         "telemetry.sdk.version": __version__,
         "host.name": label(platform.node()),
         "process.pid": os.getpid(),
-        "diag.run.id": run,
+        schema.RUN_ID: run,
     }
     for key, value in list(settings.resource_attributes.items())[:128]:
         resource[label(key)] = HIDDEN if redactor.is_secret(key) else label(redactor.scrub(value))

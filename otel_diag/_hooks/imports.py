@@ -7,12 +7,14 @@ from collections.abc import Callable, Collection, Sequence
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from .._guard import Silence, fault
+from .._guard import SuppressRecording, log_internal_error
 
 Hook = Callable[[ModuleType], None]
 
 
 class _Watch(NamedTuple):
+    """A hook, and the modules that it waits for."""
+
     names: Collection[str]
     matches: Callable[[str], bool] | None
     hook: Hook
@@ -22,14 +24,17 @@ class _Watch(NamedTuple):
 
 
 class _Watcher:
-    """A finder that finds nothing itself. (`wrapt` has one, but imports `asyncio` into every traced process.)"""
+    """An import finder that lets the others find a watched module, and then swaps in our loader.
+
+    `wrapt` has such a finder, but it would import `asyncio` into every traced process.
+    """
 
     def __init__(self) -> None:
         self.watches: list[_Watch] = []
         self._names: set[str] = set()
         self._has_patterns = False
 
-    def change(self, watches: list[_Watch]) -> None:
+    def set_watches(self, watches: list[_Watch]) -> None:
         self.watches = watches
         self._names = {name for watch in watches for name in watch.names}
         self._has_patterns = any(watch.matches for watch in watches)
@@ -39,7 +44,7 @@ class _Watcher:
             sys.meta_path.remove(self)
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None) -> Any:
-        # Asked thousands of times while torch is imported.
+        # This is asked thousands of times while torch is imported, so the usual answer comes first.
         if name not in self._names and not (self._has_patterns and any(each.wants(name) for each in self.watches)):
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :] if self in sys.meta_path else ():
@@ -52,6 +57,8 @@ class _Watcher:
 
 
 class _Loader:
+    """Loads a module with its real loader, which it leaves in its place, and then runs the hooks."""
+
     def __init__(self, loader: Any) -> None:
         self._loader = loader
 
@@ -74,19 +81,22 @@ _watcher = _Watcher()
 
 def _run(hook: Hook, module: ModuleType) -> None:
     try:
-        with Silence():
+        with SuppressRecording():
             hook(module)
     except Exception:
-        fault(f"patching {module.__name__}")
+        log_internal_error(f"patching {module.__name__}")
 
 
 def when_imported(
     hook: Hook, names: Collection[str] = (), matches: Callable[[str], bool] | None = None
 ) -> Callable[[], None]:
-    """Calls `hook` with each module that is named or matches, now or right after its import. Returns its undoing."""
+    """Calls `hook` with each module that is named or matches, now or right after its import.
+
+    Returns a function that stops the watching.
+    """
     watch = _Watch(names, matches, hook)
-    _watcher.change([*_watcher.watches, watch])
+    _watcher.set_watches([*_watcher.watches, watch])
     for name in list(sys.modules if matches else names):
         if watch.wants(name) and (module := sys.modules.get(name)) is not None:
             _run(hook, module)
-    return lambda: _watcher.change([each for each in _watcher.watches if each is not watch])
+    return lambda: _watcher.set_watches([each for each in _watcher.watches if each is not watch])

@@ -7,24 +7,21 @@ import socket
 import ssl
 import time
 from dataclasses import replace
-from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from .._export.transport import Reply, Verdict, transport_for
+from .. import _schema as schema
+from .._export.connect import transport_for
+from .._export.transport import Reply, Verdict
 from .._jaeger import api
 from .._journal import records as r
-from .._journal.spans import Callsite, SpanData
-from .._record.resource import describe_process
+from .._journal.spans import SiteData, SpanData
 from .._settings.destination import TRACES_PATH, Destination
 from .._settings.table import Settings
+from .._tracing.resource import describe_process
+from . import Problem
 
 _SECONDS = 5.0
 _HTTP2_OPENING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\x00\x00\x00\x04\x00\x00\x00\x00\x00"
-
-
-class Problem(NamedTuple):
-    cause: str
-    cure: str
 
 
 def check_delivery(destination: Destination, settings: Settings, jaeger: str | None) -> Problem | None:
@@ -34,7 +31,7 @@ def check_delivery(destination: Destination, settings: Settings, jaeger: str | N
     process = describe_process("", True, settings, [], ["otel-diag", "doctor"])
     process.resource["service.name"] = "otel-diag doctor"
     start = r.Start(os.urandom(8), time.time_ns(), 0, os.urandom(16), None, r.SAMPLED, None, [])
-    span = SpanData(start, Callsite("test span", {"diag.kind": "call"}, []), process)
+    span = SpanData(start, SiteData("test span", {schema.KIND: schema.KIND_CALL}, []), process)
     span.end = start.time + 1000
     try:
         transport = transport_for(to)

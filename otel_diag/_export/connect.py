@@ -1,0 +1,20 @@
+"""Chooses the transport for a destination. Each is imported only when it is needed, since gRPC is slow to load."""
+
+from __future__ import annotations
+
+from .._settings.destination import Destination
+from .transport import Transport
+
+
+def transport_for(destination: Destination) -> Transport:
+    if destination.protocol == "console":
+        from .to_console import ConsoleTransport
+
+        return ConsoleTransport()
+    if destination.protocol == "grpc":
+        from .over_grpc import GrpcTransport
+
+        return GrpcTransport(destination)
+    from .over_http import HttpTransport
+
+    return HttpTransport(destination)

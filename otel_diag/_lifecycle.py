@@ -1,0 +1,43 @@
+"""The end of the process: whether it has begun, what must run first, and the exception that caused it."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+
+_is_exiting = False
+_exit_callbacks: list[Callable[[], None]] = []
+
+if hasattr(os, "register_at_fork"):
+    # The callbacks end the parent's spans and give the parent's warnings, so a forked child must not run them.
+    os.register_at_fork(after_in_child=_exit_callbacks.clear)
+
+
+def is_exiting() -> bool:
+    return _is_exiting
+
+
+def mark_exiting() -> None:
+    global _is_exiting
+    _is_exiting = True
+
+
+def call_at_exit(callback: Callable[[], None]) -> None:
+    """Has `callback` run once at exit, while the journal is still open. The last one added runs first."""
+    if callback not in _exit_callbacks:
+        _exit_callbacks.append(callback)
+
+
+def run_exit_callbacks() -> None:
+    while _exit_callbacks:
+        _exit_callbacks.pop()()
+
+
+def uncaught_exception() -> BaseException | None:
+    """The exception that is ending the process, if one is."""
+    is_interactive = hasattr(sys, "ps1")  # At a prompt, Python goes on after an exception.
+    if not _is_exiting or is_interactive:
+        return None
+    error = getattr(sys, "last_value", None)
+    return error if isinstance(error, BaseException) else None

@@ -1,0 +1,105 @@
+"""A span's place in its trace, and the records that can be written for it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Protocol
+
+from .. import _schema as schema
+from .._journal import records
+from .._values import Attributes
+from .failure_tracker import FailureTracker
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+    from .._journal.writer import Journal
+    from .._settings.table import Settings
+    from .._values.capture import Capture
+    from .callsite import Callsite
+
+# The searches for the paths of failed calls' tensors may take this long in all, below one root.
+_PATH_SEARCH_SECONDS = 1.0
+
+
+class RecordingRules(Protocol):
+    """The part of a recorder that says what is recorded, and how values become attributes."""
+
+    settings: Settings
+    capture: Capture
+
+
+class RootFailures:
+    """What a local root knows of all the failures below it."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.has_code = False
+        self.path_seconds_left = _PATH_SEARCH_SECONDS
+        self.tracker: FailureTracker[BaseSpan] = FailureTracker()
+
+
+class BaseSpan:
+    """The fields of a span, and the methods that write to it. `Span` adds its life: becoming current, and ending.
+
+    There is no `__init__`, because a span is made at every traced call. The recorder fills in the fields that have
+    no default, and the others cost nothing until they are set.
+    """
+
+    recorder: RecordingRules
+    site: Callsite
+    trace_id: bytes
+    span_id: bytes
+    flags: int
+
+    is_open = True
+    is_remote = False  # It stands for a span of another process.
+    journal: Journal | None = None
+    trace_state: str | None = None
+
+    # Our span around this one, and the outermost one in this process. Both are None at a local root.
+    enclosing: Self | None = None
+    root: Self | None = None
+
+    is_node = False
+    node_id: int | str | None = None  # That of the span itself, or else of the nearest node around it.
+    call_arguments: tuple[tuple[Any, ...], dict[str, Any]] | None = None  # Kept only while the call runs.
+
+    has_failed = False
+    has_error_code = False
+    failures_begun_here = 0
+    root_failures: RootFailures | None = None  # Only a local root has them, from the first failure on.
+
+    @property
+    def is_sampled(self) -> bool:
+        return bool(self.flags & records.SAMPLED)
+
+    def outwards(self) -> Iterator[Self]:
+        """This span, and then each one around it."""
+        span: Self | None = self
+        while span is not None:
+            yield span
+            span = span.enclosing
+
+    def write(self, record: tuple[Any, ...]) -> None:
+        if self.journal is not None:
+            self.journal.write(record)
+
+    def set(self, attributes: Attributes) -> None:
+        self.write((records.SET, self.span_id, attributes))
+
+    def event(self, name: str, attributes: Attributes, time: int) -> None:
+        self.write((records.EVENT, self.span_id, time, name, attributes))
+
+    def link(self, trace_id: bytes, span_id: bytes, attributes: Attributes) -> None:
+        self.write((records.LINK, self.span_id, trace_id, span_id, attributes))
+
+    def set_failed(self, error_type: str, message: str) -> None:
+        """Gives the span the status ERROR. It keeps the type and message of its first failure."""
+        if not self.has_failed:
+            self.has_failed = True
+            self.set({schema.ERROR_TYPE: error_type})
+            self._set_error_status(message)
+
+    def _set_error_status(self, message: str) -> None:
+        self.write((records.STATUS, self.span_id, records.ERROR, message))

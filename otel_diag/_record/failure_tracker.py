@@ -1,0 +1,145 @@
+"""Recognises an exception that has been seen before, so that it counts as one failure however many spans it leaves.
+
+An exception is never marked, which the program could notice. Nor is it kept, which would keep its frames alive, and
+the tensors in them.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from types import CodeType, TracebackType
+from typing import Generic, NamedTuple, TypeVar
+
+from .._values import Attributes
+from .._values.printing import printed
+from .._values.stacks import link_of, traceback_of
+from .._values.static import derives_from
+
+SpanT = TypeVar("SpanT")
+
+_MOST_REMEMBERED = 256
+_MOST_RELATED = 32
+# CO_GENERATOR and CO_ASYNC_GENERATOR, spelt out so that `inspect` need not be imported.
+_GENERATOR_FLAGS = 0x20 | 0x200
+
+
+class Failure(NamedTuple):
+    """One failure, known by the span where it began."""
+
+    origin_id: bytes
+    number: int  # Which of that span's failures it is, counted from 0.
+    code: Attributes
+    node_id: bytes | None  # The span id of the origin's nearest node.
+
+
+class _TracebackMark(NamedTuple):
+    """Identifies one entry of a traceback. Addresses alone would not do, since Python uses them again."""
+
+    error_type: int
+    entry: int
+    code: CodeType
+    instruction: int
+
+    @classmethod
+    def of(cls, error: BaseException, entry: TracebackType) -> _TracebackMark:
+        return cls(id(type(error)), id(entry), entry.tb_frame.f_code, entry.tb_lasti)
+
+
+class _Sighting(Generic[SpanT]):
+    """What is remembered of one exception: its failure, where it was seen, and a way to know it again."""
+
+    __slots__ = ("failure", "mark", "reference", "span", "text_hash")
+
+    def __init__(self, error: BaseException, failure: Failure, span: SpanT | None) -> None:
+        self.failure = failure
+        self.span = span
+        self.reference: weakref.ref[BaseException] | None = None
+        self.mark: _TracebackMark | None = None
+        self.text_hash: int | None = None
+        try:
+            self.reference = weakref.ref(error)
+        except TypeError:
+            # Builtin exceptions take no weak reference. They are known by their traceback, or by their text if they
+            # have not been raised yet.
+            entry = _first_lasting_entry(error)
+            if entry is None:
+                self.text_hash = _text_hash(error)
+            else:
+                self.mark = _TracebackMark.of(error, entry)
+
+    def is_of(self, error: BaseException) -> bool:
+        if self.reference is not None and self.reference() is error:
+            return True
+        entry = traceback_of(error) if self.mark is not None else None
+        while entry is not None:
+            if _TracebackMark.of(error, entry) == self.mark:
+                return True
+            entry = entry.tb_next
+        return self.text_hash is not None and self.text_hash == _text_hash(error)
+
+
+class FailureTracker(Generic[SpanT]):
+    """Remembers which failure each recent exception belongs to."""
+
+    def __init__(self) -> None:
+        self._sightings: dict[int, _Sighting[SpanT]] = {}
+
+    def remember(self, error: BaseException, failure: Failure, span: SpanT | None) -> None:
+        """`span` is where the exception was seen, or None if it has left the outermost span."""
+        sighting = _Sighting(error, failure, span)
+        if span is None:
+            # The program may replace the traceback before the exception ends the process, but its text stays.
+            sighting.text_hash = _text_hash(error)
+        sightings = self._sightings
+        sightings.pop(id(error), None)  # This moves it to the newest end.
+        sightings[id(error)] = sighting
+        if len(sightings) > _MOST_REMEMBERED:
+            # The keys are copied first, because other threads add to the dictionary.
+            for oldest in list(sightings)[: _MOST_REMEMBERED // 4]:
+                sightings.pop(oldest, None)
+
+    def recognise(
+        self, error: BaseException, could_come_from: Callable[[SpanT | None], bool], *, through_handlers: bool = False
+    ) -> Failure | None:
+        """The failure that this exception continues, because it is, wraps or groups one that is remembered.
+
+        Only a weak reference is proof. Any other match also needs `could_come_from` to accept the span where the
+        exception was seen. With `through_handlers`, one that was merely being handled counts as wrapped.
+        """
+        if not self._sightings:
+            return None
+        for related in _related_exceptions(error, through_handlers):
+            sighting = self._sightings.get(id(related))
+            if sighting and sighting.is_of(related) and (sighting.reference or could_come_from(sighting.span)):
+                return sighting.failure
+        return None
+
+
+def _first_lasting_entry(error: BaseException) -> TracebackType | None:
+    # `contextlib` throws an exception into its generator, and then takes that frame off the traceback again.
+    entry = traceback_of(error)
+    while entry and entry.tb_next and entry.tb_frame.f_code.co_flags & _GENERATOR_FLAGS:
+        entry = entry.tb_next
+    return entry
+
+
+def _text_hash(error: BaseException) -> int:
+    return hash((id(type(error)), printed(error)))
+
+
+def _related_exceptions(error: BaseException, through_handlers: bool) -> list[BaseException]:
+    """The exception itself, then its causes and the members of groups."""
+    related = [error]
+    for each in related:
+        if len(related) >= _MOST_RELATED:
+            break
+        cause = link_of(each, "__cause__")
+        # `raise ... from None` replaces the exception that was being handled, so it is the same failure.
+        if cause is None and (through_handlers or link_of(each, "__suppress_context__")):
+            cause = link_of(each, "__context__")
+        if isinstance(cause, BaseException):
+            related.append(cause)
+        if derives_from(type(each), "builtins", "BaseExceptionGroup"):
+            related += each.exceptions[:_MOST_RELATED]  # type: ignore[attr-defined]
+    return related

@@ -1,0 +1,133 @@
+"""Our place in OpenTelemetry's context, and the `Span` interface that other libraries find there."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from opentelemetry import context, trace
+
+from .. import _schema as schema
+from .._guard import log_internal_error
+from .._journal import records
+from .._values import HIDDEN, Attributes
+from .._values.static import full_name
+from .._values.text import label
+from .base_span import BaseSpan
+from .failures import exception_attributes
+
+OtelContext = context.Context
+# The key under which a context holds its span. OpenTelemetry keeps it private, so it is read off a sample context.
+SPAN_KEY: str = next(iter(trace.set_span_in_context(trace.INVALID_SPAN, OtelContext())))
+
+# Using the context variable itself is quicker than attach and detach, and putting back an old value cannot fail or log.
+_variable = getattr(getattr(context, "_RUNTIME_CONTEXT", None), "_current_context", None)
+get_otel_context: Callable[[], OtelContext] = _variable.get if _variable else context.get_current
+set_otel_context: Callable[[OtelContext], object] = _variable.set if _variable else context.attach
+
+_MOST_LIST_ITEMS = 128
+
+
+def span_context(trace_id: bytes, span_id: bytes, flags: int, state: str | None, is_remote: bool) -> trace.SpanContext:
+    return trace.SpanContext(
+        int.from_bytes(trace_id, "big"),
+        int.from_bytes(span_id, "big"),
+        is_remote,
+        trace.TraceFlags(flags & records.SAMPLED),
+        trace.TraceState.from_header([state] if state else []),
+    )
+
+
+def _while_open(method: Callable[..., None]) -> Callable[..., None]:
+    """Makes a method do nothing once its span has ended, and never raise into the library that calls it."""
+
+    def guarded(span: BaseSpan, *args: Any, **kwargs: Any) -> None:
+        try:
+            if span.is_open:
+                method(span, *args, **kwargs)
+        except Exception:
+            log_internal_error("recording for another library")
+
+    return guarded
+
+
+@trace.Span.register
+class ApiSpan(BaseSpan):
+    """The methods that another library finds on `trace.get_current_span()` in standalone mode."""
+
+    _span_context: trace.SpanContext | None = None
+
+    def get_span_context(self) -> trace.SpanContext:
+        if self._span_context is None:
+            self._span_context = span_context(self.trace_id, self.span_id, self.flags, self.trace_state, self.is_remote)
+        return self._span_context
+
+    def is_recording(self) -> bool:
+        return self.is_open
+
+    def end(self, end_time: int | None = None) -> None:
+        """Does nothing, because only the call or block that began the span ends it."""
+
+    def __enter__(self) -> ApiSpan:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    @_while_open
+    def set_attributes(self, attributes: Mapping[str, Any]) -> None:
+        self.set(self._captured(attributes))
+
+    def set_attribute(self, key: str, value: Any) -> None:
+        self.set_attributes({key: value})
+
+    @_while_open
+    def add_event(self, name: str, attributes: Mapping[str, Any] | None = None, timestamp: int | None = None) -> None:
+        self.event(label(name), self._captured(attributes), int(timestamp or time.time_ns()))
+
+    @_while_open
+    def add_link(self, context: trace.SpanContext, attributes: Mapping[str, Any] | None = None) -> None:
+        if context.is_valid:
+            trace_id = context.trace_id.to_bytes(16, "big")
+            span_id = context.span_id.to_bytes(8, "big")
+            self.link(trace_id, span_id, self._captured(attributes))
+
+    @_while_open
+    def update_name(self, name: str) -> None:
+        self.write((records.RENAME, self.span_id, label(name)))
+
+    @_while_open
+    def set_status(self, status: trace.Status | trace.StatusCode, description: str | None = None) -> None:
+        if isinstance(status, trace.Status):
+            description = status.description
+            status = status.status_code
+        if not self.has_failed:
+            self.write((records.STATUS, self.span_id, status.value, self.recorder.capture.message(description or "")))
+
+    @_while_open
+    def record_exception(
+        self,
+        exception: BaseException,
+        attributes: Mapping[str, Any] | None = None,
+        timestamp: int | None = None,
+        escaped: bool = False,
+    ) -> None:
+        error_type = label(full_name(type(exception)))
+        message = self.recorder.capture.message(exception)
+        described = exception_attributes(self, exception, error_type, message) | self._captured(attributes)
+        self.event(schema.EXCEPTION_EVENT, described, int(timestamp or time.time_ns()))
+
+    def _captured(self, given: Mapping[str, Any] | None) -> Attributes:
+        """Another library's attributes under our limits and redaction. A list of one type stays a list."""
+        capture = self.recorder.capture
+        attributes: Attributes = {}
+        for key, value in (given or {}).items():
+            items = value[:_MOST_LIST_ITEMS] if type(value) in (list, tuple) else ()
+            if capture.redactor.is_secret(key):
+                attributes[label(key)] = HIDDEN
+            elif len({type(item) for item in items}) == 1:
+                attributes[label(key)] = [capture.value(item) for item in items]
+            else:
+                attributes[label(key)] = capture.value(value)
+        return attributes

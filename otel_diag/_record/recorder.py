@@ -1,0 +1,189 @@
+"""Starts spans in standalone mode, where otel_diag makes the ids, samples and journals by itself."""
+
+from __future__ import annotations
+
+import os
+import random
+import threading
+from collections.abc import Callable
+from time import time_ns
+from typing import TYPE_CHECKING, Any
+
+from .._guard import log_warning_once
+from .._journal.records import LOCAL_ROOT, REMOTE_PARENT, SAMPLED, START
+from .._settings.grammar import tidy
+from .._settings.inherited import trace_parent
+from .._settings.table import Settings
+from .._values import Attributes
+from .._values.capture import Capture
+from .._values.text import label
+from .callsite import Arguments, Callsite
+from .context import set_current_span
+from .nodes import start_node
+from .otel_api import SPAN_KEY, OtelContext, get_otel_context, set_otel_context
+from .span import Span
+
+if TYPE_CHECKING:
+    from .._journal.writer import Journal
+
+# Ids come from a generator of our own. The global one is the program's, which may seed it and expects its numbers.
+_generator = random.Random()
+random_bits = _generator.getrandbits
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_generator.seed)
+
+
+class Recorder:
+    """Starts spans under one choice of settings. A span's children get its recorder, even after a `configure()`."""
+
+    # Callers reach this through a recorder, so that its module is not imported while tracing is off.
+    start_node = start_node
+
+    def __init__(
+        self,
+        settings: Settings,
+        process_parent: Span | None,
+        open_journal: Callable[[], Journal],
+        close_journals: Callable[[], None],
+        *,
+        samples_everything: bool = False,
+    ) -> None:
+        """`process_parent` is the parent of spans that have no other."""
+        self.settings = settings
+        self.capture = Capture(settings)
+        self._process_parent = process_parent
+        self._open_journal = open_journal
+        self._close_journals = close_journals
+        self._journal: Journal | None = None
+        sampler = "always_on" if samples_everything else settings.sampler
+        self._follows_parent = sampler.startswith("parentbased_")
+        ratio = {"on": 1.0, "off": 0.0}.get(sampler.rpartition("_")[2], settings.sampler_arg)
+        # A trace is sampled if the lower half of its id is below this number, as in OpenTelemetry's ratio sampler.
+        self._sampling_bound = round(ratio * 2**64)
+
+    def start(
+        self,
+        current: Span | None,
+        site: Callsite,
+        arguments: Arguments,
+        attributes: Attributes | None,
+        name: str | None = None,
+        node_id: int | str | None = None,
+    ) -> Span:
+        """Begins a span below `current`, and makes it current in its place."""
+        journal = self._journal
+        if journal is None or journal.closed:
+            journal = self._journal = self._open_journal()
+        span = Span()
+        span.recorder = self
+        span.site = site
+        span.journal = journal
+        span.previous_current = current
+        span.previous_otel_context = otel_context = get_otel_context()
+        span.span_id = span_id = random_bits(64).to_bytes(8, "big")
+        otel_parent = otel_context.get(SPAN_KEY)
+        if otel_parent is current and current is not None and current.is_open and current.journal is journal:
+            # Nearly every span is directly below one of ours. The other branch gives the same, two calls later.
+            span.enclosing = current
+            span.root = current.root or current
+            span.trace_id = current.trace_id
+            span.flags = flags = current.flags
+            span.trace_state = current.trace_state
+            span.node_id = current.node_id if node_id is None else node_id
+            parent_id: bytes | None = current.span_id
+            ancestor_id = None
+        else:
+            ancestor, root_flag = self._nest(span, current, node_id)
+            parent_id, remote_flag = self._join_trace(span, ancestor, otel_parent)
+            flags = span.flags | root_flag | remote_flag
+            ancestor_id = ancestor.span_id if ancestor is not None and ancestor.span_id != parent_id else None
+        # This is a `records.Start`, as a plain tuple because that is several times quicker to build.
+        journal.write(
+            (
+                START, span_id, time_ns(), site.id, span.trace_id, parent_id, flags, span.node_id, arguments,
+                attributes, name, ancestor_id, span.trace_state,
+            ),
+            site,
+        )  # fmt: skip
+        if flags & SAMPLED:
+            journal.spans_to_send += 1
+        try:
+            set_current_span(span)
+            set_otel_context(OtelContext({**otel_context, SPAN_KEY: span}))
+        except BaseException:
+            # A signal handler has raised. The caller never gets this span, so it would stay current for ever.
+            span.finish()
+            raise
+        return span
+
+    def root_ended_during_exit(self) -> None:
+        """Closes the journal and sends this span now. Our atexit handler has already run, so nothing else will."""
+        if threading.current_thread() is threading.main_thread():
+            self._close_journals()
+
+    def _nest(self, span: Span, current: Span | None, node_id: int | str | None) -> tuple[Span | None, int]:
+        """Places a span among ours. Returns our nearest span above it, and LOCAL_ROOT if that does not enclose it.
+
+        A span that has ended, or that belongs to another process, is an ancestor but encloses nothing.
+        """
+        ancestor = current
+        root_flag = LOCAL_ROOT
+        if current is None:
+            ancestor = self._process_parent
+        elif current.is_open and current.journal is span.journal:
+            span.enclosing = current
+            span.root = current.root or current
+            root_flag = 0
+        elif not current.span_id:
+            ancestor = None  # It is a `Span.no_parent()`.
+        span.node_id = ancestor.node_id if node_id is None and ancestor is not None else node_id
+        return ancestor, root_flag
+
+    def _join_trace(self, span: Span, ancestor: Span | None, otel_parent: Any) -> tuple[bytes | None, int]:
+        """Gives a span its trace and decides on sampling. Returns its parent's id, and REMOTE_PARENT if that is so."""
+        foreign = _foreign_parent(otel_parent, ancestor)
+        parent_id = None
+        is_sampled = is_remote = False
+        if foreign is not None:
+            span.trace_id = foreign.trace_id.to_bytes(16, "big")
+            span.trace_state = foreign.trace_state.to_header() or None
+            parent_id = foreign.span_id.to_bytes(8, "big")
+            is_sampled = foreign.trace_flags.sampled
+            is_remote = foreign.is_remote
+        elif ancestor is not None:
+            span.trace_id = ancestor.trace_id
+            span.trace_state = ancestor.trace_state or None
+            parent_id = ancestor.span_id
+            is_sampled = ancestor.is_sampled
+            is_remote = ancestor.is_remote
+        else:
+            span.trace_id = random_bits(128).to_bytes(16, "big")
+        if parent_id is None or not self._follows_parent:
+            is_sampled = int.from_bytes(span.trace_id[8:], "big") < self._sampling_bound
+        span.flags = SAMPLED if is_sampled else 0
+        return parent_id, REMOTE_PARENT if is_remote else 0
+
+
+def _foreign_parent(otel_parent: Any, ancestor: Span | None) -> Any:
+    """The SpanContext of another library's span, if that span is to be the parent. Otherwise None."""
+    if otel_parent is None or otel_parent is ancestor:
+        return None
+    foreign = otel_parent.get_span_context()
+    if not foreign or not foreign.is_valid:
+        return None
+    # A local span that records nothing is sent nowhere. Below it, ours would have a parent that Jaeger lacks.
+    return foreign if ancestor is None or foreign.is_remote or otel_parent.is_recording() else None
+
+
+def parent_from_environment(node_id: int | str | None) -> Span | None:
+    """The span that TRACEPARENT names. `node_id` is the node in which the parent process started this one."""
+    text = tidy(os.environ.get("TRACEPARENT", ""))
+    parent = trace_parent(text)
+    if parent is None:
+        if text:
+            log_warning_once(
+                f"TRACEPARENT: {text!r} is not valid: expected 00-<32 hex digits>-<16 hex digits>-01; ignoring it"
+            )
+        return None
+    trace_state = label(tidy(os.environ.get("TRACESTATE", "")), 512)
+    return Span.remote(parent, trace_state or None, node_id)

@@ -1,0 +1,80 @@
+"""The attribute keys, span kinds and event names of a trace, each spelt once. docs/schema.md says what they hold.
+
+Users search for these in Jaeger and journals store them, so a released value never changes.
+"""
+
+from typing import Final
+
+PREFIX: Final = "diag."
+
+# What a span or a step stands for.
+KIND: Final = "diag.kind"
+KIND_CALL: Final = "call"
+KIND_CONTEXT: Final = "context"
+KIND_NODE: Final = "node"
+KIND_PASS: Final = "pass"
+KIND_COMPILE: Final = "compile"
+KIND_STEP: Final = "step"
+KINDS: Final = (KIND_CALL, KIND_CONTEXT, KIND_NODE, KIND_PASS, KIND_COMPILE, KIND_STEP)
+
+# Calls, steps and blocks. The `code.` keys are OpenTelemetry's own.
+FUNCTION_NAME: Final = "code.function.name"
+FILE_PATH: Final = "code.file.path"
+LINE_NUMBER: Final = "code.line.number"
+ARGUMENT_PREFIX: Final = "diag.arg."
+RETURN: Final = "diag.return"
+KEYWORD_PREFIX: Final = "diag.attr."
+CONTEXT_PATH: Final = "diag.context.path"
+SOURCE: Final = "diag.source"
+
+# The nodes of a graph.
+NODE_PREFIX: Final = "diag.node."
+NODE_ID: Final = "diag.node.id"
+NODE_OP: Final = "diag.node.op"
+NODE_NAME: Final = "diag.node.name"
+NODE_MODULE: Final = "diag.node.module"
+NODE_SOURCE: Final = "diag.node.source"
+NODE_INPUTS: Final = "diag.node.inputs"
+NODE_OUTPUTS: Final = "diag.node.outputs"
+NODE_PRODUCERS: Final = "diag.node.producers"
+LINK_INPUT: Final = "diag.link.input"
+
+# Diagnostics in the style of torch's.
+DIAGNOSTIC_EVENT: Final = "diagnostic"
+RULE_ID: Final = "diag.rule.id"
+RULE_NAME: Final = "diag.rule.name"
+LEVEL: Final = "diag.level"
+MESSAGE: Final = "diag.message"
+REPORTED: Final = "diag.reported"
+TAGS: Final = "diag.tags"
+DETAILS: Final = "diag.details"
+
+# Log messages.
+LOG_EVENT: Final = "log"
+LOG_LEVEL: Final = "diag.log.level"
+LOG_MESSAGE: Final = "diag.log.message"
+
+# Failures. The `error.` and `exception.` keys are OpenTelemetry's own.
+EXCEPTION_EVENT: Final = "exception"
+EXCEPTION_TYPE: Final = "exception.type"
+EXCEPTION_MESSAGE: Final = "exception.message"
+EXCEPTION_STACKTRACE: Final = "exception.stacktrace"
+ERROR_TYPE: Final = "error.type"
+ERROR_PREFIX: Final = "diag.error."
+ERROR_ORIGIN: Final = "diag.error.origin"
+ERROR_CODE: Final = "diag.error.code"
+ERROR_NUMBER: Final = "diag.error.number"
+ERROR_COUNT: Final = "diag.error.count"
+ERROR_FIRST_CODE: Final = "diag.error.first_code"
+ERROR_RAISED_AT: Final = "diag.error.raised_at"
+ERROR_FROM_WORKER: Final = "diag.error.from_worker"
+PATH_PREFIX: Final = "diag.path."
+PATHS_STOPPED: Final = "diag.paths_stopped"
+
+# Runs, and how their processes end.
+RUN_ID: Final = "diag.run.id"
+COMMAND: Final = "diag.command"
+EXIT_CODE: Final = "diag.exit.code"
+EXIT_SIGNAL: Final = "diag.exit.signal"
+UNFINISHED: Final = "diag.unfinished"
+EXCERPT_OF: Final = "diag.excerpt.of"

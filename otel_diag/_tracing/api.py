@@ -1,0 +1,185 @@
+"""The functions through which the public APIs record. Each is cheap while tracing is off, and none raises."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from .. import _lifecycle
+from .. import _schema as schema
+from .._guard import log_internal_error, recording_suppressed
+from .._record.callsite import Callsite
+from .._record.context import get_current_span
+from .._values.text import label
+from .state import tracing
+
+if TYPE_CHECKING:
+    from .._hooks.wrappers import BeginCall, RecordedCall
+    from .._record.graph_node import GraphNode
+    from .._record.span import Span, SpanRecorder
+
+# All `with` blocks of one kind share a callsite, and each span brings its own name.
+_BLOCK_SITES = {kind: Callsite(kind, {schema.KIND: kind}) for kind in schema.KINDS}
+
+# These are bound once, because they are read at every traced call.
+_is_suppressed = recording_suppressed.get
+_modules = sys.modules
+
+
+def recorder_below(current: Span | None) -> SpanRecorder | None:
+    """The recorder for a new span below `current`, or None if that span is not to be recorded."""
+    if tracing.is_off and getattr(_modules.get("opentelemetry.trace"), "_TRACER_PROVIDER", None) is None:
+        return None
+    if _is_suppressed():
+        return None
+    if current is not None and current.is_open:
+        return current.recorder
+    return tracing.root_recorder()
+
+
+def innermost_open_span() -> Span | None:
+    """Our innermost span that can still take events."""
+    span: Span | None = get_current_span()
+    if span is None:
+        if tracing.config is None and not _is_suppressed():
+            tracing.ensure_config()
+        return None
+    while span is not None and not span.is_open:
+        span = span.enclosing
+    if span is None or _is_suppressed():
+        return None
+    # In a forked child the parent's spans still look open, but their journal is closed.
+    return None if span.journal is not None and span.journal.closed else span
+
+
+def span_starter(site: Callsite) -> BeginCall:
+    """The function that a wrapper calls to record one call of `site` as a span."""
+
+    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> RecordedCall | None:
+        try:
+            current: Span | None = get_current_span()
+            # For a nested call this is what `recorder_below` would give, without the cost of calling it.
+            if current is not None and current.is_open and not _is_suppressed():
+                recorder: SpanRecorder | None = current.recorder
+            else:
+                recorder = recorder_below(current)
+            if recorder is None:
+                return None
+            arguments, attributes = site.capture_arguments(recorder.capture, args, kwargs)
+            span = recorder.start(current, site, arguments, attributes)
+            span.call_arguments = args, kwargs
+            return span
+        except RecursionError:
+            # The stack is too deep to log anything. Skip the span, and let the traced function raise
+            # RecursionError itself.
+            return None
+        except Exception:
+            log_internal_error("starting a span")
+            return None
+
+    return begin
+
+
+def step_starter(site: Callsite) -> BeginCall:
+    """The function that a wrapper calls to record one call of `site` as a step."""
+
+    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> RecordedCall | None:
+        try:
+            span = innermost_open_span()
+            if span is None:
+                return None
+            arguments, attributes = site.capture_arguments(span.recorder.capture, args, kwargs)
+            return span.start_step(site, arguments, attributes)
+        except Exception:
+            log_internal_error("recording a step")
+            return None
+
+    return begin
+
+
+def open_block(
+    name: object,
+    kind: str,
+    keywords: Mapping[str, Any] | None = None,
+    *,
+    node: GraphNode | None = None,
+    path: str | None = None,
+    is_conversion: bool = False,
+) -> Span | None:
+    """Starts the span of a `with` block. `is_conversion` gives it a scope of its own for the names of values."""
+    try:
+        current: Span | None = get_current_span()
+        recorder = recorder_below(current)
+        if recorder is None:
+            return None
+        capture = recorder.capture
+        span_name = capture.name(name)
+        attributes = capture.attributes(keywords) if keywords else {}
+        if path is None and kind == schema.KIND_CONTEXT:
+            path = _context_path(current, span_name)
+        if path is not None:
+            attributes[schema.CONTEXT_PATH] = capture.name(path)
+        if node is None:
+            span = recorder.start(current, _BLOCK_SITES[kind], [], attributes, span_name)
+        else:
+            span = recorder.start_node(current, _BLOCK_SITES[schema.KIND_NODE], node, span_name, attributes)
+        span.context_path = path
+        span.is_conversion = is_conversion
+        return span
+    except Exception:
+        log_internal_error("starting a span")
+        return None
+
+
+def close_block(span: Span | None, error: BaseException | None) -> None:
+    """Ends the span of a `with` block. `error` is the exception that is leaving the block, if one is."""
+    if span is None:
+        return
+    if error is None:
+        span.finish()
+    else:
+        span.raised(error)
+
+
+def ensure_process_span(name: str) -> None:
+    """Opens a span that lasts until exit if none is open, for a command-line tool that logs outside any span."""
+    # This is only for processes below `run`. In a long-lived program, the span would enclose all that follows.
+    config = tracing.config
+    if config is None or not config.inherited.supervised or _lifecycle.is_exiting() or innermost_open_span():
+        return
+    import threading
+
+    if threading.current_thread() is threading.main_thread() and (span := open_block(name, schema.KIND_CONTEXT)):
+        _lifecycle.call_at_exit(lambda: close_block(span, _lifecycle.uncaught_exception()))
+
+
+def record_message(level: str, message: object, code: object = None) -> None:
+    """Adds a `log` event to the innermost open span, if there is one."""
+    try:
+        if (span := innermost_open_span()) is not None:
+            span.log(level, message, code)
+    except Exception:
+        log_internal_error("recording a message")
+
+
+def record_error(message: object, code: object, error: BaseException) -> None:
+    """Records a logged error that is about to be raised. With no span open, it gets one of its own."""
+    try:
+        span = innermost_open_span()
+        own_span = None if span else open_block("error", schema.KIND_CALL)
+        try:
+            if (span := span or own_span) is not None:
+                span.log("error", message, code)
+                span.fail(message, code, error)
+        finally:
+            close_block(own_span, None)
+    except Exception:
+        log_internal_error("recording an error")
+
+
+def _context_path(current: Span | None, name: str) -> str:
+    """The path of a new context: that of the nearest context around it, and then its own name."""
+    while current is not None and current.context_path is None:
+        current = current.enclosing
+    return name if current is None else label(f"{current.context_path}/{name}")

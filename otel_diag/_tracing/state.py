@@ -1,0 +1,353 @@
+"""The one owner of this process's tracing state, and what it does at a fork and at exit.
+
+This module is imported even while tracing is off. All that recording needs is imported only once it is turned on.
+"""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+import time
+from _thread import RLock
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from .. import _lifecycle
+from .._guard import SuppressRecording, log_internal_error, log_warning_once
+from .._record.context import get_current_span, set_current_span, suspended_spans
+
+if TYPE_CHECKING:
+    from .._journal.writer import Journal
+    from .._record.recorder import Recorder
+    from .._settings.destination import Destination
+    from .._settings.inherited import Inherited
+    from .._values import Attributes
+    from .config import Config
+    from .run_output import RunOutput
+
+# `multiprocessing` runs its finalisers from the highest priority down, and ours must come after all of its own.
+_LAST_FINALISER = -1000
+
+
+class _Recorders:
+    """The recorders under one configuration. Each is made when the first root span needs it."""
+
+    standalone: Recorder | None = None
+    hosted: Recorder | None = None
+    provider: Any = None  # The application's TracerProvider for which `hosted` was made.
+
+
+class Tracing:
+    """Holds the configuration, the recorders and the run outputs of this process. Only its own methods change them."""
+
+    def __init__(self) -> None:
+        # True if nothing has been recorded, and only an application's TracerProvider could turn tracing on.
+        # Wrappers read this at every call, so it is a plain attribute.
+        self.is_off = False
+        # None until the environment has been read, which happens at the first traced call.
+        self.config: Config | None = None
+        self.has_recorded = False
+
+        self._keywords: dict[str, Any] | None = None
+        self._inherited: Inherited | None = None
+        self._test_journal: Journal | None = None
+        self._listeners: list[Callable[[Config], None]] = []
+
+        self._recorders = _Recorders()
+        self._cannot_record = False
+
+        self._outputs: dict[str, RunOutput] = {}
+        self._notes: list[tuple[str, Attributes]] = []
+        self._lock = RLock()
+
+    # Configuration
+
+    def configure(self, keywords: dict[str, Any] | None) -> Config:
+        """Reads the environment again, with these settings laid over it in place of any earlier ones."""
+        self._keywords = keywords
+        return self._load(again=True)
+
+    def adopt(self, inherited: Inherited) -> None:
+        """Takes on the run and the settings of a parent process, as a pool's worker does for a task."""
+        self._inherited = inherited
+        self.configure(None)
+
+    def reread_environment(self) -> None:
+        """For a spawned worker, whose parent has just put its own run and settings into the environment."""
+        self._inherited = None
+        self._load(again=True)
+
+    @contextmanager
+    def capture_into(self, journal: Journal) -> Iterator[None]:
+        """Sends all spans of a block to `journal` alone, whatever the mode. They start a trace of their own."""
+        previous_journal = self._test_journal
+        previous_keywords = self._keywords
+        previous_span = get_current_span()
+        self._test_journal = journal
+        set_current_span(None)
+        self._load(again=True)
+        try:
+            yield
+        finally:
+            self._test_journal = previous_journal
+            set_current_span(previous_span)
+            self.configure(previous_keywords)
+
+    def on_configure(self, listener: Callable[[Config], None]) -> None:
+        """Has `listener` called whenever the settings are read or the mode changes."""
+        self._listeners.append(listener)
+
+    def ensure_config(self) -> Config:
+        """The configuration, for which the environment is read if that has not happened yet."""
+        return self.config or self._load(again=False)
+
+    def _load(self, *, again: bool) -> Config:
+        with SuppressRecording():
+            with self._lock:
+                if self.config is not None and not again:
+                    return self.config  # Another thread was quicker.
+                config = self.config = self._read_config()
+                self._cannot_record = False
+                self._recorders = _Recorders()
+                self.is_off = not config.records_without_provider and not self.has_recorded
+            for problem in config.new_problems():
+                log_warning_once(f"{problem}; using the default")
+            self._notify_listeners(config)
+            return config
+
+    def _read_config(self) -> Config:
+        from .._settings.inherited import read_inherited
+        from .config import Config
+
+        return Config(self._keywords, self._inherited or read_inherited(), is_capturing=self._test_journal is not None)
+
+    def _notify_listeners(self, config: Config) -> None:
+        try:
+            for listener in self._listeners:
+                listener(config)
+        except Exception:
+            log_internal_error("setting up")
+
+    # Recording
+
+    def root_recorder(self) -> Recorder | None:
+        """The recorder for a span that has none of ours around it, or None if tracing is off."""
+        if self.config is None:
+            self.ensure_config()
+        # `_load` replaces these two in the opposite order, so new recorders are never built on an old configuration.
+        recorders = self._recorders
+        config = self.config or self.ensure_config()
+        if recorders.standalone is not None and config.ignores_provider:
+            return recorders.standalone
+        if self._cannot_record:
+            return None
+        provider = config.host_provider()
+        if provider is not None:
+            if provider is not recorders.provider:
+                recorders.hosted = self._new_recorder(config, provider)
+                recorders.provider = provider
+                self._notify_listeners(config)
+            return recorders.hosted
+        if recorders.standalone is None and config.records_without_provider:
+            recorders.standalone = self._new_recorder(config, None)
+        return recorders.standalone
+
+    def _new_recorder(self, config: Config, provider: Any) -> Recorder | None:
+        # A hosted span is the application's to send, so its journal has no destination.
+        destinations = config.destinations if provider is None else []
+        test_journal = self._test_journal
+
+        def open_journal() -> Journal:
+            return test_journal or self._open_journal(config, destinations)
+
+        try:
+            with SuppressRecording():
+                from .._record.recorder import Recorder, parent_from_environment
+
+                self.has_recorded = True
+                self.is_off = False
+                parent = None if config.is_capturing else parent_from_environment(config.inherited.node_id)
+                if provider is None:
+                    return Recorder(
+                        config.settings, parent, open_journal, self.finish, samples_everything=config.is_capturing
+                    )
+                from .._record.hosted import HostedRecorder
+
+                return HostedRecorder(
+                    config.settings,
+                    parent,
+                    open_journal,
+                    self.finish,
+                    provider=provider,
+                    keeps_journal=config.was_asked_for,
+                    # A parent that otel_diag recorded, such as the root of `run`, is not in the application's backend.
+                    host_knows_parent=config.inherited.run is None,
+                )
+        except Exception:
+            log_internal_error("starting to trace")
+            self._cannot_record = True
+            return None
+
+    def _open_journal(self, config: Config, destinations: list[Destination]) -> Journal:
+        with SuppressRecording():
+            output = self.output_for(config)
+            if not output.writers:
+                self._exit_with_worker()
+            return output.writer_for(config.settings, destinations, self._notes)
+
+    def add_journal_note(self, kind: str, details: Attributes) -> None:
+        """Stores a fact about this process beside its spans, now or whenever it comes to have any."""
+        if (kind, details) not in self._notes:
+            self._notes.append((kind, details))
+            for output in self.outputs:
+                output.write_note(kind, details)
+
+    # Runs
+
+    @property
+    def outputs(self) -> list[RunOutput]:
+        return list(self._outputs.values())
+
+    def output_for(self, config: Config) -> RunOutput:
+        """This process's part in its parent's run, or else in a run of its own in the configured folder."""
+        from .run_output import RunOutput, new_run
+
+        parents_run = config.parents_run
+        key = parents_run or config.settings.folder
+        with self._lock:
+            if key not in self._outputs:
+                run, is_top = (parents_run, False) if parents_run else new_run(key)
+                existing = next((each for each in self.outputs if each.run == run), None)
+                self._outputs[key] = existing or RunOutput(run, is_top=is_top, is_supervised=config.is_supervised)
+            return self._outputs[key]
+
+    def inheritance(self, *, imports_our_main: bool) -> Inherited | None:
+        """What a child process needs to join our run, or None if there is no run to join."""
+        run = self._share_run()
+        if run is None or self.config is None:
+            return None
+        return self.config.for_child(run, imports_our_main=imports_our_main)
+
+    def _share_run(self) -> str | None:
+        """The run that a child is to join. If it is our own, we start shipping it, since the child will count on us."""
+        config = self.config
+        if config is None or config.mode != "standalone" or config.is_capturing or self._cannot_record:
+            return None
+        if config.parents_run and not config.has_own_keywords:
+            return config.parents_run
+        output = self.output_for(config)
+        output.ship_to(config.destinations, config.settings)
+        return output.run
+
+    def flush(self, timeout: float) -> bool:
+        """Waits for the spans that have ended, and says whether all were delivered."""
+        deadline = time.monotonic() + timeout
+        with SuppressRecording():
+            results = [output.flush(deadline) for output in self.outputs]
+            if force_flush := getattr(self._recorders.provider, "force_flush", None):
+                milliseconds_left = int((deadline - time.monotonic()) * 1000)
+                results.append(bool(force_flush(max(milliseconds_left, 1))))
+            return all(results)
+
+    # Exit
+
+    def finish(self) -> None:
+        """Closes the journals and waits for delivery. Anything recorded later opens a new journal."""
+        try:
+            with SuppressRecording():
+                if self.config is None and "multiprocessing.process" in sys.modules:
+                    self._ship_for_workers()
+                outputs = self.outputs
+                if not outputs:
+                    return
+                self._note_uncaught_exception()
+                for output in outputs:
+                    output.close_writers()
+                closed_at = time.monotonic()
+                for output in outputs:
+                    output.finish_sending(closed_at)
+                self._recorders = _Recorders()
+        except KeyboardInterrupt:
+            pass  # The user will not wait, and the spans are on disk.
+        except Exception:
+            log_internal_error("delivery at exit")
+
+    def _ship_for_workers(self) -> None:
+        """A process that traced nothing may still have had workers that did, and that were terminated."""
+        config = self._read_config()
+        if config.destinations and config.mode == "standalone" and config.inherited.run is None:
+            output = self.output_for(config)
+            if os.path.isdir(output.run):
+                output.ship_to(config.destinations, config.settings)
+
+    def _note_uncaught_exception(self) -> None:
+        error = _lifecycle.uncaught_exception()
+        recording_outputs = [output for output in self.outputs if output.writers]
+        if error is not None and recording_outputs:
+            from .._record.failures import describe_uncaught
+
+            for output in recording_outputs:
+                output.write_note("uncaught", describe_uncaught(error))
+
+    def exit(self) -> None:
+        """Ends what is still open and delivers it, as the process ends."""
+        _lifecycle.mark_exiting()
+        while suspended_spans:
+            suspended_spans.pop().finish_suspended()
+        _lifecycle.run_exit_callbacks()
+        self.finish()
+
+    def _exit_after_workers(self) -> None:
+        """Our atexit handler. If that of `multiprocessing` has yet to end the workers, we wait for it to do so."""
+        util = sys.modules.get("multiprocessing.util")
+        if util is not None and not util.is_exiting():
+            util.Finalize(None, self.exit, exitpriority=_LAST_FINALISER)
+        else:
+            self.exit()
+
+    def _exit_with_worker(self) -> None:
+        """A worker of `multiprocessing` runs no atexit handlers, so there we register among its finalisers."""
+        process = sys.modules.get("multiprocessing.process")
+        util = sys.modules.get("multiprocessing.util")
+        if process and util and process.parent_process():
+            util.Finalize(None, self._exit_after_threads, exitpriority=_LAST_FINALISER)
+
+    def _exit_after_threads(self) -> None:
+        # A worker waits for its threads only after its finalisers, and those threads may still be recording.
+        getattr(sys.modules.get("threading"), "_shutdown", lambda: None)()
+        self.exit()
+
+    # Fork
+
+    def _before_fork(self) -> None:
+        try:
+            with SuppressRecording():
+                self._share_run()
+                for output in self.outputs:
+                    output.before_fork()
+        except Exception:
+            log_internal_error("preparing a fork")
+
+    def _after_fork_in_parent(self) -> None:
+        for output in self.outputs:
+            output.after_fork_in_parent()
+
+    def _after_fork_in_child(self) -> None:
+        self._lock = RLock()  # A thread that the child lacks may have held the old one.
+        for output in self.outputs:
+            output.after_fork_in_child()
+
+
+tracing = Tracing()
+
+# Exit handlers run last in, first out, so registering at import puts ours after the program's own.
+# Neither it nor the fork handlers do anything while tracing is off.
+atexit.register(tracing._exit_after_workers)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=tracing._before_fork,
+        after_in_parent=tracing._after_fork_in_parent,
+        after_in_child=tracing._after_fork_in_child,
+    )
