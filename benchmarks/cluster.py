@@ -20,7 +20,7 @@ from otel_diag._export.encoding import encode_span
 from otel_diag._jaeger import api, build, bundled
 from otel_diag._jaeger.processes import Server, free_port
 from otel_diag._report.catalog import Choice, all_runs
-from otel_diag._report.run import Run
+from otel_diag._report.index import Index
 from tests.support.environments import CACHE, ROOT, environment
 from tests.support.programs import EXAMPLE, OTEL_DIAG, wait_until
 from tests.support.servers import collector_binary, jaeger_binary
@@ -119,10 +119,10 @@ class Cluster:
         self.servers[victim].stop()
         self.start(victim)
         codes = [each.wait() for each in conversions]
-        runs = [Run(Choice(path)) for path in all_runs(str(journal))]
-        total = sum(len(run.spans) for run in runs)
+        runs = [Index(Choice(path)) for path in all_runs(str(journal))]
+        total = sum(map(len, runs))
         settle(self.stored, before + total)
-        missing = sum(api.wait_for(self.ui, run.roots[0].start.trace, list(run.by_id), 5) for run in runs)
+        missing = sum(api.wait_for(self.ui, run.load(0).start.trace, list(run.numbers), 5) for run in runs)
         twice = self.stored() - before - total + missing
         print(f"{victim} killed after {at_kill} of {total} spans: {missing} missing, {twice} stored twice")
         return not missing and not any(codes) and len(runs) == CONVERSIONS
@@ -130,7 +130,8 @@ class Cluster:
     def measure(self) -> None:
         """Sends recorded runs anew, so that the converters do not take the machine's time."""
         journal, before = self.folder / "journal-jaeger-collector", self.stored()
-        spans = [span for path in all_runs(str(journal)) for span in Run(Choice(path)).spans]
+        runs = [Index(Choice(path)) for path in all_runs(str(journal))]
+        spans = [run.load(number) for run in runs for number in range(len(run))]
         size, began = sum(len(encode_span(span)) for span in spans), time.monotonic()
         subprocess.run(
             [*OTEL_DIAG, "send", "--all", "--again"], env=self.variables(0, journal), capture_output=True, check=True

@@ -15,8 +15,12 @@ from zlib import crc32
 
 from otel_diag._export.encoding import encode_span
 from otel_diag._journal import framing
-from otel_diag._report import catalog, diff, sarif, summary, summary_page, tree
-from otel_diag._report.run import Run
+from otel_diag._report import diff, diff_page, excerpt, listing, sarif, summary, summary_page
+from otel_diag._report.catalog import Choice
+from otel_diag._report.filters import Filter
+from otel_diag._report.index import Index
+from otel_diag._report.scan import scan_run
+from otel_diag._report.tree import Tree
 
 SEED_RUN = Path(__file__).resolve().parents[1] / "tests" / "journal" / "format-1" / "run"
 LIMIT_SECONDS, LIMIT_BYTES = 20, 1 << 30
@@ -48,15 +52,19 @@ def forge(data: bytes, chance: random.Random) -> bytes:
     return data[: framing.HEADER_SIZE] + b"".join(frames)
 
 
-def exercise(path: Path, intact: Run) -> None:
-    run, wanted = Run(catalog.Choice(str(path))), tree.Filter()
-    catalog.describe(str(path))
-    list(summary_page.render(summary.summarise(run, "http://jaeger")).text())
-    list(tree.lines(run, tree.rows(run, tree.select(run, wanted, None), wanted, None, True), False, 80))
-    list(diff.render(diff.compare(intact, run)).markdown())
-    sarif.report(run)
-    for span in run.spans:
-        encode_span(span)
+def exercise(path: Path, intact: Index) -> None:
+    choice = Choice(str(path))
+    listing.list_run(choice.path)
+    scan = scan_run(choice)
+    list(summary_page.render(summary.summarise(scan, "http://jaeger")).text())
+    sarif.report(scan)
+    if problem := scan.first_problem:
+        excerpt.excerpt(choice, problem)
+    index = Index(choice)
+    list(Tree(index, Filter(), None).lines(fold=True, colour=False, width=80))
+    list(diff_page.render(diff.compare(intact, index)).markdown())
+    for number in range(len(index)):
+        encode_span(index.load(number))
 
 
 def main() -> int:
@@ -64,7 +72,7 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=20_000)
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
-    chance, slowest, intact = random.Random(arguments.seed), 0.0, Run(catalog.Choice(str(SEED_RUN)))
+    chance, slowest, intact = random.Random(arguments.seed), 0.0, Index(Choice(str(SEED_RUN)))
     if sys.platform == "linux":
         resource.setrlimit(resource.RLIMIT_AS, (LIMIT_BYTES, LIMIT_BYTES))
     with tempfile.TemporaryDirectory() as folder:

@@ -12,7 +12,8 @@ from opentelemetry.sdk.trace import ReadableSpan
 from ._export.readable import readable as _readable
 from ._journal import framing as _framing
 from ._journal import records as _records
-from ._journal.spans import Assembler as _Assembler
+from ._journal.assembler import Assembler as _Assembler
+from ._journal.spans import BoundedSpan as _BoundedSpan
 from ._tracing.state import tracing as _tracing
 from ._version import __version__ as _version
 
@@ -26,7 +27,7 @@ class _ListJournal:
         self.spans: list[ReadableSpan] = []
         self.spans_to_send = self.failures = 0
         self.closed = False
-        self._assembler = _Assembler(bounded=True)
+        self._assembler = _Assembler(_BoundedSpan)
         self._assembler.process = _records.ProcessInfo(resource={"service.name": "test"}, version=_version)
         self._lock = threading.RLock()
 

@@ -1,4 +1,7 @@
-"""The `otel-diag` command. Each subcommand is a module with `add_arguments` and `main`, imported when used."""
+"""The `otel-diag` command, which parses arguments and prints.
+
+Each subcommand is a module with `add_arguments` and `main`, and is imported only when it is used.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +11,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from .._journal.framing import NewerFormat
 from .._version import __version__
 from .terminal import CommandError, print_message
 
@@ -26,12 +30,45 @@ COMMANDS = {
     "doctor": "check the settings and the way to the collector",
 }
 
+# These are the exit codes that a shell gives for SIGINT and SIGPIPE.
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
 
 def main(argv: Sequence[str] | None = None) -> int:
+    _replace_closed_streams()
+    arguments = _parse(list(sys.argv[1:] if argv is None else argv))
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        code: int = arguments.main(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes stdout once more at exit, and would complain of the pipe then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except CommandError as error:
+        print_message(str(error))
+        return error.code
+    except NewerFormat as error:
+        print_message(str(error))
+        return 1
+    except OSError as error:
+        print_message(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return 1
+    return code
+
+
+def _replace_closed_streams() -> None:
+    """Lets us print to a stream that the caller has closed. A command below `run` still finds it closed."""
     for stream in ("stdout", "stderr"):
-        if getattr(sys, stream) is None:  # Closed by the caller. Not inherited, so a command below finds it closed too.
+        if getattr(sys, stream) is None:
             setattr(sys, stream, open(os.devnull, "w"))  # noqa: SIM115
-    words = list(sys.argv[1:] if argv is None else argv)
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="otel-diag", description="Traces model converters and compilers.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -42,23 +79,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             module = importlib.import_module(f"{__name__}.{name}")
             module.add_arguments(command)
             command.set_defaults(main=module.main)
+    # The subcommand's own parser reports unknown arguments, so that its usage is the one shown.
     arguments, unknown = parser.parse_known_args(words)
     if unknown:
         arguments.parser.error(f"unrecognized arguments: {' '.join(unknown)}")
-    if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        code: int = arguments.main(arguments)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the flush at exit would complain too.
-        return 141
-    except KeyboardInterrupt:
-        return 130
-    except CommandError as failure:
-        print_message(str(failure))
-        return failure.code
-    except OSError as error:
-        print_message(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-        return 1
-    return code
+    return arguments

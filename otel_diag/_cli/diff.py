@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import argparse
 
-from .._report.diff import compare, render
-from .options import add_formats, add_settings, chosen, load, settings_from
+from .._report.diff import compare
+from .._report.diff_page import render
+from .._report.index import Index
+from .options import add_formats, add_settings, chosen, print_journal_warnings, settings_from
 from .terminal import print_message, print_page, to_json
 
 
@@ -20,14 +22,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     settings = settings_from(arguments)
-    choices = chosen(arguments.before, settings), chosen(arguments.after, settings)
-    if choices[0] == choices[1]:
-        print_message(
-            "warning: A and B are the same run" + ("" if arguments.after else ", since B defaults to the latest")
-        )
-    diff = compare(*map(load, choices))
+    before_choice = chosen(arguments.before, settings)
+    after_choice = chosen(arguments.after, settings)
+    if before_choice == after_choice:
+        reason = "" if arguments.after else ", since B defaults to the latest"
+        print_message(f"warning: A and B are the same run{reason}")
+    before = Index(before_choice)
+    after = Index(after_choice)
+    print_journal_warnings(before.run)
+    print_journal_warnings(after.run)
+    diff = compare(before, after)
     if arguments.json:
         print(to_json(diff))
     else:
         print_page(render(diff), markdown=arguments.markdown)
-    return 1 if diff["worse"] else 0
+    return 1 if diff.worse else 0

@@ -6,29 +6,22 @@ import argparse
 import os
 import sys
 import webbrowser
-from collections.abc import Iterator
-from itertools import groupby
 
-from .._export.connect import transport_for
-from .._export.follower import BATCH_BYTES
-from .._export.transport import Transport, Verdict
 from .._jaeger import api, local
-from .._journal.folders import Cursor, Position, streams_of
-from .._journal.reader import tally
-from .._journal.records import ERROR, ProcessInfo
-from .._journal.spans import SpanData
-from .._report import excerpt, findings
-from .._report.page import counted
-from .._report.run import Run, is_node
+from .._jaeger.supply import CannotSupply, mark_delivered, supply
+from .._journal.spans import BoundedSpan
+from .._report import excerpt
+from .._report.catalog import Choice
+from .._report.find_node import NoSuchNode, find_node
+from .._report.run import Run
+from .._report.scanned_span import ScannedSpan
 from .._settings import grammar
 from .._settings.destination import TRACES_PATH, Destination, destinations
 from .._settings.local_jaeger import trace_link
 from .._settings.table import Settings
-from .options import add_run, add_settings, chosen, load, settings_from
+from .options import add_run, add_settings, chosen, scan_and_warn, settings_from
 from .terminal import CommandError, print_message
 from .up import ensure_running
-
-_PATIENCE = 20.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,28 +34,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     settings = settings_from(arguments)
     choice = chosen(arguments.run, settings)
-    run = load(choice)
-    if not run.spans:
-        raise CommandError(f"run {run.id} has no spans")
-    target = (
-        _node(run, arguments.node)
-        if arguments.node
-        else findings.first_problem(run, findings.foremost(findings.failures(run)))
-    )
-    trace = (target or run.roots[0]).start.trace
-    ended = [span for span in run.spans if span.start.trace == trace and span.end is not None]
-    if not ended or (target and target.end is None):
+    scan = scan_and_warn(choice)
+    if scan.first_root is None:
+        raise CommandError(f"run {scan.run.id} has no spans")
+    try:
+        target = find_node(choice, arguments.node) if arguments.node else scan.first_problem
+    except NoSuchNode as error:
+        raise CommandError(error, 2) from None
+    trace = (target or scan.first_root).start.trace
+    has_ended = target.end is not None if target else _has_ended_span(choice, trace)
+    if not has_ended:
         raise CommandError("that part of the run has not ended yet; watch it with: otel-diag show --follow")
-    jaeger, destination = _jaeger(settings)
-    _supply(jaeger, destination, ended)
-    if len(ended) == len(run.spans) and choice.trace is None and not run.alive:
-        _mark_delivered(run, destination)
-    link = trace_link(jaeger, trace, target.start.span if target else None)
-    if target and excerpt.is_needed(run, target):
-        spans = excerpt.excerpt(run, target)
-        _supply(jaeger, destination, spans)
-        print_message(f"showing an excerpt around that span; the whole trace is at {link}")
-        link = trace_link(jaeger, spans[0].start.trace, target.start.span)
+    try:
+        link = _put_in_jaeger(choice, trace, target, settings)
+    except CannotSupply as error:
+        raise CommandError(error) from None
     print(link, flush=True)
     # Without a display, `webbrowser` would start a text browser, which cannot show Jaeger.
     has_display = sys.platform != "linux" or any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")))
@@ -71,13 +57,26 @@ def main(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _node(run: Run, wanted: str) -> SpanData:
-    nodes = [span for span in run.spans if is_node(span)]
-    found = [span for span in nodes if str(span.start.node) == wanted]
-    if not found:
-        known = f"its nodes go from {nodes[0].start.node} to {nodes[-1].start.node}" if nodes else "it has no nodes"
-        raise CommandError(f"run {run.id} has no node {wanted}: {known}", 2)
-    return next((span for span in found if span.status == ERROR), found[-1])
+def _has_ended_span(choice: Choice, trace: bytes) -> bool:
+    return any(span.end is not None for span in Run(Choice(choice.path, trace)).complete_spans(BoundedSpan))
+
+
+def _put_in_jaeger(choice: Choice, trace: bytes, target: ScannedSpan | None, settings: Settings) -> str:
+    """Returns the link to a page on which `target` is in view."""
+    jaeger, destination = _jaeger(settings)
+    run = Run(choice)
+    supplied = supply(jaeger, destination, trace, run.complete_spans(BoundedSpan))
+    if supplied == run.span_count and choice.trace is None and not run.is_alive:
+        mark_delivered(choice.path, destination)
+    link = trace_link(jaeger, trace, target.start.span if target else None)
+    if target is None or not excerpt.is_needed(choice, target):
+        return link
+
+    spans = excerpt.excerpt(choice, target)
+    excerpt_trace = spans[0].start.trace
+    supply(jaeger, destination, excerpt_trace, spans)
+    print_message(f"showing an excerpt around that span; the whole trace is at {link}")
+    return trace_link(jaeger, excerpt_trace, target.start.span)
 
 
 def _jaeger(settings: Settings) -> tuple[str, Destination]:
@@ -96,42 +95,3 @@ def _jaeger(settings: Settings) -> tuple[str, Destination]:
         running = ensure_running(local.Ports().where_free())
         print_message("started a local Jaeger; stop it with: otel-diag down")
     return running.ui, Destination("http/protobuf", running.endpoint + TRACES_PATH, is_local_jaeger=True)
-
-
-def _supply(jaeger: str, destination: Destination, spans: list[SpanData]) -> None:
-    """Sends what Jaeger lacks, sampled or not, and waits until all can be read."""
-    trace, transport = spans[0].start.trace, transport_for(destination)
-    present = api.span_ids(jaeger, trace)
-    missing = sorted((span for span in spans if span.start.span not in present), key=lambda span: span.process.started)
-    for process, batch in _batches(missing, transport):
-        reply = transport.send(process, batch)
-        if reply.verdict is not Verdict.DELIVERED:
-            raise CommandError(f"cannot send to {destination}: {reply.detail}; for the cause, try: otel-diag doctor")
-    transport.close()
-    if lacking := api.wait_for(jaeger, trace, [span.start.span for span in missing], _PATIENCE):
-        raise CommandError(
-            f"{destination} took the spans, but the Jaeger at {jaeger} still lacks {counted(lacking, 'span')}"
-        )
-
-
-def _batches(spans: list[SpanData], transport: Transport) -> Iterator[tuple[ProcessInfo, list[bytes]]]:
-    """A `Follower` cannot do this: an excerpt's spans are in no journal."""
-    for process, own in groupby(spans, lambda span: span.process):
-        batch: list[bytes] = []
-        size = 0
-        for encoded in map(transport.encode, own):
-            if batch and size + len(encoded) > BATCH_BYTES:
-                yield process, batch
-                batch, size = [], 0
-            batch.append(encoded)
-            size += len(encoded)
-        yield process, batch
-
-
-def _mark_delivered(run: Run, destination: Destination) -> None:
-    for stream in streams_of(run.path):
-        try:
-            past_the_end = Position(max(stream.segments(), default=0) + 1)
-            stream.save_cursor(destination.key, Cursor(past_the_end, tally(stream).spans_to_send, done=True))
-        except OSError:
-            continue  # A read-only copy.

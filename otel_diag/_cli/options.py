@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import argparse
-import gc
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .._journal.framing import NewerFormat
 from .._report.catalog import Choice, NoSuchRun, choose
 from .._report.run import Run
+from .._report.scan import Scan, scan_run
 from .._settings.destination import TRACES_PATH, Destination
 from .._settings.grammar import BadValue
 from .._settings.local_jaeger import read_state
@@ -19,6 +17,7 @@ from .terminal import CommandError, print_message
 
 T = TypeVar("T")
 
+_MOST_WARNINGS = 10
 _HELP = {
     "dir": "the journal folder",
     "endpoint": "the OTLP endpoint",
@@ -33,6 +32,8 @@ _HELP = {
 
 
 def typed(parse: Callable[[str], T]) -> Callable[[str], T]:
+    """Makes a parser of the settings into a `type` for argparse."""
+
     def convert(text: str) -> T:
         try:
             return parse(text)
@@ -43,6 +44,7 @@ def typed(parse: Callable[[str], T]) -> Callable[[str], T]:
 
 
 def add_settings(parser: argparse.ArgumentParser, *names: str) -> None:
+    """Adds a flag for each of these settings."""
     for name in names:
 
         def check(text: str, name: str = name) -> object:
@@ -60,6 +62,7 @@ def add_settings(parser: argparse.ArgumentParser, *names: str) -> None:
 
 
 def given_in(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The settings that were given as flags."""
     flags = {name: getattr(arguments, f"setting_{name}", None) for name in TABLE}
     return {name: value for name, value in flags.items() if value is not None}
 
@@ -83,15 +86,15 @@ def with_local_jaeger(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def jaeger_holding(sent_to: set[str], settings: Settings) -> str | None:
-    """The local Jaeger counts only if it is among the destinations, given by their keys."""
+    """The address of the Jaeger UI that shows a run. `sent_to` has the keys of the destinations that got the run."""
     if settings.jaeger_url:
         return settings.jaeger_url
     state = read_state()
-    entrances = (
+    local_endpoints = (
         Destination("http/protobuf", f"{state.get('endpoint')}{TRACES_PATH}"),
         Destination("grpc", f"{state.get('grpc_endpoint')}"),
     )
-    return state.get("ui") if sent_to & {each.key for each in entrances} else None
+    return state.get("ui") if sent_to & {each.key for each in local_endpoints} else None
 
 
 def add_run(parser: argparse.ArgumentParser) -> None:
@@ -108,25 +111,19 @@ def add_formats(parser: argparse.ArgumentParser, *, markdown: bool = False) -> N
         formats.add_argument("--markdown", action="store_true", help="print Markdown, for a bug report or a CI summary")
 
 
-@contextmanager
-def reading() -> Iterator[None]:
+def chosen(argument: str | None, settings: Settings) -> Choice:
     try:
-        yield
+        return choose(argument, settings.folder)
     except NoSuchRun as error:
         raise CommandError(error, 2) from None
-    except NewerFormat as error:
-        raise CommandError(error) from None
 
 
-def chosen(argument: str | None, settings: Settings) -> Choice:
-    with reading():
-        return choose(argument, settings.folder)
-
-
-def load(choice: Choice) -> Run:
-    with reading():
-        gc.disable()  # The command ends with its report, and looking for garbage would take a third of the time.
-        run = Run(choice)
-    for warning in run.warnings[:10]:
+def print_journal_warnings(run: Run) -> None:
+    for warning in run.journal_warnings[:_MOST_WARNINGS]:
         print_message(f"warning: {warning}")
-    return run
+
+
+def scan_and_warn(choice: Choice) -> Scan:
+    scan = scan_run(choice)
+    print_journal_warnings(scan.run)
+    return scan

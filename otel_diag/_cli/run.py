@@ -16,7 +16,7 @@ from .._report.summary import summarise
 from .._report.summary_page import render
 from .._settings import grammar
 from .._settings.local_jaeger import trace_link
-from .options import add_settings, given_in, jaeger_holding, load, typed, with_local_jaeger
+from .options import add_settings, given_in, jaeger_holding, scan_and_warn, typed, with_local_jaeger
 from .terminal import CommandError, has_colour, print_message, print_to_stderr, width_of
 
 if TYPE_CHECKING:
@@ -76,9 +76,9 @@ def _report(supervision: Supervision, root: RootSpan) -> None:
     tallies = [tally(stream) for stream in streams]
     may_have_failed = supervision.exit_code or any(each.failures or not each.sealed for each in tallies)
     if may_have_failed and (has_traced_process or supervision.has_thread_dumps):
-        run = load(Choice(root.run))
-        summary = summarise(run, jaeger_holding(run.sent_to, settings))
-        if summary["failed"]:
+        scan = scan_and_warn(Choice(root.run))
+        if scan.has_failed:
+            summary = summarise(scan, jaeger_holding(scan.run.sent_to, settings))
             lines = render(summary, short=True).text(has_colour(sys.stderr), width_of(sys.stderr))
             name = run_id if settings.dir is None else shlex.quote(root.run)
             print_to_stderr(["", *lines, "", f"More: otel-diag summary {name}", f"      otel-diag open {name}"])

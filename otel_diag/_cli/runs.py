@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from .._report.catalog import all_runs, describe
+from .._report.catalog import all_runs
+from .._report.listing import ListedRun, list_run
 from .._report.page import Page
 from .._settings import grammar
 from .options import add_formats, add_settings, settings_from, typed
@@ -19,24 +20,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     folder = settings_from(arguments).folder
-    runs = [describe(path) for path in all_runs(folder)[: arguments.limit]]
+    runs = [list_run(path) for path in all_runs(folder)[: arguments.limit]]
     if arguments.json:
         print(to_json(runs))
     elif runs:
         page = Page()
-        rows = [
-            (
-                run["id"],
-                run["started"][:19].replace("T", " "),
-                run["outcome"],
-                run["errors"],
-                f"{run['unsent']} (+{run['rejected']} rejected)" if run["rejected"] else run["unsent"],
-                run["command"],
-            )
-            for run in runs
-        ]
-        page.table(("run", "started", "outcome", "errors", "unsent", "command"), rows, depth=0)
+        page.table(("run", "started", "outcome", "errors", "unsent", "command"), list(map(_row, runs)), depth=0)
         print_page(page)
     elif arguments.limit != 0:
         print_message(f"there are no runs in {folder}")
     return 0
+
+
+def _row(run: ListedRun) -> tuple[object, ...]:
+    date_and_time = run.started[: len("2000-01-01T00:00:00")].replace("T", " ")
+    unsent = f"{run.unsent} (+{run.rejected} rejected)" if run.rejected else run.unsent
+    return run.id, date_and_time, run.outcome, run.errors, unsent, run.command

@@ -7,7 +7,7 @@ import json
 from pathlib import Path
 
 from .._report.sarif import report
-from .options import add_run, chosen, load, settings_from
+from .options import add_run, chosen, scan_and_warn, settings_from
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    text = json.dumps(report(load(chosen(arguments.run, settings_from(arguments)))), indent=2)
+    scan = scan_and_warn(chosen(arguments.run, settings_from(arguments)))
+    text = json.dumps(report(scan), indent=2)
     if arguments.output:
         arguments.output.write_text(text + "\n")
     else:

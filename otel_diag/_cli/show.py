@@ -6,14 +6,17 @@ import argparse
 import sys
 import time
 
-from .._report import tree
-from .._report.live import Watch
-from .._report.page import inert, seconds
+from .._report.filters import Filter
+from .._report.index import Index
+from .._report.live import OpenEntry, Watch
+from .._report.tree import DEEPEST_INDENT, Tree
+from .._report.wording import duration, inert
 from .._settings import grammar
-from .options import add_formats, add_run, chosen, load, reading, settings_from, typed
+from .options import add_formats, add_run, chosen, print_journal_warnings, settings_from, typed
 from .terminal import has_colour, print_lines, print_message, to_json, width_of
 
 _REFRESH_SECONDS = 1.0
+_CLEAR_SCREEN = "\033[H\033[J"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,36 +46,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     choice = chosen(arguments.run, settings_from(arguments))
     if arguments.follow:
-        with reading():
-            _follow(Watch(choice.path), arguments.json)
+        _follow(Watch(choice.path), arguments.json)
         print_message("the run has ended")
         if arguments.json:
             return 0
-    run, wanted = load(choice), tree.Filter(arguments.errors, arguments.node, arguments.where, arguments.tensor)
-    selected = tree.select(run, wanted, arguments.depth)
+    index = Index(choice)
+    print_journal_warnings(index.run)
+    tree = Tree(index, Filter(arguments.errors, arguments.node, arguments.where, arguments.tensor), arguments.depth)
     if arguments.json:
-        print(f'{{"run": {to_json(run.describe(), 0)}, "spans": [')
-        print_lines(
-            ("," if at else "") + to_json(tree.describe_span(run, *each), 0) for at, each in enumerate(selected)
-        )
+        # The spans are written one by one, so that the whole text is never in memory.
+        print(f'{{"run": {to_json(index.run.describe(), 0)}, "spans": [')
+        print_lines(("," if number else "") + to_json(span, 0) for number, span in enumerate(tree.spans()))
         print("]}")
-    elif selected:
-        rows = tree.rows(run, selected, wanted, arguments.depth, fold=not arguments.all)
-        print_lines(tree.lines(run, rows, has_colour(sys.stdout), width_of(sys.stdout)))
+    elif tree.is_empty:
+        print_message(f"no span of run {index.run.id} matches")
     else:
-        print_message(f"no span of run {run.id} matches")
+        print_lines(tree.lines(fold=not arguments.all, colour=has_colour(sys.stdout), width=width_of(sys.stdout)))
     return 0
 
 
 def _follow(watch: Watch, as_json: bool) -> None:
     while watch.update():
-        work = watch.open_work()
+        entries = watch.open_entries()
         if as_json:
-            print(to_json({"open": work}, 0))
+            print(to_json({"open": entries}, 0))
         else:
-            print("\033[H\033[J" if has_colour(sys.stdout) else "", time.strftime("Open at %H:%M:%S"), sep="")
-            print_lines(
-                f"{seconds(each['seconds']):>10}  {'  ' * min(each['depth'], 30)}{inert(each['name'])}" for each in work
-            )
+            print(_CLEAR_SCREEN if has_colour(sys.stdout) else "", time.strftime("Open at %H:%M:%S"), sep="")
+            print_lines(map(_open_line, entries))
         sys.stdout.flush()
         time.sleep(_REFRESH_SECONDS)
+
+
+def _open_line(entry: OpenEntry) -> str:
+    indent = "  " * min(entry.depth, DEEPEST_INDENT)
+    return f"{duration(entry.seconds):>10}  {indent}{inert(entry.name)}"

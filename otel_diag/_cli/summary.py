@@ -7,7 +7,7 @@ import argparse
 from .._report.summary import summarise
 from .._report.summary_page import render
 from .._settings import grammar
-from .options import add_formats, add_run, add_settings, chosen, jaeger_holding, load, settings_from, typed
+from .options import add_formats, add_run, add_settings, chosen, jaeger_holding, scan_and_warn, settings_from, typed
 from .terminal import print_page, to_json
 
 
@@ -25,11 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     settings = settings_from(arguments)
-    run = load(chosen(arguments.run, settings))
-    summary = summarise(run, jaeger_holding(run.sent_to, settings))
+    scan = scan_and_warn(chosen(arguments.run, settings))
+    summary = summarise(scan, jaeger_holding(scan.run.sent_to, settings))
     if arguments.json:
         print(to_json(summary))
     else:
         print_page(render(summary), markdown=arguments.markdown)
-    warned = arguments.fail_on == "warning" and summary["warnings"]
-    return 1 if arguments.fail_on and (summary["failed"] or warned) else 0
+    warned = arguments.fail_on == "warning" and summary.warnings
+    return 1 if arguments.fail_on and (summary.failed or warned) else 0

@@ -1,4 +1,4 @@
-"""Results go to stdout and messages to stderr."""
+"""How the commands print. Results go to stdout, and messages to stderr."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TextIO
 
-from .._report.page import Page, inert
+from .._report.page import Page
+from .._report.wording import inert
 
 
 class CommandError(Exception):
@@ -55,7 +56,7 @@ def to_json(data: Any, indent: int = 2) -> str:
 
     import msgspec
 
-    # msgspec writes NaN as null; going through ASCII keeps control characters out of a terminal.
+    # msgspec writes NaN as null. Escaping all but ASCII keeps control characters out of a terminal.
     text = msgspec.json.format(msgspec.json.encode(data), indent=indent).decode()
     return text if text.isascii() else re.sub("[^\0-\x7f]+", lambda match: json.dumps(match[0])[1:-1], text)
 

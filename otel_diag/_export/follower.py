@@ -6,10 +6,11 @@ import time
 from collections.abc import Callable, Iterator
 
 from .._journal import records as r
+from .._journal.assembler import Assembler
 from .._journal.folders import Cursor, Position, Stream
 from .._journal.memory import HeldStream
 from .._journal.reader import Reader
-from .._journal.spans import Assembler, SpanData
+from .._journal.spans import BoundedSpan, SpanData
 from .transport import Reply, Transport, Verdict
 
 BATCH_BYTES = 1 << 20
@@ -27,7 +28,7 @@ class Follower:
         self.stream, self.cursor = stream, cursor
         self.reader = Reader(stream)
         self.reader.stops_at_gaps = not isinstance(stream, HeldStream)
-        self.assembler = Assembler(bounded=True)
+        self.assembler = Assembler(BoundedSpan)
         self.caught_up = 0.0  # All that was written before this moment has been delivered.
         self.sent = self.rejected = self.skipped = 0
         self.rejection = ""

@@ -1,1 +1,1 @@
-"""Answers from the journal: no server is needed."""
+"""Reports on a run, made from its journal alone. `scan.py` reads what went wrong, and `index.py` the whole tree."""

@@ -1,174 +1,248 @@
-"""What changed between two runs. `compare` gives the JSON form, from which the others are drawn."""
+"""What changed between two runs, as data. This is the JSON of `otel-diag diff`, and the page is drawn from it."""
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
 
+from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import replace
+
+from .. import _schema as schema
 from .._journal.spans import SpanData
+from .._values import Attributes
 from .._values.tensors import tensors_in
-from . import findings
-from .matching import match
-from .page import Page, first_line, seconds
-from .run import Run, describe_node, is_command, is_node, node_in_module, node_label
+from .index import NO_SPAN, Index
+from .matching import Matching
+from .run import RunDescription
+from .scan import scan_run
+from .span_facts import Node
 
 # Below these, two runs of one program differ by chance on a busy machine.
-_SLOWER_BY_FACTOR, _SLOWER_BY_SECONDS, _SLOWER_BY_SHARE = 2.0, 0.25, 0.05
-_ROWS = 20
-_SECTIONS = {
-    "new_failures": ("Newly failing", "bad"),
-    "fixed": ("Fixed", "good"),
-    "added": ("Nodes added", None),
-    "removed": ("Nodes removed", None),
-    "tensors": ("Shapes and dtypes changed", "warn"),
-    "rewired": ("Fed by other nodes", None),
-}
+_SLOWER_BY_FACTOR = 2.0
+_SLOWER_BY_SECONDS = 0.25
+_SLOWER_BY_SHARE = 0.05
+
+# The lists of a `Diff` that hold changes.
+SECTIONS = ("new_failures", "fixed", "added", "removed", "tensors", "rewired")
 
 
-def _entry(run: Run, span: SpanData, **details: Any) -> dict[str, Any]:
-    return {"span_id": span.start.span.hex(), "span": span.name, "node": describe_node(run.node_of(span)), **details}
+class Change(Struct, kw_only=True):
+    """A span that differs between the runs. As it is, it stands for a node that was added or removed."""
+
+    change: str | UnsetType = UNSET  # The first divergence says here which list it is from.
+    span_id: str
+    span: str
+    node: Node | None
 
 
-def _problems(run: Run) -> dict[tuple[bytes, str], tuple[SpanData, str]]:
-    """By the node, else the span, and the kind of failure."""
-    found = {
-        ((each.node or each.span).start.span, each.kind): (each.span, each.message)
-        for each in (*reversed(findings.failures(run)), *findings.unfinished(run))
-    }
-    return dict(sorted(found.items(), key=lambda item: item[1][0].start.time))
+class FailureChange(Change, kw_only=True):
+    """A failure that only one of the runs has."""
+
+    kind: str
+    message: str
 
 
-def compare(before: Run, after: Run) -> dict[str, Any]:
-    old_of = match(before, after)
-    new_of = {old.start.span: after.by_id[new] for new, old in old_of.items()}
-    changes: dict[str, list[dict[str, Any]]] = {name: [] for name in _SECTIONS}
-    old_problems, new_problems = _problems(before), _problems(after)
-    for (place, kind), (span, message) in new_problems.items():
-        if place not in old_of or (old_of[place].start.span, kind) not in old_problems:
-            changes["new_failures"].append(_entry(after, span, kind=kind, message=message))
+class TensorChange(Change, kw_only=True):
+    """A tensor whose shape or dtype has changed."""
+
+    name: str
+    before: str
+    after: str
+
+
+class ProducerChange(Change, kw_only=True):
+    """A node that is fed by other nodes than it was."""
+
+    before: list[Node]
+    after: list[Node]
+
+
+class Slowdown(Struct):
+    """The self time of an op or a span name in each run, in seconds."""
+
+    name: str
+    before: float
+    after: float
+
+
+class Diff(Struct):
+    """All that `otel-diag diff` says."""
+
+    before: RunDescription
+    after: RunDescription
+    worse: bool = False
+    first_divergence: Change | None = None
+    new_failures: list[FailureChange] = []
+    fixed: list[FailureChange] = []
+    added: list[Change] = []
+    removed: list[Change] = []
+    tensors: list[TensorChange] = []
+    rewired: list[ProducerChange] = []
+    slowdowns: list[Slowdown] = []
+
+    def changes(self, section: str) -> list[Change]:
+        changes: list[Change] = getattr(self, section)
+        return changes
+
+
+ChangeT = TypeVar("ChangeT", bound=Change)
+
+
+class _Problem(NamedTuple):
+    """A failure or unfinished work, with the number of its span."""
+
+    span: int
+    message: str
+
+
+def compare(before: Index, after: Index) -> Diff:
+    matching = Matching(before, after)
+    diff = Diff(before.run.describe(), after.run.describe())
+    _compare_problems(diff, before, after, matching)
+    _compare_spans(diff, before, after, matching)
+    newly_ended_badly = after.run.outcome.is_bad and not before.run.outcome.is_bad
+    diff.worse = newly_ended_badly or bool(diff.new_failures)
+    diff.first_divergence = _first_divergence(diff, before, after, matching)
+    diff.slowdowns = _slowdowns(before, after, matching)
+    return diff
+
+
+def _change(change_type: type[ChangeT], index: Index, number: int, **details: Any) -> ChangeT:
+    span = index.load(number)
+    node = index.nodes[number]
+    described = None if node == NO_SPAN else Node.of(index.load(node))
+    return change_type(span_id=span.start.span.hex(), span=span.name, node=described, **details)
+
+
+def _node_or_span(index: Index, number: int) -> int:
+    node = index.nodes[number]
+    return number if node == NO_SPAN else node
+
+
+def _problems(index: Index) -> dict[tuple[int, str], _Problem]:
+    """The first problem of each kind in each node, or in each span that is outside the nodes, in order of time."""
+    scan = scan_run(index.run.choice)
+    problems: dict[tuple[int, str], _Problem] = {}
+    for finding in (*scan.unfinished, *scan.failures):
+        # A live run may have gone on since it was indexed.
+        if (number := index.numbers.get(finding.span.start.span)) is not None:
+            problems.setdefault((_node_or_span(index, number), finding.kind), _Problem(number, finding.message))
+    return dict(sorted(problems.items(), key=lambda item: index.start_times[item[1].span]))
+
+
+def _compare_problems(diff: Diff, before: Index, after: Index, matching: Matching) -> None:
+    old_problems = _problems(before)
+    new_problems = _problems(after)
+    for (place, kind), problem in new_problems.items():
+        if (matching.old_of[place], kind) not in old_problems:
+            diff.new_failures.append(_change(FailureChange, after, problem.span, kind=kind, message=problem.message))
     still_failing = {place for place, _ in new_problems}
-    for (place, kind), (_, message) in old_problems.items():
-        if place in new_of and new_of[place].start.span not in still_failing:
-            changes["fixed"].append(_entry(after, new_of[place], kind=kind, message=message))
-    told = set()
-    for span in after.spans:
-        old = old_of.get(span.start.span)
-        if old is None:
-            changes["added"] += [_entry(after, span)] if is_node(span) else []
+    for (place, kind), problem in old_problems.items():
+        new_place = matching.new_of[place]
+        if new_place != NO_SPAN and new_place not in still_failing:
+            diff.fixed.append(_change(FailureChange, after, new_place, kind=kind, message=problem.message))
+
+
+def _compare_spans(diff: Diff, before: Index, after: Index, matching: Matching) -> None:
+    # The calls inside a node pass the same tensors on, and a change is reported once for all of them.
+    reported = set()
+    for new in after.in_tree_order:
+        old = matching.old_of[new]
+        if old == NO_SPAN:
+            if after.is_node(new):
+                diff.added.append(_change(Change, after, new))
             continue
-        for name, was, now in _tensor_changes(old, span):
-            if (key := (id(after.node_of(span) or span), name, was, now)) not in told:
-                told.add(key)
-                changes["tensors"].append(_entry(after, span, name=name, before=was, after=now))
-        if span.links or old.links:
-            was_fed, now_fed = (
-                [node for _, node in run.producers(each)] for run, each in ((before, old), (after, span))
-            )
-            if [new_of.get(each.start.span) for each in was_fed] != now_fed:
-                feeds = {"before": list(map(describe_node, was_fed)), "after": list(map(describe_node, now_fed))}
-                changes["rewired"].append(_entry(after, span, **feeds))
-    changes["removed"] = [
-        _entry(before, span) for span in before.spans if is_node(span) and span.start.span not in new_of
+        old_span = before.load(old)
+        new_span = after.load(new)
+        for name, was, now in _changed_tensors(old_span, new_span):
+            if (identity := (_node_or_span(after, new), name, was, now)) not in reported:
+                reported.add(identity)
+                diff.tensors.append(_change(TensorChange, after, new, name=name, before=was, after=now))
+        if old_span.links or new_span.links:
+            old_producers = before.producers(old_span)
+            new_producers = after.producers(new_span)
+            if [matching.new_of[producer] for producer in old_producers] != new_producers:
+                was_fed_by = [Node.of(before.load(producer)) for producer in old_producers]
+                is_fed_by = [Node.of(after.load(producer)) for producer in new_producers]
+                diff.rewired.append(_change(ProducerChange, after, new, before=was_fed_by, after=is_fed_by))
+    for old in before.in_tree_order:
+        if matching.new_of[old] == NO_SPAN and before.is_node(old):
+            diff.removed.append(_change(Change, before, old))
+
+
+def _changed_tensors(old: SpanData, new: SpanData) -> Iterator[tuple[str, str, str]]:
+    """The name, the old type and the new type of each tensor that differs in a span or its steps."""
+    yield from _changed_tensors_in(old.own_attributes, new.own_attributes)
+    for old_event, new_event in zip(old.events, new.events, strict=False):
+        if old_event.site and old_event.name == new_event.name:
+            yield from _changed_tensors_in(old_event.own, new_event.own)
+
+
+def _changed_tensors_in(old: Attributes, new: Attributes) -> Iterator[tuple[str, str, str]]:
+    for key, new_text in new.items():
+        old_text = old.get(key)
+        if old_text == new_text or not isinstance(old_text, str) or not isinstance(new_text, str):
+            continue
+        pairs = zip(tensors_in(old_text), tensors_in(new_text), strict=False)
+        for (_, old_sizes, old_dtype), (name, new_sizes, new_dtype) in pairs:
+            was = f"[{old_sizes}]:{old_dtype}"
+            now = f"[{new_sizes}]:{new_dtype}"
+            if was != now:
+                yield name or key.rpartition(".")[2], was, now
+
+
+def _first_divergence(diff: Diff, before: Index, after: Index, matching: Matching) -> Change | None:
+    """The change that comes first in the later run's tree."""
+    candidates = [(section, change) for section in SECTIONS for change in diff.changes(section)]
+    if not candidates:
+        return None
+    new_positions = [0] * len(after)
+    for position, new in enumerate(after.in_tree_order):
+        new_positions[new] = position
+    # A removed node has no place in the later run. It counts as lying just behind the last span that both have.
+    removed_positions = {}
+    last_shared = -1
+    for old in before.in_tree_order if diff.removed else ():
+        if matching.new_of[old] != NO_SPAN:
+            last_shared = new_positions[matching.new_of[old]]
+        elif before.is_node(old):
+            removed_positions[old] = last_shared + 0.5
+
+    def position_of(candidate: tuple[str, Change]) -> float:
+        section, change = candidate
+        span_id = bytes.fromhex(change.span_id)
+        if section == "removed":
+            return removed_positions[before.numbers[span_id]]
+        return new_positions[after.numbers[span_id]]
+
+    section, change = min(candidates, key=position_of)
+    return replace(change, change=section)
+
+
+def _slowdowns(before: Index, after: Index, matching: Matching) -> list[Slowdown]:
+    """Compares the spans that both runs have, by op or by name, because single spans are too noisy."""
+
+    @lru_cache(maxsize=64)  # The spans of one node follow each other.
+    def name_of_node(number: int) -> str:
+        return f"node {after.load(number).get(schema.NODE_OP) or ''}".rstrip()
+
+    old_seconds: dict[str, float] = defaultdict(float)
+    new_seconds: dict[str, float] = defaultdict(float)
+    for new in after.in_tree_order:
+        if (old := matching.old_of[new]) != NO_SPAN:
+            node = after.nodes[new]
+            name = after.names[new] if node == NO_SPAN else name_of_node(node)
+            old_seconds[name] += before.self_seconds(old)
+            new_seconds[name] += after.self_seconds(new)
+
+    whole_run = sum(before.self_seconds(old) for old in range(len(before)) if not before.is_command(old))
+    noise = _SLOWER_BY_SECONDS + _SLOWER_BY_SHARE * whole_run
+    slowdowns = [
+        Slowdown(name, was, new_seconds[name])
+        for name, was in old_seconds.items()
+        if new_seconds[name] > max(was * _SLOWER_BY_FACTOR, was + noise)
     ]
-    worse = after.ended_badly and not before.ended_badly
-    return {
-        "before": before.describe(),
-        "after": after.describe(),
-        "worse": worse or bool(changes["new_failures"]),
-        "first_divergence": _first_divergence(before, after, changes, new_of),
-        **changes,
-        "slowdowns": _slowdowns(before, after, old_of),
-    }
-
-
-def _tensor_changes(old: SpanData, new: SpanData) -> Iterator[tuple[str, str, str]]:
-    places = [(old.own_attributes, new.own_attributes)]
-    places += [(a.own, b.own) for a, b in zip(old.events, new.events, strict=False) if a.site and a.name == b.name]
-    for was, now in places:
-        for key, value in now.items():
-            if isinstance(value, str) and isinstance(earlier := was.get(key), str) and earlier != value:
-                for a, b in zip(tensors_in(earlier), tensors_in(value), strict=False):
-                    if a[1:] != b[1:]:
-                        yield b[0] or key.rpartition(".")[2], f"[{a[1]}]:{a[2]}", f"[{b[1]}]:{b[2]}"
-
-
-def _first_divergence(
-    before: Run, after: Run, changes: dict[str, list[dict[str, Any]]], new_of: dict[bytes, SpanData]
-) -> dict[str, Any] | None:
-    order = {span.start.span.hex(): float(at) for at, span in enumerate(after.spans)}
-    last_shared = -1.0
-    removed_at = {}
-    for span in before.spans if changes["removed"] else ():  # A removed node lies behind the last shared span.
-        if span.start.span in new_of:
-            last_shared = order[new_of[span.start.span].start.span.hex()]
-        else:
-            removed_at[span.start.span.hex()] = last_shared + 0.5
-    candidates = [
-        ((removed_at if name == "removed" else order)[entry["span_id"]], name, entry)
-        for name, entries in changes.items()
-        for entry in entries
-    ]
-    first = min(candidates, key=lambda each: each[0], default=None)
-    return first and {"change": first[1], **first[2]}
-
-
-def _slowdowns(before: Run, after: Run, old_of: dict[bytes, SpanData]) -> list[dict[str, Any]]:
-    """Self time of the spans that both runs have, by op or by name: single spans are too noisy to compare."""
-    earlier = {span.start.span: amount for span, amount in before.self_times() if not is_command(span)}
-    was: Counter[str] = Counter()
-    now: Counter[str] = Counter()
-    for span, amount in after.self_times():
-        if old := old_of.get(span.start.span):
-            node = after.node_of(span)
-            name = f"node {node.get('diag.node.op') or ''}".rstrip() if node else span.name
-            was[name] += earlier[old.start.span]  # type: ignore[assignment]
-            now[name] += amount  # type: ignore[assignment]
-    noise = _SLOWER_BY_SECONDS + _SLOWER_BY_SHARE * sum(earlier.values())
-    slower = [name for name in now if now[name] > max(was[name] * _SLOWER_BY_FACTOR, was[name] + noise)]
-    return [
-        {"name": name, "before": was[name], "after": now[name]}
-        for name in sorted(slower, key=lambda n: was[n] - now[n])
-    ]
-
-
-def _line(change: str, entry: dict[str, Any]) -> str:
-    place = node_in_module(entry["node"]) if entry["node"] else entry["span"]
-    if change in ("new_failures", "fixed"):
-        kind = f"{entry['kind']}: "
-        return f"{place}: {kind}{first_line(entry['message']).removeprefix(kind)}"
-    if change == "tensors":
-        return f"{place}: {entry['name']} {entry['before']} -> {entry['after']}"
-    if change == "rewired":
-        was, now = (", ".join(map(node_label, entry[side])) or "no node" for side in ("before", "after"))
-        return f"{place}: {was} -> {now}"
-    return place
-
-
-def render(diff: dict[str, Any]) -> Page:
-    page = Page()
-    for side in ("before", "after"):
-        run = diff[side]
-        page.line(
-            f"{side.capitalize()}:".ljust(7), f"{run['id']}  {run['outcome']}, {run['nodes']:,} nodes  {run['command']}"
-        )
-    if first := diff["first_divergence"]:
-        page.heading("First divergence")
-        page.line(f"{_SECTIONS[first['change']][0]}:", _line(first["change"], first), depth=1)
-    for change, (title, style) in _SECTIONS.items():
-        if entries := diff[change]:
-            page.heading(f"{title} ({len(entries):,})")
-            for entry in entries[:_ROWS]:
-                page.line("", _line(change, entry), style=style, depth=1)
-            page.more(len(entries) - _ROWS)
-    if diff["slowdowns"]:
-        page.heading("Slower")
-        page.table(
-            ("before", "after", "self time of"),
-            [(seconds(s["before"]), seconds(s["after"]), s["name"]) for s in diff["slowdowns"]],
-        )
-    elif not first:
-        page.heading(
-            "No differences in the spans, but the later run ended badly" if diff["worse"] else "No differences"
-        )
-    return page
+    return sorted(slowdowns, key=lambda slowdown: slowdown.before - slowdown.after)

@@ -2,9 +2,60 @@
 
 from __future__ import annotations
 
+import os
+import shlex
+
+from msgspec import Struct
+
 from .._journal.folders import streams_of
+from .._journal.framing import NewerFormat
 from .._journal.reader import tally
+from .catalog import Choice
+from .outcome import outcome_of, top_process
+from .scan import scan_run
+from .wording import timestamp
+
+
+class ListedRun(Struct):
+    """A run, as the JSON of `otel-diag runs` gives it."""
+
+    id: str
+    path: str
+    started: str
+    command: str = ""
+    outcome: str = ""
+    errors: int = 0
+    unsent: int = 0
+    rejected: int = 0
 
 
 def count_failures(run: str) -> int:
-    return sum(tally(stream).failures for stream in streams_of(run))
+    """The number of failures that the summary gives."""
+    # Each process keeps a count, which settles the matter for a healthy run without reading it through.
+    if not any(tally(stream).failures for stream in streams_of(run)):
+        return 0
+    return scan_run(Choice(run)).failure_count
+
+
+def list_run(run: str) -> ListedRun:
+    streams = streams_of(run)
+    listed = ListedRun(os.path.basename(run), run, timestamp(streams[0].started))
+    try:
+        tallies = [tally(stream) for stream in streams]
+        if any(each.failures for each in tallies):
+            listed.errors = count_failures(run)
+    except NewerFormat:
+        listed.outcome = "in a newer format"
+        return listed
+
+    top_tallies = [each for each in tallies if each.info.top]
+    listed.command = shlex.join(top_process([each.info for each in tallies]).command)
+    listed.outcome = outcome_of(
+        [note for each in top_tallies for note in each.notes],
+        is_alive=any(stream.is_alive() for stream in streams),
+        top_died=any(not each.sealed for each in top_tallies),
+    ).text
+    for stream, totals in zip(streams, tallies, strict=True):
+        listed.unsent += totals.unsent(stream)
+        listed.rejected += stream.delivered(totals.info.destinations).rejected
+    return listed

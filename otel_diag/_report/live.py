@@ -1,48 +1,67 @@
-"""What a live run has open, read as the journal grows and in memory that does not."""
+"""What a live run has open, read as its journal grows."""
 
 from __future__ import annotations
 
 import time
-from collections import deque
-from typing import Any
 
+from msgspec import Struct
+
+from .._journal.assembler import Assembler
 from .._journal.folders import streams_of
 from .._journal.reader import Reader
-from .._journal.spans import Assembler, SpanData
-from .run import describe_node, is_node, node_label
+from .._journal.spans import BoundedSpan
+from .span_facts import Node, is_node
+
+
+class OpenEntry(Struct):
+    """An open span or a running step, as the JSON of `otel-diag show --follow` gives it."""
+
+    name: str
+    depth: int
+    pid: int
+    seconds: float
 
 
 class Watch:
+    """Follows a run. It keeps only the spans that are open, so its memory does not grow with the journal."""
+
     def __init__(self, run: str) -> None:
         self._run = run
-        self._streams: dict[str, tuple[Reader, Assembler]] = {}
+        self._streams: dict[str, tuple[Reader, Assembler[BoundedSpan]]] = {}
 
     def update(self) -> bool:
-        """Reads what is new, and says whether any process is still writing."""
+        """Reads what is new, and returns whether any process is still writing."""
         for stream in streams_of(self._run):
             if stream.name not in self._streams and stream.segments():
-                self._streams[stream.name] = Reader(stream), Assembler(bounded=True)
+                self._streams[stream.name] = (Reader(stream), Assembler(BoundedSpan))
         for reader, assembler in self._streams.values():
-            deque(assembler.finished(reader.records()), maxlen=0)
+            for _ in assembler.finished(reader.records()):
+                pass
         return not all(reader.ended for reader, _ in self._streams.values())
 
-    def open_work(self) -> list[dict[str, Any]]:
-        """Open spans and running steps, in tree order."""
-        spans = {
-            key: span for reader, held in self._streams.values() if not reader.ended for key, span in held.open.items()
-        }
-        below: dict[bytes | None, list[SpanData]] = {}
-        for span in sorted(spans.values(), key=lambda each: each.start.time):
-            parent = span.start.ancestor or span.start.parent
-            below.setdefault(parent if parent in spans else None, []).append(span)
-        now, found = time.time_ns(), []
-        pending = [(span, 0) for span in below.get(None, [])[::-1]]
+    def open_entries(self) -> list[OpenEntry]:
+        """The open spans and running steps, in tree order."""
+        children = self._open_spans_by_parent()
+        now = time.time_ns()
+        entries = []
+        pending = [(root, 0) for root in reversed(children.get(None, []))]
         while pending:
             span, depth = pending.pop()
-            node = describe_node(span) if is_node(span) else None
-            entries = [(node_label(node) if node else span.name, span.start.time, depth)]
-            entries += [(f"step {each.name}", each.time, depth + 1) for each in span.running_steps]
-            for name, since, level in entries:
-                found.append({"name": name, "depth": level, "pid": span.process.pid, "seconds": (now - since) / 1e9})
-            pending += [(each, depth + 1) for each in below.get(span.start.span, [])[::-1]]
-        return found
+            name = Node.of(span).label if is_node(span) else span.name
+            entries.append(OpenEntry(name, depth, span.process.pid, (now - span.start.time) / 1e9))
+            for step in span.running_steps:
+                entries.append(OpenEntry(f"step {step.name}", depth + 1, span.process.pid, (now - step.time) / 1e9))
+            pending += [(child, depth + 1) for child in reversed(children.get(span.start.span, []))]
+        return entries
+
+    def _open_spans_by_parent(self) -> dict[bytes | None, list[BoundedSpan]]:
+        """Spans whose parent is not open are listed under None."""
+        open_spans: dict[bytes, BoundedSpan] = {}
+        for reader, assembler in self._streams.values():
+            if not reader.ended:
+                open_spans.update(assembler.open)
+        children: dict[bytes | None, list[BoundedSpan]] = {}
+        for span in sorted(open_spans.values(), key=lambda span: span.start.time):
+            parent_id = span.parent_id if span.parent_id in open_spans else None
+            children.setdefault(parent_id, []).append(span)
+        return children

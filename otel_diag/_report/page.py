@@ -4,54 +4,31 @@ from __future__ import annotations
 
 import re
 import textwrap
-import time
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-_COLOURS = {"bad": "31", "good": "32", "warn": "33", "dim": "2", "title": "1"}
-# Control characters, line and direction marks, and lone surrogates.
-_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from .wording import inert
+
+Style = Literal["bad", "good", "warn", "dim", "title"]
+
+_ANSI_CODES: dict[Style, str] = {"bad": "31", "good": "32", "warn": "33", "dim": "2", "title": "1"}
 _WIDEST_COLUMN = 48
-
-
-def inert(text: object) -> str:
-    return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], str(text))
-
-
-def first_line(text: object, limit: int = 200) -> str:
-    line, _, rest = str(text).strip().partition("\n")
-    return line[:limit] + (" …" if rest or len(line) > limit else "")
-
-
-def paint(text: str, style: str | None, colour: bool) -> str:
-    return f"\033[{_COLOURS[style]}m{text}\033[0m" if colour and style else text
-
-
-def seconds(amount: float) -> str:
-    if amount < 1:
-        return f"{amount * 1000:.0f} ms" if amount >= 0.01 else f"{amount * 1000:.2f} ms"
-    return f"{amount:.1f} s" if amount < 120 else f"{amount / 60:.1f} min"
-
-
-def moment(nanoseconds: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S%z", time.localtime(nanoseconds // 10**9))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+_NARROWEST_WRAPPED = 20
 
 
 class _Item(NamedTuple):
-    kind: str
+    """One heading, line, link or table of a page."""
+
+    kind: Literal["heading", "line", "link", "table"]
     label: str = ""
     recorded: str = ""
-    style: str | None = None
+    style: Style | None = None
     depth: int = 0
     rows: Sequence[Sequence[object]] = ()
 
 
 class Page:
-    """Labels and headings are ours; `recorded` and table cells may hold anything."""
+    """A report's content, apart from its form. Labels are our own words; `recorded` and cells may hold anything."""
 
     def __init__(self) -> None:
         self._items: list[_Item] = []
@@ -59,10 +36,11 @@ class Page:
     def heading(self, label: str) -> None:
         self._items.append(_Item("heading", label, style="title"))
 
-    def line(self, label: str, recorded: object = "", *, style: str | None = None, depth: int = 0) -> None:
+    def line(self, label: str, recorded: object = "", *, style: Style | None = None, depth: int = 0) -> None:
         self._items.append(_Item("line", label, inert(recorded), style, depth))
 
     def more(self, number: int, what: str = "more") -> None:
+        """Says how many entries of a list were left out, if any were."""
         if number > 0:
             self.line(f"and {number:,} {what}; --json lists all", style="dim", depth=1)
 
@@ -74,42 +52,52 @@ class Page:
 
     def text(self, colour: bool = False, width: int | None = None) -> Iterator[str]:
         for number, item in enumerate(self._items):
-            indent = "  " * item.depth
             if item.kind in ("heading", "link") and number:
                 yield ""
             if item.kind == "table":
-                for index, row in enumerate(_aligned(item.rows)):
-                    yield paint(fit(indent + row, width), None if index else "dim", colour)
-                continue
-            line = indent + " ".join(filter(None, (item.label, item.recorded)))
-            wrapped = width and width >= 20 and len(line) > width and item.kind != "link"
-            for part in textwrap.wrap(line, width or 0, subsequent_indent=indent + "    ") if wrapped else [line]:
-                yield paint(part, item.style, colour)
+                header, *rows = (fit("  " * item.depth + row, width) for row in _aligned(item.rows))
+                yield paint(header, "dim", colour)
+                yield from rows
+            else:
+                for line in _wrapped(item, width):
+                    yield paint(line, item.style, colour)
 
     def markdown(self) -> Iterator[str]:
         for number, item in enumerate(self._items):
+            if item.kind != "line" and number:
+                yield ""
             if item.kind == "heading":
-                yield from ([""] if number else []) + [f"### {item.label}", ""]
+                yield f"### {item.label}"
+                yield ""
             elif item.kind == "link":
-                yield from ("", f"[{item.label.rstrip(':')}](<{re.sub('[<> ]', '', item.recorded)}>)")
+                address = re.sub("[<> ]", "", item.recorded)
+                yield f"[{item.label.rstrip(':')}](<{address}>)"
             elif item.kind == "line":
-                yield "  " * max(item.depth - 1, 0) + "- " + " ".join(filter(None, (item.label, _code(item.recorded))))
+                indent = "  " * max(item.depth - 1, 0)
+                yield f"{indent}- {_joined(item.label, _code_span(item.recorded))}"
             else:
-                header, *rows = item.rows
-                yield from ("", f"| {' | '.join(map(str, header))} |", "|" + " --- |" * len(header))
-                for row in rows:
-                    cells = (str(cell) if type(cell) is int else _code(inert(cell)).replace("|", "\\|") for cell in row)
-                    yield f"| {' | '.join(cells)} |"
+                yield from _markdown_table(item.rows)
 
 
-def _code(text: str) -> str:
-    """A code span: nothing takes effect inside one, not even a mention or a bare address."""
-    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    return text and (f"{fence} {text} {fence}" if "`" in text else f"`{text}`")
+def paint(text: str, style: Style | None, colour: bool) -> str:
+    return f"\033[{_ANSI_CODES[style]}m{text}\033[0m" if colour and style else text
 
 
 def fit(line: str, width: int | None) -> str:
     return line if not width or len(line) <= width else line[: width - 1] + "…"
+
+
+def _joined(*parts: str) -> str:
+    return " ".join(filter(None, parts))
+
+
+def _wrapped(item: _Item, width: int | None) -> list[str]:
+    indent = "  " * item.depth
+    line = indent + _joined(item.label, item.recorded)
+    # A link is never wrapped, because it could then not be clicked.
+    if width is None or width < _NARROWEST_WRAPPED or len(line) <= width or item.kind == "link":
+        return [line]
+    return textwrap.wrap(line, width, subsequent_indent=indent + "    ")
 
 
 def _aligned(rows: Sequence[Sequence[object]]) -> Iterator[str]:
@@ -117,3 +105,20 @@ def _aligned(rows: Sequence[Sequence[object]]) -> Iterator[str]:
     widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*cells, strict=True)]
     for row in cells:
         yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+
+
+def _markdown_table(rows: Sequence[Sequence[object]]) -> Iterator[str]:
+    header, *body = rows
+    yield f"| {' | '.join(map(str, header))} |"
+    yield "|" + " --- |" * len(header)
+    for row in body:
+        cells = (str(cell) if type(cell) is int else _code_span(inert(cell)).replace("|", "\\|") for cell in row)
+        yield f"| {' | '.join(cells)} |"
+
+
+def _code_span(text: str) -> str:
+    """Nothing takes effect inside a code span, not even a mention or a bare address."""
+    if "`" not in text:
+        return f"`{text}`" if text else ""
+    fence = "`" * (max(map(len, re.findall("`+", text))) + 1)
+    return f"{fence} {text} {fence}"

@@ -1,188 +1,173 @@
-"""A run, read whole into a tree."""
+"""Reads a run's spans one at a time, in order of time across its processes, and gathers the facts about the run."""
 
 from __future__ import annotations
 
+import heapq
 import os
 import shlex
 import time
 from collections.abc import Iterator
-from typing import Any
+from itertools import chain
+from operator import itemgetter
+
+from msgspec import Struct
 
 from .. import _schema as schema
-from .._journal import records as r
-from .._journal.folders import streams_of
+from .._journal import records
+from .._journal.assembler import Assembler, SpanT
+from .._journal.folders import Stream, streams_of
 from .._journal.reader import Reader, tally
-from .._journal.spans import Assembler, SpanData
-from .catalog import Choice, outcome, top_of
-from .page import counted, moment
+from .._journal.spans import SpanData
+from .catalog import Choice
+from .outcome import Outcome, outcome_of, top_process
+from .span_facts import is_node
+from .wording import counted, timestamp
+
+
+class RunDescription(Struct):
+    """A run, as the JSON of every report gives it."""
+
+    id: str
+    path: str
+    started: str
+    seconds: float
+    command: str
+    outcome: str
+    spans: int
+    nodes: int
+    journal_warnings: list[str]
 
 
 class Run:
-    """`spans` is in tree order, with `depths` beside it. A span that is still open has no `end`."""
+    """One reading of a run. It keeps no spans, and its facts are complete once `read` has been exhausted."""
 
     def __init__(self, choice: Choice) -> None:
-        self.path, self.id = choice.path, os.path.basename(choice.path)
-        self.warnings: list[str] = []
-        self.notes: list[r.Note] = []
-        self.uncaught: dict[int, r.Attributes] = {}  # The exception that ended a process, by process id.
-        self.sent_to: set[str] = set()
-        self.trimmed_failures = 0
-        self.by_id: dict[bytes, SpanData] = {}
-        self.spans: list[SpanData] = []
-        self.depths: list[int] = []
-        self.roots: list[SpanData] = []
-        self.alive = False
-        self._children: dict[bytes, list[SpanData]] = {}
-        self._parents: dict[bytes, SpanData] = {}
-        self._nodes: dict[bytes, SpanData | None] = {}
-        self.now = time.time_ns()
-        self._read(choice.trace)
-        self._arrange()
+        self.choice = choice
+        self.id = os.path.basename(choice.path)
+        self.now = time.time_ns()  # Spans that are still open count as lasting until this time.
+        self.is_alive = False
+        self.span_count = 0
+        self.node_count = 0
+        self.trimmed_failures = 0  # Failures in spans that were removed to fit the disk cap.
+        self.notes: list[records.Note] = []
+        self.uncaught: dict[int, records.Attributes] = {}  # The exception that ended a process, by process id.
+        self.sent_to: set[str] = set()  # The keys of the destinations that have received some of its spans.
+        self._streams = streams_of(choice.path)
+        self._started = self._streams[0].started if self._streams else 0
+        self._last_end = self._started
+        self._processes: dict[str, records.ProcessInfo] = {}
+        self._top_notes: list[records.Note] = []
+        self._top_died = False
+        self._trims: list[records.Trim] = []
+        self._problems: list[str] = []
 
-    def _read(self, trace: bytes | None) -> None:
-        top_notes: list[r.Note] = []
-        infos, died, removed, unsent = [], False, 0, 0
-        streams = streams_of(self.path)
-        for stream in streams:
-            reader, assembler = Reader(stream), Assembler(bounded=False)
-            spans = list(assembler.finished(reader.records()))
-            self.alive |= not reader.ended
-            spans += assembler.unfinished(stream.death()) if reader.ended else assembler.open.values()
-            self.by_id.update({each.start.span: each for each in spans if trace is None or each.start.trace == trace})
-            info = assembler.process
-            infos.append(info)
-            self.notes += assembler.notes
-            self.uncaught.update((info.pid, note.details) for note in assembler.notes if note.kind == "uncaught")
-            if info.top:
-                top_notes += assembler.notes
-                died |= reader.seal is None
-            if assembler.trim:
-                removed, unsent = removed + assembler.trim.removed, unsent + assembler.trim.unsent
-                kept = sum(schema.ERROR_ORIGIN in event.own for span in spans for event in span.events)
-                self.trimmed_failures += max(tally(stream).failures - kept, 0) if reader.ended else 0
-            if reader.seal and reader.seal.then == r.IN_MEMORY:
-                self.warnings.append(f"process {info.pid} could not write the rest of its journal")
-            self.warnings += [f"damaged journal: {each}" for each in reader.damage]
-            self.sent_to.update(key for key, cursor in stream.cursors().items() if cursor.spans)
-        if removed:
-            lost = f"{counted(removed, 'span')} removed, {unsent:,} of them unsent"
-            if self.trimmed_failures:
-                lost += f", with {counted(self.trimmed_failures, 'failure')}"
-            self.warnings.append(f"this run was trimmed to fit OTEL_DIAG_MAX_DISK: {lost}")
-        self.top = top_of(infos)
-        self.started = streams[0].started if streams else 0
-        self.outcome, self.ended_badly = outcome(top_notes, self.alive, died)
+    def read(self, span_type: type[SpanT]) -> Iterator[tuple[SpanT, bool]]:
+        """Yields each span twice: with False when it starts, and with True when all of it has been read.
 
-    def _arrange(self) -> None:
-        by_id, children, parents = self.by_id, self._children, self._parents
-        in_time = sorted(by_id.values(), key=lambda span: span.start.time)
-        for span in in_time:
-            start = span.start
-            parent = by_id.get(start.ancestor or start.parent or b"")
-            if parent is None:
-                self.roots.append(span)
-            else:
-                parents[start.span] = parent
-                children.setdefault(parent.start.span, []).append(span)
-        self._walk(self.roots)
-        if len(self.spans) < len(in_time):  # Only a forged journal has spans that are their own ancestors.
-            for span in in_time:
-                if span.start.span not in self._nodes:
-                    children[parents.pop(span.start.span).start.span].remove(span)
-                    self.roots.append(span)
-                    self._walk([span])
+        The spans that a live process still has open come last, innermost first, and have no `end`.
+        """
+        still_open: list[SpanT] = []
+        timelines = [self._timeline(stream, span_type, still_open) for stream in self._streams]
+        for _, span, is_complete in heapq.merge(*timelines, key=itemgetter(0)):
+            if span is not None and self._covers(span):
+                if is_complete:
+                    self._count(span)
+                yield span, is_complete
+        for span in filter(self._covers, sorted(still_open, key=lambda span: -span.start.time)):
+            self._count(span)
+            yield span, True
 
-    def _walk(self, roots: list[SpanData]) -> None:
-        pending: list[tuple[Iterator[SpanData], SpanData | None]] = [(iter(roots), None)]
-        while pending:
-            siblings, outer_node = pending[-1]
-            for span in siblings:
-                self.spans.append(span)
-                self.depths.append(len(pending) - 1)
-                node = self._nodes[span.start.span] = span if is_node(span) else outer_node
-                if below := self._children.get(span.start.span):
-                    pending.append((iter(below), node))
-                    break
-            else:
-                pending.pop()
-
-    def children(self, span: SpanData) -> list[SpanData]:
-        return self._children.get(span.start.span, [])
-
-    def parent(self, span: SpanData) -> SpanData | None:
-        return self._parents.get(span.start.span)
-
-    def ancestors(self, span: SpanData) -> Iterator[SpanData]:
-        while (above := self.parent(span)) is not None:
-            yield (span := above)
-
-    def descendants(self, span: SpanData) -> Iterator[SpanData]:
-        pending = self.children(span)[::-1]
-        while pending:
-            yield (span := pending.pop())
-            pending += self.children(span)[::-1]
-
-    def node_of(self, span: SpanData) -> SpanData | None:
-        """The span itself if it is a node, else its nearest node."""
-        return self._nodes[span.start.span]
-
-    def producers(self, node: SpanData) -> list[tuple[str, SpanData]]:
-        """Each input's name and the node that made it."""
-        links = (link for link in node.links if link.target in self.by_id and schema.LINK_INPUT in link.attributes)
-        return [(str(link.attributes[schema.LINK_INPUT]), self.by_id[link.target]) for link in links]
+    def complete_spans(self, span_type: type[SpanT]) -> Iterator[SpanT]:
+        return (span for span, is_complete in self.read(span_type) if is_complete)
 
     def seconds(self, span: SpanData) -> float:
-        return ((self.now if span.end is None else span.end) - span.start.time) / 1e9
+        end = self.now if span.end is None else span.end
+        return (end - span.start.time) / 1e9
 
-    def self_times(self) -> Iterator[tuple[SpanData, float]]:
-        for span in self.spans:
-            own = self.seconds(span)
-            for child in self.children(span):
-                own -= self.seconds(child)
-            yield span, max(own, 0.0)
+    @property
+    def top(self) -> records.ProcessInfo:
+        return top_process([self._processes[name] for name in sorted(self._processes)])
 
-    def describe(self) -> dict[str, Any]:
-        end = max((self.now if each.end is None else each.end for each in self.roots), default=self.started)
-        return {
-            "id": self.id,
-            "path": self.path,
-            "started": moment(self.started),
-            "seconds": max(end - self.started, 0) / 1e9,
-            "command": shlex.join(self.top.command),
-            "outcome": self.outcome,
-            "spans": len(self.spans),
-            "nodes": sum(map(is_node, self.spans)),
-            "journal_warnings": self.warnings,
-        }
+    @property
+    def outcome(self) -> Outcome:
+        return outcome_of(self._top_notes, is_alive=self.is_alive, top_died=self._top_died)
 
+    @property
+    def journal_warnings(self) -> list[str]:
+        """What the journal lacks."""
+        removed = sum(trim.removed for trim in self._trims)
+        if not removed:
+            return self._problems
+        unsent = sum(trim.unsent for trim in self._trims)
+        loss = f"{counted(removed, 'span')} removed, {unsent:,} of them unsent"
+        if self.trimmed_failures:
+            loss += f", with {counted(self.trimmed_failures, 'failure')}"
+        return [*self._problems, f"this run was trimmed to fit OTEL_DIAG_MAX_DISK: {loss}"]
 
-def is_node(span: SpanData) -> bool:
-    return span.site.attributes.get(schema.KIND) == "node"
+    def describe(self) -> RunDescription:
+        return RunDescription(
+            id=self.id,
+            path=self.choice.path,
+            started=timestamp(self._started),
+            seconds=(self._last_end - self._started) / 1e9,
+            command=shlex.join(self.top.command),
+            outcome=self.outcome.text,
+            spans=self.span_count,
+            nodes=self.node_count,
+            journal_warnings=self.journal_warnings,
+        )
 
+    def _covers(self, span: SpanData) -> bool:
+        return self.choice.trace is None or span.start.trace == self.choice.trace
 
-def is_command(span: SpanData) -> bool:
-    """The root that `otel-diag run` adds."""
-    return span.get(schema.COMMAND) is not None
+    def _count(self, span: SpanData) -> None:
+        self.span_count += 1
+        self.node_count += is_node(span)
+        end = self.now if span.end is None else span.end
+        if end > self._last_end:
+            self._last_end = end
 
+    def _timeline(
+        self, stream: Stream, span_type: type[SpanT], still_open: list[SpanT]
+    ) -> Iterator[tuple[int, SpanT | None, bool]]:
+        """The starts and ends of one process's spans, each with its time."""
+        # This holds the stream's place in the merge, so that only processes that overlap are in memory together.
+        yield stream.started, None, False
 
-def describe_node(node: SpanData | None) -> dict[str, Any] | None:
-    if node is None:
-        return None
-    return {"id": node.start.node} | {key: node.get(f"diag.node.{key}") for key in ("op", "name", "module", "source")}
+        reader = Reader(stream)
+        assembler = Assembler(span_type)
 
+        def unfinished() -> Iterator[SpanT]:
+            if reader.ended:
+                yield from assembler.unfinished(stream.death())
 
-def node_label(node: dict[str, Any]) -> str:
-    return " ".join(
-        str(part)
-        for part in ("node", node["id"], node["op"], node["name"] and f"({node['name']})")
-        if part not in (None, "")
-    )
+        failures_read = 0
+        for span in chain(assembler.finished(reader.records(), with_starts=True), unfinished()):
+            if span.end is None:
+                yield span.start.time, span, False
+                continue
+            if span.status:
+                failures_read += sum(schema.ERROR_ORIGIN in event.own for event in span.events)
+            yield span.end, span, True
+        still_open += assembler.open.values()
+        if assembler.trim and reader.ended:
+            self.trimmed_failures += max(tally(stream).failures - failures_read, 0)
+        self._gather_facts(reader, assembler)
 
-
-def node_in_module(node: dict[str, Any]) -> str:
-    return f"{node_label(node)} in {node['module']}" if node["module"] else node_label(node)
-
-
-def stable_name(node: SpanData) -> object:
-    """A module's path outlasts generated names such as conv2d_3, which are numbered in order, as ids are."""
-    return node.get(schema.NODE_MODULE) or node.get(schema.NODE_NAME) or node.get(schema.NODE_OUTPUTS)
+    def _gather_facts(self, reader: Reader, assembler: Assembler[SpanT]) -> None:
+        """Takes what a stream says about its process, once it has been read to its end."""
+        process = self._processes[reader.stream.name] = assembler.process
+        self.is_alive |= not reader.ended
+        self.sent_to.update(key for key, cursor in reader.stream.cursors().items() if cursor.spans)
+        self.notes += assembler.notes
+        for note in assembler.notes:
+            if note.kind == "uncaught":
+                self.uncaught[process.pid] = note.details
+        if process.top:
+            self._top_notes += assembler.notes
+            self._top_died |= reader.seal is None
+        if assembler.trim:
+            self._trims.append(assembler.trim)
+        if reader.seal and reader.seal.then == records.IN_MEMORY:
+            self._problems.append(f"process {process.pid} could not write the rest of its journal")
+        self._problems += [f"damaged journal: {damage}" for damage in reader.damage]

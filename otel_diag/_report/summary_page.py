@@ -2,137 +2,158 @@
 
 from __future__ import annotations
 
+import heapq
 import os
-from typing import Any
 
-from .page import Page, counted, first_line, seconds
-from .run import node_in_module, node_label
+from .._values import Attributes
+from .page import Page
+from .summary import FirstFailure, Group, OpenWork, Summary
+from .timings import Total
+from .wording import counted, duration, first_line
 
-_GROUPS, _IDS, _ROWS = 8, 12, 5
+_MOST_ENTRIES = 8
+_MOST_NODE_IDS = 12
+_MOST_PLACES = 3
+_MOST_SLOWEST = 5
+_PRODUCERS_IN_SHORT_FORM = 2
+_NOTE_TITLES = {"threads": "Threads at the timeout", "untraced": "Not traced", "integration": "Integrations skipped"}
 
 
-def render(summary: dict[str, Any], *, short: bool = False) -> Page:
-    page, run = Page(), summary["run"]
-    failures = sum(group["count"] for group in summary["failures"]) + summary["trimmed_failures"]
-    warnings = sum(group["count"] for group in summary["warnings"])
-    page.line("Run", f"{run['id']}  {run['command']}", style="title")
-    totals = [
-        counted(failures, "failure"),
-        counted(warnings, "warning"),
-        counted(run["nodes"], "node"),
-        counted(run["spans"], "span"),
-    ]
-    style = "bad" if summary["failed"] else "good"
-    page.line("Outcome:", f"{run['outcome']}, {', '.join(totals)}, {seconds(run['seconds'])}", style=style)
-    _unfinished(page, summary["unfinished"])
-    _failures(page, summary["failures"], summary["trimmed_failures"])
-    if summary["first_failure"]:
-        _first_failure(page, summary["first_failure"], short)
+def render(summary: Summary, *, short: bool = False) -> Page:
+    """The `short` form follows a command's own output, and has only what went wrong."""
+    page = Page()
+    _header(page, summary)
+    _unfinished(page, summary.unfinished)
+    _failures(page, summary.failures, summary.trimmed_failures)
+    if summary.first_failure:
+        _first_failure(page, summary.first_failure, short)
     if not short:
-        _warnings(page, summary["warnings"])
+        _warnings(page, summary.warnings)
         _times(page, summary)
-    _notes(page, [note for note in summary["notes"] if not short or note["kind"] == "threads"])
-    if summary["link"]:
-        page.link("Jaeger:", summary["link"])
+    _notes(page, [note for note in summary.notes if not short or note["kind"] == "threads"])
+    if summary.link:
+        page.link("Jaeger:", summary.link)
     return page
 
 
-def _nearby(source: object) -> str:
-    """A path, relative to here if it lies below."""
-    return str(source).removeprefix(os.getcwd() + os.sep)
+def _header(page: Page, summary: Summary) -> None:
+    run = summary.run
+    facts = [
+        run.outcome,
+        counted(sum(group.count for group in summary.failures) + summary.trimmed_failures, "failure"),
+        counted(sum(group.count for group in summary.warnings), "warning"),
+        counted(run.nodes, "node"),
+        counted(run.spans, "span"),
+        duration(run.seconds),
+    ]
+    page.line("Run", f"{run.id}  {run.command}", style="title")
+    page.line("Outcome:", ", ".join(facts), style="bad" if summary.failed else "good")
 
 
-def _in_model(page: Page, module: str | None, source: str | None) -> None:
-    if module or source:
-        page.line("in" if module else "at", " at ".join(filter(None, (module, source and _nearby(source)))), depth=3)
+def _relative(path: str) -> str:
+    """A path, relative to the working folder if it lies below that."""
+    return path.removeprefix(os.getcwd() + os.sep)
 
 
-def _members(group: dict[str, Any]) -> str:
-    nodes = group["nodes"]
-    if not nodes:
-        return f"in {group['span']}"
-    ids = ", ".join(str(node["id"]) for node in nodes[:_IDS])
-    more = f" and {len(nodes) - _IDS:,} more" if nodes[_IDS:] else ""
-    return f"{'nodes' if nodes[1:] else 'node'} {ids}{more}"
+def _place_in_model(page: Page, module: str | None, source: str | None) -> None:
+    if module:
+        page.line("in", f"{module} at {_relative(source)}" if source else module, depth=3)
+    elif source:
+        page.line("at", _relative(source), depth=3)
 
 
-def _failures(page: Page, groups: list[dict[str, Any]], trimmed: int) -> None:
+def _members(group: Group) -> str:
+    if not group.nodes:
+        return f"in {group.span}"
+    noun = "node" if len(group.nodes) == 1 else "nodes"
+    ids = ", ".join(str(node.id) for node in group.nodes[:_MOST_NODE_IDS])
+    left_out = len(group.nodes) - _MOST_NODE_IDS
+    return f"{noun} {ids} and {left_out:,} more" if left_out > 0 else f"{noun} {ids}"
+
+
+def _failures(page: Page, groups: list[Group], trimmed: int) -> None:
     if groups or trimmed:
         page.heading("Failures")
     for number, group in enumerate(groups):
-        fate = "ended the run" if group["ended_run"] else "caught"
-        name = " ".join(filter(None, (group["kind"], group["op"])))
-        page.line(f"{group['count']} x", f"{name}  {_members(group)}  ({fate})", style="bad", depth=1)
-        if number < _GROUPS:  # The list of what failed stays whole; only the details are rationed.
-            page.line("", first_line(group["message"]), depth=3)
-            places = [(node["module"], node["source"]) for node in group["nodes"]] or [(None, group["source"])]
-            for module, source in list(filter(any, dict.fromkeys(places)))[:3]:
-                _in_model(page, module, source)
+        fate = "ended the run" if group.ended_run else "caught"
+        name = " ".join(filter(None, (group.kind, group.op)))
+        page.line(f"{group.count} x", f"{name}  {_members(group)}  ({fate})", style="bad", depth=1)
+        # Everything that failed is listed. Only the details are limited to the first groups.
+        if number < _MOST_ENTRIES:
+            page.line("", first_line(group.message), depth=3)
+            places = [(node.module, node.source) for node in group.nodes] or [(None, group.source)]
+            known_places = [place for place in dict.fromkeys(places) if any(place)]
+            for module, source in known_places[:_MOST_PLACES]:
+                _place_in_model(page, module, source)
     if trimmed:
         page.line(f"{trimmed:,} x in spans that were removed to fit OTEL_DIAG_MAX_DISK", style="bad", depth=1)
 
 
-def _warnings(page: Page, groups: list[dict[str, Any]]) -> None:
+def _warnings(page: Page, groups: list[Group]) -> None:
     if groups:
         page.heading("Warnings")
-    for group in groups[:_GROUPS]:
-        logged = "" if group["level"] == "warning" else f"{group['level']} {group['kind']}".rstrip() + ": "
-        text = f"{logged}{first_line(group['message'])}  ({_members(group)})"
-        page.line(f"{group['count']} x", text, style="warn", depth=1)
-    page.more(len(groups) - _GROUPS, "more kinds")
+    for group in groups[:_MOST_ENTRIES]:
+        text = f"{first_line(group.message)}  ({_members(group)})"
+        if group.level != "warning":
+            text = f"{group.level} {group.kind}".rstrip() + f": {text}"
+        page.line(f"{group.count} x", text, style="warn", depth=1)
+    page.more(len(groups) - _MOST_ENTRIES, "more kinds")
 
 
-def _first_failure(page: Page, first: dict[str, Any], short: bool) -> None:
-    page.heading("What ended the run" if first["ended_run"] else "First failure")
-    node = first["node"] and node_label(first["node"])
-    inside = None if node and first["span"].startswith(("node ", "node_")) else first["span"]
-    page.line("", ", in ".join(filter(None, (node, inside))), depth=1)
-    if first["raised_at"]:
-        page.line("raised at", _nearby(first["raised_at"]), depth=2)
-    for name, paths in first["paths"].items():
-        page.line("argument", f"{name} is {' and '.join(map(str, paths[:3]))}", depth=2)
-    for index, each in enumerate(first["producers"][: 2 if short else None]):
-        page.line("after" if index else "fed by", f"{node_in_module(each['node'])}, through {each['input']}", depth=2)
+def _first_failure(page: Page, failure: FirstFailure, short: bool) -> None:
+    page.heading("What ended the run" if failure.ended_run else "First failure")
+    if failure.node is None:
+        page.line("", failure.span, depth=1)
+    elif failure.span.startswith(("node ", "node_")):
+        page.line("", failure.node.label, depth=1)
+    else:
+        page.line("", f"{failure.node.label}, in {failure.span}", depth=1)
+    if failure.raised_at:
+        page.line("raised at", _relative(failure.raised_at), depth=2)
+    for argument, paths in failure.paths.items():
+        page.line("argument", f"{argument} is {' and '.join(map(str, paths[:_MOST_PLACES]))}", depth=2)
+    producers = failure.producers[:_PRODUCERS_IN_SHORT_FORM] if short else failure.producers
+    for number, producer in enumerate(producers):
+        label = "after" if number else "fed by"
+        page.line(label, f"{producer.node.label_with_module}, through {producer.input}", depth=2)
 
 
-def _unfinished(page: Page, unfinished: list[dict[str, Any]]) -> None:
+def _unfinished(page: Page, unfinished: list[OpenWork]) -> None:
     if unfinished:
-        page.heading("Still open" if all(each["state"] == "open" for each in unfinished) else "Unfinished")
-    for each in unfinished[:_GROUPS]:
-        node = each["node"]
-        if each["state"] == "open":
-            fate = f"open for {seconds(each['seconds'])}"
-        else:
-            fate = f"cut short by {each['signal']}" if each["signal"] else "which died or exited here"
-        title = node_label(node) if node else each["span"]
-        page.line("", f"{title}  (process {each['pid']}, {fate})", style="bad", depth=1)
-        if node:
-            _in_model(page, node["module"], node["source"])
-        for part in ("call", "step"):
-            if found := each[part]:
-                page.line(part, f"{found['name']}  {_nearby(found['location'] or '')}".rstrip(), depth=3)
-    page.more(len(unfinished) - _GROUPS)
+        page.heading("Still open" if all(work.state == "open" for work in unfinished) else "Unfinished")
+    for work in unfinished[:_MOST_ENTRIES]:
+        title = work.node.label if work.node else work.span
+        page.line("", f"{title}  (process {work.pid}, {_fate(work)})", style="bad", depth=1)
+        if work.node:
+            _place_in_model(page, work.node.module, work.node.source)
+        for label, place in (("call", work.call), ("step", work.step)):
+            if place:
+                page.line(label, f"{place.name}  {_relative(place.location or '')}".rstrip(), depth=3)
+    page.more(len(unfinished) - _MOST_ENTRIES)
 
 
-def _times(page: Page, summary: dict[str, Any]) -> None:
-    longest = sorted(summary["stages"], key=lambda each: -each["seconds"])[:_GROUPS]
-    stages = [each for each in summary["stages"] if any(each is kept for kept in longest)]
-    slowest = "op" if summary["run"]["nodes"] else "span"
-    for title, header, rows in (
-        ("Time by stage", ("time", "count", "stage"), stages),
-        (f"Slowest {slowest}s", ("self time", "count", slowest), summary["slowest"][:_ROWS]),
-    ):
-        if rows:
-            page.heading(title)
-            page.table(header, [(seconds(each["seconds"]), each["count"], each["name"]) for each in rows])
+def _fate(work: OpenWork) -> str:
+    if work.state == "open":
+        return f"open for {duration(work.seconds)}"
+    return f"cut short by {work.signal}" if work.signal else "which died or exited here"
 
 
-def _notes(page: Page, notes: list[dict[str, Any]]) -> None:
-    for kind, title in (
-        ("threads", "Threads at the timeout"),
-        ("untraced", "Not traced"),
-        ("integration", "Integrations skipped"),
-    ):
+def _times(page: Page, summary: Summary) -> None:
+    longest = {stage.name for stage in heapq.nlargest(_MOST_ENTRIES, summary.stages, key=lambda stage: stage.seconds)}
+    stages = [stage for stage in summary.stages if stage.name in longest]
+    _time_table(page, "Time by stage", ("time", "count", "stage"), stages)
+    unit = "op" if summary.run.nodes else "span"
+    _time_table(page, f"Slowest {unit}s", ("self time", "count", unit), summary.slowest[:_MOST_SLOWEST])
+
+
+def _time_table(page: Page, title: str, header: tuple[str, ...], totals: list[Total]) -> None:
+    if totals:
+        page.heading(title)
+        page.table(header, [(duration(total.seconds), total.count, total.name) for total in totals])
+
+
+def _notes(page: Page, notes: list[Attributes]) -> None:
+    for kind, title in _NOTE_TITLES.items():
         texts = dict.fromkeys(str(note.get("text", "")) for note in notes if note["kind"] == kind)
         if texts:
             page.heading(title)

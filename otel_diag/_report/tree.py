@@ -1,210 +1,164 @@
-"""A run as a tree, filtered and folded."""
+"""A run as a tree, filtered and folded, for `otel-diag show`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+import heapq
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby, islice
 
-from .. import _schema as schema
-from .._journal.records import ERROR
-from .._journal.spans import EventData, SpanData
-from .._settings.grammar import TensorPattern
+from msgspec import Struct
+
+from .._journal import records
+from .._journal.spans import EventData
 from .._values import Attributes
-from .._values.tensors import matches, tensors_in
-from .findings import warnings
-from .page import counted, first_line, fit, inert, paint, seconds
-from .run import Run, describe_node, is_node, node_in_module
+from .filters import Filter
+from .index import NO_SPAN, Index
+from .page import fit, paint
+from .tree_lines import Line, event_line, event_style, span_line
+from .wording import counted, duration, inert
 
-_FOLD_FROM, _KEPT_BEFORE, _KEPT_AFTER = 8, 2, 1
-_DEEPEST_INDENT = 30
-_PREFIXES = ("", schema.PREFIX, schema.NODE_PREFIX, schema.ARGUMENT_PREFIX, schema.KEYWORD_PREFIX)
+DEEPEST_INDENT = 30
+# A stretch of healthy siblings is folded if it is this long. Its first two and its last are still shown.
+_SHORTEST_FOLDED = 8
+_KEPT_BEFORE_FOLD = 2
 
-
-@dataclass
-class Filter:
-    """A span must meet all that is given."""
-
-    errors: bool = False
-    node: str | None = None
-    where: list[tuple[str, str]] = field(default_factory=list)
-    tensor: TensorPattern | None = None
-
-    def __bool__(self) -> bool:
-        return self.errors or self.node is not None or bool(self.where) or self.tensor is not None
-
-    def accepts(self, span: SpanData) -> bool:
-        if (self.errors and span.status != ERROR) or (self.node is not None and str(span.start.node) != self.node):
-            return False
-        if not self.where and self.tensor is None:
-            return True
-        places = [span.attributes, *(event.attributes for event in span.events)]
-        if not all(_has(places, key, value) or (key == "name" and span.name == value) for key, value in self.where):
-            return False
-        return self.tensor is None or _mentions(places, self.tensor)
+# An entry of a tree is a span, given by its number, or an event.
+_Entry = int | EventData
 
 
-def _has(places: list[Attributes], key: str, wanted: str) -> bool:
-    for value in (place[prefix + key] for place in places for prefix in _PREFIXES if prefix + key in place):
-        for item in value if isinstance(value, list) else [value]:
-            if str(item) == wanted or (type(item) is bool and str(item).lower() == wanted.lower()):
-                return True
-    return False
+class ShownEvent(Struct):
+    """An event, as the JSON of `otel-diag show` gives it."""
+
+    name: str
+    time_ns: int
+    attributes: Attributes
 
 
-def _mentions(places: list[Attributes], pattern: TensorPattern) -> bool:
-    for key, value in (item for place in places for item in place.items()):
-        if isinstance(value, str):
-            argument = key.removeprefix(schema.ARGUMENT_PREFIX)  # Stands in as the name of a tensor that has none.
-            if any(matches(pattern, name or argument, sizes, dtype) for name, sizes, dtype in tensors_in(value)):
-                return True
-        elif isinstance(value, list) and pattern.shape is None and pattern.dtype is None and pattern.name in value:
-            return True
-    return False
+class ShownSpan(Struct):
+    """A span, as the JSON of `otel-diag show` gives it."""
 
-
-class Row(NamedTuple):
+    trace_id: str
+    span_id: str
+    parent_id: str | None
     depth: int
-    span: SpanData | None = None
-    event: EventData | None = None
-    folded: str = ""
+    name: str
+    start_ns: int
+    end_ns: int | None
+    status: str
+    message: str
+    attributes: Attributes
+    events: list[ShownEvent]
+    links: list[str]
 
 
-def select(run: Run, wanted: Filter, max_depth: int | None) -> list[tuple[SpanData, int]]:
-    """The spans that match, with their ancestors, and the depth of each."""
-    shown = _with_ancestors(run, filter(wanted.accepts, run.spans)) if wanted else None
-    return [
-        (span, depth)
-        for span, depth in zip(run.spans, run.depths, strict=True)
-        if (shown is None or span.start.span in shown) and (max_depth is None or depth < max_depth)
-    ]
+class Tree:
+    """The spans of a run that a filter accepts, with their ancestors, down to `levels` levels."""
 
+    def __init__(self, index: Index, wanted: Filter, levels: int | None) -> None:
+        self._index = index
+        self._wanted = wanted
+        self._levels = levels
+        numbers = range(len(index))
+        accepted = (number for number in numbers if not wanted or wanted.accepts(index.load(number)))
+        self._is_selected = index.with_ancestors(accepted)
+        self._leads_to_problem = index.with_ancestors(filter(index.needs_attention, numbers))
 
-def _with_ancestors(run: Run, spans: Any) -> set[bytes]:
-    found: set[bytes] = set()
-    for span in spans:
-        while span is not None and span.start.span not in found:
-            found.add(span.start.span)
-            span = run.parent(span)
-    return found
+    @property
+    def is_empty(self) -> bool:
+        return not any(map(self._is_shown, self._index.roots))
 
+    def spans(self) -> Iterator[ShownSpan]:
+        return map(self._describe, filter(self._is_shown, self._index.in_tree_order))
 
-def rows(
-    run: Run, selected: list[tuple[SpanData, int]], wanted: Filter, max_depth: int | None, fold: bool
-) -> Iterator[Row]:
-    shown = {span.start.span for span, _ in selected}
-    notable = [each for each in run.spans if each.status == ERROR or each.end is None] + [
-        each.span for each in warnings(run)
-    ]
-    unhealthy = _with_ancestors(run, notable)
+    def lines(self, *, fold: bool, colour: bool, width: int | None) -> Iterator[str]:
+        for depth, line in self._walk(fold=fold and not self._wanted):
+            indent = "  " * depth if depth <= DEEPEST_INDENT else "  " * DEEPEST_INDENT + f"[{depth}] "
+            yield paint(fit(indent + inert(line.text), width), line.style, colour)
 
-    def level(spans: list[SpanData], events: list[EventData], depth: int) -> Iterator[Row]:
-        items = [Row(depth, span) for span in spans if span.start.span in shown] + [
-            Row(depth, event=each) for each in events
-        ]
-        items.sort(key=lambda row: row.span.start.time if row.span else row.event.time if row.event else 0)
-        return _folded(run, items, unhealthy) if fold and not wanted else iter(items)
+    def _has_level(self, depth: int) -> bool:
+        return self._levels is None or depth < self._levels
 
-    pending = [level(run.roots, [], 0)]
-    while pending:
-        row = next(pending[-1], None)
-        if row is None:
-            pending.pop()
-            continue
-        yield row
-        if row.span and (max_depth is None or row.depth + 1 < max_depth):
-            events = row.span.events if not wanted or wanted.accepts(row.span) else []
-            pending.append(level(run.children(row.span), events, row.depth + 1))
+    def _is_shown(self, number: int) -> bool:
+        return bool(self._is_selected[number]) and self._has_level(self._index.depths[number])
 
+    def _walk(self, *, fold: bool) -> Iterator[tuple[int, Line]]:
+        # Trees can be deeper than Python's stack, so this keeps a stack of its own.
+        pending = [self._siblings(self._index.roots, [], fold)]
+        while pending:
+            depth = len(pending) - 1
+            entry = next(pending[-1], None)
+            if entry is None:
+                pending.pop()
+            elif isinstance(entry, Line):
+                yield depth, entry
+            elif isinstance(entry, EventData):
+                yield depth, event_line(entry)
+            else:
+                span = self._index.load(entry)
+                yield depth, span_line(span, self._index.seconds[entry])
+                if self._has_level(depth + 1):
+                    # A span that is shown only as an ancestor comes without its events.
+                    events = span.events if self._wanted.accepts(span) else []
+                    pending.append(self._siblings(self._index.children(entry), events, fold))
 
-def _folded(run: Run, items: list[Row], unhealthy: set[bytes]) -> Iterator[Row]:
-    quiet: list[Row] = []
-    for row in (*items, None):
-        if row and not (
-            row.span.start.span in unhealthy if row.span else row.event and _event_style(row.event) != "dim"
-        ):
-            quiet.append(row)
-            continue
-        if len(quiet) >= _FOLD_FROM:
-            hidden = quiet[_KEPT_BEFORE:-_KEPT_AFTER]
-            spans = [each.span for each in hidden if each.span]
-            parts = [f"{counted(len(spans), 'healthy span')}, {seconds(sum(map(run.seconds, spans)))}"] if spans else []
-            parts += [counted(len(hidden) - len(spans), "event")] if len(hidden) > len(spans) else []
-            quiet[_KEPT_BEFORE:-_KEPT_AFTER] = [Row(hidden[0].depth, folded=f"… {' and '.join(parts)}")]
-        yield from quiet
-        quiet = []
-        if row:
-            yield row
+    def _siblings(self, spans: Iterable[int], events: list[EventData], fold: bool) -> Iterator[_Entry | Line]:
+        """The spans and events inside one span, in order of time."""
+        entries: Iterator[_Entry] = (span for span in spans if self._is_shown(span))
+        if events:
+            entries = heapq.merge(entries, sorted(events, key=self._time_of), key=self._time_of)
+        for is_healthy, stretch in groupby(entries, self._is_healthy):
+            if fold and is_healthy:
+                yield from self._folded(stretch)
+            else:
+                yield from stretch
 
+    def _time_of(self, entry: _Entry) -> int:
+        return entry.time if isinstance(entry, EventData) else self._index.start_times[entry]
 
-def _event_style(event: EventData) -> str:
-    warning = "warning" in (event.own.get(schema.LOG_LEVEL), event.own.get(schema.LEVEL))
-    return "bad" if event.is_error or event.running else "warn" if warning else "dim"
+    def _is_healthy(self, entry: _Entry) -> bool:
+        return event_style(entry) == "dim" if isinstance(entry, EventData) else not self._leads_to_problem[entry]
 
+    def _folded(self, stretch: Iterator[_Entry]) -> Iterator[_Entry | Line]:
+        head = list(islice(stretch, _SHORTEST_FOLDED))
+        if len(head) < _SHORTEST_FOLDED:
+            yield from head
+            return
+        yield from head[:_KEPT_BEFORE_FOLD]
 
-def _call(attributes: Attributes) -> str:
-    given = [
-        f"{key.rpartition('.')[2]}={first_line(value, 60)}"
-        for key, value in attributes.items()
-        if key.startswith((schema.ARGUMENT_PREFIX, schema.KEYWORD_PREFIX))
-    ]
-    result = f" -> {first_line(attributes['diag.return'], 60)}" if schema.RETURN in attributes else ""
-    return (f"({', '.join(given)})" if given or result else "") + result
+        # Each entry is counted as hidden once another follows it, so that the last is left over.
+        span_count = event_count = 0
+        seconds = 0.0
+        last = head[_KEPT_BEFORE_FOLD]
+        for following in chain(head[_KEPT_BEFORE_FOLD + 1 :], stretch):
+            if isinstance(last, EventData):
+                event_count += 1
+            else:
+                span_count += 1
+                seconds += self._index.seconds[last]
+            last = following
+        hidden = []
+        if span_count:
+            hidden.append(f"{counted(span_count, 'healthy span')}, {duration(seconds)}")
+        if event_count:
+            hidden.append(counted(event_count, "event"))
+        yield Line(f"… {' and '.join(hidden)}", "dim")
+        yield last
 
-
-def _span_line(run: Run, span: SpanData) -> tuple[str, str | None]:
-    node = describe_node(span) if is_node(span) else None
-    title = node_in_module(node) if node else span.name
-    line = f"{title}  {'open for ' * (span.end is None)}{seconds(run.seconds(span))}"
-    if span.status == ERROR:
-        verdict = (
-            "UNFINISHED" if span.unfinished else f"FAILED {span.get('diag.error.code') or span.get('error.type') or ''}"
+    def _describe(self, number: int) -> ShownSpan:
+        span = self._index.load(number)
+        parent_id = span.parent_id if self._index.parents[number] != NO_SPAN else None
+        verdict = "error" if span.status == records.ERROR else "ok"
+        return ShownSpan(
+            trace_id=span.start.trace.hex(),
+            span_id=span.start.span.hex(),
+            parent_id=parent_id.hex() if parent_id else None,
+            depth=self._index.depths[number],
+            name=span.name,
+            start_ns=span.start.time,
+            end_ns=span.end,
+            status="open" if span.end is None else verdict,
+            message=span.message,
+            attributes=span.attributes,
+            events=[ShownEvent(event.name, event.time, event.attributes) for event in span.events],
+            links=[link.target.hex() for link in span.links],
         )
-        line += f"  {verdict.rstrip()} {(span.unfinished and span.get('diag.exit.signal')) or ''}".rstrip()
-    style = (
-        "bad" if span.status == ERROR else "warn" if span.end is None or span.get(schema.LEVEL) == "warning" else None
-    )
-    return f"{line}  {_call(span.own_attributes)}".rstrip(), style
-
-
-def _event_line(event: EventData) -> str:
-    own = event.own
-    if event.site:
-        state = "  UNFINISHED" if schema.UNFINISHED in own else "  RUNNING" if event.running else ""
-        raised = f"  RAISED {own['error.type']}" if schema.ERROR_TYPE in own and not event.running else ""
-        return f"step {event.name}{state}{raised}{'  ' * bool(state or raised)}{_call(own)}".rstrip()
-    if event.name == "log":
-        return f"{own.get('diag.log.level')}: {first_line(own.get('diag.log.message'))}"
-    if event.name == "diagnostic":
-        return f"{own.get('diag.level')} {own.get('diag.rule.name')}: {first_line(own.get('diag.message'))}"
-    if event.name == "exception":
-        return f"raised {own.get('exception.type')}: {first_line(own.get('exception.message'))}"
-    return event.name
-
-
-def lines(run: Run, found: Iterator[Row], colour: bool, width: int | None) -> Iterator[str]:
-    for row in found:
-        text, style = _span_line(run, row.span) if row.span else (row.folded, "dim")
-        if row.event:
-            text, style = f"- {_event_line(row.event)}", _event_style(row.event)
-        deep = f"[{row.depth}] " if row.depth > _DEEPEST_INDENT else ""
-        line = "  " * min(row.depth, _DEEPEST_INDENT) + deep + inert(text)
-        yield paint(fit(line, width), style, colour)
-
-
-def describe_span(run: Run, span: SpanData, depth: int) -> dict[str, Any]:
-    parent = run.parent(span)
-    return {
-        "trace_id": span.start.trace.hex(),
-        "span_id": span.start.span.hex(),
-        "parent_id": parent and parent.start.span.hex(),
-        "depth": depth,
-        "name": span.name,
-        "start_ns": span.start.time,
-        "end_ns": span.end,
-        "status": "open" if span.end is None else "error" if span.status == ERROR else "ok",
-        "message": span.message,
-        "attributes": span.attributes,
-        "events": [{"name": each.name, "time_ns": each.time, "attributes": each.attributes} for each in span.events],
-        "links": [link.target.hex() for link in span.links],
-    }

@@ -6,8 +6,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from otel_diag._export import encoding
 from otel_diag._export.readable import readable
 from otel_diag._journal import records as r
+from otel_diag._journal.assembler import Assembler
 from otel_diag._journal.folders import Death
-from otel_diag._journal.spans import Assembler
+from otel_diag._journal.spans import BoundedSpan
 
 texts = st.text(max_size=8) | st.sampled_from(["é" * 70, "x" * 20_000])
 integers = st.integers(-(2**63), 2**63 - 1)
@@ -41,7 +42,7 @@ def spans(draw):
         *draw(st.lists(middles, max_size=5)),
         *draw(st.lists(st.builds(r.End, st.just(SPAN), times, st.none() | scalars), max_size=1)),
     ]
-    assembler = Assembler(bounded=True)
+    assembler = Assembler(BoundedSpan)
     return (list(assembler.finished(records)) or assembler.unfinished(Death("SIGSEGV")))[0]
 
 
@@ -67,7 +68,7 @@ def ours(span):
 
 def simple_span():
     records = [r.Start(SPAN, 1, 0, TRACE, None, 1, None, []), r.End(SPAN, 2, None)]
-    return next(Assembler(bounded=True).finished(records))
+    return next(Assembler(BoundedSpan).finished(records))
 
 
 HAS_FLAGS = bool(official(simple_span()).resource_spans[0].scope_spans[0].spans[0].flags)

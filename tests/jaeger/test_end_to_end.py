@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
-from otel_diag._report.catalog import all_runs, choose
-from otel_diag._report.run import Run
+from otel_diag._report.catalog import all_runs
 from tests.support.environments import ROOT
 from tests.support.programs import EXAMPLE, ON, wait_until
+from tests.support.recorded import RecordedRun
 from tests.support.servers import browser_page, collector_binary, search, trace_of
 
 pytestmark = pytest.mark.full
@@ -26,7 +26,7 @@ def expect_on_screen(page, locator):
 def test_the_demo_takes_both_models_through_the_collector(collector, shell, up):
     ui, _ = up(*(["--collector-binary", collector_binary()] if collector == "the real one" else ["--collector"]))
     out = shell.run(sys.executable, ROOT / "examples" / "demo.py").stdout
-    alexnet, resnet = (Run(choose(path, "")) for path in all_runs(str(shell.journal)))
+    alexnet, resnet = map(RecordedRun, all_runs(str(shell.journal)))
     spans = {span["spanId"]: span for span in whole_trace(ui, resnet)}
     nodes = [span for span in spans.values() if span["attributes"]["diag.kind"] == "node"]
     assert sorted(span["attributes"]["diag.node.id"] for span in nodes) == list(range(415))

@@ -4,7 +4,7 @@ from pathlib import Path
 import onnx
 from onnx import TensorProto, helper
 
-from otel_diag._report.matching import align
+from otel_diag._report.alignment import align
 from tests.support.programs import EXAMPLE, ON
 
 CHANGES = ("new_failures", "fixed", "added", "removed", "tensors", "rewired", "slowdowns")

@@ -11,9 +11,9 @@ import pytest
 
 from otel_diag._guard import ERROR_FILE_VARIABLE
 from otel_diag._report.catalog import choose
-from otel_diag._report.run import Run
 
 from .environments import ROOT, Unavailable, environment
+from .recorded import RecordedRun
 
 OTEL_DIAG = [sys.executable, "-m", "otel_diag"]
 EXAMPLE = [sys.executable, str(ROOT / "examples" / "convert.py")]
@@ -106,7 +106,7 @@ class Shell:
         return json.loads(self.cli(*arguments, "--json", **options).stdout)
 
     def latest(self):
-        return Run(choose(None, str(self.journal)))
+        return RecordedRun(choose(None, str(self.journal)).path)
 
     def stop_all(self):
         for process in self.started:

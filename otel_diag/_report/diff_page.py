@@ -1,0 +1,57 @@
+"""The differences between two runs on one screen."""
+
+from __future__ import annotations
+
+from .diff import SECTIONS, Change, Diff, FailureChange, ProducerChange, TensorChange
+from .page import Page, Style
+from .span_facts import Node
+from .wording import duration, first_line
+
+_MOST_ROWS = 20
+_TITLES = {
+    "new_failures": "Newly failing",
+    "fixed": "Fixed",
+    "added": "Nodes added",
+    "removed": "Nodes removed",
+    "tensors": "Shapes and dtypes changed",
+    "rewired": "Fed by other nodes",
+}
+_STYLES: dict[str, Style] = {"new_failures": "bad", "fixed": "good", "tensors": "warn"}
+
+
+def render(diff: Diff) -> Page:
+    page = Page()
+    for label, run in (("Before:", diff.before), ("After: ", diff.after)):
+        page.line(label, f"{run.id}  {run.outcome}, {run.nodes:,} nodes  {run.command}")
+    if first := diff.first_divergence:
+        page.heading("First divergence")
+        page.line(f"{_TITLES[str(first.change)]}:", _text(first), depth=1)
+    for section in SECTIONS:
+        if changes := diff.changes(section):
+            page.heading(f"{_TITLES[section]} ({len(changes):,})")
+            for change in changes[:_MOST_ROWS]:
+                page.line("", _text(change), style=_STYLES.get(section), depth=1)
+            page.more(len(changes) - _MOST_ROWS)
+    if diff.slowdowns:
+        page.heading("Slower")
+        rows = [(duration(each.before), duration(each.after), each.name) for each in diff.slowdowns]
+        page.table(("before", "after", "self time of"), rows)
+    elif not first:
+        page.heading("No differences in the spans, but the later run ended badly" if diff.worse else "No differences")
+    return page
+
+
+def _text(change: Change) -> str:
+    place = change.node.label_with_module if change.node else change.span
+    if isinstance(change, FailureChange):
+        kind = f"{change.kind}: "
+        return f"{place}: {kind}{first_line(change.message).removeprefix(kind)}"
+    if isinstance(change, TensorChange):
+        return f"{place}: {change.name} {change.before} -> {change.after}"
+    if isinstance(change, ProducerChange):
+        return f"{place}: {_labels(change.before)} -> {_labels(change.after)}"
+    return place
+
+
+def _labels(nodes: list[Node]) -> str:
+    return ", ".join(node.label for node in nodes) or "no node"

@@ -1,0 +1,25 @@
+"""Recovers from a stack trace's text what the first journals did not record as data."""
+
+from __future__ import annotations
+
+import re
+
+from .._values.stacks import LONGEST_LAST_LINE
+
+_FRAME = re.compile(r'  File "(.*)", line (\d+), in .*')
+_SOURCE_INDENT = "    "
+
+
+def raised_at(stack: str, error_type: str, message: str) -> str | None:
+    """The `file:line` of the innermost frame."""
+    # The message comes last, and may itself quote a traceback. Its length says where the real frames end.
+    message_lines = f"{error_type}: {message}"[:LONGEST_LAST_LINE].count("\n") + 1
+    lines = stack.split("\n")[:-message_lines]
+    last_line = next((line for line in reversed(lines) if not line.startswith(_SOURCE_INDENT)), "")
+    frame = _FRAME.fullmatch(last_line)
+    return f"{frame[1]}:{frame[2]}" if frame else None
+
+
+def came_from_worker(stack: str) -> bool:
+    """Whether a process pool raised the exception as the copy of one in its worker."""
+    return "RemoteTraceback" in stack
