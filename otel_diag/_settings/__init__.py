@@ -1,1 +1,1 @@
-"""Environment variables and their value grammar."""
+"""Reads otel_diag's settings from `configure()`, the environment and the parent process."""

@@ -14,19 +14,29 @@ from .table import GIVEN, Settings, without_credentials
 TRACES_PATH = "/v1/traces"
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
+_GRPC_PORT = 4317
+_HTTP_PORT = 4318
+_SCHEME_PORTS = {"http": 80, "https": 443}
+_DEFAULT_TIMEOUT = 10.0
+
 
 @dataclass(frozen=True)
 class Destination:
+    """One place to which spans are sent, and how to reach it.
+
+    The URL and the headers may hold secrets, so `repr` leaves them out and `str` shows only the safe part of the URL.
+    """
+
     protocol: str  # "grpc", "http/protobuf" or "console"
     url: str = field(default="", repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     compression: str = "none"
-    timeout: float = 10.0
+    timeout: float = _DEFAULT_TIMEOUT
     insecure: bool | None = None
     certificate: str | None = None
     client_key: str | None = None
     client_certificate: str | None = None
-    is_local_jaeger: bool = False  # Reached directly, whatever the proxy variables say.
+    is_local_jaeger: bool = False  # The Jaeger of `otel-diag up` is reached directly, never through a proxy.
 
     def __str__(self) -> str:
         return without_credentials(self.url).partition("?")[0] or "the console"
@@ -41,9 +51,11 @@ class Destination:
 
     @property
     def port(self) -> int | None:
-        """None if the endpoint is no address."""
+        """The port to connect to, or None if the endpoint is not a valid address."""
         try:
-            return (self._address.port or (443 if self.uses_tls else 80)) if self.host else None
+            if not self.host:
+                return None
+            return self._address.port or _SCHEME_PORTS["https" if self.uses_tls else "http"]
         except ValueError:
             return None
 
@@ -54,8 +66,11 @@ class Destination:
     @property
     def uses_tls(self) -> bool:
         scheme = self.url.partition("://")[0].lower()
-        plain = scheme == "http" if self.insecure is None or self.protocol != "grpc" else self.insecure
-        return scheme == "https" or not plain
+        if scheme == "https":
+            return True
+        if self.protocol == "grpc" and self.insecure is not None:
+            return not self.insecure
+        return scheme != "http"
 
     @property
     def key(self) -> str:
@@ -65,33 +80,38 @@ class Destination:
 
 
 def destinations(settings: Settings) -> list[Destination]:
+    """The destinations that the settings choose: the console, an OTLP endpoint, both or neither."""
     if "none" in settings.exporter:
         return []
     found = [Destination("console")] if "console" in settings.exporter else []
-    endpoint_given = settings.sources.get("endpoint") == GIVEN
-    if "otlp" in settings.exporter or (settings.endpoint and (endpoint_given or not settings.exporter)):
-        found.append(_otlp(settings))
+    # An endpoint implies OTLP, unless it is only the environment's and the exporters are listed without OTLP.
+    is_endpoint_given = settings.sources.get("endpoint") == GIVEN
+    is_otlp_implied = settings.endpoint and (is_endpoint_given or not settings.exporter)
+    if "otlp" in settings.exporter or is_otlp_implied:
+        found.append(_otlp_destination(settings))
     return found
 
 
-def _otlp(settings: Settings) -> Destination:
-    url = settings.endpoint or f"http://localhost:{4317 if settings.protocol == 'grpc' else 4318}"
-    protocol = settings.protocol or ("grpc" if re.search(r":4317(/|$)", url) else "http/protobuf")
+def _otlp_destination(settings: Settings) -> Destination:
+    default_port = _GRPC_PORT if settings.protocol == "grpc" else _HTTP_PORT
+    url = settings.endpoint or f"http://localhost:{default_port}"
+    protocol = settings.protocol or ("grpc" if re.search(rf":{_GRPC_PORT}(/|$)", url) else "http/protobuf")
     source = settings.sources.get("endpoint", "")
-    complete = source == "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT" or (source == GIVEN and url.endswith(TRACES_PATH))
+    # OpenTelemetry takes the variable for traces as a whole URL, and the general one as a base.
+    is_whole_url = source == "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT" or (source == GIVEN and url.endswith(TRACES_PATH))
     if protocol == "grpc":
         url = url.rstrip("/")
-    elif not complete:
+    elif not is_whole_url:
         url = url.rstrip("/") + TRACES_PATH
     return Destination(
-        protocol,
-        url,
-        {name.lower(): value for name, value in settings.headers.items()},
-        settings.compression,
-        settings.timeout or 10.0,
-        settings.insecure,
-        settings.certificate,
-        settings.client_key,
-        settings.client_certificate,
-        source == GIVEN and settings.endpoint == read_state().get("endpoint"),
+        protocol=protocol,
+        url=url,
+        headers={name.lower(): value for name, value in settings.headers.items()},
+        compression=settings.compression,
+        timeout=settings.timeout or _DEFAULT_TIMEOUT,
+        insecure=settings.insecure,
+        certificate=settings.certificate,
+        client_key=settings.client_key,
+        client_certificate=settings.client_certificate,
+        is_local_jaeger=source == GIVEN and settings.endpoint == read_state().get("endpoint"),
     )

@@ -1,4 +1,7 @@
-"""Typed parsers, shared by the environment, `configure()` and the command line."""
+"""Parsers for the values of settings, shared by the environment, `configure()` and the command line.
+
+Each is named for what it returns, and raises BadValue for text that it cannot read.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,10 @@ from typing import NamedTuple
 
 _NUMBER = r"((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)"
 _SECONDS = {"": 1.0, "ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0}
-_TRUE, _FALSE = ("true", "1", "yes", "on"), ("false", "0", "no", "off")
+_BYTES = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
+_TRUE = ("true", "1", "yes", "on")
+_FALSE = ("false", "0", "no", "off")
+_SHAPE = r"(\[[^\[\]]*\]|auto)"
 _DTYPE_ALIASES = {
     "fp16": "float16",
     "half": "float16",
@@ -24,7 +30,10 @@ _DTYPE_ALIASES = {
 
 
 class BadValue(ValueError):
-    """Its message says which forms are valid, and never repeats the value: that may be a secret."""
+    """Raised for text that a parser cannot read.
+
+    Its message says which forms are valid. It does not quote the text, which may be a secret.
+    """
 
 
 def tidy(text: str) -> str:
@@ -36,15 +45,17 @@ def tidy(text: str) -> str:
 
 
 def size(text: str) -> int:
+    """A number of bytes. Every unit is a power of 1024, however it is spelt."""
     match = re.fullmatch(_NUMBER + r"\s*(?:([kmgt])(?:i?b|i)?|b)?", tidy(text).lower())
     if match:
-        amount = float(match[1]) * 1024 ** " kmgt".index(match[2] or " ")
+        amount = float(match[1]) * _BYTES[match[2] or ""]
         if math.isfinite(amount):
             return int(amount)
     raise BadValue("expected a size such as 4096, 16M or 1.5GiB")
 
 
 def duration(text: str) -> float:
+    """A number of seconds."""
     match = re.fullmatch(_NUMBER + r"\s*(ms|s|m|h|)", tidy(text).lower())
     if match and math.isfinite(seconds := float(match[1]) * _SECONDS[match[2]]):
         return seconds
@@ -71,6 +82,8 @@ def ratio(text: str) -> float:
 
 
 def choice(*words: str, **aliases: str) -> Callable[[str], str]:
+    """Makes a parser that accepts one of `words`, or an alias of one."""
+
     def parse(text: str) -> str:
         word = tidy(text).lower()
         word = aliases.get(word, word)
@@ -82,12 +95,14 @@ def choice(*words: str, **aliases: str) -> Callable[[str], str]:
 
 
 def items(text: str) -> tuple[str, ...]:
+    """A list with commas, semicolons or spaces between its items, which may also be written as in Python."""
     text = text.strip()
-    if len(re.findall("['\"]", text)) <= 2:  # More quotes than that belong to the items.
+    if len(re.findall("['\"]", text)) <= 2:  # With more than one pair of quotes, they belong to the items.
         text = tidy(text)
     if text.startswith("[") and text.endswith("]"):
         text = text[1:-1]
-    return tuple(filter(None, (item.strip("'\"") for item in re.split(r"[,;\s]+", text))))
+    unquoted = (item.strip("'\"") for item in re.split(r"[,;\s]+", text))
+    return tuple(item for item in unquoted if item)
 
 
 def pair(text: str) -> tuple[str, str]:
@@ -119,6 +134,8 @@ def web_address(text: str) -> str:
 
 
 class FunctionName(NamedTuple):
+    """Says where to find a function: `source` is a module's name, or a path if `is_file`."""
+
     source: str
     name: str
     is_file: bool
@@ -141,7 +158,7 @@ def _is_dotted(name: str) -> bool:
 
 
 class TensorPattern(NamedTuple):
-    """None matches anything, as a part and as a dimension."""
+    """Selects tensors by name, shape and dtype. None matches anything, as a field and as a dimension."""
 
     name: str | None
     shape: tuple[int | None, ...] | None
@@ -152,18 +169,22 @@ def tensor_pattern(text: str) -> TensorPattern:
     problem = BadValue("expected NAME:SHAPE:DTYPE such as x:[1,3]:float32, x:auto:auto or [N,3]:fp16")
     text = tidy(text)
     # Names may hold colons (`x:0`), so the shape is what divides the pattern.
-    match = re.fullmatch(r"(?:(.+):)?(\[[^\[\]]*\]|auto)(?::(\w+))?", text, re.IGNORECASE)
+    match = re.fullmatch(rf"(?:(.+):)?{_SHAPE}(?::(\w+))?", text, re.IGNORECASE)
     if not match:
         if not text or "[" in text or "]" in text:
             raise problem
         return TensorPattern(text, None, None)
-    name, shape, dtype = match[1], match[2].lower(), (match[3] or "auto").lower()
-    if shape == "auto" and not match[3] and name and re.search(r"(^|:)(\[[^\[\]]*\]|auto)$", name, re.IGNORECASE):
-        # In `x:[1]:auto`, the last part is the dtype.
+    name = match[1]
+    shape = match[2].lower()
+    dtype = (match[3] or "auto").lower()
+    ends_in_auto = shape == "auto" and not match[3]
+    if ends_in_auto and name and re.search(rf"(^|:){_SHAPE}$", name, re.IGNORECASE):
+        # In `x:[1]:auto` we have taken the dtype for the shape. Parse it again with a dtype that cannot be mistaken.
         return tensor_pattern(name + ":_")._replace(dtype=None)
     dimensions = None
     if shape != "auto":
-        sizes = [part.strip() for part in shape[1:-1].split(",")] if shape[1:-1].strip() else []
+        inside_brackets = shape[1:-1].strip()
+        sizes = [part.strip() for part in inside_brackets.split(",")] if inside_brackets else []
         if not all(re.fullmatch(r"-1|\?|\*|\w+", part) for part in sizes):
             raise problem
         dimensions = tuple(int(part) if part.isdecimal() else None for part in sizes)

@@ -9,20 +9,25 @@ import os
 
 FOLDER_VARIABLE = "_OTEL_DIAG_REPORTS"
 DUMP_SIGNAL_VARIABLE = "_OTEL_DIAG_DUMP_SIGNAL"
-THREADS, UNTRACED, MATCHED = "threads", "untraced", "matched"
+
+# The kinds of report.
+THREADS = "threads"  # The stacks of a process's threads.
+UNTRACED = "untraced"  # Why tracing could not start in a process.
+MATCHED = "matched"  # The patterns to instrument that matched something.
 
 
 def report(kind: str, line: str) -> None:
+    """Adds a line to this process's report of that kind. It does nothing outside `otel-diag run`."""
     if folder := os.environ.get(FOLDER_VARIABLE):
         try:
             with open(os.path.join(folder, f"{kind}-{os.getpid()}"), "a", encoding="utf-8") as file:
                 print(line, file=file)
         except OSError:
-            pass  # `run` has ended.
+            pass  # `otel-diag run` has ended, and has removed the folder.
 
 
 def reports(folder: str, kind: str) -> dict[str, str]:
-    """By process id."""
+    """The text of every report of that kind, by process id."""
     from pathlib import Path
 
     paths = sorted(Path(folder).glob(f"{kind}-*"))

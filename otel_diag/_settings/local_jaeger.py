@@ -10,6 +10,7 @@ from .table import Settings, state_folder
 
 
 def home() -> Path:
+    """The folder of the local Jaeger's files."""
     return Path(state_folder(), "jaeger")
 
 
@@ -18,6 +19,7 @@ def state_file() -> Path:
 
 
 def read_state() -> dict[str, Any]:
+    """The content of the state file, which is empty if the file is missing or damaged."""
     try:
         state = json.loads(state_file().read_bytes())
     except (OSError, ValueError):
@@ -26,6 +28,7 @@ def read_state() -> dict[str, Any]:
 
 
 def jaeger_url(settings: Settings) -> str | None:
+    """The address of Jaeger's web page: the configured one, or else that of the local Jaeger."""
     return settings.jaeger_url or read_state().get("ui")
 
 

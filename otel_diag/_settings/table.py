@@ -14,18 +14,26 @@ T = TypeVar("T")
 
 LOG_LEVELS = ("debug", "info", "warning", "error", "critical")
 SAMPLERS = ("always_on", "always_off", "traceidratio")
-GIVEN = "configure()"
+GIVEN = "configure()"  # Stands in `Settings.sources` for a value that did not come from a variable.
 log_level = choice(*LOG_LEVELS, warn="warning", fatal="critical")
 
 
 def level_of_number(number: int) -> str:
-    """For the levels of the `logging` module."""
-    return LOG_LEVELS[min(max(number // 10 - 1, 0), len(LOG_LEVELS) - 1)]
+    """Our name for a level of the `logging` module, which counts 10, 20 and so on from DEBUG."""
+    index = number // 10 - 1
+    return LOG_LEVELS[min(max(index, 0), len(LOG_LEVELS) - 1)]
 
 
 class Setting(Generic[T]):
+    """Declares one setting, and supplies its default where a `Settings` object has no value of its own.
+
+    The first of `variables` that is set counts. If none is named, the variable is OTEL_DIAG_ and the setting's name.
+    """
+
     def __init__(self, parse: Callable[[str], T], default: T, *variables: str) -> None:
-        self.parse, self.default, self.variables = parse, default, variables
+        self.parse = parse
+        self.default = default
+        self.variables = variables
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.variables = self.variables or (f"OTEL_DIAG_{name.upper()}",)
@@ -38,7 +46,7 @@ class Setting(Generic[T]):
         return self if instance is None else self.default
 
 
-def _otlp(name: str) -> tuple[str, str]:
+def _otlp_variables(name: str) -> tuple[str, str]:
     return f"OTEL_EXPORTER_OTLP_TRACES_{name}", f"OTEL_EXPORTER_OTLP_{name}"
 
 
@@ -47,7 +55,10 @@ def _exporters(text: str) -> tuple[str, ...]:
 
 
 class Settings:
-    """Values given in code, else the environment's, else the defaults. `problems` lists what was refused."""
+    """The value of every setting: the one given in code, else the environment's, else the default.
+
+    `sources` says where each value other than a default came from. `problems` describes the values that were refused.
+    """
 
     enabled = Setting[bool | None](boolean, None)
     capture = Setting(choice("values", "types", "none", off="none", false="none", no="none"), "values")
@@ -72,15 +83,17 @@ class Settings:
     )
     sampler_arg = Setting(grammar.ratio, 1.0, "OTEL_TRACES_SAMPLER_ARG")
 
-    endpoint = Setting[str | None](tidy, None, *_otlp("ENDPOINT"))
-    protocol = Setting[str | None](choice("grpc", "http/protobuf", http="http/protobuf"), None, *_otlp("PROTOCOL"))
-    headers = Setting[Mapping[str, str]](pairs, {}, *_otlp("HEADERS"))
-    compression = Setting(choice("none", "gzip", "deflate"), "none", *_otlp("COMPRESSION"))
-    timeout = Setting(duration, 10.0, *_otlp("TIMEOUT"))
-    insecure = Setting[bool | None](boolean, None, *_otlp("INSECURE"))
-    certificate = Setting[str | None](path, None, *_otlp("CERTIFICATE"))
-    client_key = Setting[str | None](path, None, *_otlp("CLIENT_KEY"))
-    client_certificate = Setting[str | None](path, None, *_otlp("CLIENT_CERTIFICATE"))
+    endpoint = Setting[str | None](tidy, None, *_otlp_variables("ENDPOINT"))
+    protocol = Setting[str | None](
+        choice("grpc", "http/protobuf", http="http/protobuf"), None, *_otlp_variables("PROTOCOL")
+    )
+    headers = Setting[Mapping[str, str]](pairs, {}, *_otlp_variables("HEADERS"))
+    compression = Setting(choice("none", "gzip", "deflate"), "none", *_otlp_variables("COMPRESSION"))
+    timeout = Setting(duration, 10.0, *_otlp_variables("TIMEOUT"))
+    insecure = Setting[bool | None](boolean, None, *_otlp_variables("INSECURE"))
+    certificate = Setting[str | None](path, None, *_otlp_variables("CERTIFICATE"))
+    client_key = Setting[str | None](path, None, *_otlp_variables("CLIENT_KEY"))
+    client_certificate = Setting[str | None](path, None, *_otlp_variables("CLIENT_CERTIFICATE"))
 
     attribute_count_limit = Setting[int | None](
         count, None, "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT", "OTEL_ATTRIBUTE_COUNT_LIMIT"
@@ -94,25 +107,30 @@ class Settings:
     def __init__(self, given: Mapping[str, Any] | None = None, environ: Mapping[str, str] | None = None) -> None:
         self.sources: dict[str, str] = {}
         self.problems: list[str] = []
-        given, environ = given or {}, os.environ if environ is None else environ
+        given = given or {}
+        if environ is None:
+            environ = os.environ
         for name, setting in TABLE.items():
-            offers = [(GIVEN, given.get(name)), *((each, environ.get(each)) for each in setting.variables)]
-            for source, offer in offers:
-                if callable(offer) or (offer is not None and tidy(offer)):
-                    self._take(name, setting, source, offer)
+            candidates = [(GIVEN, given.get(name))]
+            candidates += [(variable, environ.get(variable)) for variable in setting.variables]
+            for source, value in candidates:
+                if callable(value) or (value is not None and tidy(value)):
+                    self._set(name, setting, source, value)
                     break
 
-    def _take(self, name: str, setting: Setting[Any], source: str, offer: Any) -> None:
+    def _set(self, name: str, setting: Setting[Any], source: str, value: Any) -> None:
+        """Parses and stores a value. One that is not valid is noted in `problems`, and the default stays."""
         try:
-            setattr(self, name, offer if callable(offer) else setting.parse(offer))
+            setattr(self, name, value if callable(value) else setting.parse(value))
             self.sources[name] = source
         except BadValue as problem:
             label = f"configure({name}=...)" if source == GIVEN else source
-            shown = "its value" if name == "headers" else repr(without_credentials(offer))
+            shown = "its value" if name == "headers" else repr(without_credentials(value))
             self.problems.append(f"{label}: {shown} is not valid: {problem}")
 
     @property
     def folder(self) -> str:
+        """The folder that holds the journal."""
         return self.dir or state_folder()
 
 
@@ -126,6 +144,7 @@ def state_folder() -> str:
 
 
 def without_credentials(text: str) -> str:
+    """Removes `user:password@` from every URL in the text."""
     return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 
@@ -137,9 +156,12 @@ def spell(name: str, value: object) -> object:
         raise TypeError(f"configure() got an unexpected keyword argument {name!r}")
     if name == "formatter" and callable(value):
         return value
+    # Empty text would count as not given, so an empty mapping is spelt "," and an empty list "[]".
     if isinstance(value, Mapping):
         return ",".join(f"{quote(str(key))}={quote(str(item))}" for key, item in value.items()) or ","
     if isinstance(value, list | tuple | set | frozenset):
         return ",".join(str(item).replace(" ", "_") for item in value) or "[]"
     text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
-    return path(text) if TABLE[name].parse is path and tidy(text) else text
+    if TABLE[name].parse is path and tidy(text):
+        return path(text)  # It is made absolute now, since a worker may have another working folder.
+    return text
