@@ -14,18 +14,28 @@ from .._settings.grammar import FunctionName
 from .._settings.table import Settings
 from . import HIDDEN, Attributes, Scalar
 from .printing import printed
-from .redact import Redactor
+from .redact import SCRUB_MARGIN, Redactor
 from .static import IdentityCache, derives_from, full_name
 from .summary import Summary, placeholder
 from .tensors import describer_for
 from .text import LARGEST_VALUE, clean, clip, label
 
-_LEAST, _GREATEST = -(2**63), 2**63 - 1
+# OTLP has no larger integers.
+_INT64_MIN = -(2**63)
+_INT64_MAX = 2**63 - 1
+_MAX_BYTES_PER_CHARACTER = 4
+_MAX_NAME_BYTES = 1024
+_SHORT_NAME_LENGTH = _MAX_NAME_BYTES // _MAX_BYTES_PER_CHARACTER
+
 _is_numpy_scalar = IdentityCache(lambda cls: any(derives_from(cls, "numpy", name) for name in ("number", "bool_"))).get
 
 
 class Capture:
-    """`argument` turns an argument or a result into an attribute value, or into None when those are not captured."""
+    """Turns the program's objects into attribute values, under one choice of settings.
+
+    `value` converts any object, through the user's formatter if there is one. `argument` converts an argument or a
+    result as the capture mode says: to its value, to its type or to None.
+    """
 
     argument: Callable[[Any], Scalar | None]
 
@@ -33,12 +43,11 @@ class Capture:
         self.mode = settings.capture
         self.redactor = Redactor(settings.redact)
         self.limit = min(settings.max_value, LARGEST_VALUE)
-        self._short = self.limit // 4  # Characters that fit whatever their encoding.
-        self._formatter = (
-            _load(settings.formatter) if isinstance(settings.formatter, FunctionName) else settings.formatter
-        )
+        self._short_length = self.limit // _MAX_BYTES_PER_CHARACTER  # Text of this length always fits the limit.
+        formatter = settings.formatter
+        self._formatter = _load_formatter(formatter) if isinstance(formatter, FunctionName) else formatter
         self.value: Callable[[Any], Scalar] = self._formatted if self._formatter else self.plain
-        self.argument = {"values": self.value, "types": self._type, "none": lambda _: None}[self.mode]
+        self.argument = {"values": self.value, "types": self._type_only, "none": lambda _: None}[self.mode]
         self._keeps_scalars = self.mode == "values" and not self._formatter
 
     @property
@@ -46,41 +55,45 @@ class Capture:
         return self._formatter is not None
 
     def text(self, text: str, limit: int | None = None) -> str:
+        """Cleans text, hides its secrets and keeps its first `limit` bytes."""
         limit = limit or self.limit
-        # Scrubbed beyond the limit, so that a cut cannot separate a secret from what gives it away.
-        return clip(self.redactor.scrub(clean(text[: limit + 1024])), limit)
+        return clip(self.redactor.scrub(clean(text[: limit + SCRUB_MARGIN])), limit)
 
     def name(self, name: object) -> str:
         """The name of a span, or a field of a node."""
-        if type(name) is str and len(name) <= 256 and name.isidentifier():
+        if type(name) is str and len(name) <= _SHORT_NAME_LENGTH and name.isidentifier():
             return name
-        return self.text(printed(name), 1024)
+        return self.text(printed(name), _MAX_NAME_BYTES)
 
     def tail(self, text: str, limit: int) -> str:
-        return clip(self.redactor.scrub(clean(text[-limit - 1024 :])), limit, keep_end=True)
+        """The same as `text`, but it keeps the end."""
+        return clip(self.redactor.scrub(clean(text[-limit - SCRUB_MARGIN :])), limit, keep_end=True)
 
     def message(self, message: object) -> str:
         return self.text(printed(message))
 
     def attributes(self, given: Mapping[str, Any]) -> Attributes:
-        """The keywords of `span`, `node` and `set`."""
-        return {
-            label(key if "." in key else schema.KEYWORD_PREFIX + key): HIDDEN
-            if self.redactor.is_secret(key)
-            else self.value(value)
-            for key, value in given.items()
-        }
+        """The attributes for the keywords of `span`, `node` and `set`. A keyword with a dot is a whole key."""
+        attributes: Attributes = {}
+        for keyword, value in given.items():
+            key = label(keyword if "." in keyword else schema.KEYWORD_PREFIX + keyword)
+            attributes[key] = HIDDEN if self.redactor.is_secret(keyword) else self.value(value)
+        return attributes
 
     def arguments(self, values: tuple[Any, ...]) -> Sequence[Scalar | None]:
-        """`argument` of each, without a call for the values that `plain` would hand back; nothing if not captured."""
+        """Applies `argument` to each value, or gives nothing if arguments are not captured.
+
+        This runs for every traced call. The loop repeats the tests of `plain`, so that no call is made at all when
+        every value would come back unchanged.
+        """
         if self._keeps_scalars:
             for value in values:
                 cls = type(value)
                 if cls is int:
-                    if not _LEAST <= value <= _GREATEST:
+                    if not _INT64_MIN <= value <= _INT64_MAX:
                         break
                 elif cls is str:
-                    if len(value) > self._short or not value.isidentifier():
+                    if len(value) > self._short_length or not value.isidentifier():
                         break
                 elif cls is not float or not isfinite(value):
                     break
@@ -89,12 +102,13 @@ class Capture:
         return () if self.mode == "none" else [*map(self.argument, values)]
 
     def plain(self, value: Any) -> Scalar:
+        """Converts a value without offering it to the formatter, which still sees the values inside it."""
         cls = type(value)
         if cls is int:
-            if _LEAST <= value <= _GREATEST:
+            if _INT64_MIN <= value <= _INT64_MAX:
                 return value  # type: ignore[no-any-return]
         elif cls is str:
-            if len(value) <= self._short and value.isidentifier():
+            if len(value) <= self._short_length and value.isidentifier():  # There is nothing to clean or to scrub.
                 return value  # type: ignore[no-any-return]
             return self.text(value)
         elif cls is bool or (cls is float and isfinite(value)):  # NaN makes Jaeger fail the whole trace.
@@ -106,16 +120,17 @@ class Capture:
                 return label(describe(value), self.limit)
             if _is_numpy_scalar(cls) and type(number := value.item()) in (int, float, bool):
                 return self.plain(number)
-            return self.text(Summary(self.redactor, self.limit, self._formatter and self._custom).of(value))
+            return self.text(Summary(self.redactor, self.limit, self._formatter and self._call_formatter).of(value))
         except Exception:
             reraise_signal_exception()
             return label(placeholder(value))
 
     def _formatted(self, value: Any) -> Scalar:
-        custom = self._custom(value)
+        custom = self._call_formatter(value)
         return self.plain(value if custom is None else custom)
 
-    def _custom(self, value: Any) -> object:
+    def _call_formatter(self, value: Any) -> object:
+        """What the user's formatter makes of a value, as a scalar. None asks for the default summary."""
         assert self._formatter is not None
         try:
             with SuppressRecording():
@@ -126,13 +141,15 @@ class Capture:
             return None
         return custom if custom is None or type(custom) in (str, int, float, bool) else printed(custom)
 
-    def _type(self, value: Any) -> str:
+    def _type_only(self, value: Any) -> str:
+        """The name of the value's type. A tensor keeps its description, which holds none of its data."""
         if describer_for(type(value)):
             return str(self.plain(value))
         return label(full_name(type(value)))
 
 
-def _load(function: FunctionName) -> Callable[[Any], object] | None:
+def _load_formatter(function: FunctionName) -> Callable[[Any], object] | None:
+    """Imports the function, or warns and gives None if it cannot be used."""
     import importlib.util
 
     try:
@@ -140,7 +157,8 @@ def _load(function: FunctionName) -> Callable[[Any], object] | None:
             spec = importlib.util.spec_from_file_location("_otel_diag_formatter", function.source)
             if spec is None or spec.loader is None:
                 raise ImportError("it is not a Python file")
-            module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)  # Dataclasses look for it there.
+            module = importlib.util.module_from_spec(spec)
+            sys.modules[spec.name] = module  # A dataclass looks for its module there while it is being defined.
             spec.loader.exec_module(module)
         else:
             module = importlib.import_module(function.source)

@@ -1,4 +1,4 @@
-"""`str()` for the places that promise an object's own text, made safe and kept away from huge objects."""
+"""A safe `str()`, for messages and names that are meant to show an object's own text."""
 
 from __future__ import annotations
 
@@ -12,12 +12,18 @@ from .redact import Redactor
 from .static import MISSING, IdentityCache, class_member, derives_from, fields_of, name_of
 from .summary import Summary, placeholder
 
-_ORDINARY_ITEMS = 2000
-_ORDINARY_TEXT = 64 * 1024
+# An object that would print this many items is huge, and gets a summary instead.
+_MAX_ITEMS = 2000
+_MAX_CHARACTERS = 64 * 1024
+# Text inside an object is huge at this length, and counts as items in proportion.
+_HUGE_TEXT = 4 * _MAX_CHARACTERS
+_TENSOR_ELEMENTS_PER_ITEM = 8
 _CONTAINERS: tuple[Any, ...] = (list, tuple, set, frozenset, deque)
 
 
 class _NoSecrets(Redactor):
+    """A redactor that hides nothing, since `printed` leaves redaction to its caller."""
+
     def is_secret(self, name: str) -> bool:
         return False
 
@@ -29,6 +35,7 @@ _no_secrets = _NoSecrets()
 
 
 def printed(value: object) -> str:
+    """`str(value)` cut to a limit, or a summary if the value is huge, or a placeholder if its `__str__` raises."""
     cls = type(value)
     try:
         if cls is str:
@@ -36,45 +43,51 @@ def printed(value: object) -> str:
         elif cls is int or cls is float or cls is bool or value is None:
             return str(value)
         elif _is_huge(value):
-            return Summary(_no_secrets, _ORDINARY_TEXT).of(value)
+            return Summary(_no_secrets, _MAX_CHARACTERS).of(value)
         else:
             with SuppressRecording():  # Its `__str__` may be traced, or call something that is.
                 text = str.__str__(str(value))
     except (Exception, SystemExit):
         reraise_signal_exception()
         return placeholder(value)
-    return text if len(text) <= _ORDINARY_TEXT else f"{text[:_ORDINARY_TEXT]}… {len(text) - _ORDINARY_TEXT} more"
+    if len(text) <= _MAX_CHARACTERS:
+        return text
+    return f"{text[:_MAX_CHARACTERS]}… {len(text) - _MAX_CHARACTERS} more"
 
 
 def _is_huge(value: object) -> bool:
-    """Walks what the standard `repr`s would print, and gives up early."""
-    pending, left, seen = [value], float(_ORDINARY_ITEMS), set()
-    while pending and left > 0:
+    """Whether `str(value)` would print too much. It walks what the standard `repr`s would, and stops at the limit."""
+    pending = [value]
+    items_left = float(_MAX_ITEMS)
+    seen = set()
+    while pending and items_left > 0:
         item = pending.pop()
         if id(item) not in seen:
-            weight, parts = _parts_for(type(item))(item)
-            parts = list(islice(parts, _ORDINARY_ITEMS))
-            left -= weight + len(parts)
+            weight, parts = _measurer_for(type(item))(item)
+            parts = list(islice(parts, _MAX_ITEMS))
+            items_left -= weight + len(parts)
             if parts:
                 seen.add(id(item))
                 pending += parts
-    return left <= 0
+    return items_left <= 0
 
 
-def _message_parts(message: Any) -> tuple[float, Any]:
+def _measure_message(message: Any) -> tuple[float, Any]:
+    """The weight and the parts of a protobuf message."""
     if name_of(type(message)) == "TensorProto":
-        return math.prod(message.dims) / 8, ()
+        return math.prod(message.dims) / _TENSOR_ELEMENTS_PER_ITEM, ()
     parts: list[Any] = []
     for _, item in message.ListFields():
         repeated = hasattr(item, "extend")
-        parts += item[:_ORDINARY_ITEMS] if repeated else [item]
+        parts += item[:_MAX_ITEMS] if repeated else [item]
     return 0, parts
 
 
-def _choose_parts(cls: type) -> Any:
+def _choose_measurer(cls: type) -> Any:
+    """A function that gives the weight of an instance, counted in items, and the parts that it would print."""
     for text in (str, bytes, bytearray):
         if issubclass(cls, text):
-            return lambda value, text=text: (text.__len__(value) * _ORDINARY_ITEMS / (4 * _ORDINARY_TEXT), ())
+            return lambda value, text=text: (text.__len__(value) * _MAX_ITEMS / _HUGE_TEXT, ())
     for base in _CONTAINERS:
         if issubclass(cls, base):
             return lambda value, base=base: (0, base.__iter__(value))
@@ -83,11 +96,12 @@ def _choose_parts(cls: type) -> Any:
     if issubclass(cls, BaseException):
         return lambda value: (0, [each for each in vars(BaseException)["args"].__get__(value) if type(each) is not str])
     if derives_from(cls, "google.protobuf.message", "Message"):
-        return _message_parts
-    generated = any(class_member(cls, mark) is not MISSING for mark in ("__dataclass_fields__", "__attrs_attrs__"))
-    if (generated and class_member(cls, "__str__") is object.__str__) or derives_from(cls, "types", "SimpleNamespace"):
+        return _measure_message
+    is_dataclass = any(class_member(cls, mark) is not MISSING for mark in ("__dataclass_fields__", "__attrs_attrs__"))
+    prints_its_fields = is_dataclass and class_member(cls, "__str__") is object.__str__
+    if prints_its_fields or derives_from(cls, "types", "SimpleNamespace"):
         return lambda value: (0, (item for _, item in fields_of(value)))
     return lambda value: (0, ())
 
 
-_parts_for = IdentityCache(_choose_parts).get
+_measurer_for = IdentityCache(_choose_measurer).get

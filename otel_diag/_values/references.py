@@ -17,83 +17,95 @@ from typing import Any, NamedTuple
 from .static import MISSING, IdentityCache, class_member, derives_from, fields_of, instance_dict, members_of, mro_of
 from .tensors import describer_for
 
-ATOMS = frozenset(map(id, (int, float, bool, str, bytes, types.NoneType)))
+# Instances of these types refer to nothing. We compare ids, since hashing a class may run code of its metaclass.
+ATOM_TYPE_IDS = frozenset(map(id, (int, float, bool, str, bytes, types.NoneType)))
 
-# A template around the holder's expression, such as "{}.weight", and what it gives.
+# A dictionary key is written out in a path only within these limits.
+_MAX_KEY_DEPTH = 3
+_MAX_KEY_ITEMS = 8
+_MAX_KEY_LENGTH = 256
+_MAX_KEY_BITS = 256
+
+# A step and the object that it gives. A step is a template around the holder's expression, such as "{}.weight".
 Reference = tuple[str, Any]
 
 
 class _Framework(NamedTuple):
+    """A library whose modules keep parameters, buffers and submodules in dictionaries, which we call registries."""
+
     library: str
-    base: str
-    children: str  # The dictionary of submodules; parameters and buffers have the same names in both.
+    base: str  # The base class of its modules.
+    children: str  # The registry of submodules. The other two have the same names in every framework.
 
 
 _FRAMEWORKS = (_Framework("torch.nn", "Module", "_modules"), _Framework("paddle.nn", "Layer", "_sub_layers"))
 
 
-class _Shape(NamedTuple):
+class _Access(NamedTuple):
     """How a class answers `x.name` and `x[key]`."""
 
-    plain_attributes: bool
-    container: Any = None
-    registries: tuple[str, ...] = ()
-    subscript: str = ""  # The framework's class that supplies `__getitem__`.
-    framework_attributes: bool = False
+    has_plain_attributes: bool  # No `__getattribute__` written in Python is in the way.
+    container: Any = None  # The built-in container whose `__getitem__` it uses.
+    registries: tuple[str, ...] = ()  # The registry of submodules is the last.
+    getitem_class: str = ""  # The framework's class that supplies `__getitem__`.
+    has_framework_getattr: bool = False
 
 
 def references_from(value: Any) -> Iterator[Reference]:
+    """What `value` refers to. Classes and tensors are not looked into."""
     cls = type(value)
-    if id(cls) in ATOMS or issubclass(cls, type) or describer_for(cls):
+    if id(cls) in ATOM_TYPE_IDS or issubclass(cls, type) or describer_for(cls):
         return
     if cls is types.MethodType:
-        yield from (("{}.__self__", value.__self__), ("{}.__func__", value.__func__))
+        yield "{}.__self__", value.__self__
+        yield "{}.__func__", value.__func__
         return
     if cls is types.FunctionType:
         yield from _function_references(value)
-    shape = _shape_of(cls)
-    if shape.container is dict:
+    access = _access_of(cls)
+    if access.container is dict:
         for key, item in dict.items(value):
             if _is_literal(key):
                 yield f"{{}}[{key!r}]", item
-    elif shape.container:
-        for index, item in enumerate(shape.container.__iter__(value)):
+    elif access.container:
+        for index, item in enumerate(access.container.__iter__(value)):
             yield f"{{}}[{index}]", item
-    if shape.plain_attributes:
+    if access.has_plain_attributes:
         for name, item in fields_of(value):
-            if name not in shape.registries and _reads_back(value, name, item):
-                yield _attribute(name), item
-        for registry in shape.registries:
-            yield from _registered(value, shape, registry)
+            if name not in access.registries and _reads_back(value, name, item):
+                yield _attribute_step(name), item
+        for registry in access.registries:
+            yield from _registry_references(value, access, registry)
 
 
-def _describe(cls: type) -> _Shape:
-    lookup = class_member(cls, "__getitem__")
+def _find_access(cls: type) -> _Access:
+    getitem = class_member(cls, "__getitem__")
     containers = (each for each in (dict, list, tuple, deque) if issubclass(cls, each))
-    shape = _Shape(
-        type(class_member(cls, "__getattribute__")) is types.WrapperDescriptorType,
-        next((each for each in containers if lookup is members_of(each)["__getitem__"]), None),
+    access = _Access(
+        has_plain_attributes=type(class_member(cls, "__getattribute__")) is types.WrapperDescriptorType,
+        container=next((each for each in containers if getitem is members_of(each)["__getitem__"]), None),
     )
     for framework in _FRAMEWORKS:
         if derives_from(cls, framework.library, framework.base):
-            return shape._replace(
+            return access._replace(
                 registries=("_parameters", "_buffers", framework.children),
-                subscript=_supplier(cls, "__getitem__", framework.library),
-                framework_attributes=_supplier(cls, "__getattr__", framework.library) == framework.base,
+                getitem_class=_supplying_class(cls, "__getitem__", framework.library),
+                has_framework_getattr=_supplying_class(cls, "__getattr__", framework.library) == framework.base,
             )
-    return shape
+    return access
 
 
-_shape_of = IdentityCache(_describe).get
+_access_of = IdentityCache(_find_access).get
 
 
-def _supplier(cls: type, method: str, library: str) -> str:
+def _supplying_class(cls: type, method: str, library: str) -> str:
     """The name of the library's class from which `cls` gets a method; empty if it comes from elsewhere."""
     owner = next((base for base in mro_of(cls) if method in members_of(base)), MISSING)
     return next((name for name, member in vars(sys.modules[library]).items() if member is owner), "")
 
 
 def _reads_back(value: object, name: str, item: object) -> bool:
+    """Whether `value.name` gives the stored `item`, with no property or other data descriptor in the way."""
     member = class_member(type(value), name)
     if type(member) is types.MemberDescriptorType:
         try:
@@ -103,49 +115,58 @@ def _reads_back(value: object, name: str, item: object) -> bool:
     return member is MISSING or all(class_member(type(member), hook) is MISSING for hook in ("__set__", "__delete__"))
 
 
-def _registered(module: object, shape: _Shape, registry: str) -> Iterator[Reference]:
+def _registry_references(module: object, access: _Access, registry: str) -> Iterator[Reference]:
+    """The entries of one of a module's registries, each by the most usual expression that is sure to give it."""
     stored = instance_dict(module)
     entries: Any = stored.get(registry)
     if not issubclass(type(entries), dict):
         return
-    subscripted = registry == ("_parameters" if shape.subscript.startswith("Parameter") else shape.registries[-1])
+    # `module[key]` reads the parameters of a ParameterList or a ParameterDict, and the submodules of anything else.
+    getitem_registry = "_parameters" if access.getitem_class.startswith("Parameter") else access.registries[-1]
+    is_keyed = registry == getitem_registry and access.getitem_class.endswith("Dict")
+    is_indexed = registry == getitem_registry and access.getitem_class.endswith(("List", "Sequential"))
     for position, (name, item) in enumerate(list(dict.items(entries))):
-        if subscripted and shape.subscript.endswith("Dict"):
+        if is_keyed:
             yield f"{{}}[{name!r}]", item
-        elif subscripted and shape.subscript.endswith(("List", "Sequential")) and name == str(position):
+        elif is_indexed and name == str(position):
             yield f"{{}}[{position}]", item
         elif stored.get(name, MISSING) is item:
-            continue  # Already listed as a plain attribute.
-        elif shape.framework_attributes and name not in stored and class_member(type(module), name) is MISSING:
-            yield _attribute(name), item
+            continue  # It is already listed as a plain attribute.
+        elif access.has_framework_getattr and name not in stored and class_member(type(module), name) is MISSING:
+            yield _attribute_step(name), item
         else:
             yield f"{{}}.{registry}[{name!r}]", item
 
 
-def _attribute(name: str) -> str:
+def _attribute_step(name: str) -> str:
     plain = name.isidentifier() and name.isascii() and not keyword.iskeyword(name)
     return "{}." + name if plain else f"getattr({{}}, {name!r})"
 
 
 def _is_literal(key: Any, depth: int = 0) -> bool:
+    """Whether the key's `repr` is a short expression that gives an equal key."""
     cls = type(key)
     if cls is tuple:
-        return depth < 3 and len(key) <= 8 and all(_is_literal(part, depth + 1) for part in key)
+        return (
+            depth < _MAX_KEY_DEPTH and len(key) <= _MAX_KEY_ITEMS and all(_is_literal(part, depth + 1) for part in key)
+        )
     if cls is str or cls is bytes:
-        return len(key) <= 256
+        return len(key) <= _MAX_KEY_LENGTH
     if cls is int:
-        return bool(key.bit_length() <= 256)
-    return math.isfinite(key) if cls is float else id(cls) in ATOMS
+        return bool(key.bit_length() <= _MAX_KEY_BITS)
+    return math.isfinite(key) if cls is float else id(cls) in ATOM_TYPE_IDS
 
 
 def _function_references(function: types.FunctionType) -> Iterator[Reference]:
+    """The variables of a function's closure, and the globals that its code names."""
     for index, cell in enumerate(function.__closure__ or ()):
         try:
             yield f"{{}}.__closure__[{index}].cell_contents", cell.cell_contents
         except ValueError:
-            continue  # Not assigned yet.
-    # Only the globals that it names: all of them would lead through the whole interpreter.
-    codes, named = [function.__code__], {}
+            continue  # The variable has not been assigned yet.
+    # Following every global, or any module, would lead through the whole interpreter.
+    codes = [function.__code__]
+    named: dict[str, None] = {}
     for code in codes:
         named.update(dict.fromkeys(code.co_names))
         codes += [each for each in code.co_consts if type(each) is types.CodeType]

@@ -1,4 +1,4 @@
-"""SARIF 2.1.0 as plain data."""
+"""Builds the objects of SARIF 2.1.0, the format for results of analysis tools, as plain data."""
 
 from __future__ import annotations
 
@@ -21,7 +21,8 @@ class Sarif(dict[str, Any]):
     """One SARIF object. `result["ruleId"]` can also be read and set as `result.rule_id`, and is None if absent."""
 
     def __init__(self, items: Iterable[tuple[str, Any]] = (), /, **members: Any) -> None:
-        super().__init__(items)  # How `dataclasses.asdict` copies it, when it is inside one of torch's objects.
+        # `dataclasses.asdict` passes `items` when it copies one of torch's objects that has this one inside.
+        super().__init__(items)
         self.update((camel_case(name), value) for name, value in members.items() if value is not None)
 
     def __getattr__(self, name: str) -> Any:
@@ -34,21 +35,25 @@ class Sarif(dict[str, Any]):
 
 
 def text(content: object, **more: Any) -> Sarif | None:
+    """An object with a `text` member, such as a message, or None if there is no content."""
     return None if content is None else Sarif(text=str(content), **more)
 
 
 def log(runs: list[Any]) -> Sarif:
+    """The top object of a SARIF file."""
     return Sarif(**{"$schema": SCHEMA}, version="2.1.0", runs=runs)
 
 
 def uri(path: str) -> str:
+    """A file's path as the URI reference that SARIF requires."""
     if "://" in path:
         return path
-    if PureWindowsPath(path).drive and PureWindowsPath(path).is_absolute() and not path.startswith("/"):
-        return "file:///" + quote(PureWindowsPath(path).as_posix(), safe="/:")
+    on_windows = PureWindowsPath(path)
+    if on_windows.drive and on_windows.is_absolute() and not path.startswith("/"):
+        return "file:///" + quote(on_windows.as_posix(), safe="/:")
     return quote(path.replace(os.sep, "/"), errors="backslashreplace")
 
 
 def distinct(items: Iterable[Any]) -> list[Any]:
-    """For the arrays in which SARIF forbids repeats."""
+    """The items without repeats, which SARIF forbids in some arrays."""
     return list({json.dumps(item, default=repr): item for item in items}.values())

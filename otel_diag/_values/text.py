@@ -1,14 +1,15 @@
-"""Text that every exporter can encode and Jaeger can show."""
+"""Makes text that every exporter can encode and Jaeger can show."""
 
 from __future__ import annotations
 
 import re
 
-# Badger accepts a span with a value of about 65,000 bytes, and then drops it.
+# Badger, the local Jaeger's storage, accepts a span with a value of about 65,000 bytes, and then drops it.
 LARGEST_VALUE = 60_000
 STACK_TRACE_BYTES = 32 * 1024
+_ELLIPSIS_BYTES = 3
 
-# Compiled at first use: doing it here would be a good part of the time that `import otel_diag` takes.
+# These are compiled at first use. Doing it here would be a good part of the time that `import otel_diag` takes.
 _COLOURS = r"\x1b\[[0-9;?]*[ -/]*[@-~]"
 _UNSHOWABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]"
 
@@ -22,20 +23,21 @@ def clean(text: str) -> str:
 
 
 def clip(text: str, limit: int, *, keep_end: bool = False) -> str:
-    """Clean text cut to `limit` bytes of UTF-8, with an ellipsis where it was cut."""
-    if len(text) * 4 <= limit:
+    """Cuts text that is already clean to `limit` bytes of UTF-8, with an ellipsis where it was cut."""
+    if len(text) * 4 <= limit:  # No character takes more than 4 bytes.
         return text
     data = text.encode()
     if len(data) <= limit:
         return text
-    room = max(limit - 3, 0)
+    room = max(limit - _ELLIPSIS_BYTES, 0)
     if keep_end:
         return "…" + data[len(data) - room :].decode(errors="ignore")
     return data[:room].decode(errors="ignore") + "…"
 
 
 def label(text: str, limit: int = 1024) -> str:
-    """A name or a key."""
+    """Cleans and clips a name or a key. It does not look for secrets."""
+    # Nearly every label needs neither. No character takes more than 4 bytes.
     if type(text) is str and len(text) * 4 <= limit and text.isprintable():
         return text
     return clip(clean(str.__getitem__(text, slice(limit + 1))), limit)
