@@ -1,4 +1,7 @@
-"""The files of a run: `<DIR>/runs/<run>/<stream>/<number>.seg`, with one stream for each writer."""
+"""Names, reads and writes the files of a run.
+
+A segment's path is `<DIR>/runs/<run>/<stream>/<number>.seg`, and each writer has a stream of its own.
+"""
 
 from __future__ import annotations
 
@@ -15,13 +18,21 @@ from .records import Natural
 
 T = TypeVar("T")
 
+# Writers number their segments 0, 2, 4 and so on. What retention keeps of those up to N becomes segment N + 1.
+SEGMENT_STEP = 2
+
+_MAX_JSON_BYTES = 4096
 _STREAM_NAME = re.compile(r"[0-9a-f]{16}-\d+")
 _SEGMENT_NAME = re.compile(r"(\d{8,})\.seg")
 _CURSOR_NAME = re.compile(r"sent-(\w+)\.json")
 
 
 class Position(NamedTuple):
-    """A place in a stream. Past its last record come the spans left open, of which `unfinished` counts the first."""
+    """A place in a stream.
+
+    The spans that a dead process left open are sent after its last record. `unfinished` counts how many of those lie
+    before this place.
+    """
 
     segment: int = 0
     offset: int = 0
@@ -29,21 +40,32 @@ class Position(NamedTuple):
 
 
 class Cursor(msgspec.Struct):
-    """Every span that ended by `position` has been delivered or, if counted in `rejected`, refused for good."""
+    """How far a stream has been sent to one destination.
+
+    Every span that ended by `position` has been delivered or, if counted in `rejected`, refused for good.
+    """
 
     position: Position = Position()
-    spans: int = 0
+    spans: int = 0  # This includes the rejected ones.
     rejected: int = 0
-    done: bool = False
+    done: bool = False  # The stream has ended, and nothing of it is left to send.
 
 
 class Death(msgspec.Struct, omit_defaults=True):
+    """How and when a stream's process ended, as far as `otel-diag run` knows."""
+
     signal: str | None = None
     code: int | None = None
     time: Natural = 0
 
 
+def is_compacted(segment_number: int) -> bool:
+    """Whether a segment was made by compaction, and not by a writer."""
+    return segment_number % SEGMENT_STEP != 0
+
+
 def make_private_folder(path: str) -> None:
+    """Makes a folder and its missing parents for this user alone. `os.makedirs` gives its mode only to the last."""
     if not os.path.isdir(path):
         if (parent := os.path.dirname(path)) != path:
             make_private_folder(parent)
@@ -51,10 +73,12 @@ def make_private_folder(path: str) -> None:
 
 
 def open_private(path: str) -> int:
+    """Creates or empties a file for this user alone, and returns its descriptor."""
     return os.open(path, os.O_RDWR | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0), 0o600)
 
 
 def replace_file(path: str, data: bytes) -> None:
+    """Writes a file so that a reader sees either all of the old content or all of the new."""
     temporary = f"{path}.{os.getpid()}.tmp"
     with open(open_private(temporary), "wb") as file:
         file.write(data)
@@ -62,6 +86,7 @@ def replace_file(path: str, data: bytes) -> None:
 
 
 def names_in(folder: str) -> list[str]:
+    """The sorted names in a folder, or none if it cannot be read."""
     try:
         return sorted(os.listdir(folder))
     except OSError:
@@ -74,16 +99,20 @@ def runs_folder(folder: str) -> str:
 
 
 def streams_of(run: str) -> list[Stream]:
-    """Oldest first."""
+    """The streams in a run's folder, oldest first."""
     return [Stream(os.path.join(run, name)) for name in names_in(run) if _STREAM_NAME.fullmatch(name)]
 
 
 def shipping_lock(run: str, destination_key: str) -> str:
+    """The path of the lock that a process holds while it sends this run to that destination."""
     return os.path.join(run, f"ship-{destination_key}.lock")
 
 
 class Stream:
-    """Writers number their segments 0, 2, 4...; what retention keeps of those up to N becomes segment N + 1."""
+    """The folder of one writer: its segments, its lock, a cursor for each destination, and how its process ended.
+
+    The folder's name is the start time in hexadecimal, a hyphen and the process id.
+    """
 
     def __init__(self, path: str) -> None:
         self.path = path
@@ -92,48 +121,59 @@ class Stream:
 
     @classmethod
     def new(cls, run: str, started: int) -> Stream:
+        """The stream for a new writer of this process. Its folder is not made yet."""
         return cls(os.path.join(run, f"{started:016x}-{os.getpid()}"))
 
     @property
     def started(self) -> int:
-        return int(self.name[:16], 16)
+        return int(self.name.partition("-")[0], 16)
 
     @property
     def pid(self) -> int:
-        return int(self.name[17:])
+        return int(self.name.partition("-")[2])
 
     def is_alive(self) -> bool:
+        """Whether its writer may still add to it."""
         return is_held(self.lock_path)
 
     def segment_path(self, number: int) -> str:
         return os.path.join(self.path, f"{number:08d}.seg")
 
     def segments(self) -> list[int]:
+        """The numbers of its segments, in order."""
         return sorted(int(match[1]) for name in names_in(self.path) if (match := _SEGMENT_NAME.fullmatch(name)))
 
     def read(self, number: int, offset: int = 0, *, growing: bool = False) -> bytes:
+        """A segment's bytes from `offset` on. `growing` says that the writer may still be appending to it."""
         with open(self.segment_path(number), "rb", buffering=0) as file:
             file.seek(offset)
             if growing and offset and not file.read(FRAME.size).startswith(MARK):
-                return b""  # Spares an idle follower from reading the empty rest.
+                return b""  # There is no new frame, so an idle follower need not read all the zeros that follow.
             file.seek(offset)
-            return file.read(max(min(os.fstat(file.fileno()).st_size, MAX_SEGMENT) - offset, 0))
+            size = min(os.fstat(file.fileno()).st_size, MAX_SEGMENT)
+            return file.read(max(size - offset, 0))
 
     def cursor(self, key: str) -> Cursor:
         return self._load(f"sent-{key}.json", Cursor) or Cursor()
 
     def cursors(self) -> dict[str, Cursor]:
-        return {m[1]: self.cursor(m[1]) for name in names_in(self.path) if (m := _CURSOR_NAME.fullmatch(name))}
+        """Every saved cursor, by the key of its destination."""
+        keys = [match[1] for name in names_in(self.path) if (match := _CURSOR_NAME.fullmatch(name))]
+        return {key: self.cursor(key) for key in keys}
 
     def save_cursor(self, key: str, cursor: Cursor) -> None:
         replace_file(os.path.join(self.path, f"sent-{key}.json"), msgspec.json.encode(cursor))
 
     def delivered(self, destinations: list[str]) -> Cursor:
-        """How far the stream has reached all of its own destinations, or any one other."""
+        """How far the stream counts as delivered.
+
+        That is as far as it has reached all of `destinations`, for which it was recorded, or as far as it has been sent
+        to any other, whichever is further.
+        """
         cursors = self.cursors()
         own = [cursors.pop(key, Cursor()) for key in destinations]
-        candidates = [min(own, key=_progress, default=Cursor()), *cursors.values()]
-        return max(candidates, key=_progress)
+        slowest_own = min(own, key=_progress, default=Cursor())
+        return max([slowest_own, *cursors.values()], key=_progress)
 
     def death(self) -> Death:
         return self._load("death.json", Death) or Death()
@@ -142,9 +182,10 @@ class Stream:
         replace_file(os.path.join(self.path, "death.json"), msgspec.json.encode(death))
 
     def _load(self, name: str, kind: type[T]) -> T | None:
+        """Reads one of the stream's JSON files, or gives None if it is missing or damaged."""
         try:
             with open(os.path.join(self.path, name), "rb") as file:
-                return msgspec.json.decode(file.read(4096), type=kind)
+                return msgspec.json.decode(file.read(_MAX_JSON_BYTES), type=kind)
         except (OSError, ValueError, msgspec.DecodeError):
             reraise_signal_exception()
             return None

@@ -1,4 +1,4 @@
-"""The bytes of a segment: a header, then checksummed frames."""
+"""Writes and reads the bytes of a segment: a header, and then one checksummed frame for each record."""
 
 from __future__ import annotations
 
@@ -12,32 +12,43 @@ from .records import Record
 
 VERSION = 1
 SIGNATURE = b"OTELDIAG"
-# Neither byte occurs in UTF-8, so recorded text cannot pose as a frame while a reader looks for the next one.
+# Every frame begins with this. Neither byte occurs in UTF-8, so recorded text cannot pose as a frame while a reader
+# looks for the next one.
 MARK = b"\xc1\xf5"
 MAX_RECORD = 4 << 20
 MAX_SEGMENT = 16 << 20
 
-_HEADER = struct.Struct("<8sII")
-HEADER_SIZE = _HEADER.size + 4
-FRAME = struct.Struct("<2sII")
+_HEADER = struct.Struct("<8sII")  # The signature, the version and the allocated size. Their checksum follows.
+_CHECKSUM_SIZE = 4
+HEADER_SIZE = _HEADER.size + _CHECKSUM_SIZE
+FRAME = struct.Struct("<2sII")  # The mark, and the length and checksum of the record that follows.
+
+# A scan may spend this many times its data's size on frames that prove false. Without a limit, crafted frames could
+# make it take quadratic time.
+_WASTE_FACTOR = 8
 
 encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Record).decode
 
 
 class NewerFormat(Exception):
-    pass
+    """Raised for a segment that a later release wrote, in a format that this one cannot read."""
 
 
 def header(allocated: int) -> bytes:
+    """The header of a segment of `allocated` bytes."""
     fields = _HEADER.pack(SIGNATURE, VERSION, allocated)
-    return fields + crc32(fields).to_bytes(4, "little")
+    return fields + _header_checksum(fields)
+
+
+def _header_checksum(fields: bytes) -> bytes:
+    return crc32(fields).to_bytes(_CHECKSUM_SIZE, "little")
 
 
 def read_header(data: bytes, name: str) -> int | None:
     """The size that the writer allocated, or None if the header is damaged."""
     fields = data[: _HEADER.size]
-    if data[_HEADER.size : HEADER_SIZE] != crc32(fields).to_bytes(4, "little") or not fields.startswith(SIGNATURE):
+    if data[_HEADER.size : HEADER_SIZE] != _header_checksum(fields) or not fields.startswith(SIGNATURE):
         return None
     _, version, allocated = _HEADER.unpack(fields)
     if version > VERSION:
@@ -52,15 +63,18 @@ def frame(record: object) -> bytes:
     return FRAME.pack(MARK, len(payload), crc32(payload)) + payload
 
 
-def scan(data: bytes, at: int, damaged: Callable[[int, str], None] | None) -> Iterator[tuple[Record, int]]:
+def scan(data: bytes, at: int, report_damage: Callable[[int, str], None] | None) -> Iterator[tuple[Record, int]]:
     """Yields each record from `at` on, with the offset behind it.
 
-    Without `damaged` the segment is still being written, and the first bad frame is merely its present end.
+    At a bad frame it calls `report_damage` with the offset and the problem, and searches on for a good one. Pass None
+    for a segment that is still being written, where the first bad frame is merely the present end.
     """
-    size, unpack, frame_size = len(data), FRAME.unpack_from, FRAME.size
-    # Checksumming frames that prove false is rationed, so that crafted ones cannot take quadratic time.
-    ration = 8 * size + MAX_RECORD
-    searching = False
+    # The loop runs for every record, so it uses local names and calls no helpers.
+    size = len(data)
+    unpack = FRAME.unpack_from
+    frame_size = FRAME.size
+    bytes_left_to_waste = _WASTE_FACTOR * size + MAX_RECORD
+    is_searching = False  # We are inside a stretch of damage, which has been reported.
     while at < size:
         problem = "a record is cut short"
         if at + frame_size <= size:
@@ -78,19 +92,25 @@ def scan(data: bytes, at: int, damaged: Callable[[int, str], None] | None) -> It
                     except (msgspec.DecodeError, ValueError, RecursionError, MemoryError):
                         problem = "a record is not valid"
                     else:
-                        searching, at = False, end
+                        is_searching = False
+                        at = end
                         yield record, end
                         continue
                 else:
                     problem = "a record is torn or damaged"
-                ration -= length
-        if damaged is None or (not searching and data.count(0, at) == size - at):
+                bytes_left_to_waste -= length
+
+        # There is no good frame at this offset.
+        if report_damage is None:
             return
-        if not searching:
-            damaged(at, problem)
-        if ration < 0:
-            damaged(at, "too much damage to read on")
+        if not is_searching:
+            if data.count(0, at) == size - at:
+                return  # Only zeros are left, which is room that the writer never used.
+            report_damage(at, problem)
+        if bytes_left_to_waste < 0:
+            report_damage(at, "too much damage to read on")
             return
-        searching, at = True, data.find(MARK, at + 1)
+        is_searching = True
+        at = data.find(MARK, at + 1)
         if at < 0:
             return

@@ -1,6 +1,7 @@
 """File locks that the system releases when their holder dies.
 
-`filelock` has no shared mode, in which many readers can ask whether a writer lives without misleading each other.
+We do not use `filelock`, because it has no shared mode. Without one, a reader that tries a lock to learn whether the
+writer lives would look like that writer to another reader.
 """
 
 from __future__ import annotations
@@ -12,12 +13,16 @@ import time
 
 from .._guard import reraise_signal_exception
 
+# A pinned lock's file gets this unusual size, by which `unmap` recognises it.
 _PIN_BYTES = 11
 # `flock` has no timeout, so waiting is polling. It starts quickly, since most locks are held only for a moment.
 _SHORTEST_PAUSE = 0.001
 _LONGEST_PAUSE = 0.05
+_PAUSE_GROWTH = 1.2
+
 _held: set[Lock] = set()
-_abandoned: list[mmap.mmap] = []
+# These maps are kept alive, since the garbage collector would close descriptors that are no longer ours.
+_abandoned_maps: list[mmap.mmap] = []
 
 if sys.platform == "win32":
     import msvcrt
@@ -29,7 +34,7 @@ if sys.platform == "win32":
         os.lseek(descriptor, 0, os.SEEK_SET)
         msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1)
 
-    _BUSY = PermissionError
+    _BUSY_ERROR = PermissionError
 else:
     import fcntl
 
@@ -39,9 +44,10 @@ else:
     def _unlock(descriptor: int) -> None:
         fcntl.flock(descriptor, fcntl.LOCK_UN)
 
-    _BUSY = BlockingIOError
+    _BUSY_ERROR = BlockingIOError
 
     def _forget_in_child() -> None:
+        """A forked child shares its parent's locks. It closes its descriptors, but to unlock would unlock for both."""
         for lock in list(_held):
             lock.release(unlock=False)
 
@@ -49,9 +55,11 @@ else:
 
 
 class Lock:
+    """An exclusive lock on the file at `path`, which is created if need be."""
+
     def __init__(self, path: str) -> None:
         self.path = path
-        self._open: tuple[int, os.stat_result] | None = None
+        self._open: tuple[int, os.stat_result] | None = None  # The locked file's descriptor and identity.
         self._pin: mmap.mmap | None = None
 
     @property
@@ -66,26 +74,26 @@ class Lock:
             if time.monotonic() >= deadline:
                 return False
             time.sleep(pause)
-            pause = min(pause * 1.2, _LONGEST_PAUSE)
+            pause = min(pause * _PAUSE_GROWTH, _LONGEST_PAUSE)
         return True
 
     def _try_acquire(self) -> bool:
-        if self._open is not None and not self._is_current(self._open[1]):
+        if self._open is not None and not self._is_still_at_path(self._open[1]):
             self.release()  # Its file has been deleted, and another process could lock a new one.
         if self._open is None:
             descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
             try:
-                _try_lock(descriptor, False)
+                _try_lock(descriptor, shared=False)
             except OSError as error:
                 os.close(descriptor)
-                if isinstance(error, _BUSY):
+                if isinstance(error, _BUSY_ERROR):
                     return False
                 raise
             self._open = descriptor, os.fstat(descriptor)
             _held.add(self)
         return True
 
-    def _is_current(self, identity: os.stat_result) -> bool:
+    def _is_still_at_path(self, identity: os.stat_result) -> bool:
         try:
             return os.path.samestat(os.stat(self.path), identity)
         except OSError:
@@ -99,9 +107,11 @@ class Lock:
             self._pin = mmap.mmap(self._open[0], _PIN_BYTES)
 
     def release(self, *, unlock: bool = True) -> None:
+        """Lets go of the lock, if it is held. Without `unlock` it only closes this process's descriptor."""
         if self._open is None:
             return
-        (descriptor, identity), self._open = self._open, None
+        descriptor, identity = self._open
+        self._open = None
         _held.discard(self)
         if self._pin is not None:
             unmap(self._pin, _PIN_BYTES)
@@ -116,30 +126,35 @@ class Lock:
 
 
 def unmap(mapping: mmap.mmap, file_size: int) -> None:
-    """A map keeps a descriptor. After a daemon has closed them all, that number is not ours to close."""
+    """Closes a map of a file of `file_size` bytes, if that is safe.
+
+    Closing a map closes a descriptor that it keeps. After a daemon has closed all descriptors, that number may belong
+    to another file, which shows in the size. Such a map is left open.
+    """
     try:
         if mapping.closed or mapping.size() == file_size:
             return mapping.close()
     except OSError:
         reraise_signal_exception()
-    mapping.seek(0, os.SEEK_END)
-    _abandoned.append(mapping)
+    mapping.seek(0, os.SEEK_END)  # Writing to it now fails, as if it were closed.
+    _abandoned_maps.append(mapping)
 
 
 def is_held(path: str) -> bool:
-    if any(lock.path == path for lock in list(_held)):  # True even if the file has been deleted.
-        return True
+    """Whether any process holds the lock at `path`."""
+    if any(lock.path == path for lock in list(_held)):
+        return True  # We know of our own locks even if their files have been deleted.
     try:
         descriptor = os.open(path, os.O_RDONLY)
     except OSError:
         reraise_signal_exception()
         return False
     try:
-        _try_lock(descriptor, True)
+        _try_lock(descriptor, shared=True)
         _unlock(descriptor)
     except OSError as error:
         reraise_signal_exception()
-        return isinstance(error, _BUSY)
+        return isinstance(error, _BUSY_ERROR)
     finally:
         os.close(descriptor)
     return False

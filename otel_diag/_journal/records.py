@@ -9,14 +9,39 @@ from typing import Annotated, final
 
 from msgspec import Meta, Struct
 
-PROCESS, SITE, START, END, SET, EVENT, STEP, STEP_END, STATUS, LINK, RENAME, ESCAPE, NOTE, TRIM, DROP, SEAL = range(16)
+# These are the tags of the records.
+PROCESS = 0
+SITE = 1
+START = 2
+END = 3
+SET = 4
+EVENT = 5
+STEP = 6
+STEP_END = 7
+STATUS = 8
+LINK = 9
+RENAME = 10
+ESCAPE = 11
+NOTE = 12
+TRIM = 13
+DROP = 14
+SEAL = 15
 
-# Start.flags
-SAMPLED, HOSTED, LOCAL_ROOT, REMOTE_PARENT = 1, 2, 4, 8
-# Status.code, as in OTLP
-UNSET, OK, ERROR = range(3)
-# Seal.then
-NEXT_SEGMENT, EXITED, IN_MEMORY = range(3)
+# These are the bits of `Start.flags`.
+SAMPLED = 1
+HOSTED = 2  # The span belongs to the application's tracer, which exports it.
+LOCAL_ROOT = 4  # No span of ours in this process encloses it.
+REMOTE_PARENT = 8
+
+# These are the values of `Status.code`, as in OTLP.
+UNSET = 0
+OK = 1
+ERROR = 2
+
+# These are the values of `Seal.then`, which says what follows a segment.
+NEXT_SEGMENT = 0
+EXITED = 1
+IN_MEMORY = 2  # The disk failed, and the writer went on in memory.
 
 Natural = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Integer = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
@@ -27,11 +52,13 @@ Attributes = dict[str, Scalar | list[Scalar]]
 
 
 def is_ours_to_send(flags: int) -> bool:
-    """Whether sending this span is up to us."""
+    """Whether a span with these flags is sampled, and is not exported by the application's tracer."""
     return flags & (SAMPLED | HOSTED) == SAMPLED
 
 
 class Limits(Struct, frozen=True, omit_defaults=True):
+    """The user's limits on a span's attributes, events and links, and on the length of a value. Export applies them."""
+
     attributes: Natural | None = None
     length: Natural | None = None
     events: Natural | None = None
@@ -39,20 +66,22 @@ class Limits(Struct, frozen=True, omit_defaults=True):
 
 
 class ProcessInfo(Struct):
+    """Describes the process that wrote a stream. The names of the fields are part of the format."""
+
     run: str = ""
     pid: Natural = 0
     started: Natural = 0
-    top: bool = False
+    top: bool = False  # This process began the run.
     command: list[str] = []
     cwd: str = ""
     resource: Attributes = {}
-    destinations: list[str] = []
+    destinations: list[str] = []  # These are their keys, since an address may hold a secret.
     limits: Limits | None = None
-    version: str = ""
+    version: str = ""  # This is the release of otel_diag.
 
 
 class _Record(Struct, array_like=True, gc=False):
-    pass
+    """The base of all records. The order of their fields is part of the format."""
 
 
 @final
@@ -76,6 +105,8 @@ class Site(_Record, tag=SITE):
 
 @final
 class Start(_Record, tag=START):
+    """A span begins. `arguments` go with the site's `parameters`, and `name` replaces the site's if it is given."""
+
     span: SpanId
     time: Natural
     site: Natural
@@ -86,12 +117,14 @@ class Start(_Record, tag=START):
     arguments: list[Scalar | None]
     attributes: Attributes | None = None
     name: str | None = None
-    ancestor: SpanId | None = None  # Our nearest span above, where the parent is another library's.
+    ancestor: SpanId | None = None  # This is our nearest enclosing span, if the parent is another library's.
     trace_state: str | None = None
 
 
 @final
 class End(_Record, tag=END):
+    """A span ends."""
+
     span: SpanId
     time: Natural
     result: Scalar | None
@@ -99,12 +132,16 @@ class End(_Record, tag=END):
 
 @final
 class Set(_Record, tag=SET):
+    """Adds attributes to a span, or replaces them."""
+
     span: SpanId
     attributes: Attributes
 
 
 @final
 class Event(_Record, tag=EVENT):
+    """Adds an event to a span."""
+
     span: SpanId
     time: Natural
     name: str
@@ -113,6 +150,8 @@ class Event(_Record, tag=EVENT):
 
 @final
 class Step(_Record, tag=STEP):
+    """A step begins. That is a call which is recorded as an event of `span`, and not as a span of its own."""
+
     span: SpanId
     id: Natural
     time: Natural
@@ -123,6 +162,8 @@ class Step(_Record, tag=STEP):
 
 @final
 class StepEnd(_Record, tag=STEP_END):
+    """The step with this `id` ends. It has `attributes` if it failed."""
+
     span: SpanId
     id: Natural
     result: Scalar | None
@@ -131,6 +172,8 @@ class StepEnd(_Record, tag=STEP_END):
 
 @final
 class Status(_Record, tag=STATUS):
+    """Sets a span's status."""
+
     span: SpanId
     code: Annotated[int, Meta(ge=UNSET, le=ERROR)]
     message: str
@@ -138,6 +181,8 @@ class Status(_Record, tag=STATUS):
 
 @final
 class Link(_Record, tag=LINK):
+    """Links a span to the span `target` of the trace `trace`."""
+
     span: SpanId
     trace: TraceId
     target: SpanId
@@ -146,6 +191,8 @@ class Link(_Record, tag=LINK):
 
 @final
 class Rename(_Record, tag=RENAME):
+    """Gives a span a new name."""
+
     span: SpanId
     name: str
 
@@ -170,7 +217,10 @@ class Note(_Record, tag=NOTE):
 
 @final
 class Trim(_Record, tag=TRIM):
-    """Earlier segments are gone, and all spans then open follow. The counts are cumulative."""
+    """Compaction has removed the earlier segments. The records of all spans that were still open follow.
+
+    `removed` counts the spans that all compactions so far have removed, and `unsent` those of them never delivered.
+    """
 
     removed: Natural
     unsent: Natural
@@ -178,12 +228,16 @@ class Trim(_Record, tag=TRIM):
 
 @final
 class Drop(_Record, tag=DROP):
+    """Compaction has removed this many of a span's events."""
+
     span: SpanId
     events: Natural
 
 
 @final
 class Seal(_Record, tag=SEAL):
+    """Closes a segment, and says what follows it. The counts are those of the whole stream so far."""
+
     then: Natural
     spans_to_send: Natural
     failures: Natural

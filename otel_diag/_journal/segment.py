@@ -1,4 +1,4 @@
-"""One segment being written: a mapped file, so that the kernel has each record the moment it is appended."""
+"""Writes one segment. It is a mapped file, so that the kernel has each record the moment it is appended."""
 
 from __future__ import annotations
 
@@ -13,45 +13,58 @@ from .folders import open_private
 from .framing import FRAME, MARK, header
 from .locks import unmap
 
+# The last bytes of a segment are left out of its map, so that there is always room for the seal.
 SEAL_ROOM = 64
 
 
 class Segment:
-    """`append` adds a whole frame or raises ValueError. With a GIL it is atomic, so writers need no lock."""
+    """The segment that a writer is filling. It is in the file `path`, or only in memory if that is None.
+
+    `append` adds whole frames, or raises ValueError if the segment is full or stopped. With a GIL it is the map's own
+    `write`, which is atomic, so that threads need no lock.
+    """
 
     append: Callable[[bytes], object]
 
     def __init__(self, number: int, size: int, opening: bytes, path: str | None) -> None:
-        self.number, self.size, self.path = number, size, path
-        self.sites: set[int] = set()
-        self.used: int | None = None
+        self.number = number
+        self.size = size
+        self.path = path
+        self.sites: set[int] = set()  # The ids of the sites whose records it has.
+        self.used: int | None = None  # The size of its content, once it is stopped.
         opening = header(size) + opening
         self.map = _map_file(path, size, opening) if path else mmap.mmap(-1, size - SEAL_ROOM)
         self.map.write(opening)
-        self._turn = threading.RLock()
-        self.append = self.map.write if getattr(sys, "_is_gil_enabled", lambda: True)() else self._append_in_turn
+        self._lock = threading.RLock()
+        has_gil = getattr(sys, "_is_gil_enabled", lambda: True)()
+        self.append = self.map.write if has_gil else self._append_under_lock
 
-    def _append_in_turn(self, data: bytes) -> None:
-        with self._turn:
+    def _append_under_lock(self, data: bytes) -> None:
+        with self._lock:
             self.map.write(data)
 
     def stop(self) -> bytes:
         """Refuses further frames, and returns the content."""
-        with self._turn:
+        with self._lock:
             used = self.map.tell()
             self.map.seek(0, os.SEEK_END)
-        while self.map[used : used + len(MARK)] == MARK:  # Appended between those two calls.
-            used += FRAME.size + FRAME.unpack_from(self.map, used)[1]
+        # A thread that takes no lock may have appended frames between those two calls.
+        while self.map[used : used + len(MARK)] == MARK:
+            _, length, _ = FRAME.unpack_from(self.map, used)
+            used += FRAME.size + length
         self.used = used
         content = self.map[:used]
         self.unmap()
         return content
 
     def unmap(self) -> None:
-        unmap(self.map, self.size) if self.path else self.map.close()
+        if self.path:
+            unmap(self.map, self.size)
+        else:
+            self.map.close()
 
     def seal(self, frame: bytes) -> None:
-        """Ends a stopped segment, within room that it already has, and gives back the rest."""
+        """Writes the seal to a stopped segment's file, which already has room for it, and cuts off the unused rest."""
         if self.path and self.used is not None:
             with open(self.path, "r+b", buffering=0) as file:
                 file.seek(self.used)
@@ -60,6 +73,7 @@ class Segment:
 
 
 def _map_file(path: str, size: int, opening: bytes) -> mmap.mmap:
+    """Creates and maps a segment's file. It gets its name last, so that no reader finds it without its opening."""
     temporary = path + ".tmp"
     try:
         with open(open_private(temporary), "r+b") as file:
@@ -76,7 +90,7 @@ def _map_file(path: str, size: int, opening: bytes) -> mmap.mmap:
 
 
 def _allocate(descriptor: int, size: int) -> None:
-    """Takes the blocks now: a write into a hole of a mapped file on a full disk is a SIGBUS."""
+    """Takes the file's blocks now. On a full disk, a write into a hole of a mapped file would be a SIGBUS."""
     if hasattr(os, "posix_fallocate"):
         try:
             return os.posix_fallocate(descriptor, 0, size)

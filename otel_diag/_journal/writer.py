@@ -10,27 +10,41 @@ from zlib import crc32
 
 from .. import _signals
 from .._guard import SuppressRecording, log_warning_once, reraise_signal_exception
-from . import records as r
-from .folders import Position, Stream, make_private_folder
+from . import records
+from .folders import SEGMENT_STEP, Position, Stream, make_private_folder
 from .framing import FRAME, HEADER_SIZE, MARK, MAX_RECORD, encode, frame
 from .locks import Lock
 from .memory import HeldStream
 from .retention import Retention
 from .segment import SEAL_ROOM, Segment
 
+# Segments start small, so that a short run takes little room, and grow up to a share of the folder's cap.
 _FIRST_SEGMENT = 64 << 10
+_SEGMENT_GROWTH = 4
+_SEGMENTS_PER_CAP = 16
 _SMALLEST_SEGMENT = 16 << 10
 _LARGEST_SEGMENT = 1 << 20
+# The counts in a segment's opening record may grow between our measuring it and writing it.
+_OPENING_SLACK = 32
+
+# A record that is past MAX_RECORD has its values cut to these lengths.
+_SHRUNK_TEXT = 256
+_SHRUNK_ATTRIBUTES = 256
+_SHRUNK_LIST = 32
+_SHRUNK_TEXT_IN_LIST = 64
+
 _pack = FRAME.pack
 
 
 class SiteLike(Protocol):
+    """What a writer needs of a callsite: its id, and the Site record that defines it."""
+
     id: int
     record: tuple[Any, ...]
 
 
 class Journal(Protocol):
-    """What the recorder writes to. It keeps the two counts up, which spares readers from counting."""
+    """What the recorder writes to. The recorder keeps the two counts up to date, so that readers need not count."""
 
     spans_to_send: int
     failures: int
@@ -40,30 +54,38 @@ class Journal(Protocol):
 
 
 class Writer:
+    """Writes a new stream in the folder `run`, and goes on in memory if the disk fails.
+
+    `cap` is the most bytes for the whole journal folder. `on_new_segment` is called after each segment but the first
+    is opened, which may be the moment at which the writer has moved to memory.
+    """
+
     def __init__(
-        self, run: str, info: r.ProcessInfo, cap: int, stall_timeout: float, changed: Callable[[], None]
+        self, run: str, info: records.ProcessInfo, cap: int, stall_timeout: float, on_new_segment: Callable[[], None]
     ) -> None:
-        """`changed` is called after each new segment, which may be the first in memory."""
-        self.info, self.cap = info, cap
+        self.info = info
+        self.cap = cap
         self.spans_to_send = self.failures = 0
         self.closed = False
         self.stream = Stream.new(run, info.started)
         self.memory = HeldStream(self.stream.path)
         self._retention = Retention(self.stream, info.destinations, cap, stall_timeout)
-        self._largest = min(max(cap // 16, _SMALLEST_SEGMENT), _LARGEST_SEGMENT)
-        self._changed = changed
-        self._alive = Lock(self.stream.lock_path)
-        self._turn = threading.RLock()
+        self._largest_size = min(max(cap // _SEGMENTS_PER_CAP, _SMALLEST_SEGMENT), _LARGEST_SEGMENT)
+        self._on_new_segment = on_new_segment
+        self._alive_lock = Lock(self.stream.lock_path)  # Readers take the writer to be alive while this is held.
+        self._thread_lock = threading.RLock()
+        # These frames wait to be appended. It is None unless `_write_under_lock` is running.
         self._postponed: list[tuple[bytes, SiteLike | None]] | None = None
+        first_size = min(_FIRST_SEGMENT, self._largest_size)
         try:
             make_private_folder(self.stream.path)
-            self._alive.acquire()
-            self._alive.pin()
-            self._retention.reserve(min(_FIRST_SEGMENT, self._largest))
+            self._alive_lock.acquire()
+            self._alive_lock.pin()
+            self._retention.reserve(first_size)
         except OSError as error:
             reraise_signal_exception()
-            self._give_up_disk(error, 0)
-        self._segment = self._open(0, min(_FIRST_SEGMENT, self._largest))
+            self._give_up_disk(error, from_segment=0)
+        self._segment = self._open_segment(0, first_size)
 
     @property
     def in_memory(self) -> bool:
@@ -71,15 +93,21 @@ class Writer:
 
     @property
     def dropped(self) -> int:
+        """The unsent spans and events that this writer has removed to make room."""
         return self._retention.dropped + self.memory.dropped
 
     @property
     def position(self) -> Position:
-        with self._turn:
+        """The end of what has been written."""
+        with self._thread_lock:
             segment = self._segment
             return Position(segment.number, segment.map.tell() if segment.used is None else segment.used)
 
     def write(self, record: tuple[Any, ...], site: SiteLike | None = None) -> None:
+        """Appends a record, after that of its `site` if the present segment does not have it yet.
+
+        This runs for every record. It repeats the work of `frame` to save a call, and usually takes no lock.
+        """
         payload = encode(record)
         data = _pack(MARK, len(payload), crc32(payload)) + payload
         segment = self._segment
@@ -88,13 +116,15 @@ class Writer:
                 segment.append(data)
                 return
         except ValueError:
-            pass
+            pass  # The segment is full, or has been stopped.
         if not self.closed:
-            self._write_in_turn(data if len(payload) <= MAX_RECORD else _shrunk(record), site)
+            self._write_under_lock(data if len(payload) <= MAX_RECORD else _shrunk(record), site)
 
-    def _write_in_turn(self, data: bytes, site: SiteLike | None) -> None:
-        with self._turn:
-            if self._postponed is not None:  # A signal handler or a finaliser has interrupted this very method.
+    def _write_under_lock(self, data: bytes, site: SiteLike | None) -> None:
+        """The slow way to write, for a frame that needs a new segment or its site's record."""
+        with self._thread_lock:
+            if self._postponed is not None:
+                # A signal handler or a finaliser has interrupted this very method, which will append the frame for us.
                 self._postponed.append((data, site))
                 return
             self._postponed = waiting = [(data, site)]
@@ -111,107 +141,122 @@ class Writer:
             try:
                 segment.append(whole)
             except ValueError:
-                # An alarm's handler often raises TimeoutError, which is an OSError, and `os.path` swallows those.
+                # The alarm has to wait. Its handler often raises TimeoutError, an OSError that `os.path` would swallow.
                 with SuppressRecording(), _signals.held(_signals.ALARM):
-                    self._rotate(len(data) + (len(frame(site.record)) if site else 0))
+                    site_size = len(frame(site.record)) if site else 0
+                    self._rotate(len(data) + site_size)
             else:
                 if site is not None:
                     segment.sites.add(site.id)
                 return
 
     def _rotate(self, needed: int) -> None:
+        """Seals the present segment, and opens one with room for at least `needed` bytes of frames."""
         self.check_folder()
         old = self._segment
-        size = max(min(old.size * 4, self._largest), needed + self._overhead())
+        usual_size = min(old.size * _SEGMENT_GROWTH, self._largest_size)
+        size = max(usual_size, needed + self._overhead())
         try:
             if not self.in_memory:
                 self._retention.reserve(size)
         except OSError:
-            reraise_signal_exception()  # If it matters, creating the segment fails too.
-        self._seal(r.NEXT_SEGMENT)
+            reraise_signal_exception()  # If the error matters, creating the segment fails too.
+        self._seal(records.NEXT_SEGMENT)
         self.memory.keep_bounded(self.info.destinations)
-        self._segment = self._open(old.number + 2, size)
+        self._segment = self._open_segment(old.number + SEGMENT_STEP, size)
         if self.memory.first_unstored == self._segment.number:
-            self._seal_file(old, r.IN_MEMORY if self.info.destinations else r.EXITED)
-        self._changed()
+            # The disk has just failed, so the old segment's seal must no longer promise another file.
+            self._seal_file(old, records.IN_MEMORY if self.info.destinations else records.EXITED)
+        self._on_new_segment()
 
     def _overhead(self) -> int:
-        return HEADER_SIZE + len(self._opening()) + SEAL_ROOM + 32
+        """The bytes that a segment needs for itself."""
+        return HEADER_SIZE + len(self._opening()) + SEAL_ROOM + _OPENING_SLACK
 
     def _opening(self) -> bytes:
-        return frame(r.Process(self.info, self.spans_to_send, self.failures))
+        return frame(records.Process(self.info, self.spans_to_send, self.failures))
 
-    def _open(self, number: int, size: int) -> Segment:
+    def _open_segment(self, number: int, size: int) -> Segment:
+        """Makes a segment on disk, or failing that in memory."""
         size = max(size, self._overhead())
+        path = None if self.in_memory else self.stream.segment_path(number)
         try:
-            segment = Segment(
-                number, size, self._opening(), None if self.in_memory else self.stream.segment_path(number)
-            )
+            segment = Segment(number, size, self._opening(), path)
         except OSError as error:
             reraise_signal_exception()
-            self._give_up_disk(error, number)
-            segment = Segment(number, size, self._opening(), None)
+            self._give_up_disk(error, from_segment=number)
+            segment = Segment(number, size, self._opening(), path=None)
         if self.info.destinations:
             self.memory.held[number] = segment.map
         return segment
 
     def _seal(self, then: int) -> None:
+        """Ends the present segment on disk and in memory, unless that has been done."""
         segment = self._segment
         if segment.used is None:
             content = segment.stop()
             if self.info.destinations:
-                self.memory.held[segment.number] = content + frame(r.Seal(then, self.spans_to_send, self.failures))
+                self.memory.held[segment.number] = content + frame(
+                    records.Seal(then, self.spans_to_send, self.failures)
+                )
             self._seal_file(segment, then)
 
     def _seal_file(self, segment: Segment, then: int) -> None:
         try:
-            segment.seal(frame(r.Seal(then, self.spans_to_send, self.failures)))
+            segment.seal(frame(records.Seal(then, self.spans_to_send, self.failures)))
         except OSError:
             reraise_signal_exception()  # An unsealed segment reads like that of a process that died.
 
-    def _give_up_disk(self, error: OSError, number: int) -> None:
-        deleted = not os.path.exists(self.stream.lock_path)
-        self.memory.first_unstored = 0 if deleted else number
+    def _give_up_disk(self, error: OSError, from_segment: int) -> None:
+        """Goes on in memory, and warns the user."""
+        is_deleted = not os.path.exists(self.stream.lock_path)
+        self.memory.first_unstored = 0 if is_deleted else from_segment
         outcome = "spans are sent from memory, and a crash loses them" if self.info.destinations else "nothing is kept"
-        folder = os.path.dirname(os.path.dirname(os.path.dirname(self.stream.path)))
+        run = os.path.dirname(self.stream.path)
+        folder = os.path.dirname(os.path.dirname(run))
         log_warning_once(f"cannot write the journal in {folder} ({error.strerror}): {outcome}", key="journal folder")
 
     def check_folder(self) -> None:
-        """A deleted file takes writes as before, so only a look shows that they go nowhere."""
-        # Not at the folder, which survives its deletion if a shipper saves a cursor there at that moment.
+        """Gives up the disk if the stream has been deleted. No write would show that, as a deleted file takes them."""
+        # We look for the lock file, because the folder survives if a shipper saves a cursor there during the deletion.
         if not self.in_memory and not os.path.exists(self.stream.lock_path):
-            self._give_up_disk(FileNotFoundError(0, "it was deleted"), 0)
+            self._give_up_disk(FileNotFoundError(0, "it was deleted"), from_segment=0)
 
     def close(self) -> None:
-        with self._turn:
+        """Seals the stream, and gives back the room that its last segment did not use."""
+        with self._thread_lock:
             if self.closed:
                 return
             self.closed = True
             self.check_folder()
-            self._seal(r.EXITED)
-            self.memory.writing = False
-            self._alive.release()
+            self._seal(records.EXITED)
+            self.memory.is_writing = False
+            self._alive_lock.release()
             try:
                 if not self.in_memory:
-                    self._retention.reserve((self._segment.used or 0) + SEAL_ROOM - self._segment.size)
+                    unused = self._segment.size - (self._segment.used or 0) - SEAL_ROOM
+                    self._retention.reserve(-unused)
             except OSError:
-                reraise_signal_exception()  # The ledger stays too high until its next count.
+                reraise_signal_exception()  # The estimate of disk usage stays too high until the next count.
             self._retention.warn_of_drops()
 
     def disown(self) -> None:
-        """In a forked child: the file is the parent's."""
+        """Stops writing without sealing. This is for a forked child, where the file is still the parent's."""
         self.closed = True
         self._segment.unmap()
 
 
 def _shrunk(record: tuple[Any, ...]) -> bytes:
+    """The frame for a record that is too large, with its values cut short."""
+
     def shrink(value: Any) -> Any:
         if isinstance(value, str):
-            return value[:256]
+            return value[:_SHRUNK_TEXT]
         if isinstance(value, dict):
-            return {key: shrink(item) for key, item in list(value.items())[:256]}
+            return {key: shrink(item) for key, item in list(value.items())[:_SHRUNK_ATTRIBUTES]}
         if isinstance(value, list | tuple):
-            return [item[:64] if isinstance(item, str) else shrink(item) for item in value[:32]]
+            items = value[:_SHRUNK_LIST]
+            return [item[:_SHRUNK_TEXT_IN_LIST] if isinstance(item, str) else shrink(item) for item in items]
         return value
 
     log_warning_once(f"a record was past the limit of {MAX_RECORD} bytes (MAX_RECORD), so its values were cut")

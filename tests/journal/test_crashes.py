@@ -108,11 +108,11 @@ def test_a_file_system_that_is_really_full_or_read_only(options, shell, receiver
 def test_with_neither_disk_nor_collector_memory_is_bounded_and_the_loss_is_counted(shell, http):
     source = """
         import otel_diag
-        from otel_diag._journal.memory import BOUND
+        from otel_diag._journal.memory import MAX_HELD_BYTES
         from otel_diag._tracing.state import tracing
         for n in range(20_000): otel_diag.traced(len)("x" * 4000)
         (writer,) = [each for output in tracing.outputs for each in output.writers]
-        assert sum(map(len, writer.memory.held.values())) < BOUND * 1.1
+        assert sum(map(len, writer.memory.held.values())) < MAX_HELD_BYTES * 1.1
     """
     http.hang()
     done = shell.python(source, env=http.env | {"OTEL_DIAG_DIR": os.devnull, "OTEL_DIAG_EXIT_TIMEOUT": "0.1"})
