@@ -1,4 +1,4 @@
-"""OTLP over HTTP, with the official exporter's settings."""
+"""Sends OTLP over HTTP, with the official exporter's settings."""
 
 from __future__ import annotations
 
@@ -16,53 +16,55 @@ import requests
 from .._guard import recording_suppressed
 from .._settings.destination import Destination
 from .._version import __version__
-from .transport import Reply, Transport, Verdict, provided_credentials, read_response
+from .transport import MAX_DETAIL_LENGTH, Reply, Transport, Verdict, provided_credentials, read_response
 
-_RETRYABLE = (429, 502, 503, 504)
-_ABOUT_THE_REQUEST = (400, 413)
+_RETRYABLE = (429, 502, 503, 504)  # OTLP names these statuses as temporary.
+_ABOUT_THE_REQUEST = (400, 413)  # The request is malformed, or too large.
 _LARGEST_RESPONSE = 64 << 10
+_FASTEST_COMPRESSION = 1
+_MAX_CAUSES = 10
+_READABLE_TEXT = re.compile(r"[ -~]{8,200}")
 
 # A program that logs at DEBUG would otherwise print a line for each of our requests.
 logging.getLogger("urllib3.connectionpool").addFilter(lambda record: not recording_suppressed.get())
 
 
 class HttpTransport(Transport):
+    """Posts protobuf requests to a collector's URL."""
+
     def __init__(self, destination: Destination) -> None:
         self._destination = destination
         self._session: requests.Session = provided_credentials("HTTP") or requests.Session()
-        self._session.trust_env &= not destination.is_local_jaeger
+        if destination.is_local_jaeger:
+            self._session.trust_env = False  # No proxy from the environment may come in between.
         self._headers = {"user-agent": f"otel-diag/{__version__}", **destination.headers}
         self._headers["content-type"] = "application/x-protobuf"
         if destination.compression != "none":
             self._headers["content-encoding"] = destination.compression
 
     def post(self, request: bytes) -> Reply:
-        to = self._destination
-        if not to.url.lower().startswith(("http://", "https://")):
+        destination = self._destination
+        if not destination.url.lower().startswith(("http://", "https://")):
             return Reply(Verdict.FAILED, "the endpoint does not begin with http:// or https://")
-        if to.compression != "none":
-            request = gzip.compress(request, 1) if to.compression == "gzip" else zlib.compress(request, 1)
+        if destination.compression == "gzip":
+            request = gzip.compress(request, _FASTEST_COMPRESSION)
+        elif destination.compression != "none":
+            request = zlib.compress(request, _FASTEST_COMPRESSION)
         try:
             with self._session.post(
-                to.url,
+                destination.url,
                 data=request,
                 headers=self._headers,
-                timeout=to.timeout,
-                verify=to.certificate or True,
-                cert=(to.client_certificate, to.client_key)
-                if to.client_certificate and to.client_key
-                else to.client_certificate,
+                timeout=destination.timeout,
+                verify=destination.certificate or True,
+                cert=_client_certificate(destination),
                 allow_redirects=False,
                 stream=True,
             ) as response:
-                body = b""
-                for chunk in response.iter_content(_LARGEST_RESPONSE):
-                    body += chunk
-                    if len(body) >= _LARGEST_RESPONSE:
-                        break
-                return _judge(response, body)
+                return _reply_for(response, _read_body(response))
         except requests.exceptions.InvalidHeader:
-            return Reply(Verdict.FAILED, "a configured header is not valid in HTTP")  # Its text would show the value.
+            # The error's own text would show the header's value, which may be a secret.
+            return Reply(Verdict.FAILED, "a configured header is not valid in HTTP")
         except requests.exceptions.SSLError as error:
             return Reply(Verdict.FAILED, f"TLS failed: {_root_cause(error)}")
         except requests.exceptions.ProxyError as error:
@@ -76,30 +78,56 @@ class HttpTransport(Transport):
         self._session.close()
 
 
-def _judge(response: requests.Response, body: bytes) -> Reply:
-    status, kind = response.status_code, response.headers.get("content-type", "").partition(";")[0].lower()
+def _client_certificate(destination: Destination) -> tuple[str, str] | str | None:
+    """The `cert` argument of `requests`: the certificate's file, with that of its key if there is one."""
+    if destination.client_certificate and destination.client_key:
+        return destination.client_certificate, destination.client_key
+    return destination.client_certificate
+
+
+def _read_body(response: requests.Response) -> bytes:
+    """Reads only the beginning of a long body, since a wrong endpoint may send any amount."""
+    body = b""
+    for chunk in response.iter_content(_LARGEST_RESPONSE):
+        body += chunk
+        if len(body) >= _LARGEST_RESPONSE:
+            break
+    return body
+
+
+def _reply_for(response: requests.Response, body: bytes) -> Reply:
+    status = response.status_code
+    content_type = response.headers.get("content-type", "").partition(";")[0].lower()
     detail = f"HTTP {status} {response.reason or ''}".rstrip()
     if 200 <= status < 300:
         try:
-            if "html" in kind or body.lstrip().startswith(b"<"):
-                raise ValueError(kind)
-            return _read_json(body) if "json" in kind and body else read_response(body)
+            if "html" in content_type or body.lstrip().startswith(b"<"):
+                raise ValueError(content_type)  # A web page has answered, so no collector has the spans.
+            return _read_json(body) if "json" in content_type and body else read_response(body)
         except (ValueError, TypeError, AttributeError):
-            return Reply(Verdict.FAILED, f"{detail} with {kind or 'a body'} that is no OTLP response", status=status)
+            return Reply(
+                Verdict.FAILED, f"{detail} with {content_type or 'a body'} that is no OTLP response", status=status
+            )
     if status in _RETRYABLE:
-        return Reply(Verdict.RETRY, detail, retry_after=_seconds(response.headers.get("retry-after")), status=status)
+        return Reply(
+            Verdict.RETRY, detail, retry_after=_retry_delay(response.headers.get("retry-after")), status=status
+        )
     if status in _ABOUT_THE_REQUEST:
-        reason = max(re.findall(r"[ -~]{8,200}", body.decode("latin-1")), key=len, default="")
+        # The body may be protobuf, JSON or text. In each, the longest readable stretch is likely to be the message.
+        reason = max(_READABLE_TEXT.findall(body.decode("latin-1")), key=len, default="")
         return Reply(Verdict.REFUSED, f"{detail}: {reason}" if reason else detail, status=status)
     return Reply(Verdict.FAILED, detail, status=status)
 
 
 def _read_json(body: bytes) -> Reply:
+    """Reads an `ExportTraceServiceResponse` in its JSON form."""
     partial = json.loads(body).get("partialSuccess") or {}
-    return Reply(Verdict.DELIVERED, str(partial.get("errorMessage", ""))[:200], int(partial.get("rejectedSpans", 0)))
+    message = str(partial.get("errorMessage", ""))
+    return Reply(Verdict.DELIVERED, message[:MAX_DETAIL_LENGTH], rejected=int(partial.get("rejectedSpans", 0)))
 
 
-def _seconds(retry_after: str | None) -> float | None:
+def _retry_delay(retry_after: str | None) -> float | None:
+    """The seconds that a Retry-After header asks for, as a number or as a date. None if it is missing or not valid."""
     try:
         text = retry_after or ""
         seconds = float(text) if text[:1].isdigit() else parsedate_to_datetime(text).timestamp() - time.time()
@@ -109,7 +137,9 @@ def _seconds(retry_after: str | None) -> float | None:
 
 
 def _root_cause(error: BaseException) -> str:
-    """The outer layers repeat the address, which may hold a token."""
-    for _ in range(10):
+    """The text of the innermost exception. The outer ones repeat the address, which may hold a token."""
+    for _ in range(_MAX_CAUSES):
         error = error.__cause__ or error.__context__ or error
-    return ascii(getattr(error, "strerror", None) or str(error) or type(error).__name__)[1:-1][:200]
+    text = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    escaped = ascii(text)[1:-1]
+    return escaped[:MAX_DETAIL_LENGTH]

@@ -1,4 +1,4 @@
-"""Journalled spans as the SDK's `ReadableSpan`s: for the console and for tests."""
+"""Turns spans of the journal into the SDK's `ReadableSpan`s, for the console and for tests."""
 
 from __future__ import annotations
 
@@ -8,25 +8,27 @@ from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, SpanContext, Status, StatusCode, TraceFlags, TraceState
 
-from .._journal import records as r
+from .._journal import records
 from .._journal.spans import SpanData
-from .trimming import trim
+from .trimming import Trimmed, trim
 
 
 class _Replayed(ReadableSpan):
-    _dropped = (0, 0, 0)
+    """A `ReadableSpan` that reports what trimming dropped. The SDK's own counts only what its containers dropped."""
+
+    _trimmed: Trimmed
 
     @property
     def dropped_attributes(self) -> int:
-        return self._dropped[0]
+        return self._trimmed.dropped_attributes
 
     @property
     def dropped_events(self) -> int:
-        return self._dropped[1]
+        return self._trimmed.dropped_events
 
     @property
     def dropped_links(self) -> int:
-        return self._dropped[2]
+        return self._trimmed.dropped_links
 
 
 def _context(trace: bytes, span: bytes, remote: bool = False, state: str | None = None) -> SpanContext:
@@ -39,16 +41,20 @@ def _context(trace: bytes, span: bytes, remote: bool = False, state: str | None 
     )
 
 
-def _frozen(attributes: r.Attributes) -> dict[str, r.Scalar | tuple[r.Scalar, ...]]:
+def _frozen(attributes: records.Attributes) -> dict[str, records.Scalar | tuple[records.Scalar, ...]]:
+    """The attributes with tuples for lists, as the SDK stores them."""
     return {key: tuple(value) if isinstance(value, list) else value for key, value in attributes.items()}
 
 
 def readable(span: SpanData) -> ReadableSpan:
-    start, trimmed = span.start, trim(span)
+    """The span as it would be exported, with the same trimming."""
+    start = span.start
+    trimmed = trim(span)
+    has_remote_parent = bool(start.flags & records.REMOTE_PARENT)
     replayed = _Replayed(
         name=span.name,
         context=_context(start.trace, start.span, state=start.trace_state),
-        parent=_context(start.trace, start.parent, bool(start.flags & r.REMOTE_PARENT)) if start.parent else None,
+        parent=_context(start.trace, start.parent, has_remote_parent) if start.parent else None,
         resource=Resource(span.process.resource),
         attributes=_frozen(trimmed.attributes),
         events=[Event(event.name, BoundedAttributes(None, event.attributes), event.time) for event in trimmed.events],
@@ -56,10 +62,10 @@ def readable(span: SpanData) -> ReadableSpan:
             Link(_context(trace, target), BoundedAttributes(None, attributes))
             for trace, target, attributes in trimmed.links
         ],
-        status=Status(StatusCode(span.status), span.message if span.status == r.ERROR else None),
+        status=Status(StatusCode(span.status), span.message if span.status == records.ERROR else None),
         start_time=start.time,
         end_time=span.end,
         instrumentation_scope=InstrumentationScope("otel_diag", span.process.version),
     )
-    replayed._dropped = trimmed.dropped_attributes, trimmed.dropped_events, trimmed.dropped_links
+    replayed._trimmed = trimmed
     return replayed

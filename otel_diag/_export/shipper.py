@@ -1,4 +1,4 @@
-"""The thread that keeps a delivery going."""
+"""Keeps a delivery going in a background thread, and retries when it fails."""
 
 from __future__ import annotations
 
@@ -14,95 +14,130 @@ from .delivery import Delivery
 from .thread import HiddenThread
 from .transport import Reply, Verdict
 
-_POLL = 0.2
-_LOCK_POLL = 1.0
-_GRPC_BEFORE_FORK = 0.5
+# All times are in seconds.
+_POLL = 0.2  # The thread looks for new spans this often.
+_LOCK_POLL = 1.0  # It tries the lock this often while another process holds it.
+_CALLER_POLL = 0.002  # A caller that waits for the thread looks this often.
+_CALLER_RETRY = 0.1  # A caller that has no thread, and sends by itself, retries this often.
+_GRPC_WAIT_BEFORE_FORK = 0.5
+_JOIN_TIMEOUT = 0.05
+
+_BASE_BACKOFF = 0.05
+_MAX_DOUBLINGS = 10
 _LONGEST_BACKOFF = 5.0
-_AFTER_FAILURE = 30.0
+_JITTER_RANGE = (0.8, 1.2)
+_BACKOFF_AFTER_FAILED = 30.0  # A fault in the set-up is unlikely to pass soon.
 _LONGEST_RETRY_AFTER = 300.0
 
 
 class Backoff:
+    """Chooses the pauses between attempts, which double with each failure in a row."""
+
     def __init__(self) -> None:
-        self._jitter = random.Random()  # The global generator is the program's.
+        self._jitter = random.Random()  # Using the global generator would change the program's random numbers.
         self._failures = 0
 
     def after(self, reply: Reply | None) -> float:
-        """Seconds to wait before the next attempt."""
-        self._failures = self._failures + 1 if reply else 0
+        """The seconds to wait after an attempt that failed with `reply`, or that succeeded if that is None."""
         if reply is None:
+            self._failures = 0
             return 0.0
+        self._failures += 1
         if reply.verdict is Verdict.FAILED:
-            return _AFTER_FAILURE
-        backoff = min(0.05 * 2.0 ** min(self._failures, 10), _LONGEST_BACKOFF) * self._jitter.uniform(0.8, 1.2)
-        return max(backoff, min(reply.retry_after or 0, _LONGEST_RETRY_AFTER))
+            return _BACKOFF_AFTER_FAILED
+        doubled = _BASE_BACKOFF * 2.0 ** min(self._failures, _MAX_DOUBLINGS)
+        backoff = min(doubled, _LONGEST_BACKOFF) * self._jitter.uniform(*_JITTER_RANGE)
+        return max(backoff, _requested_pause(reply))
+
+
+def _requested_pause(reply: Reply | None) -> float:
+    """The seconds for which the receiver has asked us to stay away, within reason."""
+    if reply is None:
+        return 0.0
+    return min(reply.retry_after or 0, _LONGEST_RETRY_AFTER)
 
 
 class Shipper:
+    """Runs the thread that drives one delivery. It can be stopped and started again, as around a fork."""
+
     def __init__(self, delivery: Delivery) -> None:
         self.delivery = delivery
-        self.failure: Reply | None = None
-        self.attempted = 0.0  # When the last completed attempt began.
+        self.failure: Reply | None = None  # What stopped the last attempt, if anything did.
+        self.running = False
+        self._last_attempt_began = 0.0  # This is set only when that attempt has ended.
         self._wake = threading.Event()
         self._thread: HiddenThread | None = None
-        self._turn = threading.RLock()  # Or `start` could count on a thread that has just decided to end.
-        self.running = self._stopping = False
-        self._busy = False
-        self._hurried = False
+        # Without this lock, `start` could count on a thread that has just decided to end.
+        self._running_lock = threading.RLock()
+        self._is_stopping = False
+        self._is_sending = False
+        self._is_awaited = False  # A caller is in `wait`, so pauses are kept short.
 
     def start(self) -> None:
-        with self._turn:
-            self._stopping = False
+        with self._running_lock:
+            self._is_stopping = False
             if not self.running:
                 try:
                     self._thread = HiddenThread(self._run)
                     self.running = True
                 except RuntimeError:
-                    pass  # The interpreter is shutting down; `wait` does the work itself.
+                    pass  # The interpreter is shutting down, so `wait` will do the work itself.
 
     def nudge(self) -> None:
+        """Wakes the thread, unless it is backing off after a failure."""
         if self.failure is None:
             self._wake.set()
 
     def hurry(self) -> None:
+        """Wakes the thread even if it is backing off."""
         self._wake.set()
 
     def pause(self) -> bool:
-        """Ends an idle thread and its connection, as a fork wants. True if there was one."""
+        """Before a fork, stops the thread and its connection if they are idle. It says whether it did."""
         if self.delivery.destination.protocol == "grpc" and self.failure is None:
-            deadline = time.monotonic() + _GRPC_BEFORE_FORK  # gRPC complains on stderr about a fork during a call.
-            while self._busy and time.monotonic() < deadline:
-                time.sleep(0.002)
-        if self._busy or not self.running:
+            # gRPC complains on stderr about a fork during a call, so we give the call a moment to end.
+            deadline = time.monotonic() + _GRPC_WAIT_BEFORE_FORK
+            while self._is_sending and time.monotonic() < deadline:
+                time.sleep(_CALLER_POLL)
+        if self._is_sending or not self.running:
             return False
         self.stop()
         return True
 
     def stop(self) -> None:
-        self._stopping = True
+        """Asks the thread to end, but does not wait for a request that hangs."""
+        self._is_stopping = True
         self._wake.set()
         if self._thread:
-            self._thread.join(0.05)
-        if not self.running or self.delivery.destination.protocol == "grpc":  # gRPC cancels a call that hangs.
+            self._thread.join(_JOIN_TIMEOUT)
+        # Only gRPC's connection is closed under a thread that is still using it, since that cancels the call.
+        if not self.running or self.delivery.destination.protocol == "grpc":
             self.delivery.close_transport()
 
     def wait(self, since: float, stall_timeout: float, *, renewed_by_progress: bool) -> bool:
-        """Waits until all that was written before `since` is delivered, and says whether it is."""
+        """Waits until all that was written before `since` is delivered, and says whether it is.
+
+        It gives up at a failure that retrying cannot cure, or `stall_timeout` after `since`. If `renewed_by_progress`,
+        that time starts again whenever the delivery gets further.
+        """
         delivery = self.delivery
-        self._hurried = True
+        self._is_awaited = True
         self.start()
         self.hurry()
         try:
             while delivery.caught_up < since:
-                refused = self.attempted >= since and self.failure and self.failure.verdict is Verdict.FAILED
-                if refused or time.monotonic() >= stall_timeout + max(since, delivery.progressed * renewed_by_progress):
+                if self._last_attempt_began >= since and self.failure and self.failure.verdict is Verdict.FAILED:
+                    return False
+                stalled_since = max(since, delivery.progressed) if renewed_by_progress else since
+                if time.monotonic() >= stalled_since + stall_timeout:
                     return False
                 if not self.running:
+                    # We send from the caller's thread, in a context of our own, since an attempt suppresses recording.
                     contextvars.Context().run(self._attempt)
-                time.sleep(0.002 if self.running or not self.failure else 0.1)
+                time.sleep(_CALLER_POLL if self.running or not self.failure else _CALLER_RETRY)
             return True
         finally:
-            self._hurried = False
+            self._is_awaited = False
 
     def _attempt(self) -> None:
         recording_suppressed.set(True)
@@ -110,13 +145,16 @@ class Shipper:
         otel: Any = sys.modules.get("opentelemetry.context")
         if key := getattr(otel, "_SUPPRESS_INSTRUMENTATION_KEY", None):
             otel.attach(otel.Context({key: True}))
-        began, self._busy = time.monotonic(), True
-        self.failure = self.delivery.pump(lambda: not self._stopping)
-        self.attempted, self._busy = began, False
+        began = time.monotonic()
+        self._is_sending = True
+        self.failure = self.delivery.pump(lambda: not self._is_stopping)
+        self._last_attempt_began = began
+        self._is_sending = False
 
     def _goes_on(self) -> bool:
-        with self._turn:
-            self.running = not self._stopping
+        """Decides whether the thread makes another attempt, and lets `start` know."""
+        with self._running_lock:
+            self.running = not self._is_stopping
             return self.running
 
     def _run(self) -> None:
@@ -124,11 +162,18 @@ class Shipper:
         while self._goes_on():
             self._attempt()
             HiddenThread.hide()
-            delay = backoff.after(self.failure) or (_POLL if self.delivery.lock.held else _LOCK_POLL)
-            asked = min((self.failure.retry_after or 0) if self.failure else 0, _LONGEST_RETRY_AFTER)
-            not_before = time.monotonic() + asked
-            self._wake.wait(max(min(delay, _POLL), asked) if self._hurried else delay)
+            self._sleep_until_next_attempt(backoff)
+
+    def _sleep_until_next_attempt(self, backoff: Backoff) -> None:
+        usual_delay = _POLL if self.delivery.lock.held else _LOCK_POLL
+        delay = backoff.after(self.failure) or usual_delay
+        requested = _requested_pause(self.failure)
+        not_before = time.monotonic() + requested
+        if self._is_awaited:
+            delay = max(min(delay, _POLL), requested)
+        self._wake.wait(delay)
+        self._wake.clear()
+        # Being woken cuts our own pause short, but not even a flush overrides the receiver's Retry-After.
+        while not self._is_stopping and time.monotonic() < not_before:
+            self._wake.wait(not_before - time.monotonic())
             self._wake.clear()
-            while not self._stopping and time.monotonic() < not_before:  # Not even a flush overrides Retry-After.
-                self._wake.wait(not_before - time.monotonic())
-                self._wake.clear()

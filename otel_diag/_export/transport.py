@@ -12,39 +12,51 @@ from .._journal.records import ProcessInfo
 from .._journal.spans import SpanData
 from .encoding import encode_request, encode_span
 
+MAX_DETAIL_LENGTH = 200  # A receiver's own words are cut to this many characters.
+# These are an empty response and one with an empty `partial_success`. We know them without importing protobuf.
+_USUAL_RESPONSES = (b"", b"\x0a\x00")
+
 
 class Verdict(enum.Enum):
+    """What came of a request, which decides what is done with its spans."""
+
     DELIVERED = enum.auto()
-    RETRY = enum.auto()  # OTLP says that this will pass.
+    RETRY = enum.auto()  # The failure is one that OTLP counts as temporary.
     REFUSED = enum.auto()  # Something in the request is at fault.
-    FAILED = enum.auto()  # Something in the set-up is.
+    FAILED = enum.auto()  # Something in the set-up is at fault, such as the address or the credentials.
 
 
 class Reply(NamedTuple):
+    """The outcome of one request, in the same terms for every protocol."""
+
     verdict: Verdict
-    detail: str = ""
-    rejected: int = 0
-    retry_after: float | None = None
-    status: int | str | None = None
+    detail: str = ""  # This is shown to the user.
+    rejected: int = 0  # The spans that the receiver rejected, though it took the request.
+    retry_after: float | None = None  # The seconds that the receiver asked us to wait.
+    status: int | str | None = None  # The HTTP status, or the name of the gRPC code.
 
 
 class Transport(ABC):
+    """Carries spans to one destination. A subclass supplies `post`, and reports failures in its reply."""
+
     def encode(self, span: SpanData) -> bytes:
         return encode_span(span)
 
     def send(self, process: ProcessInfo, spans: Sequence[bytes]) -> Reply:
+        """Sends spans of one process, each as `encode` gave it, in one request."""
         return self.post(encode_request(process, spans))
 
     @abstractmethod
-    def post(self, request: bytes) -> Reply: ...
+    def post(self, request: bytes) -> Reply:
+        """Sends one encoded request, without retrying."""
 
     def close(self) -> None:  # noqa: B027
         """Drops the connection; the next request makes a new one."""
 
 
 def read_response(body: bytes) -> Reply:
-    """An `ExportTraceServiceResponse`; ValueError if it is none."""
-    if body in (b"", b"\x0a\x00"):  # The usual answers, read without importing protobuf.
+    """Reads an `ExportTraceServiceResponse`, or raises ValueError if the body is not one."""
+    if body in _USUAL_RESPONSES:
         return Reply(Verdict.DELIVERED)
     from google.protobuf.message import DecodeError
     from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
@@ -53,7 +65,7 @@ def read_response(body: bytes) -> Reply:
         partial = ExportTraceServiceResponse.FromString(body).partial_success
     except DecodeError:
         raise ValueError("not an OTLP response") from None
-    return Reply(Verdict.DELIVERED, partial.error_message[:200], max(partial.rejected_spans, 0))
+    return Reply(Verdict.DELIVERED, partial.error_message[:MAX_DETAIL_LENGTH], max(partial.rejected_spans, 0))
 
 
 def provided_credentials(protocol: str) -> Any:

@@ -9,69 +9,102 @@ from .._journal.records import Limits
 from .._journal.spans import MAX_EVENTS, EventData, SpanData
 from .._values import Attributes, Value
 
-MAX_BYTES = 3 << 20
+MAX_BYTES = 3 << 20  # This is the most for one span. A gRPC receiver takes 4 MiB by default.
 _MAX_LINKS = 2000
-_ENVELOPE = 64 << 10  # For ids, name and status.
 _NO_LIMITS = Limits()
+
+# A span's room goes first to its ids, name and status, then to attributes, then to links and last to events.
+_ROOM_FOR_FIXED_FIELDS = 64 << 10
+_ROOM_KEPT_FROM_ATTRIBUTES = MAX_BYTES // 4
+_ROOM_KEPT_FROM_LINKS = MAX_BYTES // 8
+
+# These are generous estimates of the bytes that the encoding adds to each thing.
+_ATTRIBUTE_OVERHEAD = 20
+_LIST_ITEM_OVERHEAD = 12
+_EVENT_OVERHEAD = 32
+_LINK_OVERHEAD = 48
+_NUMBER_BYTES = 8
+
+# Attributes that say what a span is, and that it failed, are the last to go.
+_ESSENTIAL_PREFIXES = ("error.", schema.ERROR_PREFIX, schema.NODE_PREFIX, schema.KIND)
 
 
 class TrimmedEvent(NamedTuple):
+    """An event that is kept, with its values cut to the limit."""
+
     time: int
     name: str
     attributes: Attributes
 
 
 class Trimmed(NamedTuple):
+    """What is kept of a span, and how much is not."""
+
     attributes: Attributes
     events: list[TrimmedEvent]
-    links: list[tuple[bytes, bytes, Attributes]]
+    links: list[tuple[bytes, bytes, Attributes]]  # Each is a trace id, a span id and attributes.
     dropped_attributes: int
     dropped_events: int
     dropped_links: int
 
 
 def trim(span: SpanData) -> Trimmed:
+    """Chooses what to export of a span. The span itself is not changed."""
     limits = span.process.limits or _NO_LIMITS
-    every, room = _cut(span.attributes, limits.length), MAX_BYTES - _ENVELOPE
+    room = MAX_BYTES - _ROOM_FOR_FIXED_FIELDS
+
+    all_attributes = _cut_values(span.attributes, limits.length)
     attributes: Attributes = {}
-    # What says that a span failed is the last to go.
-    for key in sorted(
-        every, key=lambda key: not key.startswith(("error.", schema.ERROR_PREFIX, schema.NODE_PREFIX, schema.KIND))
-    ):
-        size = _size({key: every[key]})
-        if size <= room - MAX_BYTES // 4 and (limits.attributes is None or len(attributes) < limits.attributes):
-            attributes[key], room = every[key], room - size
-    links = []
-    for link in span.links[: _MAX_LINKS if limits.links is None else min(limits.links, _MAX_LINKS)]:
-        if (size := 48 + _size(link.attributes)) <= room - MAX_BYTES // 8:
-            links.append((link.trace, link.target, _cut(link.attributes, limits.length)))
+    for key in sorted(all_attributes, key=lambda key: not key.startswith(_ESSENTIAL_PREFIXES)):
+        size = _size({key: all_attributes[key]})
+        is_within_count = limits.attributes is None or len(attributes) < limits.attributes
+        if is_within_count and size <= room - _ROOM_KEPT_FROM_ATTRIBUTES:
+            attributes[key] = all_attributes[key]
             room -= size
-    most = MAX_EVENTS if limits.events is None else min(limits.events, MAX_EVENTS)
-    events = _choose(span.events, most, room, limits.length)
-    dropped_events = span.dropped_events + len(span.events) - len(events)
+
+    max_links = _MAX_LINKS if limits.links is None else min(limits.links, _MAX_LINKS)
+    links = []
+    for link in span.links[:max_links]:
+        size = _LINK_OVERHEAD + _size(link.attributes)
+        if size <= room - _ROOM_KEPT_FROM_LINKS:
+            links.append((link.trace, link.target, _cut_values(link.attributes, limits.length)))
+            room -= size
+
+    max_events = MAX_EVENTS if limits.events is None else min(limits.events, MAX_EVENTS)
+    events = _choose_events(span.events, max_events, room, limits.length)
     return Trimmed(
-        attributes, events, links, len(every) - len(attributes), dropped_events, len(span.links) - len(links)
+        attributes,
+        events,
+        links,
+        dropped_attributes=len(all_attributes) - len(attributes),
+        dropped_events=span.dropped_events + len(span.events) - len(events),
+        dropped_links=len(span.links) - len(links),
     )
 
 
-def _choose(events: list[EventData], most: int, room: int, length: int | None) -> list[TrimmedEvent]:
-    """Errors first, then events from both ends in turn until one does not fit."""
+def _choose_events(events: list[EventData], max_events: int, room: int, length: int | None) -> list[TrimmedEvent]:
+    """Takes the errors and then the other events, each from both ends in turn until one does not fit."""
     errors = [index for index, event in enumerate(events) if event.is_error]
     chosen: dict[int, TrimmedEvent] = {}
-    for indices in (errors, range(len(events))):
-        for turn in range(len(indices)):
-            index = indices[-1 - turn // 2 if turn % 2 else turn // 2]
+    for candidates in (errors, range(len(events))):
+        for turn in range(len(candidates)):
+            distance_from_end = turn // 2
+            index = candidates[distance_from_end] if turn % 2 == 0 else candidates[-1 - distance_from_end]
             if index in chosen:
                 continue
-            event = TrimmedEvent(events[index].time, events[index].name, _cut(events[index].attributes, length))
-            size = 32 + _text_size(event.name) + _size(event.attributes)
-            if len(chosen) >= most or size > room:
+            event = events[index]
+            trimmed = TrimmedEvent(event.time, event.name, _cut_values(event.attributes, length))
+            size = _EVENT_OVERHEAD + _scalar_size(trimmed.name) + _size(trimmed.attributes)
+            if len(chosen) >= max_events or size > room:
                 break
-            chosen[index], room = event, room - size
+            chosen[index] = trimmed
+            room -= size
     return [chosen[index] for index in sorted(chosen)]
 
 
-def _cut(attributes: Attributes, length: int | None) -> Attributes:
+def _cut_values(attributes: Attributes, length: int | None) -> Attributes:
+    """The attributes with each text cut to `length` characters, if there is such a limit."""
+
     def cut(value: Value) -> Value:
         if isinstance(value, list):
             return [item[:length] if isinstance(item, str) else item for item in value]
@@ -80,15 +113,19 @@ def _cut(attributes: Attributes, length: int | None) -> Attributes:
     return attributes if length is None else {key: cut(value) for key, value in attributes.items()}
 
 
-def _text_size(value: object) -> int:
-    return (len(value) if value.isascii() else len(value.encode())) if isinstance(value, str) else 8
+def _scalar_size(value: object) -> int:
+    if not isinstance(value, str):
+        return _NUMBER_BYTES
+    return len(value) if value.isascii() else len(value.encode())
 
 
 def _size(attributes: Attributes) -> int:
-    """No less than the encoded size."""
-    return sum(
-        20
-        + _text_size(key)
-        + (sum(12 + _text_size(item) for item in value) if type(value) is list else _text_size(value))
-        for key, value in attributes.items()
-    )
+    """An estimate that is never less than the encoded size."""
+    total = 0
+    for key, value in attributes.items():
+        total += _ATTRIBUTE_OVERHEAD + _scalar_size(key)
+        if type(value) is list:
+            total += sum(_LIST_ITEM_OVERHEAD + _scalar_size(item) for item in value)
+        else:
+            total += _scalar_size(value)
+    return total

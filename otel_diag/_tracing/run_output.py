@@ -71,7 +71,7 @@ class RunOutput:
             for destination in destinations:
                 if destination.key not in self._shippers:
                     delivery = Delivery(self.run, destination, every_stream=as_supervisor)
-                    delivery.may_close = not as_supervisor
+                    delivery.sends_unfinished = not as_supervisor
                     self._add_shipper(delivery)
                 self._shippers[destination.key].delivery.destination = destination
 
@@ -122,7 +122,7 @@ class RunOutput:
             writer.close()
         self._wake_shippers()
         for shipper in self._shippers.values():
-            shipper.delivery.may_close = True
+            shipper.delivery.sends_unfinished = True
             shipper.hurry()
 
     def finish_sending(self, since: float) -> None:
