@@ -46,26 +46,39 @@ __all__ = [
 class Style:
     """Terminal escapes for messages. They are stripped from the trace."""
 
-    red, green, orange, blue, magenta, cyan = "\033[91m", "\033[92m", "\033[93m", "\033[94m", "\033[95m", "\033[96m"
-    bold, underline, end = "\033[1m", "\033[4m", "\033[0m"
+    red = "\033[91m"
+    green = "\033[92m"
+    orange = "\033[93m"
+    blue = "\033[94m"
+    magenta = "\033[95m"
+    cyan = "\033[96m"
+    bold = "\033[1m"
+    underline = "\033[4m"
+    end = "\033[0m"
 
 
 class MessageImportance(Enum):
+    """The levels of messages, in rising order."""
+
     DEBUG = 0
     INFO = 1
     WARNING = 2
     ERROR = 3
 
 
+# Less important messages are neither printed nor kept in the conversion's log. The trace has a level of its own.
 MIN_OUTPUT_IMPORTANCE = MessageImportance.WARNING
+
+_TRACE_LEVELS = {importance: importance.name.lower() for importance in MessageImportance}
 
 
 def _flag(name: str) -> str:
+    """Highlights a command-line flag."""
     return f"{Style.bold}{Style.cyan}{name}{Style.end}"
 
 
 class Message:
-    """Hints that name a converter's flags."""
+    """Hints for a converter to add to its errors, each naming the flag that gets past the problem."""
 
     ALLOW_SELECT_OPS = f"Pass {_flag('--allow-select-ops')} to let the converted model use SELECT_TF_OPS."
     GUARANTEE_NON_NEGATIVE_INDICES = (
@@ -78,6 +91,8 @@ class Message:
 
 
 class Code(Enum):
+    """The reasons for which a conversion fails. The names and numbers are those of NXP's logger."""
+
     INTERNAL_ERROR = 1
     GENERATED_MODEL_INVALID = 2
     INVALID_OPTIMIZATION = 3
@@ -99,19 +114,25 @@ class Code(Enum):
 
 
 class Error(Exception):
+    """The exception that `e` raises. It carries the error's code, and the exception that led to it, if any."""
+
     def __init__(self, err_code: Enum, msg: Any, exception: Exception | None = None) -> None:
-        self.error_code, self.msg, self.exception = err_code, msg, exception
+        self.error_code = err_code
+        self.msg = msg
+        self.exception = exception
 
     def __str__(self) -> str:
         parent = "" if self.exception is None else f" - (Parent exception: {self.exception})"
         return f"[{self.error_code}] - {self.msg}{parent}"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Not through the constructor: `args` lacks what was given by keyword.
+        # Unpickling must bypass the constructor, because `args` lacks whatever was given by keyword.
         return type(self).__new__, (type(self), *self.args), vars(self)
 
 
 class LoggingContext:
+    """Names a part of a conversion, under which messages are filed. `loggingContext` enters it."""
+
     def __init__(self, context_name: str) -> None:
         self.context_name = context_name
 
@@ -122,6 +143,8 @@ class LoggingContext:
 
 
 class BasicLoggingContext(LoggingContext):
+    """The contexts of a converter's usual stages. `GLOBAL` stands for a whole conversion."""
+
     GLOBAL = LoggingContext("global")
     SHAPE_INFERENCE = LoggingContext("shape_inference")
     ONNX_PARSER = LoggingContext("onnx_parser")
@@ -146,76 +169,96 @@ class NodeLoggingContext(LoggingContext):
     ) -> None:
         super().__init__(f"node_{node_id}")
         self.node_id = node_id
-        self._node, self._attributes = _GraphNode(node_id, op, name, module, source, inputs, outputs), attributes
+        self._node = _GraphNode(node_id, op, name, module, source, inputs, outputs)
+        self._attributes = attributes
 
 
 class _Entries(dict[str, list[dict[str, Any]]]):
-    """One conversion's log. Asking for a context without entries gives an empty list and changes nothing."""
+    """The messages of one conversion, by the name of their innermost context.
 
-    count = 0
+    Asking for a context without messages gives an empty list and changes nothing.
+    """
+
+    count = 0  # The number of messages so far, which is also the id of the next one.
 
     def __missing__(self, key: str) -> list[dict[str, Any]]:
         return []
 
 
-class _Entered(NamedTuple):
-    hierarchy: tuple[str, ...]
+class _OpenContext(NamedTuple):
+    """A context that has been entered and not yet left."""
+
+    hierarchy: tuple[str, ...]  # The names of the contexts from the outermost one to this one.
     entries: _Entries
 
 
-_entered: _Stacks[_Entered] = _Stacks("otel_diag.logger")
-_spans: dict[_Frame[_Entered], Span] = {}
+_open_contexts: _Stacks[_OpenContext] = _Stacks("otel_diag.logger")
+_span_by_frame: dict[_Frame[_OpenContext], Span] = {}
+
+# A program reads a conversion's messages after it has left all the contexts. So each task and each thread remembers
+# the conversion that it began last, as a pair of the log and its entries.
 _task_latest: ContextVar[tuple[ConversionLog, _Entries] | None] = ContextVar("otel_diag.logger.latest", default=None)
-_thread = threading.local()
+_thread_state = threading.local()
 
 
-def _own_latest() -> tuple[ConversionLog, _Entries] | None:
-    """A task reads its own conversion; outside the event loop, a thread also sees those that its tasks made."""
+def _latest_entries_here(log: ConversionLog) -> _Entries | None:
+    """The messages of this task's latest conversion, or else of this thread's, provided that it belongs to `log`."""
     asyncio = sys.modules.get("asyncio.events")
-    in_task = asyncio is not None and asyncio._get_running_loop() is not None
-    return (_task_latest.get() if in_task else None) or getattr(_thread, "latest", None)
+    is_in_task = asyncio is not None and asyncio._get_running_loop() is not None
+    latest = (_task_latest.get() if is_in_task else None) or getattr(_thread_state, "latest", None)
+    owner, entries = latest or (None, None)
+    return entries if owner is log else None
 
 
 class ConversionLog:
-    """The messages of a conversion, each filed under its innermost context."""
+    """Keeps the messages of a conversion, each filed under its innermost context.
+
+    Entering an outermost context begins a new conversion. Those that run in different threads or tasks stay apart.
+    """
 
     def __init__(self) -> None:
-        self._latest = _Entries()
+        self._latest_entries = _Entries()  # A thread that has begun no conversion of its own reads these.
 
     def append_context(self, loggingContext: LoggingContext) -> None:
+        """Enters a context without a `with` block. `pop_last_context` leaves it."""
         self._enter(loggingContext)
 
     def pop_last_context(self) -> None:
-        if (frame := _entered.own_top(self)) is not None:
+        if (frame := _open_contexts.own_top(self)) is not None:
             self._leave(frame, None)
 
     def reset(self) -> None:
         """Forgets this thread's log and contexts. Their spans still end with their blocks."""
-        while (frame := _entered.own_top(self)) is not None:
-            _entered.pop(frame)
-        self._start_log()
+        while (frame := _open_contexts.own_top(self)) is not None:
+            _open_contexts.pop(frame)
+        self._begin_conversion()
 
     def add_log(self, importance: MessageImportance, message: str, error_code: Enum | None = None) -> None:
-        frame = _entered.top(self)
-        if frame is None or (entered := frame.value) is None:
+        """Files a message under the innermost context. Outside any context, the message is not kept."""
+        frame = _open_contexts.top(self)
+        context = None if frame is None else frame.value
+        if context is None:
             return
-        entries = entered.entries
-        number, entries.count = entries.count, entries.count + 1
-        record = {
+        entries = context.entries
+        message_id = entries.count
+        entries.count += 1
+        entry: dict[str, Any] = {
             "message": message,
-            "logging_context_hierarchy": list(entered.hierarchy),
+            "logging_context_hierarchy": list(context.hierarchy),
             "importance": importance.value,
-            "message_id": number,
+            "message_id": message_id,
         }
-        entries.setdefault(entered.hierarchy[-1], []).append(
-            record if error_code is None else record | {"error_code": error_code}
-        )
+        if error_code is not None:
+            entry["error_code"] = error_code
+        entries.setdefault(context.hierarchy[-1], []).append(entry)
 
     def get_logs(self) -> dict[str, list[dict[str, Any]]]:
-        frame, own = _entered.own_top(self), _own_latest()
+        """The messages of the conversion that is running here, or else of the latest one, by their context's name."""
+        frame = _open_contexts.own_top(self)
         if frame is not None and frame.value is not None:
             return frame.value.entries
-        return own[1] if own is not None and own[0] is self else self._latest
+        entries = _latest_entries_here(self)
+        return self._latest_entries if entries is None else entries
 
     def get_node_error_code(self, node_id: int | str) -> Any:
         """The code of the node's first error, or None."""
@@ -226,23 +269,33 @@ class ConversionLog:
         return self._first_error(node_id).get("message")
 
     def _first_error(self, node_id: int | str) -> dict[str, Any]:
-        records = self.get_logs()[f"node_{node_id}"]
-        return next((each for each in records if each["importance"] == MessageImportance.ERROR.value), {})
+        for entry in self.get_logs()[f"node_{node_id}"]:
+            if entry["importance"] == MessageImportance.ERROR.value:
+                return entry
+        return {}
 
-    def _start_log(self) -> _Entries:
-        entries = self._latest = _Entries()
-        _thread.latest = self, entries
+    def _begin_conversion(self) -> _Entries:
+        entries = _Entries()
+        self._latest_entries = entries
+        _thread_state.latest = (self, entries)
         _task_latest.set((self, entries))
         return entries
 
-    def _enter(self, context: LoggingContext) -> _Frame[_Entered]:
+    def _enter(self, context: LoggingContext) -> _Frame[_OpenContext]:
+        """Makes a context the innermost one, and opens its span. Returns the frame that `_leave` takes."""
         name = context.context_name
         is_global = name == BasicLoggingContext.GLOBAL.context_name
-        below = _entered.own_top(self) if is_global else _entered.top(self)
-        outer = (below and below.value) or _Entered((), self._start_log())
-        hierarchy = (*outer.hierarchy, name)
-        frame = _entered.push(self, _Entered(hierarchy, outer.entries), may_join=below is not None)
-        node = getattr(context, "_node", None) or (_GraphNode(context.node_id) if hasattr(context, "node_id") else None)
+        # A pool's thread joins the conversion that another thread has open, unless it begins its own with GLOBAL.
+        enclosing_frame = _open_contexts.own_top(self) if is_global else _open_contexts.top(self)
+        enclosing = None if enclosing_frame is None else enclosing_frame.value
+        if enclosing is None:
+            enclosing = _OpenContext((), self._begin_conversion())
+        hierarchy = (*enclosing.hierarchy, name)
+        opened = _OpenContext(hierarchy, enclosing.entries)
+        frame = _open_contexts.push(self, opened, may_join=enclosing_frame is not None)
+        node = getattr(context, "_node", None)
+        if not node and hasattr(context, "node_id"):
+            node = _GraphNode(context.node_id)  # The program has a class of its own for the contexts of nodes.
         span = None
         if not _compiling():
             span = _api.open_block(
@@ -254,16 +307,19 @@ class ConversionLog:
                 is_conversion=is_global,
             )
         if span is not None:
-            _spans[frame] = span
+            _span_by_frame[frame] = span
         return frame
 
-    def _leave(self, frame: _Frame[_Entered], error: BaseException | None) -> None:
-        _entered.pop(frame)
-        _api.close_block(_spans.pop(frame, None), error)
+    def _leave(self, frame: _Frame[_OpenContext], error: BaseException | None) -> None:
+        _open_contexts.pop(frame)
+        _api.close_block(_span_by_frame.pop(frame, None), error)
 
 
 conversion_log = ConversionLog()
-_blocks: _Stacks[tuple[ConversionLog, _Frame[_Entered]]] = _Stacks("otel_diag.logger.blocks")
+
+# The log and the frame of each open `loggingContext` block. They are kept outside that object, because it may be
+# entered again while it is open, or in several threads at once.
+_blocks: _Stacks[tuple[ConversionLog, _Frame[_OpenContext]]] = _Stacks("otel_diag.logger.blocks")
 
 
 class loggingContext:
@@ -273,8 +329,8 @@ class loggingContext:
         self.logging_context = logging_context
 
     def __enter__(self) -> None:
-        # Kept outside this object, which may be entered again, or in several threads at once.
-        _blocks.push(self, (conversion_log, conversion_log._enter(self.logging_context)), may_join=False)
+        frame = conversion_log._enter(self.logging_context)
+        _blocks.push(self, (conversion_log, frame), may_join=False)
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
         block = _blocks.top(self)
@@ -284,29 +340,28 @@ class loggingContext:
             log._leave(frame, error)
 
 
-def _report(importance: MessageImportance, msg: Any) -> None:
-    _api.record_message(_LEVELS[importance], msg)
+def _log(importance: MessageImportance, msg: Any) -> None:
+    """Offers a message to the trace. If it is important enough, it is also printed and kept in the log."""
+    _api.record_message(_TRACE_LEVELS[importance], msg)
+    # `_value_` is a plain attribute, where `value` would cost a function call for each message.
     if importance._value_ >= MIN_OUTPUT_IMPORTANCE._value_:
         print(f"{importance.name}: ", msg)
         conversion_log.add_log(importance, msg)
 
 
-_LEVELS = {importance: importance.name.lower() for importance in MessageImportance}
-
-
 def d(msg: str) -> None:
     """Logs a debug message."""
-    _report(MessageImportance.DEBUG, msg)
+    _log(MessageImportance.DEBUG, msg)
 
 
 def i(msg: str) -> None:
     """Logs information."""
-    _report(MessageImportance.INFO, msg)
+    _log(MessageImportance.INFO, msg)
 
 
 def w(msg: str) -> None:
     """Logs a warning."""
-    _report(MessageImportance.WARNING, msg)
+    _log(MessageImportance.WARNING, msg)
 
 
 def e(err_code: Enum, msg: str, exception: Exception | None = None) -> NoReturn:
@@ -318,23 +373,24 @@ def e(err_code: Enum, msg: str, exception: Exception | None = None) -> NoReturn:
     try:
         raise error
     finally:
-        del error  # Or the exception and this frame would keep each other, and every caller's frame, alive.
+        # The traceback refers to this frame. With this variable, that cycle would keep every caller's frame alive.
+        del error
 
 
-def _mismatch(obj: object, wanted: type, msg: str, verb: str) -> str:
+def _wrong_type_message(obj: object, wanted: type, msg: str, verb: str) -> str:
     return f"{msg}:Object '{obj}' is of type '{type(obj)}' where '{wanted}' was {verb}!"
 
 
 def expect_type(obj: object, expected_type: type, msg: str = "") -> None:
     """Warns unless `obj` is of exactly this type."""
     if type(obj) is not expected_type:
-        w(_mismatch(obj, expected_type, msg, "expected"))
+        w(_wrong_type_message(obj, expected_type, msg, "expected"))
 
 
 def require_type(obj: object, required_type: type, msg: str = "") -> None:
     """Raises INVALID_TYPE unless `obj` is of exactly this type."""
     if type(obj) is not required_type:
-        e(Code.INVALID_TYPE, _mismatch(obj, required_type, msg, "required"))
+        e(Code.INVALID_TYPE, _wrong_type_message(obj, required_type, msg, "required"))
 
 
 def internal_assert(truth_value: object, msg: str = "") -> None:

@@ -25,14 +25,16 @@ class _ListJournal:
 
     def __init__(self) -> None:
         self.spans: list[ReadableSpan] = []
-        self.spans_to_send = self.failures = 0
+        self.spans_to_send = 0
+        self.failures = 0
         self.closed = False
         self._assembler = _Assembler(_BoundedSpan)
         self._assembler.process = _records.ProcessInfo(resource={"service.name": "test"}, version=_version)
         self._lock = threading.RLock()
 
     def write(self, record: tuple[Any, ...], site: Any = None) -> None:
-        data = (_framing.frame(site.record) if site else b"") + _framing.frame(record)
+        site_data = _framing.frame(site.record) if site else b""
+        data = site_data + _framing.frame(record)
         with self._lock:
             records = (each for each, _ in _framing.scan(data, 0, None))
             self.spans += map(_readable, self._assembler.finished(records))

@@ -1,4 +1,8 @@
-"""A drop-in for `torch.onnx._internal.diagnostics.infra` of torch 2.0."""
+"""A drop-in for `torch.onnx._internal.diagnostics.infra` of torch 2.0, whose diagnostics also appear in the trace.
+
+A diagnostic is *in flight* while the work that it describes is still running. Steps are added to it meanwhile, and it
+has a span. Afterwards it is *stored* in its context, from which it is printed or written as SARIF.
+"""
 
 from . import decorator, engine, formatter, utils
 from ._model import (

@@ -1,15 +1,19 @@
-"""The text that `diagnose_call` appends to a diagnostic."""
+"""Writes the Markdown that `diagnose_call` appends to a diagnostic: the arguments, and the result or exception."""
 
 from __future__ import annotations
 
 import traceback
 from collections.abc import Mapping
 
+SIGNATURE_HEADING = "### Function Signature "
+
+# An exception's message may hold a whole graph, so each part of a traceback is cut to this many characters.
 _LONGEST_PART = 64 * 1024
 
 
 def signature(name: str, arguments: Mapping[str, str]) -> str:
-    return f"### Function Signature {name}" + "".join([f"\n- {key}: {text}" for key, text in arguments.items()])
+    items = [f"\n- {parameter}: {text}" for parameter, text in arguments.items()]
+    return f"{SIGNATURE_HEADING}{name}" + "".join(items)
 
 
 def result(text: str) -> str:

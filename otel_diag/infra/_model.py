@@ -1,4 +1,7 @@
-"""Rules, levels and the parts of a diagnostic."""
+"""The data that a diagnostic is made of: rules, levels, locations, stacks, steps and graphs.
+
+Each part converts itself to SARIF with `sarif()`, and prints itself with `pretty_print()`.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +13,8 @@ from typing import Any
 
 from .._values.sarif import Sarif, text, uri
 from . import formatter
+
+_UNKNOWN = "<unknown>"
 
 
 class Level(enum.Enum):
@@ -25,20 +30,22 @@ levels = Level
 
 
 def rank(level: Any) -> int:
-    """By name, so that torch's own levels compare with ours."""
+    """A number by which levels can be ordered. It goes by the name, so that torch's own levels compare with ours."""
     return Level[level.name].value
 
 
 class Tag(enum.Enum):
-    """The base of an enum of tags."""
+    """The base class for a program's own enum of labels, which it attaches to diagnostics."""
 
 
-def heading(title: str) -> None:
+def print_heading(title: str) -> None:
     formatter.pretty_print_title(title, fill_char="-")
 
 
 @dataclass(frozen=True)
 class Rule:
+    """A kind of finding. Each diagnostic belongs to one rule, and falls back on its template for a message."""
+
     id: str
     name: str
     message_default_template: str
@@ -49,8 +56,9 @@ class Rule:
 
     @classmethod
     def from_sarif(cls, **kwargs: Any) -> Rule:
-        """Takes a reporting descriptor whose keys are in snake case."""
-        short, full = kwargs.get("short_description", {}), kwargs.get("full_description", {})
+        """Builds a rule from a SARIF reporting descriptor whose keys are in snake case."""
+        short = kwargs.get("short_description", {})
+        full = kwargs.get("full_description", {})
         return cls(
             id=kwargs["id"],
             name=kwargs["name"],
@@ -78,11 +86,13 @@ class Rule:
         return self.message_default_template.format(*args, **kwargs)
 
     def pretty_print(self) -> None:
-        """A rule has no printed form of its own."""
+        """Prints nothing, because a rule appears only in the titles of its diagnostics."""
 
 
 @dataclass
 class Location:
+    """A place in a source file. Any of its parts may be unknown."""
+
     uri: str | None = None
     line: int | None = None
     message: str | None = None
@@ -93,21 +103,33 @@ class Location:
 
     def sarif(self) -> Sarif:
         region = None
-        if self.line and self.line > 0:  # SARIF counts from 1, and a region must have a line.
-            start, end = (column if column and column > 0 else None for column in (self.start_column, self.end_column))
-            region = Sarif(start_line=self.line, start_column=start, end_column=end, snippet=text(self.snippet))
+        if _position(self.line):  # SARIF allows no region without a line.
+            region = Sarif(
+                start_line=self.line,
+                start_column=_position(self.start_column),
+                end_column=_position(self.end_column),
+                snippet=text(self.snippet),
+            )
         place = Sarif(artifact_location=Sarif(uri=self.uri and uri(self.uri)), region=region)
         return Sarif(physical_location=place, message=text(self.message))
 
     def pretty_print(self) -> None:
-        """Two lines, as in a traceback."""
-        file, function, snippet = (part or "<unknown>" for part in (self.uri, self.function, self.snippet))
-        print(f'  File "{file}", line {"<unknown>" if self.line is None else self.line}, in {function}')
-        print(f"    {snippet}" + ("" if self.message is None else f"  # {self.message}"))
+        """Prints two lines, as for a frame of a traceback."""
+        line = _UNKNOWN if self.line is None else self.line
+        comment = "" if self.message is None else f"  # {self.message}"
+        print(f'  File "{self.uri or _UNKNOWN}", line {line}, in {self.function or _UNKNOWN}')
+        print(f"    {self.snippet or _UNKNOWN}{comment}")
+
+
+def _position(number: int | None) -> int | None:
+    """A line or column if it is valid in SARIF, which counts from 1. Otherwise None."""
+    return number if number and number > 0 else None
 
 
 @dataclass
 class StackFrame:
+    """One entry of a `Stack`."""
+
     location: Location
 
     def sarif(self) -> Sarif:
@@ -119,7 +141,7 @@ class StackFrame:
 
 @dataclass
 class Stack:
-    """Frames, innermost first."""
+    """A call stack, with its innermost frame first."""
 
     frames: list[StackFrame] = field(default_factory=list)
     message: str | None = None
@@ -128,14 +150,14 @@ class Stack:
         return Sarif(frames=[each.sarif() for each in self.frames], message=text(self.message))
 
     def pretty_print(self) -> None:
-        heading(f"Stack: {self.message}")
-        for each in self.frames[::-1]:
+        print_heading(f"Stack: {self.message}")
+        for each in reversed(self.frames):
             each.pretty_print()
 
 
 @dataclass
 class ThreadFlowLocation:
-    """A step: where it is, and its arguments as text."""
+    """One step of a diagnostic, under SARIF's name for it. `state` holds its arguments and result as text."""
 
     location: Location
     state: Mapping[str, str]
@@ -149,7 +171,7 @@ class ThreadFlowLocation:
     def pretty_print(self, verbose: bool = False) -> None:
         import pprint
 
-        heading(f"Step {self.index}")
+        print_heading(f"Step {self.index}")
         self.location.pretty_print()
         if not verbose:
             return
@@ -160,7 +182,7 @@ class ThreadFlowLocation:
 
 @dataclass
 class Graph:
-    """A model's graph, as text."""
+    """A model's graph in printed form, for attaching to a diagnostic."""
 
     graph: str
     name: str
@@ -170,18 +192,21 @@ class Graph:
         return Sarif(description=text(self.graph), properties=Sarif(name=self.name, description=self.description))
 
     def pretty_print(self, verbose: bool = False) -> None:
-        heading(f"Graph: {self.name}")
-        print(*([self.description, self.graph] if verbose else [self.description]), sep="\n")
+        print_heading(f"Graph: {self.name}")
+        print(self.description)
+        if verbose:
+            print(self.graph)
 
 
 @dataclass
 class RuleCollection:
-    """The base of a dataclass whose fields default to rules."""
+    """A set of rules that are reached as attributes. A subclass is a dataclass whose fields default to its rules."""
 
     _rule_id_name_set: frozenset[tuple[str, str]] = field(init=False)
 
     def __post_init__(self) -> None:
         defaults: list[Any] = [each.default for each in dataclasses.fields(self)]
+        # A rule is recognised by an attribute and not by its class, so that torch's own rules count too.
         rules = [each for each in defaults if hasattr(each, "message_default_template")]
         self._rule_id_name_set = frozenset((rule.id, rule.name) for rule in rules)
 
@@ -197,7 +222,7 @@ class RuleCollection:
 
 
 class Invocation:
-    """A name that the original reserves; there too it cannot be instantiated."""
+    """A placeholder that keeps imports of this name working. As in torch, it cannot be instantiated."""
 
     def __init__(self) -> None:
         raise NotImplementedError
@@ -205,5 +230,7 @@ class Invocation:
 
 @dataclass
 class DiagnosticOptions:
+    """The defaults for a context's `pretty_print`."""
+
     log_verbose: bool = False
     log_level: Level = Level.ERROR

@@ -1,4 +1,4 @@
-"""`diagnose_call`, which gives spans, and `diagnose_step`, which gives events."""
+"""The decorators `diagnose_call` and `diagnose_step`, with their default callbacks and Markdown helpers."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from .._hooks import wrappers as _wrappers
-from . import _calls, _markdown, formatter, utils
+from . import _calls, _markdown, _steps, formatter, utils
 from ._model import Level, Rule
 from .engine import Diagnostic, DiagnosticContext
 
 _F = TypeVar("_F", bound="Callable[..., Any] | property | classmethod[Any, Any, Any]")
-# Diagnostics are collected whether tracing is on or off.
+# These wrappers never step aside, because diagnostics are collected even while tracing is off.
 _decorate = functools.partial(_wrappers.decorate, switch=_wrappers.ALWAYS_ON)
 
 MessageFormatterType = Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any]], str]
@@ -20,6 +20,7 @@ ModifierCallableType = Callable[[Diagnostic, Callable[..., Any], tuple[Any, ...]
 
 
 def format_message_in_text(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+    """The default message formatter, which gives the function's name."""
     return formatter.display_name(fn)
 
 
@@ -49,11 +50,12 @@ def modify_diagnostic(
     """The default modifier, which changes nothing."""
 
 
-def _always(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], return_values: Any) -> bool:
+def _report_always(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], return_values: Any) -> bool:
     return True
 
 
-def _unless(default: object, callback: Callable[..., Any]) -> Callable[..., Any] | None:
+def _if_custom(callback: Callable[..., Any], default: object) -> Callable[..., Any] | None:
+    """The callback, or None if it is the default one, whose effect is known without calling it."""
     return None if callback is default else callback
 
 
@@ -66,21 +68,26 @@ def diagnose_call(
     format_argument: Callable[[Any], str] = formatter.format_argument,
     diagnostic_message_formatter: MessageFormatterType = format_message_in_text,
     diagnostic_modifier: ModifierCallableType = modify_diagnostic,
-    report_criterion: Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any], Any], bool] = _always,
+    report_criterion: Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any], Any], bool] = _report_always,
 ) -> Callable[[_F], _F]:
-    """Adds a diagnostic for each call to the context that `get_context` then gives, and records the call as a span."""
-    message = _unless(format_message_in_text, diagnostic_message_formatter)
+    """Records each call as a diagnostic and as a span.
+
+    `get_context` is asked at each call for the context that gets the diagnostic. If it gives None, nothing is recorded.
+    """
+    format_message = _if_custom(diagnostic_message_formatter, default=format_message_in_text)
     options = _calls.CallOptions(
-        rule,
-        level,
-        exception_report_level,
-        diagnostic_type,
-        _unless(modify_diagnostic, diagnostic_modifier),
-        _unless(_always, report_criterion),
+        rule=rule,
+        level=level,
+        exception_level=exception_report_level,
+        diagnostic_type=diagnostic_type,
+        modifier=_if_custom(diagnostic_modifier, default=modify_diagnostic),
+        report_criterion=_if_custom(report_criterion, default=_report_always),
     )
-    return lambda target: _decorate(
-        target, lambda fn: _calls.DiagnosedFunction(fn, get_context, format_argument, message, options).begin
-    )
+
+    def begin_for(function: _wrappers.Function) -> _wrappers.BeginCall:
+        return _calls.DiagnosedFunction(function, get_context, format_argument, format_message, options).begin
+
+    return lambda target: _decorate(target, begin_for)
 
 
 def diagnose_step(
@@ -89,8 +96,13 @@ def diagnose_step(
     message_formatter: MessageFormatterType = format_message_in_text,
     format_argument: Callable[[Any], str] = formatter.format_argument,
 ) -> Callable[[_F], _F]:
-    """Adds each call as a step to the newest diagnostic in flight, or the newest with `rule`, and as an event."""
-    message = _unless(format_message_in_text, message_formatter)
-    return lambda target: _decorate(
-        target, lambda fn: _calls.SteppedFunction(fn, get_context, format_argument, message, rule).begin
-    )
+    """Records each call as a step of a diagnostic, and as an event of that diagnostic's span.
+
+    The diagnostic is the newest one in flight or, if `rule` is given, the newest one with that rule.
+    """
+    format_message = _if_custom(message_formatter, default=format_message_in_text)
+
+    def begin_for(function: _wrappers.Function) -> _wrappers.BeginCall:
+        return _steps.SteppedFunction(function, get_context, format_argument, format_message, rule).begin
+
+    return lambda target: _decorate(target, begin_for)

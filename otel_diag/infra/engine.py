@@ -13,7 +13,7 @@ from .. import _schema
 from .._context_stacks import Stacks as _Stacks
 from .._tracing import api as _api
 from .._values import sarif as _sarif
-from . import _model, _tracing, formatter, utils
+from . import _model, _recording, formatter, utils
 from ._model import DiagnosticOptions, Graph, Level, Location, Rule, Stack, StackFrame, Tag, ThreadFlowLocation
 
 if TYPE_CHECKING:
@@ -25,16 +25,25 @@ _Self = TypeVar("_Self", bound="Diagnostic")
 _Context = TypeVar("_Context", bound="DiagnosticContext")
 _Sarif = _sarif.Sarif
 
+_MOST_CALLERS_OF_A_STEP = 5
+
+# Each context's diagnostics in flight, and the spans of its open `with` blocks. They are kept outside the context,
+# because each thread and task needs stacks of its own.
 _in_flight: _Stacks[Diagnostic] = _Stacks("otel_diag.infra")
-_blocks: _Stacks[list[Span | None]] = _Stacks("otel_diag.infra.blocks")
+_block_spans: _Stacks[Span | None] = _Stacks("otel_diag.infra.blocks")
 
 
 class DiagnosticError(RuntimeError):
-    pass
+    """Raised when a context is asked for a diagnostic in flight and has none that fits."""
 
 
 @dataclass
 class Diagnostic:
+    """One finding under a rule, with the places, stacks, steps and graphs that explain it.
+
+    Each `with_` method changes the diagnostic in place and returns it, so that calls can be chained.
+    """
+
     rule: Rule
     level: Level
     message: str | None = None
@@ -47,10 +56,12 @@ class Diagnostic:
 
     def sarif(self) -> _Sarif:
         plain = self.message or self.rule.message_default_template
-        more = f"\n\n## Additional Message:\n\n{self.additional_message}" if self.additional_message else ""
+        markdown = f"{plain}"
+        if self.additional_message:
+            markdown += f"\n\n## Additional Message:\n\n{self.additional_message}"
         steps = [each.sarif() for each in self.thread_flow_locations]
         return _Sarif(
-            message=_sarif.text(plain, markdown=f"{plain}{more}"),
+            message=_sarif.text(plain, markdown=markdown),
             code_flows=[_Sarif(thread_flows=[_Sarif(locations=steps)])] if steps else [],
             graphs=_sarif.distinct(each.sarif() for each in self.graphs),
             kind="informational" if self.level.name == "NONE" else "fail",
@@ -87,34 +98,34 @@ class Diagnostic:
         """Adds the caller's stack, and its innermost frame as a location."""
         stack = utils.python_call_stack(frames_to_skip + 1)
         self.with_stack(stack)
-        for innermost in stack.frames[:1]:
-            self.with_location(innermost.location)
+        if stack.frames:
+            self.with_location(stack.frames[0].location)
         return stack
 
     def record_python_call(
         self, fn: Callable[..., Any], state: Mapping[str, str], message: str | None = None, frames_to_skip: int = 0
     ) -> ThreadFlowLocation:
         """Adds a call of `fn` as the next step."""
-        where = utils.function_location(fn)
-        where.message = message
-        callers = utils.python_call_stack(frames_to_skip + 1, frames_to_log=5)
-        stack = Stack([StackFrame(where), *callers.frames], callers.message)
-        step = ThreadFlowLocation(where, state, len(self.thread_flow_locations), stack)
+        location = utils.function_location(fn)
+        location.message = message
+        callers = utils.python_call_stack(frames_to_skip + 1, frames_to_log=_MOST_CALLERS_OF_A_STEP)
+        stack = Stack([StackFrame(location), *callers.frames], callers.message)
+        step = ThreadFlowLocation(location, state, index=len(self.thread_flow_locations), stack=stack)
         self.with_thread_flow_location(step)
         return step
 
     def pretty_print(self, verbose: bool = False, log_level: Level = Level.ERROR) -> None:
-        """Prints nothing for a diagnostic below `log_level`."""
+        """Prints the diagnostic, unless its level is below `log_level`."""
         if _model.rank(self.level) < _model.rank(log_level):
             return
         formatter.pretty_print_item_title(f"{self.level.name}: {self.rule.name}")
         print(self.message, self.additional_message, sep="\n")
         if verbose:
-            _model.heading("Locations")
+            _model.print_heading("Locations")
             places: list[Location | Stack] = [*self.locations, *self.stacks]
             for place in places:
                 place.pretty_print()
-            _model.heading("Thread Flow Locations")
+            _model.print_heading("Thread Flow Locations")
             parts: list[ThreadFlowLocation | Graph] = [*self.thread_flow_locations, *self.graphs]
             for part in parts:
                 part.pretty_print(verbose=True)
@@ -125,7 +136,7 @@ class Diagnostic:
 
 @dataclass
 class DiagnosticContext:
-    """Collects diagnostics. `with context:` is a span."""
+    """Collects the diagnostics of one conversion. A `with` block on it is recorded as a span."""
 
     name: str
     version: str
@@ -134,23 +145,28 @@ class DiagnosticContext:
     diagnostics: list[Diagnostic] = field(init=False, default_factory=list)
 
     def __enter__(self: _Context) -> _Context:
-        _blocks.push(self, [_api.open_block(self.name, _schema.KIND_CONTEXT, is_conversion=True)], may_join=False)
+        span = _api.open_block(self.name, _schema.KIND_CONTEXT, is_conversion=True)
+        _block_spans.push(self, span, may_join=False)
         return self
 
     def __exit__(
         self, exc_type: type[BaseException] | None, exc_val: BaseException | None, exc_tb: TracebackType | None
     ) -> None:
-        block = _blocks.top(self)
-        if block is not None and (held := block.value):
-            _blocks.pop(block)
-            _api.close_block(held[0], exc_val)
+        frame = _block_spans.top(self)
+        if frame is not None:
+            span = frame.value  # Popping the frame clears its value.
+            _block_spans.pop(frame)
+            _api.close_block(span, exc_val)
 
     @property
     def _inflight_diagnostics(self) -> list[Diagnostic]:
+        """The diagnostics in flight, oldest first, for code that reads torch's private list of this name."""
         return _in_flight.values(self)[::-1]
 
     def sarif(self) -> _Sarif:
-        rules = _sarif.distinct(rule.sarif() for rule in dict.fromkeys(each.rule for each in self.diagnostics))
+        """The context as one run of a SARIF log."""
+        used_rules = dict.fromkeys(each.rule for each in self.diagnostics)
+        rules = _sarif.distinct(rule.sarif() for rule in used_rules)
         driver = _Sarif(name=self.name, rules=rules, version=self.version)
         return _Sarif(tool=_Sarif(driver=driver), results=[each.sarif() for each in self.diagnostics])
 
@@ -160,30 +176,32 @@ class DiagnosticContext:
         if not issubclass(cls, Diagnostic) and not any(map(_is_torch_diagnostic, cls.__mro__)):
             raise TypeError(f"Expected diagnostic of type {Diagnostic}, got {cls}")
         self.diagnostics.append(diagnostic)
-        _tracing.added(diagnostic)
+        _recording.record_as_event(diagnostic)
 
     @contextmanager
     def add_inflight_diagnostic(self, diagnostic: Diagnostic) -> Iterator[Diagnostic]:
         """Holds a diagnostic in flight, as a span, without storing it."""
         frame = _in_flight.push(self, diagnostic)
         try:
-            with _tracing.span_of(diagnostic):
+            with _recording.record_as_span(diagnostic):
                 yield diagnostic
         finally:
             _in_flight.pop(frame)
 
     def diagnose(self, rule: Rule, level: Level, message: str | None = None, **kwargs: Any) -> Diagnostic:
-        """Makes and stores a `diagnostic_type`."""
-        made = self.diagnostic_type(rule, level, message, **kwargs)
-        self.add_diagnostic(made)
-        return made
+        """Makes a diagnostic of the context's `diagnostic_type`, stores it and returns it."""
+        diagnostic = self.diagnostic_type(rule, level, message, **kwargs)
+        self.add_diagnostic(diagnostic)
+        return diagnostic
 
     def push_inflight_diagnostic(self, diagnostic: Diagnostic) -> None:
+        """Puts a diagnostic in flight until it is popped. Unlike `add_inflight_diagnostic`, this opens no span."""
         _in_flight.push(self, diagnostic)
 
     def pop_inflight_diagnostic(self) -> Diagnostic:
         frame = _in_flight.top(self)
-        if frame is None or (diagnostic := frame.value) is None:
+        diagnostic = None if frame is None else frame.value
+        if frame is None or diagnostic is None:
             raise IndexError("no diagnostic is in flight")
         _in_flight.pop(frame)
         return diagnostic
@@ -193,31 +211,33 @@ class DiagnosticContext:
         for diagnostic in _in_flight.values(self):
             if rule is None or diagnostic.rule == rule:
                 return diagnostic
-        raise DiagnosticError(
-            "No inflight diagnostics" if rule is None else f"No inflight diagnostic for rule {rule.name}"
-        )
+        if rule is None:
+            raise DiagnosticError("No inflight diagnostics")
+        raise DiagnosticError(f"No inflight diagnostic for rule {rule.name}")
 
     def pretty_print(self, verbose: bool | None = None, log_level: Level | None = None) -> None:
-        """What is not given comes from `options`."""
-        verbose = self.options.log_verbose if verbose is None else verbose
-        least = log_level or self.options.log_level
+        """Prints the count of each level, and the diagnostics from `log_level` up. `options` has the defaults."""
+        if verbose is None:
+            verbose = self.options.log_verbose
+        log_level = log_level or self.options.log_level
         counts = Counter(each.level.name for each in self.diagnostics)
         formatter.pretty_print_title(f"Diagnostic Run {self.name} version {self.version}")
-        print(f"verbose: {verbose}, log level: {least}")
+        print(f"verbose: {verbose}, log level: {log_level}")
         formatter.pretty_print_title(" ".join(f"{counts[level.name]} {level.name}" for level in Level))
         for each in self.diagnostics:
-            each.pretty_print(verbose, least)
-        below = [
-            f"{counts[each.name]} {each.name}"
-            for each in Level
-            if counts[each.name] and each.value < _model.rank(least)
+            each.pretty_print(verbose, log_level)
+        unprinted = [
+            f"{counts[level.name]} {level.name}"
+            for level in Level
+            if counts[level.name] and level.value < _model.rank(log_level)
         ]
-        if below:
-            print(*below, "were not printed due to the log level.")
+        if unprinted:
+            print(*unprinted, "were not printed due to the log level.")
         print()
 
 
 def _is_torch_diagnostic(cls: type) -> bool:
+    """Recognises torch's own class by its name, so that torch need not be imported."""
     return cls.__name__ == "Diagnostic" and cls.__module__.startswith("torch.onnx.")
 
 
@@ -254,9 +274,8 @@ class DiagnosticEngine:
         options: DiagnosticOptions | None = None,
         diagnostic_type: type[Diagnostic] = Diagnostic,
     ) -> DiagnosticContext:
-        self.contexts.append(
-            context := DiagnosticContext(name, version, options or DiagnosticOptions(), diagnostic_type)
-        )
+        context = DiagnosticContext(name, version, options or DiagnosticOptions(), diagnostic_type)
+        self.contexts.append(context)
         return context
 
     def pretty_print(self, verbose: bool = False, level: Level = Level.ERROR) -> None:

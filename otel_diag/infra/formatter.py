@@ -1,4 +1,4 @@
-"""Text helpers."""
+"""Turns names, titles, arguments and SARIF logs into text."""
 
 from __future__ import annotations
 
@@ -10,6 +10,9 @@ from typing import Any
 from .._values import sarif as _sarif
 from .._values.printing import printed as _printed
 from .._values.static import full_name as _full_name
+
+# The SARIF classes of torch have this default for an index or offset that is not set.
+_UNSET = -1
 
 
 def snake_case_to_camel_case(s: str) -> str:
@@ -24,52 +27,62 @@ def kebab_case_to_snake_case(s: str) -> str:
     return "_".join(s.split("-"))
 
 
-def _plain(value: Any) -> Any:
-    """Also takes the dataclasses that torch's own objects give, and makes them valid."""
+def _from_torch(sarif_object: Any) -> _sarif.Sarif:
+    """Converts one of the dataclasses in which torch holds SARIF, and corrects what would be invalid."""
+    members = {name: item for name, item in vars(sarif_object).items() if item != _UNSET}
+    if members.get("state"):
+        # SARIF wants a message object for each value, where torch has a bare string.
+        members["state"] = {name: _sarif.text(item) for name, item in members["state"].items()}
+    flows = members.get("code_flows")
+    if flows and not all(thread.locations for flow in flows for thread in flow.thread_flows):
+        del members["code_flows"]  # SARIF allows no thread flow without a location.
+    members["$schema"] = members.pop("schema_uri", None)
+    return _sarif.Sarif(**members)
+
+
+def _json_data(value: Any) -> Any:
+    """SARIF, ours or torch's, as plain dictionaries and lists without the members that are None."""
     if dataclasses.is_dataclass(value):
-        members = {name: item for name, item in vars(value).items() if item != -1}
-        if members.get("state"):
-            members["state"] = {name: _sarif.text(item) for name, item in members["state"].items()}
-        flows = members.get("code_flows")
-        if flows and not all(thread.locations for flow in flows for thread in flow.thread_flows):
-            del members["code_flows"]
-        members["$schema"] = members.pop("schema_uri", None)
-        value = _sarif.Sarif(**members)
+        value = _from_torch(value)
     if isinstance(value, dict):
-        return {name: _plain(item) for name, item in value.items() if item is not None}
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+        return {name: _json_data(item) for name, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return [_json_data(item) for item in value]
+    return value
 
 
 def sarif_to_json(attr_cls_obj: Any, indent: str | None = " ") -> str:
-    return json.dumps(_plain(attr_cls_obj), indent=indent, separators=(",", ":"), default=str)
+    return json.dumps(_json_data(attr_cls_obj), indent=indent, separators=(",", ":"), default=str)
 
 
-def _shown(text: str, print_output: bool) -> str:
+def _print_if_asked(text: str, print_output: bool) -> str:
     if print_output:
         print(text)
     return text
 
 
 def pretty_print_title(title: str, width: int = 80, fill_char: str = "=", print_output: bool = True) -> str:
-    """The title in the middle of a rule."""
-    return _shown(f" {title} ".center(width, fill_char), print_output)
+    """Centres the title in a line of `fill_char`, and returns that line."""
+    return _print_if_asked(f" {title} ".center(width, fill_char), print_output)
 
 
 def pretty_print_item_title(title: str, fill_char: str = "=", print_output: bool = True) -> str:
-    """The title, underlined."""
-    return _shown(f"{title}\n{fill_char * len(title)}", print_output)
+    """Underlines the title with `fill_char`, and returns both lines."""
+    return _print_if_asked(f"{title}\n{fill_char * len(title)}", print_output)
 
 
 def format_argument(obj: Any) -> str:
     """`<str of the value>: <its type>`, with a summary in place of a huge value."""
     cls = type(obj)
     try:
-        kind = str(cls)
+        type_text = str(cls)
     except Exception:
-        kind = f"<class '{_full_name(cls)}'>"
-    return f"{_printed(obj)}: {kind}"
+        # A metaclass may have a `__repr__` that raises.
+        type_text = f"<class '{_full_name(cls)}'>"
+    return f"{_printed(obj)}: {type_text}"
 
 
 def display_name(fn: Callable[..., Any]) -> str:
+    """The function's qualified name. A callable without a name, such as a partial, is printed instead."""
     name = getattr(fn, "__qualname__", None) or getattr(fn, "__name__", None)
     return _printed(fn) if name is None else str(name)

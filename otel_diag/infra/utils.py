@@ -1,4 +1,4 @@
-"""Locations and stacks of Python code."""
+"""Builds the locations and stacks of a diagnostic from Python's functions and frames."""
 
 from __future__ import annotations
 
@@ -14,17 +14,23 @@ from .._hooks.signatures import definition_of as _definition_of
 from . import formatter
 from ._model import Location, Stack, StackFrame
 
-# The decorators count as one frame, their wrapper's, so that a number of frames to skip means what it does in torch.
-_UNCOUNTED = os.path.join(os.path.dirname(__file__), "_calls.py")
+# Stacks leave out the frames of these files. A decorator then counts as one frame, its wrapper's, so that a number
+# of frames to skip means what it does in torch.
+_UNCOUNTED_FILES = frozenset(
+    os.path.join(os.path.dirname(__file__), name) for name in ("_calls.py", "_decorated.py", "_steps.py")
+)
 
 
 def _frame_at(file: str, line: int, function: str, source: str | None) -> StackFrame:
     snippet = source.strip() if source else None
-    return StackFrame(Location(file, line, snippet, snippet=snippet, function=function))
+    return StackFrame(Location(file, line, message=snippet, snippet=snippet, function=function))
 
 
 def python_frame(frame: inspect.FrameInfo) -> StackFrame:
-    source = frame.code_context[frame.index] if frame.code_context and frame.index is not None else None
+    """Converts one entry of `inspect.stack()`."""
+    source = None
+    if frame.code_context and frame.index is not None:
+        source = frame.code_context[frame.index]
     return _frame_at(frame.filename, frame.lineno, frame.function, source)
 
 
@@ -36,8 +42,9 @@ def python_call_stack(frames_to_skip: int = 0, frames_to_log: int = 16) -> Stack
     frames: list[StackFrame] = []
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and len(frames) < frames_to_log:
-        file, line = frame.f_code.co_filename, frame.f_lineno
-        if file != _UNCOUNTED:
+        file = frame.f_code.co_filename
+        line = frame.f_lineno
+        if file not in _UNCOUNTED_FILES:
             frames_to_skip -= 1
             if frames_to_skip < 0:
                 frames.append(_frame_at(file, line, frame.f_code.co_name, linecache.getline(file, line or 0)))
@@ -47,16 +54,20 @@ def python_call_stack(frames_to_skip: int = 0, frames_to_log: int = 16) -> Stack
 
 def function_location(fn: Callable[..., Any]) -> Location:
     """Where a function is defined. A builtin gets a location with only its name."""
-    defined, name = _definition_of(fn), formatter.display_name(fn)
-    code = getattr(defined, "__code__", None)
+    definition = _definition_of(fn)
+    name = formatter.display_name(fn)
+    code = getattr(definition, "__code__", None)
     if isinstance(code, CodeType):
-        file, line = code.co_filename, code.co_firstlineno
+        file = code.co_filename
+        line = code.co_firstlineno
     else:
         try:
-            file, line = inspect.getfile(defined), inspect.getsourcelines(defined)[1]
+            file = inspect.getfile(definition)
+            _, line = inspect.getsourcelines(definition)
         except (TypeError, OSError):
             return Location(message=name, snippet="<unknown>")
-    return Location(file, line, name, snippet=linecache.getline(file, line).strip() or "<unknown>")
+    snippet = linecache.getline(file, line).strip() or "<unknown>"
+    return Location(file, line, message=name, snippet=snippet)
 
 
 def function_state(fn: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Mapping[str, Any]:
