@@ -1,8 +1,9 @@
-"""`otel-diag stubs`."""
+"""`otel-diag stubs`: writes the `.pyi` stub of a module or class, or lists what `instrument()` would wrap in it."""
 
 from __future__ import annotations
 
 import argparse
+import codecs
 import contextlib
 import functools
 import importlib
@@ -36,16 +37,11 @@ def main(arguments: argparse.Namespace) -> int:
         print_message("warning: --list writes no stub, so --output and --template do nothing")
     if arguments.output and os.path.lexists(arguments.output):
         raise CommandError(f"{arguments.output} exists, and is not overwritten")
-    template = arguments.template and _read(arguments.template)
+    template = arguments.template and _read_template(arguments.template)
     with contextlib.redirect_stdout(sys.stderr):  # What the target prints must not end up in the stub.
-        target = _import(arguments.target)
+        target = _import_target(arguments.target)
     if arguments.list:
-        selection, page = select(target, None, []), Page()
-        rows = [(each.path, "wrap") for each in selection.chosen] + [
-            (name, f"skip: {why}") for name, why in selection.skipped.items()
-        ]
-        page.table(("member", "instrument() would"), rows, depth=0)
-        print_page(page)
+        _print_selection(target)
         return 0
     try:
         text = fill(Stub(target), template) if arguments.template else Stub(target).text()
@@ -59,32 +55,49 @@ def main(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _read(template: Path) -> str:
+def _print_selection(target: Target) -> None:
+    selection = select(target, include=None, exclude=[])
+    rows = [(member.path, "wrap") for member in selection.chosen]
+    rows += [(path, f"skip: {reason}") for path, reason in selection.skipped.items()]
+    page = Page()
+    page.table(("member", "instrument() would"), rows, depth=0)
+    print_page(page)
+
+
+def _read_template(template: Path) -> str:
+    """Reads UTF-8, and also the UTF-16 that a redirection in Windows PowerShell writes."""
     data = template.read_bytes()
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return data.decode("utf-16" if is_utf16 else "utf-8-sig")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise CommandError(f"{template}: line {line} is not UTF-8; save the file in that encoding") from None
 
 
-def _import(name: str) -> Target:
+def _import_target(name: str) -> Target:
     sys.path.insert(0, os.getcwd())
-    module, _, inside = name.partition(":")
     try:
-        while True:
-            try:
-                found: Any = importlib.import_module(module)
-                break
-            except ModuleNotFoundError as error:
-                if "." not in module or not f"{module}.".startswith(f"{error.name}.") or "." not in (error.name or ""):
-                    raise
-                module, _, last = module.rpartition(".")
-                inside = f"{last}.{inside}".rstrip(".")
-        found = functools.reduce(getattr, filter(None, inside.split(".")), found)
+        module, attribute_path = _import_module_part(name)
+        found: Any = functools.reduce(getattr, filter(None, attribute_path.split(".")), module)
     except (Exception, SystemExit) as error:
         hint = "; give the module's name, not its file" if name.endswith(".py") else ""
         raise CommandError(f"cannot import {name}: {type(error).__name__}: {printed(error)}{hint}") from None
     if not isinstance(found, types.ModuleType | type):
         raise CommandError(f"{name} is neither a module nor a class")
     return found
+
+
+def _import_module_part(name: str) -> tuple[types.ModuleType, str]:
+    """Imports the longest start of `name` that is a module. Returns that module, and the rest of the name."""
+    module_name, _, attribute_path = name.partition(":")
+    while True:
+        try:
+            return importlib.import_module(module_name), attribute_path
+        except ModuleNotFoundError as error:
+            # A missing top-level package, or one that the target itself imports, is an error for the user to see.
+            missing = error.name or ""
+            if "." not in missing or not f"{module_name}.".startswith(f"{missing}."):
+                raise
+            module_name, _, last_part = module_name.rpartition(".")
+            attribute_path = f"{last_part}.{attribute_path}".rstrip(".")

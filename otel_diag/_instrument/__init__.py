@@ -16,7 +16,11 @@ from .._tracing.api import span_starter
 from .._tracing.state import tracing
 from .members import Member, Selection, Target, select, title_of
 
+# The handle of each instrumented module or class, by the target's `id()`.
 _handles: dict[int, Instrumented] = {}
+
+# A target stays instrumented while it has a requester. That is a pattern of OTEL_DIAG_INSTRUMENT, or this object,
+# which stands for the program's own calls of `instrument`.
 _PROGRAM = object()
 
 
@@ -27,14 +31,16 @@ class Instrumented:
         self.wrapped: list[str] = []
         self.skipped: dict[str, str] = {}
         self._target = target
-        self._users: set[object] = set()  # The program itself, and patterns of OTEL_DIAG_INSTRUMENT.
+        self._requesters: set[object] = set()
         self._patches = Patches()
-        self._in_force = [True]
+        # `undo` empties this list. The wrappers share it as a flag, and so need no reference to the handle.
+        self._is_active = [True]
+        # An alias gets the same wrapper as its original, so that `a is b` still holds. The key is the value's `id()`.
         self._wrappers: dict[int, Any] = {}
 
     def undo(self) -> None:
         """Restores each member. A wrapper that has been imported elsewhere meanwhile stops recording."""
-        self._in_force.clear()
+        self._is_active.clear()
         self._patches.undo()
         if _handles.get(id(self._target)) is self:
             del _handles[id(self._target)]
@@ -46,21 +52,23 @@ class Instrumented:
         self.undo()
 
     def _begin_for(self, function: Function) -> BeginCall:
-        begin, in_force = span_starter(Callsite.of(function, schema.KIND_CALL)), self._in_force
-        return lambda args, kwargs: begin(args, kwargs) if in_force else None
+        begin = span_starter(Callsite.of(function, schema.KIND_CALL))
+        is_active = self._is_active
+        return lambda args, kwargs: begin(args, kwargs) if is_active else None
 
     def _wrap(self, member: Member) -> Any:
         wrapper = decorate(member.value, self._begin_for, tracing)
         if isinstance(member.owner, ModuleType) and wrapper.__module__ != member.owner.__name__:
-            # Re-exported by a package. `pickle` looks where a function says it is, and at home is the unwrapped one.
-            wrapper.__module__, wrapper.__qualname__ = member.owner.__name__, member.name
+            # The package only re-exports this function, and the module that defines it keeps the unwrapped one.
+            # `pickle` would find that one and refuse the wrapper, so the wrapper must name its own place.
+            wrapper.__module__ = member.owner.__name__
+            wrapper.__qualname__ = member.name
         return wrapper
 
     def _apply(self, selection: Selection) -> None:
         self.skipped |= {name: why for name, why in selection.skipped.items() if name not in self.wrapped}
         for member in selection.chosen:
             try:
-                # An alias gets the same wrapper, so that `a is b` still holds.
                 if id(member.value) not in self._wrappers:
                     self._wrappers[id(member.value)] = self._wrap(member)
                 self._patches.apply(Patch(member.owner, member.name, self._wrappers[id(member.value)]))
@@ -86,7 +94,8 @@ def instrument(
     """
     if not isinstance(target, ModuleType | type):
         raise TypeError(f"instrument() takes a module or a class, not a value of type {type(target).__name__}")
-    included, excluded = None if include is None else _patterns(include), _patterns(exclude)
+    included = None if include is None else _as_list(include)
+    excluded = _as_list(exclude)
     selection = select(target, included, excluded, properties=properties, inherited=inherited)
     for pattern in (*(included or ()), *excluded):
         if not any(fnmatchcase(name, pattern) for name in selection.names):
@@ -94,20 +103,21 @@ def instrument(
     return apply(target, selection, _PROGRAM)
 
 
-def apply(target: Target, selection: Selection, user: object) -> Instrumented:
+def apply(target: Target, selection: Selection, requester: object) -> Instrumented:
+    """Wraps the chosen members on behalf of `requester`, and returns the target's one handle."""
     handle = _handles.setdefault(id(target), Instrumented(target))
-    handle._users.add(user)
+    handle._requesters.add(requester)
     handle._apply(selection)
     return handle
 
 
-def withdraw(user: object) -> None:
-    """Undoes what nobody but `user` has asked for."""
+def withdraw(requester: object) -> None:
+    """Restores each target that nobody but `requester` has asked for."""
     for handle in list(_handles.values()):
-        handle._users.discard(user)
-        if not handle._users:
+        handle._requesters.discard(requester)
+        if not handle._requesters:
             handle.undo()
 
 
-def _patterns(given: str | Iterable[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
+def _as_list(patterns: str | Iterable[str]) -> list[str]:
+    return [patterns] if isinstance(patterns, str) else list(patterns)

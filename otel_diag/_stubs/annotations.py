@@ -1,4 +1,4 @@
-"""Spells annotations for a stub, and collects the imports that they need."""
+"""Spells annotations for a stub, and collects the imports and type variables that they need."""
 
 from __future__ import annotations
 
@@ -7,145 +7,163 @@ import builtins
 import collections.abc
 import enum
 import functools
-import inspect
 import sys
 import types
 import typing
+from collections.abc import Iterable
 from typing import Any
 
-_LITERALS = (bool, int, str, bytes, types.NoneType)
+# The global variables in which an annotation that is written as a string is evaluated.
+Scope = dict[str, Any]
+
+_LITERAL_TYPES = (bool, int, str, bytes, types.NoneType)
+_LONGEST_LITERAL = 60
+
+# A recursive alias has no end, so whatever is nested deeper than this is spelt as Any.
+_DEEPEST_NESTING = 12
 
 
-class Names:
-    """The names of one stub. Every outside name goes through its module's alias, so no member can shadow it."""
+class Speller:
+    """Spells the types of one stub.
+
+    A name from another module is spelt through an alias of that module, as in `_typing.Any`, so that no member of the
+    target can shadow it. Spelling such a name adds its import to the stub's `header`.
+    """
 
     def __init__(self) -> None:
-        self.declared: dict[int, str] = {}  # The classes that the stub declares, by id.
-        self.shadowed: set[str] = set()
-        self.imports: set[str] = set()
-        self.variables: dict[str, str] = {}
+        self.declared_classes: dict[int, str] = {}  # The dotted name of each class in the stub, by its `id()`.
+        self.shadowed_builtins: set[str] = set()  # A member hides these at the place that is being written.
+        self._imports: set[str] = set()
+        self._type_variables: dict[str, str] = {}  # The line that declares each one, by its name.
 
-    def outside(self, module: str, name: str) -> str:
-        if module == "builtins" and name not in self.shadowed:
+    def imported(self, module: str, name: str) -> str:
+        """Spells a name from another module."""
+        if module == "builtins" and name not in self.shadowed_builtins:
             return name
-        self.imports.add(module)
+        self._imports.add(module)
         return f"{_alias(module)}.{name}"
 
     @property
     def any(self) -> str:
-        return self.outside("typing", "Any")
+        return self.imported("typing", "Any")
 
     def header(self) -> list[str]:
-        return [*(f"import {module} as {_alias(module)}" for module in sorted(self.imports)), *self.variables.values()]
+        """The imports and type variables for everything that has been spelt so far."""
+        imports = [f"import {module} as {_alias(module)}" for module in sorted(self._imports)]
+        return [*imports, *self._type_variables.values()]
 
-    def of_class(self, cls: type) -> str:
-        if id(cls) in self.declared:
-            return self.declared[id(cls)]
-        for module in (cls.__module__, "types", cls.__module__.partition(".")[0]):
-            for name in (cls.__qualname__, *(key for key, value in vars(types).items() if value is cls)):
-                if _lookup(module, name) is cls:
-                    return self.outside(module, name)
+    def spell_class(self, cls: type) -> str:
+        """A name by which the stub can reach the class, or Any if there is none."""
+        if id(cls) in self.declared_classes:
+            return self.declared_classes[id(cls)]
+        # A class may not be where it says it is. The class of functions calls itself `builtins.function`, but is
+        # reached as `types.FunctionType`, and that of an extension module may be found only in the top package.
+        top_package = cls.__module__.partition(".")[0]
+        names_in_types = [name for name, value in vars(types).items() if value is cls]
+        for module in (cls.__module__, "types", top_package):
+            for name in (cls.__qualname__, *names_in_types):
+                if _look_up(module, name) is cls:
+                    return self.imported(module, name)
         return self.any
 
-    def spell(self, hint: Any, scope: dict[str, Any], depth: int = 0) -> str:
-        if depth > 12:
-            return self.any  # A recursive alias.
+    def spell(self, hint: Any, scope: Scope, depth: int = 0) -> str:
+        """Spells an annotation, which may be an object or a string."""
+        if depth > _DEEPEST_NESTING:
+            return self.any
         if isinstance(hint, typing.ForwardRef):
             hint = hint.__forward_arg__
         if isinstance(hint, str):
-            return self._spell_text(hint, scope, depth)
-
-        def each(hints: Any) -> str:
-            return ", ".join(self.spell(item, scope, depth + 1) for item in hints)
-
-        origin, arguments = typing.get_origin(hint), typing.get_args(hint)
-        if hint is None or hint is types.NoneType or hint is ...:
-            return "..." if hint is ... else "None"
-        if isinstance(hint, list):
-            return f"[{each(hint)}]"
-        if isinstance(hint, typing.ParamSpecArgs | typing.ParamSpecKwargs):
-            return f"{self.spell(origin, scope)}.{'args' if isinstance(hint, typing.ParamSpecArgs) else 'kwargs'}"
+            return self._spell_string(hint, scope, depth)
+        if hint is None or hint is types.NoneType:
+            return "None"
+        if hint is ...:
+            return "..."
+        if isinstance(hint, list):  # These are the parameters of a Callable.
+            return f"[{', '.join(self._spell_each(hint, scope, depth))}]"
+        origin = typing.get_origin(hint)
+        if isinstance(hint, typing.ParamSpecArgs):
+            return f"{self.spell(origin, scope)}.args"
+        if isinstance(hint, typing.ParamSpecKwargs):
+            return f"{self.spell(origin, scope)}.kwargs"
         if isinstance(hint, typing.TypeVar | typing.ParamSpec):
-            return self._variable(hint, scope)
+            return self._spell_type_variable(hint, scope)
+        if origin is not None and origin is not hint:
+            return self._spell_subscript(origin, typing.get_args(hint), scope, depth)
+        if type(hint).__module__ == "typing" and (name := getattr(hint, "_name", None)):
+            return self.imported("typing", name)  # It is a special form, such as NoReturn, Self or ClassVar.
+        return self.spell_class(hint) if isinstance(hint, type) else self.any
+
+    def _spell_each(self, hints: Iterable[Any], scope: Scope, depth: int) -> list[str]:
+        return [self.spell(hint, scope, depth + 1) for hint in hints]
+
+    def _spell_subscript(self, origin: Any, arguments: tuple[Any, ...], scope: Scope, depth: int) -> str:
         if origin is typing.Union or origin is types.UnionType:
-            return " | ".join(dict.fromkeys(self.spell(item, scope, depth + 1) for item in arguments))
+            alternatives = dict.fromkeys(self._spell_each(arguments, scope, depth))
+            return " | ".join(alternatives)
         if origin is typing.Literal:
-            return f"{self.outside('typing', 'Literal')}[{', '.join(map(self._literal, arguments))}]"
+            values = ", ".join(map(self._spell_literal, arguments))
+            return f"{self.imported('typing', 'Literal')}[{values}]"
         if origin is typing.Annotated:
             return self.spell(arguments[0], scope, depth + 1)
-        if origin is not None and origin is not hint:
-            base = self.spell(origin, scope, depth + 1)
-            return f"{base}[{each(arguments)}]" if arguments and base != self.any else base
-        if type(hint).__module__ == "typing" and (name := getattr(hint, "_name", None)):
-            return self.outside("typing", name)  # Any, NoReturn, Self, ClassVar and the like.
-        return self.of_class(hint) if isinstance(hint, type) else self.any
+        generic = self.spell(origin, scope, depth + 1)
+        if not arguments or generic == self.any:
+            return generic
+        return f"{generic}[{', '.join(self._spell_each(arguments, scope, depth))}]"
 
-    def _spell_text(self, text: str, scope: dict[str, Any], depth: int) -> str:
-        """Only names and subscripts are evaluated, and a name that is unknown at run time becomes Any."""
+    def _spell_string(self, text: str, scope: Scope, depth: int) -> str:
+        """Evaluates the text unless it holds a call. A name that is unknown at run time becomes Any."""
         try:
             tree = ast.parse(text.strip(), mode="eval")
         except (SyntaxError, ValueError):
             return self.any
         if any(isinstance(node, ast.Call) for node in ast.walk(tree)):
             return self.any
-        known = {**vars(typing), **vars(collections.abc), **vars(builtins), **scope}
-        unknown = {node.id: Any for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id not in known}
+        # A module may import from `typing` and `collections.abc` only under TYPE_CHECKING, so their names are supplied.
+        namespace = {**vars(typing), **vars(collections.abc), **vars(builtins), **scope}
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Name):
+                namespace.setdefault(node.id, Any)
         try:
-            return self.spell(eval(compile(tree, "<annotation>", "eval"), known | unknown), scope, depth + 1)
+            hint = eval(compile(tree, "<annotation>", "eval"), namespace)
+            return self.spell(hint, scope, depth + 1)
         except Exception:
             return self.any
 
-    def _literal(self, value: object) -> str:
-        return f"{self.of_class(type(value))}.{value.name}" if isinstance(value, enum.Enum) else repr(value)
+    def _spell_literal(self, value: object) -> str:
+        return f"{self.spell_class(type(value))}.{value.name}" if isinstance(value, enum.Enum) else repr(value)
 
-    def _variable(self, variable: Any, scope: dict[str, Any]) -> str:
+    def _spell_type_variable(self, variable: Any, scope: Scope) -> str:
+        """Gives a TypeVar or ParamSpec a private name, and declares it in the header at its first use."""
         name = f"_{variable.__name__.lstrip('_')}"
-        if name not in self.variables:
-            self.variables[name] = ""
-            parts = [repr(name), *(self.spell(each, scope, 1) for each in getattr(variable, "__constraints__", ()))]
-            if isinstance(variable, typing.TypeVar) and variable.__bound__ is not None:
-                parts.append(f"bound={self.spell(variable.__bound__, scope, 1)!r}")
-            parts += [
-                f"{word}=True" for word in ("covariant", "contravariant") if getattr(variable, f"__{word}__", False)
-            ]
-            self.variables[name] = f"{name} = {self.outside('typing', type(variable).__name__)}({', '.join(parts)})"
+        if name in self._type_variables:
+            return name
+        self._type_variables[name] = ""  # Reserve the name now, because the bound may refer to the variable itself.
+        arguments = [repr(name)]
+        arguments += [self.spell(each, scope, depth=1) for each in getattr(variable, "__constraints__", ())]
+        if isinstance(variable, typing.TypeVar) and variable.__bound__ is not None:
+            arguments.append(f"bound={self.spell(variable.__bound__, scope, depth=1)!r}")
+        for variance in ("covariant", "contravariant"):
+            if getattr(variable, f"__{variance}__", False):
+                arguments.append(f"{variance}=True")
+        constructor = self.imported("typing", type(variable).__name__)
+        self._type_variables[name] = f"{name} = {constructor}({', '.join(arguments)})"
         return name
 
-    def parameters(self, signature: inspect.Signature, scope: dict[str, Any], *, bare_first: bool) -> str:
-        spelt = []
-        for at, each in enumerate(signature.parameters.values()):
-            keep = each.annotation is not each.empty and not (bare_first and at == 0)
-            default = (
-                each.default
-                if each.default is each.empty
-                else _Text(repr(each.default) if is_literal(each.default) else "...")
-            )
-            annotation = _Text(self.spell(each.annotation, scope)) if keep else each.empty
-            if keep and each.default is None and not annotation.endswith(("None", self.any)):  # type: ignore[union-attr]
-                annotation = _Text(f"{annotation} | None")
-            spelt.append(each.replace(annotation=annotation, default=default))
-        returned = signature.return_annotation
-        result = returned if returned is signature.empty else _Text(self.spell(returned, scope))
-        if bare_first and isinstance(result, str) and result.partition("[")[0].endswith((".TypeGuard", ".TypeIs")):
-            result = _Text(self.outside("builtins", "bool"))  # A method cannot narrow its own `self`.
-        return str(inspect.Signature(spelt, return_annotation=result))
 
-
-class _Text(str):
-    def __repr__(self) -> str:
-        return str(self)
-
-
-def is_literal(value: object) -> bool:
-    return type(value) in _LITERALS and len(repr(value)[:61]) <= 60
+def spell_value(value: object) -> str:
+    """A default or an enum's value as a stub shows it, which is `...` for anything but a short literal."""
+    if type(value) in _LITERAL_TYPES and len(repr(value)) <= _LONGEST_LITERAL:
+        return repr(value)
+    return "..."
 
 
 def _alias(module: str) -> str:
     return "_" + module.replace(".", "_")
 
 
-def _lookup(module: str, qualified: str) -> object:
+def _look_up(module: str, qualified_name: str) -> object:
+    """The object of that name in a module that is already imported, or None."""
     try:
-        return functools.reduce(getattr, qualified.split("."), sys.modules[module])
+        return functools.reduce(getattr, qualified_name.split("."), sys.modules[module])
     except Exception:
         return None

@@ -1,314 +1,212 @@
-"""Writes the `.pyi` text of a module or class from what it is at run time."""
+"""Decides which members the stub of a module or class declares, and puts their declarations together."""
 
 from __future__ import annotations
 
-import ast
 import builtins
 import dataclasses
 import enum
 import inspect
 import keyword
-import sys
 import textwrap
-import types
 import typing
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from .._hooks.signatures import definition_of, signature_of
-from .._instrument.members import Kind, Member, Target, members
-from .annotations import Names, is_literal
+from .._hooks.signatures import definition_of
+from .._instrument.members import Member, MemberKind, Target, members
+from .annotations import Speller
+from .functions import INDENT, docstring_lines, function_lines, property_lines
+from .introspection import annotations_of, scope_of
+from .variables import annotated_line, dataclass_fields_of, unannotated_line
 
-_CALLABLE = (Kind.FUNCTION, Kind.STATIC, Kind.CLASS_METHOD, Kind.COMPILED)
-_NOT_DECLARED = frozenset(
-    f"__{name}__"
-    for name in (
-        "init_subclass",
-        "subclasshook",
-        "class_getitem",
-        "annotate",
-        "annotate_func",
-        "replace",
-        "getattribute",
-        "repr",
-        "str",
+_FUNCTION_KINDS = (MemberKind.FUNCTION, MemberKind.STATIC_METHOD, MemberKind.CLASS_METHOD, MemberKind.COMPILED)
+
+# These are hooks of the interpreter, or have the signature of `object`'s, so declaring them would tell a user nothing.
+_NEVER_DECLARED = frozenset(
+    (
+        "__init_subclass__",
+        "__subclasshook__",
+        "__class_getitem__",
+        "__annotate__",
+        "__annotate_func__",
+        "__replace__",
+        "__getattribute__",
+        "__repr__",
+        "__str__",
     )
 )
 
+# A class with one of these attributes is a dataclass, an enum or a protocol. The files are those that add its methods.
+_MARKS_OF_GENERATED_CLASSES = ("__dataclass_fields__", "_member_map_", "_is_protocol")
+_GENERATING_FILES = (dataclasses.__file__, enum.__file__, typing.__file__)
+
 
 class Stub:
+    """The `.pyi` file of one module or class. `text` gives all of it, and `body` the part for a template's slot."""
+
     def __init__(self, target: Target) -> None:
         self.target = target
-        self.names = Names()
-        self._declare(target, target.__name__ if isinstance(target, type) else "")
-        # At the top level a class or function named `int` hides the builtin from the whole file.
-        self._top = set() if isinstance(target, type) else set(self._own_names(target)) & set(vars(builtins))
-
-    def _declare(self, target: Target, path: str) -> None:
-        if isinstance(target, type):
-            self.names.declared[id(target)] = path
-        for member in self._listed(target):
-            if member.kind is not Kind.CLASS or member.is_imported or id(member.value) in self.names.declared:
-                continue
-            if not isinstance(target, type) or member.value.__qualname__.startswith(target.__qualname__ + "."):
-                self._declare(member.value, f"{path}.{member.name}" if path else member.name)
-
-    def _own_names(self, target: Target) -> list[str]:
-        return [each.name for each in self._listed(target) if not each.is_imported]
-
-    def _listed(self, target: Target) -> Iterator[Member]:
-        exported = vars(target).get("__all__", ())
-        for member in members(target):
-            name, special = member.name, member.name.startswith("__") and member.name.endswith("__")
-            wanted = (
-                (member.kind in _CALLABLE and isinstance(target, type))
-                if special
-                else not name.startswith("_") or name in exported
-            )
-            if (
-                wanted
-                and not member.inherited
-                and name.isidentifier()
-                and not keyword.iskeyword(name)
-                and name not in _NOT_DECLARED
-            ):
-                yield member
+        self.speller = Speller()
+        self._register_classes(target, target.__name__ if isinstance(target, type) else "")
+        # At the top level of a module, a member named `int` hides that builtin from the whole file.
+        self._shadowed_everywhere: set[str] = set()
+        if not isinstance(target, type):
+            self._shadowed_everywhere = set(_own_names(target)) & set(vars(builtins))
 
     def text(self) -> str:
-        body = (
-            self.class_lines(self.target, self.target.__name__)
-            if isinstance(self.target, type)
-            else self.body(self.target)
-        )
-        opening = [] if isinstance(self.target, type) else docstring(self.target)
-        return "\n".join([*opening, *self.names.header(), "", *body]).lstrip("\n") + "\n"
-
-    def class_lines(self, cls: type, name: str) -> list[str]:
-        scope = _scope_of(cls)
-        declared = vars(cls).get("__orig_bases__", cls.__bases__)
-        bases = [
-            self.names.spell(base, scope) for base in declared if base is not object and not inspect.isfunction(base)
-        ]
-        if typing.NamedTuple in declared:
-            bases = [self.names.outside("typing", "NamedTuple")]
-        elif typing.is_typeddict(cls):
-            bases = [self.names.outside("typing", "TypedDict"), f"total={cls.__total__}"]  # type: ignore[attr-defined]
-        lines = [*docstring(cls), *self.body(cls)] or ["..."]
-        marks = [self._dataclass_mark(cls)] if "__dataclass_fields__" in vars(cls) else []
-        head = f"class {name}({', '.join(bases)}):" if bases else f"class {name}:"
-        return [*marks, head, textwrap.indent("\n".join(lines), "    ")]
-
-    def _dataclass_mark(self, cls: Any) -> str:
-        options = [f"{name}=True" for name in ("frozen", "order") if getattr(cls.__dataclass_params__, name)]
-        return f"@{self.names.outside('dataclasses', 'dataclass')}" + (f"({', '.join(options)})" if options else "")
+        if isinstance(self.target, type):
+            body = self._class_lines(self.target, self.target.__name__)
+            docstring = []
+        else:
+            body = self.body(self.target)
+            docstring = docstring_lines(self.target)
+        # The header is known only now that the body has been spelt.
+        lines = [*docstring, *self.speller.header(), "", *body]
+        return "\n".join(lines).lstrip("\n") + "\n"
 
     def body(self, target: Target, left_out: Collection[str] = ()) -> list[str]:
-        """The declarations of a module's or class's members."""
-        listed = [each for each in self._listed(target) if each.name not in left_out]
-        outer = self.names.shadowed
-        own = {
-            name for name in (*left_out, *self._own_names(target), *_annotations_of(target)) if hasattr(builtins, name)
-        }
-        self.names.shadowed = outer | self._top | own
+        """The declarations of a module's or class's members, except those that are named in `left_out`."""
+        declared = [member for member in _public_members(target) if member.name not in left_out]
+        names_here = (*left_out, *_own_names(target), *annotations_of(target))
+        shadowed_here = {name for name in names_here if hasattr(builtins, name)}
+        shadowed_outside = self.speller.shadowed_builtins
+        self.speller.shadowed_builtins = shadowed_outside | self._shadowed_everywhere | shadowed_here
         try:
-            lines = self._fields(target, {each.name: each for each in listed}, left_out)
-            first_name: dict[int, str] = {}
-            for member in listed:
-                is_field = member.name in _annotations_of(target) and member.kind not in _CALLABLE
-                if is_field or _is_generated(target, member):
-                    continue
-                may_be_alias = member.kind in (Kind.FUNCTION, Kind.CLASS) and not member.is_imported
-                first = first_name.setdefault(id(member.value), member.name) if may_be_alias else member.name
-                lines += self._lines(member) if first == member.name else [f"{member.name} = {first}"]
-            if "__all__" in vars(target) and "__all__" not in left_out and not isinstance(target, type):
-                lines.insert(0, f"__all__ = {[str(name) for name in target.__all__]!r}")
+            lines = []
+            if not isinstance(target, type) and "__all__" in vars(target) and "__all__" not in left_out:
+                lines.append(f"__all__ = {[str(name) for name in target.__all__]!r}")
+            lines += self._annotated_lines(target, declared, left_out)
+            lines += self._unannotated_lines(target, declared)
             return lines
         finally:
-            self.names.shadowed = outer
+            self.speller.shadowed_builtins = shadowed_outside
 
-    def _fields(self, target: Target, listed: dict[str, Member], left_out: Collection[str]) -> list[str]:
-        lines = []
-        fields = vars(target).get("__dataclass_fields__", {})
-        for name, hint in _annotations_of(target).items():
-            if name in left_out or not name.isidentifier() or (name.startswith("_") and name not in fields):
+    def _register_classes(self, target: Target, path: str) -> None:
+        """Tells the speller which classes the stub declares, so that an annotation can name one that comes later."""
+        declared_classes = self.speller.declared_classes
+        if isinstance(target, type):
+            declared_classes[id(target)] = path
+        for member in _public_members(target):
+            if member.kind is not MemberKind.CLASS or member.is_imported or id(member.value) in declared_classes:
                 continue
-            if name not in listed or listed[name].kind not in _CALLABLE:
-                spelt = self.names.spell(hint, _scope_of(target))
-                spelt = self.names.any if spelt.endswith((".Final", ".TypeAlias")) else spelt
-                lines.append(f"{name}: {self._key_type(target, name, spelt)}{self._default(target, name)}")
+            # A class's attribute may only refer to a class that is defined elsewhere.
+            if not isinstance(target, type) or member.value.__qualname__.startswith(target.__qualname__ + "."):
+                self._register_classes(member.value, _dotted(path, member.name))
+
+    def _annotated_lines(self, target: Target, declared: list[Member], left_out: Collection[str]) -> list[str]:
+        """Declares the variables that have an annotation, whether or not they have a value."""
+        function_names = {member.name for member in declared if member.kind in _FUNCTION_KINDS}
+        lines = []
+        for name, hint in annotations_of(target).items():
+            if name in left_out or name in function_names or not name.isidentifier():
+                continue
+            # A dataclass's private field is declared too, because it is a parameter of the constructor.
+            if not name.startswith("_") or name in dataclass_fields_of(target):
+                lines.append(annotated_line(self.speller, target, name, hint))
         return lines
 
-    def _key_type(self, target: Any, name: str, spelt: str) -> str:
-        """A TypedDict's bases are not known at run time, so each key that came from one states its own totality."""
-        if not typing.is_typeddict(target) or "Required[" in spelt:
-            return spelt
-        required = name in target.__required_keys__
-        if required == target.__total__:
-            return spelt
-        return f"{self.names.outside('typing_extensions', 'Required' if required else 'NotRequired')}[{spelt}]"
+    def _unannotated_lines(self, target: Target, declared: list[Member]) -> list[str]:
+        """Declares all other members. A second name for a function or class is declared as an alias of the first."""
+        annotations = annotations_of(target)
+        first_names: dict[int, str] = {}
+        lines = []
+        for member in declared:
+            is_annotated_variable = member.name in annotations and member.kind not in _FUNCTION_KINDS
+            if is_annotated_variable or _is_generated(member):
+                continue
+            first_name = member.name
+            if member.kind in (MemberKind.FUNCTION, MemberKind.CLASS) and not member.is_imported:
+                first_name = first_names.setdefault(id(member.value), member.name)
+            if first_name == member.name:
+                lines += self._member_lines(member)
+            else:
+                lines.append(f"{member.name} = {first_name}")
+        return lines
 
-    def _default(self, target: Target, name: str) -> str:
-        field = vars(target).get("__dataclass_fields__", {}).get(name)
-        if field is None:
-            return " = ..." if name in vars(target).get("_field_defaults", {}) else ""
-        has_default = field.default is not dataclasses.MISSING or field.default_factory is not dataclasses.MISSING
-        options = [
-            option
-            for option, applies in (("init=False", not field.init), ("kw_only=True", field.kw_only is True))
-            if applies
-        ]
-        if options:
-            options += ["default=..."] if has_default else []
-            return f" = {self.names.outside('dataclasses', 'field')}({', '.join(options)})"
-        return " = ..." if has_default else ""
-
-    def _lines(self, member: Member) -> list[str]:
-        name, value, names = member.name, member.value, self.names
+    def _member_lines(self, member: Member) -> list[str]:
         if member.is_imported:
-            return self._reexport(member)
-        if member.kind is Kind.CLASS:
-            spelt = names.of_class(value)
-            outer = names.declared.get(id(member.owner))
-            here = names.declared.get(id(value)) == (f"{outer}.{name}" if outer else name)
-            return self.class_lines(value, name) if here else [f"{name} = {spelt}"]
-        if member.kind is Kind.PROPERTY:
-            return self._property(member)
-        if member.kind in _CALLABLE:
-            return self._function(member)
-        if isinstance(member.owner, enum.EnumMeta) and isinstance(value, member.owner):
-            return [f"{name} = {value._value_!r}" if is_literal(value._value_) else f"{name} = ..."]
-        if typing.get_origin(value) is not None and not isinstance(member.owner, type):
-            return [f"{name} = {names.spell(value, _scope_of(member.owner))}"]
-        vague = value is None or hasattr(type(value), "__get__") or type(value).__module__ == "typing"
-        return [f"{name}: {names.any if vague else names.of_class(type(value))}"]
+            return self._reexport_lines(member)
+        if member.kind is MemberKind.CLASS:
+            declared_classes = self.speller.declared_classes
+            path_here = _dotted(declared_classes.get(id(member.owner), ""), member.name)
+            if declared_classes.get(id(member.value)) == path_here:
+                return self._class_lines(member.value, member.name)
+            return [f"{member.name} = {self.speller.spell_class(member.value)}"]
+        if member.kind is MemberKind.PROPERTY:
+            return property_lines(self.speller, member)
+        if member.kind in _FUNCTION_KINDS:
+            return function_lines(self.speller, member)
+        return [unannotated_line(self.speller, member)]
 
-    def _reexport(self, member: Member) -> list[str]:
+    def _reexport_lines(self, member: Member) -> list[str]:
+        """Declares a name that the module has imported, but only if `__all__` lists it."""
         if member.name not in vars(member.owner).get("__all__", ()):
             return []
-        if member.kind is Kind.VALUE:
-            return [f"{member.name}: {self.names.any}"]
-        if member.kind is Kind.MODULE:
+        if member.kind is MemberKind.VALUE:
+            return [f"{member.name}: {self.speller.any}"]
+        if member.kind is MemberKind.MODULE:
             return [f"import {member.value.__name__} as {member.name}"]
-        return (
-            [f"{member.name} = {self.names.of_class(member.value)}"]
-            if member.kind is Kind.CLASS
-            else self._function(member)
-        )
+        if member.kind is MemberKind.CLASS:
+            return [f"{member.name} = {self.speller.spell_class(member.value)}"]
+        return function_lines(self.speller, member)
 
-    def _function(self, member: Member) -> list[str]:
-        in_class, function = isinstance(member.owner, type), member.function
-        unbound = member.kind is Kind.STATIC or isinstance(member.value, types.BuiltinFunctionType)
-        marks = []
-        if in_class and member.name != "__new__":
-            if member.kind is Kind.CLASS_METHOD or isinstance(member.value, types.ClassMethodDescriptorType):
-                marks.append(f"@{self.names.outside('builtins', 'classmethod')}")
-            elif unbound:
-                marks.append(f"@{self.names.outside('builtins', 'staticmethod')}")
-        if getattr(function, "__isabstractmethod__", False):
-            marks.append(f"@{self.names.outside('abc', 'abstractmethod')}")
-        takes_self = in_class and (not unbound or member.name == "__new__")
-        overloads = _overloads_of(function)
-        if len(overloads) < 2:
-            return [*marks, *self._definition(member.name, function, takes_self, function)]
-        marks.insert(0, f"@{self.names.outside('typing', 'overload')}")
-        return [
-            line for each in overloads for line in (*marks, *self._definition(member.name, each, takes_self, function))
-        ]
+    def _class_lines(self, cls: type, name: str) -> list[str]:
+        bases = self._spell_bases(cls)
+        body = [*docstring_lines(cls), *self.body(cls)] or ["..."]
+        decorators = [self._dataclass_decorator(cls)] if "__dataclass_fields__" in vars(cls) else []
+        head = f"class {name}({', '.join(bases)}):" if bases else f"class {name}:"
+        return [*decorators, head, textwrap.indent("\n".join(body), INDENT)]
 
-    def _definition(self, name: str, function: Any, takes_self: bool, documented: object) -> list[str]:
-        signature = signature_of(function)
-        if signature is None or (takes_self and not signature.parameters):
-            anything = self.names.any
-            result = "None" if name == "__init__" else anything
-            spelt = f"({'self, ' * takes_self}*args: {anything}, **kwargs: {anything}) -> {result}"
-        else:
-            if inspect.isgeneratorfunction(definition_of(function)) and not inspect.isgeneratorfunction(function):
-                signature = signature.replace(return_annotation=Any)  # A context manager, not the iterator it declares.
-            spelt = self.names.parameters(signature, _scope_of(definition_of(function)), bare_first=takes_self)
-        head, lines = f"{'async ' * inspect.iscoroutinefunction(function)}def {name}{spelt}:", docstring(documented)
-        return [head, textwrap.indent(lines[0], "    ")] if lines else [f"{head} ..."]
+    def _spell_bases(self, cls: Any) -> list[str]:
+        """What stands between the parentheses of the `class` statement."""
+        bases_as_written = vars(cls).get("__orig_bases__", cls.__bases__)
+        # NamedTuple and TypedDict are functions at run time, and are dealt with below.
+        classes = [base for base in bases_as_written if base is not object and not inspect.isfunction(base)]
+        bases = [self.speller.spell(base, scope_of(cls)) for base in classes]
+        if typing.NamedTuple in bases_as_written:
+            return [self.speller.imported("typing", "NamedTuple")]
+        if typing.is_typeddict(cls):
+            return [self.speller.imported("typing", "TypedDict"), f"total={cls.__total__}"]
+        return bases
 
-    def _property(self, member: Member) -> list[str]:
-        if not inspect.isfunction(member.function):
-            return [f"{member.name}: {self.names.any}"]
-        plain = isinstance(member.value, property)
-        mark = ("builtins", "property") if plain else ("functools", "cached_property")
-        lines = [f"@{self.names.outside(*mark)}"]
-        lines += self._definition(member.name, member.function, True, member.value)
-        for role, accessor in (("setter", "fset"), ("deleter", "fdel")):
-            if function := getattr(member.value, accessor, None):
-                lines += [f"@{member.name}.{role}", *self._definition(member.name, function, True, None)]
-        return lines
+    def _dataclass_decorator(self, cls: Any) -> str:
+        decorator = f"@{self.speller.imported('dataclasses', 'dataclass')}"
+        options = [f"{name}=True" for name in ("frozen", "order") if getattr(cls.__dataclass_params__, name)]
+        return f"{decorator}({', '.join(options)})" if options else decorator
 
 
-def docstring(documented: object) -> list[str]:
-    """A literal that reads back as the text, whatever quotes, backslashes and control characters that holds."""
-    own = vars(documented).get("__doc__") if isinstance(documented, type) else getattr(documented, "__doc__", None)
-    if documented is None or not isinstance(own, str) or not own.strip():
-        return []
-    escaped = (
-        each if each == "\n" or each.isprintable() else ascii(each)[1:-1]
-        for each in inspect.cleandoc(own).replace("\\", "\\\\")
-    )
-    return ['"""' + "".join(escaped).replace('"', '\\"') + '"""']
+def _dotted(path: str, name: str) -> str:
+    return f"{path}.{name}" if path else name
 
 
-def _is_generated(target: Target, member: Member) -> bool:
-    """Members that a type checker derives from the class's own declaration."""
-    if member.name.startswith("__") and isinstance(target, type):
-        code = getattr(definition_of(member.function), "__code__", None)
-        made = code is not None and (
-            code.co_filename.startswith("<")
-            or code.co_filename in (dataclasses.__file__, enum.__file__, typing.__file__)
-        )
-        return (
-            made and any(mark in vars(target) for mark in ("__dataclass_fields__", "_member_map_", "_is_protocol"))
-        ) or "_fields" in vars(target)
-    return False
+def _public_members(target: Target) -> Iterator[Member]:
+    """The members that belong in a stub: public ones, those that `__all__` lists, and a class's special methods."""
+    exported = vars(target).get("__all__", ())
+    for member in members(target):
+        name = member.name
+        if member.is_inherited or name in _NEVER_DECLARED or not name.isidentifier() or keyword.iskeyword(name):
+            continue
+        if name.startswith("__") and name.endswith("__"):
+            if isinstance(target, type) and member.kind in _FUNCTION_KINDS:
+                yield member
+        elif not name.startswith("_") or name in exported:
+            yield member
 
 
-def _scope_of(definition: Any) -> dict[str, Any]:
-    module = (
-        definition
-        if isinstance(definition, types.ModuleType)
-        else sys.modules.get(getattr(definition, "__module__", ""))
-    )
-    return getattr(definition, "__globals__", None) or (vars(module) if module else {})
+def _own_names(target: Target) -> list[str]:
+    return [member.name for member in _public_members(target) if not member.is_imported]
 
 
-def _annotations_of(target: Target) -> dict[str, Any]:
-    if sys.version_info >= (3, 14):
-        import annotationlib
-
-        return annotationlib.get_annotations(target, format=annotationlib.Format.FORWARDREF)
-    found = vars(target).get("__annotations__")
-    return found if isinstance(found, dict) else {}
-
-
-def _overloads_of(function: Any) -> list[Any]:
-    function = definition_of(function)
-    if not inspect.isfunction(function):
-        return []
-    if sys.version_info >= (3, 11):
-        return [getattr(each, "__func__", each) for each in typing.get_overloads(function)]
-    return _overloads_in_source(function)
-
-
-def _overloads_in_source(function: types.FunctionType) -> list[Any]:
-    """Python 3.10 keeps none at run time."""
-    import __future__
-
-    try:
-        scope: Any = ast.parse("".join(inspect.findsource(function)[0]))
-        for name in function.__qualname__.split(".")[:-1]:
-            scope = next(node for node in scope.body if isinstance(node, ast.ClassDef) and node.name == name)
-    except (OSError, SyntaxError, StopIteration):
-        return []
-    found = []
-    for node in scope.body:
-        named = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name == function.__name__
-        if named and any(ast.unparse(mark).endswith("overload") for mark in node.decorator_list):
-            node.decorator_list, names = [], dict(function.__globals__)
-            exec(compile(ast.Module([node], []), "<overload>", "exec", __future__.annotations.compiler_flag), names)
-            found.append(names[node.name])
-    return found
+def _is_generated(member: Member) -> bool:
+    """Whether it is a special method that a type checker derives by itself, such as a dataclass's `__init__`."""
+    if not member.name.startswith("__") or not isinstance(member.owner, type):
+        return False
+    namespace = vars(member.owner)
+    is_named_tuple = "_fields" in namespace
+    if is_named_tuple:
+        return True
+    code = getattr(definition_of(member.function), "__code__", None)
+    if code is None or not any(mark in namespace for mark in _MARKS_OF_GENERATED_CLASSES):
+        return False
+    # Code that was compiled from a string has a file name such as `<string>`.
+    return bool(code.co_filename.startswith("<") or code.co_filename in _GENERATING_FILES)

@@ -1,4 +1,8 @@
-"""Fills the slots of a hand-written stub with what it does not declare itself."""
+"""Fills the slots of a hand-written stub, called a template, with what it does not declare itself.
+
+A slot is a comment on a line of its own. `# otel-diag: imports` stands at the top level. `# otel-diag: members` stands
+at the top level of a module's template, and in a class.
+"""
 
 from __future__ import annotations
 
@@ -6,91 +10,131 @@ import ast
 import re
 import textwrap
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from .._instrument.members import Kind, Target, members
+from .._instrument.members import MemberKind, Target, members
 from .stub import Stub
 
-_SLOT = re.compile(r"^([ \t]*)#\s*otel-diag:\s*(.*?)\s*$")
+_SLOT = re.compile(r"^(?P<indent>[ \t]*)#\s*otel-diag:\s*(?P<kind>.*?)\s*$")
+# Comments are matched too, so that quotes inside one are not taken for the start of a string.
+_COMMENT_OR_LONG_STRING = re.compile(r'#[^\n]*|(?P<quotes>"""|\'\'\')(?:\\.|(?!(?P=quotes)).)*(?P=quotes)', re.DOTALL)
 
 
 class BadTemplate(Exception):
-    pass
+    """The template cannot be filled. The message tells the user why."""
 
 
-def fill(stub: Stub, template: str) -> str:
-    """`# otel-diag: imports` and, at the top level and in each class of the target's, `# otel-diag: members`."""
-    lines = template.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    slots = _slots(lines)
-    # As statements, the slots take their place in the tree, and a class that holds nothing else still parses.
-    marked = [f"{slots[at][0]}__slot__({at})" if at in slots else line for at, line in enumerate(lines)]
-    try:
-        tree = ast.parse("\n".join(marked))
-    except SyntaxError as error:
-        raise BadTemplate(f"line {error.lineno}: {error.msg}") from None
-    target, unused = stub.target, set(slots)
+class _Slot(NamedTuple):
+    """A line of the template that is to be replaced."""
 
-    def take(body: list[ast.stmt], kind: str, place: str, *, required: bool = True) -> int | None:
-        statements = (node.lineno - 1 for node in body if isinstance(node, ast.Expr))
-        found = [at for at in statements if at in slots and slots[at][1] == kind]
-        if len(found) > 1:
-            raise BadTemplate(
-                f"the slot `# otel-diag: {kind}` is repeated {place}, on lines {found[0] + 1} and {found[1] + 1}"
-            )
-        if not found and required:
+    line_number: int
+    indent: str
+    kind: str  # This is "imports" or "members".
+
+
+class _Template:
+    """The lines of a template, its syntax tree, and the slots that have not been claimed yet."""
+
+    def __init__(self, text: str) -> None:
+        self.lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+        self.unclaimed_slots = _find_slots(self.lines)
+        # Each slot is parsed as a statement. It then has a place in the tree, and a class with nothing else is valid.
+        source = list(self.lines)
+        for slot in self.unclaimed_slots.values():
+            source[slot.line_number - 1] = f"{slot.indent}__slot__()"
+        try:
+            self.tree = ast.parse("\n".join(source))
+        except SyntaxError as error:
+            raise BadTemplate(f"line {error.lineno}: {error.msg}") from None
+
+    def claim_optional_slot(self, body: list[ast.stmt], kind: str, place: str) -> _Slot | None:
+        """The slot of this kind among the statements, if there is one. `place` says where that is, for messages."""
+        candidates = [self.unclaimed_slots.get(node.lineno) for node in body if isinstance(node, ast.Expr)]
+        slots = [slot for slot in candidates if slot is not None and slot.kind == kind]
+        if len(slots) > 1:
+            lines = f"{slots[0].line_number} and {slots[1].line_number}"
+            raise BadTemplate(f"the slot `# otel-diag: {kind}` is repeated {place}, on lines {lines}")
+        return self.unclaimed_slots.pop(slots[0].line_number) if slots else None
+
+    def claim_slot(self, body: list[ast.stmt], kind: str, place: str) -> _Slot:
+        slot = self.claim_optional_slot(body, kind, place)
+        if slot is None:
             raise BadTemplate(f"the slot `# otel-diag: {kind}` is missing {place}")
-        unused.difference_update(found)
-        return found[0] if found else None
+        return slot
 
-    def put(at: int | None, filling: list[str], otherwise: str = "") -> None:
-        if at is not None:
-            lines[at] = textwrap.indent("\n".join(filling) or otherwise, slots[at][0])
+    def fill_slot(self, slot: _Slot, lines: list[str]) -> None:
+        self.lines[slot.line_number - 1] = textwrap.indent("\n".join(lines), slot.indent)
 
-    imports = take(tree.body, "imports", "at the top level")
-    classes: dict[str, Target] = {target.__name__: target}
-    if not isinstance(target, type):
-        classes = {each.name: each.value for each in members(target) if each.kind is Kind.CLASS}
-        put(take(tree.body, "members", "at the top level"), stub.body(target, set(_declared(tree.body))))
-    elif not any(isinstance(node, ast.ClassDef) and node.name in classes for node in tree.body):
-        raise BadTemplate(f"it declares no class {target.__name__} to hold the slot `# otel-diag: members`")
-    for node in tree.body:
+
+def fill(stub: Stub, template_text: str) -> str:
+    """The text of the template with its slots filled from the stub."""
+    template = _Template(template_text)
+    top_level = template.tree.body
+    target = stub.target
+    imports_slot = template.claim_slot(top_level, "imports", "at the top level")
+
+    classes: dict[str, Target]
+    if isinstance(target, type):
+        classes = {target.__name__: target}
+        if not any(isinstance(node, ast.ClassDef) and node.name in classes for node in top_level):
+            raise BadTemplate(f"it declares no class {target.__name__} to hold the slot `# otel-diag: members`")
+    else:
+        classes = {member.name: member.value for member in members(target) if member.kind is MemberKind.CLASS}
+        members_slot = template.claim_slot(top_level, "members", "at the top level")
+        template.fill_slot(members_slot, stub.body(target, left_out=set(_declared_names(top_level))))
+
+    # In a module's template, a class without a slot is taken to be complete as it is written.
+    claim_class_slot = template.claim_slot if isinstance(target, type) else template.claim_optional_slot
+    for node in top_level:
         if isinstance(node, ast.ClassDef) and node.name in classes:
-            at = take(node.body, "members", f"in class {node.name}", required=isinstance(target, type))
-            put(at, stub.body(classes[node.name], set(_declared(node.body))) if at is not None else [], "...")
-    if unused:
-        raise BadTemplate(f"line {min(unused) + 1}: nothing of the target's belongs in this slot")
-    put(imports, stub.names.header())
-    return "\n".join(lines)
+            slot = claim_class_slot(node.body, "members", f"in class {node.name}")
+            if slot is not None:
+                body = stub.body(classes[node.name], left_out=set(_declared_names(node.body)))
+                template.fill_slot(slot, body or ["..."])
+
+    if template.unclaimed_slots:
+        raise BadTemplate(f"line {min(template.unclaimed_slots)}: nothing of the target's belongs in this slot")
+    # The imports come last, because they are known only once every member has been spelt.
+    template.fill_slot(imports_slot, stub.speller.header())
+    return "\n".join(template.lines)
 
 
-def _slots(lines: list[str]) -> dict[int, tuple[str, str]]:
-    """The indent and kind of each slot, by line. One inside a string is only text."""
-    in_strings = {
-        line
-        for match in re.finditer(r'#[^\n]*|("""|\'\'\')(?:\\.|(?!\1).)*\1', "\n".join(lines), re.DOTALL)
-        if match[1]
-        for first in [match.string.count("\n", 0, match.start())]
-        for line in range(first + 1, first + 1 + match[0].count("\n"))
-    }
-    found = {
-        at: (match[1], match[2].lower())
-        for at, line in enumerate(lines)
-        if at not in in_strings and (match := _SLOT.match(line))
-    }
-    for at, (_, kind) in found.items():
+def _find_slots(lines: list[str]) -> dict[int, _Slot]:
+    """The slots by their line numbers. A line inside a string is only text, whatever it looks like."""
+    lines_in_strings = _lines_in_strings("\n".join(lines))
+    slots = {}
+    for line_number, line in enumerate(lines, start=1):
+        match = _SLOT.match(line)
+        if match is None or line_number in lines_in_strings:
+            continue
+        kind = match["kind"].lower()
         if kind not in ("imports", "members"):
-            raise BadTemplate(f"line {at + 1}: there is no slot {kind!r}; expected imports or members")
-    return found
+            raise BadTemplate(f"line {line_number}: there is no slot {kind!r}; expected imports or members")
+        slots[line_number] = _Slot(line_number, match["indent"], kind)
+    return slots
 
 
-def _declared(body: list[ast.stmt]) -> Iterator[str]:
+def _lines_in_strings(text: str) -> set[int]:
+    """The numbers of the lines that begin inside a triple-quoted string."""
+    line_numbers: set[int] = set()
+    for match in _COMMENT_OR_LONG_STRING.finditer(text):
+        if match["quotes"]:
+            opening_line = text.count("\n", 0, match.start()) + 1
+            closing_line = opening_line + match.group().count("\n")
+            line_numbers.update(range(opening_line + 1, closing_line + 1))
+    return line_numbers
+
+
+def _declared_names(body: list[ast.stmt]) -> Iterator[str]:
+    """The names that these statements of the template define, import or assign."""
     for node in body:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             yield node.name
         elif isinstance(node, ast.Import | ast.ImportFrom):
             yield from (each.asname or each.name for each in node.names)
         elif isinstance(node, ast.If):
-            yield from _declared(node.body + node.orelse)
+            yield from _declared_names(node.body + node.orelse)
         else:
-            yield from (
-                each.id for each in ast.walk(node) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
-            )
+            for inner in ast.walk(node):
+                if isinstance(inner, ast.Name) and isinstance(inner.ctx, ast.Store):
+                    yield inner.id
