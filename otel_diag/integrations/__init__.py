@@ -12,21 +12,27 @@ from .._hooks.patches import Patches as _Patches
 
 __all__ = ["Integration", "Unsupported"]
 
+_NO_RESULT = object()
+
 
 class Unsupported(Exception):
     """Raised by `install` when the installed tool lacks a hook that the integration needs."""
 
 
 class Integration:
-    """`install` is called right after the program has imported the module `target`, which is never imported for it."""
+    """The base class of the hooks for one tool. A subclass names the tool's module in `target`, and defines `install`.
+
+    `install` is called right after the program has imported that module, which is never imported on its behalf.
+    """
 
     target: str
-    supported: str = "not stated"  # The versions, as a user should read them.
+    supported: str = "not stated"  # The versions of the tool that it works with, in words for the user.
 
     def __init__(self) -> None:
         self._patches = _Patches()
 
     def install(self) -> None:
+        """Puts the hooks in place, usually with `wrap`."""
         raise NotImplementedError
 
     def uninstall(self) -> None:
@@ -34,7 +40,7 @@ class Integration:
         self._patches.undo()
 
     def require(self, path: str) -> Any:
-        """The object at `module:attribute.attribute`."""
+        """The object at `module:attribute.attribute`. Raises `Unsupported` if there is none."""
         module, _, attributes = path.partition(":")
         try:
             found = sys.modules.get(module) or importlib.import_module(module)
@@ -51,36 +57,46 @@ class Integration:
         `original`, which is called now if it has not been.
         """
         self.require(path)
-        split = max(path.rfind("."), path.rfind(":"))
-        self._patches.wrap(self.require(path[:split]), path[split + 1 :], _guarded(path, around))
+        last_separator = max(path.rfind("."), path.rfind(":"))
+        owner = self.require(path[:last_separator])
+        name = path[last_separator + 1 :]
+        self._patches.wrap(owner, name, _guarded(path, around))
 
 
 class _Original:
-    """The function that a hook stands in front of, noting how far its call has come."""
+    """The tool's function as a hook receives it. It remembers whether it was called, and what it last returned.
+
+    Its own attributes are private so that they hide none of the function's, which a hook may read.
+    """
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._entered = False
-        self._results: tuple[Any, ...] = ()
+        self._was_called = False
+        self._result: Any = _NO_RESULT
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._function, name)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        self._entered, self._results = True, ()
-        self._results = (self._function(*args, **kwargs),)
-        return self._results[0]
+        self._was_called = True
+        self._result = _NO_RESULT  # If this call raises, the result of an earlier one must not be left here.
+        self._result = self._function(*args, **kwargs)
+        return self._result
 
 
 def _guarded(path: str, around: Callable[..., Any]) -> Callable[..., Any]:
+    """The hook `around`, changed so that an exception of its own never reaches the program."""
+
     def guarded(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         original = _Original(function)
         try:
             return around(original, *args, **kwargs)
         except Exception:
-            if original._entered and not original._results:
-                raise  # The tool's own.
+            if original._was_called and original._result is _NO_RESULT:
+                raise  # The tool itself raised, and the program must see that.
             _log_internal_error(f"the hook on {path}")
-        return original._results[0] if original._results else function(*args, **kwargs)
+        if original._result is _NO_RESULT:
+            return function(*args, **kwargs)
+        return original._result
 
     return guarded

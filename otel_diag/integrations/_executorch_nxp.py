@@ -1,9 +1,10 @@
-"""ExecuTorch's NXP backend: each node with its logger's messages, and the nodes kept off the NPU."""
+"""Traces ExecuTorch's NXP backend: each node with its logger's messages, and the nodes kept off the NPU."""
 
 from __future__ import annotations
 
 from typing import Any
 
+from .. import _schema as schema
 from .._hooks.wrappers import Function
 from .._native import current, span
 from . import Integration
@@ -13,19 +14,24 @@ _NXP = "executorch.backends.nxp"
 
 
 class _Nxp(Integration):
+    """The base of this integration's parts."""
+
     supported = "executorch 0.7"
 
 
-class Logger(_Nxp):
-    """Patched in place, with its own `Code` and `Error`: releases differ in their codes."""
+class NxpLoggerHooks(_Nxp):
+    """Records the messages of the backend's logger.
+
+    That logger is hooked, and not replaced by `otel_diag.logger`, because its error codes differ between releases.
+    """
 
     def install(self) -> None:
         for name, level in (("d", "debug"), ("i", "info"), ("w", "warning")):
-            self.wrap(f"{_NXP}.backend.ir.logger:{name}", _message(level))
-        self.wrap(f"{_NXP}.backend.ir.logger:e", _error)
+            self.wrap(f"{_NXP}.backend.ir.logger:{name}", _message_hook(level))
+        self.wrap(f"{_NXP}.backend.ir.logger:e", _log_error)
 
 
-def _message(level: str) -> Function:
+def _message_hook(level: str) -> Function:
     def around(log: Function, /, *args: Any, **kwargs: Any) -> Any:
         current().log(level, args[0] if args else kwargs.get("msg"))
         return log(*args, **kwargs)
@@ -33,17 +39,20 @@ def _message(level: str) -> Function:
     return around
 
 
-def _error(log: Function, /, *args: Any, **kwargs: Any) -> Any:
+def _log_error(log: Function, /, *args: Any, **kwargs: Any) -> Any:
     try:
         return log(*args, **kwargs)
     except Exception as error:
-        message, code = getattr(error, "msg", error), getattr(error, "error_code", None)
+        message = getattr(error, "msg", error)
+        code = getattr(error, "error_code", None)
         current().log("error", message, code)
         current().fail(message, code, exception=error)
         raise
 
 
-class Converter(_Nxp):
+class ConverterHooks(_Nxp):
+    """Records the conversion of a program as a span, with a span inside it for each node."""
+
     def install(self) -> None:
         converter = f"{_NXP}.backend.edge_program_converter:EdgeProgramToIRConverter"
         self.wrap(f"{converter}.convert_program", _convert)
@@ -51,13 +60,13 @@ class Converter(_Nxp):
 
 
 def _convert(convert: Function, /, *args: Any, **kwargs: Any) -> Any:
-    with span("convert_program", kind="compile"):
+    with span("convert_program", kind=schema.KIND_COMPILE):
         return convert(*args, **kwargs)
 
 
 def _process_nodes(process: Function, converter: Any, nodes: Any, /, *args: Any, **kwargs: Any) -> None:
-    """One node at a time, which also covers the ops that have no converter to hook."""
-    with span("convert_nodes", kind="pass"):
+    """Hands the nodes over one at a time. Hooks on the ops' converters would miss an op that has no converter."""
+    with span("convert_nodes", kind=schema.KIND_PASS):
         for index, fx_node in enumerate(nodes):
             if getattr(fx_node, "op", None) == "call_function":
                 with fx_node_span(fx_node, index):
@@ -66,21 +75,25 @@ def _process_nodes(process: Function, converter: Any, nodes: Any, /, *args: Any,
                 process(converter, [fx_node], *args, **kwargs)
 
 
-class Partitioner(_Nxp):
+class PartitionerHooks(_Nxp):
+    """Records the partitioning as a span, with a span inside it for each node that the NPU does not support."""
+
     def install(self) -> None:
-        self._positions: dict[str, int] = {}
+        self._positions: dict[str, int] = {}  # The position of each node in the graph being partitioned, by its name.
         self.wrap(f"{_NXP}.neutron_partitioner:NeutronPartitioner.partition", self._partition)
-        self.wrap(f"{_NXP}.neutron_partitioner:NeutronSupportedOperators.is_node_supported", self._judge)
+        self.wrap(f"{_NXP}.neutron_partitioner:NeutronSupportedOperators.is_node_supported", self._check_node)
 
     def _partition(self, partition: Function, /, *args: Any, **kwargs: Any) -> Any:
         self._positions = {}
-        with span("partition", kind="compile"):
+        with span("partition", kind=schema.KIND_COMPILE):
             return partition(*args, **kwargs)
 
-    def _judge(self, is_supported: Function, /, *args: Any, **kwargs: Any) -> Any:
-        supported, fx_node = is_supported(*args, **kwargs), kwargs.get("node", args[-1])
+    def _check_node(self, is_supported: Function, /, *args: Any, **kwargs: Any) -> Any:
+        supported = is_supported(*args, **kwargs)
+        fx_node = kwargs.get("node", args[-1])
         if not supported and getattr(fx_node, "op", None) == "call_function":
-            self._positions = self._positions or {each.name: at for at, each in enumerate(fx_node.graph.nodes)}
+            if not self._positions:
+                self._positions = {each.name: position for position, each in enumerate(fx_node.graph.nodes)}
             with fx_node_span(fx_node, self._positions.get(fx_node.name, fx_node.name)) as handle:
                 handle.set(delegated=False)
                 handle.log("warning", f"kept off the NPU: {getattr(fx_node.target, '__name__', fx_node.target)}")

@@ -16,60 +16,70 @@ from .._values.printing import printed
 from .._values.text import label
 from . import Integration, Unsupported
 
-GROUP = "otel_diag.integrations"
+ENTRY_POINT_GROUP = "otel_diag.integrations"
 
 
 class Part(NamedTuple):
-    """An integration has a part for each module that it waits for."""
+    """The share of an integration that hooks one module, and is installed when that module is imported."""
 
     target: str
     make: Callable[[], Integration]
 
 
-def _own(module: str, **targets: str) -> list[Part]:
-    def maker(cls: str) -> Callable[[], Integration]:
-        return lambda: getattr(importlib.import_module(f"{__package__}._{module}"), cls)()
+def _built_in_part(module: str, class_name: str, target: str) -> Part:
+    def make() -> Integration:
+        cls: type[Integration] = getattr(importlib.import_module(f"{__package__}.{module}"), class_name)
+        return cls()
 
-    return [Part(target, maker(cls)) for cls, target in targets.items()]
+    return Part(target, make)
 
 
-# Their targets stand here, and not in their classes, so that a process imports only those that it comes to need.
+# The targets are stated here and not in the classes, so that a process imports only the integrations that it needs.
 BUILT_IN = {
-    "torch_onnx": _own(
-        "torch_onnx",
-        Export="torch.onnx",
-        Exporter="torch.onnx._internal.exporter._core",
-        Diagnostics="torch.onnx._internal.diagnostics.infra",
-    ),
-    "onnx_ir": _own("onnx_ir", Passes="onnx_ir.passes", Rules="onnxscript.rewriter"),
-    "executorch_nxp": _own(
-        "executorch_nxp",
-        Logger="executorch.backends.nxp.backend.ir.logger",
-        Converter="executorch.backends.nxp.backend.edge_program_converter",
-        Partitioner="executorch.backends.nxp.neutron_partitioner",
-    ),
-    "paddle_sot": _own("paddle_sot", Sot="paddle.jit.sot"),
-    "polygraphy": _own(
-        "polygraphy", Log="polygraphy.logger", Backends="polygraphy.backend.base", Comparisons="polygraphy.comparator"
-    ),
+    "torch_onnx": [
+        _built_in_part("_torch_onnx", "ExportHooks", "torch.onnx"),
+        _built_in_part("_torch_onnx", "StageHooks", "torch.onnx._internal.exporter._core"),
+        _built_in_part("_torch_onnx", "DiagnosticHooks", "torch.onnx._internal.diagnostics.infra"),
+    ],
+    "onnx_ir": [
+        _built_in_part("_onnx_ir", "PassHooks", "onnx_ir.passes"),
+        _built_in_part("_onnx_ir", "RewriteHooks", "onnxscript.rewriter"),
+    ],
+    "executorch_nxp": [
+        _built_in_part("_executorch_nxp", "NxpLoggerHooks", "executorch.backends.nxp.backend.ir.logger"),
+        _built_in_part("_executorch_nxp", "ConverterHooks", "executorch.backends.nxp.backend.edge_program_converter"),
+        _built_in_part("_executorch_nxp", "PartitionerHooks", "executorch.backends.nxp.neutron_partitioner"),
+    ],
+    "paddle_sot": [
+        _built_in_part("_paddle_sot", "SotHooks", "paddle.jit.sot"),
+    ],
+    "polygraphy": [
+        _built_in_part("_polygraphy", "PolygraphyLoggerHooks", "polygraphy.logger"),
+        _built_in_part("_polygraphy", "BackendHooks", "polygraphy.backend.base"),
+        _built_in_part("_polygraphy", "ComparatorHooks", "polygraphy.comparator"),
+    ],
 }
 
-_active: dict[str, list[Callable[[], None]]] = {}
+# For each chosen integration, the functions that stop its watching and uninstall its parts.
+_undo_by_name: dict[str, list[Callable[[], None]]] = {}
 
 
 def _may_have_plugins() -> bool:
-    """A quick look. `importlib.metadata` would cost every process below `otel-diag run` tens of milliseconds."""
+    """Whether an installed package may offer an integration, judging by a quick look at the entry point files.
+
+    Asking `importlib.metadata` would cost every process below `otel-diag run` tens of milliseconds.
+    """
     for folder in sys.path:
         try:
             names = [name for name in os.listdir(folder or ".") if name.endswith((".dist-info", ".egg-info"))]
         except OSError:
             if os.path.isfile(folder):
-                return True  # An archive.
+                return True  # It is an archive, whose content only `importlib.metadata` can tell.
             continue
         for name in names:
             try:
                 with open(os.path.join(folder, name, "entry_points.txt"), "rb") as file:
-                    if GROUP.encode() in file.read():
+                    if ENTRY_POINT_GROUP.encode() in file.read():
                         return True
             except OSError:
                 continue
@@ -78,14 +88,16 @@ def _may_have_plugins() -> bool:
 
 @cache
 def _plugins() -> dict[str, Callable[[], type[Integration]]]:
+    """The integrations of other packages by name, each as a function that imports its class."""
     if not _may_have_plugins():
         return {}
     from importlib.metadata import entry_points
 
-    return {entry.name: entry.load for entry in entry_points(group=GROUP)}
+    return {entry.name: entry.load for entry in entry_points(group=ENTRY_POINT_GROUP)}
 
 
 def names() -> list[str]:
+    """The names of all integrations, with the built-in ones first."""
     return list(dict.fromkeys([*BUILT_IN, *_plugins()]))
 
 
@@ -96,52 +108,62 @@ def parts_of(name: str) -> list[Part]:
     return [Part(cls.target, cls)]
 
 
-def _plain(name: str) -> str:
+def _normalised(name: str) -> str:
     return name.lower().replace("-", "_")
 
 
 def unknown(wanted: Sequence[str]) -> list[str]:
-    """A message for each name that is no integration's."""
-    named = set(map(_plain, wanted)) - {"auto", "none"}
-    known = list(map(_plain, names())) if named else []
+    """A message for each of these names that no integration has."""
+    named = set(map(_normalised, wanted)) - {"auto", "none"}
+    if not named:
+        return []
+    known = [_normalised(name) for name in names()]
     expected = f"expected auto, none or {', '.join(known)}"
-    return [
-        f"OTEL_DIAG_INTEGRATIONS: there is no integration {name!r}; {expected}" for name in sorted(named - {*known})
-    ]
+    unknown_names = sorted(named - set(known))
+    return [f"OTEL_DIAG_INTEGRATIONS: there is no integration {name!r}; {expected}" for name in unknown_names]
 
 
 def choose(wanted: Sequence[str]) -> None:
-    """Takes the value of OTEL_DIAG_INTEGRATIONS, and uninstalls those that it no longer names."""
+    """Takes the value of OTEL_DIAG_INTEGRATIONS, installs what it names, and uninstalls what it no longer names."""
     for message in unknown(wanted):
         log_warning_once(message)
-    spelt = set(map(_plain, wanted))
-    known = {_plain(name): name for name in names()} if spelt - {"none"} else {}
-    chosen = {name: key in spelt for key, name in known.items() if key in spelt or "auto" in spelt}
-    for name in set(_active) - set(chosen):
-        for undo in _active.pop(name):
+    chosen = _resolve(wanted)
+    for name in set(_undo_by_name) - set(chosen):
+        for undo in _undo_by_name.pop(name):
             undo()
-    for name, requested in chosen.items():
-        if name not in _active:
-            _active[name] = []
+    for name, is_requested in chosen.items():
+        if name not in _undo_by_name:
+            _undo_by_name[name] = []
             try:
                 for part in parts_of(name):
-                    _watch(name, part, requested)
+                    _install_when_imported(name, part, is_requested)
             except Exception as error:
-                _skip(name, f"it cannot be loaded: {printed(error)}", requested)
+                _report_skipped(name, f"it cannot be loaded: {printed(error)}", is_requested)
 
 
-def _watch(name: str, part: Part, requested: bool) -> None:
+def _resolve(wanted: Sequence[str]) -> dict[str, bool]:
+    """The integrations to install. Each maps to True if it was requested by name, and to False if only by `auto`."""
+    wanted_keys = set(map(_normalised, wanted)) - {"none"}
+    if not wanted_keys:
+        return {}
+    name_by_key = {_normalised(name): name for name in names()}
+    if "auto" in wanted_keys:
+        return {name: key in wanted_keys for key, name in name_by_key.items()}
+    return {name: True for key, name in name_by_key.items() if key in wanted_keys}
+
+
+def _install_when_imported(name: str, part: Part, is_requested: bool) -> None:
     installed: list[Integration] = []
 
     def install(_: object) -> None:
-        uninstall()  # The module has been reloaded, if there is anything to undo.
+        uninstall()  # If the module has been reloaded, the hooks from its first import are still in place.
         integration = part.make()
         try:
             integration.install()
         except Exception as error:
             integration.uninstall()
             reason = printed(error) if isinstance(error, Unsupported) else f"{type(error).__name__}: {printed(error)}"
-            _skip(name, f"{reason}; it supports {integration.supported}", requested)
+            _report_skipped(name, f"{reason}; it supports {integration.supported}", is_requested)
         else:
             installed.append(integration)
 
@@ -149,11 +171,13 @@ def _watch(name: str, part: Part, requested: bool) -> None:
         while installed:
             installed.pop().uninstall()
 
-    _active[name] += [when_imported(install, [part.target]), uninstall]
+    stop_watching = when_imported(install, [part.target])
+    _undo_by_name[name] += [stop_watching, uninstall]
 
 
-def _skip(name: str, reason: str, requested: bool) -> None:
+def _report_skipped(name: str, reason: str, is_requested: bool) -> None:
+    """Notes the reason in the journal. The user is warned only of an integration that they asked for by name."""
     text = f"the integration {name} is skipped: {reason}"
     tracing.add_journal_note("integration", {"text": label(text)})
-    if requested:
+    if is_requested:
         log_warning_once(text)

@@ -1,4 +1,4 @@
-"""`torch.onnx.export`: capture strategies, FX passes and nodes; on torch 2.0 to 2.7, torch's own diagnostics."""
+"""Traces `torch.onnx.export`: its capture strategies, FX passes and nodes, and the diagnostics of torch 2.0 to 2.7."""
 
 from __future__ import annotations
 
@@ -16,54 +16,63 @@ from . import Integration
 from ._fx import frames_in, fx_node_span, model_line
 
 _EXPORTER = "torch.onnx._internal.exporter"
-_PASSES = ("decompose_with_registry", "insert_type_promotion_nodes", "remove_assertion_nodes")
+_FX_PASSES = ("decompose_with_registry", "insert_type_promotion_nodes", "remove_assertion_nodes")
+
+# This gives each node its id in the trace. Every translation counts from 0, in its own thread or task.
 _node_numbers: ContextVar[Iterator[int]] = ContextVar("otel_diag.torch_onnx", default=itertools.count())  # noqa: B039
 
 
 class _TorchOnnx(Integration):
+    """The base of this integration's parts."""
+
     supported = "torch 2.13, and the diagnostics of torch 2.0 to 2.7"
 
 
-class Export(_TorchOnnx):
+class ExportHooks(_TorchOnnx):
+    """Records each export as a span, inside which the paths of tensors start from the model."""
+
     def install(self) -> None:
-        self.wrap("torch.onnx:export", _conversion("torch.onnx.export"))
+        self.wrap("torch.onnx:export", _export_hook("torch.onnx.export"))
         if hasattr(self.require("torch.onnx"), "dynamo_export"):
-            self.wrap("torch.onnx:dynamo_export", _conversion("torch.onnx.dynamo_export"))
+            self.wrap("torch.onnx:dynamo_export", _export_hook("torch.onnx.dynamo_export"))
 
 
-def _conversion(name: str) -> Function:
+def _export_hook(name: str) -> Function:
     def around(export: Function, /, *args: Any, **kwargs: Any) -> Any:
         model = args[0] if args else kwargs.get("model")
-        with span(name, kind="compile", model=type(model).__name__), origins(model=model):
+        with span(name, kind=schema.KIND_COMPILE, model=type(model).__name__), origins(model=model):
             return export(*args, **kwargs)
 
     return around
 
 
-class Exporter(_TorchOnnx):
+class StageHooks(_TorchOnnx):
+    """Records the stages of an export as spans, and each node that is translated to ONNX."""
+
     def install(self) -> None:
         self.wrap(f"{_EXPORTER}._capture_strategies:CaptureStrategy.__call__", _capture)
-        for name in _PASSES:
-            self.wrap(f"{_EXPORTER}._fx_passes:{name}", _stage(name))
-        self.wrap(f"{_EXPORTER}._core:_exported_program_to_onnx_program", _translate)
-        self.wrap(f"{_EXPORTER}._core:_handle_call_function_node_with_lowering", _lower)
+        for name in _FX_PASSES:
+            self.wrap(f"{_EXPORTER}._fx_passes:{name}", _stage_hook(name))
+        self.wrap(f"{_EXPORTER}._core:_exported_program_to_onnx_program", _translate_program)
+        self.wrap(f"{_EXPORTER}._core:_handle_call_function_node_with_lowering", _lower_node)
         if hasattr(self.require(f"{_EXPORTER}._core"), "_translate_fx_graph"):
-            self.wrap(f"{_EXPORTER}._core:_translate_fx_graph", _graph)
-        self.wrap(f"{_EXPORTER}._onnx_program:ONNXProgram.optimize", _stage("optimize"))
+            self.wrap(f"{_EXPORTER}._core:_translate_fx_graph", _translate_graph)
+        self.wrap(f"{_EXPORTER}._onnx_program:ONNXProgram.optimize", _stage_hook("optimize"))
 
 
-def _stage(name: str) -> Function:
+def _stage_hook(name: str) -> Function:
     def around(original: Function, /, *args: Any, **kwargs: Any) -> Any:
-        with span(name, kind="pass"):
+        with span(name, kind=schema.KIND_PASS):
             return original(*args, **kwargs)
 
     return around
 
 
 def _capture(call: Function, strategy: Any, /, *args: Any, **kwargs: Any) -> Any:
-    with span(f"capture {type(strategy).__name__}", kind="pass") as handle:
+    with span(f"capture {type(strategy).__name__}", kind=schema.KIND_PASS) as handle:
         result = call(strategy, *args, **kwargs)
-        error = getattr(result, "exception", None)  # A strategy returns its failure.
+        # A strategy does not raise. It returns its exception, which may come with a usable program all the same.
+        error = getattr(result, "exception", None)
         if handle and error is not None:
             if result.exported_program is not None:
                 handle.log("warning", error)
@@ -75,44 +84,53 @@ def _capture(call: Function, strategy: Any, /, *args: Any, **kwargs: Any) -> Any
 
 
 def _failing_line(error: BaseException) -> str | None:
+    """The line of the model at which a capture failed."""
+    frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    if source := model_line(frames):
+        return source
     # Dynamo does not run the model, so it names the line in its message and not in the traceback.
-    ran = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
-    return model_line(ran) or model_line(frames_in(str(error).partition("from user code:")[2]))
+    _, _, user_traceback = str(error).partition("from user code:")
+    return model_line(frames_in(user_traceback))
 
 
-def _translate(translate: Function, /, *args: Any, **kwargs: Any) -> Any:
+def _translate_program(translate: Function, /, *args: Any, **kwargs: Any) -> Any:
     token = _node_numbers.set(itertools.count())
     try:
-        with span("translate", kind="pass"):
+        with span("translate", kind=schema.KIND_PASS):
             return translate(*args, **kwargs)
     finally:
         _node_numbers.reset(token)
 
 
-def _graph(translate: Function, /, *args: Any, **kwargs: Any) -> Any:
-    """A branch or loop body is translated on its own, and uses the same names as the main graph."""
+def _translate_graph(translate: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Gives the body of a branch or loop a span of its own, because it reuses the main graph's names for values."""
     name = getattr(kwargs.get("graph_like"), "name", None)
     if name in (None, "main_graph"):
         return translate(*args, **kwargs)
-    with span(f"subgraph {name}", kind="compile"):
+    with span(f"subgraph {name}", kind=schema.KIND_COMPILE):
         return translate(*args, **kwargs)
 
 
-def _lower(lower: Function, /, *args: Any, **kwargs: Any) -> Any:
+def _lower_node(lower: Function, /, *args: Any, **kwargs: Any) -> Any:
     if not current():
         return lower(*args, **kwargs)
-    with fx_node_span(args[1] if len(args) > 1 else kwargs.get("node"), next(_node_numbers.get())):
+    fx_node = args[1] if len(args) > 1 else kwargs.get("node")
+    with fx_node_span(fx_node, next(_node_numbers.get())):
         return lower(*args, **kwargs)
 
 
-class Diagnostics(_TorchOnnx):
+class DiagnosticHooks(_TorchOnnx):
+    """Records each of torch's own diagnostics as a span for as long as it is in flight."""
+
     def install(self) -> None:
-        self.wrap("torch.onnx._internal.diagnostics.infra:DiagnosticContext.add_inflight_diagnostic", _in_flight)
+        context_class = "torch.onnx._internal.diagnostics.infra:DiagnosticContext"
+        self.wrap(f"{context_class}.add_inflight_diagnostic", _add_inflight_diagnostic)
 
 
 @contextmanager
-def _in_flight(add: Function, context: Any, diagnostic: Any) -> Iterator[Any]:
-    from ..infra._tracing import span_of  # Torch 2.8 and later have no diagnostics, and need not import it.
+def _add_inflight_diagnostic(add: Function, context: Any, diagnostic: Any) -> Iterator[Any]:
+    # Torch 2.8 and later have no diagnostics, so a program that uses them is spared this import.
+    from ..infra._recording import record_as_span
 
-    with add(context, diagnostic) as held, span_of(diagnostic):
+    with add(context, diagnostic) as held, record_as_span(diagnostic):
         yield held
