@@ -1,4 +1,4 @@
-"""The bridge from the standard `logging` module."""
+"""Brings the messages of the standard `logging` module into the trace."""
 
 from __future__ import annotations
 
@@ -25,4 +25,5 @@ class LoggingHandler(logging.Handler):
         try:
             return self.format(record)
         except Exception:
-            return record.msg  # Its arguments do not fit, which is for the program's own handlers to report.
+            # The arguments do not fit the message. The program's own handlers will report that.
+            return record.msg

@@ -27,6 +27,7 @@ F = TypeVar("F", bound="Callable[..., Any] | property | classmethod[Any, Any, An
 def _decorator(
     kind: str, starter_for: Callable[[Callsite], BeginCall], function: Any, name: str | None, skip: Iterable[str]
 ) -> Any:
+    """Implements `traced` and `step`. `function` is None if they were called with keywords only."""
     skipped = (skip,) if isinstance(skip, str) else tuple(skip)
 
     def apply(target: Any) -> Any:
@@ -64,7 +65,7 @@ class Handle:
         self._span = span
 
     def __bool__(self) -> bool:
-        """Whether it records: a way to skip work that only tracing needs."""
+        """Whether the span is being recorded, so that a program can skip work that only tracing needs."""
         return self._span is not None and self._span.is_open
 
     def set(self, /, **attributes: Any) -> None:
@@ -125,8 +126,9 @@ class Block:
         self._kind = kind
         self._attributes = attributes
         self._node = node
-        self._spans: list[Span | None] = []
+        self._spans: list[Span | None] = []  # There is one for each `with` statement that is inside the block now.
 
+    # This explains a likely mistake at run time. Type checkers must not see it, or they would accept that mistake.
     if not TYPE_CHECKING:
 
         def __call__(self, *_: object) -> None:
@@ -168,9 +170,8 @@ def node(
     **attributes: Any,
 ) -> Block:
     """A block that works on one node of a graph. `inputs` and `outputs` name values, and link it to its producers."""
-    return Block(
-        f"node_{node_id}", schema.KIND_NODE, attributes, GraphNode(node_id, op, name, module, source, inputs, outputs)
-    )
+    graph_node = GraphNode(node_id, op, name, module, source, inputs, outputs)
+    return Block(f"node_{node_id}", schema.KIND_NODE, attributes, graph_node)
 
 
 def current() -> Handle:
@@ -195,7 +196,7 @@ def origins(**named: Any) -> Iterator[None]:
     try:
         yield
     finally:
-        named.clear()
+        named.clear()  # A task's copy of the context may outlive the block, and must not keep these objects alive.
         origin_blocks.set(enclosing)
 
 

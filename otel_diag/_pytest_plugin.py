@@ -1,4 +1,4 @@
-"""Loaded by pytest through an entry point."""
+"""Provides the `diag_spans` fixture. pytest loads this module through an entry point."""
 
 from __future__ import annotations
 

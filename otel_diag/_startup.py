@@ -19,6 +19,7 @@ def configure(**settings: Any) -> None:
     """
     from ._settings.table import spell
 
+    # A keyword that is None goes through `spell` too, so that a misspelt name raises whatever its value.
     as_text = {name: spell(name, value) for name, value in settings.items()}
     tracing.configure({name: value for name, value in as_text.items() if settings[name] is not None})
 
@@ -36,10 +37,11 @@ def boot() -> None:
     tracing.ensure_config()
 
 
-# Each of the three functions below imports its module only if there is something to do, or to undo.
-
-
 def _is_imported(module: str) -> bool:
+    """Whether one of our modules is loaded. If it is not, it has installed no hook that would have to be undone.
+
+    The functions below ask this so that they import their module only when there is something to do or to undo.
+    """
     return f"{__package__}.{module}" in sys.modules
 
 

@@ -1,24 +1,32 @@
-"""Runs at the start of each Python below `otel-diag run`, so it keeps to what every version can parse."""
+"""Starts tracing in each Python below `otel-diag run`, which puts this folder on PYTHONPATH.
+
+That Python may be of any version and may lack otel_diag. So this file keeps to syntax that every version can parse,
+and repeats the names of variables and files that `_settings/handover.py` defines.
+"""
 
 import os
 import sys
 
+# Take this folder off the path again, so that the program sees the path that it would have had without `run`.
 _folder = os.path.dirname(os.path.abspath(__file__))
 sys.path[:] = [_entry for _entry in sys.path if os.path.abspath(_entry) != _folder]
-_reports = os.environ.get("_OTEL_DIAG_REPORTS", "")
 
+_report_folder = os.environ.get("_OTEL_DIAG_REPORTS", "")
+
+# If the command times out, `run` sends this signal to learn where each thread is stuck.
 if os.environ.get("_OTEL_DIAG_DUMP_SIGNAL"):
     try:
         import faulthandler
 
-        _path = os.path.join(_reports, "threads-" + str(os.getpid()))
+        _path = os.path.join(_report_folder, "threads-" + str(os.getpid()))
         _descriptor = os.open(_path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         faulthandler.register(int(os.environ["_OTEL_DIAG_DUMP_SIGNAL"]), _descriptor)
     except Exception:
         pass
 
-# The sitecustomize that this one hides goes first: it may be what puts otel_diag on the path.
-_ours = sys.modules.pop("sitecustomize")
+# This file hides the environment's own sitecustomize, if there is one. Run that first, because it may be what puts
+# otel_diag on the path.
+_this_module = sys.modules.pop("sitecustomize")
 try:
     try:
         __import__("sitecustomize")
@@ -26,14 +34,16 @@ try:
         if "sitecustomize" not in str(_error):
             raise
 finally:
-    sys.modules.setdefault("sitecustomize", _ours)
+    sys.modules.setdefault("sitecustomize", _this_module)
     try:
         __import__("otel_diag._startup")._startup.boot()
     except Exception as _error:
+        # The program runs untraced. Leave the reason in a file, from which `run` tells the user.
         try:
-            _path = os.path.join(_reports, "untraced-" + str(os.getpid()))
+            _report = sys.executable + "\n" + str(_error)
+            _path = os.path.join(_report_folder, "untraced-" + str(os.getpid()))
             _descriptor = os.open(_path, os.O_WRONLY | os.O_CREAT, 0o600)
-            os.write(_descriptor, (sys.executable + "\n" + str(_error)).encode("utf-8", "replace"))
+            os.write(_descriptor, _report.encode("utf-8", "replace"))
             os.close(_descriptor)
         except Exception:
             pass

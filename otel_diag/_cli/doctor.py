@@ -1,4 +1,4 @@
-"""`otel-diag doctor`."""
+"""`otel-diag doctor`: shows the settings in effect, and finds what would keep spans from arriving."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from .._doctor.delivery import check_delivery
 from .._doctor.misspellings import misspellings
 from .._jaeger import local
 from .._report.page import Page
-from .._settings.destination import destinations
+from .._settings.destination import Destination, destinations
 from .._settings.inherited import read_inherited
 from .._settings.table import GIVEN, TABLE, Settings, without_credentials
 from .._tracing.config import Config
@@ -19,7 +19,10 @@ from ..integrations import _registry
 from .options import add_settings, given_in, with_local_jaeger
 from .terminal import print_page
 
-_WHILE_OFF = "(for a program started here that sets no TracerProvider; `otel-diag run` turns tracing on)"
+_MODE_REMARK = "(for a program started here that sets no TracerProvider; `otel-diag run` turns tracing on)"
+
+# Few users need the settings whose names end in these, so the table has them only when they are set.
+_RARE_SETTING_ENDINGS = ("_limit", "certificate", "_key", "insecure")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,17 +34,25 @@ def main(arguments: argparse.Namespace) -> int:
     config = Config(flags or None, read_inherited())
     settings = config.settings
     page = Page()
+
     page.heading("Mode")
-    page.line(config.mode, "" if config.records_without_provider or config.is_disabled else _WHILE_OFF, depth=1)
+    is_mode_certain = config.records_without_provider or config.is_disabled
+    page.line(config.mode, "" if is_mode_certain else _MODE_REMARK, depth=1)
+
     page.heading("Settings")
-    page.table(("setting", "value", "from"), [_row(name, settings) for name in TABLE if _is_listed(name, settings)])
+    listed = [name for name in TABLE if name in settings.sources or not name.endswith(_RARE_SETTING_ENDINGS)]
+    page.table(("setting", "value", "from"), [_setting_row(name, settings) for name in listed])
+
     page.heading("Journal")
     page.line("", settings.folder, depth=1)
+
     page.heading("Integrations")
     page.table(("name", "state"), [(name, setup.integration_state(name)) for name in _registry.names()])
+
     problems = [*setup.setting_problems(config), *misspellings(), *setup.folder_problems(settings.folder)]
     page.heading("Delivery")
-    problems += _delivery_problems(page, Settings(with_local_jaeger(flags)))
+    problems += _check_destinations(page, Settings(with_local_jaeger(flags)))
+
     page.heading("Problems" if problems else "No problems found")
     for problem in problems:
         page.line("Cause:", problem.cause, style="bad", depth=1)
@@ -50,53 +61,54 @@ def main(arguments: argparse.Namespace) -> int:
     return 1 if problems else 0
 
 
-def _is_listed(name: str, settings: Settings) -> bool:
-    return name in settings.sources or not name.endswith(("_limit", "certificate", "_key", "insecure"))
-
-
-def _row(name: str, settings: Settings) -> tuple[str, str, str]:
-    value, redactor = getattr(settings, name), Redactor(settings.redact)
+def _setting_row(name: str, settings: Settings) -> tuple[str, str, str]:
+    """The setting's name, its value without any secret, and where that value comes from."""
+    redactor = Redactor(settings.redact)
+    value = getattr(settings, name)
     if isinstance(value, dict):
-        hide = (lambda key: True) if name == "headers" else redactor.is_secret
-        value = ",".join(f"{key}={HIDDEN if hide(key) else item}" for key, item in value.items())
+        pairs = []
+        for key, item in value.items():
+            is_secret = name == "headers" or redactor.is_secret(key)
+            pairs.append(f"{key}={HIDDEN if is_secret else item}")
+        value = ",".join(pairs)
     elif type(value) is tuple:
         value = ",".join(value)
-    source = settings.sources.get(name, "default")
     shown = "unset" if value in (None, "") else redactor.scrub(without_credentials(str(value)))
+    source = settings.sources.get(name, "default")
     return name, shown, "the command line" if source == GIVEN else source
 
 
-def _delivery_problems(page: Page, settings: Settings) -> list[Problem]:
+def _check_destinations(page: Page, settings: Settings) -> list[Problem]:
+    """Sends a test span to each destination, and adds a line with the outcome to the page."""
     targets = destinations(settings)
     if not targets:
         page.line("no destination: spans are only journalled", depth=1)
         if "none" in settings.exporter:
             return [Problem("OTEL_TRACES_EXPORTER=none sends nothing", "unset it")]
-        return [
-            Problem(
-                "no endpoint is set, and no local Jaeger runs", "run `otel-diag up`, or set OTEL_EXPORTER_OTLP_ENDPOINT"
-            )
-        ]
-    problems, running = [], local.running()
+        cure = "run `otel-diag up`, or set OTEL_EXPORTER_OTLP_ENDPOINT"
+        return [Problem("no endpoint is set, and no local Jaeger runs", cure)]
+    running = local.running()
+    problems = []
     for destination in targets:
         if destination.protocol == "console":
             page.line("spans are printed to stdout", depth=1)
             continue
-        ours = (
-            running
-            and destination.is_on_loopback
-            and str(destination.port) in {each.rpartition(":")[2] for each in (running.endpoint, running.grpc_endpoint)}
-        )
-        jaeger = settings.jaeger_url or (running.ui if running and ours else None)
+        jaeger = settings.jaeger_url or _local_ui_for(destination, running)
         problem = check_delivery(destination, settings, jaeger)
-        done = (
-            f"took a test span{f', and {jaeger} shows it' if jaeger else ' (set OTEL_DIAG_JAEGER_URL to read it back)'}"
-        )
-        page.line(
-            "",
-            f"{destination} ({destination.protocol}) {'failed' if problem else done}",
-            style="bad" if problem else "good",
-            depth=1,
-        )
-        problems += [problem] if problem else []
+        if problem:
+            problems.append(problem)
+            outcome = "failed"
+        elif jaeger:
+            outcome = f"took a test span, and {jaeger} shows it"
+        else:
+            outcome = "took a test span (set OTEL_DIAG_JAEGER_URL to read it back)"
+        page.line("", f"{destination} ({destination.protocol}) {outcome}", style="bad" if problem else "good", depth=1)
     return problems
+
+
+def _local_ui_for(destination: Destination, running: local.Local | None) -> str | None:
+    """The address of the local Jaeger's UI, if the destination is one of that Jaeger's receivers."""
+    if running is None or not destination.is_on_loopback:
+        return None
+    receiver_ports = {url.rpartition(":")[2] for url in (running.endpoint, running.grpc_endpoint)}
+    return running.ui if str(destination.port) in receiver_ports else None

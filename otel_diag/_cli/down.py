@@ -1,4 +1,4 @@
-"""`otel-diag down`."""
+"""`otel-diag down`: stops what `otel-diag up` started."""
 
 from __future__ import annotations
 
@@ -20,10 +20,11 @@ def main(arguments: argparse.Namespace) -> int:
         with local.exclusively():
             stopped = local.stop()
             print_message(f"stopped {' and '.join(stopped)}" if stopped else "nothing that `up` started is running")
-            if data.exists():
-                if arguments.delete_data:
-                    shutil.rmtree(data)
-                print_message(f"{'deleted' if arguments.delete_data else 'kept'} the traces in {data}")
+            if data.exists() and arguments.delete_data:
+                shutil.rmtree(data)
+                print_message(f"deleted the traces in {data}")
+            elif data.exists():
+                print_message(f"kept the traces in {data}")
     except JaegerError as error:
         raise CommandError(error) from None
     return 0

@@ -1,4 +1,4 @@
-"""`otel-diag up`."""
+"""`otel-diag up`: starts a local Jaeger in the background, and prints its addresses."""
 
 from __future__ import annotations
 
@@ -14,11 +14,13 @@ from .options import typed
 from .terminal import CommandError, print_message, progress_line
 
 _CONFIGS = ("collector.yaml", "jaeger.yaml")
+_STDOUT = "-"
+_HIGHEST_PORT = 65535
 
 
-def _port(text: str) -> int:
-    if not grammar.tidy(text).isdecimal() or grammar.count(text) > 65535:
-        raise grammar.BadValue("expected a port up to 65535, or 0 for a free one")
+def _parse_port(text: str) -> int:
+    if not grammar.tidy(text).isdecimal() or grammar.count(text) > _HIGHEST_PORT:
+        raise grammar.BadValue(f"expected a port up to {_HIGHEST_PORT}, or 0 for a free one")
     return grammar.count(text)
 
 
@@ -31,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             f"--{name}-port",
             metavar="PORT",
-            type=typed(_port),
+            type=typed(_parse_port),
             default=default,
             help=f"for {purpose}; 0 takes a free one (default: {default})",
         )
@@ -39,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--print-config",
         metavar="FOLDER",
         nargs="?",
-        const="-",
+        const=_STDOUT,
         help="write the bundled configurations to stdout, or into a folder, and start nothing",
     )
 
@@ -53,9 +55,7 @@ def main(arguments: argparse.Namespace) -> int:
     running = ensure_running(ports, arguments.binary, collector, arguments.collector_binary)
     if collector and not running.has_collector:
         print_message("it runs without the collector; to add that, stop it first with: otel-diag down")
-    in_use = [int(each.rpartition(":")[2]) for each in (running.ui, running.endpoint, running.grpc_endpoint)]
-    triples = zip(astuple(ports), astuple(local.Ports()), in_use, strict=True)
-    if any(asked not in (0, usual, used) for asked, usual, used in triples):
+    if _runs_on_other_ports(running, ports):
         print_message("it runs on other ports; to change them, stop it first with: otel-diag down")
     print(f"Jaeger UI: {running.ui}")
     print(f"export OTEL_EXPORTER_OTLP_ENDPOINT={running.endpoint}", flush=True)
@@ -66,29 +66,41 @@ def main(arguments: argparse.Namespace) -> int:
 def ensure_running(
     ports: local.Ports, binary: str | None = None, collector: bool = False, collector_binary: str | None = None
 ) -> local.Local:
+    """Starts the local Jaeger unless it is running already, in which case the arguments have no effect."""
     try:
         with local.exclusively():
             if running := local.running():
                 print_message("Jaeger is running already")
                 return running
-            local.stop()  # One of two servers may be left.
+            local.stop()  # Jaeger may have died and left its collector running, or the other way round.
             local.check_ports(ports)
             with progress_line("downloading Jaeger", in_bytes=True) as progress:
                 jaeger = find_jaeger(binary, print_message, progress)
-            return local.start(
-                jaeger, ports, collector=collector, collector_binary=collector_binary and executable(collector_binary)
-            )
+            if collector_binary:
+                collector_binary = executable(collector_binary)
+            return local.start(jaeger, ports, collector=collector, collector_binary=collector_binary)
     except JaegerError as error:
         raise CommandError(error) from None
 
 
+def _runs_on_other_ports(running: local.Local, asked: local.Ports) -> bool:
+    """Whether the user chose a port that is not the one in use. Neither 0 nor the default counts as a choice."""
+    in_use = [int(url.rpartition(":")[2]) for url in (running.ui, running.endpoint, running.grpc_endpoint)]
+    for asked_port, default_port, used_port in zip(astuple(asked), astuple(local.Ports()), in_use, strict=True):
+        if asked_port not in (0, default_port, used_port):
+            return True
+    return False
+
+
 def _write_configs(target: str) -> None:
-    if target == "-":
-        print("---\n".join(f"# {name}\n{(bundled() / name).read_text()}" for name in _CONFIGS), end="")
+    if target == _STDOUT:
+        documents = [f"# {name}\n{(bundled() / name).read_text()}" for name in _CONFIGS]
+        print("---\n".join(documents), end="")
         return
     folder = Path(target)
     if taken := [str(folder / name) for name in _CONFIGS if (folder / name).exists()]:
         raise CommandError(f"{' and '.join(taken)} would be overwritten; choose another folder")
     folder.mkdir(parents=True, exist_ok=True)
     for name in _CONFIGS:
-        print(shutil.copyfile(bundled() / name, folder / name))
+        shutil.copyfile(bundled() / name, folder / name)
+        print(folder / name)

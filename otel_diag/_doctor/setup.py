@@ -11,73 +11,84 @@ import tempfile
 
 from .._journal.folders import make_private_folder
 from .._settings.inherited import trace_parent
+from .._settings.table import Settings
 from .._tracing.config import Config
 from .._values.capture import Capture
 from .._values.printing import printed
 from ..integrations import _registry
 from . import Problem
 
+# A nearly full disk still takes an empty file, so the probe of the journal folder writes this much.
+_PROBE_BYTES = 64 * 1024
+
 
 def integration_state(name: str) -> str:
-    """Imports the tool, which no traced program is ever made to do, and tries each hook."""
-    installed, misfits = 0, []
+    """Says whether an integration fits the installed tool. To find out, it imports the tool and tries each part."""
+    has_fitting_part = False
+    misfits = []
     try:
         parts = _registry.parts_of(name)
-        if importlib.util.find_spec(parts[0].target.partition(".")[0]) is None:
+        package = parts[0].target.partition(".")[0]
+        if importlib.util.find_spec(package) is None:
             return "its tool is not installed"
         for part in parts:
             try:
-                with contextlib.redirect_stdout(sys.stderr):
+                with contextlib.redirect_stdout(sys.stderr):  # What the tool prints must not end up in the report.
                     importlib.import_module(part.target)
             except ImportError:
-                continue  # A part for another version.
+                continue  # This part is for another version of the tool.
             integration = part.make()
             try:
                 integration.install()
-                installed += 1
+                has_fitting_part = True
             except Exception as error:
                 misfits.append(f"{printed(error)}; it supports {integration.supported}")
             integration.uninstall()
     except Exception as error:
         return f"cannot be checked: {printed(error)}"
     if misfits:
-        return f"{'fits in part' if installed else 'does not fit'}: {misfits[0]}"
-    return "fits" if installed else "does not fit this version"
+        verdict = "fits in part" if has_fitting_part else "does not fit"
+        return f"{verdict}: {misfits[0]}"
+    return "fits" if has_fitting_part else "does not fit this version"
 
 
 def setting_problems(config: Config) -> list[Problem]:
+    """The settings that are not valid, and those that keep every span from being recorded."""
     settings = config.settings
     problems = [Problem(each, "correct the value or unset it") for each in settings.problems]
     problems += [Problem(each, "correct the name") for each in _registry.unknown(settings.integrations or ())]
     if config.is_disabled:
         variable = settings.sources["sdk_disabled" if settings.sdk_disabled else "enabled"]
         problems.append(Problem(f"{variable} turns tracing off", f"unset {variable}"))
-    parent = trace_parent(os.environ.get("TRACEPARENT", "").strip())
-    if parent and settings.sampler.startswith("parentbased"):
-        if not parent.sampled:
-            problems.append(
-                Problem(
-                    "TRACEPARENT is flagged as not sampled, so the sampler drops every span",
-                    "unset it, or end it in -01",
-                )
-            )
-    elif settings.sampler.endswith("off") or (settings.sampler.endswith("ratio") and settings.sampler_arg == 0):
-        cure = "unset OTEL_TRACES_SAMPLER, or raise OTEL_TRACES_SAMPLER_ARG above 0"
-        problems.append(Problem(f"the sampler {settings.sampler} drops every span", cure))
+    if problem := _sampler_problem(settings):
+        problems.append(problem)
     if settings.formatter and not Capture(settings).has_formatter:
         problems.append(Problem("the formatter cannot be loaded, as the warning says", "correct OTEL_DIAG_FORMATTER"))
     return problems
 
 
+def _sampler_problem(settings: Settings) -> Problem | None:
+    sampler = settings.sampler
+    parent = trace_parent(os.environ.get("TRACEPARENT", "").strip())
+    if parent and sampler.startswith("parentbased"):
+        # Such a sampler follows the parent's decision, whatever it would decide for a root.
+        if parent.sampled:
+            return None
+        cause = "TRACEPARENT is flagged as not sampled, so the sampler drops every span"
+        return Problem(cause, "unset it, or end it in -01")
+    if sampler.endswith("off") or (sampler.endswith("ratio") and settings.sampler_arg == 0):
+        cure = "unset OTEL_TRACES_SAMPLER, or raise OTEL_TRACES_SAMPLER_ARG above 0"
+        return Problem(f"the sampler {sampler} drops every span", cure)
+    return None
+
+
 def folder_problems(folder: str) -> list[Problem]:
+    """Tries to write to the journal folder, which it creates if need be."""
     try:
         make_private_folder(folder)
         with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
-            probe.write(bytes(65536))
+            probe.write(bytes(_PROBE_BYTES))
     except OSError as error:
-        return [
-            Problem(
-                f"the journal folder {folder} cannot be written: {error.strerror}", "set OTEL_DIAG_DIR to one that can"
-            )
-        ]
+        cause = f"the journal folder {folder} cannot be written: {error.strerror}"
+        return [Problem(cause, "set OTEL_DIAG_DIR to one that can")]
     return []

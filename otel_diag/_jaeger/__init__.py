@@ -6,16 +6,17 @@ from pathlib import Path
 
 
 class JaegerError(Exception):
-    """Its message is for the user."""
+    """Jaeger cannot be obtained, started or stopped. The message is written for the user."""
 
 
 def bundled() -> Path:
-    """The `collector` folder, which a wheel carries inside this package."""
+    """The `collector` folder. A wheel carries it inside this package, and a checkout has it at the top."""
     here = Path(__file__).resolve().parent
     return here / "collector" if (here / "collector").is_dir() else here.parents[1] / "collector"
 
 
 def cache() -> Path:
+    """The folder that keeps what has been downloaded or built."""
     import platformdirs
 
     return Path(platformdirs.user_cache_dir("otel-diag", appauthor=False))

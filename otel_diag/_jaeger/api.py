@@ -10,21 +10,28 @@ from urllib.parse import urlsplit
 
 from .._settings.destination import LOOPBACK, TRACES_PATH
 
+_READ_SECONDS = 60  # A large trace is slow to fetch.
+_PROBE_SECONDS = 5
+_POLL_SECONDS = 0.1
+
 
 def get(url: str) -> bytes | None:
-    return _request("GET", url, timeout=60)
+    """The body at this address, or None if the request fails."""
+    return _request("GET", url, timeout=_READ_SECONDS)
 
 
 def takes_spans(endpoint: str) -> bool:
-    return _request("POST", endpoint + TRACES_PATH, json={}, timeout=5) is not None
+    """Whether an OTLP receiver is ready there. It is asked with an export that holds no span."""
+    return _request("POST", endpoint + TRACES_PATH, json={}, timeout=_PROBE_SECONDS) is not None
 
 
 def _request(method: str, url: str, **options: Any) -> bytes | None:
-    """The body of a successful answer."""
+    """The body of a successful answer, or None."""
     import requests
 
     with requests.Session() as session:
-        session.trust_env = urlsplit(url).hostname not in LOOPBACK  # No proxy stands between us and this machine.
+        # The environment may name a proxy, which must not get the requests for this machine.
+        session.trust_env = urlsplit(url).hostname not in LOOPBACK
         try:
             response = session.request(method, url, **options)
         except requests.RequestException:
@@ -33,12 +40,15 @@ def _request(method: str, url: str, **options: Any) -> bytes | None:
 
 
 def is_jaeger(base: str) -> bool:
-    return (get(f"{base}/api/v3/services") or b"").lstrip().startswith(b"{")
+    """Whether Jaeger's API answers at this address. Another web server may answer too, but not with a JSON object."""
+    body = get(f"{base}/api/v3/services") or b""
+    return body.lstrip().startswith(b"{")
 
 
 def spans_in(body: bytes | None) -> Iterator[dict[str, Any]]:
-    """An answer is a series of JSON documents."""
-    text, decoder = (body or b"").decode(errors="replace").strip(), json.JSONDecoder()
+    """The spans in an answer of the API, which is a series of JSON documents."""
+    text = (body or b"").decode(errors="replace").strip()
+    decoder = json.JSONDecoder()
     while text.startswith("{"):
         document, end = decoder.raw_decode(text)
         text = text[end:].lstrip()
@@ -48,15 +58,19 @@ def spans_in(body: bytes | None) -> Iterator[dict[str, Any]]:
 
 
 def span_ids(base: str, trace: bytes) -> set[bytes]:
-    return {bytes.fromhex(span["spanId"]) for span in spans_in(get(f"{base}/api/v3/traces/{trace.hex()}"))}
+    """The ids of the spans that Jaeger holds of this trace."""
+    body = get(f"{base}/api/v3/traces/{trace.hex()}")
+    return {bytes.fromhex(span["spanId"]) for span in spans_in(body)}
 
 
 def wait_for(base: str, trace: bytes, spans: Collection[bytes], seconds: float) -> int:
-    """Returns how many of the spans are still missing once `seconds` have passed without a new one."""
-    missing, deadline = set(spans), time.monotonic() + seconds
+    """Waits until Jaeger has all these spans, or `seconds` pass without a new one. Returns how many are missing."""
+    missing = set(spans)
+    deadline = time.monotonic() + seconds
     while missing and time.monotonic() < deadline:
         if arrived := missing & span_ids(base, trace):
-            missing, deadline = missing - arrived, time.monotonic() + seconds
+            missing -= arrived
+            deadline = time.monotonic() + seconds
         if missing:
-            time.sleep(0.1)
+            time.sleep(_POLL_SECONDS)
     return len(missing)

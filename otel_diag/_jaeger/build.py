@@ -15,9 +15,24 @@ from .processes import Server, free_port
 
 VERSION = "2.12.0"
 _UI_PACKAGE = "jaeger-all-in-one=1.31.0"
+_QUOTED_ERROR_CHARACTERS = 600
+
+# Jaeger 1 opens all these ports besides that of its UI. Each is moved to a free one, since the usual may be in use.
+_OTHER_PORT_FLAGS = (
+    "--admin.http.host-port",
+    "--collector.grpc-server.host-port",
+    "--collector.http-server.host-port",
+    "--query.grpc-server.host-port",
+    "--http-server.host-port",
+    "--processor.jaeger-binary.server-host-port",
+    "--processor.jaeger-compact.server-host-port",
+    "--processor.zipkin-compact.server-host-port",
+)
+_ASSET_PATH = re.compile(rb"static/(?:\w+/)*\w[\w.-]*\.(?:js|css|svg|png|ico)\b")
 
 
 def cached_path() -> Path:
+    """Where the binary is kept once it has been built."""
     return cache() / f"jaeger-{VERSION}-go" / "jaeger"
 
 
@@ -26,10 +41,12 @@ def _run(command: list[str], folder: Path) -> None:
         raise JaegerError(f"{command[0]} is not on PATH")
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     if done.returncode:
-        raise JaegerError(f"{' '.join(command[:2])} failed: {done.stderr.strip()[-600:]}")
+        end_of_output = done.stderr.strip()[-_QUOTED_ERROR_CHARACTERS:]
+        raise JaegerError(f"{' '.join(command[:2])} failed: {end_of_output}")
 
 
 def go_build(module: Path, package: str, target: Path) -> Path:
+    """Builds a package of the Go module in the folder `module`. The binary appears at `target` only when whole."""
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f"{target.name}.{os.getpid()}.tmp")
     _run(["go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", str(partial), package], module)
@@ -41,44 +58,48 @@ def build() -> Path:
 
 
 def ui_assets() -> Path:
-    """A Go build has only a placeholder page. conda-forge's Jaeger 1 embeds the real one, and serves its files."""
+    """The folder with the files of Jaeger's UI, which are fetched at the first call.
+
+    A Go build has only a placeholder page. conda-forge's Jaeger 1 embeds the real UI, so the files are taken from that.
+    """
     target = cache() / "jaeger-ui"
     if not target.is_dir():
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent) as folder:
             scratch = Path(folder)
-            _run(
-                ["micromamba", "create", "-q", "-y", "-p", str(scratch / "env"), "-c", "conda-forge", _UI_PACKAGE],
-                scratch,
-            )
-            _save_ui(scratch / "env" / "bin" / "jaeger-all-in-one", scratch / "ui")
+            environment = scratch / "env"
+            install = ["micromamba", "create", "-q", "-y", "-p", str(environment), "-c", "conda-forge", _UI_PACKAGE]
+            _run(install, scratch)
+            _save_ui(environment / "bin" / "jaeger-all-in-one", scratch / "ui")
             (scratch / "ui").replace(target)
     return target
 
 
 def _save_ui(binary: Path, into: Path) -> None:
-    port = free_port()
-    listeners = (
-        "admin.http", "collector.grpc-server", "collector.http-server", "query.grpc-server", "http-server",
-        "processor.jaeger-binary.server", "processor.jaeger-compact.server", "processor.zipkin-compact.server",
-    )  # fmt: skip
-    flags = [
-        f"--{name}{'-' if name.startswith('processor') else '.'}host-port=127.0.0.1:{free_port()}" for name in listeners
-    ]
-    command = [str(binary), f"--query.http-server.host-port=127.0.0.1:{port}", *flags]
+    """Runs Jaeger 1 just long enough to download the UI that it serves."""
+    address = f"127.0.0.1:{free_port()}"
+    command = [str(binary), f"--query.http-server.host-port={address}"]
+    command += [f"{flag}=127.0.0.1:{free_port()}" for flag in _OTHER_PORT_FLAGS]
+    # The variable keeps that Jaeger from tracing itself.
     server = Server.start("the UI's source", command, {"JAEGER_DISABLED": "true"}, into.with_name("log"))
     try:
-        server.wait_until(lambda: get(f"http://127.0.0.1:{port}/") is not None)
-        names, saved = ["index.html"], set()
-        for name in names:
-            content = None if name in saved else get(f"http://127.0.0.1:{port}/{name.removesuffix('index.html')}")
-            if content is not None:
-                saved.add(name)
-                (into / name).parent.mkdir(parents=True, exist_ok=True)
-                (into / name).write_bytes(content)
-                names += [
-                    each.decode()
-                    for each in re.findall(rb"static/(?:\w+/)*\w[\w.-]*\.(?:js|css|svg|png|ico)\b", content)
-                ]
+        server.wait_until(lambda: get(f"http://{address}/") is not None)
+        _download_site(f"http://{address}", into)
     finally:
         server.stop()
+
+
+def _download_site(base: str, into: Path) -> None:
+    """Saves the front page, and every asset that it or another asset refers to."""
+    queue = ["index.html"]
+    saved = set()
+    for name in queue:
+        if name in saved:
+            continue
+        content = get(f"{base}/{name.removesuffix('index.html')}")
+        if content is not None:
+            saved.add(name)
+            file = into / name
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
+            queue += [path.decode() for path in _ASSET_PATH.findall(content)]

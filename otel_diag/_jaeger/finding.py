@@ -1,4 +1,4 @@
-"""Chooses the Jaeger to run."""
+"""Finds a Jaeger to run, downloading or building one if the machine has none."""
 
 from __future__ import annotations
 
@@ -12,14 +12,18 @@ from typing import NamedTuple
 from . import JaegerError, build, release
 
 IMAGE = f"jaegertracing/jaeger:{release.VERSION}"
+_DOCKER_SECONDS = 20
 
 
 class Jaeger(NamedTuple):
+    """A Jaeger that is ready to be started."""
+
     binary: str | None  # None stands for the Docker image.
-    ui_assets: Path | None = None
+    ui_assets: Path | None = None  # The files of the UI, for a binary that does not embed them.
 
 
 def executable(named: str) -> str:
+    """The absolute path of a program that the user has named by its path, or by its name on PATH."""
     found = shutil.which(os.path.expanduser(named))
     if found is None:
         raise JaegerError(f"{named} is not an executable file")
@@ -27,30 +31,39 @@ def executable(named: str) -> str:
 
 
 def find_jaeger(named: str | None, inform_user: Callable[[str], None], progress: release.Progress) -> Jaeger:
-    """One that is here already, else the official release, else Docker's, else a Go build."""
-    present = executable(named) if named else shutil.which("jaeger")
-    present = present or next(
-        (str(each) for each in (release.cached_path(), build.cached_path()) if each.exists()), None
-    )
-    if present:
-        return _with_ui(present, inform_user)
+    """Tries the binary that is named or installed, then the official release, then Docker, and then a Go build."""
+    binary = executable(named) if named else _installed_binary()
+    if binary:
+        return _with_ui(binary, inform_user)
     try:
         return Jaeger(str(release.download(progress)))
     except JaegerError as error:
-        no_release = str(error)
+        download_failure = str(error)
     if _docker_answers():
-        inform_user(f"{no_release}; using the Docker image {IMAGE}")
+        inform_user(f"{download_failure}; using the Docker image {IMAGE}")
         return Jaeger(None)
     try:
         if shutil.which("go"):
-            inform_user(f"{no_release}; building Jaeger {build.VERSION} with Go, which takes some minutes, once")
+            plan = f"building Jaeger {build.VERSION} with Go, which takes some minutes, once"
+            inform_user(f"{download_failure}; {plan}")
         return _with_ui(str(build.build()), inform_user)
     except JaegerError as error:
-        reasons = "there is no `jaeger` on PATH", no_release, "no Docker engine answers", str(error)
+        reasons = ["there is no `jaeger` on PATH", download_failure, "no Docker engine answers", str(error)]
         raise JaegerError("\n  ".join(["no Jaeger can be had:", *reasons])) from None
 
 
+def _installed_binary() -> str | None:
+    """A Jaeger on PATH, or else one that has been downloaded or built before."""
+    if on_path := shutil.which("jaeger"):
+        return on_path
+    for cached in (release.cached_path(), build.cached_path()):
+        if cached.exists():
+            return str(cached)
+    return None
+
+
 def _with_ui(binary: str, inform_user: Callable[[str], None]) -> Jaeger:
+    """Adds the files of the UI if the binary is our own Go build. Any other is taken to embed them."""
     if Path(binary).resolve() != build.cached_path().resolve():
         return Jaeger(binary)
     try:
@@ -64,6 +77,6 @@ def _with_ui(binary: str, inform_user: Callable[[str], None]) -> Jaeger:
 
 def _docker_answers() -> bool:
     try:
-        return subprocess.run(["docker", "info"], capture_output=True, timeout=20).returncode == 0
+        return subprocess.run(["docker", "info"], capture_output=True, timeout=_DOCKER_SECONDS).returncode == 0
     except (OSError, subprocess.TimeoutExpired):
         return False

@@ -8,7 +8,7 @@ import math
 import os
 import shutil
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,46 +25,50 @@ _CONTAINER = "otel-diag-jaeger"
 
 @dataclass
 class Ports:
-    """0 takes a free one."""
+    """The ports of the UI and of the two OTLP receivers. A port of 0 stands for any free one."""
 
     ui: int = 16686
     http: int = 4318
     grpc: int = 4317
 
     def where_free(self) -> Ports:
+        """These ports, with 0 in place of each one that is in use."""
         return Ports(*(0 if is_busy(port) else port for port in dataclasses.astuple(self)))
 
 
 @dataclass
 class Local:
+    """The addresses and processes of the local Jaeger. The state file holds these fields under the same names."""
+
     ui: str
     endpoint: str
     grpc_endpoint: str
-    servers: list[Server]
+    servers: list[Server]  # Jaeger comes first, and then the collector if there is one.
 
     @property
     def has_collector(self) -> bool:
         return len(self.servers) > 1
 
 
-def _recorded() -> Local | None:
+def _from_state_file() -> Local | None:
+    """What was last started, whether or not it still runs."""
     state = read_state()
     try:
-        return Local(
-            state["ui"], state["endpoint"], state["grpc_endpoint"], [Server(**each) for each in state["servers"]]
-        )
+        servers = [Server(**each) for each in state["servers"]]
+        return Local(state["ui"], state["endpoint"], state["grpc_endpoint"], servers)
     except (KeyError, TypeError):
         return None
 
 
 def running() -> Local | None:
-    local = _recorded()
+    """The local Jaeger, if all of its servers are running."""
+    local = _from_state_file()
     return local if local and all(server.running for server in local.servers) else None
 
 
 @contextmanager
 def exclusively() -> Iterator[None]:
-    """Held around `start` and `stop`, so that two commands at once do not start two servers."""
+    """Holds the lock that `start` and `stop` need, so that two commands at once do not start two servers."""
     if os.name != "posix":
         raise JaegerError("starting and stopping Jaeger needs Linux or macOS; see deploy/compose for Windows")
     make_private_folder(str(home()))
@@ -77,6 +81,7 @@ def exclusively() -> Iterator[None]:
 
 
 def check_ports(ports: Ports) -> None:
+    """Raises `JaegerError` if a port is given twice or is in use."""
     chosen = {name: port for name, port in dataclasses.asdict(ports).items() if port}
     for name, port in chosen.items():
         if list(chosen.values()).count(port) > 1:
@@ -86,10 +91,15 @@ def check_ports(ports: Ports) -> None:
 
 
 def start(jaeger: Jaeger, ports: Ports, *, collector: bool, collector_binary: str | None = None) -> Local:
-    ui, http, grpc = (port or free_port() for port in (ports.ui, ports.http, ports.grpc))
+    """Starts Jaeger, with a collector in front if asked, and waits until spans are taken. A failure stops both."""
+    ui = ports.ui or free_port()
+    http = ports.http or free_port()
+    grpc = ports.grpc or free_port()
     data = home() / "data"
     make_private_folder(str(data))
-    host = "127.0.0.1" if jaeger.binary else "0.0.0.0"  # In a container; only loopback is published.
+    # In a container the servers must listen on every interface. Docker publishes their ports on loopback only.
+    host = "127.0.0.1" if jaeger.binary else "0.0.0.0"
+    # The bundled configurations read these. If there is a collector, it gets the OTLP ports in Jaeger's place.
     variables = {
         "JAEGER_HOST": host,
         "JAEGER_ADDRESS": "127.0.0.1",
@@ -101,26 +111,28 @@ def start(jaeger: Jaeger, ports: Ports, *, collector: bool, collector_binary: st
         "COLLECTOR_HOST": host,
         "COLLECTOR_HTTP_PORT": str(http),
         "COLLECTOR_GRPC_PORT": str(grpc),
-    } | ({"JAEGER_UI_ASSETS": str(jaeger.ui_assets)} if jaeger.ui_assets else {})
-    local = Local(f"http://127.0.0.1:{ui}", f"http://127.0.0.1:{http}", f"http://127.0.0.1:{grpc}", [])
+    }
+    if jaeger.ui_assets:
+        variables["JAEGER_UI_ASSETS"] = str(jaeger.ui_assets)
+    local = Local(f"http://127.0.0.1:{ui}", f"http://127.0.0.1:{http}", f"http://127.0.0.1:{grpc}", servers=[])
 
-    def launch(name: str, binary: str | None, config: Path, options: list[str], ready: Callable[[], bool]) -> None:
-        command = [binary] if binary else _docker_run(config, variables, options)
-        server = Server.start(name, [*command, "--config", str(config)], variables, home() / f"{config.stem}.log")
+    def launch(name: str, binary: str | None, config: Path, docker_options: list[str]) -> Server:
+        command = [binary] if binary else _docker_command(config, variables, docker_options)
+        log = home() / f"{config.stem}.log"
+        server = Server.start(name, [*command, "--config", str(config)], variables, log)
+        # The server is recorded before it is ready, so that `stop` finds it if the start fails.
         local.servers.append(server)
         replace_file(str(state_file()), json.dumps(dataclasses.asdict(local)).encode())
-        server.wait_until(ready)
+        return server
 
     try:
-        published = [f"--publish=127.0.0.1:{port}:{port}" for port in (ui, http, grpc)]
-        options = [f"--name={_CONTAINER}", f"--volume={data}:{data}", *published]
-        launch("Jaeger", jaeger.binary, bundled() / "jaeger.yaml", options, lambda: api.is_jaeger(local.ui))
+        docker_options = [f"--name={_CONTAINER}", f"--volume={data}:{data}"]
+        docker_options += [f"--publish=127.0.0.1:{port}:{port}" for port in (ui, http, grpc)]
+        server = launch("Jaeger", jaeger.binary, bundled() / "jaeger.yaml", docker_options)
+        server.wait_until(lambda: api.is_jaeger(local.ui))
         if collector:
-            # Jaeger is itself a distribution of the collector, so no second download is needed.
-            found = collector_binary or shutil.which("otelcol") or shutil.which("otelcol-contrib")
-            binary = jaeger.binary and (found or jaeger.binary)
-            options = [f"--network=container:{_CONTAINER}"]
-            launch("the collector", binary, _collector_config(binary), options, lambda: True)
+            binary = _choose_collector(jaeger, collector_binary)
+            launch("the collector", binary, _collector_config(binary), [f"--network=container:{_CONTAINER}"])
         local.servers[-1].wait_until(lambda: api.takes_spans(local.endpoint))
     except BaseException:
         stop()
@@ -129,23 +141,43 @@ def start(jaeger: Jaeger, ports: Ports, *, collector: bool, collector_binary: st
 
 
 def stop() -> list[str]:
-    """Returns the names of the servers that were still running. The collector goes first, and empties its queue."""
-    local = _recorded()
-    stopped = [server.name for server in reversed(local.servers if local else []) if server.stop()]
+    """Stops the servers, and returns the names of those that were still running."""
+    local = _from_state_file()
+    servers = local.servers if local else []
+    stopped = []
+    # The collector is stopped first, so that it can empty its queue into Jaeger.
+    for server in reversed(servers):
+        if server.stop():
+            stopped.append(server.name)
     state_file().unlink(missing_ok=True)
     return stopped
 
 
-def _docker_run(config: Path, variables: dict[str, str], options: list[str]) -> list[str]:
-    """In the foreground, so that the client's process stands for the container and passes signals on to it."""
-    user, mount = f"--user={os.getuid()}:{os.getgid()}", f"--volume={config}:{config}:ro"
-    return ["docker", "run", "--rm", user, mount, *(f"--env={name}" for name in variables), *options, IMAGE]
+def _docker_command(config: Path, variables: dict[str, str], options: list[str]) -> list[str]:
+    """Runs the image in the foreground, so that the client's process stands for the container and passes on signals."""
+    user = f"--user={os.getuid()}:{os.getgid()}"
+    mount = f"--volume={config}:{config}:ro"
+    passed_variables = [f"--env={name}" for name in variables]
+    return ["docker", "run", "--rm", user, mount, *passed_variables, *options, IMAGE]
+
+
+def _choose_collector(jaeger: Jaeger, named: str | None) -> str | None:
+    """The collector's binary. None stands for the Docker image, which is used whenever Jaeger runs from it."""
+    if jaeger.binary is None:
+        return None
+    # Jaeger is itself a distribution of the collector, so no second download is needed.
+    return named or shutil.which("otelcol") or shutil.which("otelcol-contrib") or jaeger.binary
 
 
 def _collector_config(binary: str | None) -> Path:
+    """The bundled configuration, or a copy of it that an older collector accepts."""
     config = bundled() / "collector.yaml"
-    if binary is None or b"otlp_grpc" in subprocess.run([binary, "components"], capture_output=True).stdout:
+    if binary is None:
         return config
-    older = home() / config.name  # Before collector 0.144, the exporter was named `otlp`.
-    older.write_text(config.read_text().replace("otlp_grpc", "otlp"))
-    return older
+    components = subprocess.run([binary, "components"], capture_output=True).stdout
+    if b"otlp_grpc" in components:
+        return config
+    # Before collector 0.144, the exporter was named `otlp`.
+    adapted = home() / config.name
+    adapted.write_text(config.read_text().replace("otlp_grpc", "otlp"))
+    return adapted

@@ -1,4 +1,4 @@
-"""Servers that outlive the command that starts them."""
+"""Starts and stops servers that outlive the command that starts them, and finds free ports for them."""
 
 from __future__ import annotations
 
@@ -14,8 +14,21 @@ from .._processes import birth_of, is_alive
 from . import JaegerError
 
 _START_SECONDS = 120
+_START_POLL_SECONDS = 0.05
 _STOP_SECONDS = 30
-_handed_out: set[int] = set()
+_STOP_POLL_SECONDS = 0.02
+
+# When a server fails to start, this much of the end of its log is quoted. Lines that mention an error are preferred.
+_QUOTED_ERROR_LINES = 3
+_QUOTED_OTHER_LINES = 5
+_QUOTED_LINE_LENGTH = 600
+
+_STDIN = 0
+_STDOUT = 1
+_STDERR = 2
+
+# A port stays free until its server has started, so the system might offer the same one again meanwhile.
+_ports_handed_out: set[int] = set()
 
 
 def free_port() -> int:
@@ -23,13 +36,14 @@ def free_port() -> int:
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             port: int = probe.getsockname()[1]
-        if port not in _handed_out:
-            _handed_out.add(port)
+        if port not in _ports_handed_out:
+            _ports_handed_out.add(port)
             return port
 
 
 def is_busy(port: int) -> bool:
     with socket.socket() as probe:
+        # Servers set this option too, so connections that are still closing do not make a port busy for them.
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
             probe.bind(("127.0.0.1", port))
@@ -40,22 +54,26 @@ def is_busy(port: int) -> bool:
 
 @dataclass
 class Server:
+    """A background process. The state file holds these fields, so that a later command can stop it."""
+
     name: str
     pid: int
-    birth: str | None
+    birth: str | None  # When it started, which tells it from a later process with the same id.
     log: str
 
     @classmethod
     def start(cls, name: str, command: list[str], variables: Mapping[str, str], log: Path) -> Server:
+        """Starts the command in a process group of its own, with `variables` added and its output sent to `log`."""
         # A collector reads OTEL_ variables as settings for its own telemetry.
         environment = {key: value for key, value in os.environ.items() if not key.startswith("OTEL_")}
+        environment.update(variables)
         actions = [
-            (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
-            (os.POSIX_SPAWN_OPEN, 1, str(log), os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600),
-            (os.POSIX_SPAWN_DUP2, 1, 2),
+            (os.POSIX_SPAWN_OPEN, _STDIN, os.devnull, os.O_RDONLY, 0),
+            (os.POSIX_SPAWN_OPEN, _STDOUT, str(log), os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600),
+            (os.POSIX_SPAWN_DUP2, _STDOUT, _STDERR),
         ]
         try:
-            pid = os.posix_spawnp(command[0], command, {**environment, **variables}, file_actions=actions, setpgroup=0)
+            pid = os.posix_spawnp(command[0], command, environment, file_actions=actions, setpgroup=0)
         except OSError as error:
             raise JaegerError(f"cannot start {command[0]}: {error.strerror}") from None
         return cls(name, pid, birth_of(pid), str(log))
@@ -65,28 +83,34 @@ class Server:
         return is_alive(self.pid, self.birth)
 
     def wait_until(self, ready: Callable[[], bool]) -> None:
+        """Waits for `ready` to hold. Raises `JaegerError` if the server exits first, or takes too long."""
         deadline = time.monotonic() + _START_SECONDS
         while not (ready() and self.running):
-            if not self.running or time.monotonic() > deadline:
-                lines = Path(self.log).read_text(errors="replace").splitlines()
-                causes = [line for line in lines if "error" in line.lower()][-3:] or lines[-5:] or ["(empty)"]
-                what = f"was not ready after {_START_SECONDS} s" if self.running else "exited while starting"
-                raise JaegerError(
-                    "\n  ".join([f"{self.name} {what}; from {self.log}:", *(line[:600] for line in causes)])
-                )
-            time.sleep(0.05)
+            if not self.running:
+                raise self._start_error("exited while starting")
+            if time.monotonic() > deadline:
+                raise self._start_error(f"was not ready after {_START_SECONDS} s")
+            time.sleep(_START_POLL_SECONDS)
+
+    def _start_error(self, what_happened: str) -> JaegerError:
+        lines = Path(self.log).read_text(errors="replace").splitlines()
+        error_lines = [line for line in lines if "error" in line.lower()]
+        quoted = error_lines[-_QUOTED_ERROR_LINES:] or lines[-_QUOTED_OTHER_LINES:] or ["(empty)"]
+        message = [f"{self.name} {what_happened}; from {self.log}:"]
+        message += [line[:_QUOTED_LINE_LENGTH] for line in quoted]
+        return JaegerError("\n  ".join(message))
 
     def stop(self) -> bool:
-        """False if it was no longer running."""
+        """Asks the server to end, and kills it if it does not. Returns False if it was no longer running."""
         was_running = self.running
-        for how in (signal.SIGTERM, signal.SIGKILL):
+        for stop_signal in (signal.SIGTERM, signal.SIGKILL):
             deadline = time.monotonic() + _STOP_SECONDS
             if self.running:
-                os.kill(self.pid, how)
+                os.kill(self.pid, stop_signal)
             while self.running and time.monotonic() < deadline:
-                time.sleep(0.02)
+                time.sleep(_STOP_POLL_SECONDS)
         try:
             os.waitpid(self.pid, os.WNOHANG)
         except ChildProcessError:
-            pass  # An earlier command started it.
+            pass  # An earlier command started it, so it is not our child and leaves no zombie here.
         return was_running

@@ -18,51 +18,38 @@ from . import JaegerError, cache
 VERSION = "2.20.0"
 MIRROR_VARIABLE = "OTEL_DIAG_JAEGER_MIRROR"
 _RELEASES = "https://github.com/jaegertracing/jaeger/releases/download"
-_MACHINES = {"x86_64": "amd64", "amd64": "amd64", "aarch64": "arm64", "arm64": "arm64"}
+# The releases go by Go's names for processors, which differ from those that Python reports.
+_GO_ARCHITECTURES = {"x86_64": "amd64", "amd64": "amd64", "aarch64": "arm64", "arm64": "arm64"}
 _BINARY = "jaeger"
+_TIMEOUT_SECONDS = 20
+_CHUNK_BYTES = 64 * 1024
 
+# It is called with the number of bytes received so far, and the total if the server states one.
 Progress = Callable[[int, int | None], None]
 
 
 def archive_name() -> str:
+    """The name of the release's archive for this machine."""
     machine = platform.machine().lower()
-    return f"jaeger-{VERSION}-{platform.system().lower()}-{_MACHINES.get(machine, machine)}.tar.gz"
+    architecture = _GO_ARCHITECTURES.get(machine, machine)
+    return f"jaeger-{VERSION}-{platform.system().lower()}-{architecture}.tar.gz"
 
 
 def cached_path() -> Path:
+    """Where the binary is kept once it has been downloaded."""
     return cache() / f"jaeger-{VERSION}" / _BINARY
 
 
 def download(progress: Progress) -> Path:
-    """The binary appears in the cache only once it is whole and verified."""
-    import requests
-
+    """Downloads the binary into the cache, where it appears only once it is whole and verified."""
     mirror = tidy(os.environ.get(MIRROR_VARIABLE, "")) or _RELEASES
     if mirror.lower() == "none":
         raise JaegerError(f"downloads are off ({MIRROR_VARIABLE}=none)")
-    base, name, target = f"{mirror.rstrip('/')}/v{VERSION}", archive_name(), cached_path()
+    target = cached_path()
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-        archive, digest, received = Path(scratch, name), hashlib.sha256(), 0
-        try:
-            sums = requests.get(f"{base}/jaeger-{VERSION}.sha256sum.txt", timeout=20)
-            sums.raise_for_status()
-            expected = _checksum(sums.text, name)
-            with requests.get(f"{base}/{name}", timeout=20, stream=True) as response, archive.open("wb") as file:
-                response.raise_for_status()
-                total = int(response.headers.get("content-length", 0)) or None
-                for chunk in response.iter_content(1 << 16):
-                    digest.update(chunk)
-                    received += file.write(chunk)
-                    progress(received, total)
-        except requests.HTTPError as error:
-            raise JaegerError(f"cannot download Jaeger {VERSION}: {error}") from None
-        except requests.RequestException as error:
-            cut = isinstance(error, requests.exceptions.ChunkedEncodingError) or received
-            cause = f"the download was cut off after {received} bytes" if cut else f"{base} cannot be reached"
-            raise JaegerError(f"cannot download Jaeger {VERSION}: {cause}") from None
-        if digest.hexdigest() != expected:
-            raise JaegerError(f"{name} has the wrong checksum: {digest.hexdigest()}, where {expected} is published")
+        archive = Path(scratch, archive_name())
+        _fetch_and_verify(f"{mirror.rstrip('/')}/v{VERSION}", archive, progress)
         binary = Path(scratch, _BINARY)
         with binary.open("wb") as file:
             _unpack(archive, file)
@@ -71,11 +58,43 @@ def download(progress: Progress) -> Path:
     return target
 
 
-def _checksum(listing: str, name: str) -> str:
+def _fetch_and_verify(base: str, archive: Path, progress: Progress) -> None:
+    """Writes `archive` from the file of that name below the address `base`, and compares it with its checksum."""
+    import requests
+
+    name = archive.name
+    digest = hashlib.sha256()
+    received = 0
+    try:
+        checksums = requests.get(f"{base}/jaeger-{VERSION}.sha256sum.txt", timeout=_TIMEOUT_SECONDS)
+        checksums.raise_for_status()
+        expected = _published_checksum(checksums.text, name)
+        response = requests.get(f"{base}/{name}", timeout=_TIMEOUT_SECONDS, stream=True)
+        with response, archive.open("wb") as file:
+            response.raise_for_status()
+            total = int(response.headers.get("content-length", 0)) or None
+            for chunk in response.iter_content(_CHUNK_BYTES):
+                digest.update(chunk)
+                received += file.write(chunk)
+                progress(received, total)
+    except requests.HTTPError as error:
+        raise JaegerError(f"cannot download Jaeger {VERSION}: {error}") from None
+    except requests.RequestException as error:
+        was_cut_off = received > 0 or isinstance(error, requests.exceptions.ChunkedEncodingError)
+        cause = f"the download was cut off after {received} bytes" if was_cut_off else f"{base} cannot be reached"
+        raise JaegerError(f"cannot download Jaeger {VERSION}: {cause}") from None
+    if digest.hexdigest() != expected:
+        raise JaegerError(f"{name} has the wrong checksum: {digest.hexdigest()}, where {expected} is published")
+
+
+def _published_checksum(listing: str, name: str) -> str:
+    """Reads the output of `sha256sum`. Each line has a checksum and a path, which a `*` may mark as binary."""
     for line in listing.splitlines():
         words = line.split()
-        if len(words) == 2 and PurePosixPath(words[1].lstrip("*")).name == name:
-            return words[0].lower()
+        if len(words) == 2:
+            checksum, path = words
+            if PurePosixPath(path.lstrip("*")).name == name:
+                return checksum.lower()
     raise JaegerError(f"Jaeger {VERSION} has no release named {name}")
 
 
@@ -97,6 +116,7 @@ def _unpack(archive: Path, into: IO[bytes]) -> None:
 
 
 def _refuse_escapes(archive: Path, names: list[str]) -> None:
+    """Refuses an archive with a path that leads out of it, which no genuine release has."""
     for name in names:
         path = PurePosixPath(name.replace("\\", "/"))
         if path.is_absolute() or ".." in path.parts:
