@@ -32,7 +32,8 @@ def look_up(choice: Choice, span_ids: Collection[bytes], span_type: type[SpanT])
 
 def attach_ancestors(choice: Choice, spans: Iterable[ScannedSpan]) -> None:
     """Finds the ancestors that had ended before their children started, as when a pool takes up a task late."""
-    orphans = {span.top for span in spans if not span.top.is_root}
+    # What a scan takes for a root is looked up too, since there the scan has to guess.
+    orphans = {span.top for span in spans}
     for _ in range(_MOST_LEVELS):
         parents = look_up(choice, {span.parent_id for span in orphans if span.parent_id}, ScannedSpan)
         for span in orphans:

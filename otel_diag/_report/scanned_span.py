@@ -115,5 +115,7 @@ def _has_no_parent_in_run(span: ScannedSpan, first: ScannedSpan) -> bool:
         return True
     if not span.start.flags & records.LOCAL_ROOT:
         return False
-    # A parent in the same process is the application's own span, and the top process's comes from outside the run.
-    return span.process.top or not span.start.flags & records.REMOTE_PARENT
+    if span.start.flags & records.REMOTE_PARENT:
+        return span.process.top  # Only the top process can have a parent from outside the run.
+    # The parent is in this process, so it is either the application's own span or one of ours that has ended.
+    return bool(span.start.flags & records.HOSTED) or span.start.trace != first.start.trace

@@ -106,6 +106,9 @@ def test_a_timeout_ends_the_whole_command_and_says_where_each_thread_was(shell, 
     assert all(part in done.stderr for part in ("timed out", "node 9 Loop", "in helper_waits", "in main_waits"))
     assert http.one("node Loop").attributes["diag.exit.signal"] == signal.SIGTERM.name
     assert birth_of(int(done.stdout)) is None
+    (note,) = shell.json("summary")["notes"]
+    assert note["kind"] == "threads"
+    assert "in helper_waits" in note["text"]
 
 
 def test_a_process_that_outlives_run_sends_its_own_spans(shell, http):

@@ -99,9 +99,12 @@ def test_follow_shows_what_is_open_until_the_run_ends(shell):
     assert "Still open" in shell.cli("summary").stdout
     follower = shell.start(*OTEL_DIAG, "show", "--follow", "--json")
     first, second = (json.loads(follower.stdout.readline())["open"] for _ in range(2))
-    assert [each["name"] for each in first] == ["root", "node 4 Loop", "step input"] and second[1]["seconds"] > first[
-        1
-    ]["seconds"]
+    assert [(each["name"], each["depth"], each["pid"]) for each in first] == [
+        ("root", 0, program.pid),
+        ("node 4 Loop", 1, program.pid),
+        ("step input", 2, program.pid),
+    ]
+    assert second[1]["seconds"] > first[1]["seconds"]
     program.communicate("\n")
     assert follower.wait() == 0
 
