@@ -32,6 +32,17 @@ def test_the_real_binaries_accept_each_configuration_and_refuse_a_broken_copy(co
     )
 
 
+def test_actionlint_accepts_the_workflow_and_refuses_a_broken_copy(shell):
+    workflow = ROOT / ".github" / "workflows" / "ci.yml"
+    shell.run(tool("actionlint"), workflow)
+    broken = shell.write(workflow.read_text().replace("matrix.python", "matrix.pyton"), "bad.yml")
+    shell.run(tool("actionlint"), broken, code=1)
+
+
+def test_the_pre_commit_configuration_is_valid(shell):
+    shell.run(sys.executable, "-m", "pre_commit", "validate-config", ROOT / ".pre-commit-config.yaml")
+
+
 def test_compose_uses_the_bundled_files_on_loopback(shell):
     services = yaml.safe_load(
         shell.run(tool("docker-compose"), "-f", ROOT / "deploy/compose/compose.yaml", "config").stdout

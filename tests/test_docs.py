@@ -7,7 +7,7 @@ from otel_diag._cli import COMMANDS
 from otel_diag._settings.table import TABLE
 from tests.support.environments import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(language):

@@ -1,0 +1,56 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  quick:
+    name: Quick tests on Python ${{ matrix.python }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.10", "3.11", "3.12", "3.13", "3.14"]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+          cache: pip
+      - run: make test
+
+  full:
+    name: Lint and all tests
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    # .ci/run installs Debian's Chromium, which Ubuntu offers only as a snap.
+    container:
+      image: python:3.11-bookworm
+      options: --init
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with:
+          go-version: stable
+          cache: false
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      - uses: actions/cache@v4
+        with:
+          path: |
+            ~/.cache/otel-diag
+            ~/.cache/otel-diag-dev
+          key: builds-${{ hashFiles('pyproject.toml', 'tests/support/**', 'otel_diag/_jaeger/build.py') }}
+          restore-keys: builds-
+      - run: .ci/run
