@@ -89,7 +89,10 @@ def _without_copies(failures: list[Finding], originals: list[Finding]) -> list[F
 
 
 def _take_original(candidates: list[Finding], copy: Finding) -> Finding | None:
-    """Removes the earliest since the copy's span began, which `map` would raise; else the earliest of all."""
+    """Removes and returns the worker's failure that `copy` is a copy of.
+
+    `map` raises the first failure of its tasks, so the earliest one since the copy's span began is preferred.
+    """
     since = bisect_left(candidates, copy.span.start.time, key=time_of)
     until = bisect_right(candidates, copy.time, key=time_of)
     for position in chain(range(since, until), range(since)):

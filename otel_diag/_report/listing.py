@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from .._journal.folders import streams_of
 from .._journal.framing import NewerFormat
-from .._journal.reader import tally
+from .._journal.reader import Tally, tally
 from .catalog import Choice
 from .outcome import outcome_of, top_process
 from .scan import scan_run
@@ -29,12 +29,11 @@ class ListedRun(Struct):
     rejected: int = 0
 
 
-def count_failures(run: str) -> int:
-    """The number of failures that the summary gives."""
-    # Each process keeps a count, which settles the matter for a healthy run without reading it through.
-    if not any(tally(stream).failures for stream in streams_of(run)):
-        return 0
-    return scan_run(Choice(run)).failure_count
+def count_failures(run: str, tallies: list[Tally]) -> int:
+    """The number of failures that the summary gives. `tallies` are those of the run's streams."""
+    # Each process keeps a count. The run must be read only if one failure may have been counted in two processes.
+    counts = [each.failures for each in tallies if each.failures]
+    return sum(counts) if len(counts) <= 1 else scan_run(Choice(run)).failure_count
 
 
 def list_run(run: str) -> ListedRun:
@@ -42,8 +41,7 @@ def list_run(run: str) -> ListedRun:
     listed = ListedRun(os.path.basename(run), run, timestamp(streams[0].started))
     try:
         tallies = [tally(stream) for stream in streams]
-        if any(each.failures for each in tallies):
-            listed.errors = count_failures(run)
+        listed.errors = count_failures(run, tallies)
     except NewerFormat:
         listed.outcome = "in a newer format"
         return listed

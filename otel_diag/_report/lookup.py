@@ -13,7 +13,7 @@ from .scanned_span import ScannedSpan
 
 # Searching a segment's bytes for more ids than this takes longer than decoding it.
 _MOST_IDS_SEARCHED = 32
-# Each level of ancestors costs one look-up.
+# Each level of ancestors costs one look-up. A node that lies further above a finding is not found.
 _MOST_LEVELS = 64
 
 

@@ -64,8 +64,8 @@ class ScannedSpan(SpanData):
             return self
         if self._enclosing_node is not None:
             return self._enclosing_node
-        looked_up = (self._highest_ancestor or self).parent
-        return looked_up and looked_up.node
+        ended_ancestor = (self._highest_ancestor or self).parent
+        return ended_ancestor and ended_ancestor.node
 
     def outwards(self) -> Iterator[ScannedSpan]:
         """The span itself, then its ancestors."""

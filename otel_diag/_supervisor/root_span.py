@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _schema as schema
 from .._journal.folders import Death, streams_of
+from .._journal.reader import tally
 from .._report.listing import count_failures
 from .._settings import handover
 from .._settings.inherited import VARIABLE, Inherited, TraceParent
@@ -116,7 +117,8 @@ class RootSpan:
         elif status:
             self.span.set_failed("exit", f"exit code {status}")
         try:
-            self.span.set({schema.ERROR_COUNT: count_failures(self.run)})
+            tallies = list(map(tally, streams_of(self.run)))
+            self.span.set({schema.ERROR_COUNT: count_failures(self.run, tallies)})
         finally:
             # The run is closed and sent even if its journal cannot be read.
             self.span.finish()

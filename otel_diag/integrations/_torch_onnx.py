@@ -129,7 +129,7 @@ class DiagnosticHooks(_TorchOnnx):
 
 @contextmanager
 def _add_inflight_diagnostic(add: Function, context: Any, diagnostic: Any) -> Iterator[Any]:
-    # Torch 2.8 and later have no diagnostics, so a program that uses them is spared this import.
+    # This is imported here, because torch 2.8 and later never reach this hook.
     from ..infra._recording import record_as_span
 
     with add(context, diagnostic) as held, record_as_span(diagnostic):

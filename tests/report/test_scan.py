@@ -73,6 +73,21 @@ def test_a_failure_that_begins_after_its_node_has_ended_still_has_that_node(earl
     assert (failure["node"]["op"], failure["source"]) == ("Conv", "model.py:3")
 
 
+def test_work_that_begins_after_its_stage_has_ended_is_no_stage(shell):
+    source = """
+        import threading, otel_diag
+        from concurrent.futures import ThreadPoolExecutor
+        submitted = threading.Event()
+        with otel_diag.span("convert"), ThreadPoolExecutor(1) as pool:
+            pool.submit(submitted.wait)
+            with otel_diag.span("submit"): pool.submit(otel_diag.traced(abs), 1)
+            submitted.set()
+            with otel_diag.span("save"): pass
+    """
+    shell.python(source, env=ON)
+    assert [stage["name"] for stage in shell.json("summary")["stages"]] == ["submit", "save"]
+
+
 def test_a_scan_holds_only_its_findings_and_the_open_spans(shell, monkeypatch):
     otel_diag.configure()
     with otel_diag.span("convert"):
