@@ -1,4 +1,7 @@
-"""OpenTelemetry tracing for model converters and compilers."""
+"""OpenTelemetry tracing for model converters and compilers.
+
+PYTEST_DONT_REWRITE: below `otel-diag run` this package is imported before pytest, which would otherwise warn of that.
+"""
 
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
@@ -24,6 +27,20 @@ __all__ = [
     "step",
     "traced",
 ]
+
+
+def load_ipython_extension(shell: object) -> None:
+    """IPython calls this for `%load_ext otel_diag`."""
+    from ._notebook import load
+
+    load(shell)
+
+
+def unload_ipython_extension(shell: object) -> None:
+    from ._notebook import unload
+
+    unload(shell)
+
 
 if _TYPE_CHECKING:
     from . import infra, logger

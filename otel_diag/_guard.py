@@ -70,6 +70,8 @@ def log_internal_error(activity: str) -> None:
     reraise_signal_exception()
     if sys.exc_info()[0] is RecursionError:
         return  # The program's own stack is too deep, and it is about to get the same error itself.
+    if sys.exc_info()[0] is MemoryError or isinstance(getattr(sys, "last_value", None), MemoryError):
+        return  # The program has used up the memory, and any import or file of ours may fail for that.
     message = f"{activity} failed; the program goes on"
     if message not in _logged_warnings:
         _append_to_error_file(message)

@@ -40,4 +40,25 @@ def uncaught_exception() -> BaseException | None:
     if not _is_exiting or is_interactive:
         return None
     error = getattr(sys, "last_value", None)
-    return error if isinstance(error, BaseException) else None
+    if not isinstance(error, BaseException):
+        return None
+    # pytest and IPython also store the exceptions that they catch there. Those have not left the outermost frame.
+    traceback = getattr(sys, "last_traceback", None)
+    if traceback is None:
+        return error if isinstance(error, SyntaxError) else None  # The script could not even be compiled.
+    frame = traceback.tb_frame
+    is_outermost = frame.f_back is None and frame.f_code.co_name in ("<module>", "_run_module_as_main")
+    return error if is_outermost else None
+
+
+def keep_interrupt_fatal() -> None:
+    """After an uncaught KeyboardInterrupt, Python ends itself with SIGINT, which a shell's loop relies on to stop.
+
+    It forgets to once any source text has been evaluated, as happens in the imports that we make at exit. Text that
+    raises KeyboardInterrupt reminds it.
+    """
+    if type(uncaught_exception()) is KeyboardInterrupt:
+        try:
+            exec("raise KeyboardInterrupt")
+        except KeyboardInterrupt:
+            pass

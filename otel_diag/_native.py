@@ -72,7 +72,9 @@ class Handle:
         """Sets `diag.attr.<key>` for each keyword; a key with a dot is kept as it is."""
         try:
             if self._span is not None and self._span.is_open:
-                self._span.set(self._span.recorder.capture.attributes(attributes))
+                captured = self._span.recorder.capture.attributes(attributes)
+                self._span.set(captured)
+                self._span.note_model_line(captured)
         except Exception:
             log_internal_error("setting attributes")
 

@@ -25,7 +25,12 @@ ARGUMENT_PREFIX: Final = "diag.arg."
 RETURN: Final = "diag.return"
 KEYWORD_PREFIX: Final = "diag.attr."
 CONTEXT_PATH: Final = "diag.context.path"
+
+# The model's line, and the user's own line if the model's is in a library.
 SOURCE: Final = "diag.source"
+SOURCE_TEXT: Final = "diag.source_text"
+CALLER: Final = "diag.caller"
+CALLER_TEXT: Final = "diag.caller_text"
 
 # The nodes of a graph.
 NODE_PREFIX: Final = "diag.node."
@@ -67,6 +72,11 @@ ERROR_NUMBER: Final = "diag.error.number"
 ERROR_COUNT: Final = "diag.error.count"
 ERROR_FIRST_CODE: Final = "diag.error.first_code"
 ERROR_RAISED_AT: Final = "diag.error.raised_at"
+ERROR_RAISED_AT_TEXT: Final = "diag.error.raised_at_text"
+ERROR_SUMMARY: Final = "diag.error.summary"
+ERROR_MESSAGE: Final = "diag.error.message"
+ERROR_CAUSES: Final = "diag.error.causes"
+ERROR_CAUSE_SOURCES: Final = "diag.error.cause_sources"
 ERROR_FROM_WORKER: Final = "diag.error.from_worker"
 PATH_PREFIX: Final = "diag.path."
 PATHS_STOPPED: Final = "diag.paths_stopped"
@@ -76,5 +86,23 @@ RUN_ID: Final = "diag.run.id"
 COMMAND: Final = "diag.command"
 EXIT_CODE: Final = "diag.exit.code"
 EXIT_SIGNAL: Final = "diag.exit.signal"
+OUT_OF_MEMORY: Final = "diag.exit.out_of_memory"
 UNFINISHED: Final = "diag.unfinished"
+STACKS: Final = "diag.stacks"
 EXCERPT_OF: Final = "diag.excerpt.of"
+VERSION_PREFIX: Final = "diag.version."
+
+# A span that stands only for the end of a process or a thread, where no other span was open.
+ENDING: Final = "diag.ending"
+ENDING_OF_PROCESS: Final = "process"
+ENDING_OF_THREAD: Final = "thread"
+
+# Memory, in bytes.
+MEMORY_PEAK: Final = "diag.memory.peak"
+MEMORY_GROWTH: Final = "diag.memory.growth"
+
+# Tests and notebook cells.
+TEST: Final = "diag.test"
+TEST_OUTCOME: Final = "diag.test.outcome"
+TEST_FAILED: Final = "failed"
+CELL: Final = "diag.cell"

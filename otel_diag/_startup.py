@@ -34,6 +34,10 @@ def boot() -> None:
     for name in ("msgspec", "platformdirs", "opentelemetry"):
         if name not in sys.modules and PathFinder.find_spec(name) is None:
             raise ImportError(f"No module named {name!r}")
+    from ._tracing import watcher_link
+
+    watcher_link.open_link()
+    tracing.on_exit(watcher_link.tell_of_exit)
     tracing.ensure_config()
 
 
@@ -50,6 +54,17 @@ def _apply_propagation(config: Config) -> None:
         from ._tracing import propagation
 
         propagation.set_enabled(config.propagates)
+
+
+def _apply_process_hooks(config: Config) -> None:
+    if config.is_capturing:
+        return  # A test's `capture` block says nothing about the process.
+    has_journal = config.mode == "standalone" or (config.mode == "hosted" and config.was_asked_for)
+    if has_journal or _is_imported("_tracing.endings"):
+        from ._tracing import endings, versions
+
+        endings.set_enabled(has_journal)
+        versions.set_enabled(has_journal)
 
 
 def _apply_integrations(config: Config) -> None:
@@ -75,5 +90,6 @@ def _apply_instrument_patterns(config: Config) -> None:
 
 
 tracing.on_configure(_apply_propagation)
+tracing.on_configure(_apply_process_hooks)
 tracing.on_configure(_apply_integrations)
 tracing.on_configure(_apply_instrument_patterns)

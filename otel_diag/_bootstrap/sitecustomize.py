@@ -13,16 +13,29 @@ sys.path[:] = [_entry for _entry in sys.path if os.path.abspath(_entry) != _fold
 
 _report_folder = os.environ.get("_OTEL_DIAG_REPORTS", "")
 
-# If the command times out, `run` sends this signal to learn where each thread is stuck.
-if os.environ.get("_OTEL_DIAG_DUMP_SIGNAL"):
+
+def _dump_threads_on_request():  # type: () -> None
+    """`run` sends a signal at a timeout, and `show --follow --stacks` at any time, to learn where each thread is."""
     try:
         import faulthandler
+        import fcntl
 
-        _path = os.path.join(_report_folder, "threads-" + str(os.getpid()))
-        _descriptor = os.open(_path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-        faulthandler.register(int(os.environ["_OTEL_DIAG_DUMP_SIGNAL"]), _descriptor)
+        path = os.path.join(_report_folder, "threads-" + str(os.getpid()))
+        opened = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        try:
+            # A high number leaves the program's own descriptors as they would have been.
+            descriptor = fcntl.fcntl(opened, fcntl.F_DUPFD_CLOEXEC, max(min(900, os.sysconf("SC_OPEN_MAX") - 64), 3))
+        finally:
+            os.close(opened)
+        faulthandler.register(int(os.environ["_OTEL_DIAG_DUMP_SIGNAL"]), descriptor)
     except Exception:
         pass
+
+
+if os.environ.get("_OTEL_DIAG_DUMP_SIGNAL"):
+    _dump_threads_on_request()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=_dump_threads_on_request)
 
 # This file hides the environment's own sitecustomize, if there is one. Run that first, because it may be what puts
 # otel_diag on the path.

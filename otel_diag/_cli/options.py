@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import os
+import shlex
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -116,6 +118,12 @@ def chosen(argument: str | None, settings: Settings) -> Choice:
         return choose(argument, settings.folder)
     except NoSuchRun as error:
         raise CommandError(error, 2) from None
+
+
+def run_name(path: str, settings: Settings) -> str:
+    """The shortest RUN by which a later command finds this run."""
+    is_in_usual_folder = settings.dir is None and path.startswith(settings.folder)
+    return os.path.basename(path) if is_in_usual_folder else shlex.quote(path)
 
 
 def print_journal_warnings(run: Run) -> None:

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import argparse
 import os
-import shlex
 import sys
 from typing import TYPE_CHECKING
 
 from .._doctor.misspellings import misspellings
 from .._journal.folders import streams_of
 from .._journal.reader import tally
-from .._report.catalog import Choice
 from .._report.summary import summarise
-from .._report.summary_page import render
+from .._report.summary_page import Detail, render
 from .._settings import grammar
 from .._settings.local_jaeger import trace_link
-from .options import add_settings, given_in, jaeger_holding, scan_and_warn, typed, with_local_jaeger
+from .options import add_settings, given_in, jaeger_holding, print_journal_warnings, run_name, typed, with_local_jaeger
 from .terminal import CommandError, has_colour, print_message, print_to_stderr, width_of
 
 if TYPE_CHECKING:
@@ -64,30 +62,25 @@ def _report(supervision: Supervision, root: RootSpan) -> None:
     settings = root.config.settings
     run_id = os.path.basename(root.run)
     has_traced_process = len(streams) > 1  # One stream is our own.
-    if not has_traced_process and not supervision.has_untraced_python:
-        print_message(
-            "nothing was recorded: no Python process called a traced function or a tool that has an integration "
-            "(try --instrument MODULE; Python's -E, -I and -S turn the bootstrap off)"
-        )
     if alive := [str(stream.pid) for stream in streams if stream.is_alive()]:
         print_message(f"process {', '.join(alive)} of this run is still going, and sends its later spans at its exit")
 
-    # A healthy run is known by its totals, so it is not read through.
-    tallies = [tally(stream) for stream in streams]
-    may_have_failed = supervision.exit_code or any(each.failures or not each.sealed for each in tallies)
-    if may_have_failed and (has_traced_process or supervision.has_thread_dumps):
-        scan = scan_and_warn(Choice(root.run))
-        if scan.has_failed:
-            summary = summarise(scan, jaeger_holding(scan.run.sent_to, settings))
-            lines = render(summary, short=True).text(has_colour(sys.stderr), width_of(sys.stderr))
-            name = run_id if settings.dir is None else shlex.quote(root.run)
-            print_to_stderr(["", *lines, "", f"More: otel-diag summary {name}", f"      otel-diag open {name}"])
-            return
-    if has_traced_process:
+    if scan := supervision.scan:
+        print_journal_warnings(scan.run)
+    if scan and scan.has_failed:
+        summary = summarise(scan, jaeger_holding(scan.run.sent_to, settings))
+        page = render(summary, Detail.SHORT, run_name(root.run, settings))
+        print_to_stderr(["", *page.text(has_colour(sys.stderr), width_of(sys.stderr))])
+    elif has_traced_process:
         destinations = {each.key for each in root.config.destinations}
         jaeger = jaeger_holding(destinations, settings)
-        has_unsent = any(each.unsent(stream) for each, stream in zip(tallies, streams, strict=True))
+        has_unsent = any(tally(stream).unsent(stream) for stream in streams)
         if jaeger and destinations and root.span.is_sampled and not has_unsent:
             print_message(f"recorded run {run_id}: {trace_link(jaeger, root.span.trace_id)}")
         else:
             print_message(f"recorded run {run_id}")
+    elif not supervision.has_untraced_python:
+        print_message(
+            "nothing was recorded: no Python process called a traced function or a tool that has an integration "
+            "(try --instrument MODULE; Python's -E, -I and -S turn the bootstrap off)"
+        )

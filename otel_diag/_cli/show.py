@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 import time
+from typing import TYPE_CHECKING
 
+from .._report.answer_lines import AnswerLines
 from .._report.filters import Filter
 from .._report.index import Index
 from .._report.live import OpenEntry, Watch
+from .._report.page import Page
 from .._report.tree import DEEPEST_INDENT, Tree
 from .._report.wording import duration, inert
 from .._settings import grammar
 from .options import add_formats, add_run, chosen, print_journal_warnings, settings_from, typed
-from .terminal import has_colour, print_lines, print_message, to_json, width_of
+from .terminal import has_colour, print_lines, print_message, print_page, to_json, width_of
+
+if TYPE_CHECKING:
+    from .._supervisor.live_stacks import LiveStack
 
 _REFRESH_SECONDS = 1.0
+# Reading stacks pauses the program for a moment, so it is done only for a run that has been quiet for this long.
+_QUIET_SECONDS = 2.0
+_SECONDS_BETWEEN_STACKS = 10.0
 _CLEAR_SCREEN = "\033[H\033[J"
 
 
@@ -40,13 +50,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--depth", metavar="N", type=typed(grammar.count), help="only the top N levels")
     parser.add_argument("--all", action="store_true", help="do not fold long runs of healthy siblings")
     parser.add_argument("--follow", action="store_true", help="show a live run's open spans until it ends")
+    parser.add_argument(
+        "--stacks",
+        action="store_true",
+        help="with --follow: show stacks from the start, and ask for them by a signal where they cannot be read",
+    )
     add_formats(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
     choice = chosen(arguments.run, settings_from(arguments))
-    if arguments.follow:
-        _follow(Watch(choice.path), arguments.json)
+    if arguments.follow or arguments.stacks:
+        _follow(Watch(choice.path), as_json=arguments.json, insists_on_stacks=arguments.stacks)
         print_message("the run has ended")
         if arguments.json:
             return 0
@@ -65,16 +80,41 @@ def main(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _follow(watch: Watch, as_json: bool) -> None:
+def _follow(watch: Watch, *, as_json: bool, insists_on_stacks: bool) -> None:
+    stacks: list[LiveStack] = []
+    next_stacks = 0.0
     while watch.update():
+        if not insists_on_stacks and time.monotonic() < watch.quiet_since + _QUIET_SECONDS:
+            stacks = []
+            next_stacks = 0.0
+        elif time.monotonic() >= next_stacks and os.name == "posix":
+            from .._supervisor import live_stacks
+
+            stacks = live_stacks.read(watch.writers, watch.supervisor, may_signal=insists_on_stacks)
+            next_stacks = time.monotonic() + _SECONDS_BETWEEN_STACKS if stacks else 0.0
         entries = watch.open_entries()
         if as_json:
-            print(to_json({"open": entries}, 0))
+            print(to_json({"open": entries, "stacks": stacks}, 0))
         else:
             print(_CLEAR_SCREEN if has_colour(sys.stdout) else "", time.strftime("Open at %H:%M:%S"), sep="")
             print_lines(map(_open_line, entries))
+            print_page(_stacks_page(stacks))
         sys.stdout.flush()
         time.sleep(_REFRESH_SECONDS)
+
+
+def _stacks_page(stacks: list[LiveStack]) -> Page:
+    page = Page()
+    lines = AnswerLines(page, is_full=False)
+    for stack in stacks:
+        page.heading(f"Process {stack.pid}")
+        lines.code("", stack.source, stack.source_text)
+        if stack.running != stack.source:
+            lines.code("running", stack.running, stack.running_text)
+        lines.threads(stack.threads)
+        if stack.note:
+            page.line("", stack.note, style="dim", depth=1)
+    return page
 
 
 def _open_line(entry: OpenEntry) -> str:

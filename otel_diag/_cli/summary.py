@@ -5,9 +5,19 @@ from __future__ import annotations
 import argparse
 
 from .._report.summary import summarise
-from .._report.summary_page import render
+from .._report.summary_page import Detail, render
 from .._settings import grammar
-from .options import add_formats, add_run, add_settings, chosen, jaeger_holding, scan_and_warn, settings_from, typed
+from .options import (
+    add_formats,
+    add_run,
+    add_settings,
+    chosen,
+    jaeger_holding,
+    run_name,
+    scan_and_warn,
+    settings_from,
+    typed,
+)
 from .terminal import print_page, to_json
 
 
@@ -19,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="error|warning",
         help="error: exit 1 after a failure, unfinished work or a bad ending; warning: also after a warning",
     )
+    parser.add_argument("--full", action="store_true", help="print whole messages and stacks")
     add_settings(parser, "jaeger_url")
     add_formats(parser, markdown=True)
 
@@ -30,6 +41,8 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.json:
         print(to_json(summary))
     else:
-        print_page(render(summary), markdown=arguments.markdown)
+        detail = Detail.FULL if arguments.full else Detail.USUAL
+        name = run_name(scan.run.choice.path, settings) if arguments.run or arguments.setting_dir else ""
+        print_page(render(summary, detail, name), markdown=arguments.markdown)
     warned = arguments.fail_on == "warning" and summary.warnings
     return 1 if arguments.fail_on and (summary.failed or warned) else 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Collection, Sequence
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ class _Watch(NamedTuple):
     names: Collection[str]
     matches: Callable[[str], bool] | None
     hook: Hook
+    sees_reloads: bool = True  # This takes a loader of ours, whose frame then shows in the module's tracebacks.
 
     def wants(self, name: str) -> bool:
         return name in self.names or (self.matches is not None and self.matches(name))
@@ -50,10 +52,27 @@ class _Watcher:
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :] if self in sys.meta_path else ():
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec is not None:
-                if hasattr(spec.loader, "exec_module"):
-                    spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
+                self._mark(name, spec)
                 return spec
         return None
+
+    def _mark(self, name: str, spec: ModuleSpec) -> None:
+        if any(watch.sees_reloads and watch.wants(name) for watch in self.watches):
+            if hasattr(spec.loader, "exec_module"):
+                spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
+        elif type(spec) is ModuleSpec:
+            spec.__class__ = _WatchedSpec
+
+
+class _WatchedSpec(ModuleSpec):
+    """Runs the hooks when the import system marks the module as loaded, and is a plain spec again from then on."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+        if name == "_initializing" and not value:
+            self.__class__ = ModuleSpec  # type: ignore[assignment]
+            if (module := sys.modules.get(self.name)) is not None:
+                _run_hooks(self.name, module)
 
 
 class _Loader:
@@ -71,12 +90,16 @@ class _Loader:
             module.__spec__.loader = self._loader
         name = module.__name__
         self._loader.exec_module(module)
-        for watch in _watcher.watches:
-            if watch.wants(name):
-                _run(watch.hook, sys.modules.get(name, module))
+        _run_hooks(name, sys.modules.get(name, module))
 
 
 _watcher = _Watcher()
+
+
+def _run_hooks(name: str, module: ModuleType) -> None:
+    for watch in _watcher.watches:
+        if watch.wants(name):
+            _run(watch.hook, module)
 
 
 def _run(hook: Hook, module: ModuleType) -> None:
@@ -94,9 +117,17 @@ def when_imported(
 
     Returns a function that stops the watching.
     """
-    watch = _Watch(names, matches, hook)
+    return _start(_Watch(names, matches, hook))
+
+
+def after_first_import(hook: Hook, names: Collection[str]) -> Callable[[], None]:
+    """Like `when_imported`, but it misses reloads, and in return puts no frame of ours into the import's stack."""
+    return _start(_Watch(names, None, hook, sees_reloads=False))
+
+
+def _start(watch: _Watch) -> Callable[[], None]:
     _watcher.set_watches([*_watcher.watches, watch])
-    for name in list(sys.modules if matches else names):
+    for name in list(sys.modules if watch.matches else watch.names):
         if watch.wants(name) and (module := sys.modules.get(name)) is not None:
-            _run(hook, module)
+            _run(watch.hook, module)
     return lambda: _watcher.set_watches([each for each in _watcher.watches if each is not watch])

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 from .. import _schema as schema
 from .._values import Attributes
 from . import records
-from .folders import Death
+from .deaths import Death, explain_innermost
 from .spans import EventData, SiteData, SpanData
 
 SpanT = TypeVar("SpanT", bound=SpanData)
@@ -62,13 +62,10 @@ class Assembler(Generic[SpanT]):
     def unfinished(self, death: Death) -> list[SpanT]:
         """Ends what is still open, innermost first. Only stored facts go in, so that every reader gets the same."""
         marks: Attributes = {schema.UNFINISHED: True}
-        message = "unfinished: the process ended"
         if death.signal:
             marks[schema.EXIT_SIGNAL] = death.signal
-            message = f"unfinished: the process died of {death.signal}"
         elif death.code is not None:
             marks[schema.EXIT_CODE] = death.code
-            message = f"unfinished: the process exited with code {death.code}"
         error_type: Attributes = {schema.ERROR_TYPE: "unfinished"}
 
         spans = list(reversed(self.open.values()))
@@ -79,10 +76,11 @@ class Assembler(Generic[SpanT]):
             span.update(marks)
             if span.status != records.ERROR:
                 span.status = records.ERROR
-                span.message = message
+                span.message = f"unfinished: {death.message}"
                 span.update(error_type)
             for step in span.running_steps:
                 step.own.update(marks | error_type)
+        explain_innermost(list(spans), death)
         return spans
 
     def _take(self, record: records.Record) -> None:

@@ -12,16 +12,16 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from .._guard import reraise_signal_exception
+from .deaths import Death
 from .framing import FRAME, MARK, MAX_SEGMENT
 from .locks import is_held
-from .records import Natural
 
 T = TypeVar("T")
 
 # Writers number their segments 0, 2, 4 and so on. What retention keeps of those up to N becomes segment N + 1.
 SEGMENT_STEP = 2
 
-_MAX_JSON_BYTES = 4096
+_MAX_JSON_BYTES = 16 << 20
 _STREAM_NAME = re.compile(r"[0-9a-f]{16}-\d+")
 _SEGMENT_NAME = re.compile(r"(\d{8,})\.seg")
 _CURSOR_NAME = re.compile(r"sent-(\w+)\.json")
@@ -49,14 +49,6 @@ class Cursor(msgspec.Struct):
     spans: int = 0  # This includes the rejected ones.
     rejected: int = 0
     done: bool = False  # The stream has ended, and nothing of it is left to send.
-
-
-class Death(msgspec.Struct, omit_defaults=True):
-    """How and when a stream's process ended, as far as `otel-diag run` knows."""
-
-    signal: str | None = None
-    code: int | None = None
-    time: Natural = 0
 
 
 def is_compacted(segment_number: int) -> bool:
@@ -120,9 +112,9 @@ class Stream:
         self.lock_path = os.path.join(path, "writer.lock")
 
     @classmethod
-    def new(cls, run: str, started: int) -> Stream:
-        """The stream for a new writer of this process. Its folder is not made yet."""
-        return cls(os.path.join(run, f"{started:016x}-{os.getpid()}"))
+    def new(cls, run: str, started: int, pid: int) -> Stream:
+        """The stream for a new writer. Its folder is not made yet."""
+        return cls(os.path.join(run, f"{started:016x}-{pid}"))
 
     @property
     def started(self) -> int:
@@ -185,7 +177,8 @@ class Stream:
         """Reads one of the stream's JSON files, or gives None if it is missing or damaged."""
         try:
             with open(os.path.join(self.path, name), "rb") as file:
-                return msgspec.json.decode(file.read(_MAX_JSON_BYTES), type=kind)
+                size = min(os.fstat(file.fileno()).st_size, _MAX_JSON_BYTES)
+                return msgspec.json.decode(file.read(size), type=kind)
         except (OSError, ValueError, msgspec.DecodeError):
             reraise_signal_exception()
             return None

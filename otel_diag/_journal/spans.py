@@ -62,8 +62,8 @@ class SpanData:
     """A span with all its events. While it is open it has no `end`. Subclasses keep fewer events, to save memory."""
 
     __slots__ = (
-        "_events", "dropped_events", "end", "escape", "extra", "links", "message", "name", "process", "result",
-        "site", "start", "status", "unfinished",
+        "_events", "death", "dropped_events", "end", "escape", "extra", "links", "message", "name", "process",
+        "result", "site", "start", "status", "unfinished",
     )  # fmt: skip
 
     def __init__(self, start: records.Start, site: SiteData, process: records.ProcessInfo) -> None:
@@ -82,6 +82,7 @@ class SpanData:
         self.dropped_events = 0
         self.escape: records.Escape | None = None
         self.unfinished = False  # True if the process ended inside the span.
+        self.death: Any = None  # On an innermost unfinished span this is the `Death`, whose module builds on this one.
 
     @property
     def parent_id(self) -> bytes | None:

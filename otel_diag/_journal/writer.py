@@ -67,7 +67,7 @@ class Writer:
         self.cap = cap
         self.spans_to_send = self.failures = 0
         self.closed = False
-        self.stream = Stream.new(run, info.started)
+        self.stream = Stream.new(run, info.started, info.pid)
         self.memory = HeldStream(self.stream.path)
         self._retention = Retention(self.stream, info.destinations, cap, stall_timeout)
         self._largest_size = min(max(cap // _SEGMENTS_PER_CAP, _SMALLEST_SEGMENT), _LARGEST_SEGMENT)

@@ -63,10 +63,15 @@ class BaseSpan:
 
     is_node = False
     node_id: int | str | None = None  # That of the span itself, or else of the nearest node around it.
+    # These go into the explanation of a failure. They are the node's op, the model's line and the user's line.
+    op: object = None
+    source: object = None
+    caller: object = None
     call_arguments: tuple[tuple[Any, ...], dict[str, Any]] | None = None  # Kept only while the call runs.
 
     has_failed = False
     has_error_code = False
+    has_error_summary = False
     failures_begun_here = 0
     root_failures: RootFailures | None = None  # Only a local root has them, from the first failure on.
 
@@ -87,6 +92,11 @@ class BaseSpan:
 
     def set(self, attributes: Attributes) -> None:
         self.write((records.SET, self.span_id, attributes))
+
+    def note_model_line(self, attributes: Attributes) -> None:
+        """Remembers the model's line, if these attributes of the span give it."""
+        self.source = attributes.get(schema.NODE_SOURCE) or attributes.get(schema.SOURCE, self.source)
+        self.caller = attributes.get(schema.CALLER, self.caller)
 
     def event(self, name: str, attributes: Attributes, time: int) -> None:
         self.write((records.EVENT, self.span_id, time, name, attributes))

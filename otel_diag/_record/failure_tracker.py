@@ -9,7 +9,7 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable
 from types import CodeType, TracebackType
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from .._values import Attributes
 from .._values.printing import printed
@@ -31,6 +31,7 @@ class Failure(NamedTuple):
     number: int  # Which of that span's failures it is, counted from 0.
     code: Attributes
     node_id: bytes | None  # The span id of the origin's nearest node.
+    summary: str
 
 
 class _TracebackMark(NamedTuple):
@@ -49,7 +50,7 @@ class _TracebackMark(NamedTuple):
 class _Sighting(Generic[SpanT]):
     """What is remembered of one exception: its failure, where it was seen, and a way to know it again."""
 
-    __slots__ = ("failure", "mark", "reference", "span", "text_hash")
+    __slots__ = ("arguments", "failure", "mark", "reference", "span", "text_hash")
 
     def __init__(self, error: BaseException, failure: Failure, span: SpanT | None) -> None:
         self.failure = failure
@@ -57,6 +58,7 @@ class _Sighting(Generic[SpanT]):
         self.reference: weakref.ref[BaseException] | None = None
         self.mark: _TracebackMark | None = None
         self.text_hash: int | None = None
+        self.arguments: object = None
         try:
             self.reference = weakref.ref(error)
         except TypeError:
@@ -76,6 +78,8 @@ class _Sighting(Generic[SpanT]):
             if _TracebackMark.of(error, entry) == self.mark:
                 return True
             entry = entry.tb_next
+        if self.arguments is not None:
+            return link_of(error, "args") is self.arguments
         return self.text_hash is not None and self.text_hash == _text_hash(error)
 
 
@@ -91,6 +95,10 @@ class FailureTracker(Generic[SpanT]):
         if span is None:
             # The program may replace the traceback before the exception ends the process, but its text stays.
             sighting.text_hash = _text_hash(error)
+            # Another exception may have the same text and address, but never the same tuple while we hold that.
+            arguments: Any = link_of(error, "args")
+            if arguments and all(type(each) in (str, int) for each in arguments):
+                sighting.arguments = arguments
         sightings = self._sightings
         sightings.pop(id(error), None)  # This moves it to the newest end.
         sightings[id(error)] = sighting
@@ -99,13 +107,16 @@ class FailureTracker(Generic[SpanT]):
             for oldest in list(sightings)[: _MOST_REMEMBERED // 4]:
                 sightings.pop(oldest, None)
 
+    def clear(self) -> None:
+        self._sightings.clear()
+
     def recognise(
         self, error: BaseException, could_come_from: Callable[[SpanT | None], bool], *, through_handlers: bool = False
     ) -> Failure | None:
         """The failure that this exception continues, because it is, wraps or groups one that is remembered.
 
         Only a weak reference is proof. Any other match also needs `could_come_from` to accept the span where the
-        exception was seen. With `through_handlers`, one that was merely being handled counts as wrapped.
+        exception was seen. With `through_handlers`, so does wrapping one in a handler without saying `from`.
         """
         if not self._sightings:
             return None
@@ -128,6 +139,12 @@ def _text_hash(error: BaseException) -> int:
     return hash((id(type(error)), printed(error)))
 
 
+def _reports_context(error: BaseException) -> bool:
+    """Whether a handler raised this to pass on the exception that it caught, and did not simply fail by itself."""
+    context = link_of(error, "__context__")
+    return context is not None and (isinstance(error, SystemExit) or printed(context) in printed(error))
+
+
 def _related_exceptions(error: BaseException, through_handlers: bool) -> list[BaseException]:
     """The exception itself, then its causes and the members of groups."""
     related = [error]
@@ -136,7 +153,7 @@ def _related_exceptions(error: BaseException, through_handlers: bool) -> list[Ba
             break
         cause = link_of(each, "__cause__")
         # `raise ... from None` replaces the exception that was being handled, so it is the same failure.
-        if cause is None and (through_handlers or link_of(each, "__suppress_context__")):
+        if cause is None and (link_of(each, "__suppress_context__") or (through_handlers and _reports_context(each))):
             cause = link_of(each, "__context__")
         if isinstance(cause, BaseException):
             related.append(cause)

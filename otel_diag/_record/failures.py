@@ -9,13 +9,17 @@ from time import time_ns
 from .. import _schema as schema
 from .._journal import records
 from .._values import Attributes
+from .._values.capture import Capture
+from .._values.headline import STATED_FAILURE, cause_line, error_summary
+from .._values.places import Frame
 from .._values.printing import printed
-from .._values.stacks import came_from_worker, stack_trace
+from .._values.stacks import message_of
 from .._values.static import full_name, instance_dict
-from .._values.text import STACK_TRACE_BYTES, label
+from .._values.text import label
 from .argument_paths import record_argument_paths
 from .base_span import BaseSpan, RootFailures
 from .callsite import Callsite
+from .explanation import Known, exception_attributes
 from .failure_tracker import Failure, FailureTracker
 
 # The exceptions that have left a local root. One of them may go on to end the process.
@@ -43,35 +47,20 @@ def code_attributes(code: object) -> Attributes:
     return attributes
 
 
-def exception_attributes(span: BaseSpan, error: BaseException | None, error_type: str, message: str) -> Attributes:
-    """The attributes of an `exception` event. Without an exception that has been raised, the stack is the caller's."""
-    capture = span.recorder.capture
-    stack = stack_trace(error, f"{error_type}: {message}")
-    attributes: Attributes = {
-        schema.EXCEPTION_TYPE: error_type,
-        schema.EXCEPTION_MESSAGE: message,
-        schema.EXCEPTION_STACKTRACE: capture.tail(stack.text, STACK_TRACE_BYTES),
-    }
-    if stack.raised_at:
-        attributes[schema.ERROR_RAISED_AT] = label(stack.raised_at, 4096)
-    if error is not None and came_from_worker(error):
-        attributes[schema.ERROR_FROM_WORKER] = True
-    return attributes
-
-
 def record_stated_failure(
     span: BaseSpan, message: object, code: object, error: BaseException | None, error_type: str
 ) -> None:
     """Records a failure that the program states itself. It fails the nearest node even if the program goes on."""
-    text = span.recorder.capture.message(message)
+    whole_text = printed(message)
+    text = span.recorder.capture.text(whole_text)
     codes = code_attributes(code)
     if error is not None:
         error_type = full_name(type(error))
-    error_type = label(error_type or str(codes.get(schema.ERROR_CODE, "failure")))
+    error_type = label(error_type or str(codes.get(schema.ERROR_CODE, STATED_FAILURE)))
 
     failure = _recognise(span, error) if error is not None else None
     if failure is None:
-        failure = _begin_failure(span, error, error_type, text, codes)
+        failure = _begin_failure(span, error, error_type, whole_text, codes)
     _mark_failed(span, failure, error_type, text)
     node = _nearest_node(span)
     if node is not None and node.is_open:
@@ -91,16 +80,9 @@ def record_exception_leaving(span: BaseSpan, error: BaseException) -> None:
     if not is_failure(error, span.site):
         return
     error_type = label(full_name(type(error)))
-    message = span.recorder.capture.message(error)
-    if isinstance(error, SystemExit) and isinstance(error.code, int):
-        message = f"exit code {message}"
-
-    failure = _recognise(span, error)
-    if failure is None:
-        code = instance_dict(error).get("error_code")
-        codes = code_attributes(code) if isinstance(code, enum.Enum) else {}
-        failure = _begin_failure(span, error, error_type, message, codes)
-    _mark_failed(span, failure, error_type, message or error_type)
+    message = _message(error)
+    failure = _recognise(span, error) or _begin_failure(span, error, error_type, message, _codes_of(error))
+    _mark_failed(span, failure, error_type, span.recorder.capture.text(message) or error_type)
 
     root_failures = _root_failures(span)
     if span.call_arguments is not None:
@@ -112,14 +94,47 @@ def record_exception_leaving(span: BaseSpan, error: BaseException) -> None:
         root_failures.tracker.remember(error, failure, span)
 
 
-def describe_uncaught(error: BaseException) -> Attributes:
-    """The journal's note on the exception that ends the process. `origin` is empty if it continues no failure."""
-    failure = _escaped.recognise(error, lambda _: True, through_handlers=True)
+def escaped_failure(error: BaseException) -> Failure | None:
+    """The failure that an exception continues, after that has left the outermost span."""
+    return _escaped.recognise(error, lambda _: True, through_handlers=True)
+
+
+def forget_escaped() -> None:
+    """For the start of a test or a cell, whose exceptions continue none of an earlier one."""
+    _escaped.clear()
+
+
+def record_late_exception(span: BaseSpan, error: BaseException, frames: list[Frame] | None = None) -> Failure:
+    """Fails a span that an exception did not leave by itself, such as that of a test which pytest found to fail."""
+    error_type = label(full_name(type(error)))
+    message = _message(error)
+    failure = escaped_failure(error) or _begin_failure(span, error, error_type, message, _codes_of(error), frames)
+    _mark_failed(span, failure, error_type, span.recorder.capture.text(message) or error_type)
+    return failure
+
+
+def describe_uncaught(
+    capture: Capture, error: BaseException, failure: Failure | None, frames: list[Frame] | None
+) -> Attributes:
+    """The journal's note on the exception that ends the process, which may be a wrapper around `failure`."""
+    error_type = label(full_name(type(error)))
     return {
-        "type": label(full_name(type(error))),
+        "type": error_type,
         "origin": failure.origin_id.hex() if failure else "",
         "index": failure.number if failure else 0,
+        **exception_attributes(capture, error, error_type, _message(error), Known(frames=frames)),
     }
+
+
+def _message(error: BaseException) -> str:
+    """The whole message, which has not been redacted yet."""
+    has_bare_code = isinstance(error, SystemExit) and isinstance(error.code, int)
+    return f"exit code {printed(error)}" if has_bare_code else message_of(error)
+
+
+def _codes_of(error: BaseException) -> Attributes:
+    code = instance_dict(error).get("error_code")
+    return code_attributes(code) if isinstance(code, enum.Enum) else {}
 
 
 def _root_failures(span: BaseSpan) -> RootFailures:
@@ -143,16 +158,28 @@ def _nearest_node(span: BaseSpan | None) -> BaseSpan | None:
 
 
 def _begin_failure(
-    span: BaseSpan, error: BaseException | None, error_type: str, message: str, codes: Attributes
+    span: BaseSpan,
+    error: BaseException | None,
+    error_type: str,
+    message: str,
+    codes: Attributes,
+    frames: list[Frame] | None = None,
 ) -> Failure:
-    """Makes `span` the origin of a new failure, and counts that on the root."""
+    """Makes `span` the origin of a new failure, and counts that on the root. `message` is not redacted yet."""
     node = _nearest_node(span)
-    failure = Failure(span.span_id, span.failures_begun_here, codes, node.span_id if node else None)
+    lines = span if span.source or node is None else node
+    known = Known(lines.source, lines.caller, is_in_node=span.node_id is not None, frames=frames)
+    attributes = exception_attributes(span.recorder.capture, error, error_type, message, known)
+
+    text = str(attributes.get(schema.ERROR_MESSAGE) or attributes[schema.EXCEPTION_MESSAGE])
+    code = codes.get(schema.ERROR_CODE)
+    cause = cause_line(error_type, text, code)
+    summary = error_summary(span.node_id, node and node.op, attributes.get(schema.SOURCE, known.source), cause, code)
+    failure = Failure(span.span_id, span.failures_begun_here, codes, node.span_id if node else None, summary)
     span.failures_begun_here += 1
     origin: Attributes = {schema.ERROR_ORIGIN: True}
-    attributes = exception_attributes(span, error, error_type, message) | codes | origin
-    span.event(schema.EXCEPTION_EVENT, attributes, time_ns())
-    span.set(origin)
+    span.event(schema.EXCEPTION_EVENT, attributes | codes | origin, time_ns())
+    span.set(origin | _summary_attribute(span, failure))
     if span.journal is not None:
         span.journal.failures += 1
 
@@ -170,7 +197,19 @@ def _begin_failure(
 
 def _mark_failed(span: BaseSpan, failure: Failure, error_type: str, message: str) -> None:
     span.set_failed(error_type, message)
-    # Only the origin and its node get the code, so that a search for it finds the place and not the whole path.
-    if failure.code and not span.has_error_code and span.span_id in (failure.origin_id, failure.node_id):
-        span.has_error_code = True
-        span.set(failure.code)
+    # Only the origin and its node get these, so that a search for a code finds the place and not the whole path.
+    if span.span_id in (failure.origin_id, failure.node_id):
+        marks = _summary_attribute(span, failure)
+        if failure.code and not span.has_error_code:
+            span.has_error_code = True
+            marks |= failure.code
+        if marks:
+            span.set(marks)
+
+
+def _summary_attribute(span: BaseSpan, failure: Failure) -> Attributes:
+    """A span keeps the summary of its first failure, as it does the status."""
+    if span.has_error_summary:
+        return {}
+    span.has_error_summary = True
+    return {schema.ERROR_SUMMARY: failure.summary}

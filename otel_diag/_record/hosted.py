@@ -31,19 +31,19 @@ class HostedRecorder(Recorder):
     def __init__(
         self,
         settings: Settings,
-        process_parent: Span | None,
+        parent_of_roots: Callable[[], Span | None],
         open_journal: Callable[[], Journal],
         close_journals: Callable[[], None],
         *,
         provider: trace.TracerProvider,
         keeps_journal: bool,
-        host_knows_parent: bool,
+        parent_in_host: Span | None,
     ) -> None:
-        """`host_knows_parent` says that `process_parent` reaches the application's backend, to be a parent there."""
-        super().__init__(settings, process_parent, open_journal, close_journals)
+        """`parent_in_host` is the parent of roots in the application's backend, if that has one for them."""
+        super().__init__(settings, parent_of_roots, open_journal, close_journals)
         self._tracer = provider.get_tracer("otel_diag", __version__)
         self._keeps_journal = keeps_journal
-        self._parent_in_host = process_parent if host_knows_parent else None
+        self._parent_in_host = parent_in_host
 
     def start(
         self,

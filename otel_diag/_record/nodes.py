@@ -47,6 +47,7 @@ def start_node(
 
     span = recorder.start(current, site, [], attributes, name, node_id)
     span.is_node = True
+    span.op = attributes.get(schema.NODE_OP)
     try:
         if inputs or outputs:
             scopes = _naming_scopes(span)

@@ -12,10 +12,11 @@ from .. import _schema as schema
 from .._guard import log_internal_error
 from .._journal import records
 from .._values import HIDDEN, Attributes
+from .._values.printing import printed
 from .._values.static import full_name
 from .._values.text import label
 from .base_span import BaseSpan
-from .failures import exception_attributes
+from .explanation import Known, exception_attributes
 
 OtelContext = context.Context
 # The key under which a context holds its span. OpenTelemetry keeps it private, so it is read off a sample context.
@@ -114,8 +115,8 @@ class ApiSpan(BaseSpan):
         escaped: bool = False,
     ) -> None:
         error_type = label(full_name(type(exception)))
-        message = self.recorder.capture.message(exception)
-        described = exception_attributes(self, exception, error_type, message) | self._captured(attributes)
+        described = exception_attributes(self.recorder.capture, exception, error_type, printed(exception), Known())
+        described |= self._captured(attributes)
         self.event(schema.EXCEPTION_EVENT, described, int(timestamp or time.time_ns()))
 
     def _captured(self, given: Mapping[str, Any] | None) -> Attributes:

@@ -42,16 +42,16 @@ class Recorder:
     def __init__(
         self,
         settings: Settings,
-        process_parent: Span | None,
+        parent_of_roots: Callable[[], Span | None],
         open_journal: Callable[[], Journal],
         close_journals: Callable[[], None],
         *,
         samples_everything: bool = False,
     ) -> None:
-        """`process_parent` is the parent of spans that have no other."""
+        """`parent_of_roots` gives the parent of spans that have no other."""
         self.settings = settings
         self.capture = Capture(settings)
-        self._process_parent = process_parent
+        self._parent_of_roots = parent_of_roots
         self._open_journal = open_journal
         self._close_journals = close_journals
         self._journal: Journal | None = None
@@ -129,7 +129,7 @@ class Recorder:
         ancestor = current
         root_flag = LOCAL_ROOT
         if current is None:
-            ancestor = self._process_parent
+            ancestor = self._parent_of_roots()
         elif current.is_open and current.journal is span.journal:
             span.enclosing = current
             span.root = current.root or current

@@ -9,6 +9,7 @@ from .. import _schema as schema
 from .._guard import log_internal_error
 from .._journal.records import END, SAMPLED
 from .._lifecycle import is_exiting
+from .._memory import Memory
 from .._settings.table import LOG_LEVELS
 from .._values import Attributes, Scalar
 from . import failures
@@ -68,6 +69,7 @@ class Span(ApiSpan):
 
     context_path: str | None = None  # For a logging context, as in `global/operator_conversion`.
     is_conversion = False
+    memory_at_start: Memory | None = None  # Only a pass or a compile has it.
     producers: dict[str, Producer] | None = None  # By the names of the values of the graph that this span holds.
 
     # What was current inside a generator when it yielded.

@@ -68,6 +68,14 @@ class Slowdown(Struct):
     after: float
 
 
+class VersionChange(Struct):
+    """Python or a package, of which the runs imported different versions."""
+
+    name: str
+    before: str
+    after: str
+
+
 class Diff(Struct):
     """All that `otel-diag diff` says."""
 
@@ -82,6 +90,7 @@ class Diff(Struct):
     tensors: list[TensorChange] = []
     rewired: list[ProducerChange] = []
     slowdowns: list[Slowdown] = []
+    versions: list[VersionChange] = []
 
     def changes(self, section: str) -> list[Change]:
         changes: list[Change] = getattr(self, section)
@@ -107,6 +116,10 @@ def compare(before: Index, after: Index) -> Diff:
     diff.worse = newly_ended_badly or bool(diff.new_failures)
     diff.first_divergence = _first_divergence(diff, before, after, matching)
     diff.slowdowns = _slowdowns(before, after, matching)
+    old_versions = diff.before.versions
+    for name, version in diff.after.versions.items():
+        if old_versions.get(name, version) != version:
+            diff.versions.append(VersionChange(name, old_versions[name], version))
     return diff
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from .._values.headline import one_line
 from .diff import SECTIONS, Change, Diff, FailureChange, ProducerChange, TensorChange
 from .page import Page, Style
 from .span_facts import Node
-from .wording import duration, first_line
+from .wording import duration
 
 _MOST_ROWS = 20
 _TITLES = {
@@ -23,6 +24,10 @@ def render(diff: Diff) -> Page:
     page = Page()
     for label, run in (("Before:", diff.before), ("After: ", diff.after)):
         page.line(label, f"{run.id}  {run.outcome}, {run.nodes:,} nodes  {run.command}")
+    if diff.versions:
+        page.heading("Versions changed")
+        for each in diff.versions:
+            page.line("", f"{each.name} {each.before} -> {each.after}", style="warn", depth=1)
     if first := diff.first_divergence:
         page.heading("First divergence")
         page.line(f"{_TITLES[str(first.change)]}:", _text(first), depth=1)
@@ -37,7 +42,8 @@ def render(diff: Diff) -> Page:
         rows = [(duration(each.before), duration(each.after), each.name) for each in diff.slowdowns]
         page.table(("before", "after", "self time of"), rows)
     elif not first:
-        page.heading("No differences in the spans, but the later run ended badly" if diff.worse else "No differences")
+        verdict = "No differences in the spans" if diff.worse or diff.versions else "No differences"
+        page.heading(f"{verdict}, but the later run ended badly" if diff.worse else verdict)
     return page
 
 
@@ -45,7 +51,7 @@ def _text(change: Change) -> str:
     place = change.node.label_with_module if change.node else change.span
     if isinstance(change, FailureChange):
         kind = f"{change.kind}: "
-        return f"{place}: {kind}{first_line(change.message).removeprefix(kind)}"
+        return f"{place}: {kind}{one_line(change.message).removeprefix(kind)}"
     if isinstance(change, TensorChange):
         return f"{place}: {change.name} {change.before} -> {change.after}"
     if isinstance(change, ProducerChange):

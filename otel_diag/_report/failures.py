@@ -1,10 +1,11 @@
-"""A run's failures taken together: which of them ended it, and which are one failure seen in two processes."""
+"""A run's failures taken together: which of them ended a process, and which are one failure seen in two processes."""
 
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from itertools import chain
 
+from .. import _schema as schema
 from .._journal import records
 from .findings import Finding, failures_in, time_of
 from .run import Run
@@ -22,6 +23,8 @@ class FailureCollector:
         self._run = run
         self._failures: dict[_FailureId, Finding] = {}
         self._left_a_worker: list[_FailureId] = []
+        self._failed_a_test: list[_FailureId] = []
+        self._failed_a_cell: list[_FailureId] = []
         # For each process, the last of its outermost spans that an exception left.
         self._last_escapes: dict[int, tuple[ScannedSpan, records.Escape]] = {}
         self._last_root_start = 0
@@ -32,38 +35,60 @@ class FailureCollector:
     def take(self, span: ScannedSpan) -> None:
         for number, failure in enumerate(failures_in(span)):
             self._failures[span.start.span, number] = failure
-        if escape := span.escape:
+        if span.escape and span.get(schema.TEST):
+            self._failed_a_test.append((span.escape.origin, span.escape.index))
+        elif span.escape and span.get(schema.CELL):
+            self._failed_a_cell.append((span.escape.origin, span.escape.index))
+        elif escape := span.escape:
             self._last_escapes[span.process.pid] = (span, escape)
             if not span.is_root:
                 self._left_a_worker.append((escape.origin, escape.index))
 
     def failures(self) -> list[Finding]:
         """All failures in order of time. The run must have been read to its end."""
-        if self._run.outcome.is_bad:
-            for span, escape in self._last_escapes.values():
-                if fatal := self._what_ended_process(span, escape):
-                    fatal.ended_run = True
+        for failure in filter(None, map(self._failures.get, self._failed_a_test)):
+            failure.failed_test = True
+        for failure in filter(None, map(self._failures.get, self._failed_a_cell)):
+            failure.failed_cell = True
+            failure.ended_run = self._run.cell is not None  # A report on one cell takes that cell for the run.
+        for pid, uncaught in self._run.uncaught.items():
+            if fatal := self._named_by(uncaught) if "origin" in uncaught else self._guess_uncaught(pid, uncaught):
+                fatal.ended_process = True
+                fatal.uncaught = uncaught
+        for pid, (span, escape) in self._last_escapes.items():
+            if pid not in self._run.uncaught and (fatal := self._what_led_to_exit(span, escape)):
+                fatal.ended_run = True
         originals = [self._failures[each] for each in self._left_a_worker if each in self._failures]
         return _without_copies(sorted(self._failures.values(), key=time_of), sorted(originals, key=time_of))
 
-    def _what_ended_process(self, span: ScannedSpan, escape: records.Escape) -> Finding | None:
-        uncaught = self._run.uncaught.get(span.process.pid)
-        if uncaught is not None and "origin" in uncaught:
-            named = (uncaught["origin"], uncaught.get("index"))
-            matches = (each for (origin, number), each in self._failures.items() if (origin.hex(), number) == named)
-            return next(matches, None)
+    def _named_by(self, uncaught: records.Attributes) -> Finding | None:
+        named = (uncaught["origin"], uncaught.get("index"))
+        matches = (each for (origin, number), each in self._failures.items() if (origin.hex(), number) == named)
+        return next(matches, None)
 
-        # Nothing names the failure, so the last one to escape is the only candidate.
-        last = self._failures.get((escape.origin, escape.index))
-        if last is None:
+    def _guess_uncaught(self, pid: int, uncaught: records.Attributes) -> Finding | None:
+        """For a note that names no failure, the last one to escape is the only candidate."""
+        if pid not in self._last_escapes:
             return None
-        last_sibling_start = span.parent.last_child_start if span.parent else self._last_root_start
-        went_on = last_sibling_start > (span.end or 0)
-        if uncaught is not None:
-            return last if last.error_type == uncaught.get("type") or not went_on else None
+        span, escape = self._last_escapes[pid]
+        last = self._failures.get((escape.origin, escape.index))
+        return last if last and (last.error_type == uncaught.get("type") or not self._went_on_after(span)) else None
+
+    def _what_led_to_exit(self, span: ScannedSpan, escape: records.Escape) -> Finding | None:
+        """The failure behind an exit code. Where the exit itself was not seen, it is the last thing that happened."""
+        last = self._failures.get((escape.origin, escape.index))
+        outcome = self._run.outcome
         is_main_process = span.is_root or (span.parent is not None and is_command(span.parent))
-        led_to_exit = last.error_type == "SystemExit" or not went_on
-        return last if is_main_process and led_to_exit and self._run.outcome.is_exit else None
+        if last is None or not (is_main_process and outcome.is_exit and outcome.is_bad):
+            return None
+        is_exit_unexplained = schema.ERROR_RAISED_AT not in self._run.exit and not self._run.uncaught
+        return (
+            last if last.error_type == "SystemExit" or (is_exit_unexplained and not self._went_on_after(span)) else None
+        )
+
+    def _went_on_after(self, span: ScannedSpan) -> bool:
+        last_sibling_start = span.parent.last_child_start if span.parent else self._last_root_start
+        return last_sibling_start > (span.end or 0)
 
 
 def _without_copies(failures: list[Finding], originals: list[Finding]) -> list[Finding]:
@@ -82,7 +107,12 @@ def _without_copies(failures: list[Finding], originals: list[Finding]) -> list[F
             last_paired[text] = original_of[failure] = original_of.get(paired, paired)
         # A future raises its one exception as often as it is asked, so a copy needs no original of its own.
         if failure.from_worker and text in last_paired:
-            last_paired[text].ended_run |= failure.ended_run
+            original = last_paired[text]
+            original.ended_run |= failure.ended_run
+            original.failed_test |= failure.failed_test
+            if failure.ended_process:
+                original.ended_process = True
+                original.pid = failure.pid
         else:
             kept.append(failure)
     return kept

@@ -3,14 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
+from msgspec import Struct
+
 from .. import _schema as schema
+from .._journal.deaths import Death
 from .._journal.spans import EventData, SpanData
+from .._values import Attributes
+from .._values.headline import cause_line, error_summary
+from .._values.program_name import program_name
 from . import old_journals
 from .scanned_span import ScannedSpan, problem_level
 from .span_facts import Node, text_attribute
+
+
+class ModelLine(Struct, frozen=True):
+    """A line of the model as `file:line` with its text, and the user's own line if that is another."""
+
+    source: str | None = None
+    source_text: str | None = None
+    caller: str | None = None
+    caller_text: str | None = None
+
+    @classmethod
+    def given_in(cls, facts: Attributes) -> ModelLine:
+        keys = (schema.SOURCE, schema.SOURCE_TEXT, schema.CALLER, schema.CALLER_TEXT)
+        return cls(*(text_in(facts, key) for key in keys))
+
+
+def text_in(facts: Attributes, key: str) -> str | None:
+    return str(facts[key]) if facts.get(key) else None
 
 
 @dataclass(eq=False, slots=True)
@@ -24,9 +48,21 @@ class Finding:
     message: str
     error_type: str = ""
     raised_at: str | None = None
-    from_worker: bool = False  # A process pool raised it as the copy of an exception in its worker.
-    ended_run: bool = False
     logged_level: str | None = None  # An error that was only logged counts as a warning, but shows its own level.
+    facts: Attributes = field(default_factory=dict)  # The attributes of its `exception` event, or of its death.
+    death: Death | None = None
+
+    from_worker: bool = False  # A process pool raised it as the copy of an exception in its worker.
+    pid: int = 0  # The process that it ended up in, which for a pool's failure is the worker's parent.
+    failed_test: bool = False
+    failed_cell: bool = False
+    ended_process: bool = False
+    uncaught: Attributes = field(default_factory=dict)  # The exception as it left its process, perhaps wrapped.
+    ended_run: bool = False
+    follows_another: bool = False  # The end of another process seems to have caused it.
+
+    def __post_init__(self) -> None:
+        self.pid = self.span.process.pid
 
     @property
     def node(self) -> Node | None:
@@ -34,13 +70,50 @@ class Finding:
         return Node.of(node_span) if node_span else None
 
     @property
-    def source(self) -> str | None:
-        """The model's line."""
+    def line(self) -> ModelLine:
+        recorded = ModelLine.given_in(self.facts)
         node_span = self.span.node
-        own_source = text_attribute(self.span, schema.SOURCE)
-        if own_source or node_span is None:
-            return own_source or None
-        return text_attribute(node_span, schema.NODE_SOURCE)
+        source = text_attribute(self.span, schema.SOURCE)
+        if node_span is not None and not source:
+            source = text_attribute(node_span, schema.NODE_SOURCE)
+        if recorded.source or not source:
+            return recorded
+        caller = text_attribute(node_span or self.span, schema.CALLER)
+        return ModelLine(source, caller=caller)
+
+    @property
+    def source(self) -> str | None:
+        """The model's line. With no model involved, it is the user's line that raised."""
+        return self.line.source
+
+    @property
+    def test(self) -> str | None:
+        return next(filter(None, (text_attribute(span, schema.TEST) for span in self.span.outwards())), None)
+
+    @property
+    def program(self) -> str:
+        """The name of its script, or of its cell in a notebook."""
+        cells = (text_attribute(span, schema.CELL) for span in self.span.outwards())
+        return next(filter(None, cells), None) or program_name(self.span.process.command)
+
+    @property
+    def is_in_passing_test(self) -> bool:
+        outcomes = (span.get(schema.TEST_OUTCOME) for span in self.span.outwards())
+        return any(outcome not in (None, schema.TEST_FAILED) for outcome in outcomes)
+
+    @property
+    def ended_at(self) -> int:
+        return self.time if self.death is None else self.span.end or self.time
+
+    @property
+    def summary(self) -> str:
+        """The line for `diag.error.summary`."""
+        node = self.node
+        code = self.facts.get(schema.ERROR_CODE)
+        cause = (
+            self.death.cause or self.death.message if self.death else cause_line(self.error_type, self.message, code)
+        )
+        return error_summary(node and node.id, node and node.op, self.source, cause, code)
 
 
 def time_of(finding: Finding) -> int:
@@ -54,18 +127,21 @@ def failures_in(span: ScannedSpan) -> list[Finding]:
     return [_failure(span, event) for event in span.events if event.own.get(schema.ERROR_ORIGIN)]
 
 
+def whole_message(facts: Attributes) -> str:
+    return str(facts.get(schema.ERROR_MESSAGE) or facts.get(schema.EXCEPTION_MESSAGE, ""))
+
+
 def _failure(span: ScannedSpan, event: EventData) -> Finding:
     own = event.own
     error_type = str(own.get(schema.EXCEPTION_TYPE, ""))
     kind = str(own.get(schema.ERROR_CODE, error_type))
-    message = str(own.get(schema.EXCEPTION_MESSAGE, ""))
-    failure = Finding(span, event.time, "error", kind, message, error_type)
+    failure = Finding(span, event.time, "error", kind, whole_message(own), error_type, facts=own)
     if schema.ERROR_RAISED_AT in own:
         failure.raised_at = str(own[schema.ERROR_RAISED_AT])
         failure.from_worker = bool(own.get(schema.ERROR_FROM_WORKER))
     else:
         stack = str(own.get(schema.EXCEPTION_STACKTRACE, ""))
-        failure.raised_at = old_journals.raised_at(stack, error_type, message)
+        failure.raised_at = old_journals.raised_at(stack, error_type, failure.message)
         failure.from_worker = old_journals.came_from_worker(stack)
     return failure
 
@@ -89,8 +165,13 @@ def has_warning(span: SpanData) -> bool:
     return bool(events) and any(_warning_level(span, event) for event in events)
 
 
-def unfinished_work(span: ScannedSpan) -> Finding:
-    return Finding(span, span.start.time, "error", "unfinished", span.message)
+def open_work(span: ScannedSpan) -> Finding:
+    """The finding for a span that a death cut short. For one that is open now, it has no `death`."""
+    death = (span.death or Death()) if span.unfinished else None
+    facts = death.attributes if death else {}
+    raised_at = text_in(facts, schema.ERROR_RAISED_AT)
+    message = f"unfinished: {death.cause}" if death and death.cause else span.message
+    return Finding(span, span.start.time, "error", "unfinished", message, raised_at=raised_at, facts=facts, death=death)
 
 
 def _is_reported_warning(span: SpanData) -> bool:

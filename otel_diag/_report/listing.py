@@ -29,11 +29,15 @@ class ListedRun(Struct):
     rejected: int = 0
 
 
-def count_failures(run: str, tallies: list[Tally]) -> int:
+def _count_failures(run: str, tallies: list[Tally]) -> int:
     """The number of failures that the summary gives. `tallies` are those of the run's streams."""
-    # Each process keeps a count. The run must be read only if one failure may have been counted in two processes.
+    # Each process keeps a count. The run must be read only if one failure may have been counted in two processes,
+    # or may belong to a test that passed.
     counts = [each.failures for each in tallies if each.failures]
-    return sum(counts) if len(counts) <= 1 else scan_run(Choice(run)).failure_count
+    may_have_tests = any(not each.sealed or any(note.kind == "tests" for note in each.notes) for each in tallies)
+    if len(counts) > 1 or (counts and may_have_tests):
+        return scan_run(Choice(run)).failure_count
+    return sum(counts)
 
 
 def list_run(run: str) -> ListedRun:
@@ -41,7 +45,7 @@ def list_run(run: str) -> ListedRun:
     listed = ListedRun(os.path.basename(run), run, timestamp(streams[0].started))
     try:
         tallies = [tally(stream) for stream in streams]
-        listed.errors = count_failures(run, tallies)
+        listed.errors = _count_failures(run, tallies)
     except NewerFormat:
         listed.outcome = "in a newer format"
         return listed

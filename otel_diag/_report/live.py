@@ -27,6 +27,7 @@ class Watch:
 
     def __init__(self, run: str) -> None:
         self._run = run
+        self.quiet_since = time.monotonic()  # No process has recorded anything since this time.
         self._streams: dict[str, tuple[Reader, Assembler[BoundedSpan]]] = {}
 
     def update(self) -> bool:
@@ -35,9 +36,26 @@ class Watch:
             if stream.name not in self._streams and stream.segments():
                 self._streams[stream.name] = (Reader(stream), Assembler(BoundedSpan))
         for reader, assembler in self._streams.values():
+            position = reader.position
             for _ in assembler.finished(reader.records()):
                 pass
+            if reader.position != position:
+                self.quiet_since = time.monotonic()
         return not all(reader.ended for reader, _ in self._streams.values())
+
+    @property
+    def writers(self) -> list[int]:
+        """The ids of the processes that are still recording."""
+        return [reader.stream.pid for reader, _ in self._streams.values() if not reader.ended]
+
+    @property
+    def supervisor(self) -> tuple[int, str] | None:
+        """The id and the report folder of `otel-diag run`, if that is supervising the run."""
+        for reader, assembler in self._streams.values():
+            for note in assembler.notes if not reader.ended else ():
+                if note.kind == "supervisor":
+                    return reader.stream.pid, str(note.details.get("reports"))
+        return None
 
     def open_entries(self) -> list[OpenEntry]:
         """The open spans and running steps, in tree order."""

@@ -18,6 +18,10 @@ class Outcome(NamedTuple):
         """Whether a command below `run` ended with an exit code of its own."""
         return self.text.startswith("exit")
 
+    @property
+    def is_death(self) -> bool:
+        return self.text.startswith(("killed", "timed out", "died"))
+
 
 def top_process(processes: list[records.ProcessInfo]) -> records.ProcessInfo:
     """The process that began the run. If its journal is lost, the oldest one stands in."""

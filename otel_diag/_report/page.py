@@ -17,9 +17,9 @@ _NARROWEST_WRAPPED = 20
 
 
 class _Item(NamedTuple):
-    """One heading, line, link or table of a page."""
+    """One heading, line, link or table of a page. A paragraph is a line with a gap above it."""
 
-    kind: Literal["heading", "line", "link", "table"]
+    kind: Literal["heading", "line", "paragraph", "link", "table"]
     label: str = ""
     recorded: str = ""
     style: Style | None = None
@@ -39,6 +39,9 @@ class Page:
     def line(self, label: str, recorded: object = "", *, style: Style | None = None, depth: int = 0) -> None:
         self._items.append(_Item("line", label, inert(recorded), style, depth))
 
+    def paragraph(self, label: str, recorded: object = "", *, style: Style | None = None) -> None:
+        self._items.append(_Item("paragraph", label, inert(recorded), style))
+
     def more(self, number: int, what: str = "more") -> None:
         """Says how many entries of a list were left out, if any were."""
         if number > 0:
@@ -52,7 +55,7 @@ class Page:
 
     def text(self, colour: bool = False, width: int | None = None) -> Iterator[str]:
         for number, item in enumerate(self._items):
-            if item.kind in ("heading", "link") and number:
+            if item.kind in ("heading", "paragraph", "link") and number:
                 yield ""
             if item.kind == "table":
                 header, *rows = (fit("  " * item.depth + row, width) for row in _aligned(item.rows))
@@ -63,7 +66,10 @@ class Page:
                     yield paint(line, item.style, colour)
 
     def markdown(self) -> Iterator[str]:
+        is_below_heading = False
         for number, item in enumerate(self._items):
+            if item.kind != "line":
+                is_below_heading = item.kind == "heading"
             if item.kind != "line" and number:
                 yield ""
             if item.kind == "heading":
@@ -72,9 +78,10 @@ class Page:
             elif item.kind == "link":
                 address = re.sub("[<> ]", "", item.recorded)
                 yield f"[{item.label.rstrip(':')}](<{address}>)"
-            elif item.kind == "line":
-                indent = "  " * max(item.depth - 1, 0)
-                yield f"{indent}- {_joined(item.label, _code_span(item.recorded))}"
+            elif item.kind in ("line", "paragraph"):
+                # A list cannot begin with an indented item, and the lines below a heading have a depth of 1.
+                indent = "  " * max(item.depth - is_below_heading, 0)
+                yield f"{indent}- {_joined(item.label.strip(), _code_span(item.recorded))}"
             else:
                 yield from _markdown_table(item.rows)
 

@@ -20,6 +20,7 @@ from .._journal.reader import Reader, tally
 from .._journal.spans import SpanData
 from .catalog import Choice
 from .outcome import Outcome, outcome_of, top_process
+from .setting import PythonProcess, Setting
 from .span_facts import is_node
 from .wording import counted, timestamp
 
@@ -36,6 +37,7 @@ class RunDescription(Struct):
     spans: int
     nodes: int
     journal_warnings: list[str]
+    versions: dict[str, str]
 
 
 class Run:
@@ -51,7 +53,9 @@ class Run:
         self.trimmed_failures = 0  # Failures in spans that were removed to fit the disk cap.
         self.notes: list[records.Note] = []
         self.uncaught: dict[int, records.Attributes] = {}  # The exception that ended a process, by process id.
-        self.sent_to: set[str] = set()  # The keys of the destinations that have received some of its spans.
+        self.exit: records.Attributes = {}  # What `otel-diag run` noted of its command's end.
+        self.cell: str | None = None  # The name of the notebook's cell, if this reading covers only one.
+        self._setting = Setting()
         self._streams = streams_of(choice.path)
         self._started = self._streams[0].started if self._streams else 0
         self._last_end = self._started
@@ -89,6 +93,20 @@ class Run:
         return top_process([self._processes[name] for name in sorted(self._processes)])
 
     @property
+    def main_pid(self) -> object:
+        """The id of the process whose end is the run's. That is the command below `run`, or else the top process."""
+        return self.exit.get("pid") if self.exit else self.top.pid
+
+    @property
+    def pythons(self) -> list[PythonProcess]:
+        return sorted(self._setting.pythons.values(), key=lambda python: python.started)
+
+    @property
+    def sent_to(self) -> set[str]:
+        """The keys of the destinations that have received some of its spans by now."""
+        return {key for stream in self._streams for key, cursor in stream.cursors().items() if cursor.spans}
+
+    @property
     def outcome(self) -> Outcome:
         return outcome_of(self._top_notes, is_alive=self.is_alive, top_died=self._top_died)
 
@@ -115,6 +133,7 @@ class Run:
             spans=self.span_count,
             nodes=self.node_count,
             journal_warnings=self.journal_warnings,
+            versions=self._setting.versions,
         )
 
     def _covers(self, span: SpanData) -> bool:
@@ -122,6 +141,9 @@ class Run:
 
     def _count(self, span: SpanData) -> None:
         self.span_count += 1
+        if self.choice.trace is not None and span.get(schema.CELL):
+            self.cell = str(span.get(schema.CELL))
+            self._started = span.start.time
         self.node_count += is_node(span)
         end = self.now if span.end is None else span.end
         if end > self._last_end:
@@ -158,11 +180,13 @@ class Run:
         """Takes what a stream says about its process, once it has been read to its end."""
         process = self._processes[reader.stream.name] = assembler.process
         self.is_alive |= not reader.ended
-        self.sent_to.update(key for key, cursor in reader.stream.cursors().items() if cursor.spans)
+        self._setting.take(process, list(assembler.notes))
         self.notes += assembler.notes
         for note in assembler.notes:
             if note.kind == "uncaught":
-                self.uncaught[process.pid] = note.details
+                self.uncaught.setdefault(process.pid, {}).update(note.details)
+            elif note.kind == "exit" and process.top:
+                self.exit.update(note.details)
         if process.top:
             self._top_notes += assembler.notes
             self._top_died |= reader.seal is None

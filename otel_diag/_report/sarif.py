@@ -14,12 +14,15 @@ from .._journal.spans import EventData
 from .._values import Attributes, sarif
 from .._values.sarif import Sarif, text
 from .._version import __version__
-from .findings import Finding
+from .ending import how_it_ended, program_of
+from .findings import Finding, text_in
+from .run import Run
 from .scan import Scan
 from .scanned_span import MOST_STEPS, ScannedSpan
 from .span_facts import stable_name
 
 _ROOT_ID = "SRCROOT"
+_ENDING_RULE = "exit"
 
 
 class _Locations:
@@ -38,10 +41,13 @@ class _Locations:
     def of_finding(self, finding: Finding) -> Sarif | None:
         """The model's line, else where it was raised, else the nearest traced function."""
         if source := finding.source or finding.raised_at:
-            file, _, line = source.rpartition(":")
-            return self._of_line(file, int(line)) if line.isdecimal() else self._of_line(source, None)
+            return self.of_source(source)
         functions = (self.of_function(span.site.attributes) for span in finding.span.outwards())
         return next(filter(None, functions), None)
+
+    def of_source(self, source: str) -> Sarif | None:
+        file, _, line = source.rpartition(":")
+        return self._of_line(file, int(line)) if line.isdecimal() else self._of_line(source, None)
 
     def of_function(self, attributes: Attributes) -> Sarif | None:
         return self._of_line(attributes.get(schema.FILE_PATH), attributes.get(schema.LINE_NUMBER))
@@ -83,7 +89,7 @@ def report(scan: Scan) -> Sarif:
         rule = finding.kind or "warning"
         identity = _identity(rule, finding)
         repeats[identity] += 1
-        fingerprint = hashlib.sha256(f"{identity} {repeats[identity]}".encode()).hexdigest()[:32]
+        fingerprint = _fingerprint(f"{identity} {repeats[identity]}")
         start = finding.span.start
         result = Sarif(
             rule_id=rule,
@@ -97,6 +103,9 @@ def report(scan: Scan) -> Sarif:
         )
         results.append(result)
 
+    if scan.run.outcome.is_bad and not (scan.failures or scan.unfinished):
+        results.append(_result_of_ending(scan.run, locations, rule_numbers.setdefault(_ENDING_RULE, len(rule_numbers))))
+
     rules = [Sarif(id=rule, name=rule, short_description=_plain_text(rule)) for rule in rule_numbers]
     run = Sarif(
         tool=Sarif(driver=Sarif(name="otel_diag", version=__version__, rules=rules)),
@@ -105,6 +114,24 @@ def report(scan: Scan) -> Sarif:
         results=results,
     )
     return sarif.log([run])
+
+
+def _result_of_ending(run: Run, locations: _Locations, rule_number: int) -> Sarif:
+    """A run that ended badly has a result, even if nothing in it failed."""
+    source = text_in(run.exit, schema.SOURCE)
+    return Sarif(
+        rule_id=_ENDING_RULE,
+        rule_index=rule_number,
+        level="error",
+        message=_plain_text(f"{program_of(run)} {how_it_ended(run)}"),
+        locations=[Sarif(physical_location=locations.of_source(source))] if source else None,
+        partial_fingerprints={"otelDiag/v1": _fingerprint(f"{_ENDING_RULE} {program_of(run)} 1")},
+        properties=Sarif(ended_run=True),
+    )
+
+
+def _fingerprint(identity: str) -> str:
+    return hashlib.sha256(identity.encode()).hexdigest()[:32]
 
 
 def _identity(rule: str, finding: Finding) -> str:
@@ -124,8 +151,11 @@ def _plain_text(message: str) -> Sarif:
 
 def _message(rule: str, finding: Finding) -> Sarif:
     message = finding.message or rule
-    node = finding.node
-    return _plain_text(f"{node.label}: {message}" if node else message)
+    # A viewer shows the message alone, so it names the type of an exception whose rule is no more than that.
+    if finding.span.get(schema.ENDING) and not finding.death:
+        message = f"{finding.error_type}: {finding.message}".removesuffix(": ")
+    place = node.label if (node := finding.node) else finding.test
+    return _plain_text(f"{place}: {message}" if place else message)
 
 
 def _location(locations: _Locations, finding: Finding) -> Sarif:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from .catalog import Choice
+from .causes import mark_what_ended_the_run
 from .failures import FailureCollector
-from .findings import Finding, has_warning, time_of, unfinished_work, warnings_in
+from .findings import Finding, has_warning, open_work, time_of, warnings_in
 from .lookup import attach_ancestors
 from .run import Run
 from .scanned_span import ScannedSpan, read_with_parents
-from .timings import Timings, Total
+from .timings import Timings
 
 
 @dataclass
@@ -21,9 +22,8 @@ class Scan:
     first_root: ScannedSpan | None
     failures: list[Finding]
     warnings: list[Finding]
-    innermost_open: list[ScannedSpan]  # Spans that a death cut short or that are open now, with no such span inside.
-    stages: list[Total]
-    slowest: list[Total]
+    open_work: list[Finding]  # Spans that a death cut short or that are open now, with no such span inside.
+    timings: Timings
 
     @property
     def failure_count(self) -> int:
@@ -31,7 +31,7 @@ class Scan:
 
     @property
     def unfinished(self) -> list[Finding]:
-        return [unfinished_work(span) for span in self.innermost_open if span.unfinished]
+        return [work for work in self.open_work if work.death]
 
     @property
     def has_failed(self) -> bool:
@@ -39,19 +39,32 @@ class Scan:
 
     @property
     def foremost_failure(self) -> Finding | None:
-        """The failure that ended the run, else the first."""
+        """The failure that ended the run, else the first that failed a test, else the first."""
         # An exit with a code only reports what went wrong before it.
-        fatal = (each for each in self.failures if each.ended_run and each.error_type != "SystemExit")
-        return next(fatal, self.failures[0] if self.failures else None)
+        fatal = (each for each in self.failures if each.ended_run and not _is_bare_exit(each))
+        of_tests = (each for each in self.failures if each.failed_test)
+        return next(fatal, None) or next(of_tests, None) or next(iter(self.failures), None)
+
+    @property
+    def answer(self) -> Finding | None:
+        """The failure or the unfinished work at which a user should look first."""
+        failure = self.foremost_failure
+        fatal = [each for each in (failure, *self.unfinished) if each and each.ended_run]
+        if fatal:
+            return min(fatal, key=lambda each: (each.follows_another, each.ended_at))
+        cut_short = next(iter(self.unfinished), None)
+        if failure is None or (cut_short and self.run.outcome.is_bad and not failure.failed_test):
+            return cut_short
+        return failure
 
     @property
     def first_problem(self) -> ScannedSpan | None:
-        """The span at which a user should look first."""
-        cut_short = next((span for span in self.innermost_open if span.unfinished), None)
-        failure = self.foremost_failure
-        if failure is None or (cut_short and self.run.outcome.is_bad and not failure.ended_run):
-            return cut_short
-        return failure.span
+        answer = self.answer
+        return answer.span if answer else None
+
+
+def _is_bare_exit(failure: Finding) -> bool:
+    return failure.error_type == "SystemExit" and failure.message.startswith("exit code")
 
 
 def scan_run(choice: Choice) -> Scan:
@@ -78,12 +91,29 @@ def scan_run(choice: Choice) -> Scan:
 
     failures = collector.failures()
     warnings.sort(key=time_of)
-    parent_ids = {span.parent_id for span in not_ended}
-    innermost_open = [span for span in not_ended if span.start.span not in parent_ids]
-    attach_ancestors(choice, [*innermost_open, *(finding.span for finding in (*failures, *warnings))])
+    innermost_open = list(map(open_work, _innermost(not_ended)))
+    attach_ancestors(choice, [finding.span for finding in (*innermost_open, *failures, *warnings)])
     innermost_open.sort(key=_place_in_tree)
-    return Scan(run, first_root, failures, warnings, innermost_open, timings.stages(), timings.slowest())
+    # What a passing test caught or expected is that test's own business.
+    failures, warnings, innermost_open = (
+        [finding for finding in findings if not finding.is_in_passing_test]
+        for findings in (failures, warnings, innermost_open)
+    )
+    scan = Scan(run, first_root, failures, warnings, innermost_open, timings)
+    mark_what_ended_the_run(run, failures, scan.unfinished)
+    return scan
 
 
-def _place_in_tree(span: ScannedSpan) -> list[int]:
-    return [each.start.time for each in span.outwards()][::-1]
+def _innermost(not_ended: list[ScannedSpan]) -> list[ScannedSpan]:
+    """Those with no other inside them. One that crashed counts even if another process had a span open below it."""
+    parent_ids = {span.parent_id for span in not_ended}
+    has_crashed = [bool(span.death and span.death.threads and not span.death.is_waiting) for span in not_ended]
+    return [
+        span
+        for span, crashed in zip(not_ended, has_crashed, strict=True)
+        if crashed or span.start.span not in parent_ids
+    ]
+
+
+def _place_in_tree(work: Finding) -> list[int]:
+    return [each.start.time for each in work.span.outwards()][::-1]

@@ -1,161 +1,204 @@
-"""A run's summary on one screen."""
+"""A run's summary on one screen. The answer comes first, and the facts about the run and its timings last."""
 
 from __future__ import annotations
 
 import heapq
-import os
+from enum import Enum, auto
 
 from .._values import Attributes
+from .._values.headline import one_line
+from .answer_lines import AnswerLines, failure_title, members, open_work_fate, open_work_title
+from .failure_groups import Group
+from .open_work import OpenWork
 from .page import Page
-from .summary import FirstFailure, Group, OpenWork, Summary
+from .summary import Summary
 from .timings import Total
-from .wording import counted, duration, first_line
+from .wording import counted, duration, mebibytes, shown_path
 
 _MOST_ENTRIES = 8
-_MOST_NODE_IDS = 12
-_MOST_PLACES = 3
 _MOST_SLOWEST = 5
 _PRODUCERS_IN_SHORT_FORM = 2
+# Nobody needs to know where less time or memory than this went.
+_SECONDS_WORTH_SHOWING = 0.1
+_BYTES_WORTH_SHOWING = 32 << 20
 _NOTE_TITLES = {"threads": "Threads at the timeout", "untraced": "Not traced", "integration": "Integrations skipped"}
 
 
-def render(summary: Summary, *, short: bool = False) -> Page:
-    """The `short` form follows a command's own output, and has only what went wrong."""
+class Detail(Enum):
+    """How much a summary says."""
+
+    SHORT = auto()  # It follows a command's own output, and has only what went wrong.
+    USUAL = auto()
+    FULL = auto()  # It has whole messages and stacks.
+
+
+def render(summary: Summary, detail: Detail = Detail.USUAL, run_name: str = "") -> Page:
+    """`run_name` is what the suggested commands need in order to find this run."""
     page = Page()
-    _header(page, summary)
-    _unfinished(page, summary.unfinished)
-    _failures(page, summary.failures, summary.trimmed_failures)
-    if summary.first_failure:
-        _first_failure(page, summary.first_failure, short)
-    if not short:
-        _warnings(page, summary.warnings)
-        _times(page, summary)
-    _notes(page, [note for note in summary.notes if not short or note["kind"] == "threads"])
+    _Answer(page, summary, detail).write()
+    if detail is not Detail.SHORT:
+        _warnings(page, summary.warnings, detail)
+        _notes(page, summary)
+    _facts(page, summary, detail)
+    if detail is not Detail.SHORT:
+        _costs(page, summary, detail)
+    if summary.failed and detail is not Detail.FULL:
+        page.paragraph("Next:", f"otel-diag summary --full {run_name}".rstrip() + "    whole messages and stacks")
+        page.line("     ", f"otel-diag open {run_name}".rstrip() + "              the trace in Jaeger")
     if summary.link:
         page.link("Jaeger:", summary.link)
     return page
 
 
-def _header(page: Page, summary: Summary) -> None:
-    run = summary.run
-    facts = [
-        run.outcome,
-        counted(sum(group.count for group in summary.failures) + summary.trimmed_failures, "failure"),
-        counted(sum(group.count for group in summary.warnings), "warning"),
-        counted(run.nodes, "node"),
-        counted(run.spans, "span"),
-        duration(run.seconds),
-    ]
-    page.line("Run", f"{run.id}  {run.command}", style="title")
-    page.line("Outcome:", ", ".join(facts), style="bad" if summary.failed else "good")
+class _Answer:
+    """Writes the headline, and below it each failure and piece of unfinished work."""
+
+    def __init__(self, page: Page, summary: Summary, detail: Detail) -> None:
+        self._page = page
+        self._summary = summary
+        self._detail = detail
+        self._lines = AnswerLines(page, is_full=detail is Detail.FULL)
+
+    def write(self) -> None:
+        summary = self._summary
+        entries: list[Group | OpenWork] = [*summary.unfinished, *summary.failures]
+        entries.sort(key=lambda each: (not each.ended_run, each.span_id != summary.ending.span_id))
+        if entries and entries[0].ended_run and summary.ending.span_id:
+            self._lead_with(entries.pop(0))
+        else:
+            self._lead_with_ending()
+        for number, entry in enumerate(entries):
+            # Everything that failed is listed. Only the details are limited to the first entries.
+            has_details = number < _MOST_ENTRIES or self._detail is Detail.FULL
+            if isinstance(entry, OpenWork) and not has_details:
+                continue
+            write_title = self._page.paragraph if number <= _MOST_ENTRIES else self._page.line
+            write_title(*self._title(entry), style="bad")
+            if has_details:
+                self._details(entry)
+        if self._detail is not Detail.FULL:
+            self._page.more(sum(isinstance(each, OpenWork) for each in entries[_MOST_ENTRIES:]), "more unfinished")
+        if trimmed := summary.trimmed_failures:
+            self._page.paragraph(f"{trimmed:,} x in spans that were removed to fit OTEL_DIAG_MAX_DISK", style="bad")
+
+    def _lead_with(self, cause: Group | OpenWork) -> None:
+        if isinstance(cause, Group):
+            verb = "was interrupted" if cause.kind == "KeyboardInterrupt" else "failed"
+            headline = f"{cause.program} {verb}: {failure_title(cause)}"
+        else:
+            place = open_work_title(cause)
+            headline = f"{cause.program} {'stopped in ' + place if place else 'stopped'}: {open_work_fate(cause)}"
+        self._page.line("", headline, style="bad")
+        self._details(cause)
+
+    def _lead_with_ending(self) -> None:
+        summary = self._summary
+        ending = summary.ending
+        failed_tests = {group.test for group in summary.failures if group.fate == "failed the test"}
+        headline = f"{ending.program} {ending.text}"
+        if failed_tests:
+            headline = f"{counted(len(failed_tests), 'test')} failed"
+        elif failures := _failure_count(summary):
+            headline += f", {'after' if ending.is_bad else 'with'} {counted(failures, 'failure')}"
+        elif not summary.failed:
+            headline += ", with no failures"
+        self._page.line("", headline, style="bad" if summary.failed else "good")
+        if not failed_tests:
+            self._lines.model_line(ending)
+        if ending.is_bad and not (summary.failures or summary.unfinished or summary.trimmed_failures):
+            self._page.line("No Python raised an exception or crashed. The command's own output may say why.", depth=1)
+
+    def _title(self, entry: Group | OpenWork) -> tuple[str, str]:
+        if isinstance(entry, Group):
+            process = f" in {entry.program}" if entry.program != self._summary.ending.program and not entry.test else ""
+            return "", f"{failure_title(entry)}{process}  ({entry.fate})"
+        place = open_work_title(entry) or entry.program
+        label = "Still open:" if entry.state == "open" else "Unfinished:"
+        return label, f"{place}  (process {entry.pid}, {open_work_fate(entry)})"
+
+    def _details(self, entry: Group | OpenWork) -> None:
+        if isinstance(entry, OpenWork):
+            self._lines.open_work(entry)
+            return
+        self._lines.failure(entry)
+        first = self._summary.first_failure
+        if first and (first.span_id, first.message) == (entry.span_id, entry.message):
+            self._lines.origin_of_data(first, _PRODUCERS_IN_SHORT_FORM if self._detail is Detail.SHORT else None)
 
 
-def _relative(path: str) -> str:
-    """A path, relative to the working folder if it lies below that."""
-    return path.removeprefix(os.getcwd() + os.sep)
+def _failure_count(summary: Summary) -> int:
+    return sum(group.count for group in summary.failures) + summary.trimmed_failures
 
 
-def _place_in_model(page: Page, module: str | None, source: str | None) -> None:
-    if module:
-        page.line("in", f"{module} at {_relative(source)}" if source else module, depth=3)
-    elif source:
-        page.line("at", _relative(source), depth=3)
-
-
-def _members(group: Group) -> str:
-    if not group.nodes:
-        return f"in {group.span}"
-    noun = "node" if len(group.nodes) == 1 else "nodes"
-    ids = ", ".join(str(node.id) for node in group.nodes[:_MOST_NODE_IDS])
-    left_out = len(group.nodes) - _MOST_NODE_IDS
-    return f"{noun} {ids} and {left_out:,} more" if left_out > 0 else f"{noun} {ids}"
-
-
-def _failures(page: Page, groups: list[Group], trimmed: int) -> None:
-    if groups or trimmed:
-        page.heading("Failures")
-    for number, group in enumerate(groups):
-        fate = "ended the run" if group.ended_run else "caught"
-        name = " ".join(filter(None, (group.kind, group.op)))
-        page.line(f"{group.count} x", f"{name}  {_members(group)}  ({fate})", style="bad", depth=1)
-        # Everything that failed is listed. Only the details are limited to the first groups.
-        if number < _MOST_ENTRIES:
-            page.line("", first_line(group.message), depth=3)
-            places = [(node.module, node.source) for node in group.nodes] or [(None, group.source)]
-            known_places = [place for place in dict.fromkeys(places) if any(place)]
-            for module, source in known_places[:_MOST_PLACES]:
-                _place_in_model(page, module, source)
-    if trimmed:
-        page.line(f"{trimmed:,} x in spans that were removed to fit OTEL_DIAG_MAX_DISK", style="bad", depth=1)
-
-
-def _warnings(page: Page, groups: list[Group]) -> None:
+def _warnings(page: Page, groups: list[Group], detail: Detail) -> None:
     if groups:
         page.heading("Warnings")
-    for group in groups[:_MOST_ENTRIES]:
-        text = f"{first_line(group.message)}  ({_members(group)})"
+    shown = groups if detail is Detail.FULL else groups[:_MOST_ENTRIES]
+    for group in shown:
+        first, *rest = group.message.split("\n") if detail is Detail.FULL else [one_line(group.message)]
+        place = ", ".join(filter(None, (members(group), group.source and shown_path(group.source))))
+        text = f"{first}  ({place})" if place else first
         if group.level != "warning":
             text = f"{group.level} {group.kind}".rstrip() + f": {text}"
         page.line(f"{group.count} x", text, style="warn", depth=1)
-    page.more(len(groups) - _MOST_ENTRIES, "more kinds")
+        for line in rest:
+            page.line("", line, depth=3)
+    page.more(len(groups) - len(shown), "more kinds")
 
 
-def _first_failure(page: Page, failure: FirstFailure, short: bool) -> None:
-    page.heading("What ended the run" if failure.ended_run else "First failure")
-    if failure.node is None:
-        page.line("", failure.span, depth=1)
-    elif failure.span.startswith(("node ", "node_")):
-        page.line("", failure.node.label, depth=1)
-    else:
-        page.line("", f"{failure.node.label}, in {failure.span}", depth=1)
-    if failure.raised_at:
-        page.line("raised at", _relative(failure.raised_at), depth=2)
-    for argument, paths in failure.paths.items():
-        page.line("argument", f"{argument} is {' and '.join(map(str, paths[:_MOST_PLACES]))}", depth=2)
-    producers = failure.producers[:_PRODUCERS_IN_SHORT_FORM] if short else failure.producers
-    for number, producer in enumerate(producers):
-        label = "after" if number else "fed by"
-        page.line(label, f"{producer.node.label_with_module}, through {producer.input}", depth=2)
-
-
-def _unfinished(page: Page, unfinished: list[OpenWork]) -> None:
-    if unfinished:
-        page.heading("Still open" if all(work.state == "open" for work in unfinished) else "Unfinished")
-    for work in unfinished[:_MOST_ENTRIES]:
-        title = work.node.label if work.node else work.span
-        page.line("", f"{title}  (process {work.pid}, {_fate(work)})", style="bad", depth=1)
-        if work.node:
-            _place_in_model(page, work.node.module, work.node.source)
-        for label, place in (("call", work.call), ("step", work.step)):
-            if place:
-                page.line(label, f"{place.name}  {_relative(place.location or '')}".rstrip(), depth=3)
-    page.more(len(unfinished) - _MOST_ENTRIES)
-
-
-def _fate(work: OpenWork) -> str:
-    if work.state == "open":
-        return f"open for {duration(work.seconds)}"
-    return f"cut short by {work.signal}" if work.signal else "which died or exited here"
-
-
-def _times(page: Page, summary: Summary) -> None:
-    longest = {stage.name for stage in heapq.nlargest(_MOST_ENTRIES, summary.stages, key=lambda stage: stage.seconds)}
-    stages = [stage for stage in summary.stages if stage.name in longest]
-    _time_table(page, "Time by stage", ("time", "count", "stage"), stages)
-    unit = "op" if summary.run.nodes else "span"
-    _time_table(page, f"Slowest {unit}s", ("self time", "count", unit), summary.slowest[:_MOST_SLOWEST])
-
-
-def _time_table(page: Page, title: str, header: tuple[str, ...], totals: list[Total]) -> None:
-    if totals:
-        page.heading(title)
-        page.table(header, [(duration(total.seconds), total.count, total.name) for total in totals])
-
-
-def _notes(page: Page, notes: list[Attributes]) -> None:
+def _notes(page: Page, summary: Summary) -> None:
+    # The first release kept a timeout's stacks only as a note.
+    has_stacks = any(work.threads for work in summary.unfinished)
+    notes: list[Attributes] = [note for note in summary.notes if note["kind"] != "threads" or not has_stacks]
     for kind, title in _NOTE_TITLES.items():
         texts = dict.fromkeys(str(note.get("text", "")) for note in notes if note["kind"] == kind)
         if texts:
             page.heading(title)
         for line in "\n".join(texts).splitlines():
             page.line("", line, depth=1)
+
+
+def _facts(page: Page, summary: Summary, detail: Detail) -> None:
+    run = summary.run
+    counts = {
+        "failure": _failure_count(summary),
+        "warning": sum(group.count for group in summary.warnings),
+        "node": run.nodes,
+        "span": run.spans,
+    }
+    facts = [run.outcome, *(counted(number, noun) for noun, number in counts.items() if number), duration(run.seconds)]
+    if peak := max((process.peak_memory or 0 for process in summary.processes), default=0):
+        facts.append(f"{mebibytes(peak)} at the peak")
+    page.paragraph("Run", f"{run.id}  {one_line(run.command)}", style="dim")
+    page.line("Outcome:", ", ".join(facts), style="dim")
+    if run.versions and detail is not Detail.SHORT:
+        page.line("Versions:", ", ".join(map(" ".join, run.versions.items())), style="dim")
+
+
+def _costs(page: Page, summary: Summary, detail: Detail) -> None:
+    """Where the time and the memory went. After a failure, that helps only if it was for lack of either."""
+    causes = " ".join(each.cause or "" for each in summary.unfinished) + " ".join(
+        each.kind for each in summary.failures
+    )
+    always = detail is Detail.FULL or not summary.failed
+    growth = [each for each in summary.memory_growth if each.bytes >= _BYTES_WORTH_SHOWING]
+    if growth and (always or "memory" in causes.lower()):
+        page.heading("Memory by pass")
+        page.table(("grew by", "pass"), [(mebibytes(each.bytes), each.name) for each in growth[:_MOST_SLOWEST]])
+    if len(summary.processes) > 1 and detail is Detail.FULL:
+        page.heading("Memory by process")
+        rows = [(mebibytes(each.peak_memory or 0), each.pid, each.program) for each in summary.processes]
+        page.table(("peak", "process", "program"), rows)
+    if always or "timed out" in summary.run.outcome:
+        longest = heapq.nlargest(_MOST_ENTRIES, summary.stages, key=lambda stage: stage.seconds)
+        stages = [stage for stage in summary.stages if stage in longest]
+        _time_table(page, "Time by stage", ("time", "count", "stage"), stages, detail)
+        unit = "op" if summary.run.nodes else "span"
+        _time_table(page, f"Slowest {unit}s", ("self time", "count", unit), summary.slowest[:_MOST_SLOWEST], detail)
+
+
+def _time_table(page: Page, title: str, header: tuple[str, ...], totals: list[Total], detail: Detail) -> None:
+    is_worth_showing = len(totals) > 1 and sum(total.seconds for total in totals) >= _SECONDS_WORTH_SHOWING
+    if is_worth_showing or (totals and detail is Detail.FULL):
+        page.heading(title)
+        page.table(header, [(duration(total.seconds), total.count, total.name) for total in totals])

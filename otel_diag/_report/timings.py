@@ -1,4 +1,4 @@
-"""Where a run's time went, added up as its spans are read."""
+"""Where a run's time and memory went, added up as its spans are read."""
 
 from __future__ import annotations
 
@@ -22,6 +22,13 @@ class Total(Struct):
     name: str
     count: int = 0
     seconds: float = 0.0
+
+
+class Growth(Struct):
+    """The most by which one pass of this name made its process grow."""
+
+    name: str
+    bytes: int
 
 
 class _Totals:
@@ -62,6 +69,7 @@ class Timings:
         self._run = run
         self._ops = _Totals()
         self._names = _Totals()
+        self._growth: dict[str, int] = {}
         # The stages are the first level of the tree that has several spans. Only first children lead there, so only
         # their levels are followed. Each is found by the id of its parent, and the roots by None.
         self._levels: dict[bytes | None, _Level] = {}
@@ -69,11 +77,15 @@ class Timings:
 
     def start(self, span: ScannedSpan) -> None:
         parent_id = None if span.is_root else span.parent_id
-        if parent_id == self._next_parent and parent_id not in self._levels:
+        if parent_id == self._next_parent and parent_id not in self._levels and not span.get(schema.ENDING):
             self._levels[parent_id] = _Level(span.is_node)
             self._next_parent = span.start.span
 
     def take(self, span: ScannedSpan) -> None:
+        if span.status and span.get(schema.ENDING):
+            return  # It stands for no work.
+        if span.extra and schema.MEMORY_GROWTH in span.extra:
+            self._take_growth(span)
         seconds = self._run.seconds(span)
         if level := self._levels.get(None if span.is_root else span.parent_id):
             level.span_count += 1
@@ -89,6 +101,16 @@ class Timings:
                 span.parent.children_seconds += seconds
             if not is_command(span):
                 self._names.add(span.name, span, max(seconds - span.children_seconds, 0.0))
+
+    def _take_growth(self, span: ScannedSpan) -> None:
+        growth = span.get(schema.MEMORY_GROWTH)
+        has_room = span.name in self._growth or len(self._growth) < _MOST_NAMES
+        if type(growth) is int and growth and has_room and span.get(schema.KIND) == schema.KIND_PASS:
+            self._growth[span.name] = max(growth, self._growth.get(span.name, 0))
+
+    def largest_growth(self) -> list[Growth]:
+        largest = heapq.nlargest(_MOST_SLOWEST, self._growth, key=self._growth.__getitem__)
+        return [Growth(name, self._growth[name]) for name in largest]
 
     def stages(self) -> list[Total]:
         """The first level of the tree at which the work divides."""

@@ -8,6 +8,7 @@ from .. import _schema as schema
 from .._journal import records
 from .._journal.spans import EventData, SpanData
 from .._values import Attributes
+from .._values.headline import one_line
 from .page import Style
 from .span_facts import Node, is_node
 from .wording import duration, first_line
@@ -77,7 +78,7 @@ def _event_text(event: EventData) -> str:
     if event.name == schema.DIAGNOSTIC_EVENT:
         return f"{own.get(schema.LEVEL)} {own.get(schema.RULE_NAME)}: {first_line(own.get(schema.MESSAGE))}"
     if event.name == schema.EXCEPTION_EVENT:
-        return f"raised {own.get(schema.EXCEPTION_TYPE)}: {first_line(own.get(schema.EXCEPTION_MESSAGE))}"
+        return f"raised {own.get(schema.EXCEPTION_TYPE)}: {one_line(str(own.get(schema.EXCEPTION_MESSAGE)))}"
     return event.name
 
 

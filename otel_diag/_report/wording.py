@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
 import time
+
+from .._journal.deaths import NativeFrame
+from .._values.places import short_path
 
 # Control characters, line and direction marks, and lone surrogates.
 _ACTIVE_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -36,3 +40,17 @@ def timestamp(nanoseconds: int) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def mebibytes(size: int) -> str:
+    return f"{size / 2**20:,.0f} MiB"
+
+
+def shown_path(path: str) -> str:
+    """A path from its package on, or from the working folder on, where it lies in either."""
+    return short_path(path).removeprefix(os.getcwd() + os.sep)
+
+
+def native_text(frame: NativeFrame) -> str:
+    place = ", ".join(os.path.basename(each) for each in (frame.library, frame.location) if each)
+    return f"{frame.function} ({place})" + (f", {frame.repeats:,} times" if frame.repeats > 1 else "")

@@ -9,6 +9,11 @@ import os
 
 FOLDER_VARIABLE = "_OTEL_DIAG_REPORTS"
 DUMP_SIGNAL_VARIABLE = "_OTEL_DIAG_DUMP_SIGNAL"
+WATCHER_VARIABLE = "_OTEL_DIAG_WATCHER"  # The address of the watcher's socket.
+PTRACER_VARIABLE = "_OTEL_DIAG_PTRACER"  # The id of `run`, if the processes must allow it to read their native stacks.
+
+# Each message to the watcher begins with this.
+MESSAGE_MARK = b"\0"
 
 # The kinds of report.
 THREADS = "threads"  # The stacks of a process's threads.

@@ -8,14 +8,10 @@ import socket
 import time
 from collections.abc import Callable, Mapping
 
-# This makes each Python below us write its threads' stacks. It is ignored by default, so it harms no other process.
-DUMP_SIGNAL = signal.SIGURG
 _PASSED_ON = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2}
 _WAITED_FOR = _PASSED_ON | {signal.SIGCHLD, signal.SIGALRM}
 # A terminal sends these to the whole group, so the command may have got them already.
 _FROM_TERMINAL = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP)
-_SECONDS_FOR_DUMPS = 0.3
-_SECONDS_BEFORE_SIGKILL = 3.0
 
 
 class Child:
@@ -23,8 +19,7 @@ class Child:
 
     def __init__(self) -> None:
         self.pid = 0
-        self.ended_at = 0
-        self.killed: dict[int, signal.Signals] = {}  # The processes that a timeout ended, with the last signal sent.
+        self.started_at = self.ended_at = 0
         self._original_mask = signal.pthread_sigmask(signal.SIG_BLOCK, _WAITED_FOR)
         self._group_probe = _GroupProbe()
         signal.signal(signal.SIGCHLD, lambda *_: None)  # macOS discards a blocked signal that has no handler.
@@ -32,11 +27,12 @@ class Child:
     def start(self, command: list[str], environment: Mapping[str, str]) -> None:
         # Python ignores these two, and the command would inherit that.
         ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
+        self.started_at = time.time_ns()
         self.pid = os.posix_spawnp(
             command[0], command, environment, setsigmask=self._original_mask, setsigdef=ignored_by_python
         )
 
-    def wait(self, timeout: float | None, before_kill: Callable[[], None]) -> int:
+    def wait(self, timeout: float | None, on_timeout: Callable[[], None]) -> int:
         """Waits for the command to end. Returns its exit code, or minus the signal that killed it."""
         if timeout:
             signal.setitimer(signal.ITIMER_REAL, min(timeout, 10**8))
@@ -47,7 +43,7 @@ class Child:
                 return os.waitstatus_to_exitcode(status)
             number = signal.sigwait(_WAITED_FOR)
             if number == signal.SIGALRM and timeout:
-                self._kill_family(before_kill)
+                on_timeout()
             elif number != signal.SIGCHLD and not (number in _FROM_TERMINAL and self._group_probe.also_got(number)):
                 os.kill(self.pid, number)
 
@@ -57,32 +53,6 @@ class Child:
         for pending in signal.sigpending() & _WAITED_FOR:
             signal.sigwait({pending})
         signal.pthread_sigmask(signal.SIG_SETMASK, self._original_mask)
-
-    def _kill_family(self, before_kill: Callable[[], None]) -> None:
-        from .._processes import family_of, is_alive
-
-        births = family_of(self.pid)
-
-        def living() -> list[int]:
-            return [pid for pid, birth in births.items() if is_alive(pid, birth)]
-
-        def send(number: signal.Signals) -> dict[int, signal.Signals]:
-            receivers = living()
-            for pid in receivers:
-                try:
-                    os.kill(pid, number)
-                except OSError:
-                    continue  # It has just ended, or has become another user's.
-            return dict.fromkeys(receivers, number)
-
-        send(DUMP_SIGNAL)
-        time.sleep(_SECONDS_FOR_DUMPS)
-        before_kill()
-        self.killed = send(signal.SIGTERM)
-        deadline = time.monotonic() + _SECONDS_BEFORE_SIGKILL
-        while time.monotonic() < deadline and living():
-            time.sleep(0.02)
-        self.killed |= send(signal.SIGKILL)
 
 
 class _GroupProbe:

@@ -13,14 +13,15 @@ from .._version import __version__
 PACKAGE = Path(__file__).resolve().parents[1]
 
 
-def thread_dumps(folder: str) -> list[str]:
-    """The stacks of each process's threads, without our own frames."""
-    dumps = []
-    for pid, dump in handover.reports(folder, handover.THREADS).items():
-        lines = [line for line in dump.splitlines() if line and f'"{PACKAGE}{os.sep}' not in line]
-        if lines:
-            dumps.append("\n".join([f"Process {pid}", *lines]))
-    return dumps
+def thread_dumps(folder: str) -> dict[int, str]:
+    """What each Python has written in answer to the dump's signal. Every Python has an entry from its start."""
+    return {int(pid): dump for pid, dump in handover.reports(folder, handover.THREADS).items()}
+
+
+def threads_note(pid: int, dump: str) -> str:
+    """A process's dump without our own frames."""
+    lines = [line for line in dump.splitlines() if line and f'"{PACKAGE}{os.sep}' not in line]
+    return "\n".join([f"Process {pid}", *lines])
 
 
 def untraced_pythons(folder: str) -> list[str]:

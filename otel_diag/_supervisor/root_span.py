@@ -3,24 +3,32 @@
 from __future__ import annotations
 
 import os
-import re
 import shlex
-import signal
-import time
 from typing import TYPE_CHECKING, Any
 
 from .. import _schema as schema
-from .._journal.folders import Death, streams_of
+from .._journal.folders import streams_of
 from .._journal.reader import tally
-from .._report.listing import count_failures
+from .._record.explanation import Known, place_attributes
+from .._report.catalog import Choice
+from .._report.ending import root_summary
+from .._report.scan import Scan, scan_run
+from .._report.span_facts import is_command
 from .._settings import handover
 from .._settings.inherited import VARIABLE, Inherited, TraceParent
 from .._settings.table import Settings
 from .._tracing.api import open_block
 from .._tracing.state import tracing
 from .._values import Attributes
-from .child import DUMP_SIGNAL, Child
+from .._values.places import add_tool_folder, blame
+from .._values.program_name import program_name
+from .._values.text import label
+from . import native_stacks
+from .autopsy import Autopsy, signal_name
 from .child_reports import PACKAGE
+from .death_records import DeathRecorder
+from .timeout import DUMP_SIGNAL
+from .watcher import WatchedProcess
 
 if TYPE_CHECKING:
     from .._record.span import Span
@@ -28,25 +36,6 @@ if TYPE_CHECKING:
 
 # `run` itself records nothing but the root, whatever the settings ask of the processes below it.
 _OWN_SETTINGS = {"propagate": "false", "integrations": "none", "instrument": "[]", "formatter": lambda value: None}
-
-
-def program_name(command: list[str]) -> str:
-    """The name of a command's program. For Python, it is that of the script or module."""
-    program = os.path.basename(command[0])
-    if not re.fullmatch(r"(python|pypy)[\d.]*t?", program):
-        return program
-    words = iter(command[1:])
-    for word in words:
-        if not word.startswith("-"):
-            return os.path.basename(word.rstrip(os.sep))
-        # These four options take a value, either attached or as the next word.
-        option = re.fullmatch(r"-[a-zA-Z]*?([cmWX])(.*)", word, re.DOTALL)
-        value = (option[2] or next(words, "")) if option else ""
-        if word == "-" or (option and option[1] == "c"):
-            break
-        if option and option[1] == "m" and value:
-            return value
-    return program
 
 
 class RootSpan:
@@ -75,7 +64,7 @@ class RootSpan:
         span = open_block(f"run {program_name(redacted)}", schema.KIND_CALL, {schema.COMMAND: shlex.join(redacted)})
         return cls(span, config, flags) if span else None
 
-    def child_environment(self, report_folder: str, *, may_time_out: bool) -> dict[str, str]:
+    def child_environment(self, report_folder: str, watcher_address: str) -> dict[str, str]:
         """Our environment, with what makes each Python below us trace into this run."""
         inherited = Inherited(
             self.run,
@@ -90,53 +79,91 @@ class RootSpan:
             "TRACEPARENT": TraceParent(self.span.trace_id, self.span.span_id, self.span.is_sampled).text(),
             "PYTHONPATH": os.pathsep.join(filter(None, (str(PACKAGE / "_bootstrap"), os.environ.get("PYTHONPATH")))),
             handover.FOLDER_VARIABLE: report_folder,
+            handover.DUMP_SIGNAL_VARIABLE: str(DUMP_SIGNAL.value),
+            handover.WATCHER_VARIABLE: watcher_address,
         }
-        if may_time_out:
-            added[handover.DUMP_SIGNAL_VARIABLE] = str(DUMP_SIGNAL.value)
+        if native_stacks.needs_permission():
+            added[handover.PTRACER_VARIABLE] = str(os.getpid())
         return os.environ | added
 
-    def close(self, child: Child, status: int, timeout: float | None) -> None:
-        """Records how the command ended, and delivers the run. `timeout` is given only if it ended the command."""
-        death = Death(_signal_name(-status)) if status < 0 else Death(code=status)
-        death.time = child.ended_at
-        killed = {pid: Death(number.name, time=child.ended_at) for pid, number in child.killed.items()}
-        self._save_deaths(killed | {child.pid: death})
-
-        exit_note: Attributes
-        if death.signal:
-            self.span.set({schema.EXIT_SIGNAL: death.signal})
-            exit_note = {"signal": death.signal}
-        else:
-            self.span.set({schema.EXIT_CODE: status})
-            exit_note = {"code": status}
-        if timeout:
-            self.span.set_failed("timeout", f"timed out after {timeout:g} s")
-            exit_note["timeout"] = f"{timeout:g}"
-        elif death.signal:
-            self.span.set_failed(death.signal, f"killed by {death.signal}")
-        elif status:
-            self.span.set_failed("exit", f"exit code {status}")
+    def close(self, autopsy: Autopsy) -> Scan | None:
+        """Records how the command ended, and delivers the run. Returns its scan, unless it is plainly healthy."""
         try:
-            tallies = list(map(tally, streams_of(self.run)))
-            self.span.set({schema.ERROR_COUNT: count_failures(self.run, tallies)})
+            self._record_pythons(list(autopsy.pythons.values()))
+            self._record_exit(autopsy)
+            deaths = DeathRecorder(self.run, self.span, self.config)
+            for verdict in autopsy.verdicts():
+                deaths.record(verdict)
+            return self._record_failures(ended_badly=bool(autopsy.status or autopsy.timeout))
         finally:
             # The run is closed and sent even if its journal cannot be read.
             self.span.finish()
-            tracing.add_journal_note("exit", exit_note)
             tracing.finish()
 
-    def _save_deaths(self, deaths: dict[int, Death]) -> None:
-        """Stores beside each process's stream how that process ended."""
-        for stream in streams_of(self.run):
-            if stream.pid in deaths:
-                deadline = time.monotonic() + 1  # A killed process lets go of its lock a moment later.
-                while stream.is_alive() and time.monotonic() < deadline:
-                    time.sleep(0.01)
-                try:
-                    stream.save_death(deaths[stream.pid])
-                except OSError:
-                    continue  # Its spans are marked unfinished all the same.
+    def _record_pythons(self, pythons: list[WatchedProcess]) -> None:
+        """Records the memory and the versions of every Python, including those that wrote no journal."""
+        if not pythons:
+            return
+        versions: dict[str, dict[str, None]] = {}
+        for name, version, folder in (each for python in pythons for each in python.imports):
+            versions.setdefault(name, {})[version] = None
+            if folder:
+                add_tool_folder(folder)
+        joined: Attributes = {name: ", ".join(sorted(each)) for name, each in versions.items()}
+        tracing.add_journal_note("versions", joined)
+        self.span.set({schema.VERSION_PREFIX + name: version for name, version in joined.items()})
+        self.span.set({schema.MEMORY_PEAK: max(python.peak_memory for python in pythons)})
+        columns: Attributes = {
+            "pid": [python.pid for python in pythons],
+            "program": [label(program_name(python.command), 200) for python in pythons],
+            "started": [python.started for python in pythons],
+            "peak": [python.peak_memory for python in pythons],
+        }
+        tracing.add_journal_note("pythons", columns)
 
+    def _record_exit(self, autopsy: Autopsy) -> None:
+        status = autopsy.status
+        note: Attributes = {"pid": autopsy.child.pid}
+        if status < 0:
+            name = note["signal"] = signal_name(-status)
+            self.span.set({schema.EXIT_SIGNAL: name})
+        else:
+            note["code"] = status
+            self.span.set({schema.EXIT_CODE: status})
+        if autopsy.is_out_of_memory:
+            note["out_of_memory"] = True
+            self.span.set({schema.OUT_OF_MEMORY: True})
 
-def _signal_name(number: int) -> str:
-    return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
+        if autopsy.timeout:
+            note["timeout"] = f"{autopsy.timeout.seconds:g}"
+            self.span.set_failed("timeout", f"timed out after {note['timeout']} s")
+        elif status < 0:
+            self.span.set_failed(name, f"killed by {name}")
+        elif status:
+            self.span.set_failed("exit", f"exit code {status}")
+            note |= self._place_of_exit(autopsy)
+        tracing.add_journal_note("exit", note)
+
+    def _place_of_exit(self, autopsy: Autopsy) -> Attributes:
+        """What is known of how a command that is itself a Python came to exit."""
+        python = autopsy.pythons.get(autopsy.child.pid)
+        if python is None:
+            return {}
+        frames = python.exited_at
+        return {"abrupt": not python.exiting} | place_attributes(
+            self.span.recorder.capture, frames, blame(frames), Known()
+        )
+
+    def _record_failures(self, *, ended_badly: bool) -> Scan | None:
+        # A healthy run is known by its totals, so it is not read through.
+        children = [stream for stream in streams_of(self.run) if stream.pid != os.getpid()]
+        tallies = {stream: tally(stream) for stream in children}
+        is_doubtful = (each.failures or not each.sealed or stream.death().cause for stream, each in tallies.items())
+        if not ended_badly and not any(is_doubtful):
+            return None
+        scan = scan_run(Choice(self.run))
+        scan.open_work = [work for work in scan.open_work if not is_command(work.span)]  # Ours is about to end.
+        self.span.set({schema.ERROR_COUNT: scan.failure_count})
+        if scan.has_failed:
+            self.span.set({schema.ERROR_SUMMARY: root_summary(scan)})
+        return scan

@@ -8,19 +8,25 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from .._report.scan import Scan
 from .._settings.table import Settings
 from .._tracing.state import tracing
 from .._values.printing import printed
 from .._values.text import STACK_TRACE_BYTES, label
 from . import child_reports
+from .autopsy import Autopsy
 from .child import Child
 from .root_span import RootSpan
+from .timeout import Timeout
+from .watcher import Watcher
 
 # These are the exit codes of `timeout` and of shells.
 _TIMED_OUT = 124
 _NOT_EXECUTABLE = 126
 _NOT_FOUND = 127
 _KILLED_BY_SIGNAL = 128
+# The watcher's socket lies in the report folder, and its whole path must fit into 104 bytes.
+_LONGEST_TEMPORARY_PATH = 70
 
 
 @dataclass
@@ -29,8 +35,8 @@ class Supervision:
 
     exit_code: int = 0  # The one that `run` is to exit with.
     root: RootSpan | None = None  # None if there is no run to report on.
+    scan: Scan | None = None  # None if the run is plainly healthy.
     has_untraced_python: bool = False
-    has_thread_dumps: bool = False
 
 
 def supervise(
@@ -39,18 +45,16 @@ def supervise(
     """Runs `command` with the settings given as `flags`, and waits until it has ended and its spans are sent."""
     result = Supervision()
     child = Child()
-    root = RootSpan.open(command, flags)
-    if root is None:
-        inform_user("tracing is off (OTEL_SDK_DISABLED or OTEL_DIAG_ENABLED), so nothing is recorded")
-
-    with tempfile.TemporaryDirectory(prefix="otel-diag-") as report_folder:
-
-        def keep_thread_dumps() -> None:
-            for dump in child_reports.thread_dumps(report_folder):
-                tracing.add_journal_note("threads", {"text": label(dump, STACK_TRACE_BYTES)})
-                result.has_thread_dumps = True
-
-        environment = root.child_environment(report_folder, may_time_out=bool(timeout)) if root else os.environ
+    has_short_path = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY_PATH
+    with tempfile.TemporaryDirectory(prefix="otel-diag-", dir=None if has_short_path else "/tmp") as report_folder:
+        watcher = Watcher(report_folder)
+        root = RootSpan.open(command, flags)
+        if root is None:
+            inform_user("tracing is off (OTEL_SDK_DISABLED or OTEL_DIAG_ENABLED), so nothing is recorded")
+        else:
+            tracing.add_journal_note("supervisor", {"reports": label(report_folder, 4096)})
+        limit = Timeout(timeout or 0, report_folder)
+        environment = root.child_environment(report_folder, watcher.address) if root else os.environ
         try:
             child.start(command, environment)
         except FileNotFoundError:
@@ -60,26 +64,37 @@ def supervise(
             status = _NOT_EXECUTABLE
             inform_user(f"cannot run {command[0]}: {error.strerror}")
         else:
-            status = child.wait(timeout, before_kill=keep_thread_dumps)
+            status = child.wait(timeout, lambda: limit.end_family(child.pid))
         child.restore_signals()
-        result.exit_code = _exit_code(status, timed_out=bool(child.killed))
+        result.exit_code = _exit_code(status, timed_out=bool(limit.killed))
         if root is None:
             return result
 
         # Whatever goes wrong from here on, the command's exit code must stand.
         try:
+            autopsy = Autopsy(child, status, watcher.report(), limit if limit.killed else None)
+            _note_threads(limit, autopsy)
             for message in child_reports.untraced_pythons(report_folder):
                 tracing.add_journal_note("untraced", {"text": label(message, 4096)})
                 inform_user(message)
                 result.has_untraced_python = True
             for message in child_reports.unmatched_patterns(report_folder, Settings(flags).instrument):
                 inform_user(message)
-            root.close(child, status, timeout if child.killed else None)
+            result.scan = root.close(autopsy)
         except Exception as error:
             inform_user(cannot_report(error))
         else:
             result.root = root if child.pid else None
     return result
+
+
+def _note_threads(timeout: Timeout, autopsy: Autopsy) -> None:
+    """Keeps each process's dump as text, for the `notes` of the summary's JSON."""
+    for pid in timeout.killed:
+        python = autopsy.pythons.get(pid)
+        if dump := (python and python.dump) or timeout.dumps.get(pid):
+            text = label(child_reports.threads_note(pid, dump), STACK_TRACE_BYTES)
+            tracing.add_journal_note("threads", {"text": text}, timeout.time)
 
 
 def cannot_report(error: Exception) -> str:

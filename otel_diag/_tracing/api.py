@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from .. import _lifecycle
 from .. import _schema as schema
 from .._guard import log_internal_error, recording_suppressed
+from .._memory import memory_of
 from .._record.callsite import Callsite
 from .._record.context import get_current_span
 from .._values.text import label
@@ -21,6 +22,10 @@ if TYPE_CHECKING:
 
 # All `with` blocks of one kind share a callsite, and each span brings its own name.
 _BLOCK_SITES = {kind: Callsite(kind, {schema.KIND: kind}) for kind in schema.KINDS}
+
+# Measuring memory costs several times as much as a span, so it is left out for nodes and calls.
+_KINDS_WITH_MEMORY = (schema.KIND_PASS, schema.KIND_COMPILE)
+_LEAST_GROWTH = 1 << 20  # Less than this is the noise of the allocator.
 
 # These are bound once, because they are read at every traced call.
 _is_suppressed = recording_suppressed.get
@@ -124,7 +129,10 @@ def open_block(
             span = recorder.start(current, _BLOCK_SITES[kind], [], attributes, span_name)
         else:
             span = recorder.start_node(current, _BLOCK_SITES[schema.KIND_NODE], node, span_name, attributes)
+        span.note_model_line(attributes)
         span.context_path = path
+        if kind in _KINDS_WITH_MEMORY:
+            span.memory_at_start = memory_of()
         span.is_conversion = is_conversion
         return span
     except Exception:
@@ -136,10 +144,18 @@ def close_block(span: Span | None, error: BaseException | None) -> None:
     """Ends the span of a `with` block. `error` is the exception that is leaving the block, if one is."""
     if span is None:
         return
-    if error is None:
-        span.finish()
-    else:
-        span.raised(error)
+    try:
+        if span.memory_at_start and span.is_open and (memory := memory_of()):
+            growth = memory.growth_since(span.memory_at_start)
+            if growth >= _LEAST_GROWTH:
+                span.set({schema.MEMORY_GROWTH: growth})
+    except Exception:
+        log_internal_error("measuring memory")
+    finally:
+        if error is None:
+            span.finish()
+        else:
+            span.raised(error)
 
 
 def ensure_process_span(name: str) -> None:

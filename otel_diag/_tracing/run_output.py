@@ -96,9 +96,9 @@ class RunOutput:
             self._wake_shippers()
             return writer
 
-    def write_note(self, kind: str, details: Attributes) -> None:
+    def write_note(self, kind: str, details: Attributes, moment: int | None = None) -> None:
         if self.writers:
-            self.writers[-1].write((records.NOTE, time.time_ns(), kind, details))
+            self.writers[-1].write((records.NOTE, moment or time.time_ns(), kind, details))
 
     def flush(self, deadline: float) -> bool:
         """True if all that has ended is delivered by the deadline, and nothing was given up since the last flush."""

@@ -21,6 +21,7 @@ from .._record.context import get_current_span, set_current_span, suspended_span
 if TYPE_CHECKING:
     from .._journal.writer import Journal
     from .._record.recorder import Recorder
+    from .._record.span import Span
     from .._settings.destination import Destination
     from .._settings.inherited import Inherited
     from .._values import Attributes
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
 
 # `multiprocessing` runs its finalisers from the highest priority down, and ours must come after all of its own.
 _LAST_FINALISER = -1000
+# A list of runs needs these notes, and reads only the last segment of each stream.
+_LISTED_NOTES = ("uncaught", "exit", "tests")
 
 
 class _Recorders:
@@ -37,6 +40,24 @@ class _Recorders:
     standalone: Recorder | None = None
     hosted: Recorder | None = None
     provider: Any = None  # The application's TracerProvider for which `hosted` was made.
+
+
+class _Scope:
+    """A span that is the parent of all root spans for a while, as that of a test or of a notebook's cell.
+
+    It is never current. So the spans below it are roots in every other way, and see no difference.
+    """
+
+    def __init__(self, span: Span, config: Config) -> None:
+        self.span = span
+        self.has_spans = False
+        self._config = config
+
+    def takes_roots_of(self, config: Config) -> bool:
+        """False if those spans go somewhere else, where their parent would be missing."""
+        own = self._config
+        same_place = config.settings.folder == own.settings.folder and config.destinations == own.destinations
+        return same_place and not config.is_capturing
 
 
 class Tracing:
@@ -54,9 +75,11 @@ class Tracing:
         self._inherited: Inherited | None = None
         self._test_journal: Journal | None = None
         self._listeners: list[Callable[[Config], None]] = []
+        self._exit_listeners: list[Callable[[], None]] = []
 
         self._recorders = _Recorders()
         self._cannot_record = False
+        self._scopes: list[_Scope] = []
 
         self._outputs: dict[str, RunOutput] = {}
         self._notes: list[tuple[str, Attributes]] = []
@@ -73,6 +96,16 @@ class Tracing:
         """Takes on the run and the settings of a parent process, as a pool's worker does for a task."""
         self._inherited = inherited
         self.configure(None)
+
+    def turn_on(self, is_on: bool = True) -> None:
+        """Turns tracing and the integrations on as `run` would, in a way that a later `configure()` does not undo."""
+        from .._settings.inherited import read_inherited
+        from .._settings.table import Settings
+
+        inherited = read_inherited()
+        integrations = {"integrations": "auto"} if Settings(inherited.given).integrations is None else {}
+        self._inherited = inherited._replace(asked=True, given=inherited.given | integrations) if is_on else None
+        self._load(again=True)
 
     def reread_environment(self) -> None:
         """For a spawned worker, whose parent has just put its own run and settings into the environment."""
@@ -98,6 +131,10 @@ class Tracing:
     def on_configure(self, listener: Callable[[Config], None]) -> None:
         """Has `listener` called whenever the settings are read or the mode changes."""
         self._listeners.append(listener)
+
+    def on_exit(self, listener: Callable[[], None]) -> None:
+        """Has `listener` called at exit, once the last spans have ended and before the journals are closed."""
+        self._exit_listeners.append(listener)
 
     def ensure_config(self) -> Config:
         """The configuration, for which the environment is read if that has not happened yet."""
@@ -154,6 +191,42 @@ class Tracing:
             recorders.standalone = self._new_recorder(config, None)
         return recorders.standalone
 
+    def journal_recorder(self) -> Recorder | None:
+        """The recorder that writes straight to the journal, even if the mode is hosted."""
+        recorders = self._recorders
+        if recorders.standalone is None and self.config is not None and not self._cannot_record:
+            recorders.standalone = self._new_recorder(self.config, None)
+        return recorders.standalone
+
+    @property
+    def keeps_endings(self) -> bool:
+        """Whether an exception that has left no span is recorded too."""
+        config = self.config
+        if config is None or config.is_disabled or config.is_capturing:
+            return False
+        return config.is_supervised or (config.mode == "standalone" and self.has_journal)
+
+    @property
+    def has_journal(self) -> bool:
+        return any(output.writers for output in self.outputs)
+
+    def enter_scope(self, span: Span, config: Config) -> None:
+        self._scopes.append(_Scope(span, config))
+
+    def leave_scope(self, span: Span) -> None:
+        self._scopes = [scope for scope in self._scopes if scope.span is not span]
+
+    def has_spans_in(self, span: Span) -> bool:
+        return any(scope.has_spans for scope in self._scopes if scope.span is span)
+
+    def scope_span(self) -> Span | None:
+        """The parent for a root span or a child process that starts now, if a scope is open."""
+        for scope in self._scopes[-1:]:
+            if self.config is not None and scope.takes_roots_of(self.config):
+                scope.has_spans = True
+                return scope.span
+        return None
+
     def _new_recorder(self, config: Config, provider: Any) -> Recorder | None:
         # A hosted span is the application's to send, so its journal has no destination.
         destinations = config.destinations if provider is None else []
@@ -169,21 +242,29 @@ class Tracing:
                 self.has_recorded = True
                 self.is_off = False
                 parent = None if config.is_capturing else parent_from_environment(config.inherited.node_id)
+
+                def parent_of_roots() -> Span | None:
+                    return self.scope_span() or parent
+
                 if provider is None:
                     return Recorder(
-                        config.settings, parent, open_journal, self.finish, samples_everything=config.is_capturing
+                        config.settings,
+                        parent_of_roots,
+                        open_journal,
+                        self.finish,
+                        samples_everything=config.is_capturing,
                     )
                 from .._record.hosted import HostedRecorder
 
                 return HostedRecorder(
                     config.settings,
-                    parent,
+                    parent_of_roots,
                     open_journal,
                     self.finish,
                     provider=provider,
                     keeps_journal=config.was_asked_for,
                     # A parent that otel_diag recorded, such as the root of `run`, is not in the application's backend.
-                    host_knows_parent=config.inherited.run is None,
+                    parent_in_host=parent if config.inherited.run is None else None,
                 )
         except Exception:
             log_internal_error("starting to trace")
@@ -197,12 +278,12 @@ class Tracing:
                 self._exit_with_worker()
             return output.writer_for(config.settings, destinations, self._notes)
 
-    def add_journal_note(self, kind: str, details: Attributes) -> None:
+    def add_journal_note(self, kind: str, details: Attributes, moment: int | None = None) -> None:
         """Stores a fact about this process beside its spans, now or whenever it comes to have any."""
         if (kind, details) not in self._notes:
             self._notes.append((kind, details))
             for output in self.outputs:
-                output.write_note(kind, details)
+                output.write_note(kind, details, moment)
 
     # Runs
 
@@ -262,7 +343,7 @@ class Tracing:
                 outputs = self.outputs
                 if not outputs:
                     return
-                self._note_uncaught_exception()
+                self._write_last_notes()
                 for output in outputs:
                     output.close_writers()
                 closed_at = time.monotonic()
@@ -282,14 +363,17 @@ class Tracing:
             if os.path.isdir(output.run):
                 output.ship_to(config.destinations, config.settings)
 
-    def _note_uncaught_exception(self) -> None:
-        error = _lifecycle.uncaught_exception()
-        recording_outputs = [output for output in self.outputs if output.writers]
-        if error is not None and recording_outputs:
-            from .._record.failures import describe_uncaught
+    def _write_last_notes(self) -> None:
+        from .._memory import memory_of
 
-            for output in recording_outputs:
-                output.write_note("uncaught", describe_uncaught(error))
+        memory = memory_of()
+        for output in self.outputs:
+            if memory:
+                output.write_note("memory", {"pid": os.getpid(), "peak": memory.peak})
+            # They are repeated without their attributes, which may be long.
+            for kind, details in self._notes:
+                if kind in _LISTED_NOTES:
+                    output.write_note(kind, {key: value for key, value in details.items() if "." not in key})
 
     def exit(self) -> None:
         """Ends what is still open and delivers it, as the process ends."""
@@ -297,7 +381,11 @@ class Tracing:
         while suspended_spans:
             suspended_spans.pop().finish_suspended()
         _lifecycle.run_exit_callbacks()
+        for listener in self._exit_listeners:
+            listener()
         self.finish()
+        if self.has_recorded:
+            _lifecycle.keep_interrupt_fatal()
 
     def _exit_after_workers(self) -> None:
         """Our atexit handler. If that of `multiprocessing` has yet to end the workers, we wait for it to do so."""

@@ -69,6 +69,11 @@ class Capture:
         """The same as `text`, but it keeps the end."""
         return clip(self.redactor.scrub(clean(text[-limit - SCRUB_MARGIN :])), limit, keep_end=True)
 
+    def both_ends(self, text: str, limit: int) -> str:
+        """The same as `text`, but what does not fit is taken from the middle."""
+        head = self.text(text, limit)
+        return self.text(text, limit // 2) + self.tail(text, limit // 2) if head.endswith("…") else head
+
     def message(self, message: object) -> str:
         return self.text(printed(message))
 

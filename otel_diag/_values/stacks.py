@@ -1,37 +1,59 @@
-"""Stack traces for exception events. They are bounded, leave out our own frames, and run no code of the exception's."""
+"""Reads an exception's stack and causes. All is bounded, leaves out our own frames, and runs none of its code."""
 
 from __future__ import annotations
 
-import linecache
 import os
 import sys
-from collections.abc import Callable, Iterator
-from types import CodeType, FrameType, TracebackType
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import groupby, islice
+from types import FrameType, TracebackType
 from typing import NamedTuple
 
+from .places import Frame, frames_in, shown_file, text_of
 from .printing import printed
-from .static import IdentityCache, full_name, name_of
+from .static import derives_from, full_name, instance_dict, name_of
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
-_MOST_CALLERS = 24
-_MOST_TRACEBACK_FRAMES = 100
-_MOST_CAUSES = 5
+_MOST_CALLERS = 100
+# A longer stack is printed with only this many of its outermost and of its innermost frames.
+_OUTER_FRAMES = 24
+_INNER_FRAMES = 100
+_MOST_REPEATS = 3
+_MOST_CAUSES = 12
 # The last line of a stack trace names the exception, and is cut to this many characters.
 LONGEST_LAST_LINE = 4096
 _EXCEPTION_DESCRIPTORS = dict(vars(BaseException))
 
-# A function's code, and a line in it.
-_Place = tuple[CodeType, int]
+# These say how a cause is related to the exception that was raised after it.
+CAUSED_BY = "caused by"
+WHILE_HANDLING = "while handling"
+GROUP_MEMBER = "including"
+_CONNECTIONS = {CAUSED_BY: "That caused:", WHILE_HANDLING: "While handling that:", GROUP_MEMBER: "That is part of:"}
 
-# The failures of one conversion share most of their callers, so each frame's text is kept by code and line.
-_frame_texts: Callable[[CodeType], dict[int, str]] = IdentityCache(lambda code: {}).get
+
+class Cause(NamedTuple):
+    """An exception that led to another, or that is a member of a group."""
+
+    relation: str
+    error: BaseException
+    frames: list[Frame]
+
+    @property
+    def is_from_worker(self) -> bool:
+        return _is_remote_traceback(self.error)
+
+    @property
+    def description(self) -> str:
+        return f"{full_name(type(self.error))}: {message_of(self.error)}"
 
 
 class StackTrace(NamedTuple):
-    """A stack trace as text for people, with the fact that reports need from it as data."""
+    """A stack trace as text for people, with the facts that reports need from it as data."""
 
     text: str
-    raised_at: str | None  # The `file:line` of the innermost frame.
+    frames: list[Frame]  # The outermost comes first.
+    causes: list[Cause]  # The nearest comes first.
 
 
 def link_of(error: BaseException, name: str) -> object:
@@ -47,70 +69,106 @@ def is_ours(filename: str) -> bool:
     return filename.startswith(_PACKAGE)
 
 
-def came_from_worker(error: BaseException) -> bool:
-    """Whether a process pool raised this as the copy of an exception in its worker."""
-    # `multiprocessing`, `concurrent.futures` and loky each attach the worker's traceback as a cause of such a class.
-    return any(name_of(type(cause)).endswith("RemoteTraceback") for cause, _ in _causes(error))
+def message_of(error: BaseException) -> str:
+    """What a traceback prints behind an exception's type, which includes the notes that were added to it."""
+    notes = instance_dict(error).get("__notes__")
+    return "\n".join(map(printed, [error, *notes[:_MOST_CAUSES]])) if type(notes) is list else printed(error)
 
 
-def stack_trace(error: BaseException | None, last_line: str) -> StackTrace:
-    """The stack with callers first, as Python prints it. Without a traceback to go by, it is the present stack."""
-    traceback = traceback_of(error) if error is not None else None
-    callers = _callers(traceback.tb_frame.f_back if traceback else sys._getframe(1))
-    places = callers + _traceback_places(traceback)
-    text = _format(places, last_line)
-    for cause, connection in _causes(error):
-        cause_text = _format(_traceback_places(traceback_of(cause)), f"{full_name(type(cause))}: {printed(cause)}")
-        text = f"{cause_text}\n\n{connection}\n\n{text}"
-    if not places:
-        return StackTrace(text, None)
-    code, line = places[-1]
-    return StackTrace(text, f"{code.co_filename}:{line}")
+def stack_trace(error: BaseException | None, last_line: str, frames: list[Frame] | None = None) -> StackTrace:
+    """The stack with callers first, as Python prints it. Without `frames` or a traceback, it is the present stack."""
+    if frames is None:
+        traceback = traceback_of(error) if error is not None else None
+        frames = _callers(traceback.tb_frame.f_back if traceback else sys._getframe(1))
+        frames += _frames_of(error) if error is not None else ()
+    causes = list(islice(_causes(error), _MOST_CAUSES)) if error is not None else []
+    text = _format(frames, last_line)
+    for cause in causes:
+        cause_text = _format([] if cause.is_from_worker else cause.frames, cause.description)
+        text = f"{cause_text}\n\n{_CONNECTIONS[cause.relation]}\n\n{text}"
+    return StackTrace(text, frames, causes)
 
 
-def _causes(error: BaseException | None) -> Iterator[tuple[BaseException, str]]:
-    """The exceptions that led to this one, nearest first, each with the words that connect it to the next."""
-    for _ in range(_MOST_CAUSES):
-        if error is None:
-            return
-        cause = link_of(error, "__cause__")
-        connection = "That caused:"
-        if cause is None and not link_of(error, "__suppress_context__"):
-            cause = link_of(error, "__context__")
-            connection = "While handling that:"
-        if not isinstance(cause, BaseException):
-            return
-        yield cause, connection
-        error = cause
+def _is_remote_traceback(error: BaseException) -> bool:
+    # `multiprocessing`, `concurrent.futures` and loky each attach a worker's traceback as a cause of such a class.
+    return name_of(type(error)).endswith("RemoteTraceback")
 
 
-def _callers(frame: FrameType | None) -> list[_Place]:
-    places: list[_Place] = []
-    while frame is not None and len(places) < _MOST_CALLERS:
-        if not frame.f_code.co_filename.startswith(_PACKAGE):
-            places.append((frame.f_code, frame.f_lineno))
+def _causes(error: BaseException) -> Iterator[Cause]:
+    """The exceptions that a traceback prints with this one, nearest first."""
+    errors = [error]
+    for each in errors:
+        for relation, cause in _direct_causes(each):
+            if isinstance(cause, BaseException) and not any(cause is known for known in errors):
+                errors.append(cause)
+                # A worker's frames cross to this process only as text.
+                frames = frames_in(printed(cause)) if _is_remote_traceback(cause) else _frames_of(cause)
+                yield Cause(relation, cause, frames)
+
+
+def _direct_causes(error: BaseException) -> Iterator[tuple[str, object]]:
+    if (cause := link_of(error, "__cause__")) is not None:
+        yield CAUSED_BY, cause
+    elif not link_of(error, "__suppress_context__"):
+        yield WHILE_HANDLING, link_of(error, "__context__")
+    if derives_from(type(error), "builtins", "BaseExceptionGroup"):
+        for member in error.exceptions:  # type: ignore[attr-defined]
+            yield GROUP_MEMBER, member
+
+
+def _callers(frame: FrameType | None) -> list[Frame]:
+    frames: list[Frame] = []
+    while frame is not None and len(frames) < _MOST_CALLERS:
+        code = frame.f_code
+        if not code.co_filename.startswith(_PACKAGE):
+            frames.append((code.co_filename, frame.f_lineno or 0, code.co_name))
         frame = frame.f_back
-    return places[::-1]
+    return frames[::-1]
 
 
-def _traceback_places(entry: TracebackType | None) -> list[_Place]:
-    places = []
+def frames_along(entry: TracebackType | None) -> list[Frame]:
+    frames = []
     while entry is not None:
-        if not is_ours(entry.tb_frame.f_code.co_filename):
-            places.append((entry.tb_frame.f_code, entry.tb_lineno))
+        code = entry.tb_frame.f_code
+        if not code.co_filename.startswith(_PACKAGE):
+            frames.append((code.co_filename, entry.tb_lineno or 0, code.co_name))
         entry = entry.tb_next
-    return places[-_MOST_TRACEBACK_FRAMES:]
+    return frames
 
 
-def _frame_text(code: CodeType, line: int) -> str:
-    texts = _frame_texts(code)
-    if line not in texts:
-        source = linecache.getline(code.co_filename, line or 0).strip()
-        place = f'  File "{code.co_filename}", line {line}, in {code.co_name}'
-        texts[line] = f"{place}\n    {source[:240]}" if source else place
-    return texts[line]
+def _frames_of(error: BaseException) -> list[Frame]:
+    frames = frames_along(traceback_of(error))
+    if issubclass(type(error), SyntaxError):
+        # The faulty line has never run, so it is in no traceback.
+        file, line = (vars(SyntaxError)[name].__get__(error) for name in ("filename", "lineno"))
+        if type(file) is str and type(line) is int:
+            frames.append((file, line, "<module>"))
+    return frames
 
 
-def _format(places: list[_Place], last_line: str) -> str:
-    frames = [_frame_text(code, line) for code, line in places]
-    return "\n".join(["Traceback (most recent call last):", *frames, last_line[:LONGEST_LAST_LINE]])
+@lru_cache(maxsize=4096)  # The failures of one conversion share most of their callers.
+def _frame_text(frame: Frame) -> str:
+    file, line, function = frame
+    place = f'  File "{shown_file(file)}", line {line}, in {function}'
+    source = text_of(frame)
+    return f"{place}\n    {source[:240]}" if source else place
+
+
+def frame_lines(frames: Sequence[Frame]) -> list[str]:
+    """The frames as Python prints them. Of a very deep stack, the repeats and then the middle are left out."""
+    if len(frames) <= _OUTER_FRAMES + _INNER_FRAMES:
+        return list(map(_frame_text, frames))
+    lines = []
+    for frame, repeats in groupby(frames):
+        count = len(list(repeats))
+        lines += [_frame_text(frame)] * min(count, _MOST_REPEATS)
+        if count > _MOST_REPEATS:
+            lines.append(f"  [{count - _MOST_REPEATS} more of the same]")
+    left_out = len(lines) - _OUTER_FRAMES - _INNER_FRAMES
+    if left_out > 0:
+        lines[_OUTER_FRAMES:-_INNER_FRAMES] = [f"  [{left_out} more frames]"]
+    return lines
+
+
+def _format(frames: list[Frame], last_line: str) -> str:
+    return "\n".join(["Traceback (most recent call last):", *frame_lines(frames), last_line[:LONGEST_LAST_LINE]])

@@ -2,37 +2,28 @@
 
 from __future__ import annotations
 
-import os
 import re
-import sys
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
 from .. import _schema as schema
 from .._native import Handle, node, span
+from .._values.places import Frame, frames_in, location_of, owner_of
 
-_TRACEBACK_FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 # Dynamo begins the path of a submodule with the variable that holds the model, as in `L['self'].encoder`.
 _DYNAMO_PREFIX = re.compile(r"^L\['self'\]\.?")
 
 
-def model_line(frames: Iterable[tuple[str, Any]]) -> str | None:
-    """The innermost frame in the user's own code, as `file:line`. The frames are given outermost first."""
-    torch_folder = os.path.dirname(sys.modules["torch"].__file__ or "")
-    our_folder = os.path.dirname(os.path.dirname(__file__))
-    contextlib_file = os.path.join(os.path.dirname(os.__file__), "contextlib.py")
-    generated_code = "<"  # Its file has a name such as `<string>`.
-    not_the_users = (torch_folder + os.sep, our_folder + os.sep, contextlib_file, generated_code)
-    for file, line in reversed(list(frames)):
-        if not file.startswith(not_the_users):
-            return f"{file}:{line}"
-    return None
+def model_lines(frames: Sequence[Frame]) -> tuple[str | None, dict[str, str]]:
+    """The innermost line of a model's stack as `file:line`, and the user's own line as an attribute if it is another.
 
-
-def frames_in(text: str) -> list[tuple[str, Any]]:
-    """The file and line of each frame of a printed traceback."""
-    return _TRACEBACK_FRAME.findall(text)
+    The frames are given outermost first.
+    """
+    lines = [(owner_of(frame[0]), location_of(frame)) for frame in reversed(frames)]
+    source = next((place for owner, place in lines if owner != "tool"), None)
+    users = next((place for owner, place in lines if owner == "user"), source)
+    return source, {schema.CALLER: users} if users and users != source else {}
 
 
 def _module_path(fx_node: Any) -> str | None:
@@ -56,6 +47,7 @@ def _op_name(target: Any) -> str:
 def fx_node_span(fx_node: Any, index: int | str) -> AbstractContextManager[Handle]:
     """A block for the work on one FX node, whose id in the trace is `index`."""
     try:
+        source, caller = model_lines(frames_in(fx_node.meta.get("stack_trace") or ""))
         return node(
             index,
             op=_op_name(fx_node.target),
@@ -63,8 +55,9 @@ def fx_node_span(fx_node: Any, index: int | str) -> AbstractContextManager[Handl
             inputs=[each.name for each in fx_node.all_input_nodes],
             outputs=[fx_node.name],
             module=_module_path(fx_node),
-            source=model_line(frames_in(fx_node.meta.get("stack_trace") or "")),
+            source=source,
             output=fx_node.meta.get("val"),
+            **caller,
         )
     except Exception:  # Metadata of a shape that we do not know must not stop the conversion.
         return span(f"node_{index}", kind=schema.KIND_NODE)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -12,8 +11,10 @@ from typing import Any
 from .. import _schema as schema
 from .._hooks.wrappers import Function
 from .._native import current, origins, span
+from .._values.places import frames_in
+from .._values.stacks import frames_along
 from . import Integration
-from ._fx import frames_in, fx_node_span, model_line
+from ._fx import fx_node_span, model_lines
 
 _EXPORTER = "torch.onnx._internal.exporter"
 _FX_PASSES = ("decompose_with_registry", "insert_type_promotion_nodes", "remove_assertion_nodes")
@@ -77,20 +78,13 @@ def _capture(call: Function, strategy: Any, /, *args: Any, **kwargs: Any) -> Any
             if result.exported_program is not None:
                 handle.log("warning", error)
                 return result
-            if source := _failing_line(error):
-                handle.set(**{schema.SOURCE: source})
+            # Dynamo does not run the model, so it names the line in its message and not in the traceback.
+            _, _, user_traceback = str(error).partition("from user code:")
+            source, caller = model_lines(frames_in(user_traceback) or frames_along(error.__traceback__))
+            if source:
+                handle.set(**{schema.SOURCE: source}, **caller)
             handle.fail(error, exception=error)
         return result
-
-
-def _failing_line(error: BaseException) -> str | None:
-    """The line of the model at which a capture failed."""
-    frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
-    if source := model_line(frames):
-        return source
-    # Dynamo does not run the model, so it names the line in its message and not in the traceback.
-    _, _, user_traceback = str(error).partition("from user code:")
-    return model_line(frames_in(user_traceback))
 
 
 def _translate_program(translate: Function, /, *args: Any, **kwargs: Any) -> Any:

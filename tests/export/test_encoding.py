@@ -7,7 +7,7 @@ from otel_diag._export import encoding
 from otel_diag._export.readable import readable
 from otel_diag._journal import records as r
 from otel_diag._journal.assembler import Assembler
-from otel_diag._journal.folders import Death
+from otel_diag._journal.deaths import Death
 from otel_diag._journal.spans import BoundedSpan
 
 texts = st.text(max_size=8) | st.sampled_from(["é" * 70, "x" * 20_000])

@@ -45,6 +45,7 @@ def test_an_error_caught_inside_its_node_still_fails_it(diag_spans):
         "diag.node.id": 7,
         "diag.error.code": "UNSUPPORTED_OPERATOR",
         "diag.error.number": 21,
+        "diag.error.summary": "node 7: no (UNSUPPORTED_OPERATOR)",
         "error.type": "otel_diag.logger.Error",
     }
     assert [event.name for event in call.events] == ["log", "exception"]

@@ -209,28 +209,25 @@ def test_a_tree_ten_thousand_levels_deep(shell):
 
 
 @pytest.mark.parametrize(
-    ("ending", "ended_run"),
+    "ending",
     [
-        ("{}['key']", [False]),
-        ("int('the same type, elsewhere')", [False]),
-        ("try: parse('y')\nexcept ValueError as error: raise RuntimeError(error)", [True, False]),
-        ("try: parse('y')\nexcept ValueError as error: raise error.with_traceback(None)", [True, False]),
-        (
-            "import contextlib\n@contextlib.contextmanager\ndef stage():\n with otel_diag.span('s'): yield\nwith stage(), stage(): int('y')",
-            [True, False],
-        ),
-        ("try: parse('y')\nfinally: otel_diag.traced(abs)(1)", [True, False]),
-        ("try: parse('y')\nexcept ValueError as error: raise RuntimeError from error", [True, False]),
+        "{}['y']",
+        "int('y')",
+        "try: parse('y')\nexcept ValueError as error: raise RuntimeError(error)",
+        "try: parse('y')\nexcept ValueError as error: raise error.with_traceback(None)",
+        "import contextlib\n@contextlib.contextmanager\ndef stage():\n with otel_diag.span('s'): yield\nwith stage(), stage(): int('y')",
+        "try: parse('y')\nfinally: otel_diag.traced(abs)(1)",
+        "try: parse('y')\nexcept ValueError as error: raise RuntimeError from error",
     ],
 )
-def test_only_the_uncaught_exception_ended_the_run(ending, ended_run, shell):
+def test_only_the_uncaught_exception_ended_the_run(ending, shell):
     shell.traced(
         f"import otel_diag\nparse = otel_diag.traced(lambda text: int(text))\ntry: parse('x')\nexcept ValueError: pass\n{ending}",
         code=1,
     )
     summary = shell.json("summary")
-    assert [(each["ended_run"], each["count"]) for each in summary["failures"]] == [(each, 1) for each in ended_run]
-    assert summary["first_failure"]["message"].endswith("'y'" if ended_run[0] else "'x'")
+    assert [(each["ended_run"], each["count"]) for each in summary["failures"]] == [(True, 1), (False, 1)]
+    assert summary["first_failure"]["message"].endswith("'y'")
 
 
 @pytest.mark.parametrize(

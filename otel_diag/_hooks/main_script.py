@@ -1,0 +1,128 @@
+"""Learns how a script ends, without anything that the script could notice while it runs.
+
+Python has no hook for SystemExit, and `sys.excepthook` is the program's to set. But Python flushes stderr right after
+a script's last line, while any exception is still on its way out. We listen for that flush. There is none after
+`python -m` or `python -c`.
+"""
+
+from __future__ import annotations
+
+import gc
+import sys
+from collections.abc import Callable, Iterator
+from itertools import compress
+from types import FrameType, TracebackType
+from typing import Any, Protocol, TypeVar
+
+from .._guard import log_internal_error
+from .._values.places import Frame
+from .._values.stacks import frames_along, is_ours, traceback_of
+from .patches import Patch, Patches
+
+T = TypeVar("T")
+
+_patches = Patches()
+
+
+class Listener(Protocol):
+    """Hears of a script that an exception has left."""
+
+    def uncaught(self, error: BaseException) -> None:
+        """Python is about to print this exception."""
+
+    def exited(self, error: SystemExit | None, traceback: TracebackType) -> None:
+        """Up to Python 3.11, `sys.exit` may never make an exception object. `error` is then None."""
+
+    def printed_exit_message(self, message: str, frames: list[Frame]) -> None:
+        """Python is printing the argument of such a `sys.exit`."""
+
+
+def listen(listener: Listener) -> None:
+    def flush(original: Callable[[], None]) -> None:
+        if _is_called_by_python_itself(sys._getframe()):
+            stop_listening()
+            try:
+                _script_ended(listener)
+            except Exception:
+                log_internal_error("finding how the script ended")
+        return original()
+
+    if hasattr(sys.__stderr__, "__dict__"):
+        _patches.wrap(sys.__stderr__, "flush", flush)
+
+
+def stop_listening() -> None:
+    _patches.undo()
+
+
+def _is_called_by_python_itself(frame: FrameType | None) -> bool:
+    # The program may have put a stream of its own around stderr, whose `flush` calls ours.
+    while frame is not None and (is_ours(frame.f_code.co_filename) or frame.f_code.co_name == "flush"):
+        frame = frame.f_back
+    is_interactive = hasattr(sys, "ps1") or sys.flags.inspect
+    return frame is None and not is_interactive
+
+
+def _script_ended(listener: Listener) -> None:
+    # While Python flushes, it keeps the exception aside. Only the garbage collector can still find it.
+    objects = gc.get_objects()
+    tracebacks = list(filter(_has_left_the_script, _instances(TracebackType, objects)))
+    if not tracebacks:
+        return
+    _listen_at_excepthook(listener)
+
+    # The program may have kept exceptions that it caught earlier, and their tracebacks begin at the same frame.
+    at_last_instruction = [each for each in tracebacks if each.tb_lasti == each.tb_frame.f_lasti]
+    exits = list(_instances(SystemExit, objects))
+    for traceback in at_last_instruction or tracebacks:
+        if error := next((each for each in exits if traceback_of(each) is traceback), None):
+            return listener.exited(error, traceback)
+    owned = [traceback_of(each) for each in _instances(BaseException, objects)]
+    # Up to Python 3.11, an exception gets its traceback only once it meets a handler.
+    if traceback_alone := next((each for each in at_last_instruction if each not in owned), None):
+        error = next((each for each in exits if traceback_of(each) is None), None)
+        listener.exited(error, traceback_alone)
+        if error is None:
+            _listen_for_exit_message(listener, frames_along(traceback_alone))
+
+
+def _instances(cls: type[T], objects: list[Any]) -> Iterator[T]:
+    """`isinstance` would ask each object for its `__class__`, which runs the code of proxies and lazy modules."""
+    return compress(objects, map(cls.__subclasscheck__, map(type, objects)))
+
+
+def _has_left_the_script(traceback: TracebackType) -> bool:
+    frame = traceback.tb_frame
+    if frame.f_back is not None or frame.f_code.co_name != "<module>":
+        return False
+    from opcode import opname
+
+    return not opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN")
+
+
+def _listen_at_excepthook(listener: Listener) -> None:
+    """The program's own hook may never return, so we go first. It is back in its place before it is called."""
+    programs_hook = getattr(sys, "excepthook", None)
+
+    def excepthook(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
+        stop_listening()
+        listener.uncaught(error)
+        try:
+            sys.excepthook(kind, error, traceback)
+        except BaseException as hooks_error:
+            # Python prints this traceback, so our frame is taken out of it.
+            hooks_error.__traceback__ = hooks_error.__traceback__.tb_next  # type: ignore[union-attr]
+            raise
+
+    if programs_hook is not None:
+        _patches.apply(Patch(sys, "excepthook", excepthook))
+
+
+def _listen_for_exit_message(listener: Listener, frames: list[Frame]) -> None:
+    def write(original: Callable[[str], int], text: str) -> int:
+        stop_listening()
+        if _is_called_by_python_itself(sys._getframe()):
+            listener.printed_exit_message(text, frames)
+        return original(text)
+
+    _patches.wrap(sys.__stderr__, "write", write)

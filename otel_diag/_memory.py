@@ -1,0 +1,43 @@
+"""How much memory a process holds. psutil has no peak for Linux, and must not be loaded into a traced program."""
+
+from __future__ import annotations
+
+import sys
+from typing import NamedTuple
+
+from ._guard import reraise_signal_exception
+
+
+class Memory(NamedTuple):
+    """A process's resident size in bytes, now and at its highest."""
+
+    now: int
+    peak: int
+
+    def growth_since(self, earlier: Memory) -> int:
+        """By how much the process grew. A new peak counts, even if that memory has been freed again."""
+        highest = self.peak if self.peak > earlier.peak else self.now
+        return max(highest - earlier.now, 0)
+
+
+def status_fields(pid: int | str, *names: bytes) -> list[bytes] | None:
+    """The first word of some fields of a process's status. None if the process has ended, or this is not Linux."""
+    try:
+        with open(f"/proc/{pid}/status", "rb", buffering=0) as file:
+            status = file.read()
+        return [status[status.index(b"\n" + name + b":") :].split(None, 2)[1] for name in names]
+    except (OSError, ValueError):
+        reraise_signal_exception()
+        return None
+
+
+def memory_of(pid: int | str = "self") -> Memory | None:
+    """None where the system does not say."""
+    if fields := status_fields(pid, b"VmRSS", b"VmHWM"):
+        return Memory(*(int(kilobytes) * 1024 for kilobytes in fields))
+    if pid == "self" and sys.platform == "darwin":
+        import resource
+
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        return Memory(peak, peak)
+    return None

@@ -1,0 +1,93 @@
+"""The attributes that explain a failure: its whole message, its causes, and the lines that a user should look at."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .. import _schema as schema
+from .._values import Attributes
+from .._values.capture import Capture
+from .._values.places import Blame, Frame, blame, frame_at, location_of, owner_of, text_of
+from .._values.stacks import WHILE_HANDLING, StackTrace, stack_trace
+from .._values.text import LARGEST_VALUE, STACK_TRACE_BYTES, label
+
+_LONGEST_SOURCE_TEXT = 400
+_LONGEST_CAUSE = 4096
+_TEXT_KEYS = {
+    schema.SOURCE: schema.SOURCE_TEXT,
+    schema.CALLER: schema.CALLER_TEXT,
+    schema.ERROR_RAISED_AT: schema.ERROR_RAISED_AT_TEXT,
+}
+
+
+class Known(NamedTuple):
+    """What is known about a failure's place beyond what its exception says."""
+
+    source: object = None  # The model's line, as a span around the failure gives it.
+    caller: object = None
+    is_in_node: bool = False
+    frames: list[Frame] | None = None  # The stack, for an exception that has no traceback.
+
+
+def line_attributes(capture: Capture, key: str, frame: Frame | None) -> Attributes:
+    """A line as `file:line` under `key`, with its text. That is read now, since the file may be edited later."""
+    if frame is None:
+        return {}
+    attributes: Attributes = {key: label(location_of(frame), 4096)}
+    if text := text_of(frame):
+        attributes[_TEXT_KEYS[key]] = capture.text(text, _LONGEST_SOURCE_TEXT)
+    return attributes
+
+
+def place_attributes(capture: Capture, frames: Sequence[Frame], blamed: Blame, known: Known) -> Attributes:
+    """The innermost frame, the model's line, and the user's own line if that is another."""
+    source = frame_at(known.source) if known.source else None
+    # The stack inside a node is the converter's, so it holds a line of the model only if the model is being run.
+    if not known.source and (blamed.is_model or not known.is_in_node):
+        source = blamed.source
+    attributes = line_attributes(capture, schema.SOURCE, source)
+    if source is None or owner_of(source[0]) != "user":
+        attributes |= line_attributes(capture, schema.CALLER, frame_at(known.caller) or blamed.users)
+    return attributes | line_attributes(capture, schema.ERROR_RAISED_AT, frames[-1] if frames else None)
+
+
+def exception_attributes(
+    capture: Capture, error: BaseException | None, error_type: str, message: str, known: Known
+) -> Attributes:
+    """The attributes of an `exception` event. Without an exception that has been raised, the stack is the caller's.
+
+    `message` is whole, and has not been redacted yet.
+    """
+    short_message = capture.text(message)
+    stack = stack_trace(error, f"{error_type}: {short_message}", known.frames)
+    attributes: Attributes = {
+        schema.EXCEPTION_TYPE: error_type,
+        schema.EXCEPTION_MESSAGE: short_message,
+        schema.EXCEPTION_STACKTRACE: capture.tail(stack.text, STACK_TRACE_BYTES),
+    }
+    if short_message.endswith("…"):
+        attributes[schema.ERROR_MESSAGE] = capture.both_ends(message, LARGEST_VALUE)
+    attributes |= place_attributes(capture, stack.frames, _blame_with_causes(stack), known)
+    if stack.causes:
+        attributes[schema.ERROR_CAUSES] = [
+            capture.both_ends(f"{cause.relation} {cause.description}", _LONGEST_CAUSE) for cause in stack.causes
+        ]
+        sources = (blame(cause.frames).source for cause in stack.causes)
+        attributes[schema.ERROR_CAUSE_SOURCES] = [label(location_of(each), 4096) if each else "" for each in sources]
+        if any(cause.is_from_worker for cause in stack.causes):
+            attributes[schema.ERROR_FROM_WORKER] = True
+    return attributes
+
+
+def _blame_with_causes(stack: StackTrace) -> Blame:
+    """A converter wraps the model's exception in its own, and a pool copies its worker's. The line is then theirs."""
+    own = blame(stack.frames)
+    if not own.is_model:
+        for cause in stack.causes:
+            if cause.relation == WHILE_HANDLING:
+                break
+            theirs = blame(cause.frames)
+            if theirs.is_model or (cause.is_from_worker and theirs.source):
+                return theirs._replace(users=theirs.users or own.users)
+    return own

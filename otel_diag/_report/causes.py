@@ -1,0 +1,83 @@
+"""Decides which of a run's endings was its cause, where one process's failure may have brought down another."""
+
+from __future__ import annotations
+
+import re
+from enum import Enum, auto
+
+from .findings import Finding
+from .run import Run
+
+# These exceptions are how Python and its libraries report the end of another process.
+_ABOUT_A_PROCESS = re.compile(r"Process|Worker|Child|Pool|Subprocess|Command|Dist|EOFError|BrokenPipe|ConnectionReset")
+# A program that checks on another process by itself raises one of these, with one of these words close by.
+_GENERAL_TYPES = ("AssertionError", "Exception", "RuntimeError", "SystemExit")
+_WORDS_OF_A_CHECK = re.compile(r"worker|child|process|exit|return ?code|status|died|crash|command|failed", re.I)
+
+
+class _Dependence(Enum):
+    """How far an ending looks like the result of another process's."""
+
+    NONE = auto()
+    LIKELY = auto()
+    CERTAIN = auto()
+
+
+def mark_what_ended_the_run(run: Run, failures: list[Finding], unfinished: list[Finding]) -> None:
+    """Sets `ended_run` on the ending of the main process, and on the ending of another that led to it."""
+    if not run.outcome.is_bad:
+        return
+    # A process's uncaught exception comes before any spans that it then left open.
+    endings = [each for each in failures if each.ended_process] + unfinished
+    last = next((each for each in endings if each.pid == run.main_pid), None)
+    # A program that exits in the usual way leaves the spans of its daemon threads open, and they are not to blame.
+    has_died = run.outcome.is_death or bool(run.exit.get("abrupt"))
+    if last is not None and (last.ended_process or has_died or (last.death and last.death.cause)):
+        last.ended_run = True
+    others = [each for each in endings if each.pid != run.main_pid]
+    if first := _what_led_to(last, sorted(others, key=lambda each: each.ended_at), run):
+        first.ended_run = True
+        if last is not None:
+            last.follows_another = True
+
+
+def _dependence(last: Finding | None, run: Run) -> _Dependence:
+    if last is None:
+        # A shell passes on its child's exit code, but nobody's end makes the system kill it.
+        is_killed = (
+            "signal" in run.exit and "timeout" not in run.exit and run.exit["signal"] not in ("SIGINT", "SIGTERM")
+        )
+        return _Dependence.NONE if is_killed else _Dependence.LIKELY
+    if last.death is not None:
+        return _Dependence.CERTAIN if last.death.is_waiting else _Dependence.NONE
+    if _ABOUT_A_PROCESS.search(last.error_type.rpartition(".")[2]):
+        return _Dependence.CERTAIN
+    is_check = last.error_type in _GENERAL_TYPES and _WORDS_OF_A_CHECK.search(f"{last.message} {last.line.source_text}")
+    return _Dependence.LIKELY if is_check and last.raised_at == last.line.source else _Dependence.NONE
+
+
+def _what_led_to(last: Finding | None, others: list[Finding], run: Run) -> Finding | None:
+    dependence = _dependence(last, run)
+    if dependence is _Dependence.NONE:
+        return None
+    candidates = [each for each in others if _may_have_led_to(each, last, run)]
+    # If another Python was started after one had ended, then the run had gone on without that one.
+    latest_start = max((process.started for process in run.pythons), default=0)
+    unrecovered = [each for each in candidates if each.ended_at >= latest_start]
+    if unrecovered:
+        return unrecovered[0]
+    return candidates[-1] if candidates and dependence is _Dependence.CERTAIN else None
+
+
+def _may_have_led_to(other: Finding, last: Finding | None, run: Run) -> bool:
+    if last is None:
+        is_from_timeout = other.death is not None and other.death.is_timeout
+        return is_from_timeout or "timeout" not in run.exit
+    if other.ended_at > last.ended_at:
+        return False
+    if other.death is None:
+        return True
+    # A parent that is failing terminates its workers first, and an idle worker is the cause of nothing.
+    was_terminated = other.death.signal in (None, "SIGTERM") and not other.death.is_timeout
+    is_certain = _dependence(last, run) is _Dependence.CERTAIN
+    return not other.death.is_waiting and ((is_certain and not other.death.signal) or not was_terminated)

@@ -1,0 +1,46 @@
+"""How a run ended, in words, for when no failure or death says it better."""
+
+from __future__ import annotations
+
+from .. import _schema as schema
+from .._values.headline import error_summary
+from .._values.program_name import program_name
+from .run import Run
+from .scan import Scan
+
+
+def program_of(run: Run) -> str:
+    return run.cell or program_name(run.top.command)
+
+
+def how_it_ended(run: Run) -> str:
+    """What follows the program's name, as in `exited with code 3`."""
+    details = run.exit
+    if run.cell:
+        return "ran"
+    if "timeout" in details:
+        return run.outcome.text
+    if details.get("out_of_memory"):
+        return "was killed by the system for lack of memory (SIGKILL)"
+    if "signal" in details:
+        return f"was killed by {details['signal']}"
+    if details.get("code"):
+        manner = ", through os._exit or the exit() of native code" if details.get("abrupt") else ""
+        return f"exited with code {details['code']}{manner}"
+    if run.outcome.is_bad:
+        return "died" if run.outcome.is_death else f"ended with an {run.outcome.text}"
+    return "is running" if run.outcome.text == "running" else "finished"
+
+
+def ending_summary(run: Run) -> str:
+    return error_summary(None, None, run.exit.get(schema.SOURCE), f"{program_of(run)} {how_it_ended(run)}")
+
+
+def root_summary(scan: Scan) -> str:
+    """The `diag.error.summary` of the root of `run`, which is that of the foremost finding."""
+    answer = scan.answer
+    if answer is None:
+        return ending_summary(scan.run)
+    if answer.ended_run or answer.failed_test or not scan.run.outcome.is_bad:
+        return answer.summary
+    return f"{ending_summary(scan.run)}, after {answer.summary}"

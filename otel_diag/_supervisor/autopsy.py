@@ -1,0 +1,143 @@
+"""Works out, once the command has ended, which of its processes died and why."""
+
+from __future__ import annotations
+
+import signal
+from dataclasses import dataclass
+
+from .._journal.deaths import Death, ThreadStack
+from . import dumps, native_stacks, stack_analysis
+from .child import Child
+from .native_stacks import Stacks
+from .timeout import Timeout
+from .watcher import WatchedProcess, WatcherReport
+
+_SHELLS_CODE_FOR_SIGNALS = 128
+OUT_OF_MEMORY = "the system killed it for lack of memory (SIGKILL)"
+_CRASHES = {
+    "SIGABRT": "SIGABRT, an abort in native code",
+    "SIGBUS": "SIGBUS, a bus error",
+    "SIGFPE": "SIGFPE, an arithmetic fault such as an integer division by zero",
+    "SIGILL": "SIGILL, an illegal instruction",
+    "SIGSEGV": "SIGSEGV, a segmentation fault",
+}
+
+
+@dataclass
+class Verdict:
+    """How one process ended."""
+
+    process: WatchedProcess
+    death: Death
+    needs_span: bool = False  # The user must hear of it even if it had no span open.
+
+
+def signal_name(number: int) -> str:
+    return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
+
+
+class Autopsy:
+    """Puts together the command's exit status, the watcher's report and what was seen at a timeout."""
+
+    def __init__(self, child: Child, status: int, report: WatcherReport, timeout: Timeout | None) -> None:
+        self.child = child
+        self.status = status
+        self.timeout = timeout
+        # A process that replaced itself with another Python has connected twice, and the later one counts.
+        self.pythons = {process.pid: process for process in report.processes}
+        self._has_unclaimed_kill = report.has_unclaimed_kill
+
+    @property
+    def is_out_of_memory(self) -> bool:
+        """Whether the system killed the command itself."""
+        python = self.pythons.get(self.child.pid)
+        was_killed = self.status == -signal.SIGKILL and self.timeout is None
+        return was_killed and (self._has_unclaimed_kill or bool(python and python.was_killed_for_memory))
+
+    def verdicts(self) -> list[Verdict]:
+        # A Python that lacks the link to the watcher may still have answered the signal, or have written a journal.
+        others = (self.child.pid, *(self.timeout.killed if self.timeout else ()))
+        processes = {pid: WatchedProcess(self.child.started_at, pid) for pid in others} | self.pythons
+        return list(filter(None, map(self._judge, processes.values())))
+
+    def _judge(self, process: WatchedProcess) -> Verdict | None:
+        if crash := dumps.fatal_signal(process.dump):
+            return self._crash(process, crash)
+        if self.timeout and process.pid in self.timeout.killed:
+            return self._hang(process, self.timeout)
+        if process.out_of_memory_at and not process.has_recorded_ending:
+            threads = [ThreadStack("main", process.out_of_memory_at)]
+            return Verdict(process, Death(time=process.ended, cause="MemoryError", threads=threads), needs_span=True)
+        if process.pid == self.child.pid:
+            return self._end_of_command(process)
+        return self._end_of_descendant(process) if process.ended and not process.exiting else None
+
+    def _crash(self, process: WatchedProcess, crash: str) -> Verdict:
+        death = Death(crash, time=process.ended, cause=_CRASHES[crash])
+        self._add_stacks(death, process.dump, Stacks(process.native, process.native_problem), after_crash=True)
+        if death.threads and stack_analysis.has_overflowed(death.threads[0]):
+            death.cause += ", probably a stack overflow"
+        if process.exiting:
+            death.cause += ", while Python was shutting down"
+        return Verdict(process, death, needs_span=True)
+
+    def _hang(self, process: WatchedProcess, timeout: Timeout) -> Verdict:
+        death = Death(timeout.killed[process.pid].name, time=self.child.ended_at, is_timeout=True)
+        death.cause = f"timed out after {timeout.seconds:g} s"
+        dump = process.dump or timeout.dumps.get(process.pid, "")
+        self._add_stacks(death, dump, timeout.native.get(process.pid, Stacks([])), after_crash=False)
+        is_command = process.pid == self.child.pid
+        return Verdict(process, death, needs_span=bool(death.threads) and (is_command or not death.is_waiting))
+
+    def _end_of_command(self, process: WatchedProcess) -> Verdict:
+        if self.status >= 0:
+            return Verdict(process, Death(code=self.status, time=self.child.ended_at))
+        name = signal_name(-self.status)
+        death = Death(name, time=self.child.ended_at, cause=_CRASHES.get(name, f"killed by {name}"))
+        if self.is_out_of_memory:
+            death.cause = OUT_OF_MEMORY
+        elif process.exiting:
+            death.cause += ", while Python was shutting down"
+        self._add_stacks(death, process.dump, Stacks([]), after_crash=False)
+        # After an uncaught KeyboardInterrupt, which is on record, Python ends itself with SIGINT.
+        is_interrupt = name == "SIGINT" and process.exiting
+        return Verdict(process, death, needs_span=process.pid in self.pythons and not is_interrupt)
+
+    def _end_of_descendant(self, process: WatchedProcess) -> Verdict:
+        """A process that never reached Python's exit. Its exit status went to its parent, and not to us."""
+        death = Death(time=process.ended)
+        # Pools end their workers all the time. Only below a shell or `make` can such an end be the command's failure.
+        may_be_the_cause = self.status != 0 and process.parent_pid not in self.pythons
+        shells_signal = self.status - _SHELLS_CODE_FOR_SIGNALS
+        if process.was_killed_for_memory:
+            death.signal = "SIGKILL"
+            death.cause = OUT_OF_MEMORY
+        elif process.dump:
+            death.signal = "SIGTERM"
+            death.cause = "killed by SIGTERM"
+        elif may_be_the_cause and shells_signal in set(signal.Signals) and process.ended == self._last_end():
+            death.signal = signal_name(shells_signal)
+            death.cause = f"killed by {death.signal}, judging by the command's exit code"
+        else:
+            return Verdict(process, death)
+        self._add_stacks(death, process.dump, Stacks([]), after_crash=False)
+        return Verdict(process, death, needs_span=may_be_the_cause or process.was_killed_for_memory)
+
+    def _last_end(self) -> int:
+        return max(process.ended for process in self.pythons.values() if process.parent_pid not in self.pythons)
+
+    def _add_stacks(self, death: Death, dump: str, native: Stacks, *, after_crash: bool) -> None:
+        dumped = dumps.threads_in(dump)
+        has_crashed_thread = any(thread.is_active for thread in native.threads)
+        threads = native.threads if has_crashed_thread or not after_crash else []
+        death.threads = stack_analysis.most_telling_first(threads or dumped, after_crash=after_crash)
+        if not death.threads:
+            death.stack_note = "no stack: " + (
+                "a process cannot react to SIGKILL" if death.signal == "SIGKILL" else "the process wrote none"
+            )
+            return
+        lead = death.threads[0]
+        death.is_waiting = not after_crash and stack_analysis.waits_for_other_processes(lead)
+        if not threads and (after_crash or death.is_timeout):
+            hint = "" if lead.native or native_stacks.is_installed() else native_stacks.HOW_TO_INSTALL
+            death.stack_note = native.problem or hint

@@ -1,0 +1,127 @@
+"""Reads the Python and native stacks of live processes with pystack, which the extra `native` installs.
+
+That happens in a process of its own, so that it can be ended at the time limit. The system then lets go of the process
+that was being read.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from functools import cache
+from importlib.machinery import PathFinder
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import msgspec
+
+from .._journal.deaths import NativeFrame, ThreadStack
+from .._values.stacks import is_ours
+from .dumps import without_signal_handler
+
+TIME_LIMIT = 5.0
+HOW_TO_INSTALL = "install otel-diag's extra `native` to see C and C++ frames"
+_MOST_NATIVE_FRAMES = 100
+_MOST_PYTHON_FRAMES = 1000
+# Python does not hand the way in which it found this package down to a child, so the whole path goes along.
+_PROGRAM = f"import json, sys; sys.path[:] = json.loads(sys.argv[1]); import {__name__} as module; module.main()"
+
+
+class Stacks(NamedTuple):
+    """A process's threads with the main one first, or else why they could not be read."""
+
+    threads: list[ThreadStack]
+    problem: str = ""
+
+
+@cache
+def is_installed() -> bool:
+    return PathFinder.find_spec("pystack") is not None
+
+
+def needs_permission() -> bool:
+    """Whether Yama allows attaching only to a process that has named who may."""
+    try:
+        with open("/proc/sys/kernel/yama/ptrace_scope") as file:
+            return file.read().strip() == "1" and is_installed()
+    except OSError:
+        return False
+
+
+def read(pids: Sequence[int], *, after_crash: bool = False) -> dict[int, Stacks]:
+    """Takes at most TIME_LIMIT for all the processes together."""
+    if not is_installed() or not pids:
+        return dict.fromkeys(pids, Stacks([], HOW_TO_INSTALL))
+    import subprocess
+
+    command = [sys.executable, "-I", "-c", _PROGRAM, json.dumps(sys.path), str(int(after_crash)), *map(str, pids)]
+    # With this variable, pystack would fetch debug information over the network.
+    environment = os.environ | {"DEBUGINFOD_URLS": ""}
+    problem = "pystack gave no answer"
+    try:
+        options: dict[str, Any] = {"stdin": subprocess.DEVNULL, "capture_output": True, "timeout": TIME_LIMIT}
+        output = subprocess.run(command, env=environment, **options).stdout
+    except subprocess.TimeoutExpired as expired:
+        output = expired.stdout or b""
+        problem = f"reading them took over {TIME_LIMIT:g} s"
+    except OSError as error:
+        output = b""
+        problem = f"pystack could not be started ({error.strerror})"
+    found = dict.fromkeys(pids, Stacks([], f"no C or C++ frames: {problem}"))
+    for line in output.split(b"\n")[:-1]:
+        pid, stacks = msgspec.convert(json.loads(line), tuple[int, Stacks])
+        found[pid] = stacks
+    return found
+
+
+def main() -> None:
+    after_crash, *pids = map(int, sys.argv[2:])
+    for pid in pids:
+        print(json.dumps(msgspec.to_builtins([pid, _read_one(pid, bool(after_crash))])), flush=True)
+
+
+def _read_one(pid: int, after_crash: bool) -> Stacks:
+    from pystack.engine import NativeReportingMode, get_process_threads
+
+    try:
+        threads = get_process_threads(pid, native_mode=NativeReportingMode.ALL)
+    except Exception as error:
+        is_refused = isinstance(error, PermissionError) or "not permitted" in str(error)
+        reason = "attaching to the process is not allowed" if is_refused else f"pystack says: {error}"
+        return Stacks([], f"no C or C++ frames: {reason}")
+    stacks = (_describe(each, after_crash) for each in sorted(threads, key=lambda thread: thread.tid != pid))
+    # A library's idle worker threads run no Python, and say nothing about the program.
+    return Stacks([stack for stack in stacks if stack.frames or stack.is_active])
+
+
+def _describe(thread: Any, after_crash: bool) -> ThreadStack:
+    from pystack.types import frame_type
+
+    places = ((each.code.filename, max(each.code.location.lineno, 0), each.code.scope) for each in thread.frames)
+    frames = [place for place in places if not is_ours(place[0])][-_MOST_PYTHON_FRAMES:]
+    # An overflowed stack has hundreds of thousands of frames, so repeats are folded before anything else is done.
+    runs = [list(same) for _, same in groupby(thread.native_frames, attrgetter("symbol", "linenumber", "library"))]
+    runs = runs[-_MOST_NATIVE_FRAMES:]
+    native = list(map(_native_frame, runs))
+    is_active = thread.holds_the_gil > 0
+    if after_crash:
+        native = without_signal_handler(native) if native and "write" in native[-1].function else native
+        # A thread that merely writes to a file has the interpreter right above, and no signal's frame.
+        is_active = len(native) < len(runs) and _is_signal_return(runs[len(native)][0])
+    kinds = [frame_type(run[0], thread.python_version).name for run in runs[: len(native)]]
+    first = len(kinds) - kinds[::-1].index("EVAL") if "EVAL" in kinds else 0
+    called = [frame for frame, kind in zip(native[first:], kinds[first:], strict=True) if kind == "OTHER"]
+    return ThreadStack(str(thread.tid), frames, called, is_active)
+
+
+def _native_frame(repeats: list[Any]) -> NativeFrame:
+    frame = repeats[0]
+    location = f"{frame.path}:{frame.linenumber}" if frame.linenumber else ""
+    return NativeFrame(frame.symbol.partition("@")[0], frame.library, location, len(repeats))
+
+
+def _is_signal_return(frame: Any) -> bool:
+    return frame.symbol in ("__restore_rt", "__kernel_rt_sigreturn", "???", "__sigaction", "killpg")

@@ -1,0 +1,60 @@
+"""Records the versions of Python, and of the converters and frameworks that the program imports."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+from types import ModuleType
+
+from .._hooks.imports import after_first_import
+from .._values.places import TOOLS, file_of
+from .._values.static import instance_dict
+from .._values.text import label
+from . import watcher_link
+from .state import tracing
+
+# An upgrade of one of these breaks conversions about as often as that of a converter.
+_LIBRARIES = (
+    "diffusers", "google.protobuf", "numpy", "optimum", "sklearn", "timm", "torchaudio", "torchvision", "transformers",
+)  # fmt: skip
+_LONGEST_VERSION = 100
+
+_stop_watching_imports: Callable[[], None] | None = None
+
+
+def _record(name: str, version: str, folder: str = "") -> None:
+    # Each is recorded at once, because a crash leaves no later chance.
+    version = label(version, _LONGEST_VERSION)
+    tracing.add_journal_note("version", {"name": name, "version": version})
+    watcher_link.tell(imported=[name, version, folder])
+
+
+def _record_import(module: ModuleType) -> None:
+    name = module.__name__
+    version = instance_dict(module).get("__version__")
+    if not isinstance(version, str):
+        version = _installed_version(name)
+    file = file_of(module) if name in TOOLS else None
+    if version:
+        _record(name.removeprefix("google."), version, os.path.dirname(file or ""))
+
+
+def _installed_version(name: str) -> str | None:
+    """For a package that does not state its version, as ExecuTorch."""
+    from importlib import metadata
+
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def set_enabled(enabled: bool) -> None:
+    global _stop_watching_imports
+    if enabled and _stop_watching_imports is None:
+        _record("python", sys.version.partition(" ")[0])
+        _stop_watching_imports = after_first_import(_record_import, (*TOOLS, *_LIBRARIES))
+    elif not enabled and _stop_watching_imports is not None:
+        _stop_watching_imports()
+        _stop_watching_imports = None

@@ -1,0 +1,186 @@
+"""A Python process's socket to the watcher of `otel-diag run`, which learns through it how the process ends.
+
+faulthandler writes the threads' stacks to this socket at a fatal signal. Our own messages are lines of JSON that begin
+with a zero byte, which no dump contains. Outside `run` there is no socket, and `tell` does nothing.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from .._hooks.patches import Patches
+from .._memory import memory_of
+from .._settings import handover
+
+# A program that closes our descriptor and opens a file of its own must not get the same number, and with it the dump.
+_LOWEST_DESCRIPTOR = 900
+_FEWEST_SPARE_DESCRIPTORS = 64
+_SECONDS_TO_CONNECT = 1.0
+_PR_SET_PTRACER = 0x59616D61
+
+
+class _Link:
+    """The socket, and the program's own wishes for faulthandler."""
+
+    def __init__(self, address: str) -> None:
+        self.address = address
+        self.descriptor = -1
+        self._identity: os.stat_result | None = None
+        # faulthandler has room for one file. If the program gives it one, the watcher copies the dump there.
+        self.programs_file: Any = None
+
+    def connect(self) -> None:
+        """Opens the socket. In a forked child it takes the place of the parent's, under the same number."""
+        import _socket
+        import fcntl
+
+        connection = _socket.socket(_socket.AF_UNIX)
+        try:
+            # With so small a buffer, a dying process waits until the watcher reads on. It can be examined meanwhile.
+            connection.setsockopt(_socket.SOL_SOCKET, _socket.SO_SNDBUF, 1)
+            connection.settimeout(_SECONDS_TO_CONNECT)
+            connection.connect(self.address)
+            connection.setblocking(True)
+            if self._identity is None:
+                lowest = min(_LOWEST_DESCRIPTOR, os.sysconf("SC_OPEN_MAX") - _FEWEST_SPARE_DESCRIPTORS)
+                self.descriptor = fcntl.fcntl(connection, fcntl.F_DUPFD_CLOEXEC, max(lowest, 3))
+            else:
+                os.dup2(connection.fileno(), self.descriptor, inheritable=False)
+        finally:
+            connection.close()
+        self._identity = os.fstat(self.descriptor)
+        parent = os.environ.get("TRACEPARENT", "")
+        self.send({"pid": os.getpid(), "parent_pid": os.getppid(), "command": sys.orig_argv[:8], "parent": parent})
+        _allow_attaching()
+
+    @property
+    def is_open(self) -> bool:
+        """False if the program has closed the socket, as a daemon does."""
+        try:
+            return self._identity is not None and os.path.samestat(os.fstat(self.descriptor), self._identity)
+        except OSError:
+            return False
+
+    def send(self, message: dict[str, object], descriptor: int | None = None) -> bool:
+        """Sends a message, and with it a copy of `descriptor`. Returns whether the watcher is still there."""
+        import _socket
+
+        if not self.is_open:
+            return False
+        data = handover.MESSAGE_MARK + json.dumps(message).encode() + b"\n"
+        attached = []
+        if descriptor is not None:
+            attached.append((_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptor.to_bytes(4, sys.byteorder)))
+        connection = _socket.socket(fileno=self.descriptor)
+        try:
+            connection.setblocking(True)  # The program may have set a default timeout, which applies to a new object.
+            connection.sendmsg([data], attached, getattr(_socket, "MSG_NOSIGNAL", 0))
+        except OSError:
+            return False
+        finally:
+            connection.detach()
+        return True
+
+
+_link: _Link | None = None
+
+
+def tell(**facts: object) -> None:
+    if _link is not None:
+        _link.send(facts)
+
+
+def tell_of_exit() -> None:
+    memory = memory_of()
+    tell(exiting=True, peak_memory=memory.peak if memory else 0)
+
+
+def _allow_attaching() -> None:
+    """Under Yama, only an ancestor may read a process's native stack, unless the process names who else may."""
+    if supervisor := os.environ.get(handover.PTRACER_VARIABLE):
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_PTRACER, ctypes.c_ulong(int(supervisor)), 0, 0, 0)
+
+
+def _descriptor_of(file: Any) -> int:
+    return file if isinstance(file, int) else int(file.fileno())
+
+
+class _SharedFaultHandler:
+    """Keeps faulthandler writing to our socket, while to the program it looks and works as if it had it alone."""
+
+    def __init__(self, link: _Link) -> None:
+        import faulthandler
+
+        self._link = link
+        self._enable: Callable[..., None] = faulthandler.enable
+        self._disable = faulthandler.disable
+        self._options: tuple[tuple[Any, ...], dict[str, Any]] = (), {}
+        self._patches = Patches()
+        # `PYTHONFAULTHANDLER` and `-X faulthandler` have taken effect before we get here.
+        if faulthandler.is_enabled():
+            link.programs_file = 2
+        self._take_over()
+        self._patches.wrap(faulthandler, "enable", self._enable_for_program)
+        self._patches.wrap(faulthandler, "disable", self._disable_for_program)
+        self._patches.wrap(faulthandler, "is_enabled", lambda _: link.programs_file is not None)
+
+    def _take_over(self) -> None:
+        """Has the dump go to our socket if the watcher will pass it on, and else straight to the program's file."""
+        file = self._link.programs_file
+        args, kwargs = self._options
+        if self._link.send({"copy_dump": file is not None}, None if file is None else _descriptor_of(file)):
+            self._enable(self._link.descriptor, *args, **kwargs)
+        elif file is None:
+            self._disable()
+        else:
+            self._enable(file, *args, **kwargs)
+
+    def _enable_for_program(self, enable: Callable[..., None], file: Any = None, *args: Any, **kwargs: Any) -> None:
+        enable(file, *args, **kwargs)  # This raises for bad arguments, just as it would without us.
+        if self._link.programs_file is None:
+            self._disable()  # A library may have replaced the signal handlers since we set them.
+        self._link.programs_file = sys.stderr if file is None else file
+        self._options = args, kwargs
+        self._take_over()
+
+    def _disable_for_program(self, disable: Callable[[], bool]) -> bool:
+        was_enabled = self._link.programs_file is not None
+        self._link.programs_file = None
+        self._options = (), {}
+        self._take_over()
+        return was_enabled
+
+    def after_fork_in_child(self) -> None:
+        try:
+            if self._link.is_open:
+                self._link.connect()
+            self._take_over()
+        except (OSError, ValueError):
+            pass  # `run` has ended, or the program has closed the file that it gave to faulthandler.
+
+
+def open_link() -> None:
+    """Connects to the watcher, if this process is below `run`."""
+    global _link
+    address = os.environ.get(handover.WATCHER_VARIABLE)
+    if not address or _link is not None:
+        return
+    link = _Link(address)
+    try:
+        link.connect()
+    except OSError:
+        return  # `run` has ended, or this process belongs to another user.
+    _link = link
+    import _signal  # type: ignore[import-not-found]
+    import faulthandler
+
+    os.register_at_fork(after_in_child=_SharedFaultHandler(link).after_fork_in_child)
+    if _signal.getsignal(_signal.SIGTERM) == _signal.SIG_DFL:
+        # The process writes its stacks, and then dies of the signal as it would have.
+        faulthandler.register(_signal.SIGTERM, link.descriptor, chain=True)

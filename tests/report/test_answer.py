@@ -1,0 +1,144 @@
+"""What the top of a summary says about a failure."""
+
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from otel_diag._values.headline import one_line, short_type, shortened
+from otel_diag._values.places import blame
+from tests.support.answers import Reports, marked_line
+from tests.support.programs import ON
+
+PACKAGES = "/env/lib/python3.12/site-packages"
+SCRIPT = ("/home/export.py", 9, "<module>")
+FORWARD = ("/home/model.py", 4, "forward")
+TORCH = (f"{PACKAGES}/torch/nn/modules/linear.py", 125, "forward")
+BERT = (f"{PACKAGES}/transformers/bert.py", 300, "forward")
+BERTS_HELPER = (f"{PACKAGES}/transformers/masks.py", 20, "expand")
+NUMPY = (f"{PACKAGES}/numpy/lib/npyio.py", 427, "load")
+JSON = ("/usr/lib/python3.12/json/decoder.py", 355, "raw_decode")
+GENERATED = ("<string>", 3, "__init__")
+RESHAPE_ERROR = (
+    "[ONNXRuntimeError] : 1 : FAIL : Non-zero status code returned while running Reshape node. Name:'node_view' Status "
+    "Message: /onnxruntime_src/onnxruntime/core/providers/cpu/tensor/reshape_helper.h:47 onnxruntime::ReshapeHelper::"
+    "ReshapeHelper(const onnxruntime::TensorShape&, onnxruntime::TensorShapeVector&, bool) input_shape_size == size was "
+    "false. The input tensor cannot be reshaped to the requested shape. Input shape:{3,8}, requested shape:{2,8}"
+)
+
+
+@pytest.mark.parametrize(
+    ("stack", "source", "users"),
+    [
+        ([SCRIPT, JSON], SCRIPT, SCRIPT),
+        ([SCRIPT, NUMPY], SCRIPT, SCRIPT),
+        ([SCRIPT, GENERATED], SCRIPT, SCRIPT),
+        ([SCRIPT, TORCH, FORWARD, TORCH], FORWARD, FORWARD),
+        ([SCRIPT, TORCH, FORWARD, BERT, BERTS_HELPER, NUMPY, TORCH], BERTS_HELPER, FORWARD),
+        ([JSON, TORCH], None, None),
+    ],
+)
+def test_the_line_is_the_models_or_else_the_users(stack, source, users):
+    assert blame(stack)[:2] == (source, users)
+
+
+def test_a_shortened_message_keeps_its_cause():
+    line = one_line(RESHAPE_ERROR)
+    assert line.endswith("Input shape:{3,8}, requested shape:{2,8}")
+    assert "Reshape node. Name:'node_view'" in line
+
+
+@given(st.text(), st.integers(10, 300))
+def test_a_shortened_line_fits_and_ends_as_it_did(line, limit):
+    assert len(shortened(line, limit)) <= limit
+    assert shortened(line, limit)[-3:] == line[-3:]
+
+
+@pytest.mark.parametrize(
+    ("full", "short"),
+    [("torch.onnx._internal._errors.DispatchError", "DispatchError"), ("a.b.struct.error", "struct.error")],
+)
+def test_short_names_of_types(full, short):
+    assert short_type(full) == short
+
+
+def test_a_line_in_a_library_has_the_users_beside_it_and_both_are_as_they_ran(shell):
+    library = shell.write("def forward(x):\n    return x[9]  # HERE", "env/site-packages/zoo/bert.py")
+    source = "import sys\nsys.path.append('env/site-packages')\nfrom zoo import bert\nbert.forward([1])"
+    shell.traced(source, code=1)
+    location, text = marked_line(library)
+    shell.write("edited\n" * 9, library)
+    shell.write("edited\n" * 9)
+    assert shell.cli("summary").stdout.splitlines()[:4] == [
+        "program.py failed: IndexError",
+        f"  zoo/bert.py:2   {text}",
+        "  called from program.py:4   bert.forward([1])",
+        "  list index out of range",
+    ]
+    (failure,) = shell.json("summary")["failures"]
+    assert (failure["source"], failure["caller"]) == (location, f"{shell.folder}/program.py:4")
+
+
+def test_a_long_message_keeps_its_ends_and_causes_and_full_gives_all(shell):
+    source = """
+        lines = [f"line {n} " + "x" * 90 for n in range(200)]
+        lines[120] = "expected rank 4"
+        try: {}["conv1.weight"]
+        except KeyError as error: raise ValueError("\\n".join(lines)) from error
+    """
+    shell.traced(source, code=1)
+    answer = Reports(shell).answer
+    for part in ("line 0 ", "expected rank 4", "line 199 ", "caused by KeyError at", "'conv1.weight'"):
+        assert part in answer
+    assert len(answer.splitlines()) < 15
+    full = shell.cli("summary", "--full").stdout
+    assert [n for n in range(200) if f"line {n} " not in full] == [120]
+    assert 'program.py", line 3, in <module>' in full
+
+
+def test_the_exception_that_wrapped_a_recorded_failure_is_shown_too(shell):
+    source = """
+        import otel_diag
+        try:
+            with otel_diag.node(3, op="Pad"): raise KeyError("mode")
+        except KeyError as error: raise RuntimeError("cannot convert tagger.onnx") from error
+    """
+    shell.python(source, env=ON, code=1)
+    answer = Reports(shell).answer
+    assert answer.startswith("program.py failed: KeyError Pad  node 3\n")
+    assert "the model's line is not known" in answer
+    assert "cannot convert tagger.onnx" in answer
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="groups and notes came with Python 3.11")
+def test_the_members_of_a_group_and_its_notes_are_shown(shell):
+    source = "group = ExceptionGroup('two', [KeyError('a'), OSError('b')])\ngroup.add_note('in layer 3')\nraise group"
+    shell.traced(source, code=1)
+    assert Reports(shell).answer.endswith("in layer 3\n  including KeyError: 'a'\n  including OSError: b")
+
+
+def test_a_secret_in_a_source_line_or_a_cause_is_hidden(shell, http):
+    source = (
+        "try: raise OSError('token=hunter2')\nexcept OSError: dict(password='hunter2')['x' * 5000 + ' token=hunter2']"
+    )
+    shell.traced(source, env=http.env, code=1)
+    assert "hunter2" not in Reports(shell).full_text + str([span.raw for span in http.spans])
+
+
+def test_the_origin_and_its_node_have_the_summary(diag_spans):
+    import otel_diag
+
+    with otel_diag.span("convert"), otel_diag.node(250, op="LRN", source="/home/model.py:12"), otel_diag.span("lower"):
+        otel_diag.current().fail("LRN has no converter", code="UNSUPPORTED_OPERATOR")
+    expected = "node 250 LRN at model.py:12: LRN has no converter (UNSUPPORTED_OPERATOR)"
+    assert [span.attributes.get("diag.error.summary") for span in diag_spans] == [expected, expected, None]
+
+
+@pytest.mark.parametrize("ending", ["", "1 / 0"])
+def test_timings_are_shown_only_for_a_run_that_did_not_fail(ending, shell):
+    source = f"import otel_diag, time\nfor name in 'ab':\n with otel_diag.span(name): time.sleep(0.06)\n{ending}"
+    shell.python(source, env=ON, code=None)
+    reports = Reports(shell)
+    assert ("Time by stage" in reports.text) == (not ending)
+    assert "Time by stage" in reports.full_text

@@ -1,0 +1,64 @@
+"""`%load_ext otel_diag` on a real IPython kernel."""
+
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.full
+
+CONVERTER = """import otel_diag
+@otel_diag.traced
+def convert(op):
+    raise NotImplementedError(f"no converter for {op}")
+"""
+
+
+@pytest.fixture
+def run_cell(shell):
+    """Gives a function that runs a cell, and returns all that the cell printed."""
+    from jupyter_client.manager import KernelManager
+
+    manager = KernelManager(
+        transport="ipc", connection_file=str(shell.folder / "kernel.json"), ip=str(shell.folder / "k")
+    )
+    manager.kernel_spec.argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    manager.start_kernel(env=shell.environment({"IPYTHONDIR": shell.folder}), cwd=shell.folder)
+    client = manager.client()
+    client.start_channels()
+    client.wait_for_ready(60)
+
+    def run_cell(source):
+        messages = []
+        client.execute_interactive(source, output_hook=messages.append, timeout=120)
+        return "".join(each["content"]["text"] for each in messages if each["msg_type"] == "stream")
+
+    yield run_cell
+    client.stop_channels()
+    manager.shutdown_kernel(now=True)
+
+
+def test_the_summary_is_under_the_cell_that_failed_and_covers_only_that(run_cell, shell):
+    assert run_cell(CONVERTER) == ""
+    assert run_cell("%load_ext otel_diag") == ""
+    first = run_cell("convert('LRN')")
+    assert 'Cell In[1]:4   raise NotImplementedError(f"no converter for {op}")' in first
+    assert first.startswith("Cell In[3] failed: NotImplementedError")
+    assert "ipykernel" not in first
+
+    assert run_cell("otel_diag.traced(abs)(1);") == ""
+    assert run_cell("misspelt_name") == ""
+    second = run_cell("try: convert('GRU')\nexcept NotImplementedError: pass")
+    assert "no converter for GRU" in second
+    assert "LRN" not in second
+
+    trace = second.partition("otel-diag open ")[2].split()[0]
+    assert [each["message"] for each in shell.json("summary", trace)["failures"]] == ["no converter for GRU"]
+    assert run_cell("%unload_ext otel_diag") + run_cell("convert('LSTM')") == ""
+
+
+def test_the_integrations_are_on(run_cell):
+    run_cell("%load_ext otel_diag")
+    assert (
+        run_cell("from otel_diag.integrations import _registry\nprint('torch_onnx' in _registry._undo_by_name)")
+        == "True\n"
+    )
