@@ -12,6 +12,7 @@ from ._record.span import Span
 from ._tracing.scopes import Scopes
 from ._tracing.state import tracing
 from ._values.places import name_cells_with
+from ._values.stacks import forget_source_text
 
 
 class _Cells:
@@ -30,6 +31,7 @@ class _Cells:
     def before_cell(self, info: Any) -> None:
         try:
             if scopes := Scopes.if_tracing():
+                forget_source_text()
                 # IPython 9 has counted the cell by now, and earlier ones have not. The history is the same in all.
                 number = len(self._shell.history_manager.input_hist_raw)
                 name = f"Cell In[{number}]"
@@ -46,7 +48,7 @@ class _Cells:
             with SuppressRecording():
                 # A cell that traced nothing is no conversion, and IPython's traceback says all there is to say.
                 error = getattr(result, "error_in_exec", None)
-                if error is not None and tracing.has_spans_in(span):
+                if error is not None and tracing.scopes.has_spans_in(span):
                     scopes.fail(span, error)
                 scopes.close(span)
                 if _count_failures(scopes.run) != failures_before:

@@ -18,11 +18,15 @@ _MOST_PLACES = 3
 _MOST_THREADS = 4
 _MOST_NATIVE_FRAMES = 4
 _LONGEST_LINE = 500
+# A message of no more characters than this may be part of another by chance.
+_SHORT_MESSAGE = 20
 # A longer message keeps its first and last lines, and a few between them that read like a cause.
 _MOST_MESSAGE_LINES = 10
 _LINES_AT_EACH_END = 3
 _LIKE_A_CAUSE = re.compile(r"error|because|cause|reason|expected|mismatch|unsupported|not supported|cannot", re.I)
 _CAUSE = re.compile(r"(caused by|while handling|including|which led to) ([^:\s]+): ?(.*)", re.DOTALL)
+_LEAD_IN_TO_ADVICE = re.compile(r"(?<=\.) [^.]*:$")
+_INTERPRETER_FUNCTION = re.compile(r"_?Py")
 _SYSTEM_LIBRARY = re.compile(r"(^|/)(libc|libffi|libgcc_s|libpthread|libstdc\+\+|(lib)?python[\d.]*|_ctypes)\b")
 
 
@@ -86,7 +90,7 @@ class AnswerLines:
         self._page.more(len(group.lines) - len(lines), "more lines")
         self._message(group.message)
         for cause in group.causes:
-            self._cause(cause, group.source)
+            self._cause(cause, group)
         if group.nodes and not group.source:
             self._add("the model's line is not known", "", dim=True)
         self._innermost_frame("raised at", group.raised_at, group.raised_at_text, group)
@@ -126,7 +130,7 @@ class AnswerLines:
             return
         first, *others = threads
         for number, frame in enumerate(_telling_frames(first.native)):
-            self._add("in native code" if number == 0 else "  called by", native_text(frame))
+            self._add("in native code" if number == 0 else "  called by", native_text(frame, is_short=True))
         busy = [thread for thread in others if thread.users_line]
         for thread in busy[:_MOST_THREADS]:
             self._add("another thread is at", shown_path(thread.users_line or ""))
@@ -139,14 +143,19 @@ class AnswerLines:
         if not line.source and line.caller != location:
             self.code("called from", line.caller, line.caller_text)
 
-    def _cause(self, cause: Cause, source: str | None) -> None:
+    def _cause(self, cause: Cause, group: Group) -> None:
         parts = _CAUSE.fullmatch(cause.message)
         relation, error_type, message = parts.groups() if parts else ("", "", cause.message)
         title = error_type if self._is_full else short_type(error_type)
-        place = f" at {shown_path(cause.location)}" if cause.location not in (None, source) and cause.location else ""
+        place = f" at {shown_path(cause.location)}" if cause.location and cause.location != group.source else ""
         lines = self._lines_of(message)
-        if relation == "which led to" and not self._is_full:
-            lines = lines[:1]  # A wrapper mostly repeats what it wraps, among general advice.
+        if not self._is_full:
+            already_shown = "\n".join(self._lines_of(group.message))
+            if len(message) > _SHORT_MESSAGE and all(line.strip() in already_shown for line in lines):
+                lines = []  # The failure's own message has just said it.
+            elif relation == "which led to":
+                # A wrapper mostly repeats what it wraps, among general advice.
+                lines = [_LEAD_IN_TO_ADVICE.sub("", line) for line in lines[:1]]
         self._add(relation, f"{title}{place}: {lines[0]}" if lines else f"{title}{place}")
         for line in lines[1:]:
             self._add("", line, depth=2)
@@ -182,5 +191,7 @@ def _most_telling(lines: list[str]) -> list[str]:
 def _telling_frames(native: list[NativeFrame]) -> list[NativeFrame]:
     """Innermost first. Where the C library merely aborted or slept, the frames that called it come first."""
     own = [frame for frame in native if not _SYSTEM_LIBRARY.search(frame.library)]
-    named = [frame for frame in own or native if frame.function != "???"]
-    return (named or own or native)[::-1][:_MOST_NATIVE_FRAMES]
+    # The interpreter's own functions say only that Python code was running.
+    candidates = own or [frame for frame in native if not _INTERPRETER_FUNCTION.match(frame.function)]
+    named = [frame for frame in candidates if frame.function != "???"]
+    return (named or own)[::-1][:_MOST_NATIVE_FRAMES]

@@ -44,9 +44,8 @@ def mark_what_ended_the_run(run: Run, failures: list[Finding], unfinished: list[
 def _dependence(last: Finding | None, run: Run) -> _Dependence:
     if last is None:
         # A shell passes on its child's exit code, but nobody's end makes the system kill it.
-        is_killed = (
-            "signal" in run.exit and "timeout" not in run.exit and run.exit["signal"] not in ("SIGINT", "SIGTERM")
-        )
+        signal = None if "timeout" in run.exit else run.exit.get("signal")
+        is_killed = signal not in (None, "SIGINT", "SIGTERM")
         return _Dependence.NONE if is_killed else _Dependence.LIKELY
     if last.death is not None:
         return _Dependence.CERTAIN if last.death.is_waiting else _Dependence.NONE
@@ -77,7 +76,12 @@ def _may_have_led_to(other: Finding, last: Finding | None, run: Run) -> bool:
         return False
     if other.death is None:
         return True
-    # A parent that is failing terminates its workers first, and an idle worker is the cause of nothing.
-    was_terminated = other.death.signal in (None, "SIGTERM") and not other.death.is_timeout
-    is_certain = _dependence(last, run) is _Dependence.CERTAIN
-    return not other.death.is_waiting and ((is_certain and not other.death.signal) or not was_terminated)
+    if other.death.is_waiting:
+        return False  # An idle worker is the cause of nothing.
+    if other.death.is_timeout:
+        return True
+    if other.death.signal is None:
+        # It left without a trace, so we blame it only if the main process complained of another's end.
+        return _dependence(last, run) is _Dependence.CERTAIN
+    # A parent that is failing terminates its workers first.
+    return other.death.signal != "SIGTERM"

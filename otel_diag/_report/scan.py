@@ -107,12 +107,12 @@ def scan_run(choice: Choice) -> Scan:
 def _innermost(not_ended: list[ScannedSpan]) -> list[ScannedSpan]:
     """Those with no other inside them. One that crashed counts even if another process had a span open below it."""
     parent_ids = {span.parent_id for span in not_ended}
-    has_crashed = [bool(span.death and span.death.threads and not span.death.is_waiting) for span in not_ended]
-    return [
-        span
-        for span, crashed in zip(not_ended, has_crashed, strict=True)
-        if crashed or span.start.span not in parent_ids
-    ]
+    return [span for span in not_ended if span.start.span not in parent_ids or _died_at_work(span)]
+
+
+def _died_at_work(span: ScannedSpan) -> bool:
+    death = span.death
+    return death is not None and bool(death.threads) and not death.is_waiting
 
 
 def _place_in_tree(work: Finding) -> list[int]:

@@ -87,7 +87,8 @@ class _Answer:
             headline = f"{cause.program} {verb}: {failure_title(cause)}"
         else:
             place = open_work_title(cause)
-            headline = f"{cause.program} {'stopped in ' + place if place else 'stopped'}: {open_work_fate(cause)}"
+            what_happened = f"stopped in {place}" if place else "stopped"
+            headline = f"{cause.program} {what_happened}: {open_work_fate(cause)}"
         self._page.line("", headline, style="bad")
         self._details(cause)
 
@@ -177,12 +178,11 @@ def _facts(page: Page, summary: Summary, detail: Detail) -> None:
 
 def _costs(page: Page, summary: Summary, detail: Detail) -> None:
     """Where the time and the memory went. After a failure, that helps only if it was for lack of either."""
-    causes = " ".join(each.cause or "" for each in summary.unfinished) + " ".join(
-        each.kind for each in summary.failures
-    )
+    causes = [work.cause or "" for work in summary.unfinished] + [group.kind for group in summary.failures]
+    lacked_memory = any("memory" in cause.lower() for cause in causes)
     always = detail is Detail.FULL or not summary.failed
     growth = [each for each in summary.memory_growth if each.bytes >= _BYTES_WORTH_SHOWING]
-    if growth and (always or "memory" in causes.lower()):
+    if growth and (always or lacked_memory):
         page.heading("Memory by pass")
         page.table(("grew by", "pass"), [(mebibytes(each.bytes), each.name) for each in growth[:_MOST_SLOWEST]])
     if len(summary.processes) > 1 and detail is Detail.FULL:

@@ -11,6 +11,7 @@ from .._values.places import short_path
 
 # Control characters, line and direction marks, and lone surrogates.
 _ACTIVE_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_INNERMOST_BRACKETS = re.compile(r"(?<!operator)(?:\([^()]*\)|<[^<>]*>)|\[(?:abi:|clone )[^]]*\]")
 
 
 def inert(text: object) -> str:
@@ -51,6 +52,18 @@ def shown_path(path: str) -> str:
     return short_path(path).removeprefix(os.getcwd() + os.sep)
 
 
-def native_text(frame: NativeFrame) -> str:
+def short_function(symbol: str) -> str:
+    """A C++ function's name without its parameters and template arguments, which can fill a screen."""
+    name = symbol.replace("(anonymous namespace)::", "")
+    removed = 1
+    while removed:
+        name, removed = _INNERMOST_BRACKETS.subn("", name)
+    # What is left may have a return type in front, and `const` behind any part of the name.
+    words = re.findall(r"(?:operator |\S)+", name.replace(" const", ""))
+    return words[-1] if words else symbol
+
+
+def native_text(frame: NativeFrame, *, is_short: bool = False) -> str:
+    function = short_function(frame.function) if is_short else frame.function
     place = ", ".join(os.path.basename(each) for each in (frame.library, frame.location) if each)
-    return f"{frame.function} ({place})" + (f", {frame.repeats:,} times" if frame.repeats > 1 else "")
+    return f"{function} ({place})" + (f", {frame.repeats:,} times" if frame.repeats > 1 else "")

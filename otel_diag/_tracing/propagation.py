@@ -126,7 +126,7 @@ def _inheritance(span: Span | None, *, imports_our_main: bool) -> Inherited | No
 
 def _parent_variables(span: Span | None) -> dict[str, str]:
     """The W3C variables that make `span` a child's parent. Without a span, the child gets our own parent."""
-    span = span or tracing.scope_span()
+    span = span or tracing.scopes.parent_under(tracing.config)
     if span is None or not span.span_id:
         return {name: os.environ[name] for name in ("TRACEPARENT", "TRACESTATE") if name in os.environ}
     variables = {"TRACEPARENT": TraceParent(span.trace_id, span.span_id, span.is_sampled).text()}

@@ -38,7 +38,7 @@ class Scopes:
         captured: Attributes = {key: capture.name(value) for key, value in attributes.items()}
         # The span becomes current only in a context that is thrown away.
         span = Context().run(self._recorder.start, parent, _SITE, [], captured, capture.name(name))
-        tracing.enter_scope(span, self._config)
+        tracing.scopes.enter(span, self._config)
         failures.forget_escaped()
         return span
 
@@ -48,5 +48,5 @@ class Scopes:
         span.write((records.ESCAPE, span.span_id, failure.origin_id, failure.number))
 
     def close(self, span: Span) -> None:
-        tracing.leave_scope(span)
+        tracing.scopes.leave(span)
         span.finish()

@@ -17,6 +17,8 @@ from typing import TYPE_CHECKING, Any
 from .. import _lifecycle
 from .._guard import SuppressRecording, log_internal_error, log_warning_once
 from .._record.context import get_current_span, set_current_span, suspended_spans
+from . import exit_order
+from .open_scopes import OpenScopes
 
 if TYPE_CHECKING:
     from .._journal.writer import Journal
@@ -28,8 +30,6 @@ if TYPE_CHECKING:
     from .config import Config
     from .run_output import RunOutput
 
-# `multiprocessing` runs its finalisers from the highest priority down, and ours must come after all of its own.
-_LAST_FINALISER = -1000
 # A list of runs needs these notes, and reads only the last segment of each stream.
 _LISTED_NOTES = ("uncaught", "exit", "tests")
 
@@ -42,24 +42,6 @@ class _Recorders:
     provider: Any = None  # The application's TracerProvider for which `hosted` was made.
 
 
-class _Scope:
-    """A span that is the parent of all root spans for a while, as that of a test or of a notebook's cell.
-
-    It is never current. So the spans below it are roots in every other way, and see no difference.
-    """
-
-    def __init__(self, span: Span, config: Config) -> None:
-        self.span = span
-        self.has_spans = False
-        self._config = config
-
-    def takes_roots_of(self, config: Config) -> bool:
-        """False if those spans go somewhere else, where their parent would be missing."""
-        own = self._config
-        same_place = config.settings.folder == own.settings.folder and config.destinations == own.destinations
-        return same_place and not config.is_capturing
-
-
 class Tracing:
     """Holds the configuration, the recorders and the run outputs of this process. Only its own methods change them."""
 
@@ -70,6 +52,7 @@ class Tracing:
         # None until the environment has been read, which happens at the first traced call.
         self.config: Config | None = None
         self.has_recorded = False
+        self.scopes = OpenScopes()
 
         self._keywords: dict[str, Any] | None = None
         self._inherited: Inherited | None = None
@@ -79,7 +62,6 @@ class Tracing:
 
         self._recorders = _Recorders()
         self._cannot_record = False
-        self._scopes: list[_Scope] = []
 
         self._outputs: dict[str, RunOutput] = {}
         self._notes: list[tuple[str, Attributes]] = []
@@ -210,23 +192,6 @@ class Tracing:
     def has_journal(self) -> bool:
         return any(output.writers for output in self.outputs)
 
-    def enter_scope(self, span: Span, config: Config) -> None:
-        self._scopes.append(_Scope(span, config))
-
-    def leave_scope(self, span: Span) -> None:
-        self._scopes = [scope for scope in self._scopes if scope.span is not span]
-
-    def has_spans_in(self, span: Span) -> bool:
-        return any(scope.has_spans for scope in self._scopes if scope.span is span)
-
-    def scope_span(self) -> Span | None:
-        """The parent for a root span or a child process that starts now, if a scope is open."""
-        for scope in self._scopes[-1:]:
-            if self.config is not None and scope.takes_roots_of(self.config):
-                scope.has_spans = True
-                return scope.span
-        return None
-
     def _new_recorder(self, config: Config, provider: Any) -> Recorder | None:
         # A hosted span is the application's to send, so its journal has no destination.
         destinations = config.destinations if provider is None else []
@@ -244,7 +209,7 @@ class Tracing:
                 parent = None if config.is_capturing else parent_from_environment(config.inherited.node_id)
 
                 def parent_of_roots() -> Span | None:
-                    return self.scope_span() or parent
+                    return self.scopes.parent_under(self.config) or parent
 
                 if provider is None:
                     return Recorder(
@@ -275,7 +240,7 @@ class Tracing:
         with SuppressRecording():
             output = self.output_for(config)
             if not output.writers:
-                self._exit_with_worker()
+                exit_order.register_if_worker(self.exit)
             return output.writer_for(config.settings, destinations, self._notes)
 
     def add_journal_note(self, kind: str, details: Attributes, moment: int | None = None) -> None:
@@ -387,26 +352,6 @@ class Tracing:
         if self.has_recorded:
             _lifecycle.keep_interrupt_fatal()
 
-    def _exit_after_workers(self) -> None:
-        """Our atexit handler. If that of `multiprocessing` has yet to end the workers, we wait for it to do so."""
-        util = sys.modules.get("multiprocessing.util")
-        if util is not None and not util.is_exiting():
-            util.Finalize(None, self.exit, exitpriority=_LAST_FINALISER)
-        else:
-            self.exit()
-
-    def _exit_with_worker(self) -> None:
-        """A worker of `multiprocessing` runs no atexit handlers, so there we register among its finalisers."""
-        process = sys.modules.get("multiprocessing.process")
-        util = sys.modules.get("multiprocessing.util")
-        if process and util and process.parent_process():
-            util.Finalize(None, self._exit_after_threads, exitpriority=_LAST_FINALISER)
-
-    def _exit_after_threads(self) -> None:
-        # A worker waits for its threads only after its finalisers, and those threads may still be recording.
-        getattr(sys.modules.get("threading"), "_shutdown", lambda: None)()
-        self.exit()
-
     # Fork
 
     def _before_fork(self) -> None:
@@ -432,7 +377,7 @@ tracing = Tracing()
 
 # Exit handlers run last in, first out, so registering at import puts ours after the program's own.
 # Neither it nor the fork handlers do anything while tracing is off.
-atexit.register(tracing._exit_after_workers)
+atexit.register(exit_order.run_after_workers, tracing.exit)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=tracing._before_fork,

@@ -18,6 +18,8 @@ from .state import tracing
 _LIBRARIES = (
     "diffusers", "google.protobuf", "numpy", "optimum", "sklearn", "timm", "torchaudio", "torchvision", "transformers",
 )  # fmt: skip
+# functorch is a part of torch, and has its version.
+_WATCHED = tuple(name for name in (*TOOLS, *_LIBRARIES) if name != "functorch")
 _LONGEST_VERSION = 100
 
 _stop_watching_imports: Callable[[], None] | None = None
@@ -54,7 +56,7 @@ def set_enabled(enabled: bool) -> None:
     global _stop_watching_imports
     if enabled and _stop_watching_imports is None:
         _record("python", sys.version.partition(" ")[0])
-        _stop_watching_imports = after_first_import(_record_import, (*TOOLS, *_LIBRARIES))
+        _stop_watching_imports = after_first_import(_record_import, _WATCHED)
     elif not enabled and _stop_watching_imports is not None:
         _stop_watching_imports()
         _stop_watching_imports = None

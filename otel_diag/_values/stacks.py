@@ -154,6 +154,11 @@ def _frame_text(frame: Frame) -> str:
     return f"{place}\n    {source[:240]}" if source else place
 
 
+def forget_source_text() -> None:
+    """For a notebook, where a file may be edited and a cell renumbered between two failures."""
+    _frame_text.cache_clear()
+
+
 def frame_lines(frames: Sequence[Frame]) -> list[str]:
     """The frames as Python prints them. Of a very deep stack, the repeats and then the middle are left out."""
     if len(frames) <= _OUTER_FRAMES + _INNER_FRAMES:

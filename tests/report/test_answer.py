@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from otel_diag._report.wording import short_function
 from otel_diag._values.headline import one_line, short_type, shortened
 from otel_diag._values.places import blame
 from tests.support.answers import Reports, marked_line
@@ -97,6 +98,19 @@ def test_a_long_message_keeps_its_ends_and_causes_and_full_gives_all(shell):
     assert 'program.py", line 3, in <module>' in full
 
 
+def test_a_cause_that_the_message_quotes_is_not_said_twice(shell):
+    source = """
+        try: raise OSError("the batch was fixed at 2")
+        except OSError as error: raise ValueError(f"cannot export: {error}") from error
+    """
+    shell.traced(source, code=1)
+    lines = Reports(shell).answer.splitlines()
+    assert lines[2:] == [
+        "  cannot export: the batch was fixed at 2",
+        f"  caused by OSError at {shell.folder}/program.py:1",
+    ]
+
+
 def test_the_exception_that_wrapped_a_recorded_failure_is_shown_too(shell):
     source = """
         import otel_diag
@@ -142,3 +156,19 @@ def test_timings_are_shown_only_for_a_run_that_did_not_fail(ending, shell):
     reports = Reports(shell)
     assert ("Time by stage" in reports.text) == (not ending)
     assert "Time by stage" in reports.full_text
+
+
+@pytest.mark.parametrize(
+    ("symbol", "name"),
+    [
+        ("crash_in_kernel", "crash_in_kernel"),
+        ("torch::jit::Node::input(unsigned long) const", "torch::jit::Node::input"),
+        ("c10::str[abi:cxx11](std::vector<int, std::allocator<int> > const&) [clone .cold]", "c10::str"),
+        ("void at::(anonymous namespace)::loop<float, 2>(void (*)(int), long)", "at::loop"),
+        ("Pass::run(Graph&) const::{lambda(int)#1}::operator()(int) const", "Pass::run::{lambda#1}::operator()"),
+        ("operator new(unsigned long)", "operator new"),
+        ("???", "???"),
+    ],
+)
+def test_a_native_function_is_shown_without_its_parameters(symbol, name):
+    assert short_function(symbol) == name
