@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
+PYTEST := $(BIN)/python -m pytest -q --dist worksteal
 
 .PHONY: demo down test test-full lint bench scale stress fuzz cluster-test
 
@@ -16,10 +16,11 @@ demo: .venv/.example
 down: .venv/.example
 	@$(BIN)/otel-diag down
 
+# Many of these tests wait, so more workers than cores pay off.
 test: .venv/.test
-	$(PYTEST)
+	$(PYTEST) -n 4
 test-full: .venv/.dev
-	$(PYTEST) -m full
+	$(PYTEST) -n auto --maxprocesses 4 -m full
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

@@ -105,6 +105,7 @@ def test_a_file_system_that_is_really_full_or_read_only(options, shell, receiver
     assert_goes_on(shell.run(*private, "sh", "-c", script, env=receiver.env | {"OTEL_DIAG_DIR": "small"}), receiver)
 
 
+@pytest.mark.full
 def test_with_neither_disk_nor_collector_memory_is_bounded_and_the_loss_is_counted(shell, http):
     source = """
         import otel_diag
@@ -119,6 +120,7 @@ def test_with_neither_disk_nor_collector_memory_is_bounded_and_the_loss_is_count
     assert "20000 spans had no place in the journal" in done.stderr
 
 
+@pytest.mark.full
 def test_a_short_stress_run(shell):
     assert "missing: 0" in shell.run(sys.executable, ROOT / "benchmarks" / "stress.py", "--kills", "12").stdout
 

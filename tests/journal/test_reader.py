@@ -112,6 +112,7 @@ def test_the_fixture_of_format_1_holds_every_kind_of_record_and_opens_whole(shel
     }
 
 
+@pytest.mark.full
 def test_a_short_fuzzing_run(shell):
     import sys
 

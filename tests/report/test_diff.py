@@ -2,6 +2,7 @@ from difflib import SequenceMatcher
 from pathlib import Path
 
 import onnx
+import pytest
 from onnx import TensorProto, helper
 
 from otel_diag._report.alignment import align
@@ -31,6 +32,7 @@ def changes(diff):
     }
 
 
+@pytest.mark.full
 def test_densenet_with_one_node_inserted_and_one_dtype_changed(shell):
     model = onnx.load(Path(onnx.__file__).parent / "backend/test/data/light/light_densenet121.onnx")
     nodes = model.graph.node
