@@ -89,11 +89,11 @@ class AnswerLines:
             self.model_line(line, line.module)
         self._page.more(len(group.lines) - len(lines), "more lines")
         self._message(group.message)
-        for cause in group.causes:
-            self._cause(cause, group)
         if group.nodes and not group.source:
             self._add("the model's line is not known", "", dim=True)
         self._innermost_frame("raised at", group.raised_at, group.raised_at_text, group)
+        for cause in group.causes:
+            self._cause(cause, group)
         if self._is_full and group.stack:
             self._stack_text(group.stack)
 
