@@ -71,7 +71,7 @@ def _print_summary(run: str, trace: bytes) -> None:
 
     scan = scan_run(Choice(run, trace))
     if scan.has_failed:
-        page = render(summarise(scan, jaeger=None), Detail.SHORT, run_name=trace.hex()[:12])
+        page = render(summarise(scan, jaeger=None), Detail.SHORT, run_name=trace.hex()[:12], is_under_cell=True)
         print(*page.text(), sep="\n", file=sys.stdout)
 
 

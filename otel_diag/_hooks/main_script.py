@@ -17,7 +17,7 @@ from typing import Any, Protocol, TypeVar
 from .._guard import log_internal_error
 from .._values.places import Frame
 from .._values.stacks import frames_along, is_ours, traceback_of
-from .patches import Patch, Patches
+from .patches import Patches
 
 T = TypeVar("T")
 
@@ -101,21 +101,17 @@ def _has_left_the_script(traceback: TracebackType) -> bool:
 
 
 def _listen_at_excepthook(listener: Listener) -> None:
-    """The program's own hook may never return, so we go first. It is back in its place before it is called."""
-    programs_hook = getattr(sys, "excepthook", None)
+    """The program's own hook may never return, so we go first, at the audit event that Python raises before it.
 
-    def excepthook(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
-        stop_listening()
-        listener.uncaught(error)
-        try:
-            sys.excepthook(kind, error, traceback)
-        except BaseException as hooks_error:
-            # Python prints this traceback, so our frame is taken out of it.
-            hooks_error.__traceback__ = hooks_error.__traceback__.tb_next  # type: ignore[union-attr]
-            raise
+    An audit hook slows a program and cannot be removed. It is added only now that the script has failed.
+    """
 
-    if programs_hook is not None:
-        _patches.apply(Patch(sys, "excepthook", excepthook))
+    def on_audit_event(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "sys.excepthook":
+            _, _, error, _ = arguments
+            listener.uncaught(error)
+
+    sys.addaudithook(on_audit_event)
 
 
 def _listen_for_exit_message(listener: Listener, frames: list[Frame]) -> None:

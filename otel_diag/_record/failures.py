@@ -113,6 +113,14 @@ def record_late_exception(span: BaseSpan, error: BaseException, frames: list[Fra
     return failure
 
 
+def record_uncaught_in(span: BaseSpan, error: BaseException, frames: list[Frame] | None) -> Failure:
+    """Fails a span that is still open when an exception ends the process, which may have come from inside it."""
+    failure = _recognise(span, error) or record_late_exception(span, error, frames)
+    # The span may yet be closed with this exception, and that is no second failure.
+    _root_failures(span).tracker.remember(error, failure, span)
+    return failure
+
+
 def describe_uncaught(
     capture: Capture, error: BaseException, failure: Failure | None, frames: list[Frame] | None
 ) -> Attributes:

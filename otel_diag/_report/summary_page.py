@@ -32,14 +32,18 @@ class Detail(Enum):
     FULL = auto()  # It has whole messages and stacks.
 
 
-def render(summary: Summary, detail: Detail = Detail.USUAL, run_name: str = "") -> Page:
-    """`run_name` is what the suggested commands need in order to find this run."""
+def render(summary: Summary, detail: Detail = Detail.USUAL, run_name: str = "", *, is_under_cell: bool = False) -> Page:
+    """`run_name` is what the suggested commands need in order to find this run.
+
+    In a notebook the run is that of the whole kernel, so the facts about it are left out.
+    """
     page = Page()
     _Answer(page, summary, detail).write()
     if detail is not Detail.SHORT:
         _warnings(page, summary.warnings, detail)
         _notes(page, summary)
-    _facts(page, summary, detail)
+    if not is_under_cell:
+        _facts(page, summary, detail)
     if detail is not Detail.SHORT:
         _costs(page, summary, detail)
     if summary.failed and detail is not Detail.FULL:

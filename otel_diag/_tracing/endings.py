@@ -20,6 +20,7 @@ from .._values.stacks import frames_along, link_of, traceback_of
 from .._values.static import name_of
 from .._values.text import label
 from . import watcher_link
+from .api import innermost_open_span
 from .state import tracing
 
 if TYPE_CHECKING:
@@ -48,8 +49,9 @@ class _ProcessEnding:
             # There may be no room left to record anything. `run` then makes the record from this.
             watcher_link.tell(out_of_memory_at=frames_along(traceback_of(error))[-_MOST_FRAMES_TOLD:])
         try:
+            recording = _recorded_failure(error, schema.ENDING_OF_PROCESS, frames, innermost_open_span())
             # The note is written while the span is open, because at exit the end of a root closes the journal.
-            with SuppressRecording(), _recorded_failure(error, schema.ENDING_OF_PROCESS, frames) as failure:
+            with SuppressRecording(), recording as failure:
                 from .._record.failures import describe_uncaught
 
                 if recorder := tracing.journal_recorder():
@@ -94,11 +96,15 @@ def _usage_error(traceback: TracebackType) -> object:
 
 
 @contextmanager
-def _recorded_failure(error: BaseException, ending: str, frames: list[Frame] | None = None) -> Iterator[Failure | None]:
-    """The failure that the exception continues. If it has left no span, it becomes one in a span of its own."""
+def _recorded_failure(
+    error: BaseException, ending: str, frames: list[Frame] | None = None, open_span: Span | None = None
+) -> Iterator[Failure | None]:
+    """The failure that the exception continues. Else it becomes one in the span that is open, or in one of its own."""
     from .._record import failures
 
     failure = failures.escaped_failure(error)
+    if failure is None and open_span is not None and tracing.keeps_endings:
+        failure = failures.record_uncaught_in(open_span, error, frames)
     span = _start_ending_span(error, ending) if failure is None and tracing.keeps_endings else None
     try:
         yield failures.record_late_exception(span, error, frames) if span else failure

@@ -1,6 +1,7 @@
 """However a script ends that knows nothing of otel_diag, every report gives the cause and the line."""
 
 import os
+import re
 import signal
 import sys
 
@@ -52,6 +53,11 @@ ENDINGS = {
 }
 
 
+def without_addresses(text):
+    """Python 3.14 prints the address of an exception for whose traceback it has no memory."""
+    return re.sub(r"0x[0-9a-f]+", "0x", text)
+
+
 def assert_answers(shell, http, path, words):
     location, text = marked_line(path)
     short_location = os.path.basename(location)
@@ -76,7 +82,7 @@ def test_the_cause_and_the_line_are_given_and_the_program_is_unchanged(name, she
     code = untraced.returncode if untraced.returncode >= 0 else 128 - untraced.returncode
     traced = shell.traced(source, env=http.env, code=code)
     assert traced.stdout == untraced.stdout
-    assert traced.stderr.startswith(untraced.stderr + "\nprogram.py ")
+    assert without_addresses(traced.stderr).startswith(without_addresses(untraced.stderr) + "\nprogram.py ")
     assert_answers(shell, http, shell.folder / "program.py", words)
 
 

@@ -120,3 +120,18 @@ def test_workers_that_a_pool_terminates_are_no_failure(shell):
     )
     shell.cli("run", "--", "sh", "-c", f"{sys.executable} {shell.write(source)}; exit 1", code=1)
     assert Reports(shell).json["unfinished"] == []
+
+
+@pytest.mark.parametrize("failing", ["1 / 0", "otel_diag.traced(lambda: 1 / 0)()"])
+@pytest.mark.parametrize(
+    "opening",
+    [
+        "block = otel_diag.span('convert'); block.__enter__()",
+        "from otel_diag._tracing.api import ensure_process_span; ensure_process_span('tool')",
+    ],
+)
+def test_an_exception_that_ends_a_process_with_a_span_open_is_one_failure(opening, failing, shell):
+    shell.traced(f"import otel_diag\n{opening}\n{failing}", code=1)
+    reports = Reports(shell)
+    assert [(each["count"], each["ended_run"]) for each in reports.json["failures"]] == [(1, True)]
+    assert reports.answer.startswith("program.py failed: ZeroDivisionError")

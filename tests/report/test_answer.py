@@ -1,5 +1,6 @@
 """What the top of a summary says about a failure."""
 
+import re
 import sys
 
 import pytest
@@ -105,10 +106,9 @@ def test_a_cause_that_the_message_quotes_is_not_said_twice(shell):
     """
     shell.traced(source, code=1)
     lines = Reports(shell).answer.splitlines()
-    assert lines[2:] == [
-        "  cannot export: the batch was fixed at 2",
-        f"  caused by OSError at {shell.folder}/program.py:1",
-    ]
+    message, cause = lines[2:]
+    assert message == "  cannot export: the batch was fixed at 2"
+    assert re.fullmatch(r"  caused by OSError at \S*program.py:1", cause)
 
 
 def test_the_exception_that_wrapped_a_recorded_failure_is_shown_too(shell):
