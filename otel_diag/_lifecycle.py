@@ -36,16 +36,20 @@ def run_exit_callbacks() -> None:
 
 def uncaught_exception() -> BaseException | None:
     """The exception that is ending the process, if one is."""
-    is_interactive = hasattr(sys, "ps1")  # At a prompt, Python goes on after an exception.
-    if not _is_exiting or is_interactive:
-        return None
+    return exception_that_left_the_script() if _is_exiting else None
+
+
+def exception_that_left_the_script() -> BaseException | None:
+    if hasattr(sys, "ps1"):
+        return None  # At a prompt, Python goes on after an exception.
     error = getattr(sys, "last_value", None)
     if not isinstance(error, BaseException):
         return None
     # pytest and IPython also store the exceptions that they catch there. Those have not left the outermost frame.
     traceback = getattr(sys, "last_traceback", None)
     if traceback is None:
-        return error if isinstance(error, SyntaxError) else None  # The script could not even be compiled.
+        # The script could not even be compiled, or there was no room for a traceback.
+        return error if isinstance(error, SyntaxError | MemoryError) else None
     frame = traceback.tb_frame
     is_outermost = frame.f_back is None and frame.f_code.co_name in ("<module>", "_run_module_as_main")
     return error if is_outermost else None

@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
+import atexit
 import sys
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ._guard import reraise_signal_exception
+
+if TYPE_CHECKING:
+    import mmap
+
+# The reserve is never written to, so it takes address space and no memory.
+_RESERVE_BYTES = 16 << 20
+_reserves: list[mmap.mmap] = []
 
 
 class Memory(NamedTuple):
@@ -41,3 +49,19 @@ def memory_of(pid: int | str = "self") -> Memory | None:
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         return Memory(peak, peak)
     return None
+
+
+def hold_reserve() -> None:
+    """Sets aside some room, in which a process that has met its limit can still say so."""
+    import mmap
+
+    reserve = mmap.mmap(-1, _RESERVE_BYTES, mmap.MAP_PRIVATE)
+    _reserves.append(reserve)
+    # Calling this method needs no memory, and it runs before our own exit handler, which was registered earlier.
+    atexit.register(reserve.close)
+
+
+def release_reserve() -> None:
+    # An iterator would need memory.
+    if _reserves:
+        _reserves[0].close()

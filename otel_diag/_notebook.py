@@ -46,12 +46,13 @@ class _Cells:
         scopes, span, failures_before = self._open.pop()
         try:
             with SuppressRecording():
-                # A cell that traced nothing is no conversion, and IPython's traceback says all there is to say.
+                # Where no conversion failed, IPython's traceback says all there is to say.
+                may_have_failed = _count_failures(scopes.run) != failures_before
                 error = getattr(result, "error_in_exec", None)
-                if error is not None and tracing.scopes.has_spans_in(span):
+                if error is not None and may_have_failed:
                     scopes.fail(span, error)
                 scopes.close(span)
-                if _count_failures(scopes.run) != failures_before:
+                if may_have_failed:
                     _print_summary(scopes.run, span.trace_id)
         except Exception:
             log_internal_error("reporting on a cell")

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from ._record.span import Span
     from ._tracing.scopes import Scopes
+    from ._values.places import Frame
 
 
 @pytest.fixture
@@ -42,6 +43,38 @@ def pytest_configure(config: pytest.Config) -> None:
 
         if scopes := Scopes.if_tracing():
             config.pluginmanager.register(_TestSpans(scopes), "otel_diag_test_spans")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_load_initial_conftests() -> Generator[None, Any, None]:
+    result = yield
+    if result.excinfo is not None:
+        error = result.excinfo[1]
+        _remember_printed(error.__cause__ or error)
+
+
+def pytest_keyboard_interrupt(excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+    # pytest also interrupts itself after errors in collecting, which are on record already.
+    if not isinstance(excinfo.value, pytest.Session.Interrupted):
+        _remember_printed(excinfo.value)
+
+
+def pytest_internalerror(excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+    _remember_printed(excinfo.value)
+
+
+def _remember_printed(error: BaseException) -> None:
+    """pytest prints what ends a session in its own way, and then exits with a bare code."""
+    if tracing.config is not None and tracing.config.is_supervised:
+        from ._tracing import last_printed
+
+        last_printed.remember(error)
+
+
+def _definition_of(test: pytest.Item) -> list[Frame]:
+    """The stack for a failure that none of the test's code raised."""
+    file, lines_before, name = test.reportinfo()
+    return [(str(file), (lines_before or 0) + 1, name)]
 
 
 def _guarded(activity: Callable[[], object]) -> None:
@@ -79,10 +112,10 @@ class _TestSpans:
 
     # This is the outermost wrapper, so the report already says whether the failure was expected.
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
         result = yield
         if result.excinfo is None and (report := result.get_result()).failed:
-            _guarded(lambda: self._fail(call, report))
+            _guarded(lambda: self._fail(item, call, report))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         """Another plugin may have called a failure off since the report was made, in order to run the test again."""
@@ -95,21 +128,26 @@ class _TestSpans:
         if call.when == "collect":
             _guarded(lambda: self._begin(node.nodeid))
             self._outcome = schema.TEST_FAILED
-            _guarded(lambda: self._fail(call, report))
+            _guarded(lambda: self._fail(node, call, report))
             _guarded(self._end)
 
     def _begin(self, name: str) -> None:
         self._outcome = None
         self._test = self._scopes.open(name, {schema.TEST: name})
 
-    def _fail(self, call: pytest.CallInfo[Any], report: Any) -> None:
+    def _fail(self, node: Any, call: pytest.CallInfo[Any], report: Any) -> None:
         if self._test is None:
             return
-        # A test that passes although it is marked to fail has no exception.
-        error = call.excinfo.value if call.excinfo else AssertionError(str(report.longrepr))
+        error = call.excinfo.value if call.excinfo else None
         if isinstance(error, pytest.Collector.CollectError) and error.__cause__:
-            error = error.__cause__
-        self._scopes.fail(self._test, error)
+            self._scopes.fail(self._test, error.__cause__)
+        elif isinstance(error, pytest.FixtureLookupError):
+            self._scopes.fail(self._test, LookupError(report.longrepr.errorstring), _definition_of(node))
+        elif error is None:
+            # A test that passes although it is marked to fail has no exception.
+            self._scopes.fail(self._test, AssertionError(str(report.longrepr)), _definition_of(node))
+        else:
+            self._scopes.fail(self._test, error)
 
     def _end(self) -> None:
         if self._test is not None:

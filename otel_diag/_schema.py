@@ -96,6 +96,7 @@ VERSION_PREFIX: Final = "diag.version."
 ENDING: Final = "diag.ending"
 ENDING_OF_PROCESS: Final = "process"
 ENDING_OF_THREAD: Final = "thread"
+ENDING_AFTER_PRINTING: Final = "printed"  # The last exception that a program printed before it exited badly.
 
 # Memory, in bytes.
 MEMORY_PEAK: Final = "diag.memory.peak"

@@ -61,9 +61,10 @@ def _apply_process_hooks(config: Config) -> None:
         return  # A test's `capture` block says nothing about the process.
     has_journal = config.mode == "standalone" or (config.mode == "hosted" and config.was_asked_for)
     if has_journal or _is_imported("_tracing.endings"):
-        from ._tracing import endings, versions
+        from ._tracing import endings, sources, versions
 
         endings.set_enabled(has_journal)
+        sources.set_enabled(has_journal)
         versions.set_enabled(has_journal)
 
 

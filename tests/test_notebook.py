@@ -46,7 +46,7 @@ def test_the_summary_is_under_the_cell_that_failed_and_covers_only_that(run_cell
     assert "ipykernel" not in first
 
     assert run_cell("otel_diag.traced(abs)(1);") == ""
-    assert run_cell("misspelt_name") == ""
+    assert run_cell("otel_diag.traced(abs)(1); misspelt_name") == ""
     second = run_cell("try: convert('GRU')\nexcept NotImplementedError: pass")
     assert "no converter for GRU" in second
     assert "LRN" not in second

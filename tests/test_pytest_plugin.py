@@ -94,6 +94,45 @@ def test_a_file_that_cannot_be_collected_and_a_broken_fixture_are_failures(shell
     ]
 
 
+def test_failures_that_no_line_of_a_test_raised_are_at_the_test(shell):
+    source = """
+        import pytest
+        @pytest.fixture
+        def model():
+            yield
+            raise OSError("cannot clean up")
+        def test_both(model): assert 1 == 2
+        def test_missing(weights): pass
+        @pytest.mark.xfail(strict=True)
+        def test_passes(): pass
+    """
+    shell.write(source, "test_model.py")
+    shell.run(*MODES["run"], env=ONLY_NAMED_PLUGINS, code=1)
+    failures = Reports(shell).json["failures"]
+    assert [each["source"].rpartition("/")[2] for each in failures] == [f"test_model.py:{n}" for n in (6, 5, 7, 8)]
+    assert {each["fate"] for each in failures} == {"failed the test"}
+    assert "fixture 'weights' not found" in failures[2]["message"]
+
+
+@pytest.mark.parametrize(
+    ("file", "source"),
+    [
+        ("conftest.py", "import cupy9  # HERE"),
+        ("test_a.py", "import pytest\ndef test(): pytest.exit('no GPU')  # HERE"),
+    ],
+)
+def test_what_ends_a_session_early_is_given(file, source, shell):
+    path = shell.write(source, file)
+    shell.run(*MODES["run"], env=ONLY_NAMED_PLUGINS, code=None)
+    assert [each["source"] for each in Reports(shell).json["failures"]] == [marked_line(path)[0]]
+
+
+def test_the_crash_of_an_xdist_worker_leads(shell):
+    shell.write("import ctypes\ndef test_export(): ctypes.string_at(0)", "test_model.py")
+    shell.run(*MODES["run"], "-p", "xdist.plugin", "-n", "1", env=ONLY_NAMED_PLUGINS, code=1)
+    assert "test_model.py::test_export: SIGSEGV" in Reports(shell).answer
+
+
 def test_a_segfault_keeps_pytests_dump_and_names_the_test(shell):
     path = shell.write("import ctypes\ndef test_export():\n    ctypes.string_at(0)  # HERE", "test_model.py")
     done = shell.run(*MODES["run"], env=ONLY_NAMED_PLUGINS, code=128 + signal.SIGSEGV)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from .._guard import SuppressRecording, log_internal_error
 
 Hook = Callable[[ModuleType], None]
+SearchHook = Callable[[str, Sequence[str] | None], None]
 
 
 class _Watch(NamedTuple):
@@ -35,6 +36,7 @@ class _Watcher:
         self.watches: list[_Watch] = []
         self._names: set[str] = set()
         self._has_patterns = False
+        self.on_search: SearchHook | None = None
 
     def set_watches(self, watches: list[_Watch]) -> None:
         self.watches = watches
@@ -46,6 +48,8 @@ class _Watcher:
             sys.meta_path.remove(self)
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None) -> Any:
+        if self.on_search is not None:
+            self.on_search(name, path)
         # This is asked thousands of times while torch is imported, so the usual answer comes first.
         if name not in self._names and not (self._has_patterns and any(each.wants(name) for each in self.watches)):
             return None
@@ -123,6 +127,11 @@ def when_imported(
 def after_first_import(hook: Hook, names: Collection[str]) -> Callable[[], None]:
     """Like `when_imported`, but it misses reloads, and in return puts no frame of ours into the import's stack."""
     return _start(_Watch(names, None, hook, sees_reloads=False))
+
+
+def before_each_import(hook: SearchHook | None) -> None:
+    """Calls `hook` with each module's name and its package's path, for as long as any module is being watched for."""
+    _watcher.on_search = hook
 
 
 def _start(watch: _Watch) -> Callable[[], None]:

@@ -39,12 +39,12 @@ class Listener(Protocol):
 
 def listen(listener: Listener) -> None:
     def flush(original: Callable[[], None]) -> None:
-        if _is_called_by_python_itself(sys._getframe()):
-            stop_listening()
-            try:
+        try:
+            if _is_called_by_python_itself(sys._getframe()):
+                stop_listening()
                 _script_ended(listener)
-            except Exception:
-                log_internal_error("finding how the script ended")
+        except Exception:
+            log_internal_error("finding how the script ended")
         return original()
 
     if hasattr(sys.__stderr__, "__dict__"):
@@ -75,7 +75,7 @@ def _script_ended(listener: Listener) -> None:
     at_last_instruction = [each for each in tracebacks if each.tb_lasti == each.tb_frame.f_lasti]
     exits = list(_instances(SystemExit, objects))
     for traceback in at_last_instruction or tracebacks:
-        if error := next((each for each in exits if traceback_of(each) is traceback), None):
+        if error := next((each for each in exits if _is_part_of(traceback_of(each), traceback)), None):
             return listener.exited(error, traceback)
     owned = [traceback_of(each) for each in _instances(BaseException, objects)]
     # Up to Python 3.11, an exception gets its traceback only once it meets a handler.
@@ -84,6 +84,13 @@ def _script_ended(listener: Listener) -> None:
         listener.exited(error, traceback_alone)
         if error is None:
             _listen_for_exit_message(listener, frames_along(traceback_alone))
+
+
+def _is_part_of(inner: TracebackType | None, whole: TracebackType | None) -> bool:
+    """Up to Python 3.11, an exception on its way out has the traceback only as far as the last handler that it met."""
+    while whole is not None and whole is not inner:
+        whole = whole.tb_next
+    return whole is not None
 
 
 def _instances(cls: type[T], objects: list[Any]) -> Iterator[T]:

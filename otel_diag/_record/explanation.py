@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .. import _schema as schema
 from .._values import Attributes
 from .._values.capture import Capture
-from .._values.places import Blame, Frame, blame, frame_at, location_of, owner_of, text_of
+from .._values.places import Blame, Frame, blame, frame_at, frames_in, location_of, owner_of, text_of
 from .._values.stacks import WHILE_HANDLING, StackTrace, stack_trace
 from .._values.text import LARGEST_VALUE, STACK_TRACE_BYTES, label
 
@@ -68,7 +68,8 @@ def exception_attributes(
     }
     if short_message.endswith("…"):
         attributes[schema.ERROR_MESSAGE] = capture.both_ends(message, LARGEST_VALUE)
-    attributes |= place_attributes(capture, stack.frames, _blame_with_causes(stack), known)
+    blamed = _blame_in_data_loader(stack, message) or _blame_with_causes(stack)
+    attributes |= place_attributes(capture, stack.frames, blamed, known)
     if stack.causes:
         attributes[schema.ERROR_CAUSES] = [
             capture.both_ends(f"{cause.relation} {cause.description}", _LONGEST_CAUSE) for cause in stack.causes
@@ -78,6 +79,15 @@ def exception_attributes(
         if any(cause.is_from_worker for cause in stack.causes):
             attributes[schema.ERROR_FROM_WORKER] = True
     return attributes
+
+
+def _blame_in_data_loader(stack: StackTrace, message: str) -> Blame | None:
+    """torch raises a worker's exception again, with the worker's frames only as text in the message."""
+    file, _, function = stack.frames[-1] if stack.frames else ("", 0, "")
+    if function != "reraise" or not file.endswith("torch/_utils.py"):
+        return None
+    theirs = blame(frames_in(message))
+    return theirs if theirs.source else None
 
 
 def _blame_with_causes(stack: StackTrace) -> Blame:

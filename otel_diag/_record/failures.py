@@ -15,6 +15,7 @@ from .._values.places import Frame
 from .._values.printing import printed
 from .._values.stacks import message_of
 from .._values.static import full_name, instance_dict
+from .._values.suggestion import suggested_name
 from .._values.text import label
 from .argument_paths import record_argument_paths
 from .base_span import BaseSpan, RootFailures
@@ -110,6 +111,7 @@ def record_late_exception(span: BaseSpan, error: BaseException, frames: list[Fra
     message = _message(error)
     failure = escaped_failure(error) or _begin_failure(span, error, error_type, message, _codes_of(error), frames)
     _mark_failed(span, failure, error_type, span.recorder.capture.text(message) or error_type)
+    _escaped.remember(error, failure, None)
     return failure
 
 
@@ -121,17 +123,33 @@ def record_uncaught_in(span: BaseSpan, error: BaseException, frames: list[Frame]
     return failure
 
 
+def is_recorded(error: BaseException, open_span: BaseSpan | None) -> bool:
+    return bool(escaped_failure(error) or (open_span and _recognise(open_span, error)))
+
+
+def describe_exception(capture: Capture, error: BaseException, frames: list[Frame] | None = None) -> Attributes:
+    """The attributes of an `exception` event, for an exception outside any node."""
+    error_type = label(full_name(type(error)))
+    return exception_attributes(capture, error, error_type, _message(error), Known(frames=frames))
+
+
+def record_described_exception(span: BaseSpan, attributes: Attributes) -> None:
+    """Fails a span with an exception that another process has described."""
+    failure = _add_failure(span, attributes, {})
+    _mark_failed(span, failure, str(attributes[schema.EXCEPTION_TYPE]), str(attributes[schema.EXCEPTION_MESSAGE]))
+
+
 def describe_uncaught(
     capture: Capture, error: BaseException, failure: Failure | None, frames: list[Frame] | None
 ) -> Attributes:
     """The journal's note on the exception that ends the process, which may be a wrapper around `failure`."""
-    error_type = label(full_name(type(error)))
-    return {
-        "type": error_type,
-        "origin": failure.origin_id.hex() if failure else "",
-        "index": failure.number if failure else 0,
-        **exception_attributes(capture, error, error_type, _message(error), Known(frames=frames)),
-    }
+    note = describe_exception(capture, error, frames)
+    note["type"] = note[schema.EXCEPTION_TYPE]
+    note["origin"] = failure.origin_id.hex() if failure else ""
+    note["index"] = failure.number if failure else 0
+    if name := suggested_name(error):
+        note["suggestion"] = capture.name(name)
+    return note
 
 
 def _message(error: BaseException) -> str:
@@ -173,16 +191,22 @@ def _begin_failure(
     codes: Attributes,
     frames: list[Frame] | None = None,
 ) -> Failure:
-    """Makes `span` the origin of a new failure, and counts that on the root. `message` is not redacted yet."""
+    """Makes `span` the origin of a new failure. `message` is not redacted yet."""
     node = _nearest_node(span)
     lines = span if span.source or node is None else node
     known = Known(lines.source, lines.caller, is_in_node=span.node_id is not None, frames=frames)
-    attributes = exception_attributes(span.recorder.capture, error, error_type, message, known)
+    return _add_failure(span, exception_attributes(span.recorder.capture, error, error_type, message, known), codes)
 
+
+def _add_failure(span: BaseSpan, attributes: Attributes, codes: Attributes) -> Failure:
+    """Writes the `exception` event with these attributes, and counts the failure on the root."""
+    node = _nearest_node(span)
+    source = attributes.get(schema.SOURCE) or span.source or (node and node.source)
+    error_type = str(attributes[schema.EXCEPTION_TYPE])
     text = str(attributes.get(schema.ERROR_MESSAGE) or attributes[schema.EXCEPTION_MESSAGE])
     code = codes.get(schema.ERROR_CODE)
-    cause = cause_line(error_type, text, code)
-    summary = error_summary(span.node_id, node and node.op, attributes.get(schema.SOURCE, known.source), cause, code)
+    cause = cause_line(error_type, text, code, attributes.get(schema.ERROR_CAUSES))
+    summary = error_summary(span.node_id, node and node.op, source, cause, code)
     failure = Failure(span.span_id, span.failures_begun_here, codes, node.span_id if node else None, summary)
     span.failures_begun_here += 1
     origin: Attributes = {schema.ERROR_ORIGIN: True}

@@ -7,6 +7,7 @@ import textwrap
 
 from .._journal.deaths import NativeFrame, ThreadStack
 from .._values.headline import short_type, shortened
+from .._values.places import short_path
 from .failure_groups import Cause, FirstFailure, Group
 from .findings import ModelLine
 from .open_work import OpenWork
@@ -25,6 +26,8 @@ _MOST_MESSAGE_LINES = 10
 _LINES_AT_EACH_END = 3
 _LIKE_A_CAUSE = re.compile(r"error|because|cause|reason|expected|mismatch|unsupported|not supported|cannot", re.I)
 _CAUSE = re.compile(r"(caused by|while handling|including|which led to) ([^:\s]+): ?(.*)", re.DOTALL)
+# These only raise on behalf of other code, so a line in them says nothing.
+_RELAYS = ("_pytest/", "pluggy/", "concurrent/futures/", "multiprocessing/pool.py")
 _LEAD_IN_TO_ADVICE = re.compile(r"(?<=\.) [^.]*:$")
 _INTERPRETER_FUNCTION = re.compile(r"_?Py")
 _SYSTEM_LIBRARY = re.compile(r"(^|/)(libc|libffi|libgcc_s|libpthread|libstdc\+\+|(lib)?python[\d.]*|_ctypes)\b")
@@ -32,7 +35,7 @@ _SYSTEM_LIBRARY = re.compile(r"(^|/)(libc|libffi|libgcc_s|libpthread|libstdc\+\+
 
 def members(group: Group) -> str:
     if not group.nodes:
-        return f"in {group.span}" if group.is_in_span and group.span != group.test else ""
+        return f"in {group.span}" if group.is_in_span and group.span not in (group.test, group.program) else ""
     noun = "node" if len(group.nodes) == 1 else "nodes"
     ids = ", ".join(str(node.id) for node in group.nodes[:_MOST_NODE_IDS])
     left_out = len(group.nodes) - _MOST_NODE_IDS
@@ -89,9 +92,12 @@ class AnswerLines:
             self.model_line(line, line.module)
         self._page.more(len(group.lines) - len(lines), "more lines")
         self._message(group.message)
+        if group.suggestion:
+            self._add("did you mean", group.suggestion + "?")
         if group.nodes and not group.source:
             self._add("the model's line is not known", "", dim=True)
-        self._innermost_frame("raised at", group.raised_at, group.raised_at_text, group)
+        is_relayed = short_path(group.raised_at or "").startswith(_RELAYS) and not self._is_full
+        self._innermost_frame("raised at", None if is_relayed else group.raised_at, group.raised_at_text, group)
         for cause in group.causes:
             self._cause(cause, group)
         if self._is_full and group.stack:
@@ -105,7 +111,7 @@ class AnswerLines:
 
     def open_work(self, work: OpenWork) -> None:
         self.model_line(work, work.node.module if work.node else None)
-        if work.test:
+        if work.test and open_work_title(work) != work.test:
             self._add("in the test", work.test)
         if work.stages and work.stages != [work.span]:
             self._add("during", " > ".join(work.stages))
@@ -129,7 +135,7 @@ class AnswerLines:
         if not threads:
             return
         first, *others = threads
-        for number, frame in enumerate(_telling_frames(first.native)):
+        for number, frame in enumerate(telling_frames(first.native)):
             self._add("in native code" if number == 0 else "  called by", native_text(frame, is_short=True))
         busy = [thread for thread in others if thread.users_line]
         for thread in busy[:_MOST_THREADS]:
@@ -188,10 +194,10 @@ def _most_telling(lines: list[str]) -> list[str]:
     return kept
 
 
-def _telling_frames(native: list[NativeFrame]) -> list[NativeFrame]:
+def telling_frames(native: list[NativeFrame]) -> list[NativeFrame]:
     """Innermost first. Where the C library merely aborted or slept, the frames that called it come first."""
     own = [frame for frame in native if not _SYSTEM_LIBRARY.search(frame.library)]
     # The interpreter's own functions say only that Python code was running.
     candidates = own or [frame for frame in native if not _INTERPRETER_FUNCTION.match(frame.function)]
     named = [frame for frame in candidates if frame.function != "???"]
-    return (named or own)[::-1][:_MOST_NATIVE_FRAMES]
+    return (named or own)[::-1][: _MOST_NATIVE_FRAMES if own else 1]

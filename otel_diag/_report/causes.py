@@ -5,14 +5,18 @@ from __future__ import annotations
 import re
 from enum import Enum, auto
 
+from .._values.places import short_path
+from .._values.program_name import program_name
 from .findings import Finding
 from .run import Run
 
 # These exceptions are how Python and its libraries report the end of another process.
-_ABOUT_A_PROCESS = re.compile(r"Process|Worker|Child|Pool|Subprocess|Command|Dist|EOFError|BrokenPipe|ConnectionReset")
+_ABOUT_A_PROCESS = re.compile(r"Process|Worker|Child|Pool|Subprocess|Command|Dist")
+# These do so only if they come from a pipe of `multiprocessing`.
+_OF_A_BROKEN_PIPE = ("BrokenPipeError", "ConnectionResetError", "EOFError")
 # A program that checks on another process by itself raises one of these, with one of these words close by.
 _GENERAL_TYPES = ("AssertionError", "Exception", "RuntimeError", "SystemExit")
-_WORDS_OF_A_CHECK = re.compile(r"worker|child|process|exit|return ?code|status|died|crash|command|failed", re.I)
+_WORDS_OF_A_CHECK = re.compile(r"worker|child|process|exit ?(code|status)|return ?code|died|crash|command", re.I)
 
 
 class _Dependence(Enum):
@@ -41,6 +45,13 @@ def mark_what_ended_the_run(run: Run, failures: list[Finding], unfinished: list[
             last.follows_another = True
 
 
+def is_probe(failure: Finding, run: Run) -> bool:
+    """Whether a `python -c` only tried out an import, as scripts and tools do to learn what is installed."""
+    process = failure.span.process
+    is_import = failure.error_type in ("ImportError", "ModuleNotFoundError")
+    return is_import and failure.ended_process and process.pid != run.main_pid and process.command[1:2] == ["-c"]
+
+
 def _dependence(last: Finding | None, run: Run) -> _Dependence:
     if last is None:
         # A shell passes on its child's exit code, but nobody's end makes the system kill it.
@@ -51,6 +62,8 @@ def _dependence(last: Finding | None, run: Run) -> _Dependence:
         return _Dependence.CERTAIN if last.death.is_waiting else _Dependence.NONE
     if _ABOUT_A_PROCESS.search(last.error_type.rpartition(".")[2]):
         return _Dependence.CERTAIN
+    if last.error_type in _OF_A_BROKEN_PIPE and short_path(last.raised_at or "").startswith("multiprocessing/"):
+        return _Dependence.CERTAIN
     is_check = last.error_type in _GENERAL_TYPES and _WORDS_OF_A_CHECK.search(f"{last.message} {last.line.source_text}")
     return _Dependence.LIKELY if is_check and last.raised_at == last.line.source else _Dependence.NONE
 
@@ -60,9 +73,12 @@ def _what_led_to(last: Finding | None, others: list[Finding], run: Run) -> Findi
     if dependence is _Dependence.NONE:
         return None
     candidates = [each for each in others if _may_have_led_to(each, last, run)]
+    if dependence is _Dependence.LIKELY:
+        candidates = [each for each in candidates if not is_probe(each, run)]
     # If another Python was started after one had ended, then the run had gone on without that one.
+    # A worker that died in a test is replaced, but the test stays failed.
     latest_start = max((process.started for process in run.pythons), default=0)
-    unrecovered = [each for each in candidates if each.ended_at >= latest_start]
+    unrecovered = [each for each in candidates if each.ended_at >= latest_start or (each.death and each.test)]
     if unrecovered:
         return unrecovered[0]
     return candidates[-1] if candidates and dependence is _Dependence.CERTAIN else None
@@ -72,7 +88,7 @@ def _may_have_led_to(other: Finding, last: Finding | None, run: Run) -> bool:
     if last is None:
         is_from_timeout = other.death is not None and other.death.is_timeout
         return is_from_timeout or "timeout" not in run.exit
-    if other.ended_at > last.ended_at:
+    if other.ended_at > last.ended_at or _names_another_command(last, other, run):
         return False
     if other.death is None:
         return True
@@ -85,3 +101,11 @@ def _may_have_led_to(other: Finding, last: Finding | None, run: Run) -> bool:
         return _dependence(last, run) is _Dependence.CERTAIN
     # A parent that is failing terminates its workers first.
     return other.death.signal != "SIGTERM"
+
+
+def _names_another_command(last: Finding, other: Finding, run: Run) -> bool:
+    """CalledProcessError quotes its command, so it is not about a Python that was started with another."""
+    process = other.span.process
+    is_direct_child = run.parent_pid_of(process.pid) == last.pid
+    is_quoting = last.error_type == "subprocess.CalledProcessError"
+    return is_quoting and is_direct_child and program_name(process.command) not in last.message

@@ -17,6 +17,10 @@ from .scanned_span import ScannedSpan
 from .span_facts import Node, producer_ids
 
 _MOST_PRODUCERS = 6
+_FATE_BY_ENDING: dict[object, str] = {
+    schema.ENDING_OF_THREAD: "ended its thread",
+    schema.ENDING_AFTER_PRINTING: "caught, and the last that was printed",
+}
 
 
 class MemberLine(ModelLine, frozen=True, kw_only=True):
@@ -42,6 +46,7 @@ class Group(ModelLine, frozen=True, kw_only=True):
     ended_run: bool
     fate: str | None
     message: str
+    suggestion: str | None  # The name that a misspelt one was probably meant to be.
     span: str
     span_id: str
     is_in_span: bool  # False if the span stands only for the end of a process or a thread.
@@ -110,7 +115,7 @@ def _fate(failure: Finding) -> str:
         return "failed the cell"
     if failure.ended_process:
         return "ended its process"
-    return "ended its thread" if failure.span.get(schema.ENDING) == schema.ENDING_OF_THREAD else "caught"
+    return _FATE_BY_ENDING.get(failure.span.get(schema.ENDING), "caught")
 
 
 def _grouped(findings: list[Finding], likeness: Callable[[Finding], Hashable]) -> list[Group]:
@@ -134,6 +139,7 @@ def _group(members: list[Finding]) -> Group:
         ended_run=first.ended_run,
         fate=_fate(first) if first.level == "error" else None,
         message=first.message,
+        suggestion=text_in(first.uncaught, "suggestion"),
         span=first.span.name,
         span_id=first.span.start.span.hex(),
         is_in_span=not first.span.get(schema.ENDING),
@@ -143,7 +149,7 @@ def _group(members: list[Finding]) -> Group:
         lines=[MemberLine(**asdict(line), module=module) for module, line in lines if module or line.source],
         raised_at=first.raised_at,
         raised_at_text=text_in(first.facts, schema.ERROR_RAISED_AT_TEXT),
-        causes=_related_exceptions(first),
+        causes=related_exceptions(first),
         stack=text_in(first.uncaught, schema.EXCEPTION_STACKTRACE) or text_in(first.facts, schema.EXCEPTION_STACKTRACE),
     )
 
@@ -153,7 +159,7 @@ def _module_of(finding: Finding) -> str | None:
     return node.module if node else None
 
 
-def _related_exceptions(failure: Finding) -> list[Cause]:
+def related_exceptions(failure: Finding) -> list[Cause]:
     """A failure's own causes, and then the exception in which it was wrapped when it ended its process."""
     # The first cause of a pool's copy is the worker's traceback, which only repeats the message and the line.
     related = _causes_in(failure.facts)[1 if failure.from_worker else 0 :]

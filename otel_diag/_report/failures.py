@@ -35,6 +35,8 @@ class FailureCollector:
     def take(self, span: ScannedSpan) -> None:
         for number, failure in enumerate(failures_in(span)):
             self._failures[span.start.span, number] = failure
+            # A test and its teardown may both fail, and the span names only the last as having left it.
+            failure.failed_test = bool(span.get(schema.TEST))
         if span.escape and span.get(schema.TEST):
             self._failed_a_test.append((span.escape.origin, span.escape.index))
         elif span.escape and span.get(schema.CELL):

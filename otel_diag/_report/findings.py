@@ -110,9 +110,10 @@ class Finding:
         """The line for `diag.error.summary`."""
         node = self.node
         code = self.facts.get(schema.ERROR_CODE)
-        cause = (
-            self.death.cause or self.death.message if self.death else cause_line(self.error_type, self.message, code)
-        )
+        if self.death:
+            cause = self.death.cause or self.death.message
+        else:
+            cause = cause_line(self.error_type, self.message, code, self.facts.get(schema.ERROR_CAUSES))
         return error_summary(node and node.id, node and node.op, self.source, cause, code)
 
 

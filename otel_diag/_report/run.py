@@ -101,6 +101,9 @@ class Run:
     def pythons(self) -> list[PythonProcess]:
         return sorted(self._setting.pythons.values(), key=lambda python: python.started)
 
+    def parent_pid_of(self, pid: int) -> int | None:
+        return self._setting.parent_pids.get(pid)
+
     @property
     def sent_to(self) -> set[str]:
         """The keys of the destinations that have received some of its spans by now."""

@@ -14,12 +14,15 @@ from .._journal.spans import EventData
 from .._values import Attributes, sarif
 from .._values.sarif import Sarif, text
 from .._version import __version__
+from .answer_lines import telling_frames
 from .ending import how_it_ended, program_of
+from .failure_groups import related_exceptions
 from .findings import Finding, text_in
 from .run import Run
 from .scan import Scan
 from .scanned_span import MOST_STEPS, ScannedSpan
 from .span_facts import stable_name
+from .wording import native_text
 
 _ROOT_ID = "SRCROOT"
 _ENDING_RULE = "exit"
@@ -154,6 +157,10 @@ def _message(rule: str, finding: Finding) -> Sarif:
     # A viewer shows the message alone, so it names the type of an exception whose rule is no more than that.
     if finding.span.get(schema.ENDING) and not finding.death:
         message = f"{finding.error_type}: {finding.message}".removesuffix(": ")
+    if finding.span.get(schema.ENDING) or finding.ended_process:
+        message = "\n".join([message, *(cause.message for cause in related_exceptions(finding))])
+    if finding.death and finding.death.threads and (native := telling_frames(finding.death.threads[0].native)):
+        message += f", in {native_text(native[0], is_short=True)}"
     place = node.label if (node := finding.node) else finding.test
     return _plain_text(f"{place}: {message}" if place else message)
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import chain
 
+from .. import _schema as schema
 from .catalog import Choice
-from .causes import mark_what_ended_the_run
+from .causes import is_probe, mark_what_ended_the_run
 from .failures import FailureCollector
 from .findings import Finding, has_warning, open_work, time_of, warnings_in
 from .lookup import attach_ancestors
@@ -39,11 +41,12 @@ class Scan:
 
     @property
     def foremost_failure(self) -> Finding | None:
-        """The failure that ended the run, else the first that failed a test, else the first."""
+        """The failure that ended the run, else one that failed a test or was printed last, else the first."""
         # An exit with a code only reports what went wrong before it.
         fatal = (each for each in self.failures if each.ended_run and not _is_bare_exit(each))
         of_tests = (each for each in self.failures if each.failed_test)
-        return next(fatal, None) or next(of_tests, None) or next(iter(self.failures), None)
+        printed = (each for each in self.failures if each.span.get(schema.ENDING) == schema.ENDING_AFTER_PRINTING)
+        return next(chain(fatal, of_tests, printed, self.failures), None)
 
     @property
     def answer(self) -> Finding | None:
@@ -99,6 +102,8 @@ def scan_run(choice: Choice) -> Scan:
         [finding for finding in findings if not finding.is_in_passing_test]
         for findings in (failures, warnings, innermost_open)
     )
+    if not run.outcome.is_bad:
+        failures = [failure for failure in failures if not is_probe(failure, run)]
     scan = Scan(run, first_root, failures, warnings, innermost_open, timings)
     mark_what_ended_the_run(run, failures, scan.unfinished)
     return scan

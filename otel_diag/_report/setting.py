@@ -24,6 +24,7 @@ class _Columns(Struct):
     program: list[str]
     started: list[int]
     peak: list[int]
+    parent: list[int] = []
 
 
 class Setting:
@@ -31,6 +32,7 @@ class Setting:
 
     def __init__(self) -> None:
         self.pythons: dict[int, PythonProcess] = {}
+        self.parent_pids: dict[int, int] = {}
         self._versions: dict[str, set[str]] = {}
 
     @property
@@ -62,7 +64,9 @@ class Setting:
                 columns = convert(note.details, _Columns)
             except ValidationError:
                 return
-            for pid, program, started, peak in zip(columns.pid, columns.program, columns.started, columns.peak):  # noqa: B905
+            self.parent_pids.update(zip(columns.pid, columns.parent, strict=False))
+            rows = zip(columns.pid, columns.program, columns.started, columns.peak, strict=False)
+            for pid, program, started, peak in rows:
                 self.pythons[pid] = PythonProcess(pid, program, started, peak or None)
 
     def _add_version(self, name: object, versions: object) -> None:

@@ -95,6 +95,10 @@ class _Answer:
             headline = f"{cause.program} {what_happened}: {open_work_fate(cause)}"
         self._page.line("", headline, style="bad")
         self._details(cause)
+        ending = self._summary.ending
+        if cause.program != ending.program:
+            # That one process brought down another is an inference, and the reader must know.
+            self._page.line("", f"then {ending.program} {ending.text}, probably for this reason", style="dim", depth=1)
 
     def _lead_with_ending(self) -> None:
         summary = self._summary
@@ -105,13 +109,15 @@ class _Answer:
             headline = f"{counted(len(failed_tests), 'test')} failed"
         elif failures := _failure_count(summary):
             headline += f", {'after' if ending.is_bad else 'with'} {counted(failures, 'failure')}"
+        elif any(work.state != "open" for work in summary.unfinished):
+            headline += ", but some work did not finish"
         elif not summary.failed:
             headline += ", with no failures"
         self._page.line("", headline, style="bad" if summary.failed else "good")
         if not failed_tests:
             self._lines.model_line(ending)
         if ending.is_bad and not (summary.failures or summary.unfinished or summary.trimmed_failures):
-            self._page.line("No Python raised an exception or crashed. The command's own output may say why.", depth=1)
+            self._page.line("No exception or stack was recorded. The command's own output may say why.", depth=1)
 
     def _title(self, entry: Group | OpenWork) -> tuple[str, str]:
         if isinstance(entry, Group):
@@ -198,7 +204,10 @@ def _costs(page: Page, summary: Summary, detail: Detail) -> None:
         stages = [stage for stage in summary.stages if stage in longest]
         _time_table(page, "Time by stage", ("time", "count", "stage"), stages, detail)
         unit = "op" if summary.run.nodes else "span"
-        _time_table(page, f"Slowest {unit}s", ("self time", "count", unit), summary.slowest[:_MOST_SLOWEST], detail)
+        slowest = summary.slowest[:_MOST_SLOWEST]
+        only_repeats = {total.name for total in slowest} <= {stage.name for stage in stages}
+        if not only_repeats or detail is Detail.FULL:
+            _time_table(page, f"Slowest {unit}s", ("self time", "count", unit), slowest, detail)
 
 
 def _time_table(page: Page, title: str, header: tuple[str, ...], totals: list[Total], detail: Detail) -> None:

@@ -45,6 +45,7 @@ class Autopsy:
         self.timeout = timeout
         # A process that replaced itself with another Python has connected twice, and the later one counts.
         self.pythons = {process.pid: process for process in report.processes}
+        self.sources = report.sources
         self._has_unclaimed_kill = report.has_unclaimed_kill
 
     @property
@@ -65,7 +66,7 @@ class Autopsy:
             return self._crash(process, crash)
         if self.timeout and process.pid in self.timeout.killed:
             return self._hang(process, self.timeout)
-        if process.out_of_memory_at and not process.has_recorded_ending:
+        if process.out_of_memory_at is not None and not process.has_recorded_ending:
             threads = [ThreadStack("main", process.out_of_memory_at)]
             return Verdict(process, Death(time=process.ended, cause="MemoryError", threads=threads), needs_span=True)
         if process.pid == self.child.pid:

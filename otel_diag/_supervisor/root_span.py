@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 from .. import _schema as schema
 from .._journal.folders import streams_of
 from .._journal.reader import tally
+from .._record.callsite import Callsite
 from .._record.explanation import Known, place_attributes
+from .._record.failures import record_described_exception
 from .._report.catalog import Choice
 from .._report.ending import root_summary
 from .._report.scan import Scan, scan_run
@@ -20,7 +22,8 @@ from .._settings.table import Settings
 from .._tracing.api import open_block
 from .._tracing.state import tracing
 from .._values import Attributes
-from .._values.places import add_tool_folder, blame
+from .._values.headline import short_type
+from .._values.places import add_tool_folder, blame, keep_source
 from .._values.program_name import program_name
 from .._values.text import label
 from . import native_stacks
@@ -36,6 +39,7 @@ if TYPE_CHECKING:
 
 # `run` itself records nothing but the root, whatever the settings ask of the processes below it.
 _OWN_SETTINGS = {"propagate": "false", "integrations": "none", "instrument": "[]", "formatter": lambda value: None}
+_SITE_OF_PRINTED = Callsite("ending", {schema.KIND: schema.KIND_CONTEXT, schema.ENDING: schema.ENDING_AFTER_PRINTING})
 
 
 class RootSpan:
@@ -89,8 +93,11 @@ class RootSpan:
     def close(self, autopsy: Autopsy) -> Scan | None:
         """Records how the command ended, and delivers the run. Returns its scan, unless it is plainly healthy."""
         try:
+            for file, source in autopsy.sources.items():
+                keep_source(file, source)
             self._record_pythons(list(autopsy.pythons.values()))
             self._record_exit(autopsy)
+            self._record_last_printed(autopsy)
             deaths = DeathRecorder(self.run, self.span, self.config)
             for verdict in autopsy.verdicts():
                 deaths.record(verdict)
@@ -115,6 +122,7 @@ class RootSpan:
         self.span.set({schema.MEMORY_PEAK: max(python.peak_memory for python in pythons)})
         columns: Attributes = {
             "pid": [python.pid for python in pythons],
+            "parent": [python.parent_pid for python in pythons],
             "program": [label(program_name(python.command), 200) for python in pythons],
             "started": [python.started for python in pythons],
             "peak": [python.peak_memory for python in pythons],
@@ -153,6 +161,17 @@ class RootSpan:
         return {"abrupt": not python.exiting} | place_attributes(
             self.span.recorder.capture, frames, blame(frames), Known()
         )
+
+    def _record_last_printed(self, autopsy: Autopsy) -> None:
+        """A program that prints an exception and then exits with a bare code has said why, and so must we."""
+        # Below a shell, it is the Python that ended last which may have given the command its exit code.
+        python = max(autopsy.pythons.values(), key=lambda python: python.ended, default=None)
+        if autopsy.status <= 0 or python is None or python.has_recorded_ending or not python.last_printed:
+            return
+        name = f"printed {short_type(str(python.last_printed[schema.EXCEPTION_TYPE]))}"
+        span = self.span.recorder.start(self.span, _SITE_OF_PRINTED, [], None, name)
+        record_described_exception(span, python.last_printed)
+        span.finish()
 
     def _record_failures(self, *, ended_badly: bool) -> Scan | None:
         # A healthy run is known by its totals, so it is not read through.

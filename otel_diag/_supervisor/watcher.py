@@ -17,8 +17,10 @@ from typing import Any
 import msgspec
 
 from .._journal.deaths import ThreadStack
+from .._journal.records import Attributes
 from .._memory import memory_of
 from .._settings import handover
+from .._values.places import read_source
 from . import native_stacks
 from .dumps import FATAL_HEADER
 from .out_of_memory import KillCounter
@@ -43,7 +45,8 @@ class WatchedProcess(msgspec.Struct):
     ended: int = 0  # When it crashed or its socket closed. It is 0 while the process lives.
     exiting: bool = False  # It has reached Python's exit handlers.
     exited_at: list[tuple[str, int, str]] = []  # The stack of the SystemExit that left its script.
-    out_of_memory_at: list[tuple[str, int, str]] = []  # That of an uncaught MemoryError.
+    out_of_memory_at: list[tuple[str, int, str]] | None = None  # That of an uncaught MemoryError.
+    last_printed: Attributes = {}  # The last exception that it printed, as the attributes of an event.
     has_recorded_ending: bool = False  # Its uncaught exception is in its own journal.
     was_killed_for_memory: bool = False
     dump: str = ""
@@ -56,6 +59,7 @@ class WatcherReport(msgspec.Struct):
 
     processes: list[WatchedProcess] = []
     has_unclaimed_kill: bool = False  # The system has just killed for memory a process that was no Python of ours.
+    sources: dict[str, str] = {}  # The text of the user's files, as it was when they were imported.
 
 
 class Watcher:
@@ -106,13 +110,14 @@ class _Server:
         self._control = control
         self._kills = KillCounter()
         self._connections: list[_Connection] = []
+        self._sources: dict[str, str] = {}
 
     def serve(self) -> None:
         while True:
             ready, _, _ = select.select([self._listener, self._control], [], [], _POLL_SECONDS)
             self._kills.poll()
             if self._listener in ready:
-                connection = _Connection(self._listener.accept()[0], self._kills)
+                connection = _Connection(self._listener.accept()[0], self._kills, self._sources)
                 self._connections.append(connection)
                 connection.start()
             elif ready:
@@ -128,7 +133,7 @@ class _Server:
             if connection.has_hung_up():
                 connection.join()
         processes = [each.process for each in self._connections if each.process.pid]
-        report = WatcherReport(processes, self._kills.claim())
+        report = WatcherReport(processes, self._kills.claim(), dict(self._sources))
         try:
             with self._control:
                 # The standard library's JSON can carry the surrogates of a file name that is not UTF-8.
@@ -140,11 +145,12 @@ class _Server:
 class _Connection(threading.Thread):
     """Reads one process's messages and its dump."""
 
-    def __init__(self, connection: socket.socket, kills: KillCounter) -> None:
+    def __init__(self, connection: socket.socket, kills: KillCounter, sources: dict[str, str]) -> None:
         super().__init__()
         self.process = WatchedProcess(started=time.time_ns())
         self._socket = connection
         self._kills = kills
+        self._sources = sources
         self._programs_file: int | None = None  # Where the program has asked faulthandler to write.
 
     def has_hung_up(self) -> bool:
@@ -196,6 +202,8 @@ class _Connection(threading.Thread):
                 self._copy_dump_to(descriptors[0] if descriptors else None)
             elif name == "imported":
                 self.process.imports.append(value)
+            elif name == "imported_file":
+                self._sources[value] = read_source(value) or ""
             elif name in WatchedProcess.__struct_fields__:  # A later release may say more.
                 setattr(self.process, name, value)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import ModuleType, TracebackType
 from typing import TYPE_CHECKING, Any
 
@@ -14,12 +14,13 @@ from .._guard import SuppressRecording, log_internal_error
 from .._hooks import main_script
 from .._hooks.imports import after_first_import
 from .._hooks.patches import Patches
+from .._memory import release_reserve
 from .._record.callsite import Callsite
 from .._values.places import Frame
-from .._values.stacks import frames_along, link_of, traceback_of
+from .._values.stacks import frames_along, innermost_frame, link_of, traceback_of
 from .._values.static import name_of
 from .._values.text import label
-from . import watcher_link
+from . import last_printed, watcher_link
 from .api import innermost_open_span
 from .state import tracing
 
@@ -41,15 +42,24 @@ class _ProcessEnding:
     def __init__(self) -> None:
         self.is_recorded = False
 
-    def uncaught(self, error: BaseException, frames: list[Frame] | None = None) -> None:
+    def uncaught(
+        self, error: BaseException, frames: list[Frame] | None = None, cause: BaseException | None = None
+    ) -> None:
+        """With a `cause`, that is the failure, and `error` is the exit which it led to."""
         if self.is_recorded or not (tracing.keeps_endings or tracing.has_journal):
             return
         self.is_recorded = True
         if isinstance(error, MemoryError):
-            # There may be no room left to record anything. `run` then makes the record from this.
-            watcher_link.tell(out_of_memory_at=frames_along(traceback_of(error))[-_MOST_FRAMES_TOLD:])
+            release_reserve()
+            # Python may have had no room for a traceback, and our present stack must not stand in for one.
+            frames = frames_along(traceback_of(error))
+            # There may still be no room to record anything. `run` then makes the record from this.
+            watcher_link.tell(out_of_memory_at=frames[-_MOST_FRAMES_TOLD:])
         try:
-            recording = _recorded_failure(error, schema.ENDING_OF_PROCESS, frames, innermost_open_span())
+            if cause is None:
+                recording = _recorded_failure(error, schema.ENDING_OF_PROCESS, frames, innermost_open_span())
+            else:
+                recording = _recorded_failure(cause, schema.ENDING_OF_PROCESS, None, innermost_open_span())
             # The note is written while the span is open, because at exit the end of a root closes the journal.
             with SuppressRecording(), recording as failure:
                 from .._record.failures import describe_uncaught
@@ -67,14 +77,15 @@ class _ProcessEnding:
         message = _usage_error(traceback)
         if message is None and error is not None and not isinstance(error.code, int):
             message = error.code
-        handled = link_of(error, "__context__") if error is not None else None
+        handled = (link_of(error, "__context__") or _reported_by_click(traceback)) if error is not None else None
 
-        if error is not None and message is error.code and traceback_of(error):
-            self.uncaught(error)
+        if error is not None and message is error.code:
+            self.uncaught(error, frames)
         elif message is not None:
             self.printed_exit_message(message, frames)
-        elif isinstance(handled, BaseException) and not isinstance(handled, SystemExit):
-            self.uncaught(handled)  # A handler that exits with a bare code reports the exception that it caught.
+        elif error is not None and isinstance(handled, BaseException) and not isinstance(handled, SystemExit):
+            # A handler that exits with a bare code reports the exception that it caught.
+            self.uncaught(error, frames, cause=handled)
         else:
             watcher_link.tell(exited_at=frames[-_MOST_FRAMES_TOLD:])
 
@@ -87,12 +98,18 @@ _process_ending = _ProcessEnding()
 
 def _usage_error(traceback: TracebackType) -> object:
     """argparse prints its message and then exits with a bare code, so the message is only in its last frame."""
-    while traceback.tb_next:
-        traceback = traceback.tb_next
-    frame = traceback.tb_frame
+    frame = innermost_frame(traceback)
     if frame.f_globals.get("__name__") != "argparse" or not frame.f_locals.get("status"):
         return None
     return str(frame.f_locals.get("message") or "").strip() or None
+
+
+def _reported_by_click(traceback: TracebackType) -> object:
+    """click exits after its handler has ended, and by then holds only the exception's `show` method."""
+    frame = innermost_frame(traceback)
+    if frame.f_globals.get("__name__") != "click.core":
+        return None
+    return getattr(frame.f_locals.get("report"), "__self__", None)
 
 
 @contextmanager
@@ -122,7 +139,12 @@ def _start_ending_span(error: BaseException, ending: str) -> Span | None:
 
 def _record_at_exit() -> None:
     main_script.stop_listening()
-    if (error := _lifecycle.uncaught_exception()) is not None:
+    _record_exception_of_script()
+    last_printed.tell_watcher()
+
+
+def _record_exception_of_script() -> None:
+    if (error := _lifecycle.exception_that_left_the_script()) is not None:
         _process_ending.uncaught(error)
 
 
@@ -144,29 +166,36 @@ def _make_thread_excepthook(make: Callable[[], Callable[[Any], None]]) -> Callab
     return record_and_invoke
 
 
-def _print_exception(print_exc: Callable[..., None], /, *args: Any, **kwargs: Any) -> None:
-    """Stands in for `traceback.print_exc`, with which `multiprocessing` reports the exception that ends a worker."""
-    _, error, traceback = sys.exc_info()
-    handler = traceback.tb_frame if traceback else None
-    if error and handler and handler.f_globals.get("__name__") == "multiprocessing.process":
-        _process_ending.is_recorded = False  # A forked worker has a copy of its parent's.
-        _process_ending.uncaught(error)
-    print_exc(*args, **kwargs)
+def _print_exception(print_exception: Callable[..., None], /, *args: Any, **kwargs: Any) -> None:
+    """Stands in for `traceback.print_exception`, which `print_exc` and `logging` call too."""
+    error = args[1] if len(args) > 1 else kwargs.get("value", args[0] if args else None)
+    if isinstance(error, BaseException):
+        traceback = traceback_of(error)
+        if traceback and traceback.tb_frame.f_globals.get("__name__") == "multiprocessing.process":
+            # This is how the exception that ends a worker is reported.
+            _process_ending.is_recorded = False  # A forked worker has a copy of its parent's.
+            _process_ending.uncaught(error)
+        elif error is _lifecycle.exception_that_left_the_script():
+            _process_ending.uncaught(error)  # The program's own excepthook is printing it, and may never return.
+        elif not isinstance(error, SystemExit):
+            last_printed.remember(error)
+    print_exception(*args, **kwargs)
 
 
 def _patch(module: ModuleType) -> None:
     if module.__name__ == "threading":
         _patches.wrap(module, "_make_invoke_excepthook", _make_thread_excepthook)
+        # Python waits for the program's threads before any atexit handler runs, and they may never end.
+        with suppress(RuntimeError):  # That wait has begun already.
+            module._register_atexit(_record_exception_of_script)
     else:
-        import traceback
-
-        _patches.wrap(traceback, "print_exc", _print_exception)
+        _patches.wrap(module, "print_exception", _print_exception)
 
 
 def set_enabled(enabled: bool) -> None:
     global _stop_watching_imports
     if enabled and _stop_watching_imports is None:
-        _stop_watching_imports = after_first_import(_patch, ("threading", "multiprocessing.process"))
+        _stop_watching_imports = after_first_import(_patch, ("threading", "traceback"))
         main_script.listen(_process_ending)
     elif not enabled and _stop_watching_imports is not None:
         _stop_watching_imports()

@@ -17,7 +17,6 @@ class _Scope:
 
     def __init__(self, span: Span, config: Config) -> None:
         self.span = span
-        self.has_spans = False
         self._config = config
 
     def takes_roots_of(self, config: Config) -> bool:
@@ -39,14 +38,10 @@ class OpenScopes:
     def leave(self, span: Span) -> None:
         self._scopes = [scope for scope in self._scopes if scope.span is not span]
 
-    def has_spans_in(self, span: Span) -> bool:
-        return any(scope.has_spans for scope in self._scopes if scope.span is span)
-
     def parent_under(self, config: Config | None) -> Span | None:
         """The parent for a root span or a child process that starts now, if a scope is open."""
         # A slice is safe even if another thread leaves the scope at this moment.
         for scope in self._scopes[-1:]:
             if config is not None and scope.takes_roots_of(config):
-                scope.has_spans = True
                 return scope.span
         return None

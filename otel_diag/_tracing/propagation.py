@@ -15,6 +15,7 @@ from .._hooks.patches import Patches
 from .._record.context import get_current_span, origin_blocks, set_current_span
 from .._settings.inherited import VARIABLE, Inherited, TraceParent, trace_parent
 from .._settings.table import TABLE, without_credentials
+from .._values.stacks import traceback_of
 from .state import Tracing, tracing
 
 if TYPE_CHECKING:
@@ -80,6 +81,11 @@ class _Task:
         self._surroundings.make_current()
         try:
             return self._function(*args, **kwargs)
+        except BaseException as error:
+            # The program may print this traceback, so our frame is taken out. Python 3.10 puts it back.
+            if own_entry := traceback_of(error):
+                BaseException.with_traceback(error, own_entry.tb_next)
+            raise
         finally:
             previous.make_current()
             if self._in_worker:

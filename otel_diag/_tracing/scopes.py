@@ -11,6 +11,7 @@ from .._record.callsite import Callsite
 from .._record.recorder import Recorder
 from .._record.span import Span
 from .._values import Attributes
+from .._values.places import Frame
 from .state import tracing
 
 _SITE = Callsite("scope", {schema.KIND: schema.KIND_CONTEXT})
@@ -42,9 +43,9 @@ class Scopes:
         failures.forget_escaped()
         return span
 
-    def fail(self, span: Span, error: BaseException) -> None:
+    def fail(self, span: Span, error: BaseException, frames: list[Frame] | None = None) -> None:
         """Records the exception that ended a test or a cell. It may be one that has already left a span inside."""
-        failure = failures.record_late_exception(span, error)
+        failure = failures.record_late_exception(span, error, frames)
         span.write((records.ESCAPE, span.span_id, failure.origin_id, failure.number))
 
     def close(self, span: Span) -> None:

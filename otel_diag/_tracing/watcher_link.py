@@ -13,7 +13,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._hooks.patches import Patches
-from .._memory import memory_of
+from .._memory import hold_reserve, memory_of
 from .._settings import handover
 
 # A program that closes our descriptor and opens a file of its own must not get the same number, and with it the dump.
@@ -121,6 +121,8 @@ class _SharedFaultHandler:
         self._enable: Callable[..., None] = faulthandler.enable
         self._disable = faulthandler.disable
         self._options: tuple[tuple[Any, ...], dict[str, Any]] = (), {}
+        self._programs_descriptor: int | None = None
+        self._follows_redirection = False
         self._patches = Patches()
         # `PYTHONFAULTHANDLER` and `-X faulthandler` have taken effect before we get here.
         if faulthandler.is_enabled():
@@ -134,7 +136,11 @@ class _SharedFaultHandler:
         """Has the dump go to our socket if the watcher will pass it on, and else straight to the program's file."""
         file = self._link.programs_file
         args, kwargs = self._options
-        if self._link.send({"copy_dump": file is not None}, None if file is None else _descriptor_of(file)):
+        self._programs_descriptor = None if file is None else _descriptor_of(file)
+        if file is not None and not self._follows_redirection:
+            self._follows_redirection = True
+            self._patches.wrap(os, "dup2", self._redirect_for_program)
+        if self._link.send({"copy_dump": file is not None}, self._programs_descriptor):
             self._enable(self._link.descriptor, *args, **kwargs)
         elif file is None:
             self._disable()
@@ -155,6 +161,13 @@ class _SharedFaultHandler:
         self._options = (), {}
         self._take_over()
         return was_enabled
+
+    def _redirect_for_program(self, dup2: Callable[..., int], /, *args: Any, **kwargs: Any) -> int:
+        """The dump must follow a descriptor that is redirected, and the watcher must let go of the old file."""
+        descriptor = dup2(*args, **kwargs)
+        if descriptor == self._programs_descriptor:
+            self._link.send({"copy_dump": True}, descriptor)
+        return descriptor
 
     def after_fork_in_child(self) -> None:
         try:
@@ -177,6 +190,7 @@ def open_link() -> None:
     except OSError:
         return  # `run` has ended, or this process belongs to another user.
     _link = link
+    hold_reserve()
     import _signal  # type: ignore[import-not-found]
     import faulthandler
 

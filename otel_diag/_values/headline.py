@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import re
 
+from .stacks import GROUP_MEMBER
+
 # This stands for the type of a failure that has neither an exception nor a code.
 STATED_FAILURE = "failure"
 _LONGEST_CAUSE = 300
@@ -40,10 +42,14 @@ def one_line(message: str, limit: int = _LONGEST_CAUSE) -> str:
     return shortened(first, limit)
 
 
-def cause_line(error_type: str, message: str, code: object) -> str:
+def cause_line(error_type: str, message: str, code: object, causes: object = None) -> str:
     """A failure as `Type: message`, on one line. A code says more than the type, which is then left out."""
     name = "" if code or error_type == STATED_FAILURE else short_type(error_type)
-    return ": ".join(filter(None, (name, one_line(message))))
+    line = ": ".join(filter(None, (name, one_line(message))))
+    related = causes if isinstance(causes, list) else []
+    # The message of a group only counts its members, so the first of them is added.
+    members = [cause for cause in map(str, related) if cause.startswith(GROUP_MEMBER)]
+    return f"{line}, {one_line(members[0])}" if members else line
 
 
 def error_summary(node_id: object, op: object, source: object, cause: str, code: object = None) -> str:

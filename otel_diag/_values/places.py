@@ -32,6 +32,7 @@ Owner = Literal["user", "library", "tool"]
 _other_tool_folders: set[str] = set()
 _cell_namers: list[Callable[[str], str | None]] = []
 _files_of_cells: dict[str, str] = {}
+_kept_lines: dict[str, list[str]] = {}
 
 
 class Blame(NamedTuple):
@@ -125,9 +126,30 @@ def frame_at(location: object) -> Frame | None:
     return (file, int(line), "") if file and line.isascii() and line.isdecimal() and len(line) < 10 else None
 
 
+def read_source(file: str) -> str | None:
+    """None for a file that is not UTF-8. Finding its encoding would take an import, and this runs inside one."""
+    try:
+        with open(file, encoding="utf-8") as opened:
+            return opened.read().removeprefix("\ufeff")
+    except (OSError, ValueError):
+        return None
+
+
+def keep_source(file: str, source: str | None) -> None:
+    """Has `text_of` give this text for a file, whatever becomes of the file itself. With None, it reads the file."""
+    _kept_lines[file] = source.split("\n") if source else []
+
+
+def forget_kept_sources() -> None:
+    _kept_lines.clear()
+
+
 def text_of(frame: Frame) -> str:
     """The source text of a frame's line, or nothing if it cannot be read."""
-    return linecache.getline(_files_of_cells.get(frame[0], frame[0]), frame[1]).strip()
+    file, line, _ = frame
+    if lines := _kept_lines.get(file):
+        return lines[line - 1].strip() if 0 < line <= len(lines) else ""
+    return linecache.getline(_files_of_cells.get(file, file), line).strip()
 
 
 def short_path(path: str) -> str:

@@ -10,7 +10,7 @@ from itertools import groupby, islice
 from types import FrameType, TracebackType
 from typing import NamedTuple
 
-from .places import Frame, frames_in, shown_file, text_of
+from .places import Frame, forget_kept_sources, frames_in, shown_file, text_of
 from .printing import printed
 from .static import derives_from, full_name, instance_dict, name_of
 
@@ -63,6 +63,12 @@ def link_of(error: BaseException, name: str) -> object:
 
 def traceback_of(error: BaseException) -> TracebackType | None:
     return link_of(error, "__traceback__")  # type: ignore[return-value]
+
+
+def innermost_frame(entry: TracebackType) -> FrameType:
+    while entry.tb_next:
+        entry = entry.tb_next
+    return entry.tb_frame
 
 
 def is_ours(filename: str) -> bool:
@@ -156,6 +162,7 @@ def _frame_text(frame: Frame) -> str:
 
 def forget_source_text() -> None:
     """For a notebook, where a file may be edited and a cell renumbered between two failures."""
+    forget_kept_sources()
     _frame_text.cache_clear()
 
 

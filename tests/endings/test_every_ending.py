@@ -31,6 +31,10 @@ ENDINGS = {
         "import sys\ntry:\n    {}['conv1']  # HERE\nexcept KeyError:\n    sys.exit(4)",
         "KeyError conv1",
     ),
+    "exit in a function's handler": (
+        "import sys\ndef main():\n try: {}['conv1']  # HERE\n except KeyError: sys.exit(4)\nmain()",
+        "KeyError conv1",
+    ),
     "bare exit code": ("import sys\ndef main():\n    sys.exit(3)  # HERE\nmain()", "code 3"),
     "usage error": (
         "import argparse\nparser = argparse.ArgumentParser()\nparser.add_argument('model')\nparser.parse_args()  # HERE",
@@ -92,6 +96,13 @@ def test_the_same_holds_behind_a_shell(name, shell, http, faulty):
     path = shell.write(source)
     shell.cli("run", "--", "sh", "-c", f"{sys.executable} {path} || exit 2", env=http.env, code=2)
     assert_answers(shell, http, path, words)
+
+
+def test_memory_that_small_objects_used_up_is_named(shell):
+    # Python may lack the room for a traceback, so the line is not always known.
+    source = LIMIT_MEMORY.replace("300", "100") + "nodes = []\nwhile True: nodes.append({'index': len(nodes)})"
+    assert "otel_diag" not in shell.traced(source, code=1).stderr
+    assert "MemoryError" in Reports(shell).answer
 
 
 def test_a_module_that_is_run_with_dash_m(shell, http):

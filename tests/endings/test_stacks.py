@@ -90,9 +90,10 @@ def test_a_reader_that_takes_too_long_is_given_up(monkeypatch):
         ("import faulthandler; print(faulthandler.is_enabled(), flush=True); faulthandler.enable()", {}),
         ("import faulthandler; faulthandler.enable(1, all_threads=False)", {}),
         ("import faulthandler; print(faulthandler.disable(), flush=True)", {"PYTHONFAULTHANDLER": "1"}),
+        ("import os; os.dup2(1, 2)", {"PYTHONFAULTHANDLER": "1"}),
         ("import os, sys\nif os.fork(): os.wait(); os.kill(os.getpid(), 9)", {"PYTHONFAULTHANDLER": "1"}),
     ],
-    ids=["variable", "enabled", "own file", "disabled", "forked"],
+    ids=["variable", "enabled", "own file", "disabled", "redirected", "forked"],
 )
 def test_the_programs_own_dump_is_as_untraced_and_we_have_ours(setup, env, shell, faulty):
     untraced = shell.python(CRASH.format(setup), env=env, code=None)

@@ -1,5 +1,6 @@
 """Of several things that went wrong in a run, the report leads with the one that ended it."""
 
+import re
 import sys
 
 import pytest
@@ -80,11 +81,94 @@ def test_a_pool_that_waits_for_a_crashed_worker_is_explained_by_the_crash(shell,
     assert "SIGSEGV" in assert_leads_with_marked_line(shell).answer
 
 
-def test_a_child_whose_failure_was_put_up_with_is_not_blamed(shell):
-    source = "import subprocess, sys\nsubprocess.call([sys.executable, '-c', 'import cupy9'])\n{}['device']  # HERE"
-    shell.traced(source, code=1)
+@pytest.mark.parametrize("child", ["'-c', 'import cupy9'", "__file__, 'child'"])
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "{}['device']",
+        "raise RuntimeError('the accuracy check failed')",
+        "pickle.loads(b'')",
+        "subprocess.run(['ls', 'no/folder'], check=True)",
+    ],
+)
+def test_a_child_whose_failure_was_put_up_with_is_not_blamed(child, ending, shell):
+    source = f"import pickle, subprocess, sys\nassert not sys.argv[1:]\nsubprocess.call([sys.executable, {child}])\n"
+    shell.traced(f"{source}{ending}  # HERE", code=1)
     failures = assert_leads_with_marked_line(shell).json["failures"]
     assert [each["fate"] for each in failures] == ["ended the run", "ended its process"]
+
+
+def test_a_probe_for_a_package_is_no_failure_of_a_healthy_run_nor_the_cause_of_a_shells(shell):
+    probe = f"{sys.executable} -c 'import cupy9'"
+    shell.cli("run", "--", "sh", "-c", f"{probe}; true")
+    shell.cli("summary", "--fail-on", "warning")
+    shell.cli("run", "--", "sh", "-c", f"{probe}; exit 3", code=3)
+    assert Reports(shell).answer == "sh exited with code 3, after 1 failure"
+
+
+def test_a_cause_in_another_process_is_marked_as_inferred(shell):
+    shell.cli("run", "--", "sh", "-c", f"{sys.executable} {shell.write('1 / 0')} || exit 3", code=3)
+    assert Reports(shell).answer.endswith("then sh exited with code 3, probably for this reason")
+
+
+PRINTS_AND_GOES_ON = """
+import logging, sys, traceback
+def main():
+    for name in ("optional.cfg", "model.onnx"):
+        try: open(name)  # HERE
+        except OSError: {}
+    return {}
+sys.exit(main())
+"""
+
+
+@pytest.mark.parametrize("printing", ["logging.exception('cannot load')", "traceback.print_exc()"])
+def test_the_last_exception_that_was_printed_before_a_bad_exit_is_given(printing, shell, http):
+    source = PRINTS_AND_GOES_ON.format(printing, 1)
+    assert shell.traced(source, env=http.env, code=1).stderr.startswith(shell.python(source, code=1).stderr)
+    (failure,) = Reports(shell).json["failures"]
+    assert (failure["source"], failure["ended_run"]) == (marked_line(shell.folder / "program.py")[0], False)
+    assert "model.onnx" in failure["message"]
+    assert "model.onnx" in http.one("run program.py").attributes["diag.error.summary"]
+
+
+def test_an_exception_that_was_printed_in_a_healthy_run_is_no_failure(shell):
+    shell.traced(PRINTS_AND_GOES_ON.format("traceback.print_exc()", 0))
+    shell.cli("summary", "--fail-on", "warning")
+
+
+def test_a_recorded_failure_that_is_printed_too_counts_once(shell):
+    source = "import traceback\ntry: load('model.onnx')\nexcept OSError: traceback.print_exc()\nsys.exit(1)"
+    shell.traced(CAUGHT + source, code=1)
+    assert [each["count"] for each in Reports(shell).json["failures"]] == [1]
+
+
+def test_an_exit_in_a_handler_is_shown_with_the_exception(shell):
+    shell.traced("import sys\ntry: import cupy9\nexcept ImportError:\n    sys.exit(4)", code=4)
+    assert re.search(r"which led to SystemExit at \S*program.py:4: exit code 4", Reports(shell).answer)
+
+
+@pytest.mark.parametrize(
+    ("setup", "code"),
+    [
+        ("threading.Thread(target=threading.Event().wait).start()", 124),
+        ("sys.excepthook = lambda *error: (traceback.print_exception(*error), os._exit(5))", 5),
+    ],
+    ids=["a thread that hangs", "a hook that never returns"],
+)
+def test_a_modules_exception_is_recorded_even_if_python_never_reaches_its_exit(setup, code, shell):
+    shell.write(f"import os, sys, threading, traceback\n{setup}\n1 / 0  # HERE")
+    shell.cli("run", "--timeout", "2s", "--", sys.executable, "-m", "program", code=code)
+    assert_leads_with_marked_line(shell)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="Python 3.10 puts the frame back")
+def test_the_traceback_of_a_pools_task_has_no_frame_of_ours(shell):
+    done = shell.traced(
+        WORKER.format("1 / 0", "ProcessPoolExecutor(1).submit(work).result()").replace("faulty, ", ""), code=1
+    )
+    assert "in work" in done.stderr
+    assert "otel_diag" not in done.stderr
 
 
 def test_a_thread_that_dies_is_a_failure_but_did_not_end_the_run(shell):

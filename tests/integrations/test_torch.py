@@ -1,6 +1,7 @@
 import pytest
 
 from otel_diag._report.span_facts import is_node
+from tests.support.answers import marked_line
 from tests.support.programs import ON, named, python_of
 
 pytestmark = pytest.mark.full
@@ -184,3 +185,25 @@ def test_tensors_and_paths_through_modules(shell):
     shell.run(python_of("torch"), shell.write(source), env=ON)
     attributes = shell.latest().spans[0].attributes
     assert (attributes["diag.arg.a"], attributes["diag.arg.b"]) == ("[2]:float32", "[1000000,1000000]:float16@meta")
+
+
+IN_A_DATA_LOADER = """
+import torch
+class Images(torch.utils.data.Dataset):
+    def __len__(self): return 4
+    def __getitem__(self, index): return open(f"no/{index}.jpg")  # HERE
+list(torch.utils.data.DataLoader(Images(), num_workers=1))
+"""
+IN_A_CLICK_COMMAND = """
+import click
+@click.command()
+def main(): raise click.ClickException("unsupported architecture")  # HERE
+main()
+"""
+
+
+@pytest.mark.parametrize("source", [IN_A_DATA_LOADER, IN_A_CLICK_COMMAND], ids=["data loader", "click"])
+def test_an_exception_that_a_library_passes_on_keeps_its_line(source, shell):
+    path = shell.write(source)
+    shell.cli("run", "--", python_of("torch"), path, code=1)
+    assert shell.json("summary")["ending"]["source"] == marked_line(path)[0]

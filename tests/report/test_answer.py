@@ -129,7 +129,30 @@ def test_the_exception_that_wrapped_a_recorded_failure_is_shown_too(shell):
 def test_the_members_of_a_group_and_its_notes_are_shown(shell):
     source = "group = ExceptionGroup('two', [KeyError('a'), OSError('b')])\ngroup.add_note('in layer 3')\nraise group"
     shell.traced(source, code=1)
-    assert Reports(shell).answer.endswith("in layer 3\n  including KeyError: 'a'\n  including OSError: b")
+    reports = Reports(shell)
+    assert reports.answer.endswith("in layer 3\n  including KeyError: 'a'\n  including OSError: b")
+    assert reports.sarif_results[0]["message"]["text"].endswith("including KeyError: 'a'\nincluding OSError: b")
+    assert shell.latest().roots[0].get("diag.error.summary").endswith("(2 sub-exceptions), including KeyError: 'a'")
+
+
+@pytest.mark.parametrize(
+    ("line", "name"), [("Model().wieght", "weight"), ("Modle()", "Model"), ("Model().forward", None)]
+)
+def test_a_misspelt_name_gets_a_suggestion(line, name, shell):
+    shell.traced(f"class Model: weight = 1\n{line}", code=1)
+    reports = Reports(shell)
+    assert reports.json["failures"][0]["suggestion"] == name
+    assert reports.answer.endswith(f"did you mean {name}?") == bool(name)
+
+
+@pytest.mark.parametrize("file", ["program.py", "model.py", "zoo/bert.py"])
+@pytest.mark.parametrize("fault", ["1 / 0", "ctypes.string_at(0)"])
+def test_the_line_is_as_it_ran_though_its_file_was_edited_meanwhile(file, fault, shell):
+    model = f"import ctypes, time\ntime.sleep(0.2)\nopen(__file__, 'w').write('edited\\n' * 9)\n{fault}"
+    shell.write(f"import {file.removesuffix('.py').replace('/', '.')}")
+    shell.write(model, file)
+    shell.cli("run", "--", sys.executable, "./program.py", code=None)
+    assert Reports(shell).json["ending"]["source_text"] == fault
 
 
 def test_a_secret_in_a_source_line_or_a_cause_is_hidden(shell, http):
