@@ -31,6 +31,9 @@ SOURCE: Final = "diag.source"
 SOURCE_TEXT: Final = "diag.source_text"
 CALLER: Final = "diag.caller"
 CALLER_TEXT: Final = "diag.caller_text"
+MODULE: Final = "diag.module"  # That line's module, on a span that is no node.
+REMARKS: Final = "diag.remarks"
+DYNAMIC_SHAPES: Final = "diag.dynamic_shapes"
 
 # The nodes of a graph.
 NODE_PREFIX: Final = "diag.node."
@@ -41,6 +44,9 @@ NODE_MODULE: Final = "diag.node.module"
 NODE_SOURCE: Final = "diag.node.source"
 NODE_INPUTS: Final = "diag.node.inputs"
 NODE_OUTPUTS: Final = "diag.node.outputs"
+NODE_ALIAS: Final = "diag.node.alias"
+NODE_INPUT_TYPES: Final = "diag.node.input_types"
+NOT_REACHED: Final = "diag.node.not_reached"
 NODE_PRODUCERS: Final = "diag.node.producers"
 LINK_INPUT: Final = "diag.link.input"
 

@@ -67,7 +67,7 @@ def _report(supervision: Supervision, root: RootSpan) -> None:
 
     if scan := supervision.scan:
         print_journal_warnings(scan.run)
-    if scan and scan.has_failed:
+    if scan and (scan.has_failed or (root.has_warnings and scan.warnings)):
         summary = summarise(scan, jaeger_holding(scan.run.sent_to, settings))
         page = render(summary, Detail.SHORT, run_name(root.run, settings))
         print_to_stderr(["", *page.text(has_colour(sys.stderr), width_of(sys.stderr))])

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from .._report.answer_lines import AnswerLines
 from .._report.filters import Filter
+from .._report.find_node import NodeQuery
 from .._report.index import Index
 from .._report.live import OpenEntry, Watch
 from .._report.page import Page
@@ -32,7 +33,7 @@ _CLEAR_SCREEN = "\033[H\033[J"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run(parser)
     parser.add_argument("--errors", action="store_true", help="only failed spans")
-    parser.add_argument("--node", metavar="ID", type=grammar.tidy, help="only this node and what is inside it")
+    parser.add_argument("--node", metavar="ID", type=grammar.tidy, help="only the node with this id or name")
     parser.add_argument(
         "--where",
         metavar="KEY=VALUE",
@@ -67,7 +68,8 @@ def main(arguments: argparse.Namespace) -> int:
             return 0
     index = Index(choice)
     print_journal_warnings(index.run)
-    tree = Tree(index, Filter(arguments.errors, arguments.node, arguments.where, arguments.tensor), arguments.depth)
+    node = None if arguments.node is None else NodeQuery(choice, arguments.node)
+    tree = Tree(index, Filter(arguments.errors, node, arguments.where, arguments.tensor), arguments.depth)
     if arguments.json:
         # The spans are written one by one, so that the whole text is never in memory.
         print(f'{{"run": {to_json(index.run.describe(), 0)}, "spans": [')

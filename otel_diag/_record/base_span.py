@@ -66,6 +66,7 @@ class BaseSpan:
     # These go into the explanation of a failure. They are the node's op, the model's line and the user's line.
     op: object = None
     source: object = None
+    source_text: object = None
     caller: object = None
     call_arguments: tuple[tuple[Any, ...], dict[str, Any]] | None = None  # Kept only while the call runs.
 
@@ -96,6 +97,7 @@ class BaseSpan:
     def note_model_line(self, attributes: Attributes) -> None:
         """Remembers the model's line, if these attributes of the span give it."""
         self.source = attributes.get(schema.NODE_SOURCE) or attributes.get(schema.SOURCE, self.source)
+        self.source_text = attributes.get(schema.SOURCE_TEXT, self.source_text)
         self.caller = attributes.get(schema.CALLER, self.caller)
 
     def event(self, name: str, attributes: Attributes, time: int) -> None:

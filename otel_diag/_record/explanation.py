@@ -28,6 +28,7 @@ class Known(NamedTuple):
     caller: object = None
     is_in_node: bool = False
     frames: list[Frame] | None = None  # The stack, for an exception that has no traceback.
+    source_text: object = None  # The text of `source`, if that was recorded when the model ran.
 
 
 def line_attributes(capture: Capture, key: str, frame: Frame | None) -> Attributes:
@@ -47,6 +48,8 @@ def place_attributes(capture: Capture, frames: Sequence[Frame], blamed: Blame, k
     if not known.source and (blamed.is_model or not known.is_in_node):
         source = blamed.source
     attributes = line_attributes(capture, schema.SOURCE, source)
+    if source is not None and known.source_text:
+        attributes[schema.SOURCE_TEXT] = str(known.source_text)
     if source is None or owner_of(source[0]) != "user":
         attributes |= line_attributes(capture, schema.CALLER, frame_at(known.caller) or blamed.users)
     return attributes | line_attributes(capture, schema.ERROR_RAISED_AT, frames[-1] if frames else None)

@@ -49,7 +49,12 @@ def code_attributes(code: object) -> Attributes:
 
 
 def record_stated_failure(
-    span: BaseSpan, message: object, code: object, error: BaseException | None, error_type: str
+    span: BaseSpan,
+    message: object,
+    code: object,
+    error: BaseException | None,
+    error_type: str,
+    frames: list[Frame] | None,
 ) -> None:
     """Records a failure that the program states itself. It fails the nearest node even if the program goes on."""
     whole_text = printed(message)
@@ -61,7 +66,7 @@ def record_stated_failure(
 
     failure = _recognise(span, error) if error is not None else None
     if failure is None:
-        failure = _begin_failure(span, error, error_type, whole_text, codes)
+        failure = _begin_failure(span, error, error_type, whole_text, codes, frames)
     _mark_failed(span, failure, error_type, text)
     node = _nearest_node(span)
     if node is not None and node.is_open:
@@ -194,7 +199,7 @@ def _begin_failure(
     """Makes `span` the origin of a new failure. `message` is not redacted yet."""
     node = _nearest_node(span)
     lines = span if span.source or node is None else node
-    known = Known(lines.source, lines.caller, is_in_node=span.node_id is not None, frames=frames)
+    known = Known(lines.source, lines.caller, span.node_id is not None, frames, lines.source_text)
     return _add_failure(span, exception_attributes(span.recorder.capture, error, error_type, message, known), codes)
 
 

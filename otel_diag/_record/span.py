@@ -12,6 +12,7 @@ from .._lifecycle import is_exiting
 from .._memory import Memory
 from .._settings.table import LOG_LEVELS
 from .._values import Attributes, Scalar
+from .._values.places import Frame
 from . import failures
 from .base_span import RecordingRules
 from .callsite import Arguments, Callsite
@@ -116,10 +117,15 @@ class Span(ApiSpan):
             self.event(schema.LOG_EVENT, attributes, time_ns())
 
     def fail(
-        self, message: object, code: object = None, error: BaseException | None = None, error_type: str = ""
+        self,
+        message: object,
+        code: object = None,
+        error: BaseException | None = None,
+        error_type: str = "",
+        frames: list[Frame] | None = None,
     ) -> None:
         """Records a failure that the program states. If `error` is raised later, that is the same failure."""
-        failures.record_stated_failure(self, message, code, error, error_type)
+        failures.record_stated_failure(self, message, code, error, error_type, frames)
 
     def returned(self, result: Any) -> None:
         """Ends the span of a call that returned."""

@@ -64,12 +64,13 @@ def open_work_fate(work: OpenWork) -> str:
 class AnswerLines:
     """Adds the details below a title. With `is_full` nothing is shortened, and the stacks are printed."""
 
-    def __init__(self, page: Page, *, is_full: bool) -> None:
+    def __init__(self, page: Page, *, is_full: bool, indent: int = 0) -> None:
         self._page = page
+        self._indent = indent
         self._is_full = is_full
 
     def _add(self, label: str, recorded: str, *, dim: bool = False, depth: int = 1) -> None:
-        self._page.line(label, recorded, style="dim" if dim else None, depth=depth)
+        self._page.line(label, recorded, style="dim" if dim else None, depth=self._indent + depth)
 
     def code(self, label: str, location: str | None, text: str | None, *, dim: bool = False) -> None:
         if location:
@@ -77,6 +78,8 @@ class AnswerLines:
             self._add(label, f"{place}   {text or ''}".rstrip(), dim=dim)
 
     def model_line(self, line: ModelLine, module: str | None = None) -> None:
+        if module and module[0].isdigit():
+            module = f"module {module}"  # A position in a Sequential would not read as a name.
         if module and line.source:
             self._add("in", f"{module} at {shown_path(line.source)}   {line.source_text or ''}".rstrip())
         elif module:
@@ -86,12 +89,19 @@ class AnswerLines:
         if line.source:
             self.code("called from", line.caller, line.caller_text)
 
-    def failure(self, group: Group) -> None:
+    def places(self, group: Group) -> None:
         lines = group.lines if self._is_full else group.lines[:_MOST_PLACES]
         for line in lines:
             self.model_line(line, line.module)
         self._page.more(len(group.lines) - len(lines), "more lines")
+
+    def failure(self, group: Group) -> None:
+        self.places(group)
         self._message(group.message)
+        if group.input_types:
+            self._add("its inputs are", ", ".join(group.input_types))
+        for remark in group.remarks:
+            self._add("", remark)
         if group.suggestion:
             self._add("did you mean", group.suggestion + "?")
         if group.nodes and not group.source:

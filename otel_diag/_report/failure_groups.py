@@ -53,6 +53,8 @@ class Group(ModelLine, frozen=True, kw_only=True):
     program: str
     test: str | None
     nodes: list[Node]
+    input_types: list[str]
+    remarks: list[str]
     lines: list[MemberLine]
     raised_at: str | None
     raised_at_text: str | None
@@ -107,6 +109,8 @@ def _warning_likeness(warning: Finding) -> Hashable:
 def _fate(failure: Finding) -> str:
     if failure.follows_another:
         return "probably a result of the failure in another process"
+    if failure.span.get(schema.NOT_REACHED):
+        return "the conversion had not reached it"
     if failure.ended_run:
         return "ended the run"
     if failure.failed_test:
@@ -129,7 +133,7 @@ def _group(members: list[Finding]) -> Group:
     first = members[0]
     first_node = first.node
     node_spans = {node.start.span: node for member in members if (node := member.span.node)}
-    lines = dict.fromkeys((_module_of(member), member.line) for member in members)
+    lines = dict.fromkeys((member.module, member.line) for member in members)
     return Group(
         **asdict(first.line),
         kind=first.kind,
@@ -146,17 +150,14 @@ def _group(members: list[Finding]) -> Group:
         program=first.program,
         test=first.test,
         nodes=list(map(Node.of, node_spans.values())),
+        input_types=first.listed(schema.NODE_INPUT_TYPES),
+        remarks=first.listed(schema.REMARKS),
         lines=[MemberLine(**asdict(line), module=module) for module, line in lines if module or line.source],
         raised_at=first.raised_at,
         raised_at_text=text_in(first.facts, schema.ERROR_RAISED_AT_TEXT),
         causes=related_exceptions(first),
         stack=text_in(first.uncaught, schema.EXCEPTION_STACKTRACE) or text_in(first.facts, schema.EXCEPTION_STACKTRACE),
     )
-
-
-def _module_of(finding: Finding) -> str | None:
-    node = finding.node
-    return node.module if node else None
 
 
 def related_exceptions(failure: Finding) -> list[Cause]:

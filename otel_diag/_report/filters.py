@@ -10,6 +10,7 @@ from .._journal.spans import SpanData
 from .._settings.grammar import TensorPattern
 from .._values import Attributes, Scalar
 from .._values.tensors import matches, tensors_in
+from .find_node import NodeQuery
 
 # A user may leave any of these out of an attribute's key.
 _OPTIONAL_PREFIXES = ("", schema.PREFIX, schema.NODE_PREFIX, schema.ARGUMENT_PREFIX, schema.KEYWORD_PREFIX)
@@ -20,7 +21,7 @@ class Filter:
     """Conditions that a span must all meet. The filter is false if it has none."""
 
     errors: bool = False
-    node: str | None = None
+    node: NodeQuery | None = None
     where: list[tuple[str, str]] = field(default_factory=list)
     tensor: TensorPattern | None = None
 
@@ -30,7 +31,7 @@ class Filter:
     def accepts(self, span: SpanData) -> bool:
         if self.errors and span.status != records.ERROR:
             return False
-        if self.node is not None and str(span.start.node) != self.node:
+        if self.node is not None and not self.node.matches(span):
             return False
         if not self.where and self.tensor is None:
             return True

@@ -72,14 +72,23 @@ class Finding:
     @property
     def line(self) -> ModelLine:
         recorded = ModelLine.given_in(self.facts)
-        node_span = self.span.node
-        source = text_attribute(self.span, schema.SOURCE)
-        if node_span is not None and not source:
-            source = text_attribute(node_span, schema.NODE_SOURCE)
-        if recorded.source or not source:
+        if recorded.source:
             return recorded
-        caller = text_attribute(node_span or self.span, schema.CALLER)
-        return ModelLine(source, caller=caller)
+        for span in filter(None, (self.span, self.span.node)):
+            if source := text_attribute(span, schema.SOURCE) or text_attribute(span, schema.NODE_SOURCE):
+                others = (schema.SOURCE_TEXT, schema.CALLER, schema.CALLER_TEXT)
+                return ModelLine(source, *(text_attribute(span, key) for key in others))
+        return recorded
+
+    @property
+    def module(self) -> str | None:
+        node = self.node
+        return node.module if node else text_attribute(self.span, schema.MODULE)
+
+    def listed(self, key: str) -> list[str]:
+        """A list of texts from the span's attributes."""
+        value = self.span.get(key)
+        return list(map(str, value)) if isinstance(value, list) else []
 
     @property
     def source(self) -> str | None:

@@ -27,7 +27,7 @@ _NOTE_TITLES = {"threads": "Threads at the timeout", "untraced": "Not traced", "
 class Detail(Enum):
     """How much a summary says."""
 
-    SHORT = auto()  # It follows a command's own output, and has only what went wrong.
+    SHORT = auto()  # It follows a command's own output, and has only what the user should act on.
     USUAL = auto()
     FULL = auto()  # It has whole messages and stacks.
 
@@ -39,8 +39,10 @@ def render(summary: Summary, detail: Detail = Detail.USUAL, run_name: str = "", 
     """
     page = Page()
     _Answer(page, summary, detail).write()
+    # The short form has only the warnings that have a code, or that lead to a line of the model.
+    warnings = [group for group in summary.warnings if detail is not Detail.SHORT or group.source_text or group.kind]
+    _warnings(page, warnings, detail)
     if detail is not Detail.SHORT:
-        _warnings(page, summary.warnings, detail)
         _notes(page, summary)
     if not is_under_cell:
         _facts(page, summary, detail)
@@ -80,6 +82,8 @@ class _Answer:
             write_title(*self._title(entry), style="bad")
             if has_details:
                 self._details(entry)
+            elif isinstance(entry, Group):
+                self._lines.places(entry)
         if self._detail is not Detail.FULL:
             self._page.more(sum(isinstance(each, OpenWork) for each in entries[_MOST_ENTRIES:]), "more unfinished")
         if trimmed := summary.trimmed_failures:
@@ -113,6 +117,8 @@ class _Answer:
             headline += ", but some work did not finish"
         elif not summary.failed:
             headline += ", with no failures"
+            if warnings := sum(group.count for group in summary.warnings):
+                headline += f" and {counted(warnings, 'warning')}"
         self._page.line("", headline, style="bad" if summary.failed else "good")
         if not failed_tests:
             self._lines.model_line(ending)
@@ -147,13 +153,19 @@ def _warnings(page: Page, groups: list[Group], detail: Detail) -> None:
     shown = groups if detail is Detail.FULL else groups[:_MOST_ENTRIES]
     for group in shown:
         first, *rest = group.message.split("\n") if detail is Detail.FULL else [one_line(group.message)]
-        place = ", ".join(filter(None, (members(group), group.source and shown_path(group.source))))
+        has_lines = any(line.source_text for line in group.lines)
+        source = shown_path(group.source) if group.source and not has_lines else ""
+        place = ", ".join(filter(None, (members(group) if group.nodes or not has_lines else "", source)))
         text = f"{first}  ({place})" if place else first
         if group.level != "warning":
             text = f"{group.level} {group.kind}".rstrip() + f": {text}"
+        elif group.kind and has_lines:
+            text = f"{group.kind}: {text}"
         page.line(f"{group.count} x", text, style="warn", depth=1)
         for line in rest:
             page.line("", line, depth=3)
+        if has_lines:
+            AnswerLines(page, is_full=detail is Detail.FULL, indent=2).places(group)
     page.more(len(groups) - len(shown), "more kinds")
 
 

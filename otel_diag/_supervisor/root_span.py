@@ -49,6 +49,7 @@ class RootSpan:
         self.span = span
         self.config = config
         self.run = tracing.output_for(config).run
+        self.has_warnings = False
         self._flags = flags
 
     @classmethod
@@ -101,6 +102,7 @@ class RootSpan:
             deaths = DeathRecorder(self.run, self.span, self.config)
             for verdict in autopsy.verdicts():
                 deaths.record(verdict)
+            self.has_warnings = any(python.has_warned for python in autopsy.pythons.values())
             return self._record_failures(ended_badly=bool(autopsy.status or autopsy.timeout))
         finally:
             # The run is closed and sent even if its journal cannot be read.
@@ -178,7 +180,7 @@ class RootSpan:
         children = [stream for stream in streams_of(self.run) if stream.pid != os.getpid()]
         tallies = {stream: tally(stream) for stream in children}
         is_doubtful = (each.failures or not each.sealed or stream.death().cause for stream, each in tallies.items())
-        if not ended_badly and not any(is_doubtful):
+        if not ended_badly and not self.has_warnings and not any(is_doubtful):
             return None
         scan = scan_run(Choice(self.run))
         scan.open_work = [work for work in scan.open_work if not is_command(work.span)]  # Ours is about to end.

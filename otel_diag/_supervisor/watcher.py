@@ -47,6 +47,7 @@ class WatchedProcess(msgspec.Struct):
     exited_at: list[tuple[str, int, str]] = []  # The stack of the SystemExit that left its script.
     out_of_memory_at: list[tuple[str, int, str]] | None = None  # That of an uncaught MemoryError.
     last_printed: Attributes = {}  # The last exception that it printed, as the attributes of an event.
+    has_warned: bool = False  # An integration has recorded a warning that bears on the model.
     has_recorded_ending: bool = False  # Its uncaught exception is in its own journal.
     was_killed_for_memory: bool = False
     dump: str = ""

@@ -71,6 +71,26 @@ def innermost_frame(entry: TracebackType) -> FrameType:
     return entry.tb_frame
 
 
+def with_causes(error: BaseException) -> list[BaseException]:
+    """An exception, and then those that it wraps."""
+    chain = [error]
+    while len(chain) < _MOST_CAUSES:
+        wrapped = link_of(chain[-1], "__cause__") or link_of(chain[-1], "__context__")
+        if not isinstance(wrapped, BaseException):
+            break
+        chain.append(wrapped)
+    return chain
+
+
+def frames_raised_through(error: BaseException) -> Iterator[FrameType]:
+    """The frames that an exception has left, outermost first, and then those of the exceptions that it wraps."""
+    for each in with_causes(error):
+        entry = traceback_of(each)
+        while entry is not None:
+            yield entry.tb_frame
+            entry = entry.tb_next
+
+
 def is_ours(filename: str) -> bool:
     return filename.startswith(_PACKAGE)
 

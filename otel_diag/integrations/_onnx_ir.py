@@ -9,10 +9,15 @@ from typing import Any
 from .. import _schema as schema
 from .._guard import log_internal_error
 from .._hooks.patches import Patch
-from .._native import span, step
+from .._record.callsite import Callsite
+from .._tracing.api import innermost_open_span
+from .._values import Attributes
 from . import Integration
+from ._onnx_nodes import fail_at_ir_node, origin_in_metadata
+from ._spans import tool_span
 
 _SUPPORTED = "onnx-ir 1.2 and onnxscript 0.7"
+_REWRITE = Callsite("rewrite", {schema.KIND: schema.KIND_STEP})
 
 
 class PassHooks(Integration):
@@ -25,9 +30,9 @@ class PassHooks(Integration):
 
 
 def _run_pass(call: Callable[..., Any], ir_pass: Any, /, *args: Any, **kwargs: Any) -> Any:
-    with span(type(ir_pass).__name__, kind=schema.KIND_PASS) as handle:
+    with tool_span(type(ir_pass).__name__) as span, span.explaining(fail_at_ir_node):
         result = call(ir_pass, *args, **kwargs)
-        handle.set(modified=getattr(result, "modified", None))
+        span.set(modified=getattr(result, "modified", None))
         return result
 
 
@@ -55,17 +60,32 @@ class RewriteHooks(Integration):
         self._patches.apply(patch)
 
 
-@step(name="rewrite", skip=["return"])
-def _fired(rule: str, op: object, node: object) -> None:
-    """Does nothing itself. Its decorator records each call, with these arguments, as an event."""
-
-
 def _record_firing(rule: Any, node: Any) -> None:
     try:
-        # A rule without a name goes by the function that builds its replacement.
-        replacement_pattern = getattr(rule, "_replacement_pattern", None)
-        function = getattr(replacement_pattern, "_function", None)
-        name = getattr(rule, "name", None) or getattr(function, "__qualname__", "unnamed")
-        _fired(str(name), getattr(node, "op_type", None), getattr(node, "name", None))
+        if (span := innermost_open_span()) is None:
+            return
+        # These are names, and no values of the program's, so they are recorded whatever OTEL_DIAG_CAPTURE says.
+        origin = origin_in_metadata(node.metadata_props)
+        facts = {
+            schema.ARGUMENT_PREFIX + "rule": _name_of(rule),
+            schema.ARGUMENT_PREFIX + "op": node.op_type,
+            schema.ARGUMENT_PREFIX + "node": node.name,
+            schema.SOURCE: origin.source,
+            schema.MODULE: origin.module,
+        }
+        attributes: Attributes = {key: span.recorder.capture.name(fact) for key, fact in facts.items() if fact}
+        span.start_step(_REWRITE, [], attributes).finish(None)
     except Exception:
         log_internal_error("recording a rewrite rule")
+
+
+def _name_of(rule: Any) -> str:
+    """A rule without a name of its own goes by the variable that holds it, since many share one function."""
+    if name := getattr(rule, "name", None):
+        return str(name)
+    # The copies that are made for commutative ops keep their original's replacement.
+    replacement = getattr(rule, "_replacement_pattern", None)
+    function = getattr(replacement, "_function", None)
+    variables = list(getattr(function, "__globals__", {}).items())
+    names = (name for name, each in variables if type(each) is type(rule) and each._replacement_pattern is replacement)
+    return str(next(names, None) or getattr(function, "__qualname__", "unnamed"))

@@ -29,7 +29,9 @@ class Part(NamedTuple):
 def _built_in_part(module: str, class_name: str, target: str) -> Part:
     def make() -> Integration:
         cls: type[Integration] = getattr(importlib.import_module(f"{__package__}.{module}"), class_name)
-        return cls()
+        integration = cls()
+        integration.target = target
+        return integration
 
     return Part(target, make)
 
@@ -39,11 +41,33 @@ BUILT_IN = {
     "torch_onnx": [
         _built_in_part("_torch_onnx", "ExportHooks", "torch.onnx"),
         _built_in_part("_torch_onnx", "StageHooks", "torch.onnx._internal.exporter._core"),
+        _built_in_part("_tool_logs", "LogHooks", "torch.onnx._internal.exporter._core"),
+        _built_in_part("_torch_script_onnx", "TorchScriptHooks", "torch.onnx._internal.torchscript_exporter.utils"),
+        _built_in_part("_torch_script_onnx", "TorchScriptHooks", "torch.onnx.utils"),
         _built_in_part("_torch_onnx", "DiagnosticHooks", "torch.onnx._internal.diagnostics.infra"),
+    ],
+    "torch_export": [
+        _built_in_part("_torch_export", "ExportHooks", "torch.export"),
+    ],
+    "torch_compile": [
+        _built_in_part("_torch_compile", "DynamoHooks", "torch._dynamo"),
+        _built_in_part("_torch_compile", "InductorHooks", "torch._inductor.graph"),
+    ],
+    "onnx": [
+        _built_in_part("_onnx", "OnnxHooks", "onnx"),
+    ],
+    "onnxruntime": [
+        _built_in_part("_onnxruntime", "SessionHooks", "onnxruntime"),
+        _built_in_part("_onnxruntime_quantisation", "QuantisationHooks", "onnxruntime.quantization"),
     ],
     "onnx_ir": [
         _built_in_part("_onnx_ir", "PassHooks", "onnx_ir.passes"),
         _built_in_part("_onnx_ir", "RewriteHooks", "onnxscript.rewriter"),
+        _built_in_part("_tool_logs", "LogHooks", "onnx_ir.passes.common.shape_inference"),
+        _built_in_part("_tool_logs", "LogHooks", "onnxscript.optimizer._constant_folding"),
+        _built_in_part("_tool_logs", "LogHooks", "onnxscript.version_converter"),
+        _built_in_part("_tool_logs", "LogHooks", "onnxscript.version_converter._version_converter"),
+        _built_in_part("_tool_logs", "LogHooks", "onnxscript._framework_apis.torch_2_6"),
     ],
     "executorch_nxp": [
         _built_in_part("_executorch_nxp", "NxpLoggerHooks", "executorch.backends.nxp.backend.ir.logger"),

@@ -10,41 +10,125 @@ from typing import Any
 
 from .. import _schema as schema
 from .._hooks.wrappers import Function
-from .._native import current, origins, span
-from .._values.places import frames_in
-from .._values.stacks import frames_along
-from . import Integration
-from ._fx import fx_node_span, model_lines
+from .._journal.exports import Origin
+from .._native import origins
+from . import Integration, _fx, _torch_onnx_record
+from ._spans import (
+    UNSUPPORTED_OPERATOR,
+    ModelNode,
+    ToolSpan,
+    attempt,
+    current_span,
+    logging_own_errors,
+    node_span,
+    report_blockers,
+    tool_span,
+)
+from ._torch_capture import Capture, current_capture, record_failure
+from ._torch_dimension_specs import AskedAxis, from_dynamic_axes, from_dynamic_shapes, tensors_among
 
 _EXPORTER = "torch.onnx._internal.exporter"
 _FX_PASSES = ("decompose_with_registry", "insert_type_promotion_nodes", "remove_assertion_nodes")
 
-# This gives each node its id in the trace. Every translation counts from 0, in its own thread or task.
-_node_numbers: ContextVar[Iterator[int]] = ContextVar("otel_diag.torch_onnx", default=itertools.count())  # noqa: B039
+
+class _Translation:
+    """The FX nodes that one export has begun to translate."""
+
+    def __init__(self) -> None:
+        self.ids = itertools.count()
+        self.reached: set[Any] = set()
+        self.failed_call: object = None
+        self.origins: dict[tuple[str, str], Origin] = {}  # The key is a node's name and its stack.
+
+
+_translation: ContextVar[_Translation | None] = ContextVar("otel_diag.torch_onnx", default=None)
 
 
 class _TorchOnnx(Integration):
     """The base of this integration's parts."""
 
-    supported = "torch 2.13, and the diagnostics of torch 2.0 to 2.7"
+    supported = "torch 2.8 to 2.14, and the diagnostics of torch 2.0 to 2.7"
 
 
 class ExportHooks(_TorchOnnx):
     """Records each export as a span, inside which the paths of tensors start from the model."""
 
     def install(self) -> None:
-        self.wrap("torch.onnx:export", _export_hook("torch.onnx.export"))
+        self.wrap("torch.onnx:export", _export)
         if hasattr(self.require("torch.onnx"), "dynamo_export"):
-            self.wrap("torch.onnx:dynamo_export", _export_hook("torch.onnx.dynamo_export"))
+            self.wrap("torch.onnx:dynamo_export", _dynamo_export)
 
 
-def _export_hook(name: str) -> Function:
-    def around(export: Function, /, *args: Any, **kwargs: Any) -> Any:
-        model = args[0] if args else kwargs.get("model")
-        with span(name, kind=schema.KIND_COMPILE, model=type(model).__name__), origins(model=model):
-            return export(*args, **kwargs)
+class _Request:
+    """The arguments of one call of `torch.onnx.export`."""
 
-    return around
+    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self._given = dict(zip(("model", "args", "f"), args, strict=False)) | kwargs
+        self.model = self._given.get("model")
+        self.path = _torch_onnx_record.path_of(self._given.get("f"))
+        attributes = {"output_path": self.path, "requested_opset": self._given.get("opset_version")}
+        self.attributes = {key: value for key, value in attributes.items() if value is not None}
+
+    def example_inputs(self) -> tuple[Any, Any, Any]:
+        """The model, with its positional and its keyword inputs."""
+        args = self._given.get("args", ())
+        args = tuple(args) if isinstance(args, tuple | list) else (args,)
+        kwargs = self._given.get("kwargs") or {}
+        # torch takes a last dictionary for the keywords, unless those are given too.
+        if args and isinstance(args[-1], dict) and not kwargs:
+            return self.model, args[:-1], args[-1]
+        return self.model, args, kwargs
+
+    def asked_axes(self) -> list[AskedAxis]:
+        if shapes := self._given.get("dynamic_shapes"):
+            return from_dynamic_shapes(*self.example_inputs(), shapes)
+        if axes := self._given.get("dynamic_axes"):
+            return from_dynamic_axes(tensors_among(*self.example_inputs()), self._given.get("input_names") or (), axes)
+        return []
+
+
+def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
+    request = _Request(args, kwargs)
+    span = tool_span("torch.onnx.export", schema.KIND_COMPILE, model=type(request.model).__name__, **request.attributes)
+    if not span:
+        return export(*args, **kwargs)
+    translation = _Translation()
+    token = _translation.set(translation)
+    try:
+        with span, origins(model=request.model), Capture(request.model, request.asked_axes) as capture:
+            span.set_list(schema.DYNAMIC_SHAPES, (each.label for each in capture.asked))
+            with span.explaining(lambda error: _explain_failed_capture(capture, error)):
+                program = export(*args, **kwargs)
+            # The TorchScript exporter returns nothing, and its own hooks keep its record.
+            if hasattr(program, "model"):
+                with logging_own_errors("recording an export"):
+                    _record_result(span, request, capture, translation, program)
+            return program
+    finally:
+        _translation.reset(token)
+
+
+def _explain_failed_capture(capture: Capture, error: Exception) -> None:
+    """When all its strategies have failed, torch gives the error of the first as the cause."""
+    for diagnosis in capture.diagnoses:
+        if diagnosis.error is error.__cause__:
+            record_failure(diagnosis)
+
+
+def _record_result(
+    span: ToolSpan, request: _Request, capture: Capture, translation: _Translation, program: Any
+) -> None:
+    span.set(opset=program.model.opset_imports.get(""))
+    capture.warn_of_lost_dimensions()
+    lost = capture.every_lost_axis()
+    fixed = _torch_onnx_record.fixed_inputs(program, tensors_among(*request.example_inputs()), lost) if lost else ()
+    _torch_onnx_record.save(_torch_onnx_record.nodes_of_program(program, translation.origins), fixed, request.path)
+
+
+def _dynamo_export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
+    model = args[0] if args else kwargs.get("model")
+    with tool_span("torch.onnx.dynamo_export", schema.KIND_COMPILE, model=type(model).__name__), origins(model=model):
+        return export(*args, **kwargs)
 
 
 class StageHooks(_TorchOnnx):
@@ -54,46 +138,69 @@ class StageHooks(_TorchOnnx):
         self.wrap(f"{_EXPORTER}._capture_strategies:CaptureStrategy.__call__", _capture)
         for name in _FX_PASSES:
             self.wrap(f"{_EXPORTER}._fx_passes:{name}", _stage_hook(name))
-        self.wrap(f"{_EXPORTER}._core:_exported_program_to_onnx_program", _translate_program)
+        self.wrap(f"{_EXPORTER}._core:_exported_program_to_onnx_program", self._translate_program)
         self.wrap(f"{_EXPORTER}._core:_handle_call_function_node_with_lowering", _lower_node)
         if hasattr(self.require(f"{_EXPORTER}._core"), "_translate_fx_graph"):
             self.wrap(f"{_EXPORTER}._core:_translate_fx_graph", _translate_graph)
         self.wrap(f"{_EXPORTER}._onnx_program:ONNXProgram.optimize", _stage_hook("optimize"))
+        self.wrap(f"{_EXPORTER}._verification:verify_onnx_program", _stage_hook("verify"))
+
+    def _translate_program(self, translate: Function, program: Any, /, *args: Any, **kwargs: Any) -> Any:
+        translation = _translation.get() or _Translation()
+        token = _translation.set(translation)
+        try:
+            with tool_span("translate"):
+                try:
+                    return translate(program, *args, **kwargs)
+                except Exception:
+                    report_blockers(self._blockers(translation, program, kwargs.get("registry")))
+                    raise
+        finally:
+            _translation.reset(token)
+
+    def _blockers(self, translation: _Translation, program: Any, registry: Any) -> Iterator[tuple[ModelNode, str]]:
+        dispatch = self.require(f"{_EXPORTER}._dispatching:dispatch")
+        is_onnx_op = getattr(self.require(f"{_EXPORTER}._core"), "_is_onnx_op", lambda target: False)
+        # One call in the model may have become several nodes, and is one thing to change.
+        reported_calls = {translation.failed_call}
+        # This is the order of the translation, so that each node has the id that it would have got.
+        for module in reversed(list(program.graph_module.modules())):
+            for fx_node in module.graph.nodes:
+                if fx_node.op != "call_function" or fx_node in translation.reached:
+                    continue
+                node_id = next(translation.ids)
+                function, reason = (True, "") if is_onnx_op(fx_node.target) else dispatch(fx_node, registry)
+                if function is None and _fx.call_of(fx_node) not in reported_calls:
+                    reported_calls.add(_fx.call_of(fx_node) if fx_node.meta.get("torch_fn") else fx_node)
+                    node = _fx.describe(fx_node, node_id)._replace(input_types=list(_fx.input_types(fx_node)))
+                    yield node, f"No ONNX function found for {node.op}. {reason}"
 
 
 def _stage_hook(name: str) -> Function:
     def around(original: Function, /, *args: Any, **kwargs: Any) -> Any:
-        with span(name, kind=schema.KIND_PASS):
+        with tool_span(name) as span, span.explaining(_fx.fail_at_fx_node):
             return original(*args, **kwargs)
 
     return around
 
 
 def _capture(call: Function, strategy: Any, /, *args: Any, **kwargs: Any) -> Any:
-    with span(f"capture {type(strategy).__name__}", kind=schema.KIND_PASS) as handle:
-        result = call(strategy, *args, **kwargs)
+    capture = current_capture()
+    with tool_span(f"capture {type(strategy).__name__}") as span:
+        if capture is not None:
+            capture.start_watching()
+        with attempt():
+            result = call(strategy, *args, **kwargs)
         # A strategy does not raise. It returns its exception, which may come with a usable program all the same.
         error = getattr(result, "exception", None)
-        if handle and error is not None:
-            if result.exported_program is not None:
-                handle.log("warning", error)
-                return result
-            # Dynamo does not run the model, so it names the line in its message and not in the traceback.
-            _, _, user_traceback = str(error).partition("from user code:")
-            source, caller = model_lines(frames_in(user_traceback) or frames_along(error.__traceback__))
-            if source:
-                handle.set(**{schema.SOURCE: source}, **caller)
-            handle.fail(error, exception=error)
+        if error is not None and result.exported_program is not None:
+            span.warn(error)
+        elif error is not None:
+            span.give_up(error)
+            with logging_own_errors("explaining a failed capture"):
+                if capture is not None:
+                    capture.diagnoses.append(capture.diagnose(error))
         return result
-
-
-def _translate_program(translate: Function, /, *args: Any, **kwargs: Any) -> Any:
-    token = _node_numbers.set(itertools.count())
-    try:
-        with span("translate", kind=schema.KIND_PASS):
-            return translate(*args, **kwargs)
-    finally:
-        _node_numbers.reset(token)
 
 
 def _translate_graph(translate: Function, /, *args: Any, **kwargs: Any) -> Any:
@@ -101,15 +208,26 @@ def _translate_graph(translate: Function, /, *args: Any, **kwargs: Any) -> Any:
     name = getattr(kwargs.get("graph_like"), "name", None)
     if name in (None, "main_graph"):
         return translate(*args, **kwargs)
-    with span(f"subgraph {name}", kind=schema.KIND_COMPILE):
+    with tool_span(f"subgraph {name}", schema.KIND_COMPILE):
         return translate(*args, **kwargs)
 
 
 def _lower_node(lower: Function, /, *args: Any, **kwargs: Any) -> Any:
-    if not current():
+    translation = _translation.get()
+    if translation is None or not current_span():
         return lower(*args, **kwargs)
-    fx_node = args[1] if len(args) > 1 else kwargs.get("node")
-    with fx_node_span(fx_node, next(_node_numbers.get())):
+    fx_node = args[1] if len(args) > 1 else kwargs["node"]
+    node = _fx.describe(fx_node, next(translation.ids))
+    translation.reached.add(fx_node)
+    translation.origins[fx_node.name, fx_node.meta.get("stack_trace", "")] = node.origin
+
+    def explain(error: Exception) -> None:
+        span.add_details(node._replace(input_types=list(_fx.input_types(fx_node))))
+        if type(error).__name__ == "DispatchError":
+            translation.failed_call = _fx.call_of(fx_node) if fx_node.meta.get("torch_fn") else None
+            span.fail(error, UNSUPPORTED_OPERATOR, exception=error)
+
+    with node_span(node) as span, span.explaining(explain):
         return lower(*args, **kwargs)
 
 

@@ -39,13 +39,16 @@ def python_with(*conda, version="3.11", pip=(), bare=()):
     return Recipe((f"python={version}", "pip", *conda), (*RUNTIME, *pip), bare)
 
 
+ONNX_TOOLS = ("onnxscript==0.7.2", "onnx-ir==1.2.0", "onnxruntime")
 RECIPES = {
     # torch 2.0 counts on beartype's frame when it trims call stacks.
     "torch-2.0": python_with("pytorch=2.0.0=cpu_generic*", "numpy<2", pip=("beartype==0.10.4",)),
     "torch-2.5": python_with(
         "pytorch=2.5.1=cpu_generic*", "numpy<2", pip=("onnx==1.17.0", "onnxscript==0.1.0", "numpy<2")
     ),
-    "torch": python_with("pytorch=2.13.0=cpu_generic*", pip=("onnxscript==0.7.2", "onnx-ir==1.2.0", "transformers")),
+    "torch-2.8": python_with("pytorch=2.8.0=cpu_generic*", pip=ONNX_TOOLS),
+    "torch": python_with("pytorch=2.13.0=cpu_generic*", pip=(*ONNX_TOOLS, "transformers")),
+    "torch-2.14": python_with("pytorch=2.14.1=cpu*", version="3.13", pip=ONNX_TOOLS),
     "executorch": python_with(
         "pytorch=2.8.0=cpu_generic*",
         pip=("flatbuffers", "pandas", "pyyaml", "ruamel.yaml", "tabulate", "packaging", "setuptools==80.9.0"),

@@ -1,0 +1,60 @@
+"""Runs the conversions in tests/cases plainly and under `run`, and prints which parts of the answer each way gave.
+
+`python benchmarks/scoreboard.py [--torch ENVIRONMENT] [SCRIPT...]` runs only some, or runs them on another torch.
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from tests.support.cases import Case, Score, all_cases, run_plainly, run_traced
+from tests.support.environments import environment
+from tests.support.programs import Shell
+
+COLUMNS = ("case", "outcome", "plain: words", "line", "run: words", "line", "gate", "same as plain", "answer")
+
+
+def score(case: Case, python: str) -> tuple[Score, Score, bool]:
+    """The plain output's score, that of the summary, and whether the program did the same both times."""
+    with tempfile.TemporaryDirectory() as folder:
+        shell = Shell(Path(folder))
+        plain_score, plain_effects = run_plainly(case, shell, python)
+        traced_score, traced_effects = run_traced(case, shell, python)
+    return plain_score, traced_score, plain_effects == traced_effects
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--torch", default="torch", help="the name of an environment in tests/support/environments.py")
+    parser.add_argument("scripts", nargs="*", type=Path)
+    arguments = parser.parse_args()
+    cases = [Case(path.resolve()) for path in arguments.scripts] or all_cases()
+    python = str(environment(arguments.torch) / "bin" / "python")
+
+    print("|", " | ".join(COLUMNS), "|\n|" + " --- |" * len(COLUMNS))
+    right_plainly = right_traced = faulty = wrong = 0
+    with ThreadPoolExecutor(2) as pool:
+        scores = pool.map(lambda case: score(case, python), cases)
+        for case, (plain, traced, is_same) in zip(cases, scores, strict=True):
+            is_right = traced.is_right and is_same
+            marks = (plain.has_words, plain.has_lines, traced.has_words, traced.has_lines, traced.has_gate, is_same)
+            cells = [case.name, case.outcome, *("yes" if mark else "no" for mark in marks)]
+            print("|", " | ".join([*cells, "right" if is_right else "WRONG"]), "|", flush=True)
+            wrong += not is_right
+            if case.outcome != "healthy":
+                faulty += 1
+                right_plainly += plain.is_right
+                right_traced += is_right
+    print(f"\nOf {faulty} faulty cases, the plain output answers {right_plainly} and the summary {right_traced}.")
+    print(f"Of {len(cases) - faulty} healthy ones, {wrong - (faulty - right_traced)} draw a finding or are changed.")
+    return 1 if wrong else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,81 @@
+"""What a run keeps about each ONNX file that it exported, so that a node of the file can be led back to the model.
+
+A file from the TorchScript exporter has no lines in it, and later tools strip those of any other.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator
+
+import msgspec
+
+from .folders import names_in, replace_file, runs_folder
+
+_FOLDER = "exports"
+
+
+class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Where in the model something comes from. The lines are `file:line`."""
+
+    module: str | None = None
+    source: str | None = None
+    source_text: str | None = None
+    caller: str | None = None
+    caller_text: str | None = None
+
+
+class ExportedNode(msgspec.Struct, array_like=True):
+    """A node of the ONNX file."""
+
+    name: str
+    op: str
+    output: str  # The name of its first output.
+    origin: int  # A position in the export's `origins`.
+    lowered_from: str = ""  # The name of the node that has a span in the run.
+
+
+class FixedDimension(msgspec.Struct):
+    """An axis of one of the file's inputs that was asked to be dynamic, and is not."""
+
+    input: str
+    axis: int
+    message: str
+    origin: Origin
+
+
+class Export(msgspec.Struct):
+    """One export. `path` and `size` are those of its file, if it was written to one."""
+
+    nodes: list[ExportedNode]
+    origins: list[Origin]
+    fixed_dimensions: list[FixedDimension] = []
+    path: str = ""
+    size: int = 0
+
+
+def save(run: str, export: Export) -> None:
+    folder = os.path.join(run, _FOLDER)
+    os.makedirs(folder, mode=0o700, exist_ok=True)
+    replace_file(os.path.join(folder, f"{time.time_ns():016x}-{os.getpid()}.json"), msgspec.json.encode(export))
+
+
+def exports_of(*runs: str) -> Iterator[Export]:
+    """The exports of these runs, newest first. One that cannot be read is passed over."""
+    folders = [os.path.join(run, _FOLDER) for run in runs]
+    files = [(name, folder) for folder in folders for name in names_in(folder) if name.endswith(".json")]
+    for name, folder in sorted(files, reverse=True):
+        try:
+            with open(os.path.join(folder, name), "rb") as file:
+                export = msgspec.json.decode(file.read(), type=Export)
+        except (OSError, msgspec.MsgspecError):
+            continue
+        if all(0 <= node.origin < len(export.origins) for node in export.nodes):
+            yield export
+
+
+def exports_in(folder: str) -> Iterator[Export]:
+    """The exports of all the runs in a journal folder, newest first."""
+    root = runs_folder(folder)
+    return exports_of(*(os.path.join(root, name) for name in names_in(root)))

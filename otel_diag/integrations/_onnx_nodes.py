@@ -1,0 +1,168 @@
+"""Describes the nodes of ONNX graphs, as protos or in `onnx_ir`, and leads them back to the model's line."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from .._journal import exports
+from .._journal.exports import Export, Origin
+from .._tracing.state import tracing
+from .._values.places import frames_in, location_of
+from .._values.stacks import frames_raised_through
+from .._values.static import derives_from
+from .._values.tensors import describer_for
+from ._spans import ModelNode, finding_span, origin_in
+
+_STACK_TRACE = "pkg.torch.onnx.stack_trace"
+_NAMESPACE = "namespace"
+_PRINTED_LINE = re.compile(r'File "([^"]+)", line (\d+).*\n +(?!File ")(.*)')
+_MOST_EXPORTS_SEARCHED = 200
+# A model that has been quantised or slimmed still has at least this share of its export's names.
+_LEAST_SHARED_NAMES = 0.5
+_INFERRED_FROM_NAMES = "the line is inferred from a recorded export that has the same names"
+
+
+def origin_in_metadata(metadata: Mapping[str, str]) -> Origin:
+    """torch's exporter leaves its stack on each node, with the text of the lines as they were then."""
+    stack = metadata.get(_STACK_TRACE, "")
+    # The namespace has `path: class` for each module, and last the FX node's name and op.
+    modules = [part.partition(": ")[0] for part in metadata.get(_NAMESPACE, "").split("/")[:-1]]
+    module = modules[-1] if modules and not modules[-1].startswith("_empty_nn_module") else None
+    origin = origin_in(frames_in(stack), module or None)
+    texts = {location_of((file, int(line), "")): text.strip() for file, line, text in _PRINTED_LINE.findall(stack)}
+    source_text = texts.get(origin.source or "", origin.source_text)
+    return Origin(origin.module, origin.source, source_text, origin.caller, texts.get(origin.caller or ""))
+
+
+def fx_node_in_metadata(metadata: Mapping[str, str]) -> tuple[str, str]:
+    """The name and the stack of the FX node from which an ONNX node was lowered."""
+    return metadata.get(_NAMESPACE, "").rpartition("/")[2].partition(": ")[0], metadata.get(_STACK_TRACE, "")
+
+
+def _description(value: Any) -> str:
+    describe = describer_for(type(value))
+    return describe(value) if describe else str(value.name)
+
+
+def describe_ir_node(node: Any) -> ModelNode:
+    inputs = [value for value in node.inputs if value is not None]
+    position = next((number for number, each in enumerate(node.graph or ()) if each is node), node.name)
+    origin = origin_in_metadata(node.metadata_props)
+    return ModelNode(position, node.op_type, node.name, origin, input_types=list(map(_description, inputs)))
+
+
+def is_ir_node(value: object) -> bool:
+    return derives_from(type(value), "onnx_ir", "Node") or derives_from(type(value), "onnx_ir._core", "Node")
+
+
+def fail_at_ir_node(error: BaseException) -> None:
+    """Records an exception as the failure of the node that a pass was at, if its stack shows one."""
+    nodes = list(filter(is_ir_node, (frame.f_locals.get("node") for frame in frames_raised_through(error))))
+    if nodes:
+        with finding_span(describe_ir_node(nodes[-1])) as span:
+            span.fail(error, exception=error)
+
+
+def graphs_in(graph: Any) -> Iterator[Any]:
+    """A GraphProto, and the bodies of its branches and loops."""
+    yield graph
+    for attribute in (each for node in graph.node for each in node.attribute):
+        for subgraph in [attribute.g] if attribute.HasField("g") else attribute.graphs:
+            yield from graphs_in(subgraph)
+
+
+class OnnxModel:
+    """A ModelProto with what is known of where it came from. `path` is that of its file, if it has one."""
+
+    def __init__(self, proto: Any, path: str | None = None) -> None:
+        self.proto = proto
+        self._path = os.path.realpath(path) if path else None
+        graphs = [*graphs_in(proto.graph), *proto.functions] if proto is not None else []
+        self.nodes = [node for graph in graphs for node in graph.node]
+
+    def describe(self, node: Any, position: int | str) -> ModelNode:
+        origin = origin_in_metadata({each.key: each.value for each in getattr(node, "metadata_props", ())})
+        recorded, remarks = self.recorded_origin(node.name, node.output[0] if node.output else "")
+        # The record also knows the lines in helper functions, but it must surely be this file's to overrule it.
+        if recorded is None or (origin.source and remarks):
+            recorded, remarks = origin, []
+        return ModelNode(position, node.op_type, node.name or None, recorded, node.input, node.output, remarks=remarks)
+
+    def recorded_origin(self, name: str, output: str = "") -> tuple[Origin | None, list[str]]:
+        """What the recorded export says of a node, with a remark if that is an inference."""
+        if self.export is None:
+            return None, []
+        by_name = self._exported_by_name
+        exact = by_name.get(name) or by_name.get(output)
+        node = exact or by_name.get(longest_prefix(name, by_name) or longest_prefix(output, by_name))
+        if node is None:
+            return None, []
+        is_certain = exact is not None and self._is_file_of(self.export)
+        return self.export.origins[node.origin], [] if is_certain else [_INFERRED_FROM_NAMES]
+
+    @cached_property
+    def _exported_by_name(self) -> dict[str, exports.ExportedNode]:
+        nodes = self.export.nodes if self.export else []
+        return {name: node for node in nodes for name in (node.output, node.name) if name}
+
+    @cached_property
+    def export(self) -> Export | None:
+        """The export that wrote this very file, or else the newest with enough of the same names."""
+        folder = tracing.ensure_config().settings.folder
+        names = {node.name for node in self.nodes}
+        # A quantiser adds a suffix to the name of a node that it replaces.
+        names |= {name.rpartition("_quant")[0] for name in names}
+        similar = None
+        for export in islice(exports.exports_in(folder), _MOST_EXPORTS_SEARCHED):
+            if self._is_file_of(export):
+                return export
+            if similar is None and _has_enough_of(export, names - {""}):
+                similar = export
+                if self._path is None:
+                    break
+        return similar
+
+    def _is_file_of(self, export: Export) -> bool:
+        return export.path == self._path and os.path.isfile(export.path) and os.path.getsize(export.path) == export.size
+
+    def input_types(self, node: Any) -> list[str]:
+        """The name, shape and type of each input, as far as the file or shape inference gives them."""
+        names = list(filter(None, node.input))
+        known = _typed_values(self.proto)
+        if not all(name in known for name in names):
+            known = _typed_values(_with_inferred_shapes(self.proto)) | known
+        return [_description(known[name]) if name in known else name for name in names]
+
+
+def _has_enough_of(export: Export, names: set[str]) -> bool:
+    exported = [node for node in export.nodes if node.op != "Constant"]
+    return bool(exported) and sum(node.name in names for node in exported) >= _LEAST_SHARED_NAMES * len(exported)
+
+
+def longest_prefix(name: str, names: Mapping[str, object]) -> str:
+    """The name from which a tool made this one by adding a suffix, as `relu` for `relu_nchwc`, or else nothing."""
+    cuts = [match.start() for match in re.finditer(r"[_/ ](?!\d)", name)]
+    return next((name[:cut] for cut in reversed(cuts) if name[:cut] in names), "")
+
+
+def _typed_values(proto: Any) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for graph in graphs_in(proto.graph):
+        infos = (*graph.input, *graph.output, *graph.value_info)
+        values |= {info.name: info for info in infos if info.type.tensor_type.elem_type}
+        values |= {tensor.name: tensor for tensor in graph.initializer}
+    return values
+
+
+def _with_inferred_shapes(proto: Any) -> Any:
+    import onnx
+
+    try:
+        return onnx.shape_inference.infer_shapes(proto)
+    except Exception:
+        return proto  # The model is faulty, after all.

@@ -1,0 +1,98 @@
+"""Traces onnxruntime's quantisation, node by node."""
+
+from __future__ import annotations
+
+import itertools
+from contextvars import ContextVar
+from typing import Any
+
+from .. import _schema as schema
+from .._hooks.wrappers import Function
+from . import Integration
+from ._onnx_errors import explain, fail_at_proto_node
+from ._onnx_nodes import OnnxModel
+from ._onnxruntime import SUPPORTED, path_attribute
+from ._spans import logging_own_errors, node_span, tool_span
+
+_QUANTISATION = "onnxruntime.quantization"
+
+
+class _Quantisation:
+    """The nodes of the model that is being quantised now."""
+
+    def __init__(self, source: object) -> None:
+        self._path = path_attribute(source).get("path")
+        self._model: OnnxModel | None = None
+        self._positions = itertools.count()
+
+    def trace(self, op_quantiser: Any, model: Any, node: Any) -> None:
+        """Puts a span around the one call that the quantiser of a node is made for."""
+        self._model = self._model or OnnxModel(model, self._path)
+        onnx_model = self._model
+        described = onnx_model.describe(node, next(self._positions))
+
+        def quantize() -> Any:
+            del op_quantiser.quantize
+            with node_span(described) as span:
+                try:
+                    return op_quantiser.quantize()
+                except Exception:
+                    with logging_own_errors("describing a node"):
+                        span.add_details(described._replace(input_types=onnx_model.input_types(node)))
+                    raise
+
+        op_quantiser.quantize = quantize
+
+
+_quantisation: ContextVar[_Quantisation | None] = ContextVar("otel_diag.quantisation", default=None)
+
+
+class QuantisationHooks(Integration):
+    """Records each quantisation as a span, with its calibration and a span for each node."""
+
+    supported = SUPPORTED
+
+    def install(self) -> None:
+        functions = {
+            "quantize_dynamic": "quantize",
+            "quantize_static": "quantize",
+            "quant_pre_process": "shape_inference",
+        }
+        for name, module in functions.items():
+            # The package has its own reference to each function.
+            for owner in (_QUANTISATION, f"{_QUANTISATION}.{module}"):
+                self.wrap(f"{owner}:{name}", _quantise_hook(name))
+        self.wrap(f"{_QUANTISATION}.onnx_quantizer:CreateOpQuantizer", _create_op_quantiser)
+        self.wrap(f"{_QUANTISATION}.qdq_quantizer:CreateQDQQuantizer", _create_op_quantiser)
+        for calibrater in ("MinMaxCalibrater", "HistogramCalibrater"):
+            self.wrap(f"{_QUANTISATION}.calibrate:{calibrater}.collect_data", _calibrate)
+
+
+def _quantise_hook(name: str) -> Function:
+    def around(quantise: Function, /, *args: Any, **kwargs: Any) -> Any:
+        source = args[0] if args else kwargs.get("model_input", kwargs.get("input_model"))
+
+        def find_node(error: Exception) -> None:
+            if not explain(error, source):
+                fail_at_proto_node(error, source)
+
+        token = _quantisation.set(_Quantisation(source))
+        try:
+            with tool_span(name, schema.KIND_COMPILE, **path_attribute(source)) as span, span.explaining(find_node):
+                return quantise(*args, **kwargs)
+        finally:
+            _quantisation.reset(token)
+
+    return around
+
+
+def _create_op_quantiser(create: Function, quantiser: Any, node: Any, /) -> Any:
+    op_quantiser = create(quantiser, node)
+    if quantisation := _quantisation.get():
+        quantisation.trace(op_quantiser, quantiser.model.model, node)
+    return op_quantiser
+
+
+def _calibrate(collect: Function, /, *args: Any, **kwargs: Any) -> Any:
+    with tool_span("calibrate"):
+        return collect(*args, **kwargs)

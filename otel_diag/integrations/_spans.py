@@ -1,0 +1,196 @@
+"""Spans, warnings and failures for the built-in integrations.
+
+These are recorded even while a compiler is tracing, since the hooks sit in the tool's own code and not in the model's.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import TracebackType
+from typing import Any, NamedTuple
+
+from .. import _schema as schema
+from .._guard import log_internal_error
+from .._journal.exports import Origin
+from .._native import Handle
+from .._record.failures import is_recorded
+from .._record.graph_node import GraphNode
+from .._record.span import Span
+from .._tracing import watcher_link
+from .._tracing.api import close_block, innermost_open_span, open_block
+from .._values import Attributes
+from .._values.headline import cause_line
+from .._values.places import Frame, blame, location_of, text_of
+from .._values.printing import printed
+from .._values.static import full_name
+
+UNSUPPORTED_OPERATOR = "UNSUPPORTED_OPERATOR"
+DIMENSION_FIXED = "DIMENSION_FIXED"
+NUMERIC_MISMATCH = "NUMERIC_MISMATCH"
+
+_LONGEST_TEXT = 4096
+_MOST_IN_A_LIST = 64
+
+_is_attempt = ContextVar("otel_diag.is_attempt", default=False)
+
+
+def origin_in(frames: Sequence[Frame], module: str | None = None) -> Origin:
+    """The model's line in a stack whose outermost frame comes first."""
+    source, users, _ = blame(frames)
+    if source is None:
+        return Origin(module)
+    if users is None or users == source:
+        return Origin(module, location_of(source), text_of(source))
+    return Origin(module, location_of(source), text_of(source), location_of(users), text_of(users))
+
+
+@contextmanager
+def attempt() -> Iterator[None]:
+    """A block from whose exceptions the tool may recover. They are no failures, so the caller must record the last."""
+    token = _is_attempt.set(True)
+    try:
+        yield
+    finally:
+        _is_attempt.reset(token)
+
+
+@contextmanager
+def logging_own_errors(activity: str) -> Iterator[None]:
+    """For our own work inside a span of the tool's, where an error of ours would pass for the conversion's."""
+    try:
+        yield
+    except Exception:
+        log_internal_error(activity)
+
+
+class ToolSpan(Handle):
+    """A span around some of a tool's work. It starts at once, and ends with its `with` block or with `end`."""
+
+    def __init__(self, span: Span | None) -> None:
+        super().__init__(span)
+        self.is_attempt = _is_attempt.get()
+
+    def __enter__(self) -> ToolSpan:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        self.end(error)
+
+    @contextmanager
+    def explaining(self, explain: Callable[[Exception], object]) -> Iterator[None]:
+        """A block whose exception goes to `explain` first, which may record it as the failure of a node or a line."""
+        try:
+            yield
+        except Exception as error:
+            with logging_own_errors("explaining a failure"):
+                if self and not self.is_attempt and not is_recorded(error, self._span):
+                    explain(error)
+            raise
+
+    def end(self, error: BaseException | None = None) -> None:
+        if self.is_attempt and isinstance(error, Exception):
+            self.give_up(error)
+            error = None
+        close_block(self._span, error)
+
+    def give_up(self, error: BaseException) -> None:
+        """Notes an exception that is no failure."""
+        self.log("info", f"gave up: {cause_line(full_name(type(error)), printed(error), None)}")
+
+    def set_origin(self, origin: Origin) -> None:
+        """Says which line and module this span stands for. A node has those from its start, and gains their text."""
+        if self._span is None:
+            return
+        texts = {
+            schema.SOURCE_TEXT: origin.source_text,
+            schema.CALLER: origin.caller,
+            schema.CALLER_TEXT: origin.caller_text,
+        }
+        if not self._span.is_node:
+            texts |= {schema.SOURCE: origin.source, schema.MODULE: origin.module}
+        capture = self._span.recorder.capture
+        attributes: Attributes = {key: capture.text(text, _LONGEST_TEXT) for key, text in texts.items() if text}
+        self._span.set(attributes)
+        self._span.note_model_line(attributes)
+
+    def add_details(self, node: ModelNode) -> None:
+        """Adds what a report shows of a node that has a failure or a warning."""
+        self.set_origin(node.origin)
+        self.set_list(schema.NODE_INPUT_TYPES, node.input_types)
+        self.set_list(schema.REMARKS, node.remarks)
+
+    def set_list(self, key: str, texts: Iterable[str]) -> None:
+        if self._span is not None and (given := list(texts)[:_MOST_IN_A_LIST]):
+            capture = self._span.recorder.capture
+            self._span.set({key: [capture.text(text, _LONGEST_TEXT) for text in given]})
+
+    def warn(self, message: object, code: str | None = None) -> None:
+        """A warning that bears on the model, which `run` then shows even after a run that succeeded."""
+        if self:
+            self.log("warning", message, code)
+            watcher_link.tell(has_warned=True)
+
+    def fail_without_stack(self, message: str, code: str | None) -> None:
+        """For a failure that no exception stands for. Our own stack would say nothing about it."""
+        if self._span is not None:
+            self._span.fail(message, code, frames=[])
+
+
+class ModelNode(NamedTuple):
+    """A node of any tool's graph, as a span describes it."""
+
+    id: int | str
+    op: str | None
+    name: str | None
+    origin: Origin
+    inputs: Sequence[str] = ()
+    outputs: Sequence[str] = ()
+    output: object = None  # The value that it gives, or a description of that.
+    input_types: Sequence[str] = ()
+    remarks: Sequence[str] = ()  # Sentences that the summary shows below a failure or a warning in it.
+
+
+def tool_span(name: str, kind: str = schema.KIND_PASS, /, **attributes: Any) -> ToolSpan:
+    return ToolSpan(open_block(name, kind, attributes, is_conversion=kind == schema.KIND_COMPILE))
+
+
+def current_span() -> ToolSpan:
+    """The innermost open span. It is not for a `with` block, which would end it."""
+    return ToolSpan(innermost_open_span())
+
+
+def node_span(node: ModelNode) -> ToolSpan:
+    """A span for the work on a node. It is kept light, because a model has thousands."""
+    origin = node.origin
+    keywords: dict[str, Any] = {} if node.output is None else {"output": node.output}
+    if origin.caller:
+        keywords[schema.CALLER] = origin.caller
+    graph_node = GraphNode(node.id, node.op, node.name, origin.module, origin.source, node.inputs, node.outputs)
+    return ToolSpan(open_block(f"node_{node.id}", schema.KIND_NODE, keywords, node=graph_node))
+
+
+def finding_span(node: ModelNode) -> ToolSpan:
+    """A span for a node about which a failure or a warning is to be recorded, with all that a report shows of it."""
+    span = node_span(node)
+    span.add_details(node)
+    return span
+
+
+def line_span(name: str, origin: Origin, /, **attributes: Any) -> ToolSpan:
+    """A span for a failure or a warning that belongs to a line of the model, and to no node."""
+    span = tool_span(name, schema.KIND_CONTEXT, **attributes)
+    span.set_origin(origin)
+    return span
+
+
+def report_blockers(blockers: Iterable[tuple[ModelNode, str]]) -> None:
+    """Records the nodes at which a conversion that has failed would fail next, each with the reason."""
+    if not current_span():
+        return
+    with logging_own_errors("looking for further blockers"):
+        for node, reason in blockers:
+            with finding_span(node) as span:
+                span.set(**{schema.NOT_REACHED: True})
+                span.fail_without_stack(reason, UNSUPPORTED_OPERATOR)

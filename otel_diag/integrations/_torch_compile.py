@@ -1,0 +1,229 @@
+"""Traces `torch.compile`: each compile and its phases, recompiles, graph breaks, and the nodes that Inductor lowers."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import sys
+from contextvars import ContextVar
+from types import CodeType
+from typing import Any
+
+from .. import _schema as schema
+from .._hooks.wrappers import Function
+from .._journal.exports import Origin
+from .._values.headline import one_line
+from .._values.printing import printed
+from . import Integration
+from ._fx import fail_at_fx_node, fx_node_span
+from ._spans import ToolSpan, attempt, current_span, line_span, logging_own_errors, origin_in, tool_span
+from ._torch_capture import current_capture
+from ._torch_guards import failed_guard, origin_of_guard
+from ._torch_stacks import frames_of, origin_of_error, simulated_frames
+
+_DYNAMO = "torch._dynamo"
+_SUPPORTED = "torch 2.8 to 2.14"
+_COMPILE_PARAMETERS = ("code", "globals", "locals", "builtins", "closure", "compiler_fn", "one_graph", "export")
+_RESUMED = re.compile(r"torch_dynamo_resume_in_(?P<function>.+)_at_\d+")
+
+
+class _Compile:
+    """What the hooks of one compile share."""
+
+    def __init__(self, code: CodeType, span: ToolSpan, must_be_whole: bool) -> None:
+        self.code = code
+        self.name = _function_name(code)
+        self.span = span
+        self.must_be_whole = must_be_whole
+        self.has_said_why_it_ends = False
+        self.phases: list[tuple[str, ToolSpan]] = []
+        self.node_ids = itertools.count()
+
+    @property
+    def origin(self) -> Origin:
+        return origin_in([(self.code.co_filename, self.code.co_firstlineno, self.code.co_name)])
+
+    def end_phases_from(self, position: int) -> None:
+        while len(self.phases) > position:
+            self.phases.pop()[1].end()
+
+
+_compile: ContextVar[_Compile | None] = ContextVar("otel_diag.torch_compile", default=None)
+
+
+def _function_name(code: CodeType) -> str:
+    resumed = _RESUMED.fullmatch(code.co_name)
+    return f"{resumed['function']} (resumed)" if resumed else code.co_name
+
+
+class DynamoHooks(Integration):
+    """Records each compile as a span, and each recompile and graph break as a warning."""
+
+    supported = _SUPPORTED
+
+    def install(self) -> None:
+        # Dynamo meets a break again in each function between the compiled one and the line, and at each recompile.
+        self._reported_breaks: set[tuple[str | None, str]] = set()
+        self.wrap(f"{_DYNAMO}.convert_frame:_compile", _compile_frame)
+        self.wrap(f"{_DYNAMO}.convert_frame:get_and_maybe_log_recompilation_reasons", _explain_recompile)
+        self.wrap(f"{_DYNAMO}.convert_frame:exceeds_recompile_limit", _check_limit)
+        self.wrap(f"{_DYNAMO}.utils:ChromiumEventLogger.log_event_start", _start_phase)
+        self.wrap(f"{_DYNAMO}.utils:ChromiumEventLogger.log_event_end", _end_phase)
+        translator = f"{_DYNAMO}.symbolic_convert"
+        is_function = hasattr(self.require(translator), "log_graph_break")
+        owner = f"{translator}:" if is_function else f"{translator}:InstructionTranslatorBase."
+        self.wrap(f"{owner}log_graph_break", self._log_graph_break)
+
+    def _log_graph_break(self, log: Function, /, *args: Any, **kwargs: Any) -> Any:
+        compile_ = _compile.get()
+        error = kwargs.get("exc")
+        if compile_ and not compile_.must_be_whole:
+            stack = getattr(error, "real_stack", None) or kwargs.get("user_stack")
+            origin = origin_in(frames_of(stack) or simulated_frames())
+            reason = _condensed(printed(error) if error is not None else kwargs.get("reason", ""))
+            compile_.has_said_why_it_ends = True
+            if (origin.source, reason) not in self._reported_breaks:
+                self._reported_breaks.add((origin.source, reason))
+                with line_span("graph break", origin, reason=reason.partition("\n")[0]) as span:
+                    _warn_at(span, origin, f"graph break: {reason}")
+        return log(*args, **kwargs)
+
+
+def _warn_at(span: ToolSpan, origin: Origin, message: str) -> None:
+    """What happens wholly inside torch, as in an optimiser's step, is nothing that the user could change."""
+    if origin.source:
+        span.warn(message)
+    else:
+        span.log("info", message)
+
+
+def _condensed(reason: str) -> str:
+    """Dynamo's name for a break and its explanation on one line, and then its hints."""
+    title, *lines = (line.strip() for line in reason.strip().split("\n"))
+    explanation = next((line.removeprefix("Explanation:") for line in lines if line.startswith("Explanation:")), "")
+    hints = [line for line in lines if line.startswith("Hint:")]
+    return "\n".join([f"{title}.{explanation}" if explanation else title, *hints])
+
+
+def _compile_frame(compile_frame: Function, /, *args: Any, **kwargs: Any) -> Any:
+    given = dict(zip(_COMPILE_PARAMETERS, args, strict=False)) | kwargs
+    # An export runs Dynamo too, as for `torch.cond`, and reports on that itself.
+    if given["export"] or current_capture() is not None:
+        return compile_frame(*args, **kwargs)
+    code = given["code"]
+    verb = "recompile" if given["compile_id"].frame_compile_id else "compile"
+    span = tool_span(f"{verb} {_function_name(code)}", schema.KIND_COMPILE, compile_id=str(given["compile_id"]))
+    compile_ = _Compile(code, span, must_be_whole=given["one_graph"])
+    span.set_origin(compile_.origin)
+    token = _compile.set(compile_)
+    failure: BaseException | None = None
+    try:
+        with attempt():
+            return compile_frame(*args, **kwargs)
+    except BaseException as error:
+        compile_.end_phases_from(0)
+        with logging_own_errors("explaining a failed compile"):
+            if _reaches_the_program(compile_, error):
+                failure = error
+                _record_failure(error, given["locals"].get("self"))
+            else:
+                _record_fallback(compile_, error)
+        raise
+    finally:
+        _compile.reset(token)
+        compile_.end_phases_from(0)
+        span.end(failure)
+        del failure  # It would hold this frame, which holds it.
+
+
+def _reaches_the_program(compile_: _Compile, error: BaseException) -> bool:
+    """Dynamo recovers from its other exceptions by running the function as it is."""
+    dynamo = sys.modules[_DYNAMO]
+    if compile_.must_be_whole or not isinstance(error, Exception):
+        return True
+    if isinstance(error, dynamo.exc.Unsupported):
+        return bool(getattr(dynamo.utils, "_get_error_on_graph_break", bool)())
+    if type(error).__name__ == "UserError" and compile_.has_said_why_it_ends:
+        return False
+    return not dynamo.config.suppress_errors
+
+
+def _record_failure(error: BaseException, model: Any) -> None:
+    if not current_span() or not isinstance(error, Exception):
+        return
+    is_in_backend = hasattr(error, "inner_exception")
+    if not (is_in_backend and fail_at_fx_node(error)):
+        with line_span("trace", origin_of_error(error, model)) as span:
+            span.fail(error, exception=error)
+
+
+def _record_fallback(compile_: _Compile, error: BaseException) -> None:
+    compile_.span.give_up(error)
+    if not compile_.has_said_why_it_ends:
+        origin = origin_of_error(error, None)
+        origin = origin if origin.source else compile_.origin
+        with line_span("fall to eager", origin) as span:
+            _warn_at(span, origin, f"{compile_.name} runs eagerly: {one_line(_condensed(printed(error)))}")
+
+
+def _explain_recompile(get_reasons: Function, cache: Any, /, *args: Any, **kwargs: Any) -> Any:
+    reasons = get_reasons(cache, *args, **kwargs)
+    compile_ = _compile.get()
+    if compile_ is None or not reasons or kwargs.get("skip_logging"):
+        return reasons
+    guard = failed_guard(reasons[0])
+    origin = origin_of_guard(reasons[0], cache[0] if isinstance(cache, list) else cache, compile_.code)
+    origin = origin if origin.source else compile_.origin
+    compile_.span.set(failed_guard=guard, earlier_compiles=len(reasons))
+    # torch first assumes that shapes are fixed, and means to compile once more when it sees that one is not.
+    makes_shapes_dynamic = sys.modules[_DYNAMO].config.automatic_dynamic_shapes and "size mismatch" in guard
+    with line_span("failed guard", origin) as span:
+        if makes_shapes_dynamic and len(reasons) == 1:
+            span.log("info", f"{compile_.name} is compiled again with a dynamic shape, because {guard}")
+        else:
+            _warn_at(span, origin, f"{compile_.name} is recompiled, because this guard failed: {guard}")
+    return reasons
+
+
+def _check_limit(exceeds: Function, /, *args: Any, **kwargs: Any) -> Any:
+    result = is_exceeded, setting = exceeds(*args, **kwargs)
+    if is_exceeded and (compile_ := _compile.get()) and not compile_.must_be_whole:
+        compile_.has_said_why_it_ends = True
+        limit = getattr(sys.modules[_DYNAMO].config, setting)
+        with line_span("recompile limit", compile_.origin) as span:
+            message = f"{compile_.name} has hit the recompile limit ({setting} = {limit}), and new cases run eagerly"
+            _warn_at(span, compile_.origin, message)
+    return result
+
+
+def _start_phase(log: Function, logger: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if compile_ := _compile.get():
+        name = args[0] if args else kwargs["event_name"]
+        compile_.phases.append((name, tool_span(name)))
+    return log(logger, *args, **kwargs)
+
+
+def _end_phase(log: Function, logger: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if compile_ := _compile.get():
+        name = args[0] if args else kwargs["event_name"]
+        positions = [position for position, (each, _) in enumerate(compile_.phases) if each == name]
+        if positions:
+            compile_.end_phases_from(positions[-1])
+    return log(logger, *args, **kwargs)
+
+
+class InductorHooks(Integration):
+    """Records the lowering of each node as a span. A graph that comes from Inductor's cache is not lowered."""
+
+    supported = _SUPPORTED
+
+    def install(self) -> None:
+        self.wrap("torch._inductor.graph:GraphLowering.run_node", _lower_node)
+
+
+def _lower_node(lower: Function, lowering: Any, fx_node: Any, /) -> Any:
+    compile_ = _compile.get()
+    if compile_ is None or fx_node.op != "call_function":
+        return lower(lowering, fx_node)
+    with fx_node_span(fx_node, next(compile_.node_ids)):
+        return lower(lowering, fx_node)

@@ -1,0 +1,57 @@
+"""Traces `torch.export.export`, and the decomposition of the program that it gives."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .. import _schema as schema
+from .._hooks.wrappers import Function
+from .._native import origins
+from . import Integration
+from ._fx import fail_at_fx_node
+from ._spans import logging_own_errors, tool_span
+from ._torch_capture import Capture, current_capture, record_failure
+from ._torch_dimension_specs import AskedAxis, from_dynamic_shapes
+
+_NAME = "torch.export.export"
+_POSITIONAL = ("mod", "args", "kwargs")
+
+
+class ExportHooks(Integration):
+    """Records each export as a span."""
+
+    supported = "torch 2.8 to 2.14"
+
+    def install(self) -> None:
+        self.wrap("torch.export:export", _export)
+        self.wrap("torch.export:ExportedProgram.run_decompositions", _run_decompositions)
+
+
+def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
+    given = dict(zip(_POSITIONAL, args, strict=False)) | kwargs
+    model = given.get("mod")
+    attributes = {"model": type(model).__name__, "strict": bool(given.get("strict"))}
+    if current_capture() is not None:
+        # The exporter around this call knows the user's names, and whether it will try again.
+        with tool_span(_NAME, **attributes):
+            return export(*args, **kwargs)
+
+    def read_axes() -> list[AskedAxis]:
+        return from_dynamic_shapes(model, given["args"], given.get("kwargs") or {}, given.get("dynamic_shapes") or {})
+
+    with tool_span(_NAME, schema.KIND_COMPILE, **attributes) as span, origins(model=model):
+        if not span:
+            return export(*args, **kwargs)
+        with Capture(model, read_axes) as capture:
+            span.set_list(schema.DYNAMIC_SHAPES, (each.label for each in capture.asked))
+            capture.start_watching()
+            with span.explaining(lambda error: record_failure(capture.diagnose(error))):
+                program = export(*args, **kwargs)
+            with logging_own_errors("checking the dimensions"):
+                capture.warn_of_lost_dimensions()
+            return program
+
+
+def _run_decompositions(run: Function, /, *args: Any, **kwargs: Any) -> Any:
+    with tool_span("run_decompositions") as span, span.explaining(fail_at_fx_node):
+        return run(*args, **kwargs)

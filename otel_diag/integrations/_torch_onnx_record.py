@@ -1,0 +1,78 @@
+"""Keeps, after an export, which line of the model each node of the ONNX file comes from."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from msgspec.structs import astuple
+
+from .._journal import exports
+from .._journal.exports import Export, ExportedNode, FixedDimension, Origin
+from .._tracing.api import innermost_open_span
+from .._tracing.state import tracing
+from ._onnx_nodes import fx_node_in_metadata, origin_in_metadata
+from ._torch_dimensions import LostDimension
+
+_LONGEST_TEXT = 4096
+
+
+class WrittenNode(NamedTuple):
+    """A node as an exporter wrote it."""
+
+    name: str
+    op: str
+    output: str
+    origin: Origin
+    lowered_from: str = ""
+
+
+def path_of(file: object) -> str | None:
+    """None for an export into a file object, or into no file."""
+    return os.fsdecode(file) if isinstance(file, str | os.PathLike) else None
+
+
+def nodes_of_program(program: Any, lowered: Mapping[tuple[str, str], Origin]) -> Iterator[WrittenNode]:
+    """`lowered` has the origin of each FX node, by its name and its stack."""
+    for node in program.model.graph.all_nodes():
+        fx_node = fx_node_in_metadata(node.metadata_props)
+        origin = lowered.get(fx_node) or origin_in_metadata(node.metadata_props)
+        output = node.outputs[0].name if node.outputs else ""
+        yield WrittenNode(node.name or "", node.op_type, output or "", origin, fx_node[0])
+
+
+def fixed_inputs(program: Any, tensors: list[Any], lost: Iterable[LostDimension]) -> Iterator[FixedDimension]:
+    """`tensors` are the example inputs, in the order of the file's."""
+    names = {id(tensor): value.name for tensor, value in zip(tensors, program.model.graph.inputs, strict=False)}
+    for each in lost:
+        if name := names.get(id(each.asked.tensor)):
+            yield FixedDimension(name, each.asked.axis, each.message, each.origin)
+
+
+def save(nodes: Iterable[WrittenNode], fixed: Iterable[FixedDimension], path: str | None) -> None:
+    span = innermost_open_span()
+    config = tracing.ensure_config()
+    if span is None or span.journal is None or config.is_capturing:
+        return
+    capture = span.recorder.capture
+
+    def redacted(origin: Origin) -> Origin:
+        return Origin(*(text and capture.text(text, _LONGEST_TEXT) for text in astuple(origin)))
+
+    positions: dict[Origin, int] = {}
+    exported = [
+        ExportedNode(
+            node.name, node.op, node.output, positions.setdefault(node.origin, len(positions)), node.lowered_from
+        )
+        for node in nodes
+    ]
+    dimensions = [FixedDimension(each.input, each.axis, each.message, redacted(each.origin)) for each in fixed]
+    export = Export(exported, list(map(redacted, positions)), dimensions)
+    try:
+        if path is not None:
+            export.path = os.path.realpath(path)
+            export.size = os.path.getsize(path)
+        exports.save(tracing.output_for(config).run, export)
+    except (OSError, UnicodeError):
+        return  # The journal itself warns of a disk that takes no more.

@@ -1,0 +1,192 @@
+"""Traces torch's TorchScript exporter, which `torch.onnx.export` uses with `dynamo=False`."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from contextvars import ContextVar
+from functools import lru_cache
+from typing import Any
+
+from .._hooks.patches import Patches
+from .._hooks.wrappers import Function
+from .._journal.exports import Origin
+from .._values.places import Frame, frames_in
+from .._values.printing import printed
+from . import Integration, _torch_onnx_record
+from ._spans import (
+    UNSUPPORTED_OPERATOR,
+    ModelNode,
+    current_span,
+    line_span,
+    logging_own_errors,
+    node_span,
+    origin_in,
+    report_blockers,
+    tool_span,
+)
+from ._torch_onnx_record import WrittenNode
+from ._torch_stacks import origin_now, origin_of_error
+
+_TRACED_FRAME = re.compile(r"^(.+)\((\d+)\): (\S+)$", re.MULTILINE)
+_TRACER = "torch/jit/_trace.py"
+
+
+class _Export:
+    """What the hooks of one export share."""
+
+    def __init__(self) -> None:
+        self.graph: Any = None  # The ONNX graph, which gets its names only as it is written.
+        self.ids = itertools.count()
+        self.reached: set[str] = set()  # The outputs of the nodes that the exporter has begun to translate.
+
+
+_export: ContextVar[_Export | None] = ContextVar("otel_diag.torch_script_onnx", default=None)
+
+
+class TorchScriptHooks(Integration):
+    """Records the tracing, the translation of each node, and the warnings of the tracer."""
+
+    supported = "torch 2.0 to 2.14"
+
+    def install(self) -> None:
+        # The exporter moved in torch 2.9, and its old module has since only borrowed some names from the new one.
+        if getattr(vars(self.require(self.target)).get("_model_to_graph"), "__module__", None) != self.target:
+            return
+        self.wrap(f"{self.target}:_export", _run_export)
+        self.wrap(f"{self.target}:_create_jit_graph", _trace_model)
+        self.wrap(f"{self.target}:_optimize_graph", self._translate)
+        self.wrap(f"{self.target}:_model_to_graph", _keep_graph)
+        self.wrap(f"{self.target}:_run_symbolic_function", _translate_node)
+
+    def _translate(self, optimise: Function, graph: Any, /, *args: Any, **kwargs: Any) -> Any:
+        with tool_span("translate"):
+            try:
+                return optimise(graph, *args, **kwargs)
+            except Exception:
+                if (export := _export.get()) and export.reached:
+                    report_blockers(self._blockers(export, graph))
+                raise
+
+    def _blockers(self, export: _Export, graph: Any) -> Iterator[tuple[ModelNode, str]]:
+        registry = self.require(f"{self.target}:registration.registry")
+        opset = self.require(f"{self.target}:GLOBALS.export_onnx_opset_version")
+        for node in _nodes_in(graph):
+            if node.kind() == "prim::Constant" or _first_output(node) in export.reached:
+                continue
+            node_id = next(export.ids)
+            op = node.kind().removesuffix("_")
+            if not op.startswith(("onnx::", "prim::")) and not registry.is_registered_op(op, opset):
+                functions = registry.get_function_group(op)
+                since = f"; it is from opset {functions.get_min_supported()} on" if functions else ""
+                yield _describe(node, node_id), f"Exporting {op} to ONNX opset {opset} is not supported{since}"
+
+
+def _run_export(run: Function, model: Any, /, *args: Any, **kwargs: Any) -> Any:
+    export = _Export()
+    token = _export.set(export)
+    try:
+        result = run(model, *args, **kwargs)
+    finally:
+        _export.reset(token)
+    if export.graph is not None:
+        file = args[1] if len(args) > 1 else kwargs.get("f")
+        current_span().set(opset=run.__globals__["GLOBALS"].export_onnx_opset_version)
+        _torch_onnx_record.save(map(_written_node, _nodes_in(export.graph)), (), _torch_onnx_record.path_of(file))
+    return result
+
+
+def _keep_graph(convert: Function, /, *args: Any, **kwargs: Any) -> Any:
+    result = convert(*args, **kwargs)
+    if export := _export.get():
+        export.graph = result[0]
+    return result
+
+
+def _trace_model(trace: Function, model: Any, /, *args: Any, **kwargs: Any) -> Any:
+    entry = id(sys._getframe())
+
+    def show_warning(show: Function, warning: Any) -> None:
+        with logging_own_errors("recording a TracerWarning"):
+            if warning.category.__name__ == "TracerWarning" and _export.get():
+                with line_span("TracerWarning", origin_now(model, entry)) as warning_span:
+                    warning_span.warn(f"TracerWarning: {printed(warning.message)}")
+        show(warning)
+
+    def explain(error: Exception) -> None:
+        span.set_origin(origin_of_error(error, model))
+
+    # Python calls this function for each warning that has passed the program's filters, which stay as they are.
+    patches = Patches()
+    patches.wrap(warnings, "_showwarnmsg", show_warning)
+    try:
+        with tool_span("capture") as span, span.explaining(explain):
+            return trace(model, *args, **kwargs)
+    finally:
+        patches.undo()
+
+
+def _translate_node(translate: Function, /, *args: Any, **kwargs: Any) -> Any:
+    export = _export.get()
+    node = args[2] if len(args) > 2 else kwargs["node"]
+    if export is None or node.kind() == "prim::Constant" or not current_span():
+        return translate(*args, **kwargs)
+    export.reached.add(_first_output(node))
+    described = _describe(node, next(export.ids))
+
+    def explain(error: Exception) -> None:
+        span.add_details(described._replace(input_types=list(filter(None, map(_type_of, node.inputs())))))
+        if type(error).__name__ == "UnsupportedOperatorError":
+            span.fail(error, UNSUPPORTED_OPERATOR, exception=error)
+
+    with node_span(described) as span, span.explaining(explain):
+        return translate(*args, **kwargs)
+
+
+def _nodes_in(graph_or_block: Any) -> Iterator[Any]:
+    for node in graph_or_block.nodes():
+        yield node
+        for block in node.blocks():
+            yield from _nodes_in(block)
+
+
+def _first_output(node: Any) -> str:
+    return next((str(value.debugName()) for value in node.outputs()), "")
+
+
+def _type_of(value: Any) -> str | None:
+    """None for a value that is no tensor."""
+    kind = value.type()
+    if kind.kind() != "TensorType" or kind.sizes() is None:
+        return None
+    return f"{value.debugName()}:[{','.join(map(str, kind.sizes()))}]:{str(kind.dtype()).removeprefix('torch.')}"
+
+
+def _describe(node: Any, node_id: int) -> ModelNode:
+    inputs = [value.debugName() for value in node.inputs()]
+    outputs = [value.debugName() for value in node.outputs()]
+    return ModelNode(node_id, node.kind(), None, _origin_of(node), inputs, outputs)
+
+
+def _written_node(node: Any) -> WrittenNode:
+    name = node.s("onnx_name") if node.hasAttribute("onnx_name") else ""
+    return WrittenNode(name, node.kind().partition("::")[2], _first_output(node), _origin_of(node))
+
+
+def _origin_of(node: Any) -> Origin:
+    # A scope reads `Net::/Block::encoder/Linear::fc`, with each module's class and its name in its parent.
+    names = (part.rpartition("::")[2] for part in node.scopeName().split("/") if "::" in part)
+    return origin_in(_frames_in(node.sourceRange()), ".".join(filter(None, names)) or None)
+
+
+@lru_cache(maxsize=256)
+def _frames_in(source_range: str) -> list[Frame]:
+    """A traced node has the stack that made it, innermost first. A scripted one has its line as in a traceback."""
+    traced = [(file, int(line), function) for file, line, function in _TRACED_FRAME.findall(source_range)]
+    if not traced:
+        return frames_in(source_range)[:1]
+    # The frames beyond the tracer's are those of the script that exports, and not of the model.
+    return list(itertools.takewhile(lambda frame: not frame[0].endswith(_TRACER), traced))[::-1]

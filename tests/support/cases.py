@@ -1,0 +1,115 @@
+"""Runs the scripts in tests/cases, and scores what a user reads. tests/cases/README.md gives their format."""
+
+import hashlib
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from .environments import ROOT
+
+MOST_OTHER_LINES = 2
+SECONDS_FOR_A_HANG = 30
+
+
+class Case:
+    def __init__(self, path):
+        self.path = path
+        self.name = path.stem
+        lines = path.read_text().splitlines()
+        expectation = next(line for line in lines if line.startswith("# expect:"))
+        _, _, _, self.outcome, *words = expectation.split(maxsplit=4)
+        self.word_groups = [[word.strip() for word in group.split(",")] for each in words for group in each.split("|")]
+        self.guilty_lines = {number for number, line in enumerate(lines, 1) if line.endswith("# GUILTY")}
+
+    def has_words(self, text):
+        """The script's name and its own lines are left out, since they would give the words away."""
+        text = text.replace(self.name, "")
+        for line in self.path.read_text().splitlines():
+            text = text.replace(line.strip(), "") if len(line.strip()) > 20 else text
+        return all(any(word in text.lower() for word in group) for group in self.word_groups)
+
+    def has_lines(self, numbers):
+        return bool(self.guilty_lines & numbers) if self.outcome == "hangs" else self.guilty_lines <= numbers
+
+
+def all_cases():
+    """Wrong numbers are not found without a comparison, so those cases are left out."""
+    cases = map(Case, sorted((ROOT / "tests" / "cases").glob("*.py")))
+    return [case for case in cases if case.outcome != "differs"]
+
+
+class Score(NamedTuple):
+    has_words: bool
+    has_lines: bool
+    has_gate: bool = True
+    text: str = ""
+
+    @property
+    def is_right(self):
+        return self.has_words and self.has_lines and self.has_gate
+
+
+class Effects(NamedTuple):
+    """What a program did, which tracing must not change."""
+
+    exit_code: int
+    stdout: str
+    exception: list
+    files: dict
+
+
+def _environment(shell):
+    return {"PYTHONHASHSEED": "0", "TORCHINDUCTOR_CACHE_DIR": shell.folder / "inductor", "ORT_DISABLE_TELEMETRY": "1"}
+
+
+def _effects(done, shell):
+    files = {}
+    for path in shell.folder.glob("*.onnx*"):
+        files[path.name] = hashlib.sha256(path.read_bytes()).hexdigest()
+        path.unlink()
+    shutil.rmtree(shell.folder / "inductor", ignore_errors=True)
+    code = done.returncode if done.returncode >= 0 else 128 - done.returncode
+    exceptions = re.findall(
+        r"^[\w.]+(?:Error|Exception|Fail|Unsupported|Argument|Graph|Implemented): .*", done.stderr, re.M
+    )
+    # Our own summary follows the program's output, and indents all that it quotes.
+    return Effects(code, done.stdout, [re.sub(r"0x[0-9a-f]+|/tmp/tmp\w+", "", each) for each in exceptions], files)
+
+
+def run_plainly(case, shell, python):
+    """The score of the program's own output, in which a marked line counts wherever it is mentioned."""
+    try:
+        timeout = SECONDS_FOR_A_HANG if case.outcome == "hangs" else 300
+        done = shell.run(python, case.path, env=_environment(shell), code=None, timeout=timeout)
+    except subprocess.TimeoutExpired:
+        return Score(False, False), None
+    text = done.stdout + done.stderr
+    numbers = set(map(int, re.findall(rf'{case.path.name}(?::|", line |\()(\d+)', text)))
+    return Score(case.has_words(text), case.has_lines(numbers), text=text), _effects(done, shell)
+
+
+def run_traced(case, shell, python):
+    flags = ["--timeout", f"{SECONDS_FOR_A_HANG}s"] if case.outcome == "hangs" else []
+    done = shell.cli("run", *flags, "--", python, case.path, env=_environment(shell), code=None)
+    gate = "error" if case.outcome in ("fails", "hangs") else "warning"
+    report = shell.cli("summary", "--fail-on", gate, code=None)
+    has_gate = report.returncode == (0 if case.outcome == "healthy" else 1) and "otel_diag:" not in done.stderr
+
+    summary = shell.json("summary")
+    sources = set(_sources_in([summary[key] for key in ("failures", "warnings", "unfinished")]))
+    numbers = {int(each.rpartition(":")[2]) for each in sources if Path(each.rpartition(":")[0]) == case.path}
+    has_lines = case.has_lines(numbers) and len(sources) - len(case.guilty_lines & numbers) <= MOST_OTHER_LINES
+    answer = report.stdout.partition("\nRun ")[0]
+    score = Score(case.has_words(answer), has_lines, has_gate, report.stdout)
+    return score, None if flags else _effects(done, shell)
+
+
+def _sources_in(value):
+    if isinstance(value, dict):
+        yield from filter(None, [value.get("source")])
+        value = list(value.values())
+    if isinstance(value, list):
+        for each in value:
+            yield from _sources_in(each)
