@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest -q --dist worksteal
 
-.PHONY: demo down test test-full lint bench scale stress fuzz cluster-test
+.PHONY: demo down test test-full lint bench scale stress fuzz scoreboard cluster-test
 
 # One environment, filled only as far as each target needs.
 $(BIN)/python:
@@ -29,7 +29,7 @@ lint: .venv/.dev
 
 bench: .venv/.test
 	$(BIN)/python benchmarks/compare.py
-scale stress fuzz: .venv/.test
+scale stress fuzz scoreboard: .venv/.test
 	$(BIN)/python benchmarks/$@.py
 cluster-test: .venv/.test
 	$(BIN)/python benchmarks/cluster.py

@@ -25,6 +25,11 @@ _SHORT_MESSAGE = 20
 _MOST_MESSAGE_LINES = 10
 _LINES_AT_EACH_END = 3
 _LIKE_A_CAUSE = re.compile(r"error|because|cause|reason|expected|mismatch|unsupported|not supported|cannot", re.I)
+# These are the marks below a quoted line of code, and the advice that torch adds to every error.
+_SAYS_NOTHING = re.compile(
+    r"\s*[~^]+$|Set TORCHDYNAMO_VERBOSE|The error above occurred when calling torch|For (more information|extended logs"
+    r"|C\+\+ stack trace|more debugging help)[, ]|If you suspect the guard was triggered"
+)
 _CAUSE = re.compile(r"(caused by|while handling|including|which led to) ([^:\s]+): ?(.*)", re.DOTALL)
 # These only raise on behalf of other code, so a line in them says nothing.
 _RELAYS = ("_pytest/", "pluggy/", "concurrent/futures/", "multiprocessing/pool.py")
@@ -182,7 +187,10 @@ class AnswerLines:
 
     def _lines_of(self, message: str) -> list[str]:
         lines = [line.rstrip() for line in textwrap.dedent(message).expandtabs(4).split("\n") if line.strip()]
-        return lines if self._is_full else [shortened(line, _LONGEST_LINE) for line in _most_telling(lines)]
+        if self._is_full:
+            return lines
+        lines = [line for line in lines if not _SAYS_NOTHING.match(line)] or lines
+        return [shortened(line, _LONGEST_LINE) for line in _most_telling(lines)]
 
     def _stack_text(self, text: str) -> None:
         for line in text.split("\n"):

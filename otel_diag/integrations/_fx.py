@@ -100,7 +100,18 @@ def describe(fx_node: Any, index: int | str) -> ModelNode:
         return ModelNode(index, None, None, Origin())
 
 
-def input_types(fx_node: Any) -> Iterator[str]:
+def describe_in_detail(fx_node: Any, index: int | str) -> ModelNode:
+    """For a node that has a failure."""
+    node = describe(fx_node, index)
+    # A decomposition may leave an op whose name the user has never seen.
+    _, function = fx_node.meta.get("torch_fn") or ("", "")
+    called = re.sub(r"\.(default|Tensor|Scalar)$", "", function).rpartition(".")[2]
+    is_renamed = called.strip("_") not in (node.op or "")
+    remarks = [f"it comes from the call of {called}"] if is_renamed else []
+    return node._replace(input_types=list(_input_types(fx_node)), remarks=remarks)
+
+
+def _input_types(fx_node: Any) -> Iterator[str]:
     for each in fx_node.all_input_nodes:
         value = each.meta.get("val")
         if describer := describer_for(type(value)):
@@ -123,6 +134,6 @@ def fail_at_fx_node(error: BaseException) -> bool:
         return False
     calls = [each for each in fx_node.graph.nodes if each.op.startswith("call_")]
     index = calls.index(fx_node) if fx_node in calls else fx_node.name
-    with finding_span(describe(fx_node, index)._replace(input_types=list(input_types(fx_node)))) as span:
+    with finding_span(describe_in_detail(fx_node, index)) as span:
         span.fail(error, exception=error)
     return True

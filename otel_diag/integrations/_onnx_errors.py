@@ -27,6 +27,7 @@ _OP = re.compile(
 )
 _NO_IMPLEMENTATION = re.compile(r"Could not find an implementation|is not a registered function|No Op registered")
 _WRONG_INPUT = re.compile(r"invalid dimensions for input: (\S+)")
+_MOST_FUSED_NODES = 4
 # Loading a model once more must not use up the memory. A larger one has its weights in other files anyway.
 _LARGEST_FILE = 1 << 30
 
@@ -65,13 +66,27 @@ def _find(model: OnnxModel, name: str, op: str) -> tuple[int | None, list[str]]:
     if name and name in by_name:
         return by_name[name], []
     if fused := longest_prefix(name, by_name):
-        return by_name[fused], [f"the node is inferred from the name of the fused node {name}"]
+        position = _with_op_at_or_before(model, by_name, by_name[fused], op)
+        return position, [f"the node is inferred from the name of the fused node {name}"]
     with_op = [position for position, node in enumerate(model.nodes) if node.op_type == op]
     if len(with_op) > 1 and name:
         return None, []
     if len(with_op) > 1:
         return with_op[0], [f"the error names only the op, and this is the first of {len(with_op)} such nodes"]
     return next(iter(with_op), None), ["the node is inferred from its op"] if name else []
+
+
+def _with_op_at_or_before(model: OnnxModel, by_name: dict[str, int], last: int, op: str) -> int:
+    """A fused node is named after the last of its parts, but has the op of the main one."""
+    position: int | None = last
+    for _ in range(_MOST_FUSED_NODES):
+        if position is None:
+            break
+        node = model.nodes[position]
+        if node.op_type in op:
+            return position
+        position = by_name.get(node.input[0]) if node.input else None
+    return last
 
 
 def node_named_in(message: str, model: OnnxModel) -> ModelNode | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -26,9 +27,14 @@ _MOST_EXPORTS_SEARCHED = 200
 _LEAST_SHARED_NAMES = 0.5
 _INFERRED_FROM_NAMES = "the line is inferred from a recorded export that has the same names"
 
+# During an export, this has the origin of each FX node by its name and stack. It knows the lines in helper functions.
+lowered_origins: ContextVar[dict[tuple[str, str], Origin] | None] = ContextVar("otel_diag.lowered", default=None)
+
 
 def origin_in_metadata(metadata: Mapping[str, str]) -> Origin:
     """torch's exporter leaves its stack on each node, with the text of the lines as they were then."""
+    if known := (lowered_origins.get() or {}).get(fx_node_in_metadata(metadata)):
+        return known
     stack = metadata.get(_STACK_TRACE, "")
     # The namespace has `path: class` for each module, and last the FX node's name and op.
     modules = [part.partition(": ")[0] for part in metadata.get(_NAMESPACE, "").split("/")[:-1]]

@@ -124,10 +124,10 @@ class DimensionWatch(Integration):
             for position, size in self._sizes.items()
             if not isinstance(size, int) and (self._asked[position].root_name or "") in message.partition("\n")[0]
         }
-        guards = [(guard, origin) for guard, origin in self._guards if guard.free_symbols & complained_of]
+        guards = [(guard, at) for guard, at in self._guards if at.source and guard.free_symbols & complained_of]
         # Most guards only rule out the sizes 0 and 1, which torch assumes anyway.
-        telling = (origin for guard, origin in guards if origin.source and not _is_about_zero_or_one(guard))
-        return next(telling, None)
+        guards.sort(key=lambda each: _is_about_zero_or_one(each[0]))
+        return guards[0][1] if guards else None
 
 
 def _symbol_of(size: Any) -> Any:

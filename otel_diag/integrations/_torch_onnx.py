@@ -10,9 +10,9 @@ from typing import Any
 
 from .. import _schema as schema
 from .._hooks.wrappers import Function
-from .._journal.exports import Origin
 from .._native import origins
 from . import Integration, _fx, _torch_onnx_record
+from ._onnx_nodes import lowered_origins
 from ._spans import (
     UNSUPPORTED_OPERATOR,
     ModelNode,
@@ -38,7 +38,6 @@ class _Translation:
         self.ids = itertools.count()
         self.reached: set[Any] = set()
         self.failed_call: object = None
-        self.origins: dict[tuple[str, str], Origin] = {}  # The key is a node's name and its stack.
 
 
 _translation: ContextVar[_Translation | None] = ContextVar("otel_diag.torch_onnx", default=None)
@@ -92,8 +91,7 @@ def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
     span = tool_span("torch.onnx.export", schema.KIND_COMPILE, model=type(request.model).__name__, **request.attributes)
     if not span:
         return export(*args, **kwargs)
-    translation = _Translation()
-    token = _translation.set(translation)
+    token = lowered_origins.set({})
     try:
         with span, origins(model=request.model), Capture(request.model, request.asked_axes) as capture:
             span.set_list(schema.DYNAMIC_SHAPES, (each.label for each in capture.asked))
@@ -102,10 +100,10 @@ def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
             # The TorchScript exporter returns nothing, and its own hooks keep its record.
             if hasattr(program, "model"):
                 with logging_own_errors("recording an export"):
-                    _record_result(span, request, capture, translation, program)
+                    _record_result(span, request, capture, program)
             return program
     finally:
-        _translation.reset(token)
+        lowered_origins.reset(token)
 
 
 def _explain_failed_capture(capture: Capture, error: Exception) -> None:
@@ -115,14 +113,12 @@ def _explain_failed_capture(capture: Capture, error: Exception) -> None:
             record_failure(diagnosis)
 
 
-def _record_result(
-    span: ToolSpan, request: _Request, capture: Capture, translation: _Translation, program: Any
-) -> None:
+def _record_result(span: ToolSpan, request: _Request, capture: Capture, program: Any) -> None:
     span.set(opset=program.model.opset_imports.get(""))
     capture.warn_of_lost_dimensions()
     lost = capture.every_lost_axis()
     fixed = _torch_onnx_record.fixed_inputs(program, tensors_among(*request.example_inputs()), lost) if lost else ()
-    _torch_onnx_record.save(_torch_onnx_record.nodes_of_program(program, translation.origins), fixed, request.path)
+    _torch_onnx_record.save(_torch_onnx_record.nodes_of_program(program), fixed, request.path)
 
 
 def _dynamo_export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
@@ -146,7 +142,7 @@ class StageHooks(_TorchOnnx):
         self.wrap(f"{_EXPORTER}._verification:verify_onnx_program", _stage_hook("verify"))
 
     def _translate_program(self, translate: Function, program: Any, /, *args: Any, **kwargs: Any) -> Any:
-        translation = _translation.get() or _Translation()
+        translation = _Translation()
         token = _translation.set(translation)
         try:
             with tool_span("translate"):
@@ -172,7 +168,7 @@ class StageHooks(_TorchOnnx):
                 function, reason = (True, "") if is_onnx_op(fx_node.target) else dispatch(fx_node, registry)
                 if function is None and _fx.call_of(fx_node) not in reported_calls:
                     reported_calls.add(_fx.call_of(fx_node) if fx_node.meta.get("torch_fn") else fx_node)
-                    node = _fx.describe(fx_node, node_id)._replace(input_types=list(_fx.input_types(fx_node)))
+                    node = _fx.describe_in_detail(fx_node, node_id)
                     yield node, f"No ONNX function found for {node.op}. {reason}"
 
 
@@ -219,10 +215,11 @@ def _lower_node(lower: Function, /, *args: Any, **kwargs: Any) -> Any:
     fx_node = args[1] if len(args) > 1 else kwargs["node"]
     node = _fx.describe(fx_node, next(translation.ids))
     translation.reached.add(fx_node)
-    translation.origins[fx_node.name, fx_node.meta.get("stack_trace", "")] = node.origin
+    if (known := lowered_origins.get()) is not None:
+        known[fx_node.name, fx_node.meta.get("stack_trace", "")] = node.origin
 
     def explain(error: Exception) -> None:
-        span.add_details(node._replace(input_types=list(_fx.input_types(fx_node))))
+        span.add_details(_fx.describe_in_detail(fx_node, node.id))
         if type(error).__name__ == "DispatchError":
             translation.failed_call = _fx.call_of(fx_node) if fx_node.meta.get("torch_fn") else None
             span.fail(error, UNSUPPORTED_OPERATOR, exception=error)

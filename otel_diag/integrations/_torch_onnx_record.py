@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from msgspec.structs import astuple
@@ -33,13 +33,12 @@ def path_of(file: object) -> str | None:
     return os.fsdecode(file) if isinstance(file, str | os.PathLike) else None
 
 
-def nodes_of_program(program: Any, lowered: Mapping[tuple[str, str], Origin]) -> Iterator[WrittenNode]:
-    """`lowered` has the origin of each FX node, by its name and its stack."""
+def nodes_of_program(program: Any) -> Iterator[WrittenNode]:
     for node in program.model.graph.all_nodes():
-        fx_node = fx_node_in_metadata(node.metadata_props)
-        origin = lowered.get(fx_node) or origin_in_metadata(node.metadata_props)
+        fx_name, _stack = fx_node_in_metadata(node.metadata_props)
+        origin = origin_in_metadata(node.metadata_props)
         output = node.outputs[0].name if node.outputs else ""
-        yield WrittenNode(node.name or "", node.op_type, output or "", origin, fx_node[0])
+        yield WrittenNode(node.name or "", node.op_type, output or "", origin, fx_name)
 
 
 def fixed_inputs(program: Any, tensors: list[Any], lost: Iterable[LostDimension]) -> Iterator[FixedDimension]:

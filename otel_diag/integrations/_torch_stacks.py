@@ -56,7 +56,8 @@ def _with_module(origin: Origin, model: Any, frames: Iterable[FrameType]) -> Ori
         return origin
     modules = dict(model.named_modules())
     paths = {id(module): path for path, module in modules.items()}
-    receivers = (frame.f_locals.get("self") for frame in frames if frame.f_code.co_name == "forward")
+    methods = (frame for frame in frames if frame.f_code.co_name == "forward" and frame.f_code.co_argcount)
+    receivers = (frame.f_locals.get(frame.f_code.co_varnames[0]) for frame in methods)
     running = [paths[id(each)] for each in receivers if id(each) in paths]
     path = running[-1] if running else _only_module_with_line(modules, origin.source)
     return Origin(path or None, origin.source, origin.source_text, origin.caller, origin.caller_text)
