@@ -18,6 +18,7 @@ resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 for name in list(os.environ):
     if name.startswith(("OTEL_", "_OTEL_", "TRACE")) or name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER", "NO_COLOR"):
         del os.environ[name]
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # For the receivers here; it is not passed on.
 import grpc  # noqa: E402, F401
 

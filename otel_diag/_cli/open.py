@@ -26,7 +26,7 @@ from .up import ensure_running
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run(parser)
-    parser.add_argument("--node", metavar="ID", type=grammar.tidy, help="show this node instead of the first failure")
+    parser.add_argument("--node", metavar="ID", type=grammar.tidy, help="show the node with this id or name")
     parser.add_argument("--no-browser", action="store_true", help="only print the link")
     add_settings(parser, "jaeger_url", "endpoint")
 

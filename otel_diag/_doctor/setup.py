@@ -24,6 +24,7 @@ _PROBE_BYTES = 64 * 1024
 
 def integration_state(name: str) -> str:
     """Says whether an integration fits the installed tool. To find out, it imports the tool and tries each part."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # We import onnxruntime only to look at it, and it must not report that.
     has_fitting_part = False
     misfits = []
     try:

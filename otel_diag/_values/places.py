@@ -61,6 +61,8 @@ def owner_of(file: str) -> Owner:
         return "tool" if installed[2] in TOOLS or installed[2] in _RUNNERS else "library"
     if file.startswith("<"):
         return "user" if file.startswith(_TYPED_IN) else "tool"
+    if file.startswith("torch/"):
+        return "tool"  # torch makes up a stack with such a path for the nodes that its own passes add.
     # A tool may be a checkout, outside any `site-packages`.
     modules = (sys.modules.get(name) for name in (*TOOLS, "otel_diag", "os"))
     own_folders = [os.path.dirname(path) for module in modules if (path := file_of(module))]

@@ -10,6 +10,8 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from msgspec.structs import replace
+
 from .._journal import exports
 from .._journal.exports import Export, Origin
 from .._tracing.state import tracing
@@ -42,7 +44,7 @@ def origin_in_metadata(metadata: Mapping[str, str]) -> Origin:
     origin = origin_in(frames_in(stack), module or None)
     texts = {location_of((file, int(line), "")): text.strip() for file, line, text in _PRINTED_LINE.findall(stack)}
     source_text = texts.get(origin.source or "", origin.source_text)
-    return Origin(origin.module, origin.source, source_text, origin.caller, texts.get(origin.caller or ""))
+    return replace(origin, source_text=source_text, caller_text=texts.get(origin.caller or ""))
 
 
 def fx_node_in_metadata(metadata: Mapping[str, str]) -> tuple[str, str]:

@@ -15,7 +15,7 @@ from ._fx import fail_at_fx_node, note_helper_frames
 from ._spans import DIMENSION_FIXED, ToolSpan, line_span
 from ._torch_dimension_specs import AskedAxis
 from ._torch_dimensions import DimensionWatch, LostDimension
-from ._torch_stacks import origin_now, origin_of_error
+from ._torch_stacks import Modules, origin_now, origin_of_error
 
 _CONSTRAINT_VIOLATION = ("Constraints violated", "Found the following conflicts")
 
@@ -52,7 +52,7 @@ class Capture:
     """A `with` block around one export, however often that tries to capture the model."""
 
     def __init__(self, model: Any, read_axes: Callable[[], list[AskedAxis]]) -> None:
-        self._model = model
+        self._modules = Modules(model)
         self._entry = id(sys._getframe(1))
         try:
             self.asked = read_axes()
@@ -82,18 +82,18 @@ class Capture:
             hooks.uninstall()
         _current.reset(self._token)
         # These would keep the model and its inputs alive until the next collection of garbage.
-        self._model = None
+        self._modules = Modules(None)
         self.diagnoses = []
         self.asked.clear()
 
     def _origin_now(self) -> Origin:
-        return origin_now(self._model, self._entry)
+        return origin_now(self._modules, self._entry)
 
     def diagnose(self, error: BaseException) -> Diagnosis:
         """This must be done before torch tries again, which starts afresh with the dimensions."""
         message = printed(error)
         if not any(words in message for words in _CONSTRAINT_VIOLATION):
-            return Diagnosis(error, origin_of_error(error, self._model), [])
+            return Diagnosis(error, origin_of_error(error, self._modules), [])
         origin = self._dimensions.origin_of_guard_in(message) or Origin()
         return Diagnosis(error, origin, self.lost_dimensions())
 

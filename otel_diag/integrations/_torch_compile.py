@@ -13,17 +13,18 @@ from .. import _schema as schema
 from .._hooks.wrappers import Function
 from .._journal.exports import Origin
 from .._values.headline import one_line
+from .._values.places import frames_in
 from .._values.printing import printed
 from . import Integration
 from ._fx import fail_at_fx_node, fx_node_span
 from ._spans import ToolSpan, attempt, current_span, line_span, logging_own_errors, origin_in, tool_span
 from ._torch_capture import current_capture
-from ._torch_guards import failed_guard, origin_of_guard
-from ._torch_stacks import frames_of, origin_of_error, simulated_frames
+from ._torch_stacks import Modules, frames_of, origin_of_error, simulated_frames
 
 _DYNAMO = "torch._dynamo"
 _SUPPORTED = "torch 2.8 to 2.14"
 _COMPILE_PARAMETERS = ("code", "globals", "locals", "builtins", "closure", "compiler_fn", "one_graph", "export")
+_GUARD = re.compile(r"\S+: (.*?)(?:  |\n|$).*", re.DOTALL)
 _RESUMED = re.compile(r"torch_dynamo_resume_in_(?P<function>.+)_at_\d+")
 
 
@@ -31,17 +32,14 @@ class _Compile:
     """What the hooks of one compile share."""
 
     def __init__(self, code: CodeType, span: ToolSpan, must_be_whole: bool) -> None:
-        self.code = code
         self.name = _function_name(code)
+        # This is the function's own line, until the line of a guard that failed is known.
+        self.origin = origin_in([(code.co_filename, code.co_firstlineno, code.co_name)])
         self.span = span
         self.must_be_whole = must_be_whole
         self.has_said_why_it_ends = False
         self.phases: list[tuple[str, ToolSpan]] = []
         self.node_ids = itertools.count()
-
-    @property
-    def origin(self) -> Origin:
-        return origin_in([(self.code.co_filename, self.code.co_firstlineno, self.code.co_name)])
 
     def end_phases_from(self, position: int) -> None:
         while len(self.phases) > position:
@@ -52,6 +50,8 @@ _compile: ContextVar[_Compile | None] = ContextVar("otel_diag.torch_compile", de
 
 
 def _function_name(code: CodeType) -> str:
+    if code.co_filename.endswith("_dynamo/external_utils.py"):
+        return "the model"  # Dynamo compiles one of torch's own modules, such as a Sequential, through a wrapper.
     resumed = _RESUMED.fullmatch(code.co_name)
     return f"{resumed['function']} (resumed)" if resumed else code.co_name
 
@@ -153,27 +153,28 @@ def _record_failure(error: BaseException, model: Any) -> None:
         return
     is_in_backend = hasattr(error, "inner_exception")
     if not (is_in_backend and fail_at_fx_node(error)):
-        with line_span("trace", origin_of_error(error, model)) as span:
+        with line_span("trace", origin_of_error(error, Modules(model))) as span:
             span.fail(error, exception=error)
 
 
 def _record_fallback(compile_: _Compile, error: BaseException) -> None:
     compile_.span.give_up(error)
     if not compile_.has_said_why_it_ends:
-        origin = origin_of_error(error, None)
+        origin = origin_of_error(error, Modules(None))
         origin = origin if origin.source else compile_.origin
         with line_span("fall to eager", origin) as span:
             _warn_at(span, origin, f"{compile_.name} runs eagerly: {one_line(_condensed(printed(error)))}")
 
 
-def _explain_recompile(get_reasons: Function, cache: Any, /, *args: Any, **kwargs: Any) -> Any:
-    reasons = get_reasons(cache, *args, **kwargs)
+def _explain_recompile(get_reasons: Function, /, *args: Any, **kwargs: Any) -> Any:
+    reasons = get_reasons(*args, **kwargs)
     compile_ = _compile.get()
     if compile_ is None or not reasons or kwargs.get("skip_logging"):
         return reasons
-    guard = failed_guard(reasons[0])
-    origin = origin_of_guard(reasons[0], cache[0] if isinstance(cache, list) else cache, compile_.code)
-    origin = origin if origin.source else compile_.origin
+    # Dynamo gives a reason only as text: a compile's id, the guard, comments, and the stack that read the value.
+    guard = _GUARD.sub(r"\1", reasons[0]).strip()
+    read_at = origin_in(frames_in(reasons[0]))
+    origin = compile_.origin = read_at if read_at.source else compile_.origin
     compile_.span.set(failed_guard=guard, earlier_compiles=len(reasons))
     # torch first assumes that shapes are fixed, and means to compile once more when it sees that one is not.
     makes_shapes_dynamic = sys.modules[_DYNAMO].config.automatic_dynamic_shapes and "size mismatch" in guard

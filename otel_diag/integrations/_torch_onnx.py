@@ -10,7 +10,9 @@ from typing import Any
 
 from .. import _schema as schema
 from .._hooks.wrappers import Function
+from .._journal.exports import Origin
 from .._native import origins
+from .._values.printing import printed
 from . import Integration, _fx, _torch_onnx_record
 from ._onnx_nodes import lowered_origins
 from ._spans import (
@@ -19,12 +21,13 @@ from ._spans import (
     ToolSpan,
     attempt,
     current_span,
+    line_span,
     logging_own_errors,
     node_span,
     report_blockers,
     tool_span,
 )
-from ._torch_capture import Capture, current_capture, record_failure
+from ._torch_capture import Capture, Diagnosis, current_capture, record_failure
 from ._torch_dimension_specs import AskedAxis, from_dynamic_axes, from_dynamic_shapes, tensors_among
 
 _EXPORTER = "torch.onnx._internal.exporter"
@@ -190,13 +193,21 @@ def _capture(call: Function, strategy: Any, /, *args: Any, **kwargs: Any) -> Any
         # A strategy does not raise. It returns its exception, which may come with a usable program all the same.
         error = getattr(result, "exception", None)
         if error is not None and result.exported_program is not None:
-            span.warn(error)
+            _warn_of_draft(capture, error)
         elif error is not None:
             span.give_up(error)
             with logging_own_errors("explaining a failed capture"):
                 if capture is not None:
                     capture.diagnoses.append(capture.diagnose(error))
         return result
+
+
+def _warn_of_draft(capture: Capture | None, report: Exception) -> None:
+    """torch's last resort takes the branches that the example took. An earlier strategy's error says which."""
+    first = capture.diagnoses[0] if capture and capture.diagnoses else Diagnosis(report, Origin(), [])
+    with line_span("draft export", first.origin) as span:
+        reason = printed(first.error).partition("\n")[0]
+        span.warn(f"only a draft could be captured, which may be wrong for other inputs: {reason}\n{printed(report)}")
 
 
 def _translate_graph(translate: Function, /, *args: Any, **kwargs: Any) -> Any:

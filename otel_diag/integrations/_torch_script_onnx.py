@@ -29,7 +29,7 @@ from ._spans import (
     tool_span,
 )
 from ._torch_onnx_record import WrittenNode
-from ._torch_stacks import origin_now, origin_of_error
+from ._torch_stacks import Modules, origin_now, origin_of_error
 
 _TRACED_FRAME = re.compile(r"^(.+)\((\d+)\): (\S+)$", re.MULTILINE)
 _TRACER = "torch/jit/_trace.py"
@@ -107,17 +107,18 @@ def _keep_graph(convert: Function, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _trace_model(trace: Function, model: Any, /, *args: Any, **kwargs: Any) -> Any:
+    modules = Modules(model)
     entry = id(sys._getframe())
 
     def show_warning(show: Function, warning: Any) -> None:
         with logging_own_errors("recording a TracerWarning"):
             if warning.category.__name__ == "TracerWarning" and _export.get():
-                with line_span("TracerWarning", origin_now(model, entry)) as warning_span:
+                with line_span("TracerWarning", origin_now(modules, entry)) as warning_span:
                     warning_span.warn(f"TracerWarning: {printed(warning.message)}")
         show(warning)
 
     def explain(error: Exception) -> None:
-        span.set_origin(origin_of_error(error, model))
+        span.set_origin(origin_of_error(error, modules))
 
     # Python calls this function for each warning that has passed the program's filters, which stay as they are.
     patches = Patches()

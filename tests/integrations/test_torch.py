@@ -92,9 +92,9 @@ def test_a_data_dependent_branch_fails_at_the_capture_with_its_line(shell):
     shell.traced(FAILING.format("return x if x.sum() > 0 else -x"), python=python_of("torch"), code=1)
     failures = shell.json("summary")["failures"]
     assert failures[0]["ended_run"]
-    assert {(each["span"].split()[0], each["source"]) for each in failures} == {
-        ("capture", f"{shell.folder / 'program.py'}:4")
-    }
+    assert [(each["span"], each["count"], each["source"], each["lines"][0]["module"]) for each in failures] == [
+        ("capture", 1, f"{shell.folder / 'program.py'}:4", "head")
+    ]
 
 
 def test_the_old_exporters_diagnostics_each_get_a_span(shell):

@@ -39,6 +39,7 @@ RESHAPE_ERROR = (
         ([SCRIPT, TORCH, FORWARD, TORCH], FORWARD, FORWARD),
         ([SCRIPT, TORCH, FORWARD, BERT, BERTS_HELPER, NUMPY, TORCH], BERTS_HELPER, FORWARD),
         ([JSON, TORCH], None, None),
+        ([("torch/fx/passes/runtime_assert.py", 24, "insert")], None, None),
     ],
 )
 def test_the_line_is_the_models_or_else_the_users(stack, source, users):
