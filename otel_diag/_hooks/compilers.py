@@ -19,6 +19,17 @@ loaded = _Loaded()
 loaded.__dict__ = sys.modules
 
 
+def is_under_dynamo() -> bool:
+    """Whether `torch.compile` is tracing the caller, or would compile the functions that it calls."""
+    torch = loaded.torch
+    if torch is None:
+        return False
+    try:
+        return bool(torch.compiler.is_dynamo_compiling() or torch._C._dynamo.eval_frame.get_eval_frame_callback())
+    except AttributeError:
+        return False  # torch is half imported, or too old to say.
+
+
 def compiling() -> bool:
     """Whether torch or Paddle is turning the caller into a graph. Our code must then stay out of that graph."""
     torch = loaded.torch

@@ -4,9 +4,24 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
+from .._values.stacks import is_ours
 from .._values.static import MISSING, class_member
+
+# `warnings.warn` counts frames to find the line that it blames, and passes over those whose file has these two words.
+HIDDEN_FILE_SUFFIX = " (hidden like importlib._bootstrap)"
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def hide_from_warnings(function: F) -> F:
+    """Keeps a function of ours from taking the place of the user's line in a tool's warnings, and in their filters."""
+    plain = getattr(function, "__func__", function)
+    code = getattr(plain, "__code__", None)
+    if code is not None and is_ours(code.co_filename) and not code.co_filename.endswith(HIDDEN_FILE_SUFFIX):
+        plain.__code__ = code.replace(co_filename=code.co_filename + HIDDEN_FILE_SUFFIX)
+    return function
 
 
 class Patch:
@@ -35,7 +50,9 @@ class Patch:
 class Patches:
     """A group of patches that are undone together."""
 
-    def __init__(self) -> None:
+    def __init__(self, steps_aside: Callable[[], bool] = bool) -> None:
+        """While `steps_aside` gives True, a wrapped function is called as if it were not wrapped."""
+        self._steps_aside = steps_aside
         self._applied: list[Patch] = []
 
     def apply(self, patch: Patch) -> None:
@@ -48,10 +65,18 @@ class Patches:
         member = class_member(owner, name) if isinstance(owner, type) else MISSING
         descriptor = type(member) if isinstance(member, staticmethod | classmethod) else None
         original = member.__func__ if descriptor else getattr(owner, name)
+        steps_aside = self._steps_aside
+
+        # Dynamo can trace `patched` only if all that it closes over are functions.
+        def is_active() -> bool:
+            return patch.is_active
 
         @functools.wraps(original)
+        @hide_from_warnings
         def patched(*args: Any, **kwargs: Any) -> Any:
-            return around(original, *args, **kwargs) if patch.is_active else original(*args, **kwargs)
+            if steps_aside() or not is_active():
+                return original(*args, **kwargs)
+            return around(original, *args, **kwargs)
 
         patch = Patch(owner, name, descriptor(patched) if descriptor else patched)
         self.apply(patch)

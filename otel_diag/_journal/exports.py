@@ -46,13 +46,21 @@ class FixedDimension(msgspec.Struct):
 
 
 class Export(msgspec.Struct):
-    """One export. `path` and `size` are those of its file, if it was written to one."""
+    """One export. The last three fields are those of its file, if it was written to one."""
 
     nodes: list[ExportedNode]
     origins: list[Origin]
     fixed_dimensions: list[FixedDimension] = []
     path: str = ""
     size: int = 0
+    modified: int = 0
+
+    def has_written(self, path: str | None) -> bool:
+        """Whether the file at this real path is still the one that the export wrote."""
+        if path != self.path or not os.path.isfile(self.path):
+            return False
+        status = os.stat(self.path)
+        return (status.st_size, status.st_mtime_ns) == (self.size, self.modified)
 
 
 def save(run: str, export: Export) -> None:

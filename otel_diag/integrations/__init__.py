@@ -8,7 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 from .._guard import log_internal_error as _log_internal_error
+from .._hooks.compilers import is_under_dynamo as _is_under_dynamo
 from .._hooks.patches import Patches as _Patches
+from .._hooks.patches import hide_from_warnings as _hide_from_warnings
 
 __all__ = ["Integration", "Unsupported"]
 
@@ -29,7 +31,8 @@ class Integration:
     supported: str = "not stated"  # The versions of the tool that it works with, in words for the user.
 
     def __init__(self) -> None:
-        self._patches = _Patches()
+        # Dynamo would compile a hook along with the program, and so make other graphs and other errors.
+        self._patches = _Patches(steps_aside=_is_under_dynamo)
 
     def install(self) -> None:
         """Puts the hooks in place, usually with `wrap`."""
@@ -60,7 +63,7 @@ class Integration:
         last_separator = max(path.rfind("."), path.rfind(":"))
         owner = self.require(path[:last_separator])
         name = path[last_separator + 1 :]
-        self._patches.wrap(owner, name, _guarded(path, around))
+        self._patches.wrap(owner, name, _guarded(path, _hide_from_warnings(around)))
 
 
 class _Original:
@@ -77,6 +80,7 @@ class _Original:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._function, name)
 
+    @_hide_from_warnings
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         self._was_called = True
         self._result = _NO_RESULT  # If this call raises, the result of an earlier one must not be left here.
@@ -87,6 +91,7 @@ class _Original:
 def _guarded(path: str, around: Callable[..., Any]) -> Callable[..., Any]:
     """The hook `around`, changed so that an exception of its own never reaches the program."""
 
+    @_hide_from_warnings
     def guarded(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         original = _Original(function)
         try:

@@ -67,7 +67,7 @@ def _find(model: OnnxModel, name: str, op: str) -> tuple[int | None, list[str]]:
         return by_name[name], []
     if fused := longest_prefix(name, by_name):
         position = _with_op_at_or_before(model, by_name, by_name[fused], op)
-        return position, [f"the node is inferred from the name of the fused node {name}"]
+        return position, [f"the node is inferred from the name {name!r}, which onnxruntime gave to a fusion"]
     with_op = [position for position, node in enumerate(model.nodes) if node.op_type == op]
     if len(with_op) > 1 and name:
         return None, []

@@ -110,7 +110,7 @@ class OnnxModel:
         node = exact or by_name.get(longest_prefix(name, by_name) or longest_prefix(output, by_name))
         if node is None:
             return None, []
-        is_certain = exact is not None and self._is_file_of(self.export)
+        is_certain = exact is not None and self.export.has_written(self._path)
         return self.export.origins[node.origin], [] if is_certain else [_INFERRED_FROM_NAMES]
 
     @cached_property
@@ -127,16 +127,13 @@ class OnnxModel:
         names |= {name.rpartition("_quant")[0] for name in names}
         similar = None
         for export in islice(exports.exports_in(folder), _MOST_EXPORTS_SEARCHED):
-            if self._is_file_of(export):
+            if export.has_written(self._path):
                 return export
             if similar is None and _has_enough_of(export, names - {""}):
                 similar = export
                 if self._path is None:
                     break
         return similar
-
-    def _is_file_of(self, export: Export) -> bool:
-        return export.path == self._path and os.path.isfile(export.path) and os.path.getsize(export.path) == export.size
 
     def input_types(self, node: Any) -> list[str]:
         """The name, shape and type of each input, as far as the file or shape inference gives them."""
@@ -153,8 +150,9 @@ def _has_enough_of(export: Export, names: set[str]) -> bool:
 
 
 def longest_prefix(name: str, names: Mapping[str, object]) -> str:
-    """The name from which a tool made this one by adding a suffix, as `relu` for `relu_nchwc`, or else nothing."""
-    cuts = [match.start() for match in re.finditer(r"[_/ ](?!\d)", name)]
+    """The name from which a tool made this one, as `relu` for `relu_nchwc` or `fused relu`, or else nothing."""
+    name = name.removeprefix("fused ")
+    cuts = [match.start() for match in re.finditer(r"[_/ ](?!\d)|$", name)]
     return next((name[:cut] for cut in reversed(cuts) if name[:cut] in names), "")
 
 

@@ -10,7 +10,8 @@ from typing import Any
 
 from .. import _lifecycle
 from .. import _schema as schema
-from .._hooks.patches import Patch
+from .._hooks.compilers import is_under_dynamo
+from .._hooks.patches import Patch, hide_from_warnings
 from .._hooks.wrappers import Function
 from .._values.tensors import describer_for
 from . import Integration
@@ -46,7 +47,10 @@ class SessionHooks(Integration):
 
         # A run may take only microseconds, which is too little for the layers of `wrap`.
         @functools.wraps(original)
+        @hide_from_warnings
         def run(session: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if is_under_dynamo():
+                return original(session, *args, **kwargs)
             try:
                 result = original(session, *args, **kwargs)
             except Exception as error:

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from .. import _schema as schema
+from .._hooks.patches import Patch
 from .._hooks.wrappers import Function
 from . import Integration
 from ._onnx_errors import explain, fail_at_proto_node
@@ -59,9 +60,10 @@ class QuantisationHooks(Integration):
             "quant_pre_process": "shape_inference",
         }
         for name, module in functions.items():
-            # The package has its own reference to each function.
-            for owner in (_QUANTISATION, f"{_QUANTISATION}.{module}"):
-                self.wrap(f"{owner}:{name}", _quantise_hook(name))
+            path = f"{_QUANTISATION}.{module}:{name}"
+            self.wrap(path, _quantise_hook(name))
+            # The package has its own reference, which must be the same object for the function to be pickled.
+            self._patches.apply(Patch(self.require(_QUANTISATION), name, self.require(path)))
         self.wrap(f"{_QUANTISATION}.onnx_quantizer:CreateOpQuantizer", _create_op_quantiser)
         self.wrap(f"{_QUANTISATION}.qdq_quantizer:CreateQDQQuantizer", _create_op_quantiser)
         for calibrater in ("MinMaxCalibrater", "HistogramCalibrater"):

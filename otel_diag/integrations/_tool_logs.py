@@ -17,6 +17,8 @@ from ._spans import NUMERIC_MISMATCH, current_span, finding_span, logging_own_er
 _MOST_NODES = 20
 # From this absolute difference on, torch logs one for an output.
 _LARGE_DIFFERENCE = 5e-3
+# An output near zero has a large relative difference even from rounding, which stays below this.
+_ROUNDING = 1e-5
 
 
 class Logged(NamedTuple):
@@ -60,6 +62,9 @@ def _fail_comparison(logged: Logged) -> None:
     result = logged.variables["verification_result"]
     # torch may log two differences for one output, which are one failure.
     if "relative" in logged.text and result.max_abs_diff >= _LARGE_DIFFERENCE:
+        return
+    if result.max_abs_diff < _ROUNDING:
+        current_span().log("info", logged.text)
         return
     differences = f"{result.max_abs_diff:.3g} absolute and {result.max_rel_diff:.3g} relative"
     with tool_span("compare outputs") as span:

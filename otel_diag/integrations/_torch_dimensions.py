@@ -42,7 +42,8 @@ class DimensionWatch(Integration):
     def install(self) -> None:
         # torch names the nearest frame that is not in one of these files in its messages, which must not be ours.
         own_files = (__file__, patches.__file__, sys.modules[Integration.__module__].__file__)
-        self.require(f"{_SHAPES}:uninteresting_files")().update(own_files)
+        skipped_files = self.require(f"{_SHAPES}:uninteresting_files")()
+        skipped_files.update(f"{file}{patches.HIDDEN_FILE_SUFFIX}" for file in own_files)
         self.wrap("torch._subclasses.fake_tensor:FakeTensorMode.from_tensor", self._make_fake)
         self.wrap(f"{_SHAPES}:ShapeEnv._set_replacement", self._replace_symbol)
         self.wrap(f"{_SHAPES}:ShapeEnv._log_guard", self._log_guard)

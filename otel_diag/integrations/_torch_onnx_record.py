@@ -71,7 +71,9 @@ def save(nodes: Iterable[WrittenNode], fixed: Iterable[FixedDimension], path: st
     try:
         if path is not None:
             export.path = os.path.realpath(path)
-            export.size = os.path.getsize(path)
+            status = os.stat(path)
+            export.size = status.st_size
+            export.modified = status.st_mtime_ns
         exports.save(tracing.output_for(config).run, export)
     except (OSError, UnicodeError):
         return  # The journal itself warns of a disk that takes no more.

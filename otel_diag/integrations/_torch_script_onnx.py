@@ -11,12 +11,14 @@ from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any
 
-from .._hooks.patches import Patches
+from .._hooks.patches import HIDDEN_FILE_SUFFIX, Patches
 from .._hooks.wrappers import Function
 from .._journal.exports import Origin
 from .._values.places import Frame, frames_in
 from .._values.printing import printed
+from .._values.stacks import is_ours
 from . import Integration, _torch_onnx_record
+from ._onnx_nodes import OnnxModel
 from ._spans import (
     UNSUPPORTED_OPERATOR,
     ModelNode,
@@ -59,6 +61,7 @@ class TorchScriptHooks(Integration):
         self.wrap(f"{self.target}:_export", _run_export)
         self.wrap(f"{self.target}:_create_jit_graph", _trace_model)
         self.wrap(f"{self.target}:_optimize_graph", self._translate)
+        self.wrap(f"{self.target}:onnx_proto_utils._add_onnxscript_fn", _remove_own_frames)
         self.wrap(f"{self.target}:_model_to_graph", _keep_graph)
         self.wrap(f"{self.target}:_run_symbolic_function", _translate_node)
 
@@ -104,6 +107,20 @@ def _keep_graph(convert: Function, /, *args: Any, **kwargs: Any) -> Any:
     if export := _export.get():
         export.graph = result[0]
     return result
+
+
+def _remove_own_frames(add_functions: Function, model_bytes: bytes, /, *args: Any, **kwargs: Any) -> Any:
+    """With `verbose=True` each node's doc string is the stack that made it, and our hooks are on that stack."""
+    if HIDDEN_FILE_SUFFIX.encode() in model_bytes:
+        import onnx
+
+        model = onnx.load_from_string(model_bytes)
+        for node in OnnxModel(model).nodes:
+            if node.doc_string:
+                lines = node.doc_string.splitlines(keepends=True)
+                node.doc_string = "".join(line for line in lines if not is_ours(line))
+        model_bytes = model.SerializeToString()
+    return add_functions(model_bytes, *args, **kwargs)
 
 
 def _trace_model(trace: Function, model: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -42,7 +42,13 @@ def test_a_file_that_is_no_model_is_a_failure_at_the_users_line(shell):
 
 @pytest.mark.parametrize(
     ("printed", "name"),
-    [("relu_1_nchwc", "relu_1"), ("node_matmul/MatMulScaleFusion/", "node_matmul"), ("relu_7_nchwc", ""), ("n0", "")],
+    [
+        ("relu_1_nchwc", "relu_1"),
+        ("fused relu_1", "relu_1"),
+        ("node_matmul/MatMulScaleFusion/", "node_matmul"),
+        ("relu_7_nchwc", ""),
+        ("n0", ""),
+    ],
 )
 def test_a_fused_nodes_name_leads_to_its_own_part_and_to_no_namesake(printed, name):
     assert longest_prefix(printed, dict.fromkeys(["relu", "relu_1", "node_matmul"])) == name

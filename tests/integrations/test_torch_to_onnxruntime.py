@@ -201,6 +201,41 @@ print(len(graphs))
     assert named(spans, "backend_compile")
 
 
+UNCHANGED = """
+import hashlib, pickle, warnings
+from onnxruntime import quantization
+print(pickle.loads(pickle.dumps(quantization.quantize_dynamic)) is quantization.quantize_dynamic)
+with warnings.catch_warnings(record=True) as caught:
+    warnings.simplefilter("always")
+    torch.onnx.export(model, (torch.ones(3),), "m.onnx", dynamo=False, verbose=True, input_names=["x"])
+    torch.onnx.export(model, (torch.ones(3),), dynamo=True, input_names=["x"], dynamic_axes={"x": {0: "n"}})
+print(sorted({(each.filename, each.lineno) for each in caught}), hashlib.sha256(open("m.onnx", "rb").read()).hexdigest())
+graphs = []
+@torch.compile(backend=lambda graph, _: graphs.append(graph) or graph)
+def serve(x):
+    return torch.from_numpy(onnxruntime.InferenceSession("m.onnx").run(None, {"x": (x + 1).numpy()})[0]) * 2
+print([serve(torch.ones(3)).tolist() for _ in range(3)], len(graphs))
+try: serve(torch.ones(5))
+except Exception as error: print(error)
+"""
+
+
+@EVERY_TORCH
+def test_warnings_bytes_pickles_and_compiled_callers_are_as_untraced(torch, shell):
+    traced = run(shell, "x.relu()", UNCHANGED, torch)
+    assert traced.stdout == shell.run(python_of(torch), shell.folder / "program.py").stdout
+    assert shell.json("summary")["failures"] == []
+
+
+def test_the_record_of_a_file_that_was_written_again_is_not_trusted(shell):
+    export = "torch.onnx.export(model, (torch.tensor([0, 1]),), 'm.onnx', input_names=['x'])"
+    source = MODEL.format("None").replace("self.helper(x)", "self.table(x)") + export
+    shell.traced(source, python=python_of("torch"))
+    shell.run(python_of("torch"), shell.write("# One line more.\n" + source.lstrip()))
+    shell.traced(SERVE.format("m.onnx"), python=python_of("torch"), code=1)
+    assert shell.json("summary")["failures"][0]["source"] == f"{shell.folder}/program.py:11"
+
+
 HUB_MODELS = {
     "minilm": """
 model = transformers.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
