@@ -61,6 +61,7 @@ def test_a_file_that_is_no_model_gets_a_clear_error(content, shell):
     assert ("cannot read m.onnx" if content is None else "m.onnx is not a valid ONNX model") in line
 
 
+@pytest.mark.full
 def test_without_any_jaeger_the_demo_says_why_and_shows_the_spans(shell):
     done = shell.run(sys.executable, ROOT / "examples" / "demo.py", env={"PATH": "", "XDG_CACHE_HOME": shell.folder})
     assert all(reason in done.stderr for reason in ("no `jaeger` on PATH", "downloads are off", "go is not on PATH"))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Sequence
+from functools import lru_cache
 
 from .._guard import log_internal_error
 from .._hooks.imports import before_each_import
@@ -13,6 +14,11 @@ from . import watcher_link
 
 # A checkout of a large library counts as the user's code too. The rest of it is read only when it is needed.
 _MOST_CHARACTERS = 2 << 20
+
+
+@lru_cache(maxsize=1024)  # Importing torch alone asks this thousands of times.
+def _is_users(folder: str) -> bool:
+    return owner_of(os.path.join(folder, "__init__.py")) == "user"
 
 
 class _Keeper:
@@ -44,7 +50,7 @@ class _Keeper:
     def before_import(self, name: str, package_path: Sequence[str] | None) -> None:
         try:
             folder = next(iter(sys.path if package_path is None else package_path), None)
-            if type(folder) is str and owner_of(os.path.join(folder, "__init__.py")) == "user":
+            if type(folder) is str and _is_users(folder):
                 stem = os.path.join(folder, name.rpartition(".")[2])
                 self.keep(stem + ".py")
                 self.keep(os.path.join(stem, "__init__.py"))

@@ -38,6 +38,7 @@ def mypy_errors(shell, source, python=sys.executable):
     return [int(line.split(":")[1]) for line in out.splitlines() if line.startswith("use.py") and "error:" in line], out
 
 
+@pytest.mark.full
 def test_stubtest_passes_on_every_kind_of_member_and_docstrings_stay_text(shell):
     shell.cli("stubs", "sample", "-o", "sample.pyi")
     shell.run(
