@@ -16,8 +16,10 @@ demo: .venv/.example
 down: .venv/.example
 	@$(BIN)/otel-diag down
 
-# Many of these tests wait, so more workers than cores pay off.
+# The tests start thousands of Pythons, which must not each compile the package. Many of the tests wait, so more workers
+# than cores pay off.
 test: .venv/.test
+	$(BIN)/python -m compileall -q otel_diag
 	$(PYTEST) -n 4
 test-full: .venv/.dev
 	$(PYTEST) -n auto --maxprocesses 4 -m full

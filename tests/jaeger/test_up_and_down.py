@@ -90,7 +90,7 @@ def test_deleting_the_data_is_asked_for_and_open_then_sends_the_trace_again(shel
     ui, trace = up()[0], shell.latest().spans[0].start.trace
     assert trace_of(ui, trace) == []
     shell.cli("open")
-    assert len(trace_of(ui, trace)) == 85
+    assert len(trace_of(ui, trace)) == 87
     assert "other ports" in shell.cli("up", "--ui-port", "1").stderr
 
 
@@ -98,7 +98,7 @@ def test_deleting_the_data_is_asked_for_and_open_then_sends_the_trace_again(shel
 def test_a_run_that_open_has_sent_counts_as_delivered(shell, up):
     shell.cli("run", "--", *EXAMPLE, "light:bvlc_alexnet", code=1)
     ui, _ = up()
-    assert (shell.json("runs")[0]["unsent"], shell.json("summary")["link"]) == (85, None)
+    assert (shell.json("runs")[0]["unsent"], shell.json("summary")["link"]) == (87, None)
     shell.cli("open")
     assert shell.json("runs")[0]["unsent"] == 0 and shell.json("summary")["link"].startswith(ui)
     assert "nothing to send" in shell.cli("send").stderr
