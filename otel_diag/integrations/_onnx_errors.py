@@ -11,7 +11,7 @@ from .._journal.exports import Origin
 from .._values.printing import printed
 from .._values.stacks import frames_raised_through
 from .._values.static import derives_from
-from ._onnx_nodes import OnnxModel, longest_prefix
+from ._onnx_nodes import OnnxModel, longest_prefix, path_of
 from ._spans import UNSUPPORTED_OPERATOR, ModelNode, finding_span, line_span
 
 # In nested graphs, the outer nodes are named first.
@@ -34,7 +34,7 @@ _LARGEST_FILE = 1 << 30
 
 def load(source: object) -> OnnxModel:
     """`source` is a ModelProto, its bytes or its path. The result has no nodes if that cannot be read."""
-    path = os.fsdecode(source) if isinstance(source, str | os.PathLike) else None
+    path = path_of(source)
     try:
         import onnx
 

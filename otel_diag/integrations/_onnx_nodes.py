@@ -76,6 +76,11 @@ def fail_at_ir_node(error: BaseException) -> None:
             span.fail(error, exception=error)
 
 
+def path_of(model_or_file: object) -> str | None:
+    """None for a model in memory, a file object or nothing at all."""
+    return os.fsdecode(model_or_file) if isinstance(model_or_file, str | os.PathLike) else None
+
+
 def graphs_in(graph: Any) -> Iterator[Any]:
     """A GraphProto, and the bodies of its branches and loops."""
     yield graph
@@ -110,8 +115,12 @@ class OnnxModel:
         node = exact or by_name.get(longest_prefix(name, by_name) or longest_prefix(output, by_name))
         if node is None:
             return None, []
-        is_certain = exact is not None and self.export.has_written(self._path)
+        is_certain = exact is not None and self._is_exported_file
         return self.export.origins[node.origin], [] if is_certain else [_INFERRED_FROM_NAMES]
+
+    @cached_property
+    def _is_exported_file(self) -> bool:
+        return self.export is not None and self.export.has_written(self._path)
 
     @cached_property
     def _exported_by_name(self) -> dict[str, exports.ExportedNode]:

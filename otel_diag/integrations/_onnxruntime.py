@@ -16,6 +16,7 @@ from .._hooks.wrappers import Function
 from .._values.tensors import describer_for
 from . import Integration
 from ._onnx_errors import explain
+from ._onnx_nodes import path_of
 from ._spans import logging_own_errors, tool_span
 
 SUPPORTED = "onnxruntime 1.32"
@@ -69,7 +70,8 @@ class SessionHooks(Integration):
 
 
 def path_attribute(source: object) -> dict[str, str]:
-    return {"path": os.fsdecode(source)} if isinstance(source, str | os.PathLike) else {}
+    path = path_of(source)
+    return {} if path is None else {"path": path}
 
 
 def _create_session(create: Function, session: Any, /, *args: Any, **kwargs: Any) -> None:

@@ -11,9 +11,9 @@ from .._hooks.patches import Patch
 from .._hooks.wrappers import Function
 from . import Integration
 from ._onnx_errors import explain, fail_at_proto_node
-from ._onnx_nodes import OnnxModel
+from ._onnx_nodes import OnnxModel, path_of
 from ._onnxruntime import SUPPORTED, path_attribute
-from ._spans import logging_own_errors, node_span, tool_span
+from ._spans import node_span, tool_span
 
 _QUANTISATION = "onnxruntime.quantization"
 
@@ -22,7 +22,7 @@ class _Quantisation:
     """The nodes of the model that is being quantised now."""
 
     def __init__(self, source: object) -> None:
-        self._path = path_attribute(source).get("path")
+        self._path = path_of(source)
         self._model: OnnxModel | None = None
         self._positions = itertools.count()
 
@@ -33,14 +33,12 @@ class _Quantisation:
         described = onnx_model.describe(node, next(self._positions))
 
         def quantize() -> Any:
+            def add_details(_: Exception) -> None:
+                span.add_details(described._replace(input_types=onnx_model.input_types(node)))
+
             del op_quantiser.quantize
-            with node_span(described) as span:
-                try:
-                    return op_quantiser.quantize()
-                except Exception:
-                    with logging_own_errors("describing a node"):
-                        span.add_details(described._replace(input_types=onnx_model.input_types(node)))
-                    raise
+            with node_span(described) as span, span.explaining(add_details):
+                return op_quantiser.quantize()
 
         op_quantiser.quantize = quantize
 

@@ -14,7 +14,7 @@ from .._journal.exports import Origin
 from .._native import origins
 from .._values.printing import printed
 from . import Integration, _fx, _torch_onnx_record
-from ._onnx_nodes import lowered_origins
+from ._onnx_nodes import lowered_origins, path_of
 from ._spans import (
     UNSUPPORTED_OPERATOR,
     ModelNode,
@@ -67,7 +67,7 @@ class _Request:
     def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self._given = dict(zip(("model", "args", "f"), args, strict=False)) | kwargs
         self.model = self._given.get("model")
-        self.path = _torch_onnx_record.path_of(self._given.get("f"))
+        self.path = path_of(self._given.get("f"))
         attributes = {"output_path": self.path, "requested_opset": self._given.get("opset_version")}
         self.attributes = {key: value for key, value in attributes.items() if value is not None}
 

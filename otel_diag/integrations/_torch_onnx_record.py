@@ -28,11 +28,6 @@ class WrittenNode(NamedTuple):
     lowered_from: str = ""
 
 
-def path_of(file: object) -> str | None:
-    """None for an export into a file object, or into no file."""
-    return os.fsdecode(file) if isinstance(file, str | os.PathLike) else None
-
-
 def nodes_of_program(program: Any) -> Iterator[WrittenNode]:
     for node in program.model.graph.all_nodes():
         fx_name, _stack = fx_node_in_metadata(node.metadata_props)

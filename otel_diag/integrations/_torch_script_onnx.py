@@ -18,7 +18,7 @@ from .._values.places import Frame, frames_in
 from .._values.printing import printed
 from .._values.stacks import is_ours
 from . import Integration, _torch_onnx_record
-from ._onnx_nodes import OnnxModel
+from ._onnx_nodes import OnnxModel, path_of
 from ._spans import (
     UNSUPPORTED_OPERATOR,
     ModelNode,
@@ -98,7 +98,7 @@ def _run_export(run: Function, model: Any, /, *args: Any, **kwargs: Any) -> Any:
     if export.graph is not None:
         file = args[1] if len(args) > 1 else kwargs.get("f")
         current_span().set(opset=run.__globals__["GLOBALS"].export_onnx_opset_version)
-        _torch_onnx_record.save(map(_written_node, _nodes_in(export.graph)), (), _torch_onnx_record.path_of(file))
+        _torch_onnx_record.save(map(_written_node, _nodes_in(export.graph)), (), path_of(file))
     return result
 
 
