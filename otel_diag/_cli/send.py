@@ -38,7 +38,10 @@ def main(arguments: argparse.Namespace) -> int:
         arguments.parser.error("give a RUN or --all, not both")
     settings = settings_from(arguments)
     targets = destinations(Settings(with_local_jaeger(given_in(arguments))))
-    runs = all_runs(settings.folder)[::-1] if arguments.all else [chosen(arguments.run, settings).path]
+    unreadable: list[OSError] = []
+    runs = (
+        all_runs(settings.folder, unreadable.append)[::-1] if arguments.all else [chosen(arguments.run, settings).path]
+    )
     if not targets:
         raise CommandError(
             "there is no destination: set OTEL_EXPORTER_OTLP_ENDPOINT, give --endpoint, or run: otel-diag up",
@@ -46,8 +49,10 @@ def main(arguments: argparse.Namespace) -> int:
         )
     if not runs:
         print_message(f"there are no runs in {settings.folder}")
+    for error in unreadable:
+        print_message(f"cannot read {error.filename}: {error.strerror}")
     are_complete = [_send_runs(runs, each, arguments.again, arguments.timeout) for each in targets]
-    return 0 if all(are_complete) else 1
+    return 0 if all(are_complete) and not unreadable else 1
 
 
 def _send_runs(runs: list[str], destination: Destination, again: bool, stall_timeout: float) -> bool:
@@ -71,7 +76,7 @@ def _send_runs(runs: list[str], destination: Destination, again: bool, stall_tim
             print_message(f"warning: damaged journal: {damage}")
         if receipt.failure:
             # The destination is at fault, so the later runs would fare no better.
-            spans = counted(receipt.undelivered, "span")
+            spans = counted(receipt.undelivered, "span") if receipt.undelivered else "spans"
             print_message(
                 f"{name}: {spans} did not reach {destination} ({receipt.failure.detail}); nothing is discarded"
             )

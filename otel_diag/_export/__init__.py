@@ -1,5 +1,5 @@
 """Reads the journal as it grows, and delivers its spans.
 
 For each destination, a `Shipper` runs a thread that drives a `Delivery` of the run. That has a `Follower` for each
-stream, which makes batches of spans and hands them to a `Transport`.
+stream. The followers fill one batch, which a `BatchSender` hands to a `Transport`.
 """

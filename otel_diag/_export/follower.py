@@ -1,24 +1,22 @@
-"""Delivers one stream to one destination, a batch at a time, and remembers how far it got."""
+"""Reads the spans of one stream that a destination lacks, and remembers how far they have been delivered."""
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 from .._journal import records
 from .._journal.assembler import Assembler
-from .._journal.folders import Cursor, Position, Stream
+from .._journal.folders import Cursor, Position, Stream, Stretch
 from .._journal.memory import HeldStream
 from .._journal.reader import Reader
 from .._journal.spans import BoundedSpan, SpanData
-from .transport import Reply, Transport, Verdict
-
-BATCH_BYTES = 1 << 20
+from .._unpatched import time
+from .batch import Fate, Outgoing, PlainPosition
+from .transport import Transport
 
 # Decides from a span's first record whether it is to be sent.
 Wanted = Callable[[records.Start], bool]
-# This has the fields of a `Position` and compares like one. The real class is too slow to build for each span.
-_PlainPosition = tuple[int, int, int]
 
 
 def is_ours_to_send(start: records.Start) -> bool:
@@ -26,7 +24,7 @@ def is_ours_to_send(start: records.Start) -> bool:
 
 
 class Follower:
-    """Reads a stream as it grows, and sends the spans that end after `cursor` to the destination `key`.
+    """Reads a stream as it grows, and offers the spans that end after `cursor` for the destination `key`.
 
     It always reads from the stream's beginning, since a span that ends after the cursor may have begun before it.
     """
@@ -37,23 +35,22 @@ class Follower:
         self.reader = Reader(stream)
         self.reader.stops_at_gaps = not isinstance(stream, HeldStream)
         self.assembler = Assembler(BoundedSpan)
+        self.outgoing: list[Outgoing] = []  # The spans beyond the cursor that have been read, in order.
         self.caught_up = 0.0  # All that was written before this moment has been delivered.
-        self.sent = self.rejected = 0
         self.skipped = 0  # The spans that ended before the cursor.
-        self.rejection = ""  # The receiver's reason for the last spans that it rejected.
-        self.remembers = True  # The cursor could always be saved.
+        self.is_saved = True  # The cursor on disk is up to date.
+        self.repeats_everything = False  # Even what the writer has sent from memory is offered.
         self._key = key
         self._wanted = wanted
 
         # A pass reads all that has been written so far, and may fill many batches. This is None between passes.
-        self._pass: Iterator[tuple[SpanData, _PlainPosition]] | None = None
+        self._pass: Iterator[tuple[SpanData, PlainPosition]] | None = None
         self._pass_began = 0.0
+        self._last_whole_pass_began = 0.0
         self._read_up_to = cursor.position
         self._has_read_all = False  # The stream has ended, and no span of it is held back.
-
-        self._batch: list[tuple[bytes, _PlainPosition]] = []  # Encoded spans, each with the position of its end.
-        # The batch goes in requests of this many spans each. The last number is for the next request.
-        self._request_sizes: list[int] = []
+        self._sent_from_memory: list[Stretch] = []
+        self._sent_from_memory_as_of = -1  # The segment at which that list was loaded.
 
     def read_from(self, stream: Stream) -> None:
         """Goes on in another copy of the same stream."""
@@ -62,19 +59,42 @@ class Follower:
         self.reader.stops_at_gaps = False
         self._has_read_all = False
 
-    def advance(self, transport: Transport, sends_unfinished: bool) -> Reply | None:
-        """Makes one request, or returns None when there is nothing to send.
+    def read(self, transport: Transport, room: int, sends_unfinished: bool) -> int:
+        """Adds about `room` bytes of spans to `outgoing`, or as many as there are, and returns their size.
 
-        Unless `sends_unfinished`, the spans that a dead writer left open are held back.
+        Unless `sends_unfinished`, the spans that a dead writer left open are held back. After any exception, the next
+        call goes on at the same span.
         """
-        self._fill_batch(transport, sends_unfinished)
-        reply = self._send(transport) if self._batch else None
-        if not self._batch and self._pass is None:
-            self._move_cursor(self._read_up_to, spans=0, rejected=0, done=self._has_read_all)
-            self.caught_up = self._pass_began
-        return reply
+        if self._pass is None:
+            self._pass = self._read_spans(sends_unfinished)
+            self._pass_began = time.monotonic()
+        spans = self._pass
+        self._pass = None  # A generator that has raised cannot go on, so the next call would begin a new pass.
+        delivered = self.cursor.position
+        size = 0
+        for span, position in spans:
+            if position <= delivered:
+                self.skipped += 1
+                continue
+            try:
+                outgoing = Outgoing(span.process, transport.encode(span), position)
+                if position[0] != self._sent_from_memory_as_of and not self.repeats_everything:
+                    self._sent_from_memory = self.stream.sent_from_memory(self._key)
+                    self._sent_from_memory_as_of = position[0]
+            except BaseException:
+                self._pass = chain([(span, position)], spans)
+                raise
+            if self._sent_from_memory and any(start < position <= end for start, end in self._sent_from_memory):
+                outgoing.fate = Fate.DELIVERED
+            self.outgoing.append(outgoing)
+            size += len(outgoing.data)
+            if size >= room:
+                self._pass = spans
+                return size
+        self._last_whole_pass_began = self._pass_began
+        return size
 
-    def _read_spans(self, sends_unfinished: bool) -> Iterator[tuple[SpanData, _PlainPosition]]:
+    def _read_spans(self, sends_unfinished: bool) -> Iterator[tuple[SpanData, PlainPosition]]:
         """One pass: each wanted span that has ended since the last, with the position of its end."""
         reader = self.reader
         for span in self.assembler.finished(reader.records()):
@@ -84,74 +104,36 @@ class Follower:
         # A stream whose folder has been deleted seems to have ended, but its writer may be alive.
         if not reader.ended or not self.stream.segments():
             return
-        # A writer that went on in memory sends the spans that are open here by itself.
-        if reader.seal is None or reader.seal.then != records.IN_MEMORY:
-            if self.assembler.open and not sends_unfinished:
+        # A writer that went on in memory has sent the spans that are open here by itself, if it had a destination.
+        ends_in_memory = reader.seal is not None and reader.seal.then == records.IN_MEMORY
+        if self.assembler.open and not (ends_in_memory and self.assembler.process.destinations):
+            if not sends_unfinished:
                 return
             for count, span in enumerate(self.assembler.unfinished(self.stream.death()), 1):
                 if self._wanted(span.start):
                     yield span, (reader.segment, reader.offset, count)
         self._has_read_all = True
 
-    def _fill_batch(self, transport: Transport, sends_unfinished: bool) -> None:
-        """Reads and encodes spans until the batch is full or the pass ends. A batch being sent is left as it is."""
-        size = sum(len(encoded) for encoded, _ in self._batch)
-        if self._request_sizes or size >= BATCH_BYTES:
-            return
-        if self._pass is None:
-            self._pass = self._read_spans(sends_unfinished)
-            self._pass_began = time.monotonic()
-        delivered = self.cursor.position
-        try:
-            for span, position in self._pass:
-                if position > delivered:
-                    encoded = transport.encode(span)
-                    self._batch.append((encoded, position))
-                    size += len(encoded)
-                    if size >= BATCH_BYTES:
-                        return
-                else:
-                    self.skipped += 1
-        except BaseException:
-            self._pass = None  # A generator that has raised cannot go on.
-            raise
-        self._pass = None
-
-    def _send(self, transport: Transport) -> Reply:
-        """Sends the next part of the batch. A refused part is halved, until the span at fault is alone and given up."""
-        if not self._request_sizes:
-            # The span that filled the batch goes alone if it is large, so that a request stays under gRPC's 4 MiB.
-            ends_in_large_span = len(self._batch) > 1 and len(self._batch[-1][0]) > BATCH_BYTES
-            self._request_sizes = [1, len(self._batch) - 1] if ends_in_large_span else [len(self._batch)]
-        count = self._request_sizes[-1]
-        process = self.assembler.process
-        reply = transport.send(process, [encoded for encoded, _ in self._batch[:count]])
-        if reply.verdict is Verdict.REFUSED:
-            # If the receiver refuses an empty request too, the fault is not in these spans, and we must keep them.
-            probe = transport.send(process, [])
-            if probe.verdict is not Verdict.DELIVERED:
-                return probe if probe.verdict is Verdict.RETRY else reply._replace(verdict=Verdict.FAILED)
-            if count > 1:
-                self._request_sizes[-1:] = [count - count // 2, count // 2]
-                return reply
-            reply = Reply(Verdict.DELIVERED, reply.detail, rejected=1)
-        if reply.verdict is Verdict.DELIVERED:
-            rejected = min(reply.rejected, count)
-            self.sent += count - rejected
-            self.rejected += rejected
-            if rejected:
-                self.rejection = reply.detail
-            _, last_position = self._batch[count - 1]
-            self._move_cursor(Position(*last_position), count, rejected)
-            del self._batch[:count]
-            self._request_sizes.pop()
-        return reply
-
-    def _move_cursor(self, position: Position, spans: int, rejected: int, *, done: bool = False) -> None:
+    def move_cursor(self) -> None:
+        """Moves the cursor over the spans whose fate is known, up to the first that still waits, and saves it."""
         old = self.cursor
-        self.cursor = Cursor(max(position, old.position), old.spans + spans, old.rejected + rejected, done)
-        if self.cursor != old:
+        fates = [each.fate for each in self.outgoing]
+        settled = fates.index(Fate.WAITING) if Fate.WAITING in fates else len(fates)
+        position = Position(*self.outgoing[settled - 1].position) if settled else old.position
+        del self.outgoing[:settled]
+        is_up_to_date = not self.outgoing and self._pass is None
+        if is_up_to_date:
+            position = max(position, self._read_up_to)
+            self.caught_up = self._last_whole_pass_began
+        rejected = old.rejected + fates[:settled].count(Fate.REJECTED)
+        self.cursor = Cursor(position, old.spans + settled, rejected, done=is_up_to_date and self._has_read_all)
+        if self.cursor != old or not self.is_saved:
             try:
                 self.stream.save_cursor(self._key, self.cursor)
+                self.is_saved = True
             except OSError:
-                self.remembers = False
+                self.is_saved = False
+
+    @property
+    def settled_beyond_cursor(self) -> int:
+        return sum(each.fate is not Fate.WAITING for each in self.outgoing)

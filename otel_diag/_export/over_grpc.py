@@ -9,11 +9,10 @@ import grpc
 
 from .._settings.destination import Destination
 from .._version import __version__
-from .transport import Reply, Transport, Verdict, provided_credentials, read_response
+from .transport import Reply, Transport, Verdict, as_text, provided_credentials, read_response
 
 _METHOD = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 _RETRYABLE = ("CANCELLED", "DEADLINE_EXCEEDED", "ABORTED", "OUT_OF_RANGE", "UNAVAILABLE", "DATA_LOSS")
-_MAX_MESSAGE_LENGTH = 300
 _COMPRESSION = {"gzip": grpc.Compression.Gzip, "deflate": grpc.Compression.Deflate}
 # With a pool of its own, a new channel does not inherit the last one's wait before reconnecting.
 _OPTIONS = (("grpc.primary_user_agent", f"otel-diag/{__version__}"), ("grpc.use_local_subchannel_pool", 1))
@@ -52,7 +51,7 @@ class GrpcTransport(Transport):
                 self.close()  # The old channel would make our retry wait for its own backoff.
             return reply
         except OSError as error:
-            return Reply(Verdict.FAILED, str(error))
+            return Reply(Verdict.FAILED if isinstance(error, FileNotFoundError) else Verdict.RETRY, str(error))
         except ValueError as error:
             if "metadata" in str(error):
                 # The error's own text would show the header's value, which may be a secret.
@@ -68,9 +67,8 @@ class GrpcTransport(Transport):
 
 def _reply_for(error: grpc.RpcError) -> Reply:
     code = error.code().name
-    message = " ".join((error.details() or "").split())
-    escaped = ascii(message)[1:-1]
-    detail = f"gRPC {code}: {escaped[:_MAX_MESSAGE_LENGTH]}"
+    message = error.details() or ""
+    detail = f"gRPC {code}: {as_text(message)}"
     delay = _retry_delay(error)
     if code in _RETRYABLE or (code == "RESOURCE_EXHAUSTED" and delay is not None):
         return Reply(Verdict.RETRY, detail, retry_after=delay, status=code)

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import gzip
 import json
-import logging
 import math
 import re
-import time
+import sys
 import zlib
 from email.utils import parsedate_to_datetime
+from typing import TYPE_CHECKING
 
-import requests
-
-from .._guard import recording_suppressed
 from .._settings.destination import Destination
+from .._unpatched import time
 from .._version import __version__
-from .transport import MAX_DETAIL_LENGTH, Reply, Transport, Verdict, provided_credentials, read_response
+from . import own_requests
+from .transport import Reply, Transport, Verdict, as_text, provided_credentials, read_response
+
+if TYPE_CHECKING:
+    import requests
 
 _RETRYABLE = (429, 502, 503, 504)  # OTLP names these statuses as temporary.
 _ABOUT_THE_REQUEST = (400, 413)  # The request is malformed, or too large.
@@ -25,16 +27,16 @@ _FASTEST_COMPRESSION = 1
 _MAX_CAUSES = 10
 _READABLE_TEXT = re.compile(r"[ -~]{8,200}")
 
-# A program that logs at DEBUG would otherwise print a line for each of our requests.
-logging.getLogger("urllib3.connectionpool").addFilter(lambda record: not recording_suppressed.get())
-
 
 class HttpTransport(Transport):
     """Posts protobuf requests to a collector's URL."""
 
     def __init__(self, destination: Destination) -> None:
         self._destination = destination
-        self._session: requests.Session = provided_credentials("HTTP") or requests.Session()
+        # A provider's session is made with the program's `requests`, and raises the exceptions of that.
+        provided = provided_credentials("HTTP")
+        self._requests = sys.modules["requests"] if provided else own_requests.requests
+        self._session: requests.Session = provided or self._requests.Session()
         if destination.is_local_jaeger:
             self._session.trust_env = False  # No proxy from the environment may come in between.
         self._headers = {"user-agent": f"otel-diag/{__version__}", **destination.headers}
@@ -50,6 +52,8 @@ class HttpTransport(Transport):
             request = gzip.compress(request, _FASTEST_COMPRESSION)
         elif destination.compression != "none":
             request = zlib.compress(request, _FASTEST_COMPRESSION)
+        errors = self._requests.exceptions
+        own_requests.set_deadline(destination.timeout)
         try:
             with self._session.post(
                 destination.url,
@@ -62,14 +66,14 @@ class HttpTransport(Transport):
                 stream=True,
             ) as response:
                 return _reply_for(response, _read_body(response))
-        except requests.exceptions.InvalidHeader:
+        except errors.InvalidHeader:
             # The error's own text would show the header's value, which may be a secret.
             return Reply(Verdict.FAILED, "a configured header is not valid in HTTP")
-        except requests.exceptions.SSLError as error:
+        except errors.SSLError as error:
             return Reply(Verdict.FAILED, f"TLS failed: {_root_cause(error)}")
-        except requests.exceptions.ProxyError as error:
+        except errors.ProxyError as error:
             return Reply(Verdict.RETRY, f"the proxy failed: {_root_cause(error)}")
-        except (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError) as error:
+        except (errors.ConnectionError, errors.Timeout, errors.ChunkedEncodingError) as error:
             return Reply(Verdict.RETRY, _root_cause(error))
         except (OSError, ValueError) as error:
             return Reply(Verdict.FAILED, _root_cause(error))
@@ -97,8 +101,8 @@ def _read_body(response: requests.Response) -> bytes:
 
 def _reply_for(response: requests.Response, body: bytes) -> Reply:
     status = response.status_code
-    content_type = response.headers.get("content-type", "").partition(";")[0].lower()
-    detail = f"HTTP {status} {response.reason or ''}".rstrip()
+    content_type = as_text(response.headers.get("content-type", "").partition(";")[0].lower())
+    detail = f"HTTP {status} {as_text(response.reason or '')}".rstrip()
     if 200 <= status < 300:
         try:
             if "html" in content_type or body.lstrip().startswith(b"<"):
@@ -123,7 +127,7 @@ def _read_json(body: bytes) -> Reply:
     """Reads an `ExportTraceServiceResponse` in its JSON form."""
     partial = json.loads(body).get("partialSuccess") or {}
     message = str(partial.get("errorMessage", ""))
-    return Reply(Verdict.DELIVERED, message[:MAX_DETAIL_LENGTH], rejected=int(partial.get("rejectedSpans", 0)))
+    return Reply(Verdict.DELIVERED, as_text(message), rejected=int(partial.get("rejectedSpans", 0)))
 
 
 def _retry_delay(retry_after: str | None) -> float | None:
@@ -140,6 +144,4 @@ def _root_cause(error: BaseException) -> str:
     """The text of the innermost exception. The outer ones repeat the address, which may hold a token."""
     for _ in range(_MAX_CAUSES):
         error = error.__cause__ or error.__context__ or error
-    text = getattr(error, "strerror", None) or str(error) or type(error).__name__
-    escaped = ascii(text)[1:-1]
-    return escaped[:MAX_DETAIL_LENGTH]
+    return as_text(getattr(error, "strerror", None) or str(error) or type(error).__name__)

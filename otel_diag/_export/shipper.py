@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import contextvars
+import math
 import random
 import sys
-import threading
-import time
+from collections.abc import Callable
 from typing import Any
 
 from .._guard import recording_suppressed
+from .._unpatched import thread, time
 from .delivery import Delivery
-from .thread import HiddenThread
+from .thread import Bell, HiddenThread
 from .transport import Reply, Verdict
 
 # All times are in seconds.
@@ -65,10 +66,14 @@ class Shipper:
         self.failure: Reply | None = None  # What stopped the last attempt, if anything did.
         self.running = False
         self._last_attempt_began = 0.0  # This is set only when that attempt has ended.
-        self._wake = threading.Event()
+        self._bell = Bell()
+        self._backoff = Backoff()
+        # These outlast the thread, so that a fork neither hastens an attempt nor puts it off.
+        self._next_attempt = 0.0
+        self._not_before = 0.0  # The receiver has asked us to stay away until then.
         self._thread: HiddenThread | None = None
         # Without this lock, `start` could count on a thread that has just decided to end.
-        self._running_lock = threading.RLock()
+        self._running_lock = thread.RLock()
         self._is_stopping = False
         self._is_sending = False
         self._is_awaited = False  # A caller is in `wait`, so pauses are kept short.
@@ -86,11 +91,12 @@ class Shipper:
     def nudge(self) -> None:
         """Wakes the thread, unless it is backing off after a failure."""
         if self.failure is None:
-            self._wake.set()
+            self.hurry()
 
     def hurry(self) -> None:
         """Wakes the thread even if it is backing off."""
-        self._wake.set()
+        self._next_attempt = 0.0
+        self._bell.ring()
 
     def pause(self) -> bool:
         """Before a fork, stops the thread and its connection if they are idle. It says whether it did."""
@@ -107,7 +113,7 @@ class Shipper:
     def stop(self) -> None:
         """Asks the thread to end, but does not wait for a request that hangs."""
         self._is_stopping = True
-        self._wake.set()
+        self._bell.ring()
         if self._thread:
             self._thread.join(_JOIN_TIMEOUT)
         # Only gRPC's connection is closed under a thread that is still using it, since that cancels the call.
@@ -121,6 +127,11 @@ class Shipper:
         that time starts again whenever the delivery gets further.
         """
         delivery = self.delivery
+
+        def has_time_left() -> bool:
+            stalled_since = max(since, delivery.sender.delivered_at) if renewed_by_progress else since
+            return time.monotonic() < stalled_since + stall_timeout
+
         self._is_awaited = True
         self.start()
         self.hurry()
@@ -128,18 +139,17 @@ class Shipper:
             while delivery.caught_up < since:
                 if self._last_attempt_began >= since and self.failure and self.failure.verdict is Verdict.FAILED:
                     return False
-                stalled_since = max(since, delivery.progressed) if renewed_by_progress else since
-                if time.monotonic() >= stalled_since + stall_timeout:
+                if not has_time_left():
                     return False
                 if not self.running:
                     # We send from the caller's thread, in a context of our own, since an attempt suppresses recording.
-                    contextvars.Context().run(self._attempt)
+                    contextvars.Context().run(self._attempt, has_time_left)
                 time.sleep(_CALLER_POLL if self.running or not self.failure else _CALLER_RETRY)
             return True
         finally:
             self._is_awaited = False
 
-    def _attempt(self) -> None:
+    def _attempt(self, should_continue: Callable[[], bool]) -> None:
         recording_suppressed.set(True)
         # An instrumented `requests` must not trace us. The module may be half imported by another thread.
         otel: Any = sys.modules.get("opentelemetry.context")
@@ -147,7 +157,7 @@ class Shipper:
             otel.attach(otel.Context({key: True}))
         began = time.monotonic()
         self._is_sending = True
-        self.failure = self.delivery.pump(lambda: not self._is_stopping)
+        self.failure = self.delivery.pump(should_continue)
         self._last_attempt_began = began
         self._is_sending = False
 
@@ -158,22 +168,22 @@ class Shipper:
             return self.running
 
     def _run(self) -> None:
-        backoff = Backoff()
         while self._goes_on():
-            self._attempt()
+            # Being woken cuts our own pause short, but not even a flush overrides the receiver's Retry-After.
+            seconds_left = max(self._next_attempt, self._not_before) - time.monotonic()
+            if seconds_left > 0:
+                self._bell.sleep(seconds_left)
+                continue
+            self._next_attempt = math.inf  # It stays so unless somebody hurries us during the attempt.
+            self._attempt(lambda: not self._is_stopping)
             HiddenThread.hide()
-            self._sleep_until_next_attempt(backoff)
+            self._plan_next_attempt()
 
-    def _sleep_until_next_attempt(self, backoff: Backoff) -> None:
+    def _plan_next_attempt(self) -> None:
         usual_delay = _POLL if self.delivery.lock.held else _LOCK_POLL
-        delay = backoff.after(self.failure) or usual_delay
-        requested = _requested_pause(self.failure)
-        not_before = time.monotonic() + requested
+        delay = self._backoff.after(self.failure) or usual_delay
         if self._is_awaited:
-            delay = max(min(delay, _POLL), requested)
-        self._wake.wait(delay)
-        self._wake.clear()
-        # Being woken cuts our own pause short, but not even a flush overrides the receiver's Retry-After.
-        while not self._is_stopping and time.monotonic() < not_before:
-            self._wake.wait(not_before - time.monotonic())
-            self._wake.clear()
+            delay = min(delay, _POLL)
+        now = time.monotonic()
+        self._not_before = now + _requested_pause(self.failure)
+        self._next_attempt = min(self._next_attempt, now + delay)

@@ -2,14 +2,31 @@
 
 from __future__ import annotations
 
-import _thread
 import threading
-import time
 from collections.abc import Callable
 
 from .. import _signals
+from .._unpatched import thread, time
 
 _JOIN_POLL_SECONDS = 0.001
+
+
+class Bell:
+    """Lets any thread wake the one that sleeps. `threading.Event` would be gevent's, where the program uses that."""
+
+    def __init__(self) -> None:
+        self._silence = thread.allocate_lock()
+        self._silence.acquire()
+
+    def ring(self) -> None:
+        try:
+            self._silence.release()
+        except RuntimeError:
+            pass  # It has been rung already.
+
+    def sleep(self, seconds: float) -> bool:
+        """Sleeps that long, or until the bell rings, and says whether it rang."""
+        return self._silence.acquire(timeout=max(seconds, 0))
 
 
 class HiddenThread:
@@ -24,7 +41,7 @@ class HiddenThread:
         # The new thread inherits this mask. Without it, the thread would take signals that the program has blocked,
         # and a SIGPIPE from our socket could kill the process.
         with _signals.held(_signals.ALL_BUT_FAULTS):
-            _thread.start_new_thread(self._run, ())
+            thread.start_new_thread(self._run, ())
 
     def _run(self) -> None:
         try:
@@ -38,7 +55,7 @@ class HiddenThread:
 
         `threading` lists a stand-in for it whenever a library asks for the current thread, as `logging` does.
         """
-        getattr(threading, "_active", {}).pop(_thread.get_ident(), None)
+        getattr(threading, "_active", {}).pop(threading.get_ident(), None)
 
     def join(self, seconds: float) -> None:
         """Waits for the thread to end, for at most that long."""

@@ -17,8 +17,8 @@ class ConsoleTransport(Transport):
     def encode(self, span: SpanData) -> bytes:
         return f"{readable(span).to_json()}\n".encode()
 
-    def send(self, process: ProcessInfo, spans: Sequence[bytes]) -> Reply:
-        return self.post(b"".join(spans))
+    def pack(self, process: ProcessInfo, spans: Sequence[bytes]) -> bytes:
+        return b"".join(spans)
 
     def post(self, request: bytes) -> Reply:
         try:

@@ -12,7 +12,7 @@ from .._journal.records import ProcessInfo
 from .._journal.spans import SpanData
 from .encoding import encode_request, encode_span
 
-MAX_DETAIL_LENGTH = 200  # A receiver's own words are cut to this many characters.
+_MAX_DETAIL_LENGTH = 300
 # These are an empty response and one with an empty `partial_success`. We know them without importing protobuf.
 _USUAL_RESPONSES = (b"", b"\x0a\x00")
 
@@ -30,7 +30,7 @@ class Reply(NamedTuple):
     """The outcome of one request, in the same terms for every protocol."""
 
     verdict: Verdict
-    detail: str = ""  # This is shown to the user.
+    detail: str = ""  # This is shown to the user, so a receiver's words must have passed through `as_text`.
     rejected: int = 0  # The spans that the receiver rejected, though it took the request.
     retry_after: float | None = None  # The seconds that the receiver asked us to wait.
     status: int | str | None = None  # The HTTP status, or the name of the gRPC code.
@@ -42,9 +42,12 @@ class Transport(ABC):
     def encode(self, span: SpanData) -> bytes:
         return encode_span(span)
 
+    def pack(self, process: ProcessInfo, spans: Sequence[bytes]) -> bytes:
+        """A request with spans of one process, each as `encode` gave it. Several such, joined, are one request too."""
+        return encode_request(process, spans)
+
     def send(self, process: ProcessInfo, spans: Sequence[bytes]) -> Reply:
-        """Sends spans of one process, each as `encode` gave it, in one request."""
-        return self.post(encode_request(process, spans))
+        return self.post(self.pack(process, spans))
 
     @abstractmethod
     def post(self, request: bytes) -> Reply:
@@ -52,6 +55,11 @@ class Transport(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Drops the connection; the next request makes a new one."""
+
+
+def as_text(words: str) -> str:
+    """A receiver's words on one short line, where no character can act on a terminal."""
+    return ascii(" ".join(words.split()))[1:-1][:_MAX_DETAIL_LENGTH]
 
 
 def read_response(body: bytes) -> Reply:
@@ -65,7 +73,7 @@ def read_response(body: bytes) -> Reply:
         partial = ExportTraceServiceResponse.FromString(body).partial_success
     except DecodeError:
         raise ValueError("not an OTLP response") from None
-    return Reply(Verdict.DELIVERED, partial.error_message[:MAX_DETAIL_LENGTH], max(partial.rejected_spans, 0))
+    return Reply(Verdict.DELIVERED, as_text(partial.error_message), partial.rejected_spans)
 
 
 def provided_credentials(protocol: str) -> Any:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from .._export.batch import BATCH_BYTES
 from .._export.connect import transport_for
-from .._export.follower import BATCH_BYTES
 from .._export.transport import Transport, Verdict
 from .._journal.folders import Cursor, Position, streams_of
 from .._journal.reader import tally

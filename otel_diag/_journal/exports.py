@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from .folders import names_in, replace_file, runs_folder
+from .folders import make_private_folder, names_in, replace_file, runs_folder
 
 _FOLDER = "exports"
 
@@ -65,14 +65,14 @@ class Export(msgspec.Struct):
 
 def save(run: str, export: Export) -> None:
     folder = os.path.join(run, _FOLDER)
-    os.makedirs(folder, mode=0o700, exist_ok=True)
+    make_private_folder(folder)
     replace_file(os.path.join(folder, f"{time.time_ns():016x}-{os.getpid()}.json"), msgspec.json.encode(export))
 
 
 def exports_of(*runs: str) -> Iterator[Export]:
     """The exports of these runs, newest first. One that cannot be read is passed over."""
     folders = [os.path.join(run, _FOLDER) for run in runs]
-    files = [(name, folder) for folder in folders for name in names_in(folder) if name.endswith(".json")]
+    files = [(name, folder) for folder in folders for name in _readable_names(folder) if name.endswith(".json")]
     for name, folder in sorted(files, reverse=True):
         try:
             with open(os.path.join(folder, name), "rb") as file:
@@ -86,4 +86,11 @@ def exports_of(*runs: str) -> Iterator[Export]:
 def exports_in(folder: str) -> Iterator[Export]:
     """The exports of all the runs in a journal folder, newest first."""
     root = runs_folder(folder)
-    return exports_of(*(os.path.join(root, name) for name in names_in(root)))
+    return exports_of(*(os.path.join(root, name) for name in _readable_names(root)))
+
+
+def _readable_names(folder: str) -> list[str]:
+    try:
+        return names_in(folder)
+    except OSError:
+        return []

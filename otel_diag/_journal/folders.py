@@ -1,20 +1,21 @@
 """Names, reads and writes the files of a run.
 
 A segment's path is `<DIR>/runs/<run>/<stream>/<number>.seg`, and each writer has a stream of its own.
+
+Only a file that is not there reads as empty. Any other error is raised, since it may pass and proves nothing.
 """
 
 from __future__ import annotations
 
-import os
 import re
 from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from .._guard import reraise_signal_exception
+from .._unpatched import open, os
 from .deaths import Death
 from .framing import FRAME, MARK, MAX_SEGMENT
-from .locks import is_held
+from .locks import ABSENT, is_held
 
 T = TypeVar("T")
 
@@ -39,6 +40,10 @@ class Position(NamedTuple):
     unfinished: int = 0
 
 
+# The part of a stream after the first position, up to and with the second.
+Stretch = tuple[Position, Position]
+
+
 class Cursor(msgspec.Struct):
     """How far a stream has been sent to one destination.
 
@@ -58,10 +63,29 @@ def is_compacted(segment_number: int) -> bool:
 
 def make_private_folder(path: str) -> None:
     """Makes a folder and its missing parents for this user alone. `os.makedirs` gives its mode only to the last."""
-    if not os.path.isdir(path):
-        if (parent := os.path.dirname(path)) != path:
+    if is_absent(path):
+        if (parent := os.path.dirname(path)) not in (path, ""):
             make_private_folder(parent)
-        os.makedirs(path, 0o700, exist_ok=True)
+        try:
+            os.mkdir(path, 0o700)
+        except FileExistsError:
+            pass  # Another process has just made it.
+
+
+def is_absent(path: str) -> bool:
+    try:
+        os.stat(path)
+    except ABSENT:
+        return True
+    return False
+
+
+def remove_file(path: str) -> None:
+    """Removes a file, if it is there."""
+    try:
+        os.unlink(path)
+    except ABSENT:
+        pass
 
 
 def open_private(path: str) -> int:
@@ -78,12 +102,21 @@ def replace_file(path: str, data: bytes) -> None:
 
 
 def names_in(folder: str) -> list[str]:
-    """The sorted names in a folder, or none if it cannot be read."""
+    """The sorted names in a folder, or none if there is no such folder."""
     try:
         return sorted(os.listdir(folder))
-    except OSError:
-        reraise_signal_exception()
+    except ABSENT:
         return []
+
+
+def load_json(path: str, kind: type[T]) -> T | None:
+    """Reads a JSON file, or gives None if it is missing or damaged."""
+    try:
+        with open(path, "rb") as file:
+            size = min(os.fstat(file.fileno()).st_size, _MAX_JSON_BYTES)
+            return msgspec.json.decode(file.read(size), type=kind)
+    except (*ABSENT, IsADirectoryError, ValueError, msgspec.DecodeError):
+        return None
 
 
 def runs_folder(folder: str) -> str:
@@ -92,12 +125,36 @@ def runs_folder(folder: str) -> str:
 
 def streams_of(run: str) -> list[Stream]:
     """The streams in a run's folder, oldest first."""
-    return [Stream(os.path.join(run, name)) for name in names_in(run) if _STREAM_NAME.fullmatch(name)]
+    return [Stream(os.path.join(run, name)) for name in names_in(run) if is_stream_name(name)]
+
+
+def is_stream_name(name: str) -> bool:
+    return _STREAM_NAME.fullmatch(name) is not None
 
 
 def shipping_lock(run: str, destination_key: str) -> str:
     """The path of the lock that a process holds while it sends this run to that destination."""
     return os.path.join(run, f"ship-{destination_key}.lock")
+
+
+def waiting_flag(run: str, destination_key: str) -> str:
+    """The path of the file that a writer makes when it waits for delivery. The shipper removes it as it gets on."""
+    return os.path.join(run, f"ship-{destination_key}.awaited")
+
+
+class Removed(msgspec.Struct):
+    """What was in the streams that retention has removed whole from a run."""
+
+    spans: int = 0
+    unsent: int = 0
+    failures: int = 0
+
+    @classmethod
+    def of(cls, run: str) -> Removed:
+        return load_json(os.path.join(run, "removed.json"), cls) or cls()
+
+    def save(self, run: str) -> None:
+        replace_file(os.path.join(run, "removed.json"), msgspec.json.encode(self))
 
 
 class Stream:
@@ -137,7 +194,7 @@ class Stream:
 
     def read(self, number: int, offset: int = 0, *, growing: bool = False) -> bytes:
         """A segment's bytes from `offset` on. `growing` says that the writer may still be appending to it."""
-        with open(self.segment_path(number), "rb", buffering=0) as file:
+        with open(self.segment_path(number), "rb") as file:
             file.seek(offset)
             if growing and offset and not file.read(FRAME.size).startswith(MARK):
                 return b""  # There is no new frame, so an idle follower need not read all the zeros that follow.
@@ -167,6 +224,13 @@ class Stream:
         slowest_own = min(own, key=_progress, default=Cursor())
         return max([slowest_own, *cursors.values()], key=_progress)
 
+    def sent_from_memory(self, key: str) -> list[Stretch]:
+        """The stretches that the writer delivered by itself while it could not write to the disk."""
+        return self._load(f"sent-from-memory-{key}.json", list[Stretch]) or []
+
+    def save_sent_from_memory(self, key: str, stretches: list[Stretch]) -> None:
+        replace_file(os.path.join(self.path, f"sent-from-memory-{key}.json"), msgspec.json.encode(stretches))
+
     def death(self) -> Death:
         return self._load("death.json", Death) or Death()
 
@@ -174,14 +238,7 @@ class Stream:
         replace_file(os.path.join(self.path, "death.json"), msgspec.json.encode(death))
 
     def _load(self, name: str, kind: type[T]) -> T | None:
-        """Reads one of the stream's JSON files, or gives None if it is missing or damaged."""
-        try:
-            with open(os.path.join(self.path, name), "rb") as file:
-                size = min(os.fstat(file.fileno()).st_size, _MAX_JSON_BYTES)
-                return msgspec.json.decode(file.read(size), type=kind)
-        except (OSError, ValueError, msgspec.DecodeError):
-            reraise_signal_exception()
-            return None
+        return load_json(os.path.join(self.path, name), kind)
 
 
 def _progress(cursor: Cursor) -> tuple[bool, Position]:

@@ -6,12 +6,17 @@ writer lives would look like that writer to another reader.
 
 from __future__ import annotations
 
+import errno
 import mmap
-import os
 import sys
-import time
 
 from .._guard import reraise_signal_exception
+from .._unpatched import os, time
+
+# These errors prove that a file is not there. Any other proves nothing.
+ABSENT = (FileNotFoundError, NotADirectoryError)
+# On a file system that has no locks, nobody holds one.
+_NO_LOCKS = (errno.ENOSYS, errno.EOPNOTSUPP)
 
 # A pinned lock's file gets this unusual size, by which `unmap` recognises it.
 _PIN_BYTES = 11
@@ -27,8 +32,13 @@ _abandoned_maps: list[mmap.mmap] = []
 if sys.platform == "win32":
     import msvcrt
 
-    def _try_lock(descriptor: int, shared: bool) -> None:
+    def _try_lock(descriptor: int) -> None:
+        os.lseek(descriptor, 0, os.SEEK_SET)
         msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+
+    def _probe(descriptor: int) -> None:
+        """Windows has no shared mode, but it refuses to read a locked byte, and reading takes no lock."""
+        os.read(descriptor, 1)
 
     def _unlock(descriptor: int) -> None:
         os.lseek(descriptor, 0, os.SEEK_SET)
@@ -38,8 +48,12 @@ if sys.platform == "win32":
 else:
     import fcntl
 
-    def _try_lock(descriptor: int, shared: bool) -> None:
-        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    def _try_lock(descriptor: int) -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+    def _probe(descriptor: int) -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        _unlock(descriptor)  # Closing would not do, if another thread has forked meanwhile.
 
     def _unlock(descriptor: int) -> None:
         fcntl.flock(descriptor, fcntl.LOCK_UN)
@@ -83,26 +97,26 @@ class Lock:
         if self._open is None:
             descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
             try:
-                _try_lock(descriptor, shared=False)
+                identity = os.fstat(descriptor)
+                _try_lock(descriptor)
             except OSError as error:
                 os.close(descriptor)
                 if isinstance(error, _BUSY_ERROR):
                     return False
                 raise
-            self._open = descriptor, os.fstat(descriptor)
+            self._open = descriptor, identity
             _held.add(self)
         return True
 
     def _is_still_at_path(self, identity: os.stat_result) -> bool:
         try:
             return os.path.samestat(os.stat(self.path), identity)
-        except OSError:
-            reraise_signal_exception()
+        except ABSENT:
             return False
 
     def pin(self) -> None:
         """Makes a held lock outlast a daemon's closing of all descriptors: a mapping keeps the file open."""
-        if self._open is not None and sys.platform != "win32":
+        if self._open is not None and self._pin is None and sys.platform != "win32":
             os.ftruncate(self._open[0], _PIN_BYTES)
             self._pin = mmap.mmap(self._open[0], _PIN_BYTES)
 
@@ -115,14 +129,25 @@ class Lock:
         _held.discard(self)
         if self._pin is not None:
             unmap(self._pin, _PIN_BYTES)
+            self._pin = None
         try:
-            # A daemon closes all descriptors, and this number may by now be a file of its own.
-            if os.path.samestat(os.fstat(descriptor), identity):
-                if unlock:
-                    _unlock(descriptor)
-                os.close(descriptor)
+            if _is_still_open(descriptor, identity):
+                try:
+                    if unlock:
+                        _unlock(descriptor)
+                finally:
+                    os.close(descriptor)
         except OSError:
             reraise_signal_exception()
+
+
+def _is_still_open(descriptor: int, identity: os.stat_result) -> bool:
+    """A daemon closes all descriptors, and this number may by now be a file of its own."""
+    try:
+        return os.path.samestat(os.fstat(descriptor), identity)
+    except OSError as error:
+        reraise_signal_exception()
+        return error.errno != errno.EBADF
 
 
 def unmap(mapping: mmap.mmap, file_size: int) -> None:
@@ -141,20 +166,20 @@ def unmap(mapping: mmap.mmap, file_size: int) -> None:
 
 
 def is_held(path: str) -> bool:
-    """Whether any process holds the lock at `path`."""
+    """Whether any process holds the lock at `path`. It raises OSError if that cannot be told."""
     if any(lock.path == path for lock in list(_held)):
         return True  # We know of our own locks even if their files have been deleted.
     try:
         descriptor = os.open(path, os.O_RDONLY)
-    except OSError:
-        reraise_signal_exception()
+    except ABSENT:
         return False
     try:
-        _try_lock(descriptor, shared=True)
-        _unlock(descriptor)
+        _probe(descriptor)
+    except _BUSY_ERROR:
+        return True
     except OSError as error:
-        reraise_signal_exception()
-        return isinstance(error, _BUSY_ERROR)
+        if error.errno not in _NO_LOCKS:
+            raise
     finally:
         os.close(descriptor)
     return False

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .. import _schema as schema
 from . import records
-from .folders import SEGMENT_STEP, Position, Stream, is_compacted
+from .folders import SEGMENT_STEP, Cursor, Position, Stream, is_compacted
 from .framing import HEADER_SIZE, read_header, scan
 from .records import Record, Seal
 
@@ -23,6 +23,8 @@ class Reader:
     - Retention has replaced them by a compacted segment. That is no damage, and reading goes on there.
     - Something else has deleted them, so that the next segment is an ordinary one. That is a gap. It is noted in
       `damage`, and reading goes on behind it unless `stops_at_gaps` is set.
+
+    An OSError is raised, and never taken for the end. The next call of `records` tries the same place again.
     """
 
     def __init__(self, stream: Stream, first_segment: int = 0) -> None:
@@ -47,15 +49,21 @@ class Reader:
         """Yields the records that have been written since the last call, apart from seals."""
         while not self.ended:
             # We ask these two things before we read. If the writer had died or moved on by then, we get all there is.
-            is_writer_alive = self.stream.is_alive()
+            lock_error = None
+            try:
+                is_writer_alive = self.stream.is_alive()
+            except OSError as error:
+                lock_error = error
+                is_writer_alive = True
             if not self._later_segments:
                 self._list_later_segments()
             is_complete = bool(self._later_segments) or not is_writer_alive
             yield from self._read_rest_of_segment(is_complete)
 
             if not self._later_segments:
-                is_last_segment = self.seal is not None and self.seal.then != records.NEXT_SEGMENT
-                self.ended = is_complete or is_last_segment
+                self.ended = is_complete or (self.seal is not None and self.seal.then == records.EXITED)
+                if lock_error and not self.ended:
+                    raise lock_error
                 return
             if self.stops_at_gaps and is_writer_alive and self._is_at_gap():
                 self._later_segments.clear()  # The next call lists them afresh.
@@ -78,8 +86,8 @@ class Reader:
             if self._is_segment_missing():
                 self._report(None, "the segment is missing")
             return
-        except OSError as error:
-            self._report(None, error.strerror or "unreadable")
+        except IsADirectoryError:
+            self._report(None, "the segment is a folder")
             return
 
         def report_bad_frame(at: int, problem: str) -> None:
@@ -129,6 +137,23 @@ class Reader:
             self.damage.append(f"{self.stream.segment_path(self.segment)}{place}: {problem}")
 
 
+class LenientReader(Reader):
+    """A reader for reports, which show what they can. It notes an OSError as damage, and passes over the segment."""
+
+    def records(self) -> Iterator[Record]:
+        try:
+            yield from super().records()
+        except OSError as error:
+            self._report(None, error.strerror or "unreadable")
+            self.ended = True
+
+    def _read_rest_of_segment(self, is_complete: bool) -> Iterator[Record]:
+        try:
+            yield from super()._read_rest_of_segment(is_complete)
+        except OSError as error:
+            self._report(None, error.strerror or "unreadable")
+
+
 class Tally(NamedTuple):
     """The totals of one stream."""
 
@@ -138,10 +163,13 @@ class Tally(NamedTuple):
     dropped_unsent: int  # The spans that retention removed before they were delivered.
     notes: list[records.Note]  # Only those of the last segment, where a process notes how it ended.
     sealed: bool
+    end: Position
 
-    def unsent(self, stream: Stream, key: str | None = None) -> int:
-        """How many spans on disk have yet to reach the destination `key`, or by default the stream's own."""
-        cursor = stream.cursor(key) if key else stream.delivered(self.info.destinations)
+    def unsent(self, stream: Stream) -> int:
+        """How many spans on disk have yet to reach the stream's own destinations."""
+        return self.beyond(stream.delivered(self.info.destinations))
+
+    def beyond(self, cursor: Cursor) -> int:
         return 0 if cursor.done else max(self.spans_to_send - self.dropped_unsent - cursor.spans, 0)
 
 
@@ -175,7 +203,7 @@ def tally(stream: Stream) -> Tally:
     if reader.seal:
         spans_to_send = reader.seal.spans_to_send
         failures = reader.seal.failures
-    return Tally(info, spans_to_send, failures, dropped_unsent, notes, sealed=reader.seal is not None)
+    return Tally(info, spans_to_send, failures, dropped_unsent, notes, reader.seal is not None, reader.position)
 
 
 def _dropped_unsent(stream: Stream, compacted_segment: int) -> int:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import errno
 import mmap
-import os
 import sys
-import threading
 from collections.abc import Callable
 
-from .folders import open_private
+from .._guard import reraise_signal_exception
+from .._unpatched import open, os, thread
+from .folders import open_private, remove_file
 from .framing import FRAME, MARK, header
 from .locks import unmap
 
@@ -35,7 +35,7 @@ class Segment:
         opening = header(size) + opening
         self.map = _map_file(path, size, opening) if path else mmap.mmap(-1, size - SEAL_ROOM)
         self.map.write(opening)
-        self._lock = threading.RLock()
+        self._lock = thread.RLock()
         has_gil = getattr(sys, "_is_gil_enabled", lambda: True)()
         self.append = self.map.write if has_gil else self._append_under_lock
 
@@ -81,12 +81,23 @@ def _map_file(path: str, size: int, opening: bytes) -> mmap.mmap:
             file.seek(0)
             file.write(opening)
         os.replace(temporary, path)
+        with open(path, "r+b") as file:
+            return mmap.mmap(file.fileno(), size - SEAL_ROOM)
     except OSError:
-        if os.path.exists(temporary):
-            os.unlink(temporary)
+        reraise_signal_exception()
+        remove_file(temporary)
+        remove_file(path)
         raise
-    with open(path, "r+b") as file:
-        return mmap.mmap(file.fileno(), size - SEAL_ROOM)
+
+
+def check_room(path: str, size: int) -> None:
+    """Raises OSError unless a segment of this size could be made at `path`."""
+    temporary = path + ".tmp"
+    try:
+        with open(open_private(temporary), "r+b") as file:
+            _allocate(file.fileno(), size)
+    finally:
+        remove_file(temporary)
 
 
 def _allocate(descriptor: int, size: int) -> None:

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-import os
-import threading
 from collections.abc import Callable
 from typing import Any, Protocol
 from zlib import crc32
 
 from .. import _signals
-from .._guard import SuppressRecording, log_warning_once, reraise_signal_exception
+from .._guard import SuppressRecording, log_warning_once
+from .._unpatched import thread
 from . import records
-from .folders import SEGMENT_STEP, Position, Stream, make_private_folder
+from .folders import SEGMENT_STEP, Position, Stream
 from .framing import FRAME, HEADER_SIZE, MARK, MAX_RECORD, encode, frame
-from .locks import Lock
-from .memory import HeldStream
-from .retention import Retention
-from .segment import SEAL_ROOM, Segment
+from .segment import SEAL_ROOM
+from .storage import Storage
 
 # Segments start small, so that a short run takes little room, and grow up to a share of the folder's cap.
 _FIRST_SEGMENT = 64 << 10
+# A run may have thousands of workers, and one that is killed never gives back the room that it has not used.
+_FIRST_SEGMENT_OF_CHILD = 8 << 10
 _SEGMENT_GROWTH = 4
 _SEGMENTS_PER_CAP = 16
 _SMALLEST_SEGMENT = 16 << 10
@@ -54,10 +53,10 @@ class Journal(Protocol):
 
 
 class Writer:
-    """Writes a new stream in the folder `run`, and goes on in memory if the disk fails.
+    """Writes a new stream in the folder `run`, and goes on in memory while the disk fails.
 
     `cap` is the most bytes for the whole journal folder. `on_new_segment` is called after each segment but the first
-    is opened, which may be the moment at which the writer has moved to memory.
+    is opened, which may be the moment at which the writer has moved to memory, or back.
     """
 
     def __init__(
@@ -68,33 +67,16 @@ class Writer:
         self.spans_to_send = self.failures = 0
         self.closed = False
         self.stream = Stream.new(run, info.started, info.pid)
-        self.memory = HeldStream(self.stream.path)
-        self._retention = Retention(self.stream, info.destinations, cap, stall_timeout)
+        self.storage = Storage(self.stream, info.destinations, cap, stall_timeout)
         self._largest_size = min(max(cap // _SEGMENTS_PER_CAP, _SMALLEST_SEGMENT), _LARGEST_SEGMENT)
         self._on_new_segment = on_new_segment
-        self._alive_lock = Lock(self.stream.lock_path)  # Readers take the writer to be alive while this is held.
-        self._thread_lock = threading.RLock()
+        self._thread_lock = thread.RLock()
         # These frames wait to be appended. It is None unless `_write_under_lock` is running.
         self._postponed: list[tuple[bytes, SiteLike | None]] | None = None
-        first_size = min(_FIRST_SEGMENT, self._largest_size)
-        try:
-            make_private_folder(self.stream.path)
-            self._alive_lock.acquire()
-            self._alive_lock.pin()
-            self._retention.reserve(first_size)
-        except OSError as error:
-            reraise_signal_exception()
-            self._give_up_disk(error, from_segment=0)
-        self._segment = self._open_segment(0, first_size)
-
-    @property
-    def in_memory(self) -> bool:
-        return self.memory.first_unstored is not None
-
-    @property
-    def dropped(self) -> int:
-        """The unsent spans and events that this writer has removed to make room."""
-        return self._retention.dropped + self.memory.dropped
+        usual_size = min(_FIRST_SEGMENT if info.top else _FIRST_SEGMENT_OF_CHILD, self._largest_size)
+        least_size = self._overhead()
+        size = max(usual_size, least_size)
+        self._segment = self.storage.open_first(size, least_size, self._opening())
 
     @property
     def position(self) -> Position:
@@ -152,21 +134,12 @@ class Writer:
 
     def _rotate(self, needed: int) -> None:
         """Seals the present segment, and opens one with room for at least `needed` bytes of frames."""
-        self.check_folder()
         old = self._segment
-        usual_size = min(old.size * _SEGMENT_GROWTH, self._largest_size)
-        size = max(usual_size, needed + self._overhead())
-        try:
-            if not self.in_memory:
-                self._retention.reserve(size)
-        except OSError:
-            reraise_signal_exception()  # If the error matters, creating the segment fails too.
-        self._seal(records.NEXT_SEGMENT)
-        self.memory.keep_bounded(self.info.destinations)
-        self._segment = self._open_segment(old.number + SEGMENT_STEP, size)
-        if self.memory.first_unstored == self._segment.number:
-            # The disk has just failed, so the old segment's seal must no longer promise another file.
-            self._seal_file(old, records.IN_MEMORY if self.info.destinations else records.EXITED)
+        least_size = needed + self._overhead()
+        size = max(min(old.size * _SEGMENT_GROWTH, self._largest_size), least_size)
+        self.storage.make_room(size)
+        self.storage.seal(old, self._seal(records.NEXT_SEGMENT))
+        self._segment = self.storage.open_next(old.number + SEGMENT_STEP, size, least_size, self._opening())
         self._on_new_segment()
 
     def _overhead(self) -> int:
@@ -176,69 +149,15 @@ class Writer:
     def _opening(self) -> bytes:
         return frame(records.Process(self.info, self.spans_to_send, self.failures))
 
-    def _open_segment(self, number: int, size: int) -> Segment:
-        """Makes a segment on disk, or failing that in memory."""
-        size = max(size, self._overhead())
-        path = None if self.in_memory else self.stream.segment_path(number)
-        try:
-            segment = Segment(number, size, self._opening(), path)
-        except OSError as error:
-            reraise_signal_exception()
-            self._give_up_disk(error, from_segment=number)
-            segment = Segment(number, size, self._opening(), path=None)
-        if self.info.destinations:
-            self.memory.held[number] = segment.map
-        return segment
-
-    def _seal(self, then: int) -> None:
-        """Ends the present segment on disk and in memory, unless that has been done."""
-        segment = self._segment
-        if segment.used is None:
-            content = segment.stop()
-            if self.info.destinations:
-                self.memory.held[segment.number] = content + frame(
-                    records.Seal(then, self.spans_to_send, self.failures)
-                )
-            self._seal_file(segment, then)
-
-    def _seal_file(self, segment: Segment, then: int) -> None:
-        try:
-            segment.seal(frame(records.Seal(then, self.spans_to_send, self.failures)))
-        except OSError:
-            reraise_signal_exception()  # An unsealed segment reads like that of a process that died.
-
-    def _give_up_disk(self, error: OSError, from_segment: int) -> None:
-        """Goes on in memory, and warns the user."""
-        is_deleted = not os.path.exists(self.stream.lock_path)
-        self.memory.first_unstored = 0 if is_deleted else from_segment
-        outcome = "spans are sent from memory, and a crash loses them" if self.info.destinations else "nothing is kept"
-        run = os.path.dirname(self.stream.path)
-        folder = os.path.dirname(os.path.dirname(run))
-        log_warning_once(f"cannot write the journal in {folder} ({error.strerror}): {outcome}", key="journal folder")
-
-    def check_folder(self) -> None:
-        """Gives up the disk if the stream has been deleted. No write would show that, as a deleted file takes them."""
-        # We look for the lock file, because the folder survives if a shipper saves a cursor there during the deletion.
-        if not self.in_memory and not os.path.exists(self.stream.lock_path):
-            self._give_up_disk(FileNotFoundError(0, "it was deleted"), from_segment=0)
+    def _seal(self, then: int) -> records.Seal:
+        return records.Seal(then, self.spans_to_send, self.failures)
 
     def close(self) -> None:
-        """Seals the stream, and gives back the room that its last segment did not use."""
+        """Seals the stream. Nothing can be added to it afterwards."""
         with self._thread_lock:
-            if self.closed:
-                return
-            self.closed = True
-            self.check_folder()
-            self._seal(records.EXITED)
-            self.memory.is_writing = False
-            self._alive_lock.release()
-            try:
-                if not self.in_memory:
-                    unused = self._segment.size - (self._segment.used or 0) - SEAL_ROOM
-                    self._retention.reserve(-unused)
-            except OSError:
-                reraise_signal_exception()  # The estimate of disk usage stays too high until the next count.
-            self._retention.warn_of_drops()
+            if not self.closed:
+                self.closed = True
+                self.storage.close(self._segment, self._seal(records.EXITED))
 
     def disown(self) -> None:
         """Stops writing without sealing. This is for a forked child, where the file is still the parent's."""

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import shlex
+from collections.abc import Callable
 from typing import NamedTuple
 
 from .._journal import records
 from .._journal.folders import names_in, runs_folder, streams_of
 from .._journal.framing import NewerFormat
-from .._journal.reader import Reader, process_info
+from .._journal.reader import LenientReader, process_info
 from .outcome import top_process
 from .wording import timestamp
 
@@ -28,10 +29,16 @@ class Choice(NamedTuple):
     trace: bytes | None = None  # If the run was named by one of its traces, the report covers only that.
 
 
-def all_runs(folder: str) -> list[str]:
-    """The paths of the runs in a journal folder, newest first."""
-    paths = (os.path.join(runs_folder(folder), name) for name in names_in(runs_folder(folder)))
-    started = {path: streams[0].started for path in paths if (streams := streams_of(path))}
+def all_runs(folder: str, on_unreadable: Callable[[OSError], object] = lambda _: None) -> list[str]:
+    """The paths of the runs in a journal folder, newest first. One that cannot be listed is left out."""
+    started = {}
+    for name in names_in(runs_folder(folder)):
+        path = os.path.join(runs_folder(folder), name)
+        try:
+            if streams := streams_of(path):
+                started[path] = streams[0].started
+        except OSError as error:
+            on_unreadable(error)
     return sorted(started, key=started.__getitem__, reverse=True)
 
 
@@ -73,7 +80,8 @@ def _run_at(path: str) -> Choice:
 
 
 def _traces_starting_with(prefix: str, run: str) -> set[bytes]:
-    starts = (each for stream in streams_of(run) for each in Reader(stream).records() if type(each) is records.Start)
+    all_records = (each for stream in streams_of(run) for each in LenientReader(stream).records())
+    starts = (each for each in all_records if type(each) is records.Start)
     try:
         return {start.trace for start in starts if start.trace.hex().startswith(prefix)}
     except NewerFormat:
@@ -88,7 +96,7 @@ def _candidate_line(choice: Choice) -> str:
     streams = streams_of(choice.path)
     try:
         command = shlex.join(top_process(list(filter(None, map(process_info, streams)))).command)
-    except NewerFormat:
+    except (NewerFormat, OSError):
         command = ""
     trace = f"  trace {choice.trace.hex()}" if choice.trace else ""
     return f"{os.path.basename(choice.path)}{trace}  {timestamp(streams[0].started)}  {command[:_LONGEST_COMMAND]}"

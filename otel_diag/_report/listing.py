@@ -7,7 +7,7 @@ import shlex
 
 from msgspec import Struct
 
-from .._journal.folders import streams_of
+from .._journal.folders import Removed, streams_of
 from .._journal.framing import NewerFormat
 from .._journal.reader import Tally, tally
 from .catalog import Choice
@@ -35,7 +35,7 @@ def _count_failures(run: str, tallies: list[Tally]) -> int:
     # or may belong to a test that passed.
     counts = [each.failures for each in tallies if each.failures]
     may_have_tests = any(not each.sealed or any(note.kind == "tests" for note in each.notes) for each in tallies)
-    if len(counts) > 1 or (counts and may_have_tests):
+    if Removed.of(run).failures or len(counts) > 1 or (counts and may_have_tests):
         return scan_run(Choice(run)).failure_count
     return sum(counts)
 
@@ -48,6 +48,9 @@ def list_run(run: str) -> ListedRun:
         listed.errors = _count_failures(run, tallies)
     except NewerFormat:
         listed.outcome = "in a newer format"
+        return listed
+    except OSError as error:
+        listed.outcome = f"unreadable: {error.strerror}"
         return listed
 
     top_tallies = [each for each in tallies if each.info.top]

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from .._journal.assembler import Assembler
 from .._journal.folders import streams_of
-from .._journal.reader import Reader
+from .._journal.reader import LenientReader, Reader
 from .._journal.spans import BoundedSpan
 from .span_facts import Node, is_node
 
@@ -34,7 +34,7 @@ class Watch:
         """Reads what is new, and returns whether any process is still writing."""
         for stream in streams_of(self._run):
             if stream.name not in self._streams and stream.segments():
-                self._streams[stream.name] = (Reader(stream), Assembler(BoundedSpan))
+                self._streams[stream.name] = (LenientReader(stream), Assembler(BoundedSpan))
         for reader, assembler in self._streams.values():
             position = reader.position
             for _ in assembler.finished(reader.records()):

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from .._journal import records
 from .._journal.assembler import Assembler, SpanT
 from .._journal.folders import Stream, streams_of
-from .._journal.reader import Reader
+from .._journal.reader import LenientReader
 from .catalog import Choice
 from .scanned_span import ScannedSpan
 
@@ -46,7 +46,7 @@ def _records_about(span_ids: set[bytes], stream: Stream) -> Iterator[records.Rec
     for number in stream.segments():
         if not _may_mention(span_ids, stream, number):
             continue
-        reader = Reader(stream, number)
+        reader = LenientReader(stream, number)
         for record in reader.records():
             if reader.segment > number:
                 break

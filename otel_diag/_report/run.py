@@ -15,8 +15,8 @@ from msgspec import Struct
 from .. import _schema as schema
 from .._journal import records
 from .._journal.assembler import Assembler, SpanT
-from .._journal.folders import Stream, streams_of
-from .._journal.reader import Reader, tally
+from .._journal.folders import Removed, Stream, streams_of
+from .._journal.reader import LenientReader, Reader, tally
 from .._journal.spans import SpanData
 from .catalog import Choice
 from .outcome import Outcome, outcome_of, top_process
@@ -50,7 +50,8 @@ class Run:
         self.is_alive = False
         self.span_count = 0
         self.node_count = 0
-        self.trimmed_failures = 0  # Failures in spans that were removed to fit the disk cap.
+        removed = Removed.of(choice.path)
+        self.trimmed_failures = removed.failures  # Failures in spans that were removed to fit the disk cap.
         self.notes: list[records.Note] = []
         self.uncaught: dict[int, records.Attributes] = {}  # The exception that ended a process, by process id.
         self.exit: records.Attributes = {}  # What `otel-diag run` noted of its command's end.
@@ -62,7 +63,7 @@ class Run:
         self._processes: dict[str, records.ProcessInfo] = {}
         self._top_notes: list[records.Note] = []
         self._top_died = False
-        self._trims: list[records.Trim] = []
+        self._trims = [records.Trim(removed.spans, removed.unsent)]
         self._problems: list[str] = []
 
     def read(self, span_type: type[SpanT]) -> Iterator[tuple[SpanT, bool]]:
@@ -159,7 +160,7 @@ class Run:
         # This holds the stream's place in the merge, so that only processes that overlap are in memory together.
         yield stream.started, None, False
 
-        reader = Reader(stream)
+        reader = LenientReader(stream)
         assembler = Assembler(span_type)
 
         def unfinished() -> Iterator[SpanT]:

@@ -5,20 +5,19 @@ from __future__ import annotations
 import hashlib
 import os
 import sys
-import time
 from collections.abc import Sequence
-from threading import RLock
 
 from .._export import drain
 from .._export.delivery import Delivery
 from .._export.shipper import Shipper
 from .._guard import log_warning
 from .._journal import records
-from .._journal.folders import make_private_folder, names_in, runs_folder, streams_of
+from .._journal.folders import make_private_folder, names_in, runs_folder
 from .._journal.writer import Writer
 from .._lifecycle import is_exiting
 from .._settings.destination import Destination
 from .._settings.table import Settings
+from .._unpatched import thread, time
 from .._values import Attributes
 from .resource import describe_process
 
@@ -54,7 +53,7 @@ class RunOutput:
         self._is_supervised = is_supervised
         self._shippers: dict[str, Shipper] = {}
         self._paused_for_fork: list[Shipper] = []
-        self._lock = RLock()
+        self._lock = thread.RLock()
         self._stall_timeout = 2.0
         self._losses_at_last_flush = 0
         # Once exit has waited for a collector in vain, later exit handlers do not wait for it again.
@@ -103,11 +102,14 @@ class RunOutput:
     def flush(self, deadline: float) -> bool:
         """True if all that has ended is delivered by the deadline, and nothing was given up since the last flush."""
         for writer in self.writers:
-            writer.check_folder()
+            writer.storage.check_folder()
         self._wake_shippers()
         results = [drain.flush(shipper, self.writers, deadline) for shipper in list(self._shippers.values())]
         earlier_losses = self._losses_at_last_flush
-        self._losses_at_last_flush = self._count_losses()
+        try:
+            self._losses_at_last_flush = self._count_losses()
+        except OSError:
+            return False
         return all(results) and self._losses_at_last_flush == earlier_losses
 
     def send_what_is_only_in_memory(self) -> None:
@@ -130,7 +132,7 @@ class RunOutput:
         for shipper in self._shippers.values():
             delivery = shipper.delivery
             # A child that cannot get the lock leaves its spans to the process that has it.
-            is_responsible = self._is_top or bool(delivery.in_memory) or delivery.acquire()
+            is_responsible = self._is_top or bool(delivery.in_memory) or not delivery.is_left_to_another()
             try:
                 if is_responsible:
                     drain.drain(shipper, since, self._stall_timeout)
@@ -160,7 +162,7 @@ class RunOutput:
         self._is_top = False
         self._shippers = {}
         self._paused_for_fork = []
-        self._lock = RLock()  # A thread that the child lacks may have held the old one.
+        self._lock = thread.RLock()  # A thread that the child lacks may have held the old one.
 
     def _add_shipper(self, delivery: Delivery) -> None:
         shipper = self._shippers[delivery.key] = Shipper(delivery)
@@ -168,7 +170,7 @@ class RunOutput:
             make_private_folder(self.run)
         except OSError:
             pass  # The writer meets the same error, and warns of it.
-        if delivery.acquire() or self._is_top:
+        if not delivery.is_left_to_another() or self._is_top:
             try:
                 # This imports the transport in the caller's thread. If the shipper's thread did, while the program
                 # imports the same library, either of them could see a half-made module.
@@ -182,28 +184,29 @@ class RunOutput:
     def _wake_shippers(self) -> None:
         """Tells the shippers that there is more to send, and where it is if a writer has lost its disk."""
         for key, shipper in list(self._shippers.items()):
-            in_memory = shipper.delivery.in_memory
-            for writer in self.writers:
-                if writer.in_memory and key in writer.info.destinations and writer.memory not in in_memory:
-                    in_memory.append(writer.memory)
-                    shipper.start()
+            storages = [writer.storage for writer in self.writers if key in writer.info.destinations]
+            shipper.delivery.in_memory = [storage.memory for storage in storages if storage.in_memory]
+            if shipper.delivery.in_memory:
+                shipper.start()
             shipper.nudge()
 
     def _count_losses(self) -> int:
         """A number that grows whenever a span is rejected or dropped. One span may add to it more than once."""
-        in_cursors = sum(each.stream.cursor(key).rejected for each in self.writers for key in each.info.destinations)
-        in_shippers = sum(each.delivery.rejected for each in self._shippers.values())
-        return in_cursors + in_shippers + sum(each.dropped for each in self.writers)
+        stored = [each for each in self.writers if each.storage.memory.first_unstored != 0]
+        in_cursors = sum(each.stream.cursor(key).rejected for each in stored for key in each.info.destinations)
+        in_shippers = sum(each.delivery.sender.rejected for each in self._shippers.values())
+        return in_cursors + in_shippers + sum(each.storage.dropped for each in self.writers)
 
     def _remove_folder_if_unused(self) -> None:
         """A process that only offered a run to its children leaves nothing behind if none of them recorded."""
-        if self._is_top and not streams_of(self.run) and all(name.endswith(".lock") for name in names_in(self.run)):
-            try:
-                for name in names_in(self.run):
+        try:
+            names = names_in(self.run) if self._is_top else []
+            if self._is_top and all(name.endswith(".lock") for name in names):
+                for name in names:
                     os.unlink(os.path.join(self.run, name))
                 os.rmdir(self.run)
-            except OSError:
-                pass  # A child has just begun to use it.
+        except OSError:
+            pass  # A child has just begun to use it.
 
 
 def _is_recorded_alike(one: records.ProcessInfo, other: records.ProcessInfo) -> bool:

@@ -8,7 +8,6 @@ from __future__ import annotations
 import atexit
 import os
 import sys
-import time
 from _thread import RLock
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -289,6 +288,8 @@ class Tracing:
 
     def flush(self, timeout: float) -> bool:
         """Waits for the spans that have ended, and says whether all were delivered."""
+        from .._unpatched import time
+
         deadline = time.monotonic() + timeout
         with SuppressRecording():
             results = [output.flush(deadline) for output in self.outputs]
@@ -308,6 +309,8 @@ class Tracing:
                 outputs = self.outputs
                 if not outputs:
                     return
+                from .._unpatched import time
+
                 self._write_last_notes()
                 for output in outputs:
                     output.close_writers()

@@ -113,7 +113,7 @@ def test_with_neither_disk_nor_collector_memory_is_bounded_and_the_loss_is_count
         from otel_diag._tracing.state import tracing
         for n in range(20_000): otel_diag.traced(len)("x" * 4000)
         (writer,) = [each for output in tracing.outputs for each in output.writers]
-        assert sum(map(len, writer.memory.held.values())) < MAX_HELD_BYTES * 1.1
+        assert sum(map(len, writer.storage.memory.held.values())) < MAX_HELD_BYTES * 1.1
     """
     http.hang()
     done = shell.python(source, env=http.env | {"OTEL_DIAG_DIR": os.devnull, "OTEL_DIAG_EXIT_TIMEOUT": "0.1"})

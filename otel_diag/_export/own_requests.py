@@ -1,0 +1,48 @@
+"""Our own copy of `requests` and all below it, whose sockets keep one deadline for a whole request."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from .._copies import PREFIX, Copies
+from .._unpatched import time
+
+# These are the layers that test libraries mock, or that gevent patches.
+_copies = Copies(("requests", "urllib3", "socks", "http", "urllib", "ssl", "socket", "select", "queue", "time"))
+requests = _copies.load("requests")
+
+# A program that logs at DEBUG would otherwise print a line for each of our requests.
+logging.getLogger(f"{PREFIX}urllib3").propagate = False
+
+_deadline: ContextVar[float] = ContextVar("otel_diag.request_deadline")
+
+
+def set_deadline(seconds: float) -> None:
+    """Gives this thread's next request that long, however slowly its bytes keep moving."""
+    _deadline.set(time.monotonic() + seconds)
+
+
+def _within_deadline(transfer: Callable[..., Any]) -> Callable[..., Any]:
+    def limited(connection: Any, /, *args: Any, **kwargs: Any) -> Any:
+        seconds_left = _deadline.get() - time.monotonic()
+        if seconds_left <= 0:
+            raise TimeoutError("timed out")
+        connection.settimeout(seconds_left)
+        return transfer(connection, *args, **kwargs)
+
+    return limited
+
+
+def _limit(socket_class: type, *methods: str) -> None:
+    for name in methods:
+        setattr(socket_class, name, _within_deadline(getattr(socket_class, name)))
+
+
+_limit(_copies.load("socket").socket, "sendall", "recv_into")
+try:
+    _limit(_copies.load("ssl").SSLSocket, "send", "recv_into")
+except ImportError:
+    pass  # This Python was built without TLS.

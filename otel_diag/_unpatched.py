@@ -1,0 +1,30 @@
+"""The clock, the threads and the files as Python itself provides them, for the journal and the shipper.
+
+A test that mocks `open` or `time.sleep` must not see our calls, nor answer them. And under gevent the shipper must be
+a real thread: the program would wait for a greenlet, and a forked child would inherit it.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+__all__ = ["open", "os", "thread", "time"]
+
+if TYPE_CHECKING:
+    import _thread as thread
+    import os
+    import time
+    from builtins import open  # noqa: UP029
+else:
+    import os as _public_os
+    import sys
+    from _io import open
+    from types import SimpleNamespace
+
+    from ._copies import Copies
+
+    _copies = Copies(())
+    thread = _copies.load("_thread")
+    time = _copies.load("time")
+    # Mocks replace the functions of `os`, and leave those of the module that it takes them from.
+    os = SimpleNamespace(**vars(_public_os) | vars(sys.modules[_public_os.name]))
