@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest -q --dist worksteal
 
-.PHONY: demo down test test-full lint bench scale stress fuzz scoreboard cluster-test
+.PHONY: demo down test test-full lint bench scale stress fuzz harm scoreboard cluster-test
 
 # One environment, filled only as far as each target needs.
 $(BIN)/python:
@@ -31,7 +31,15 @@ lint: .venv/.dev
 
 bench: .venv/.test
 	$(BIN)/python benchmarks/compare.py
-scale stress fuzz scoreboard: .venv/.test
+scale: .venv/.test
+	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/forks.py
+stress: .venv/.test
+	$(BIN)/python benchmarks/stress.py
+	$(BIN)/python benchmarks/faults.py
+fuzz scoreboard: .venv/.test
 	$(BIN)/python benchmarks/$@.py
+harm: .venv/.dev
+	$(BIN)/python benchmarks/harm.py
 cluster-test: .venv/.test
 	$(BIN)/python benchmarks/cluster.py

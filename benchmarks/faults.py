@@ -1,4 +1,4 @@
-"""Fails each file and socket operation of the writer, the reader and the shipper, with each error, once and for a while.
+"""Fails each file and socket operation of the writer, reader and shipper, with each error, once and for a while.
 
 After the fault has cleared, `send` must deliver every span that was not counted as dropped.
 """

@@ -19,21 +19,13 @@ exporters:
     tls:
       insecure: true
     timeout: 30s
+    # No queue and no retries: a request is answered only once Jaeger has stored its spans. So a failure goes back to
+    # the sender, which keeps them on disk and can find a span that Jaeger will never take. Here, one such span would
+    # hold up all the others for ever.
     retry_on_failure:
-      initial_interval: 200ms
-      max_interval: 5s
-      max_elapsed_time: 0s
-    # Batching in the queue, not in a processor: a full queue then refuses a request instead of dropping spans that it
-    # has acknowledged, and batches are bounded in bytes, below gRPC's 4 MiB.
+      enabled: false
     sending_queue:
-      sizer: bytes
-      queue_size: 134217728
-      num_consumers: 2
-      batch:
-        sizer: bytes
-        flush_timeout: 100ms
-        min_size: 1048576
-        max_size: 4000000
+      enabled: false
 
 service:
   telemetry:

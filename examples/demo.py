@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import os
 import subprocess
 import sys
@@ -16,6 +17,7 @@ MODELS = {"light:resnet50": 0, "light:bvlc_alexnet": 1}  # With the exit code th
 
 
 def main() -> int:
+    argparse.ArgumentParser(description=__doc__).parse_args()
     environment = {
         name: value for name, value in os.environ.items() if not name.startswith(("OTEL_EXPORTER", "OTEL_TRACES"))
     }

@@ -89,6 +89,11 @@ class Stacks(Generic[T]):
         frame.is_open = False
         frame.value = None
         frame.top = None
+        # A task that starts its successor and then ends would otherwise make an endless chain.
+        while frame.below is not None and not frame.below.is_open:
+            frame.below = frame.below.below
+        while frame.previous is not None and not frame.previous.is_open:
+            frame.previous = frame.previous.previous
         if frame.root is None:
             self._roots.pop(frame, None)
         elif frame.root.top is frame:

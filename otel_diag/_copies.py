@@ -5,11 +5,12 @@ Nor does the program find the module imported already, which for `ssl` would bre
 
 from __future__ import annotations
 
+import _io
 import builtins
 import os
 import sys
 from _thread import RLock
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from importlib.machinery import BuiltinImporter, PathFinder, SourceFileLoader, SourcelessFileLoader
 from importlib.util import module_from_spec, resolve_name
 from types import ModuleType
@@ -20,12 +21,16 @@ PREFIX = f"{__name__}."
 
 
 class Copies:
-    """Copies of some top-level packages. Where one of them imports another, it gets the copy."""
+    """Copies of some top-level packages. Where one of them imports another, it gets the copy.
 
-    def __init__(self, packages: Collection[str]) -> None:
-        self._packages = packages
+    `stand_ins` are ready objects that take the place of modules, by name.
+    """
+
+    def __init__(self, packages: Collection[str] = (), stand_ins: Mapping[str, Any] | None = None) -> None:
+        self._stand_ins = stand_ins or {}
+        self._packages = {*packages, *self._stand_ins}
         self._modules: dict[str, ModuleType] = {}
-        self._builtins = {**vars(builtins), "__import__": self._import_statement}
+        self._builtins = {**vars(builtins), "open": _io.open, "__import__": self._import_statement}
         self._lock = RLock()
         self._unfinished_loads = 0
         if hasattr(os, "register_at_fork"):
@@ -33,6 +38,8 @@ class Copies:
 
     def load(self, name: str) -> Any:
         """The copy of the module with this full name."""
+        if name in self._stand_ins:
+            return self._stand_ins[name]
         with self._lock:
             parent_name, _, last_part = name.rpartition(".")
             parent = self.load(parent_name) if parent_name else None

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import sys
 from contextvars import ContextVar, Token
+from itertools import pairwise
+from types import FrameType
 
 # True while otel_diag itself runs code that might be traced: a formatter, or an instrumented HTTP library.
 recording_suppressed: ContextVar[bool] = ContextVar("otel_diag.recording_suppressed", default=False)
@@ -14,6 +16,9 @@ original_stdout = sys.stdout
 
 # Names a file to which internal errors are also appended. The test suite watches every process through it.
 ERROR_FILE_VARIABLE = "_OTEL_DIAG_ERROR_FILE"
+
+_TAKES_VARARGS = 0x04  # This is CO_VARARGS, spelt out so that `inspect` need not be imported.
+_MOST_ARGUMENTS_EXAMINED = 8
 
 _logged_warnings: set[str] = set()
 
@@ -57,12 +62,20 @@ def reraise_signal_exception() -> None:
     """
     entry = sys.exc_info()[2]
     while entry is not None and entry.tb_next is not None:
-        # Python passes a signal handler the frame that it interrupted, so we look for a callee that holds its caller.
-        for value in list(entry.tb_next.tb_frame.f_locals.values()):
-            arguments = value[:3] if type(value) is tuple else (value,)
-            if any(each is entry.tb_frame for each in arguments):
-                raise
+        if _is_signal_handler(entry.tb_next.tb_frame, interrupted=entry.tb_frame):
+            raise
         entry = entry.tb_next
+
+
+def _is_signal_handler(callee: FrameType, interrupted: FrameType) -> bool:
+    """Python calls a handler with the signal's number and the frame that it interrupted, one after the other."""
+    code = callee.f_code
+    variables = callee.f_locals
+    arguments = [variables.get(name) for name in code.co_varnames[: code.co_argcount]]
+    if code.co_flags & _TAKES_VARARGS:
+        more = variables.get(code.co_varnames[code.co_argcount + code.co_kwonlyargcount])
+        arguments += more[:_MOST_ARGUMENTS_EXAMINED] if type(more) is tuple else ()
+    return any(type(number) is int and frame is interrupted for number, frame in pairwise(arguments))
 
 
 def log_internal_error(activity: str) -> None:

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from . import _schema as schema
+from ._blocks import own_block
 from ._guard import log_internal_error, log_warning_once
 from ._hooks.compilers import compiling
-from ._hooks.wrappers import BeginCall, decorate
+from ._hooks.wrappers import decorate
 from ._record.callsite import Callsite
 from ._record.context import get_current_span, named_origins, origin_blocks
 from ._record.graph_node import GraphNode
-from ._tracing.api import close_block, innermost_open_span, open_block, span_starter, step_starter
+from ._tracing.api import SpanStarter, StepStarter, close_block, innermost_open_span, open_block
 from ._tracing.state import tracing
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ F = TypeVar("F", bound="Callable[..., Any] | property | classmethod[Any, Any, An
 
 
 def _decorator(
-    kind: str, starter_for: Callable[[Callsite], BeginCall], function: Any, name: str | None, skip: Iterable[str]
+    kind: str, starter: type[SpanStarter | StepStarter], function: Any, name: str | None, skip: Iterable[str]
 ) -> Any:
     """Implements `traced` and `step`. `function` is None if they were called with keywords only."""
     skipped = (skip,) if isinstance(skip, str) else tuple(skip)
@@ -35,7 +35,7 @@ def _decorator(
             raise TypeError(f"{target.__name__} is a class: trace its methods with otel_diag.instrument()")
         if isinstance(target, str):
             raise TypeError(f"a name is given by keyword: name={target!r}")
-        return decorate(target, lambda each: starter_for(Callsite.of(each, kind, name, skipped)), tracing)
+        return decorate(target, lambda each: starter(Callsite.of(each, kind, name, skipped)).begin, tracing)
 
     return apply if function is None else apply(function)
 
@@ -46,7 +46,7 @@ def traced(function: F, /, *, name: str | None = None, skip: Iterable[str] = ())
 def traced(*, name: str | None = None, skip: Iterable[str] = ()) -> Callable[[F], F]: ...
 def traced(function: Any = None, /, *, name: str | None = None, skip: Iterable[str] = ()) -> Any:
     """Records each call as a span. `skip` names arguments to leave out, and "return" the result."""
-    return _decorator(schema.KIND_CALL, span_starter, function, name, skip)
+    return _decorator(schema.KIND_CALL, SpanStarter, function, name, skip)
 
 
 @overload
@@ -55,7 +55,7 @@ def step(function: F, /, *, name: str | None = None, skip: Iterable[str] = ()) -
 def step(*, name: str | None = None, skip: Iterable[str] = ()) -> Callable[[F], F]: ...
 def step(function: Any = None, /, *, name: str | None = None, skip: Iterable[str] = ()) -> Any:
     """Records each call as an event of the current span."""
-    return _decorator(schema.KIND_STEP, step_starter, function, name, skip)
+    return _decorator(schema.KIND_STEP, StepStarter, function, name, skip)
 
 
 class Handle:
@@ -190,7 +190,7 @@ def flush(timeout: float = 5.0) -> bool:
         return False
 
 
-@contextmanager
+@own_block
 def origins(**named: Any) -> Iterator[None]:
     """Names the objects from which `paths_of`, and the paths of a failed call's tensors, start."""
     enclosing = origin_blocks.get()

@@ -23,7 +23,7 @@ else:
 
     from ._copies import Copies
 
-    _copies = Copies(())
+    _copies = Copies()
     thread = _copies.load("_thread")
     time = _copies.load("time")
     # Mocks replace the functions of `os`, and leave those of the module that it takes them from.

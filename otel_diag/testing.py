@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan
 
+from ._blocks import own_block as _own_block
 from ._export.readable import readable as _readable
 from ._journal import framing as _framing
 from ._journal import records as _records
@@ -40,7 +40,7 @@ class _ListJournal:
             self.spans += map(_readable, self._assembler.finished(records))
 
 
-@contextmanager
+@_own_block
 def capture() -> Iterator[list[ReadableSpan]]:
     """Turns tracing on in this process, and yields a list to which each span is added as it ends."""
     journal = _ListJournal()

@@ -66,3 +66,8 @@ def test_without_any_jaeger_the_demo_says_why_and_shows_the_spans(shell):
     done = shell.run(sys.executable, ROOT / "examples" / "demo.py", env={"PATH": "", "XDG_CACHE_HOME": shell.folder})
     assert all(reason in done.stderr for reason in ("no `jaeger` on PATH", "downloads are off", "go is not on PATH"))
     assert "node 18 LRN (n2)" in done.stdout and "FAILED UNSUPPORTED_OPERATOR" in done.stdout
+
+
+def test_the_demo_gives_help_without_starting(shell):
+    assert shell.run(sys.executable, ROOT / "examples" / "demo.py", "--help").stdout.startswith("usage: demo.py")
+    assert not (shell.folder / "state").exists()

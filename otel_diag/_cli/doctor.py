@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 
 from .._doctor import Problem, setup
 from .._doctor.delivery import check_delivery
@@ -22,7 +23,14 @@ from .terminal import print_page
 _MODE_REMARK = "(for a program started here that sets no TracerProvider; `otel-diag run` turns tracing on)"
 
 # Few users need the settings whose names end in these, so the table has them only when they are set.
-_RARE_SETTING_ENDINGS = ("_limit", "certificate", "_key", "insecure")
+_RARE_SETTING_ENDINGS = ("_limit", "certificate", "_key", "insecure", "propagators")
+
+# These standard variables have no effect outside hosted mode. With each is what to do instead.
+_UNUSED_VARIABLES = {
+    "OTEL_CONFIG_FILE": "set the variables above",
+    "OTEL_EXPERIMENTAL_CONFIG_FILE": "set the variables above",
+    "OTEL_EXPERIMENTAL_RESOURCE_DETECTORS": "set OTEL_RESOURCE_ATTRIBUTES",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,6 +50,12 @@ def main(arguments: argparse.Namespace) -> int:
     page.heading("Settings")
     listed = [name for name in TABLE if name in settings.sources or not name.endswith(_RARE_SETTING_ENDINGS)]
     page.table(("setting", "value", "from"), [_setting_row(name, settings) for name in listed])
+
+    for variable, instead in _UNUSED_VARIABLES.items():
+        if os.environ.get(variable):
+            page.line(
+                variable, f"is not used by otel_diag, only by an SDK that the program sets up; {instead}", depth=1
+            )
 
     page.heading("Journal")
     page.line("", settings.folder, depth=1)

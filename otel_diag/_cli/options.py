@@ -72,7 +72,7 @@ def given_in(arguments: argparse.Namespace) -> dict[str, Any]:
 def settings_from(arguments: argparse.Namespace) -> Settings:
     settings = Settings(given_in(arguments))
     for problem in settings.problems:
-        print_message(f"{problem}; using the default")
+        print_message(f"{problem.text}; {problem.outcome}")
     return settings
 
 

@@ -41,16 +41,23 @@ def main(arguments: argparse.Namespace) -> int:
         raise CommandError(
             "run needs Linux or macOS; elsewhere, set OTEL_DIAG_ENABLED=true and start the program itself"
         )
+    from .._supervisor.child import Child
+    from .._supervisor.root_span import with_outer_settings
     from .._supervisor.supervise import cannot_report, supervise
 
     for problem in misspellings():
         print_message(f"warning: {problem.cause}; {problem.cure}")
-    supervision = supervise(command, with_local_jaeger(given_in(arguments)), arguments.timeout, print_message)
-    if supervision.root is not None:
-        try:
-            _report(supervision, supervision.root)
-        except Exception as error:  # Even with no memory left for a report, the command's exit code must stand.
-            print_message(cannot_report(error))
+    flags = with_local_jaeger(with_outer_settings(given_in(arguments)))
+    child = Child()
+    try:
+        supervision = supervise(child, command, flags, arguments.timeout, print_message)
+        if supervision.root is not None:
+            try:
+                _report(supervision, supervision.root)
+            except Exception as error:  # Even with no memory left for a report, the command's exit code must stand.
+                print_message(cannot_report(error))
+    finally:
+        child.pass_interrupt_on()
     return supervision.exit_code
 
 

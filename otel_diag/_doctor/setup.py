@@ -56,7 +56,7 @@ def integration_state(name: str) -> str:
 def setting_problems(config: Config) -> list[Problem]:
     """The settings that are not valid, and those that keep every span from being recorded."""
     settings = config.settings
-    problems = [Problem(each, "correct the value or unset it") for each in settings.problems]
+    problems = [Problem(each.text, "correct the value or unset it") for each in settings.problems]
     problems += [Problem(each, "correct the name") for each in _registry.unknown(settings.integrations or ())]
     if config.is_disabled:
         variable = settings.sources["sdk_disabled" if settings.sdk_disabled else "enabled"]

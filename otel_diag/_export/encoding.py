@@ -14,13 +14,16 @@ from functools import lru_cache
 
 from .._journal import records
 from .._journal.spans import MAX_EVENTS, SiteData, SpanData
-from .._values import Attributes, Value
-from .trimming import MAX_BYTES, trim
+from .._values import Attributes, Scalar, Value
+from .._values.lists import capped
+from .._values.text import LARGEST_VALUE
+from .trimming import MAX_BYTES, TrimmedEvent, trim
 
 # A span within these limits is encoded without a call of `trim`. They are well short of the real ones, so that `trim`,
 # which overestimates sizes, would have kept everything too.
 _MAX_UNTRIMMED_BYTES = MAX_BYTES // 5
 _MAX_UNTRIMMED_LINKS = 100
+_LIST_THAT_ALWAYS_FITS = LARGEST_VALUE // 8  # No byte of ours becomes this many in JSON.
 
 _UINT32_MAX = 0xFFFF_FFFF
 _UINT64_MAX = 0xFFFF_FFFF_FFFF_FFFF
@@ -75,10 +78,12 @@ _SPAN_FLAGS_REMOTE_PARENT = _tag(16, _FIXED32) + struct.pack("<I", 0x100 | 0x200
 _EVENT_TIME = _tag(1, _FIXED64)
 _EVENT_NAME = _tag(2)
 _EVENT_ATTRIBUTES = _tag(3)
+_EVENT_DROPPED_ATTRIBUTES = _tag(4, _VARINT)
 
 _LINK_TRACE_ID = _tag(1) + _VARINTS[16]
 _LINK_SPAN_ID = _tag(2) + _VARINTS[8]
 _LINK_ATTRIBUTES = _tag(4)
+_LINK_DROPPED_ATTRIBUTES = _tag(5, _VARINT)
 _LINK_FLAGS_LOCAL = _tag(6, _FIXED32) + struct.pack("<I", 0x100)
 
 _STATUS_MESSAGE = _tag(2)
@@ -121,8 +126,13 @@ def _any_value(value: Value) -> bytes:
     if type(value) is float:
         return _pack_double(_VALUE_DOUBLE, value)
     if type(value) is list:
-        return _field(_VALUE_ARRAY, b"".join([_field(_ARRAY_VALUES, _any_value(item)) for item in value]))
+        content = _array(value)
+        return _field(_VALUE_ARRAY, content if len(content) <= _LIST_THAT_ALWAYS_FITS else _array(capped(value)))
     return _VALUE_TRUE if value else _VALUE_FALSE
+
+
+def _array(items: list[Scalar]) -> bytes:
+    return b"".join([_field(_ARRAY_VALUES, _any_value(item)) for item in items])
 
 
 @lru_cache(maxsize=8192)
@@ -162,9 +172,15 @@ def _event(time: int, name: str, attributes: bytes) -> bytes:
     return _field(_SPAN_EVENTS, _pack_time(_EVENT_TIME, time) + _name(_EVENT_NAME, name) + attributes)
 
 
-def _link(trace: bytes, target: bytes, attributes: Attributes) -> bytes:
+def _link(trace: bytes, target: bytes, attributes: Attributes, dropped_attributes: int = 0) -> bytes:
     ids = _LINK_TRACE_ID + trace + _LINK_SPAN_ID + target
-    return _field(_SPAN_LINKS, ids + _attributes(_LINK_ATTRIBUTES, attributes) + _LINK_FLAGS_LOCAL)
+    dropped = _LINK_DROPPED_ATTRIBUTES + _varint(dropped_attributes) if dropped_attributes else b""
+    return _field(_SPAN_LINKS, ids + _attributes(_LINK_ATTRIBUTES, attributes) + dropped + _LINK_FLAGS_LOCAL)
+
+
+def _trimmed_event(event: TrimmedEvent) -> bytes:
+    dropped = _EVENT_DROPPED_ATTRIBUTES + _varint(event.dropped_attributes) if event.dropped_attributes else b""
+    return _event(event.time, event.name, _attributes(_EVENT_ATTRIBUTES, event.attributes) + dropped)
 
 
 def _whole_content(span: SpanData) -> bytes | None:
@@ -189,7 +205,7 @@ def _trimmed_content(span: SpanData) -> bytes:
     trimmed = trim(span)
     parts = [
         _attributes(_SPAN_ATTRIBUTES, trimmed.attributes),
-        *(_event(time, name, _attributes(_EVENT_ATTRIBUTES, attributes)) for time, name, attributes in trimmed.events),
+        *map(_trimmed_event, trimmed.events),
         *(_link(*link) for link in trimmed.links),
         _SPAN_DROPPED_ATTRIBUTES + _varint(min(trimmed.dropped_attributes, _UINT32_MAX)),
         _SPAN_DROPPED_EVENTS + _varint(min(trimmed.dropped_events, _UINT32_MAX)),

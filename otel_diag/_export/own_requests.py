@@ -5,13 +5,20 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable
 from contextvars import ContextVar
+from copy import copy
 from typing import Any
 
 from .._copies import PREFIX, Copies
-from .._unpatched import time
+from .._unpatched import os, time
 
 # These are the layers that test libraries mock, or that gevent patches.
-_copies = Copies(("requests", "urllib3", "socks", "http", "urllib", "ssl", "socket", "select", "queue", "time"))
+_NETWORK = ("requests", "urllib3", "socks", "http", "urllib", "netrc", "ssl", "socket", "select", "queue")
+_PATHS = (os.path.__name__, "genericpath")
+
+_own_os = copy(os)
+_stand_ins = {"os": _own_os, "time": time}
+_copies = Copies((*_NETWORK, *_PATHS), _stand_ins)
+_stand_ins["os.path"] = vars(_own_os)["path"] = _copies.load(os.path.__name__)
 requests = _copies.load("requests")
 
 # A program that logs at DEBUG would otherwise print a line for each of our requests.

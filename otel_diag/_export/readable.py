@@ -10,7 +10,7 @@ from opentelemetry.trace import Link, SpanContext, Status, StatusCode, TraceFlag
 
 from .._journal import records
 from .._journal.spans import SpanData
-from .trimming import Trimmed, trim
+from .trimming import Trimmed, TrimmedEvent, TrimmedLink, trim
 
 
 class _Replayed(ReadableSpan):
@@ -46,6 +46,12 @@ def _frozen(attributes: records.Attributes) -> dict[str, records.Scalar | tuple[
     return {key: tuple(value) if isinstance(value, list) else value for key, value in attributes.items()}
 
 
+def _bounded(part: TrimmedEvent | TrimmedLink) -> BoundedAttributes:
+    attributes = BoundedAttributes(None, part.attributes)
+    attributes.dropped = part.dropped_attributes
+    return attributes
+
+
 def readable(span: SpanData) -> ReadableSpan:
     """The span as it would be exported, with the same trimming."""
     start = span.start
@@ -57,11 +63,8 @@ def readable(span: SpanData) -> ReadableSpan:
         parent=_context(start.trace, start.parent, has_remote_parent) if start.parent else None,
         resource=Resource(span.process.resource),
         attributes=_frozen(trimmed.attributes),
-        events=[Event(event.name, BoundedAttributes(None, event.attributes), event.time) for event in trimmed.events],
-        links=[
-            Link(_context(trace, target), BoundedAttributes(None, attributes))
-            for trace, target, attributes in trimmed.links
-        ],
+        events=[Event(event.name, _bounded(event), event.time) for event in trimmed.events],
+        links=[Link(_context(link.trace, link.target), _bounded(link)) for link in trimmed.links],
         status=Status(StatusCode(span.status), span.message if span.status == records.ERROR else None),
         start_time=start.time,
         end_time=span.end,

@@ -8,6 +8,7 @@ from .. import _schema as schema
 from .._journal.records import Limits
 from .._journal.spans import MAX_EVENTS, EventData, SpanData
 from .._values import Attributes, Value
+from .._values.lists import with_lists_capped
 
 MAX_BYTES = 3 << 20  # This is the most for one span. A gRPC receiver takes 4 MiB by default.
 _MAX_LINKS = 2000
@@ -26,7 +27,7 @@ _LINK_OVERHEAD = 48
 _NUMBER_BYTES = 8
 
 # Attributes that say what a span is, and that it failed, are the last to go.
-_ESSENTIAL_PREFIXES = ("error.", schema.ERROR_PREFIX, schema.NODE_PREFIX, schema.KIND)
+_ESSENTIAL_PREFIXES = ("error.", "exception.", schema.ERROR_PREFIX, schema.NODE_PREFIX, schema.KIND)
 
 
 class TrimmedEvent(NamedTuple):
@@ -35,6 +36,16 @@ class TrimmedEvent(NamedTuple):
     time: int
     name: str
     attributes: Attributes
+    dropped_attributes: int
+
+
+class TrimmedLink(NamedTuple):
+    """A link that is kept, with its values cut to the limit."""
+
+    trace: bytes
+    target: bytes
+    attributes: Attributes
+    dropped_attributes: int
 
 
 class Trimmed(NamedTuple):
@@ -42,7 +53,7 @@ class Trimmed(NamedTuple):
 
     attributes: Attributes
     events: list[TrimmedEvent]
-    links: list[tuple[bytes, bytes, Attributes]]  # Each is a trace id, a span id and attributes.
+    links: list[TrimmedLink]
     dropped_attributes: int
     dropped_events: int
     dropped_links: int
@@ -55,7 +66,7 @@ def trim(span: SpanData) -> Trimmed:
 
     all_attributes = _cut_values(span.attributes, limits.length)
     attributes: Attributes = {}
-    for key in sorted(all_attributes, key=lambda key: not key.startswith(_ESSENTIAL_PREFIXES)):
+    for key in _essential_first(all_attributes):
         size = _size({key: all_attributes[key]})
         is_within_count = limits.attributes is None or len(attributes) < limits.attributes
         if is_within_count and size <= room - _ROOM_KEPT_FROM_ATTRIBUTES:
@@ -67,11 +78,12 @@ def trim(span: SpanData) -> Trimmed:
     for link in span.links[:max_links]:
         size = _LINK_OVERHEAD + _size(link.attributes)
         if size <= room - _ROOM_KEPT_FROM_LINKS:
-            links.append((link.trace, link.target, _cut_values(link.attributes, limits.length)))
+            kept = _within(link.attributes, limits.link_attributes, limits.length)
+            links.append(TrimmedLink(link.trace, link.target, kept, len(link.attributes) - len(kept)))
             room -= size
 
     max_events = MAX_EVENTS if limits.events is None else min(limits.events, MAX_EVENTS)
-    events = _choose_events(span.events, max_events, room, limits.length)
+    events = _choose_events(span.events, max_events, room, limits)
     return Trimmed(
         attributes,
         events,
@@ -82,7 +94,7 @@ def trim(span: SpanData) -> Trimmed:
     )
 
 
-def _choose_events(events: list[EventData], max_events: int, room: int, length: int | None) -> list[TrimmedEvent]:
+def _choose_events(events: list[EventData], max_events: int, room: int, limits: Limits) -> list[TrimmedEvent]:
     """Takes the errors and then the other events, each from both ends in turn until one does not fit."""
     errors = [index for index, event in enumerate(events) if event.is_error]
     chosen: dict[int, TrimmedEvent] = {}
@@ -93,7 +105,8 @@ def _choose_events(events: list[EventData], max_events: int, room: int, length: 
             if index in chosen:
                 continue
             event = events[index]
-            trimmed = TrimmedEvent(event.time, event.name, _cut_values(event.attributes, length))
+            kept = _within(event.attributes, limits.event_attributes, limits.length)
+            trimmed = TrimmedEvent(event.time, event.name, kept, len(event.attributes) - len(kept))
             size = _EVENT_OVERHEAD + _scalar_size(trimmed.name) + _size(trimmed.attributes)
             if len(chosen) >= max_events or size > room:
                 break
@@ -102,15 +115,28 @@ def _choose_events(events: list[EventData], max_events: int, room: int, length: 
     return [chosen[index] for index in sorted(chosen)]
 
 
+def _essential_first(attributes: Attributes) -> list[str]:
+    return sorted(attributes, key=lambda key: not key.startswith(_ESSENTIAL_PREFIXES))
+
+
+def _within(attributes: Attributes, count: int | None, length: int | None) -> Attributes:
+    """The attributes of an event or a link, within the limits on their number and on the length of a value."""
+    if count is not None and len(attributes) > count:
+        attributes = {key: attributes[key] for key in _essential_first(attributes)[:count]}
+    return _cut_values(attributes, length)
+
+
 def _cut_values(attributes: Attributes, length: int | None) -> Attributes:
-    """The attributes with each text cut to `length` characters, if there is such a limit."""
+    """The attributes with each text cut to `length` characters, if there is such a limit, and each list capped."""
 
     def cut(value: Value) -> Value:
         if isinstance(value, list):
             return [item[:length] if isinstance(item, str) else item for item in value]
         return value[:length] if isinstance(value, str) else value
 
-    return attributes if length is None else {key: cut(value) for key, value in attributes.items()}
+    if length is not None:
+        attributes = {key: cut(value) for key, value in attributes.items()}
+    return with_lists_capped(attributes)
 
 
 def _scalar_size(value: object) -> int:

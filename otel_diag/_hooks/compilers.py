@@ -12,6 +12,9 @@ class _Loaded:
     torch: Any = None
     paddle: Any = None
 
+    def __reduce__(self) -> str:
+        return "loaded"
+
 
 # This object's attributes are `sys.modules` itself. If a wrapper read that as a dictionary, Paddle would guard on
 # every entry, and compile the function again after each import.

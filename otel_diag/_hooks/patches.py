@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .._values.stacks import is_ours
+from .._values.stacks import drop_own_frames, is_ours
 from .._values.static import MISSING, class_member
 
 # `warnings.warn` counts frames to find the line that it blames, and passes over those whose file has these two words.
@@ -66,6 +66,7 @@ class Patches:
         descriptor = type(member) if isinstance(member, staticmethod | classmethod) else None
         original = member.__func__ if descriptor else getattr(owner, name)
         steps_aside = self._steps_aside
+        hide_from_warnings(around)
 
         # Dynamo can trace `patched` only if all that it closes over are functions.
         def is_active() -> bool:
@@ -76,7 +77,11 @@ class Patches:
         def patched(*args: Any, **kwargs: Any) -> Any:
             if steps_aside() or not is_active():
                 return original(*args, **kwargs)
-            return around(original, *args, **kwargs)
+            try:
+                return around(original, *args, **kwargs)
+            except BaseException as error:
+                drop_own_frames(error)
+                raise
 
         patch = Patch(owner, name, descriptor(patched) if descriptor else patched)
         self.apply(patch)

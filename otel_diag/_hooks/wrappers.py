@@ -1,7 +1,12 @@
-"""Wraps a callable in one of the same kind, which reports how each call begins and ends."""
+"""Wraps a callable in one of the same kind, which reports how each call begins and ends.
+
+cloudpickle sends a wrapper of `__main__` by value, with all that its code names. So each such thing must be a module, a
+function or class that can be imported, or an object that pickles.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import sys
@@ -13,6 +18,7 @@ from .compilers import compiling, loaded
 from .signatures import signature_of
 
 Function = Callable[..., Any]
+CallArguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 
 class RecordedCall(Protocol):
@@ -21,7 +27,7 @@ class RecordedCall(Protocol):
     def returned(self, result: Any) -> None: ...
     def raised(self, error: BaseException) -> None: ...
     def suspend(self) -> None: ...
-    def resume(self) -> None: ...
+    def resume(self, arguments: CallArguments) -> None: ...
 
 
 # Takes the arguments of a call that is about to begin. It gives None if that call is not recorded.
@@ -37,7 +43,6 @@ class Switch(Protocol):
 ALWAYS_ON: Switch = types.SimpleNamespace(is_off=False)
 
 _wrapper_numbers = itertools.count()
-_modules = sys.modules
 _OTEL = "opentelemetry.trace"
 
 
@@ -60,7 +65,22 @@ def decorate(target: Any, begin_for: Callable[[Function], BeginCall], switch: Sw
         return copy
     if not callable(target):
         raise TypeError(f"cannot trace an object of type {type(target).__name__}: it is not callable")
+    if make_manager := _context_manager_decorator_of(target):
+        # Calling such a function only makes the manager. The work is in the generator, which lasts for the block.
+        generator = decorate_inner(target.__wrapped__)
+        manager = functools.update_wrapper(make_manager(generator), target)
+        manager.__wrapped__ = generator
+        return manager
     return _wrap(target, begin_for(target), switch)
+
+
+def _context_manager_decorator_of(function: object) -> Callable[[Any], Any] | None:
+    """`contextmanager` or `asynccontextmanager`, if that made this function."""
+    if type(function) is types.FunctionType and hasattr(function, "__wrapped__"):
+        for decorator in (contextlib.contextmanager, contextlib.asynccontextmanager):
+            if any(each is function.__code__ for each in decorator.__code__.co_consts):
+                return decorator
+    return None
 
 
 def is_wrapper(function: object) -> bool:
@@ -98,7 +118,9 @@ def _plain(function: Function, begin: BeginCall, switch: Switch) -> Function:
         if (loaded.torch is not None or loaded.paddle is not None) and compiling():
             return function(*args, **kwargs)
         # `begin` checks this too, but calling it would double what a wrapper costs while tracing is off.
-        if switch.is_off and (_OTEL not in _modules or getattr(_modules[_OTEL], "_TRACER_PROVIDER", None) is None):
+        if switch.is_off and (
+            _OTEL not in sys.modules or getattr(sys.modules[_OTEL], "_TRACER_PROVIDER", None) is None
+        ):
             return function(*args, **kwargs)
         call = begin(args, kwargs)
         if call is None:
@@ -157,7 +179,7 @@ def _generator(function: Function, begin: BeginCall) -> Function:
                 except BaseException as thrown:
                     passing.append(thrown)  # type: ignore[arg-type]
                     advance = inner.throw
-                call.resume()
+                call.resume((args, kwargs))
         except BaseException as error:
             call.raised(error)
             raise
@@ -173,7 +195,7 @@ class _Unrecorded:
     def returned(self, result: Any) -> None: ...
     def raised(self, error: BaseException) -> None: ...
     def suspend(self) -> None: ...
-    def resume(self) -> None: ...
+    def resume(self, arguments: CallArguments) -> None: ...
 
 
 def _async_generator(function: Function, begin: BeginCall) -> Function:
@@ -195,7 +217,7 @@ def _async_generator(function: Function, begin: BeginCall) -> Function:
                     step = inner.asend((yield passing.pop()))
                 except BaseException as thrown:
                     step = inner.athrow(thrown)
-                call.resume()
+                call.resume((args, kwargs))
         except BaseException as error:
             call.raised(error)
             raise

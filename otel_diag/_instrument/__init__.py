@@ -12,7 +12,7 @@ from .._guard import log_warning_once
 from .._hooks.patches import Patch, Patches
 from .._hooks.wrappers import BeginCall, Function, decorate
 from .._record.callsite import Callsite
-from .._tracing.api import span_starter
+from .._tracing.api import SpanStarter
 from .._tracing.state import tracing
 from .members import Member, Selection, Target, select, title_of
 
@@ -52,7 +52,7 @@ class Instrumented:
         self.undo()
 
     def _begin_for(self, function: Function) -> BeginCall:
-        begin = span_starter(Callsite.of(function, schema.KIND_CALL))
+        begin = SpanStarter(Callsite.of(function, schema.KIND_CALL)).begin
         is_active = self._is_active
         return lambda args, kwargs: begin(args, kwargs) if is_active else None
 

@@ -32,6 +32,10 @@ SAMPLED = 1
 HOSTED = 2  # The span belongs to the application's tracer, which exports it.
 LOCAL_ROOT = 4  # No span of ours in this process encloses it.
 REMOTE_PARENT = 8
+RANDOM_TRACE_ID = 16  # The trace came with the W3C flag that says so.
+
+_W3C_SAMPLED = 1
+_W3C_RANDOM_TRACE_ID = 2
 
 # These are the values of `Status.code`, as in OTLP.
 UNSET = 0
@@ -56,6 +60,17 @@ def is_ours_to_send(flags: int) -> bool:
     return flags & (SAMPLED | HOSTED) == SAMPLED
 
 
+def flags_from_w3c(trace_flags: int) -> int:
+    return (SAMPLED if trace_flags & _W3C_SAMPLED else 0) | (
+        RANDOM_TRACE_ID if trace_flags & _W3C_RANDOM_TRACE_ID else 0
+    )
+
+
+def flags_to_w3c(flags: int) -> int:
+    """The flags of a `traceparent`. The standard has those that we do not know set to zero."""
+    return (_W3C_SAMPLED if flags & SAMPLED else 0) | (_W3C_RANDOM_TRACE_ID if flags & RANDOM_TRACE_ID else 0)
+
+
 class Limits(Struct, frozen=True, omit_defaults=True):
     """The user's limits on a span's attributes, events and links, and on the length of a value. Export applies them."""
 
@@ -63,6 +78,8 @@ class Limits(Struct, frozen=True, omit_defaults=True):
     length: Natural | None = None
     events: Natural | None = None
     links: Natural | None = None
+    event_attributes: Natural | None = None
+    link_attributes: Natural | None = None
 
 
 class ProcessInfo(Struct):

@@ -92,12 +92,9 @@ def _map_file(path: str, size: int, opening: bytes) -> mmap.mmap:
 
 def check_room(path: str, size: int) -> None:
     """Raises OSError unless a segment of this size could be made at `path`."""
-    temporary = path + ".tmp"
-    try:
-        with open(open_private(temporary), "r+b") as file:
-            _allocate(file.fileno(), size)
-    finally:
-        remove_file(temporary)
+    probe = path + ".probe"
+    _map_file(probe, size, b"").close()
+    remove_file(probe)
 
 
 def _allocate(descriptor: int, size: int) -> None:

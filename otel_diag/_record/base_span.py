@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from .. import _schema as schema
 from .._journal import records
+from .._settings.inherited import TraceParent
 from .._values import Attributes
 from .failure_tracker import FailureTracker
 
@@ -79,6 +80,13 @@ class BaseSpan:
     @property
     def is_sampled(self) -> bool:
         return bool(self.flags & records.SAMPLED)
+
+    def as_parent(self) -> dict[str, str]:
+        """The W3C variables that make this span the parent of another process's spans."""
+        variables = {"TRACEPARENT": TraceParent(self.trace_id, self.span_id, records.flags_to_w3c(self.flags)).text()}
+        if self.trace_state:
+            variables["TRACESTATE"] = self.trace_state
+        return variables
 
     def outwards(self) -> Iterator[Self]:
         """This span, and then each one around it."""

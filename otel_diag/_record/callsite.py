@@ -42,10 +42,19 @@ class Callsite:
         self.record = (_SITE_TAG, self.id, self.name, attributes, self.positional_keys)
         self.skipped: frozenset[str] = frozenset()
         self.stops_iteration = False
+        self.function_name = ""
         self._varargs_name = "args"
         self._misspelt_skips: Sequence[str] = ()
-        # Under these settings no positional argument is skipped or secret, so calls can take the quick path.
-        self._quick_capture: Capture | None = None
+        # Under these settings no positional argument is skipped and nothing is secret, so calls take the quick path.
+        self.quick_capture: Capture | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leaves out what holds only in this process."""
+        return {name: value for name, value in vars(self).items() if name not in ("id", "record", "quick_capture")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Callsite.__init__(self, state["name"], state["attributes"], state["positional_names"])
+        vars(self).update(state)
 
     @classmethod
     def of(
@@ -67,7 +76,8 @@ class Callsite:
             [each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)],
         )
         site.skipped = frozenset(skip)
-        site.stops_iteration = getattr(named, "__name__", "") in _ITERATOR_METHODS
+        site.function_name = str(getattr(named, "__name__", ""))
+        site.stops_iteration = site.function_name in _ITERATOR_METHODS
         site._varargs_name = next((each.name for each in parameters if each.kind is each.VAR_POSITIONAL), "args")
         takes_any_keyword = any(each.kind is each.VAR_KEYWORD for each in parameters)
         if signature and not takes_any_keyword:
@@ -85,15 +95,28 @@ class Callsite:
         self, capture: Capture, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[Arguments, Attributes | None]:
         """A call's arguments as they are recorded: as plain values in order where possible, else as attributes."""
-        if self._quick_capture is capture and not kwargs and len(args) <= len(self.positional_names):
+        if self.quick_capture is capture and not kwargs and len(args) <= len(self.positional_names):
             return capture.arguments(args), None
-        if self._quick_capture is not capture:
+        if self.quick_capture is not capture:
             # This is said here and not at decoration, because nothing is printed while tracing is off.
             for name in self._misspelt_skips:
                 log_warning_once(f"{self.name} has no argument {name!r} to skip; its other arguments are recorded")
-            if not any(name in self.skipped or capture.redactor.is_secret(name) for name in self.positional_names):
-                self._quick_capture = capture
+            has_secret = any(map(capture.redactor.is_secret, (self.function_name, *self.positional_names)))
+            if not has_secret and self.skipped.isdisjoint(self.positional_names):
+                self.quick_capture = capture
         return [], self.argument_attributes(capture, self.named_arguments(args, kwargs), capture.argument)
+
+    def capture_result(self, capture: Capture, result: Any) -> Scalar | None:
+        """A call's result as it is recorded. That of a function such as `get_token` is hidden."""
+        if "return" in self.skipped:
+            return None
+        if self.returns_secret(capture, result):
+            return HIDDEN
+        return capture.argument(result)
+
+    def returns_secret(self, capture: Capture, result: Any) -> bool:
+        is_telling = result is not None and type(result) is not bool and capture.mode == "values"
+        return is_telling and capture.redactor.is_secret(self.function_name)
 
     def argument_attributes(
         self, capture: Capture, arguments: Iterable[tuple[str, Any]], to_value: Callable[[Any], Scalar | None]

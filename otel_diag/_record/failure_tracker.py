@@ -13,7 +13,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from .._values import Attributes
 from .._values.printing import printed
-from .._values.stacks import link_of, traceback_of
+from .._values.stacks import is_ours, link_of, traceback_of
 from .._values.static import derives_from
 
 SpanT = TypeVar("SpanT")
@@ -129,8 +129,12 @@ class FailureTracker(Generic[SpanT]):
 
 def _first_lasting_entry(error: BaseException) -> TracebackType | None:
     # `contextlib` throws an exception into its generator, and then takes that frame off the traceback again.
+    # A hook does the same with its own.
     entry = traceback_of(error)
-    while entry and entry.tb_next and entry.tb_frame.f_code.co_flags & _GENERATOR_FLAGS:
+    while entry and entry.tb_next:
+        code = entry.tb_frame.f_code
+        if not code.co_flags & _GENERATOR_FLAGS and not is_ours(code.co_filename):
+            break
         entry = entry.tb_next
     return entry
 

@@ -36,13 +36,13 @@ def is_failure(error: BaseException, site: Callsite) -> bool:
     return not isinstance(error, GeneratorExit)
 
 
-def code_attributes(code: object) -> Attributes:
+def code_attributes(capture: Capture, code: object) -> Attributes:
     """The attributes of an error code, which is an Enum member, a number or text."""
     if code is None:
         return {}
     name = code.name if isinstance(code, enum.Enum) else code
     number = code.value if isinstance(code, enum.Enum) else code
-    attributes: Attributes = {schema.ERROR_CODE: label(printed(name))}
+    attributes: Attributes = {schema.ERROR_CODE: capture.name(name)}
     if type(number) is int and abs(number) < 2**63:
         attributes[schema.ERROR_NUMBER] = number
     return attributes
@@ -59,7 +59,7 @@ def record_stated_failure(
     """Records a failure that the program states itself. It fails the nearest node even if the program goes on."""
     whole_text = printed(message)
     text = span.recorder.capture.text(whole_text)
-    codes = code_attributes(code)
+    codes = code_attributes(span.recorder.capture, code)
     if error is not None:
         error_type = full_name(type(error))
     error_type = label(error_type or str(codes.get(schema.ERROR_CODE, STATED_FAILURE)))
@@ -87,7 +87,7 @@ def record_exception_leaving(span: BaseSpan, error: BaseException) -> None:
         return
     error_type = label(full_name(type(error)))
     message = _message(error)
-    failure = _recognise(span, error) or _begin_failure(span, error, error_type, message, _codes_of(error))
+    failure = _recognise(span, error) or _begin_failure(span, error, error_type, message, _codes_of(span, error))
     _mark_failed(span, failure, error_type, span.recorder.capture.text(message) or error_type)
 
     root_failures = _root_failures(span)
@@ -114,7 +114,7 @@ def record_late_exception(span: BaseSpan, error: BaseException, frames: list[Fra
     """Fails a span that an exception did not leave by itself, such as that of a test which pytest found to fail."""
     error_type = label(full_name(type(error)))
     message = _message(error)
-    failure = escaped_failure(error) or _begin_failure(span, error, error_type, message, _codes_of(error), frames)
+    failure = escaped_failure(error) or _begin_failure(span, error, error_type, message, _codes_of(span, error), frames)
     _mark_failed(span, failure, error_type, span.recorder.capture.text(message) or error_type)
     _escaped.remember(error, failure, None)
     return failure
@@ -163,9 +163,9 @@ def _message(error: BaseException) -> str:
     return f"exit code {printed(error)}" if has_bare_code else message_of(error)
 
 
-def _codes_of(error: BaseException) -> Attributes:
+def _codes_of(span: BaseSpan, error: BaseException) -> Attributes:
     code = instance_dict(error).get("error_code")
-    return code_attributes(code) if isinstance(code, enum.Enum) else {}
+    return code_attributes(span.recorder.capture, code) if isinstance(code, enum.Enum) else {}
 
 
 def _root_failures(span: BaseSpan) -> RootFailures:

@@ -13,6 +13,7 @@ from .. import _schema as schema
 from .._journal import records
 from .._settings.table import Settings
 from .._values import Attributes, Scalar
+from .._values.lists import with_lists_capped
 from .._version import __version__
 from .callsite import Arguments, Callsite
 from .context import set_current_span
@@ -141,7 +142,7 @@ class HostedSpan(Span):
 
     @cached_property
     def flags(self) -> int:  # type: ignore[override]
-        return records.HOSTED | (self.host.get_span_context().trace_flags & records.SAMPLED)
+        return records.HOSTED | records.flags_from_w3c(self.host.get_span_context().trace_flags)
 
     def start_step(self, site: Callsite, arguments: Arguments, attributes: Attributes | None) -> RunningStep:
         return _HostedStep(self, site, arguments, attributes)
@@ -149,14 +150,14 @@ class HostedSpan(Span):
     def set(self, attributes: Attributes) -> None:
         if self.journal is not None:
             super().set(attributes)
-        self.host.set_attributes(attributes)
+        self.host.set_attributes(with_lists_capped(attributes))
 
     def event(self, name: str, attributes: Attributes, time: int) -> None:
         if self.journal is not None:
             super().event(name, attributes, time)
         if self.node_id is not None:
             attributes = attributes | {schema.NODE_ID: self.node_id}
-        self.host.add_event(name, attributes, time)
+        self.host.add_event(name, with_lists_capped(attributes), time)
 
     def link(self, trace_id: bytes, span_id: bytes, attributes: Attributes) -> None:
         super().link(trace_id, span_id, attributes)

@@ -43,7 +43,7 @@ def start_node(
     if outputs := _value_names(capture, node.outputs):
         attributes[schema.NODE_OUTPUTS] = [*outputs[:_MOST_NAMES_SHOWN]]
     given_id = node.id if type(node.id) is str else capture.plain(node.id)
-    node_id = given_id if type(given_id) is int else label(str(given_id))
+    node_id = given_id if type(given_id) is int else capture.name(given_id)
 
     span = recorder.start(current, site, [], attributes, name, node_id)
     span.is_node = True

@@ -35,7 +35,7 @@ def span_context(trace_id: bytes, span_id: bytes, flags: int, state: str | None,
         int.from_bytes(trace_id, "big"),
         int.from_bytes(span_id, "big"),
         is_remote,
-        trace.TraceFlags(flags & records.SAMPLED),
+        trace.TraceFlags(records.flags_to_w3c(flags)),
         trace.TraceState.from_header([state] if state else []),
     )
 
@@ -85,7 +85,7 @@ class ApiSpan(BaseSpan):
 
     @_while_open
     def add_event(self, name: str, attributes: Mapping[str, Any] | None = None, timestamp: int | None = None) -> None:
-        self.event(label(name), self._captured(attributes), int(timestamp or time.time_ns()))
+        self.event(self.recorder.capture.name(name), self._captured(attributes), int(timestamp or time.time_ns()))
 
     @_while_open
     def add_link(self, context: trace.SpanContext, attributes: Mapping[str, Any] | None = None) -> None:
@@ -96,7 +96,7 @@ class ApiSpan(BaseSpan):
 
     @_while_open
     def update_name(self, name: str) -> None:
-        self.write((records.RENAME, self.span_id, label(name)))
+        self.write((records.RENAME, self.span_id, self.recorder.capture.name(name)))
 
     @_while_open
     def set_status(self, status: trace.Status | trace.StatusCode, description: str | None = None) -> None:

@@ -10,9 +10,9 @@ from time import time_ns
 from typing import TYPE_CHECKING, Any
 
 from .._guard import log_warning_once
-from .._journal.records import LOCAL_ROOT, REMOTE_PARENT, SAMPLED, START
+from .._journal.records import LOCAL_ROOT, RANDOM_TRACE_ID, REMOTE_PARENT, SAMPLED, START, flags_from_w3c
 from .._settings.grammar import tidy
-from .._settings.inherited import trace_parent
+from .._settings.inherited import Inherited, trace_parent
 from .._settings.table import Settings
 from .._values import Attributes
 from .._values.capture import Capture
@@ -143,24 +143,26 @@ class Recorder:
         """Gives a span its trace and decides on sampling. Returns its parent's id, and REMOTE_PARENT if that is so."""
         foreign = _foreign_parent(otel_parent, ancestor)
         parent_id = None
-        is_sampled = is_remote = False
+        parent_flags = 0
+        is_remote = False
         if foreign is not None:
             span.trace_id = foreign.trace_id.to_bytes(16, "big")
             span.trace_state = foreign.trace_state.to_header() or None
             parent_id = foreign.span_id.to_bytes(8, "big")
-            is_sampled = foreign.trace_flags.sampled
+            parent_flags = flags_from_w3c(foreign.trace_flags)
             is_remote = foreign.is_remote
         elif ancestor is not None:
             span.trace_id = ancestor.trace_id
             span.trace_state = ancestor.trace_state or None
             parent_id = ancestor.span_id
-            is_sampled = ancestor.is_sampled
+            parent_flags = ancestor.flags
             is_remote = ancestor.is_remote
         else:
             span.trace_id = random_bits(128).to_bytes(16, "big")
+        is_sampled = bool(parent_flags & SAMPLED)
         if parent_id is None or not self._follows_parent:
             is_sampled = int.from_bytes(span.trace_id[8:], "big") < self._sampling_bound
-        span.flags = SAMPLED if is_sampled else 0
+        span.flags = (SAMPLED if is_sampled else 0) | (parent_flags & RANDOM_TRACE_ID)
         return parent_id, REMOTE_PARENT if is_remote else 0
 
 
@@ -175,9 +177,10 @@ def _foreign_parent(otel_parent: Any, ancestor: Span | None) -> Any:
     return foreign if ancestor is None or foreign.is_remote or otel_parent.is_recording() else None
 
 
-def parent_from_environment(node_id: int | str | None) -> Span | None:
-    """The span that TRACEPARENT names. `node_id` is the node in which the parent process started this one."""
-    text = tidy(os.environ.get("TRACEPARENT", ""))
+def parent_from_environment(inherited: Inherited) -> Span | None:
+    """The span of another process below which this one was started."""
+    variables = inherited.parent_variables()
+    text = tidy(variables.get("TRACEPARENT", ""))
     parent = trace_parent(text)
     if parent is None:
         if text:
@@ -185,5 +188,5 @@ def parent_from_environment(node_id: int | str | None) -> Span | None:
                 f"TRACEPARENT: {text!r} is not valid: expected 00-<32 hex digits>-<16 hex digits>-01; ignoring it"
             )
         return None
-    trace_state = label(tidy(os.environ.get("TRACESTATE", "")), 512)
-    return Span.remote(parent, trace_state or None, node_id)
+    trace_state = label(tidy(variables.get("TRACESTATE", "")), 512)
+    return Span.remote(parent, trace_state or None, inherited.node_id)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from .. import _schema as schema
 from .._guard import log_internal_error
-from .._journal.records import END, SAMPLED
+from .._journal.records import END, flags_from_w3c
 from .._lifecycle import is_exiting
 from .._memory import Memory
 from .._settings.table import LOG_LEVELS
@@ -22,6 +22,7 @@ from .otel_api import ApiSpan, OtelContext, get_otel_context, set_otel_context
 from .steps import RunningStep
 
 if TYPE_CHECKING:
+    from .._hooks.wrappers import CallArguments
     from .._settings.inherited import TraceParent
 
 _EMPTY_CONTEXT = OtelContext()
@@ -85,7 +86,7 @@ class Span(ApiSpan):
         span = cls()
         span.trace_id = parent.trace_id
         span.span_id = parent.span_id
-        span.flags = SAMPLED if parent.sampled else 0
+        span.flags = flags_from_w3c(parent.flags)
         span.trace_state = trace_state
         span.node_id = node_id
         span.is_open = False
@@ -113,7 +114,7 @@ class Span(ApiSpan):
                 schema.LOG_MESSAGE: self.recorder.capture.message(message),
             }
             if code is not None:
-                attributes |= failures.code_attributes(code)
+                attributes |= failures.code_attributes(self.recorder.capture, code)
             self.event(schema.LOG_EVENT, attributes, time_ns())
 
     def fail(
@@ -131,8 +132,12 @@ class Span(ApiSpan):
         """Ends the span of a call that returned."""
         recorded = None
         try:
-            if "return" not in self.site.skipped:
-                recorded = self.recorder.capture.argument(result)
+            site = self.site
+            capture = self.recorder.capture
+            if site.quick_capture is capture and not site.skipped:
+                recorded = capture.argument(result)  # The other branch gives the same, three calls later.
+            else:
+                recorded = site.capture_result(capture, result)
         except Exception:
             log_internal_error("capturing a result")
         finally:
@@ -160,13 +165,16 @@ class Span(ApiSpan):
         if not self.is_open:
             return
         self._suspended_state = get_current_span(), get_otel_context()
+        # An argument may be the object that holds the generator, which could then never be freed.
+        self.call_arguments = None
         suspended_spans.add(self)
         set_current_span(self.previous_current)
         set_otel_context(self.previous_otel_context)
 
-    def resume(self) -> None:
+    def resume(self, arguments: CallArguments) -> None:
         suspended_spans.discard(self)
         if self._suspended_state is not None and self.is_open:
+            self.call_arguments = arguments
             self.previous_current = get_current_span()
             self.previous_otel_context = get_otel_context()
             inner_span, inner_context = self._suspended_state
@@ -190,6 +198,9 @@ class Span(ApiSpan):
                 set_otel_context(self.previous_otel_context)
             self.previous_current = None
             self.previous_otel_context = _EMPTY_CONTEXT
+            # A task that starts its successor and then ends would otherwise make an endless chain.
+            while self.enclosing is not None and not self.enclosing.is_open:
+                self.enclosing = self.enclosing.enclosing
             if self.root is None:
                 self._end_root(result)
             elif self._is_left_to_root:

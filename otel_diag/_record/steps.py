@@ -36,7 +36,7 @@ class RunningStep:
 
     def returned(self, result: Any) -> None:
         try:
-            self.finish(None if "return" in self._site.skipped else self.span.recorder.capture.argument(result))
+            self.finish(self._site.capture_result(self.span.recorder.capture, result))
         except Exception:
             log_internal_error("recording a step")
 
@@ -60,5 +60,5 @@ class RunningStep:
     def suspend(self) -> None:
         """A step is never current, so a generator's `yield` leaves nothing to put aside."""
 
-    def resume(self) -> None:
+    def resume(self, arguments: object) -> None:
         pass

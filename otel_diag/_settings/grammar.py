@@ -15,7 +15,7 @@ _NUMBER = r"((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)"
 _SECONDS = {"": 1.0, "ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0}
 _BYTES = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 _TRUE = ("true", "1", "yes", "on")
-_FALSE = ("false", "0", "no", "off")
+FALSE = ("false", "0", "no", "off")
 _SHAPE = r"(\[[^\[\]]*\]|auto)"
 _DTYPE_ALIASES = {
     "fp16": "float16",
@@ -64,7 +64,7 @@ def duration(text: str) -> float:
 
 def boolean(text: str) -> bool:
     word = tidy(text).lower()
-    if word not in _TRUE + _FALSE:
+    if word not in _TRUE + FALSE:
         raise BadValue("expected true/false, 1/0, yes/no or on/off")
     return word in _TRUE
 

@@ -21,6 +21,18 @@ class Inherited(NamedTuple):
     supervisor_sends: bool = False  # It has a destination, so the application's tracer provider is not used.
     node_id: int | str | None = None  # The node in which the parent started the child.
     variables: dict[str, str] = {}  # noqa: RUF012  # The parent's settings, for a child with an environment of its own.
+    # TRACEPARENT and TRACESTATE travel here if OTEL_PROPAGATORS says that other tracers are not to find them.
+    parent: dict[str, str] = {}  # noqa: RUF012
+
+    def parent_variables(self) -> dict[str, str]:
+        """The W3C variables that name this process's parent."""
+        return self.parent or {name: os.environ[name] for name in ("TRACEPARENT", "TRACESTATE") if name in os.environ}
+
+    def as_variables(self, parent: dict[str, str], *, is_public: bool) -> dict[str, str]:
+        """The variables that hand this down, with the W3C variables `parent`, which other tracers may see if public."""
+        if is_public:
+            return {VARIABLE: self.text()} | parent
+        return {VARIABLE: self._replace(parent=parent).text()}
 
     def text(self) -> str:
         return json.dumps(self._asdict())
@@ -41,10 +53,14 @@ class TraceParent(NamedTuple):
 
     trace_id: bytes
     span_id: bytes
-    sampled: bool
+    flags: int
+
+    @property
+    def sampled(self) -> bool:
+        return bool(self.flags & _SAMPLED_FLAG)
 
     def text(self) -> str:
-        return f"00-{self.trace_id.hex()}-{self.span_id.hex()}-{self.sampled:02x}"
+        return f"00-{self.trace_id.hex()}-{self.span_id.hex()}-{self.flags:02x}"
 
 
 def trace_parent(text: str) -> TraceParent | None:
@@ -56,4 +72,4 @@ def trace_parent(text: str) -> TraceParent | None:
     span_id = bytes.fromhex(match[2])
     if not any(trace_id) or not any(span_id):
         return None  # The standard forbids an id of all zeros.
-    return TraceParent(trace_id, span_id, sampled=bool(int(match[3], 16) & _SAMPLED_FLAG))
+    return TraceParent(trace_id, span_id, flags=int(match[3], 16))

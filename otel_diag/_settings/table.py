@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, Generic, NamedTuple, TypeVar, overload
 
 from . import grammar
 from .grammar import BadValue, boolean, choice, count, duration, items, pairs, path, size, tidy
@@ -15,6 +15,8 @@ T = TypeVar("T")
 LOG_LEVELS = ("debug", "info", "warning", "error", "critical")
 SAMPLERS = ("always_on", "always_off", "traceidratio")
 GIVEN = "configure()"  # Stands in `Settings.sources` for a value that did not come from a variable.
+# This stands for the state folder of a user who has no home. Nothing can be written below it.
+NO_HOME = os.path.join(os.devnull, "no home folder; set OTEL_DIAG_DIR")
 log_level = choice(*LOG_LEVELS, warn="warning", fatal="critical")
 
 
@@ -54,6 +56,14 @@ def _exporters(text: str) -> tuple[str, ...]:
     return tuple(map(choice("otlp", "console", "none"), items(text)))
 
 
+class Problem(NamedTuple):
+    """A value that was refused."""
+
+    text: str
+    outcome: str
+    is_ours: bool  # Otherwise the variable is a standard one, and the application's own SDK may know the value.
+
+
 class Settings:
     """The value of every setting: the one given in code, else the environment's, else the default.
 
@@ -61,7 +71,7 @@ class Settings:
     """
 
     enabled = Setting[bool | None](boolean, None)
-    capture = Setting(choice("values", "types", "none", off="none", false="none", no="none"), "values")
+    capture = Setting(choice("values", "types", "none", **dict.fromkeys(grammar.FALSE, "none")), "values")
     redact = Setting[tuple[str, ...]](items, ())
     max_value = Setting(size, 4096)
     log_level = Setting(log_level, "info")
@@ -81,6 +91,7 @@ class Settings:
     sampler = Setting(
         choice(*SAMPLERS, *(f"parentbased_{name}" for name in SAMPLERS)), "parentbased_always_on", "OTEL_TRACES_SAMPLER"
     )
+    propagators = Setting[tuple[str, ...]](items, ("tracecontext",), "OTEL_PROPAGATORS")
     sampler_arg = Setting(grammar.ratio, 1.0, "OTEL_TRACES_SAMPLER_ARG")
 
     endpoint = Setting[str | None](tidy, None, *_otlp_variables("ENDPOINT"))
@@ -103,10 +114,16 @@ class Settings:
     )
     event_count_limit = Setting[int | None](count, None, "OTEL_SPAN_EVENT_COUNT_LIMIT")
     link_count_limit = Setting[int | None](count, None, "OTEL_SPAN_LINK_COUNT_LIMIT")
+    event_attribute_count_limit = Setting[int | None](
+        count, None, "OTEL_EVENT_ATTRIBUTE_COUNT_LIMIT", "OTEL_ATTRIBUTE_COUNT_LIMIT"
+    )
+    link_attribute_count_limit = Setting[int | None](
+        count, None, "OTEL_LINK_ATTRIBUTE_COUNT_LIMIT", "OTEL_ATTRIBUTE_COUNT_LIMIT"
+    )
 
     def __init__(self, given: Mapping[str, Any] | None = None, environ: Mapping[str, str] | None = None) -> None:
         self.sources: dict[str, str] = {}
-        self.problems: list[str] = []
+        self.problems: list[Problem] = []
         given = given or {}
         if environ is None:
             environ = os.environ
@@ -126,7 +143,20 @@ class Settings:
         except BadValue as problem:
             label = f"configure({name}=...)" if source == GIVEN else source
             shown = "its value" if name == "headers" else repr(without_credentials(value))
-            self.problems.append(f"{label}: {shown} is not valid: {problem}")
+            outcome = "using the default"
+            if name == "capture":
+                self.capture = "none"  # Whoever set it wanted less than the default.
+                outcome = "recording no values"
+            text = f"{label}: {shown} is not valid: {problem}"
+            is_ours = source == GIVEN or source.startswith("OTEL_DIAG_")
+            if text not in (each.text for each in self.problems):
+                self.problems.append(Problem(text, outcome, is_ours))
+
+    @property
+    def publishes_parent(self) -> bool:
+        """Whether a child's environment gets the W3C variables, which any tracer may read."""
+        names = set(map(str.lower, self.propagators))
+        return "tracecontext" in names and "none" not in names
 
     @property
     def folder(self) -> str:
@@ -140,7 +170,12 @@ TABLE: dict[str, Setting[Any]] = {name: each for name, each in vars(Settings).it
 def state_folder() -> str:
     import platformdirs
 
-    return platformdirs.user_state_dir("otel-diag", appauthor=False)
+    try:
+        folder = platformdirs.user_state_dir("otel-diag", appauthor=False)
+    except RuntimeError:
+        return NO_HOME
+    # Older releases of platformdirs leave the `~` in place, which would make a folder of that name here.
+    return NO_HOME if folder.startswith("~") else folder
 
 
 def without_credentials(text: str) -> str:

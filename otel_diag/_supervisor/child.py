@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import errno
 import os
+import shutil
 import signal
 import socket
+import sys
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 _PASSED_ON = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2}
 _WAITED_FOR = _PASSED_ON | {signal.SIGCHLD, signal.SIGALRM}
-# A terminal sends these to the whole group, so the command may have got them already.
-_FROM_TERMINAL = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP)
 
 
 class Child:
@@ -20,6 +22,8 @@ class Child:
     def __init__(self) -> None:
         self.pid = 0
         self.started_at = self.ended_at = 0
+        self.was_interrupted = False  # We ourselves got SIGINT, and it has ended the command or our own work.
+        self._got_sigint = False
         self._original_mask = signal.pthread_sigmask(signal.SIG_BLOCK, _WAITED_FOR)
         self._group_probe = _GroupProbe()
         signal.signal(signal.SIGCHLD, lambda *_: None)  # macOS discards a blocked signal that has no handler.
@@ -28,9 +32,19 @@ class Child:
         # Python ignores these two, and the command would inherit that.
         ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
         self.started_at = time.time_ns()
-        self.pid = os.posix_spawnp(
-            command[0], command, environment, setsigmask=self._original_mask, setsigdef=ignored_by_python
-        )
+
+        def spawn(words: list[str]) -> int:
+            return os.posix_spawnp(
+                words[0], words, environment, setsigmask=self._original_mask, setsigdef=ignored_by_python
+            )
+
+        try:
+            self.pid = spawn(command)
+        except OSError as error:
+            if error.errno != errno.ENOEXEC:
+                raise
+            # A file without a `#!` line is a script for the shell, as it is to `env`.
+            self.pid = spawn(["/bin/sh", shutil.which(command[0]) or command[0], *command[1:]])
 
     def wait(self, timeout: float | None, on_timeout: Callable[[], None]) -> int:
         """Waits for the command to end. Returns its exit code, or minus the signal that killed it."""
@@ -40,19 +54,46 @@ class Child:
             pid, status = os.waitpid(self.pid, os.WNOHANG)
             if pid:
                 self.ended_at = time.time_ns()
-                return os.waitstatus_to_exitcode(status)
+                code = os.waitstatus_to_exitcode(status)
+                self.was_interrupted = code == -signal.SIGINT and (
+                    self._got_sigint or signal.SIGINT in signal.sigpending()
+                )
+                return code
             number = signal.sigwait(_WAITED_FOR)
+            self._got_sigint |= number == signal.SIGINT
             if number == signal.SIGALRM and timeout:
                 on_timeout()
-            elif number != signal.SIGCHLD and not (number in _FROM_TERMINAL and self._group_probe.also_got(number)):
+            elif number != signal.SIGCHLD and not self._has_reached_command(number):
                 os.kill(self.pid, number)
+
+    def _has_reached_command(self, number: int) -> bool:
+        """Whether a signal that we got went to our whole group, and the command is still in that."""
+        try:
+            return self._group_probe.also_got(number) and os.getpgid(self.pid) == os.getpgrp()
+        except OSError:
+            return False
 
     def restore_signals(self) -> None:
         """Lets signals reach this process again, less those that were meant for the command that has ended."""
         signal.setitimer(signal.ITIMER_REAL, 0)
         for pending in signal.sigpending() & _WAITED_FOR:
             signal.sigwait({pending})
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, self._interrupt)
         signal.pthread_sigmask(signal.SIG_SETMASK, self._original_mask)
+
+    def _interrupt(self, *_: object) -> None:
+        self.was_interrupted = True
+        raise KeyboardInterrupt
+
+    def pass_interrupt_on(self) -> None:
+        """Ends this process by SIGINT, if one has cut the run short. A shell's loop stops only for such a death."""
+        if self.was_interrupted:
+            for stream in (sys.stdout, sys.stderr):
+                with suppress(OSError, ValueError):
+                    stream.flush()
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGINT)
 
 
 class _GroupProbe:

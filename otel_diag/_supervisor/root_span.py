@@ -7,7 +7,7 @@ import shlex
 from typing import TYPE_CHECKING, Any
 
 from .. import _schema as schema
-from .._journal.folders import streams_of
+from .._journal.folders import Removed, streams_of
 from .._journal.reader import tally
 from .._record.callsite import Callsite
 from .._record.explanation import Known, place_attributes
@@ -17,7 +17,7 @@ from .._report.ending import root_summary
 from .._report.scan import Scan, scan_run
 from .._report.span_facts import is_command
 from .._settings import handover
-from .._settings.inherited import VARIABLE, Inherited, TraceParent
+from .._settings.inherited import VARIABLE, Inherited, read_inherited
 from .._settings.table import Settings
 from .._tracing.api import open_block
 from .._tracing.state import tracing
@@ -42,6 +42,19 @@ _OWN_SETTINGS = {"propagate": "false", "integrations": "none", "instrument": "[]
 _SITE_OF_PRINTED = Callsite("ending", {schema.KIND: schema.KIND_CONTEXT, schema.ENDING: schema.ENDING_AFTER_PRINTING})
 
 
+def with_outer_settings(flags: dict[str, Any]) -> dict[str, Any]:
+    """Our flags over those of an enclosing `run` or traced program. We keep its settings, but start a new run."""
+    outer = read_inherited()
+    os.environ.pop(VARIABLE, None)
+    if outer.parent:
+        os.environ[VARIABLE] = Inherited(parent=outer.parent).text()
+    for name, value in outer.variables.items():
+        os.environ.setdefault(name, value)
+    # The protocol and the credentials of one endpoint are not for another.
+    left_out = ("protocol", "headers") if "endpoint" in flags else ()
+    return {name: value for name, value in outer.given.items() if name not in left_out} | flags
+
+
 class RootSpan:
     """The root of a supervised run. This process also sends the spans of all the processes below it."""
 
@@ -55,12 +68,11 @@ class RootSpan:
     @classmethod
     def open(cls, command: list[str], flags: dict[str, Any]) -> RootSpan | None:
         """Starts a run with the settings given as `flags`. Returns None if the environment turns tracing off."""
-        os.environ.pop(VARIABLE, None)  # A `run` below another starts a run of its own.
         settings = Settings(flags)
         keywords = flags | _OWN_SETTINGS
         if not settings.service_name and not settings.resource_attributes.get("service.name"):
             keywords["service_name"] = program_name(command)
-        config = tracing.configure(keywords)
+        config = tracing.configure(keywords, as_supervisor=True)
         if config.is_disabled:
             return None
         output = tracing.output_for(config)
@@ -80,8 +92,7 @@ class RootSpan:
             variables=self.config.variables,
         )
         added = {
-            VARIABLE: inherited.text(),
-            "TRACEPARENT": TraceParent(self.span.trace_id, self.span.span_id, self.span.is_sampled).text(),
+            **inherited.as_variables(self.span.as_parent(), is_public=self.config.settings.publishes_parent),
             "PYTHONPATH": os.pathsep.join(filter(None, (str(PACKAGE / "_bootstrap"), os.environ.get("PYTHONPATH")))),
             handover.FOLDER_VARIABLE: report_folder,
             handover.DUMP_SIGNAL_VARIABLE: str(DUMP_SIGNAL.value),
@@ -180,7 +191,7 @@ class RootSpan:
         children = [stream for stream in streams_of(self.run) if stream.pid != os.getpid()]
         tallies = {stream: tally(stream) for stream in children}
         is_doubtful = (each.failures or not each.sealed or stream.death().cause for stream, each in tallies.items())
-        if not ended_badly and not self.has_warnings and not any(is_doubtful):
+        if not (ended_badly or self.has_warnings or any(is_doubtful) or Removed.of(self.run).failures):
             return None
         scan = scan_run(Choice(self.run))
         scan.open_work = [work for work in scan.open_work if not is_command(work.span)]  # Ours is about to end.

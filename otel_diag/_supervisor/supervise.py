@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,21 +41,24 @@ class Supervision:
 
 
 def supervise(
-    command: list[str], flags: dict[str, Any], timeout: float | None, inform_user: Callable[[str], None]
+    child: Child, command: list[str], flags: dict[str, Any], timeout: float | None, inform_user: Callable[[str], None]
 ) -> Supervision:
     """Runs `command` with the settings given as `flags`, and waits until it has ended and its spans are sent."""
     result = Supervision()
-    child = Child()
-    has_short_path = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY_PATH
-    with tempfile.TemporaryDirectory(prefix="otel-diag-", dir=None if has_short_path else "/tmp") as report_folder:
+    with _report_folder(inform_user) as report_folder:
         watcher = Watcher(report_folder)
-        root = RootSpan.open(command, flags)
-        if root is None:
-            inform_user("tracing is off (OTEL_SDK_DISABLED or OTEL_DIAG_ENABLED), so nothing is recorded")
-        else:
-            tracing.add_journal_note("supervisor", {"reports": label(report_folder, 4096)})
+        environment: Mapping[str, str] = os.environ
+        try:
+            root = RootSpan.open(command, flags)
+            if root is None:
+                inform_user("tracing is off (OTEL_SDK_DISABLED or OTEL_DIAG_ENABLED), so nothing is recorded")
+            else:
+                tracing.add_journal_note("supervisor", {"reports": label(report_folder, 4096)})
+                environment = root.child_environment(report_folder, watcher.address)
+        except Exception as error:  # The command must run, whatever keeps us from tracing it.
+            root = None
+            inform_user(f"cannot trace the command, so nothing is recorded: {printed(error)}")
         limit = Timeout(timeout or 0, report_folder)
-        environment = root.child_environment(report_folder, watcher.address) if root else os.environ
         try:
             child.start(command, environment)
         except FileNotFoundError:
@@ -86,6 +90,24 @@ def supervise(
         else:
             result.root = root if child.pid else None
     return result
+
+
+@contextmanager
+def _report_folder(inform_user: Callable[[str], None]) -> Iterator[str]:
+    """A new private folder, or a path below which nothing can be written if there is no place for one."""
+    places = [os.environ.get(name) for name in ("TMPDIR", "TEMP", "TMP")]
+    places += ["/tmp", "/var/tmp", os.environ.get("XDG_RUNTIME_DIR"), "/dev/shm", os.path.expanduser("~")]
+    for place in filter(None, places):
+        if len(os.fsencode(os.path.abspath(place))) <= _LONGEST_TEMPORARY_PATH:
+            try:
+                folder = tempfile.TemporaryDirectory(prefix="otel-diag-", dir=place, ignore_cleanup_errors=True)
+            except OSError:
+                continue
+            with folder as path:
+                yield os.path.abspath(path)
+            return
+    inform_user("there is no writable temporary folder, so a crash or a hang gets no stacks; set TMPDIR")
+    yield os.devnull
 
 
 def _note_threads(timeout: Timeout, autopsy: Autopsy) -> None:

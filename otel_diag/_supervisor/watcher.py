@@ -70,7 +70,10 @@ class Watcher:
         self.address = os.path.join(folder, "watcher")
         self._control, watchers_end = socket.socketpair()
         with watchers_end, socket.socket(socket.AF_UNIX) as listener:
-            listener.bind(self.address)
+            try:
+                listener.bind(self.address)
+            except OSError:
+                return  # The processes find nobody at the address, and the report is empty.
             listener.listen(socket.SOMAXCONN)
             if os.fork() == 0:
                 try:

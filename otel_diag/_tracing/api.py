@@ -12,12 +12,12 @@ from .._guard import log_internal_error, recording_suppressed
 from .._memory import memory_of
 from .._record.callsite import Callsite
 from .._record.context import get_current_span
+from .._record.graph_node import GraphNode
 from .._values.text import label
 from .state import tracing
 
 if TYPE_CHECKING:
-    from .._hooks.wrappers import BeginCall, RecordedCall
-    from .._record.graph_node import GraphNode
+    from .._hooks.wrappers import RecordedCall
     from .._record.span import Span, SpanRecorder
 
 # All `with` blocks of one kind share a callsite, and each span brings its own name.
@@ -58,10 +58,13 @@ def innermost_open_span() -> Span | None:
     return None if span.journal is not None and span.journal.closed else span
 
 
-def span_starter(site: Callsite) -> BeginCall:
-    """The function that a wrapper calls to record one call of `site` as a span."""
+class SpanStarter:
+    """Records the calls of one function as spans. It is a class, and no closure, so that it can be pickled."""
 
-    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> RecordedCall | None:
+    def __init__(self, site: Callsite) -> None:
+        self._site = site
+
+    def begin(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> RecordedCall | None:
         try:
             current: Span | None = get_current_span()
             # For a nested call this is what `recorder_below` would give, without the cost of calling it.
@@ -71,6 +74,7 @@ def span_starter(site: Callsite) -> BeginCall:
                 recorder = recorder_below(current)
             if recorder is None:
                 return None
+            site = self._site
             arguments, attributes = site.capture_arguments(recorder.capture, args, kwargs)
             span = recorder.start(current, site, arguments, attributes)
             span.call_arguments = args, kwargs
@@ -83,24 +87,23 @@ def span_starter(site: Callsite) -> BeginCall:
             log_internal_error("starting a span")
             return None
 
-    return begin
 
+class StepStarter:
+    """Records the calls of one function as steps."""
 
-def step_starter(site: Callsite) -> BeginCall:
-    """The function that a wrapper calls to record one call of `site` as a step."""
+    def __init__(self, site: Callsite) -> None:
+        self._site = site
 
-    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> RecordedCall | None:
+    def begin(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> RecordedCall | None:
         try:
             span = innermost_open_span()
             if span is None:
                 return None
-            arguments, attributes = site.capture_arguments(span.recorder.capture, args, kwargs)
-            return span.start_step(site, arguments, attributes)
+            arguments, attributes = self._site.capture_arguments(span.recorder.capture, args, kwargs)
+            return span.start_step(self._site, arguments, attributes)
         except Exception:
             log_internal_error("recording a step")
             return None
-
-    return begin
 
 
 def open_block(
@@ -125,6 +128,8 @@ def open_block(
             path = _context_path(current, span_name)
         if path is not None:
             attributes[schema.CONTEXT_PATH] = capture.name(path)
+        if node is None and kind == schema.KIND_NODE:
+            node = GraphNode(span_name)  # Its name is all that there is to know it by.
         if node is None:
             span = recorder.start(current, _BLOCK_SITES[kind], [], attributes, span_name)
         else:

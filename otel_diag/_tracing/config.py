@@ -6,8 +6,9 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any, Literal
 
+from .._guard import log_warning_once
 from .._settings.inherited import Inherited
-from .._settings.table import GIVEN, TABLE, Settings, without_credentials
+from .._settings.table import GIVEN, TABLE, Problem, Settings, without_credentials
 
 if TYPE_CHECKING:
     from .._settings.destination import Destination
@@ -67,11 +68,20 @@ class Config:
         """Whether threads, pools and subprocesses are patched to carry the current span."""
         return self.settings.propagate and self.mode == "standalone"
 
-    def new_problems(self) -> list[str]:
+    def warn_of_problems(self, *, is_mode_settled: bool) -> None:
+        """Warns of bad values. Those of standard variables are the application's business if it has an SDK."""
+        for problem in self._new_problems():
+            if problem.is_ours or (is_mode_settled and self.mode != "hosted"):
+                log_warning_once(f"{problem.text}; {problem.outcome}")
+
+    def _new_problems(self) -> list[Problem]:
         """The bad values among the settings, less those that the parent process has already warned of."""
         if not self.settings.problems:
             return []
         reported = Settings(self.inherited.given, self.inherited.variables).problems
+        if self.inherited.supervised and not self.inherited.supervisor_sends:
+            # `run` cannot tell whether its command has an SDK of its own, so it has left these to us.
+            reported = [each for each in reported if each.is_ours]
         return [each for each in self.settings.problems if each not in reported]
 
     @property

@@ -31,7 +31,7 @@ def _program_name() -> str:
 def describe_process(
     run: str, top: bool, settings: Settings, destinations: list[Destination], command: list[str] | None
 ) -> ProcessInfo:
-    redactor = Redactor(settings.redact)
+    redactor = Redactor(settings.redact, settings.headers)
     resource: Attributes = {
         "service.name": label(_program_name()),
         "telemetry.sdk.name": "otel_diag",
@@ -44,12 +44,14 @@ def describe_process(
     for key, value in list(settings.resource_attributes.items())[:128]:
         resource[label(key)] = HIDDEN if redactor.is_secret(key) else label(redactor.scrub(value))
     if settings.service_name:
-        resource["service.name"] = label(settings.service_name)
+        resource["service.name"] = label(redactor.scrub(settings.service_name))
     limits = Limits(
         settings.attribute_count_limit,
         settings.attribute_length_limit,
         settings.event_count_limit,
         settings.link_count_limit,
+        settings.event_attribute_count_limit,
+        settings.link_attribute_count_limit,
     )
     try:
         cwd = os.getcwd()

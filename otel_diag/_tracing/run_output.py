@@ -15,11 +15,15 @@ from .._journal import records
 from .._journal.folders import make_private_folder, names_in, runs_folder
 from .._journal.writer import Writer
 from .._lifecycle import is_exiting
+from .._memory import memory_of
 from .._settings.destination import Destination
 from .._settings.table import Settings
 from .._unpatched import thread, time
 from .._values import Attributes
 from .resource import describe_process
+
+# A list of runs needs these notes, and reads only the last segment of each stream.
+_LISTED_NOTES = ("uncaught", "exit", "tests")
 
 # A forked child keeps its parent's shippers here. The garbage collector would close their connections otherwise,
 # which the parent is still using.
@@ -98,6 +102,14 @@ class RunOutput:
     def write_note(self, kind: str, details: Attributes, moment: int | None = None) -> None:
         if self.writers:
             self.writers[-1].write((records.NOTE, moment or time.time_ns(), kind, details))
+
+    def write_last_notes(self, earlier_notes: Sequence[tuple[str, Attributes]]) -> None:
+        if memory := memory_of():
+            self.write_note("memory", {"pid": os.getpid(), "peak": memory.peak})
+        # They are repeated without their attributes, which may be long.
+        for kind, details in earlier_notes:
+            if kind in _LISTED_NOTES:
+                self.write_note(kind, {key: value for key, value in details.items() if "." not in key})
 
     def flush(self, deadline: float) -> bool:
         """True if all that has ended is delivered by the deadline, and nothing was given up since the last flush."""

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from .. import _lifecycle
-from .._guard import SuppressRecording, log_internal_error, log_warning_once
+from .._guard import SuppressRecording, log_internal_error
 from .._record.context import get_current_span, set_current_span, suspended_spans
 from . import exit_order
 from .open_scopes import OpenScopes
@@ -28,9 +28,6 @@ if TYPE_CHECKING:
     from .._values import Attributes
     from .config import Config
     from .run_output import RunOutput
-
-# A list of runs needs these notes, and reads only the last segment of each stream.
-_LISTED_NOTES = ("uncaught", "exit", "tests")
 
 
 class _Recorders:
@@ -61,16 +58,22 @@ class Tracing:
 
         self._recorders = _Recorders()
         self._cannot_record = False
+        self._is_supervisor = False
 
         self._outputs: dict[str, RunOutput] = {}
         self._notes: list[tuple[str, Attributes]] = []
         self._lock = RLock()
 
+    def __reduce__(self) -> str:
+        """A wrapper that is pickled by value gets the state of the process that unpickles it."""
+        return "tracing"
+
     # Configuration
 
-    def configure(self, keywords: dict[str, Any] | None) -> Config:
+    def configure(self, keywords: dict[str, Any] | None, *, as_supervisor: bool = False) -> Config:
         """Reads the environment again, with these settings laid over it in place of any earlier ones."""
         self._keywords = keywords
+        self._is_supervisor = as_supervisor
         return self._load(again=True)
 
     def adopt(self, inherited: Inherited) -> None:
@@ -130,8 +133,8 @@ class Tracing:
                 self._cannot_record = False
                 self._recorders = _Recorders()
                 self.is_off = not config.records_without_provider and not self.has_recorded
-            for problem in config.new_problems():
-                log_warning_once(f"{problem}; using the default")
+            # Without a destination of ours, the application may yet set a provider, whose SDK knows more values.
+            config.warn_of_problems(is_mode_settled=bool(config.destinations))
             self._notify_listeners(config)
             return config
 
@@ -202,13 +205,15 @@ class Tracing:
         try:
             with SuppressRecording():
                 from .._record.recorder import Recorder, parent_from_environment
+                from . import dask_tasks
 
                 self.has_recorded = True
                 self.is_off = False
-                parent = None if config.is_capturing else parent_from_environment(config.inherited.node_id)
+                parent = None if config.is_capturing else parent_from_environment(config.inherited)
 
                 def parent_of_roots() -> Span | None:
-                    return self.scopes.parent_under(self.config) or parent
+                    submitter = dask_tasks.submitter() if "distributed.worker" in sys.modules else None
+                    return submitter or self.scopes.parent_under(self.config) or parent
 
                 if provider is None:
                     return Recorder(
@@ -311,8 +316,8 @@ class Tracing:
                     return
                 from .._unpatched import time
 
-                self._write_last_notes()
                 for output in outputs:
+                    output.write_last_notes(self._notes)
                     output.close_writers()
                 closed_at = time.monotonic()
                 for output in outputs:
@@ -331,24 +336,14 @@ class Tracing:
             if os.path.isdir(output.run):
                 output.ship_to(config.destinations, config.settings)
 
-    def _write_last_notes(self) -> None:
-        from .._memory import memory_of
-
-        memory = memory_of()
-        for output in self.outputs:
-            if memory:
-                output.write_note("memory", {"pid": os.getpid(), "peak": memory.peak})
-            # They are repeated without their attributes, which may be long.
-            for kind, details in self._notes:
-                if kind in _LISTED_NOTES:
-                    output.write_note(kind, {key: value for key, value in details.items() if "." not in key})
-
     def exit(self) -> None:
         """Ends what is still open and delivers it, as the process ends."""
         _lifecycle.mark_exiting()
         while suspended_spans:
             suspended_spans.pop().finish_suspended()
         _lifecycle.run_exit_callbacks()
+        if self.config is not None and not self._is_supervisor:
+            self.config.warn_of_problems(is_mode_settled=True)
         for listener in self._exit_listeners:
             listener()
         self.finish()

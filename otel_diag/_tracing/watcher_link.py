@@ -15,6 +15,7 @@ from typing import Any
 from .._hooks.patches import Patches
 from .._memory import hold_reserve, memory_of
 from .._settings import handover
+from .._settings.inherited import read_inherited
 
 # A program that closes our descriptor and opens a file of its own must not get the same number, and with it the dump.
 _LOWEST_DESCRIPTOR = 900
@@ -53,7 +54,7 @@ class _Link:
         finally:
             connection.close()
         self._identity = os.fstat(self.descriptor)
-        parent = os.environ.get("TRACEPARENT", "")
+        parent = read_inherited().parent_variables().get("TRACEPARENT", "")
         self.send({"pid": os.getpid(), "parent_pid": os.getppid(), "command": sys.orig_argv[:8], "parent": parent})
         _allow_attaching()
 

@@ -24,6 +24,9 @@ _CONTAINERS: tuple[Any, ...] = (list, tuple, set, frozenset, deque)
 class _NoSecrets(Redactor):
     """A redactor that hides nothing, since `printed` leaves redaction to its caller."""
 
+    def __init__(self) -> None:
+        pass
+
     def is_secret(self, name: str) -> bool:
         return False
 

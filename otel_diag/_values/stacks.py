@@ -95,6 +95,21 @@ def is_ours(filename: str) -> bool:
     return filename.startswith(_PACKAGE)
 
 
+def _first_foreign_entry(entry: TracebackType) -> TracebackType:
+    """The first entry of a traceback that is not ours. If all are, as when a builtin has raised, it is the last."""
+    while entry.tb_next is not None and is_ours(entry.tb_frame.f_code.co_filename):
+        entry = entry.tb_next
+    return entry
+
+
+def drop_own_frames(error: BaseException) -> None:
+    """Takes our frames off the start of a traceback that the program may print. Follow it with a bare `raise`."""
+    if (head := traceback_of(error)) is not None and head.tb_next is not None:
+        # Python 3.10 puts the caller's own frame back, and only the first of these lines has an effect there.
+        head.tb_next = _first_foreign_entry(head.tb_next)
+        BaseException.with_traceback(error, head.tb_next)
+
+
 def message_of(error: BaseException) -> str:
     """What a traceback prints behind an exception's type, which includes the notes that were added to it."""
     notes = instance_dict(error).get("__notes__")

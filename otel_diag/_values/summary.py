@@ -15,7 +15,8 @@ from typing import Any
 
 from .._guard import reraise_signal_exception
 from . import HIDDEN
-from .redact import MAX_NAME_LENGTH, SCRUB_MARGIN, Redactor
+from .redact import SCRUB_MARGIN, Redactor
+from .secret_names import MAX_NAME_LENGTH
 from .static import IdentityCache, class_member, derives_from, fields_of, full_name, instance_dict, name_of
 from .tensors import describer_for
 

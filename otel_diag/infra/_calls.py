@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from .. import _schema as schema
 from .._context_stacks import Frame
 from .._guard import log_internal_error
-from .._hooks.wrappers import Function
+from .._hooks.wrappers import CallArguments, Function
 from .._record.callsite import Callsite
 from .._record.context import get_current_span
 from .._tracing.api import recorder_below
@@ -186,13 +186,13 @@ class DiagnosedCall:
         if self._span is not None:
             self._span.suspend()
 
-    def resume(self) -> None:
+    def resume(self, arguments: CallArguments) -> None:
         if isinstance(self._context, DiagnosticContext):
             self._callers_top = _in_flight.resume(self._generators_top, self._callers_top)
         else:
             self._decorated.run_callback("context", self._context.push_inflight_diagnostic, None, self._diagnostic)
         if self._span is not None:
-            self._span.resume()
+            self._span.resume(arguments)
 
     def _end(self, outcome_text: str, result: Any, captured_result: Scalar | None, is_reported: bool) -> None:
         """Stores the diagnostic in its context if it is to be reported, and ends the span in any case."""

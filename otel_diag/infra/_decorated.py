@@ -98,6 +98,6 @@ class DecoratedFunction:
 
     def capture_result(self, capture: Capture, result: Any, text: Any) -> Scalar | None:
         """A call's result as the trace holds it. `text` comes from `format_value`."""
-        if self._has_custom_format and capture.mode == "values":
+        if self._has_custom_format and capture.mode == "values" and not self.callsite.returns_secret(capture, result):
             return capture.message(text)
-        return capture.argument(result)
+        return self.callsite.capture_result(capture, result)

@@ -45,7 +45,7 @@ def _diagnostic_attributes(span: Span, diagnostic: Any, generated_text: str = ""
     attributes[schema.MESSAGE] = capture.message(diagnostic.message or rule.message_default_template)
     if diagnostic.tags:
         tags = (each.value if isinstance(each, enum.Enum) else each for each in diagnostic.tags[:_MOST_TAGS])
-        attributes[schema.TAGS] = [label(printed(each)) for each in tags]
+        attributes[schema.TAGS] = list(map(capture.name, tags))
     additional_message = getattr(diagnostic, "additional_message", None)
     if additional_message and additional_message != generated_text:
         details = str(additional_message)

@@ -98,5 +98,5 @@ class SteppedCall:
     def suspend(self) -> None:
         """A step is never in flight, so a generator's `yield` leaves nothing to put aside."""
 
-    def resume(self) -> None:
+    def resume(self, arguments: object) -> None:
         pass

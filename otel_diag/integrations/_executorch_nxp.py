@@ -80,18 +80,21 @@ class PartitionerHooks(_Nxp):
 
     def install(self) -> None:
         self._positions: dict[str, int] = {}  # The position of each node in the graph being partitioned, by its name.
+        self._reported: set[str] = set()  # Later releases partition again and again, until the result is valid.
         self.wrap(f"{_NXP}.neutron_partitioner:NeutronPartitioner.partition", self._partition)
         self.wrap(f"{_NXP}.neutron_partitioner:NeutronSupportedOperators.is_node_supported", self._check_node)
 
     def _partition(self, partition: Function, /, *args: Any, **kwargs: Any) -> Any:
         self._positions = {}
+        self._reported = set()
         with span("partition", kind=schema.KIND_COMPILE):
             return partition(*args, **kwargs)
 
     def _check_node(self, is_supported: Function, /, *args: Any, **kwargs: Any) -> Any:
         supported = is_supported(*args, **kwargs)
         fx_node = kwargs.get("node", args[-1])
-        if not supported and getattr(fx_node, "op", None) == "call_function":
+        if not supported and getattr(fx_node, "op", None) == "call_function" and fx_node.name not in self._reported:
+            self._reported.add(fx_node.name)
             if not self._positions:
                 self._positions = {each.name: position for position, each in enumerate(fx_node.graph.nodes)}
             with fx_node_span(fx_node, self._positions.get(fx_node.name, fx_node.name)) as handle:

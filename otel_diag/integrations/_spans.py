@@ -12,6 +12,7 @@ from types import TracebackType
 from typing import Any, NamedTuple
 
 from .. import _schema as schema
+from .._blocks import own_block
 from .._guard import log_internal_error
 from .._journal.exports import Origin
 from .._native import Handle
@@ -46,7 +47,7 @@ def origin_in(frames: Sequence[Frame], module: str | None = None) -> Origin:
     return Origin(module, location_of(source), text_of(source), location_of(users), text_of(users))
 
 
-@contextmanager
+@own_block
 def attempt() -> Iterator[None]:
     """A block from whose exceptions the tool may recover. They are no failures, so the caller must record the last."""
     token = _is_attempt.set(True)
@@ -65,6 +66,20 @@ def logging_own_errors(activity: str) -> Iterator[None]:
         log_internal_error(activity)
 
 
+class _OnException:
+    """A block that shows its exception to a function, and lets it go on untouched."""
+
+    def __init__(self, look: Callable[[Exception], None]) -> None:
+        self._look = look
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        if isinstance(error, Exception):
+            self._look(error)
+
+
 class ToolSpan(Handle):
     """A span around some of a tool's work. It starts at once, and ends with its `with` block or with `end`."""
 
@@ -78,16 +93,15 @@ class ToolSpan(Handle):
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
         self.end(error)
 
-    @contextmanager
-    def explaining(self, explain: Callable[[Exception], object]) -> Iterator[None]:
+    def explaining(self, explain: Callable[[Exception], object]) -> _OnException:
         """A block whose exception goes to `explain` first, which may record it as the failure of a node or a line."""
-        try:
-            yield
-        except Exception as error:
+
+        def explain_if_new(error: Exception) -> None:
             with logging_own_errors("explaining a failure"):
                 if self and not self.is_attempt and not is_recorded(error, self._span):
                     explain(error)
-            raise
+
+        return _OnException(explain_if_new)
 
     def end(self, error: BaseException | None = None) -> None:
         if self.is_attempt and isinstance(error, Exception):

@@ -44,8 +44,11 @@ def raw_server():
         yield start
 
 
+MORE_BAD_SPANS = [(503, {0}), (500, {37}), (503, set(range(100, 160))), (400, {0, 1, 2})]
+
+
 @pytest.mark.parametrize(
-    ("status", "bad"), [(503, {0}), (503, {700, 1499}), (500, {37}), (503, set(range(100, 160))), (400, {0, 1, 2})]
+    ("status", "bad"), [(503, {700, 1499}), *(pytest.param(*each, marks=pytest.mark.full) for each in MORE_BAD_SPANS)]
 )
 def test_spans_that_alone_keep_failing_are_counted_and_block_nothing(status, bad, shell, receiver):
     receiver.answer = lambda spans: Answer(status if bad.intersection(numbers(spans)) else 200)

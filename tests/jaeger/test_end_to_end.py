@@ -130,3 +130,35 @@ def test_open_starts_jaeger_and_the_browser(shell, up):
     shell.run(*EXAMPLE, "light:bvlc_alexnet", env=ON, code=1)
     done = shell.cli("open", env={"BROWSER": browser, "PATH": f"{jaeger_binary().parent}:/usr/bin:/bin"})
     assert "started a local Jaeger" in done.stderr and (shell.folder / "opened").read_text() == done.stdout
+
+
+def test_a_long_list_is_stored(shell, up):
+    ui, env = up()
+    source = """
+        import otel_diag
+        from opentelemetry import trace
+        with otel_diag.span("root"):
+            for item in ("x" * 600, "<" * 600, "\\\\" * 600):
+                with otel_diag.span("list"):
+                    trace.get_current_span().set_attribute("names", [item] * 128)
+    """
+    assert shell.python(source, env=env).stderr == ""
+    assert len(whole_trace(ui, shell.latest())) == 4
+
+
+@pytest.mark.parametrize("path", ["direct", "through the real collector", "through Jaeger's binary"])
+def test_a_span_that_badger_refuses_holds_up_no_other(path, shell, up):
+    flags = {"direct": [], "through the real collector": ["--collector-binary", collector_binary()]}
+    ui, env = up(*flags.get(path, ["--collector"]))
+    source = """
+        import otel_diag
+        from otel_diag._record.context import get_current_span
+        with otel_diag.span("root"):
+            for n in range(3000):
+                with otel_diag.span("work"):
+                    if n == 1400:
+                        get_current_span().set({"text": "x" * 80_000})  # No public function would let this through.
+    """
+    assert "rejected 1 span" in shell.python(source, env=env | {"OTEL_DIAG_EXIT_TIMEOUT": "30"}).stderr
+    trace = shell.latest().spans[0].start.trace
+    wait_until(lambda: len(trace_of(ui, trace)) == 3000)

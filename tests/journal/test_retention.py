@@ -79,6 +79,7 @@ print(peak)
 """
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("supervised", [False, True])
 def test_forked_jobs_stay_under_the_cap_and_all_arrive(supervised, shell, http):
     start = shell.traced if supervised else shell.python
@@ -89,6 +90,7 @@ def test_forked_jobs_stay_under_the_cap_and_all_arrive(supervised, shell, http):
     assert re.search(r"trimmed .* spans removed, 0 of them unsent, with \d+ failures", shell.cli("summary").stderr)
 
 
+@pytest.mark.full
 def test_forked_jobs_without_a_destination_are_dropped_with_a_count(shell, http):
     done = shell.python(FORKED_JOBS, env=ON | CAP)
     dropped = sum(map(int, re.findall(r"(\d+) unsent spans", done.stderr)))

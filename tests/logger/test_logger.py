@@ -126,3 +126,8 @@ def test_nodes_converted_in_a_pool_reach_their_conversion(tracing):
         ["global", "operator_conversion", f"node_{n}"] for n in range(50)
     ]
     assert sorted(each["message_id"] for each in logs) == list(range(50))
+
+
+def test_executorchs_later_names_for_two_codes():
+    assert (logger.Code.INVALID_OPERATOR_ATTRIBUTE.value, logger.Code.INVALID_INPUT_MODEL.value) == (34, 35)
+    assert (logger.Code(34).name, logger.Code(35).name) == ("INVALID_ONNX_OPERATOR_ATTRIBUTE", "INVALID_ONNX_MODEL")

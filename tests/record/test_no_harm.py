@@ -1,5 +1,8 @@
 """Programs that do unusual things must behave as they do untraced, and still deliver."""
 
+import asyncio
+import contextlib
+import dataclasses
 import os
 import signal
 import socket
@@ -8,6 +11,8 @@ import threading
 
 import pytest
 
+import otel_diag
+from otel_diag.integrations._spans import attempt, tool_span
 from tests.support.programs import ON, OTEL_DIAG, named
 
 PRELUDE = "import os, signal, subprocess, sys, threading, time, otel_diag\nwork = otel_diag.traced(name='work')(lambda *args: None)\n"
@@ -182,3 +187,59 @@ def test_an_iterator_given_as_inputs_is_not_consumed(shell):
         + "class Sized(map):\n    def __len__(self): return 1\nwith otel_diag.node(1, inputs=(names := Sized(str, 'x'))): print(list(names))"
     )
     assert shell.python(source, env=ON).stdout == "['x']\n" and named(shell.latest().spans, "node_1")
+
+
+def test_a_str_that_keeps_its_callers_frame_is_not_taken_for_a_signal_handler(diag_spans):
+    class Nosy:
+        def __str__(self):
+            depth, caller = 1, sys._getframe(1)
+            raise ValueError(depth, caller)
+
+    with otel_diag.span("root") as span:
+        span.log("info", Nosy())
+    assert diag_spans[0].events[0].attributes["diag.log.message"] == "<unprintable Nosy>"
+
+
+def test_an_exception_that_refuses_assignment_passes_our_blocks_unchanged(diag_spans):
+    @dataclasses.dataclass(frozen=True)
+    class Frozen(Exception):
+        op: str
+
+    with pytest.raises(Frozen), otel_diag.span("root"), otel_diag.origins(), attempt():
+        with tool_span("pass") as span, span.explaining(lambda error: None):
+            raise Frozen("Conv")
+
+
+@pytest.mark.parametrize("order", ["traced above", "traced below"])
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_context_managers_span_covers_its_block_and_its_tear_down(order, is_async, diag_spans):
+    def phase(name):
+        yield name
+        raise KeyError("tear-down")
+
+    async def async_phase(name):
+        yield name
+        raise KeyError("tear-down")
+
+    function = async_phase if is_async else phase
+    manager = contextlib.asynccontextmanager if is_async else contextlib.contextmanager
+    decorated = otel_diag.traced(manager(function)) if order == "traced above" else manager(otel_diag.traced(function))
+
+    async def use():
+        async with contextlib.AsyncExitStack() as stack:
+            block = decorated("lower")
+            assert (await stack.enter_async_context(block) if is_async else stack.enter_context(block)) == "lower"
+            otel_diag.traced(abs)(1)
+
+    with pytest.raises(KeyError):
+        asyncio.run(use())
+    inside, covering = diag_spans
+    assert covering.start_time <= inside.start_time <= inside.end_time <= covering.end_time
+    assert (covering.attributes["error.type"], covering.attributes["diag.arg.name"]) == ("KeyError", "lower")
+    assert decorated.__name__ == function.__name__
+
+
+def test_a_span_of_the_kind_node_goes_by_its_name(shell):
+    source = "import otel_diag\nwith otel_diag.span('conv1', kind='node'): raise KeyError"
+    errors = shell.traced(source, code=1).stderr
+    assert "node conv1" in errors and "node None" not in errors + shell.cli("show").stdout

@@ -3,6 +3,7 @@ import sys
 import pytest
 
 from tests.support.programs import ON, wait_until
+from tests.support.receiver import Answer
 
 METHODS = ["fork", "spawn", "forkserver"]
 PRELUDE = """
@@ -172,3 +173,22 @@ if __name__ == "__main__":
     assert [(each["span"], each["count"], each["ended_run"]) for each in shell.json("summary")["failures"]] == [
         ("fail", 1, True)
     ]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="older releases do not warn of threads at a fork")
+def test_a_fork_warns_of_our_thread_only_during_a_request(shell, http):
+    http.answer = lambda spans: http.closing.wait(60) and Answer() if len(http.requests) == 2 else Answer()
+    source = f"""{PRELUDE}
+import warnings
+def fork_warns():
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        if os.fork() == 0: os._exit(0)
+    return bool(caught)
+work(0), otel_diag.flush(30), __import__("time").sleep(0.1)
+print(fork_warns())
+work(1), otel_diag.flush(1)
+print(fork_warns())
+os._exit(0)
+"""
+    assert shell.python(source, env=http.env).stdout == "False\nTrue\n"

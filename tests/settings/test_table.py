@@ -49,7 +49,7 @@ def test_a_bad_value_warns_once_and_the_default_applies(monkeypatch, caplog):
 
 
 def test_bad_headers_are_not_repeated_in_the_warning():
-    (problem,) = Settings({}, {f"{OTLP}HEADERS": "Bearer hunter2"}).problems
+    ((problem, _, _),) = Settings({}, {f"{OTLP}HEADERS": "Bearer hunter2"}).problems
     assert "hunter2" not in problem
 
 

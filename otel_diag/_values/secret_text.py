@@ -1,0 +1,161 @@
+"""The first rule of redaction: in free text, what follows a secret's name is hidden to the end of its line or block."""
+
+from __future__ import annotations
+
+import re
+
+from . import HIDDEN
+from .secret_names import SecretNames
+
+# This matches `name=`, `"name":`, `('name', ` and `--name `. A `\n` before the name is a line break that `repr` has
+# spelt out. Without `=` or `:`, a name counts only as a flag or at the start of a tuple.
+_NAMED = re.compile(
+    r"""(?:(?<=\\[nrt])|(?<![\w.\\-]))(?P<name>[\w.-]{1,80})"""
+    r"""(?:(?:\\?["']\]?)?[ \t]{0,40}(?P<sign>=>|:=|=(?!=)|:(?!:))|(?P<comma>["'],)|(?=[ \t]))[ \t]*"""
+)
+_WORD_BEFORE = re.compile(r"""(\w+) ["']?$""")
+_LONGEST_WORD_BEFORE = 20
+_LONGEST_URL = 2048
+# After these, "token" is a piece of text that a parser has met, or the name of one of the model's values.
+_WORDS_OF_CONVERTERS = frozenset(
+    "unexpected expected unknown unrecognized unrecognised illegal at near input output node tensor".split()  # noqa: SIM905
+)
+# After a name that a model could have too, these are no credentials.
+_ORDINARY_VALUE = re.compile(
+    r"""(?:None|True|False|int|str|float|bool|Tensor|-?\d{1,6}(?:\.\d+)?)(?![^\s,;:)\]}])"""  # A literal or a type.
+    r"""|["']?[A-Za-z_][\w.]{0,80}[(\[]|(?:self|torch|nn|np|tf)\."""  # An expression, or a type with its shape.
+    r"""|[(\[{] ?[\d)\]}-]"""  # A shape.
+)
+_BEGINNING_OF_SENTENCE = re.compile(r"[A-Za-z_][a-z_]{0,11},? \S")
+_QUOTED = re.compile(r"""[bruf]?(?:("{3}|'{3})[\s\S]*?(?:\1|\Z)|(["'])(?:(?!\2)[^\\\n]|\\.)*\2(?![^\s,;)\]}]))""")
+_LITERAL_IN_MAPPING = re.compile(r"(?:-?[\d.]+|None|null|[Tt]rue|[Ff]alse)(?=[,}])")
+_ALREADY_HIDDEN = re.compile(rf"""{HIDDEN}(?![^\s,;)\]}}"'…])""")
+_NEXT_FLAG = re.compile(r"""["']?--[a-z]""")
+_REST_OF_URL = re.compile(r"""[^\s"']*""")
+_INDENTATION = re.compile(r"""[ \t]*(?:- |export )?["']?""")
+_BRACKETS = re.compile(r"[\[\]{}]")
+
+# In these forms it is the place that marks a secret. Group 1 is what stays.
+# A password may have a slash in it. What looks like a port and a path is none, as in `http://host:80/model@v2`.
+_URL_PASSWORD = re.compile(r"(://[^/\s:@]{0,200}:)(?!\d{1,5}/)[^\s@]{0,1000}@(?:[^/\s]{0,1000}@)?")
+_URL_USER = re.compile(r"(://)[^/\s:@]{1,1000}@")
+_URL_SIGNATURE = re.compile(r"""([?&](?:sig|signature|key)=)[^\s"']+""", re.IGNORECASE)
+_BEARER = re.compile(r"""(\bbearer(?:[ \t]+|%20))[^\s"']+""", re.IGNORECASE)
+_PRIVATE_KEY = re.compile(r"(-----BEGIN [A-Z ]{0,40}PRIVATE KEY[A-Z ]{0,10}-----)[\s\S]*?(?=-----END|\Z)")
+
+
+def hide_named(text: str, names: SecretNames) -> str:
+    """The text without the values that a name, or their place in a URL or a header, marks as secrets."""
+    lowered = text.lower()
+    if "://" in text:
+        text = _URL_SIGNATURE.sub(rf"\1{HIDDEN}", _hide_url_passwords(text) if "@" in text else text)
+    if "bearer" in lowered:
+        text = _BEARER.sub(rf"\1{HIDDEN}", text)
+    for hint in names.hints:
+        if hint in lowered:
+            return _hide_after_names(_PRIVATE_KEY.sub(rf"\1{HIDDEN}", text), names)
+    return text
+
+
+def _hide_url_passwords(text: str) -> str:
+    return _URL_USER.sub(rf"\1{HIDDEN}@", _URL_PASSWORD.sub(rf"\1{HIDDEN}@", text))
+
+
+def _hide_after_names(text: str, names: SecretNames) -> str:
+    parts = []
+    copied_up_to = 0
+    for named in _NAMED.finditer(text):
+        is_inside_hidden_value = named.start() < copied_up_to
+        if not is_inside_hidden_value and _introduces_secret(named, names):
+            end = _end_of_value(named)
+            if end > named.end():
+                parts += [text[copied_up_to : named.end()], HIDDEN]
+                copied_up_to = end
+    return "".join(parts) + text[copied_up_to:]
+
+
+def _introduces_secret(named: re.Match[str], names: SecretNames) -> bool:
+    text = named.string
+    name = named["name"]
+    before = text[max(named.start() - _LONGEST_WORD_BEFORE, 0) : named.start()]
+    is_flag = name.startswith("-")
+    if not (named["sign"] or is_flag or (named["comma"] and before[-2:-1] == "(")):
+        return False  # Otherwise the rest of every sentence with "password" in it would be hidden.
+    word_before = match[1].lower() if (match := _WORD_BEFORE.search(before)) and not is_flag else ""
+    if name.lower() in ("key", "keys", "token"):
+        name = f"{word_before} {name}".lstrip()  # As in "API key" and "next token".
+    if not names.is_secret(name) or _ALREADY_HIDDEN.match(text, named.end()):
+        return False
+    if is_flag and not named["sign"]:
+        return not _NEXT_FLAG.match(text, named.end())
+    if names.is_beyond_doubt(name):
+        return True
+    if text.startswith("\n", named.end()):
+        return _begins_line(named)
+    is_spaced = text[named.end() - 1] == " "
+    return not (
+        (word_before in _WORDS_OF_CONVERTERS and named["sign"] == ":")
+        or _ORDINARY_VALUE.match(text, named.end())
+        or (is_spaced and _BEGINNING_OF_SENTENCE.match(text, named.end()))
+        or text.startswith((f"{named['name']},", f"{named['name']})"), named.end())  # As in `f(token=token)`.
+    )
+
+
+def _end_of_value(named: re.Match[str]) -> int:
+    """Where the block that a quote, a bracket or an indentation marks ends, or else the line."""
+    text = named.string
+    start = named.end()
+    if quoted := _QUOTED.match(text, start):
+        return quoted.end()
+    is_key_of_mapping = text[named.end("name") : named.end("name") + 1] in ("'", '"') and named["sign"] == ":"
+    if is_key_of_mapping and (literal := _LITERAL_IN_MAPPING.match(text, start)):
+        return literal.end()
+    is_in_query = (
+        text[named.start() - 1 : named.start()] in ("?", "&") and "://" in text[max(start - _LONGEST_URL, 0) : start]
+    )
+    if is_in_query and (rest := _REST_OF_URL.match(text, start)):
+        return rest.end()
+    if text.startswith(("[", "{"), start):
+        end = _end_of_brackets(text, start)
+        if text[end : end + 1] in ("", ",", ")", "]", "}"):
+            return end
+        return _end_of_line(text, end)
+
+    end = _end_of_line(text, start)
+    goes_on = text[start:end].strip() in ("", "|", "|-", "|+", ">", ">-", ">+")
+    if not goes_on and not _begins_line(named):
+        return end
+    depth = _depth_of(text[text.rfind("\n", 0, named.start()) + 1 : start])
+    while end < len(text):
+        line_end = _end_of_line(text, end + 1)
+        line = text[end + 1 : line_end]
+        is_item = line.lstrip().startswith("- ") and not text[start : _end_of_line(text, start)].strip()
+        is_part = goes_on or text[end - 1] == "\\" or _depth_of(line) > depth or is_item or not line.strip()
+        if not is_part or line.lstrip().startswith('File "'):  # The next frame of a stack trace is never part of it.
+            break
+        goes_on = goes_on and not line.strip()
+        end = line_end
+    return len(text[:end].rstrip("\n"))
+
+
+def _begins_line(named: re.Match[str]) -> bool:
+    line_start = named.string.rfind("\n", 0, named.start()) + 1
+    return _INDENTATION.fullmatch(named.string, line_start, named.start()) is not None
+
+
+def _depth_of(line: str) -> int:
+    return len(line) - len(line.lstrip(" \t-"))
+
+
+def _end_of_line(text: str, start: int) -> int:
+    end = text.find("\n", start)
+    return len(text) if end < 0 else end
+
+
+def _end_of_brackets(text: str, start: int) -> int:
+    depth = 0
+    for bracket in _BRACKETS.finditer(text, start):
+        depth += 1 if bracket[0] in "[{" else -1
+        if depth == 0:
+            return bracket.end()
+    return len(text)
