@@ -6,6 +6,7 @@ import argparse
 import os
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
@@ -44,15 +45,31 @@ SUITES = {
 }
 
 # These differences come of being a wrapper. docs/harm.md explains each kind.
-KNOWN = {}
+KNOWN = {
+    "*.test_pass_fds_redirected": "a traced Python has two more descriptors",
+}
 
 
-def outcomes(suite: Suite, is_traced: bool, folder: Path) -> dict[str, str]:
+def python_with_tests(folder: Path) -> str:
+    """A Python of our version that has CPython's own tests, and finds our packages. Many builds lack those tests."""
+    for python in (sys.executable, f"/usr/bin/python{sysconfig.get_python_version()}"):
+        probe = "import importlib.util as u; exit(not u.find_spec('test.test_multiprocessing_fork'))"
+        if os.path.exists(python) and subprocess.run([python, "-c", probe], capture_output=True).returncode == 0:
+            subprocess.run([python, "-m", "venv", "--without-pip", folder], check=True)
+            (packages,) = folder.glob("lib/*/site-packages")
+            (packages / "ours.pth").write_text(
+                f"{sysconfig.get_path('purelib')}\n{Path(__file__).resolve().parents[1]}"
+            )
+            return str(folder / "bin" / "python")
+    sys.exit(f"no Python has CPython's tests; on Debian, install libpython{sysconfig.get_python_version()}-testsuite")
+
+
+def outcomes(suite: Suite, cpython: str, is_traced: bool, folder: Path) -> dict[str, str]:
     """The outcome of each test, by its name."""
     folder.mkdir()
     report = folder / "report.xml"
     if suite.runner == "cpython":
-        command = [sys.executable, "-m", "test", "--junit-xml", str(report), *suite.modules.split()]
+        command = [cpython, "-m", "test", "--junit-xml", str(report), *suite.modules.split()]
     else:
         options = ["-q", "-p", "no:cacheprovider", "-p", "joblib.conftest", f"--junit-xml={report}", "--pyargs"]
         command = [sys.executable, "-m", "pytest", *options, *suite.modules.split()]
@@ -72,11 +89,11 @@ def outcomes(suite: Suite, is_traced: bool, folder: Path) -> dict[str, str]:
     return found
 
 
-def compare(name: str, folder: Path) -> int:
+def compare(name: str, cpython: str, folder: Path) -> int:
     """Prints the suite's result, and returns the number of differences that are not explained."""
     with ThreadPoolExecutor() as pool:
         runs = [
-            pool.submit(outcomes, SUITES[name], side == "traced", folder / f"{name} {side}".replace(" ", "-"))
+            pool.submit(outcomes, SUITES[name], cpython, side == "traced", folder / f"{name} {side}".replace(" ", "-"))
             for side in ("plain", "traced")
         ]
     plain, traced = (run.result() for run in runs)
@@ -96,7 +113,8 @@ def main() -> int:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor(2) as pool:
         folder = (arguments.keep or Path(temporary)).resolve()
-        unexplained = sum(pool.map(lambda name: compare(name, folder), arguments.suites or SUITES))
+        cpython = python_with_tests(folder / "cpython")
+        unexplained = sum(pool.map(lambda name: compare(name, cpython, folder), arguments.suites or SUITES))
     print(f"{unexplained} differences are not explained")
     return int(bool(unexplained))
 

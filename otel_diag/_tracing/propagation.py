@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Mapping
+from functools import partial
 from itertools import count, takewhile
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -20,8 +21,9 @@ from . import engines
 from .state import Tracing, tracing
 from .tasks import Surroundings, Task, inheritance, is_propagating, parent_variables
 
-# The position of `env` among the arguments of Popen.
-_ENV_POSITION = 10
+# The positions of two arguments of `Popen._execute_child`, all of which are passed by position.
+_PREEXEC_POSITION = 2
+_ENV_POSITION = 6
 
 # This runs in a spawned worker before that imports the main module, and so before its `sys.path` is set up.
 _WORKER_START = f"""
@@ -107,19 +109,26 @@ def _variables_for_child(inherited: Inherited, parent: dict[str, str]) -> dict[s
     return inherited.as_variables(parent, is_public=tracing.ensure_config().settings.publishes_parent)
 
 
-def _open_process(initialise: Callable[..., Any], process: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Stands in for `Popen.__init__`, and adds our variables to the child's environment."""
+def _execute_child(execute: Callable[..., Any], process: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Stands in for the part of `Popen` that starts the child, and adds our variables to its environment."""
+    arguments = list(args)
     try:
-        is_positional = len(args) > _ENV_POSITION
-        given = args[_ENV_POSITION] if is_positional else kwargs.get("env")
+        given = arguments[_ENV_POSITION]
         if is_propagating() and (environment := _child_environment(given)) is not None:
-            if is_positional:
-                args = (*args[:_ENV_POSITION], environment, *args[_ENV_POSITION + 1 :])
+            if given is None and (preexec := arguments[_PREEXEC_POSITION]):
+                # That function may change the environment in the child, which one given to Popen would override.
+                arguments[_PREEXEC_POSITION] = partial(_set_variables_and_call, environment, preexec)
             else:
-                kwargs["env"] = environment
+                arguments[_ENV_POSITION] = environment
     except Exception:
         log_internal_error("passing the trace on")
-    return initialise(process, *args, **kwargs)
+    return execute(process, *arguments, **kwargs)
+
+
+def _set_variables_and_call(environment: dict[str, str], preexec: Callable[[], object]) -> None:
+    for name, value in environment.items():
+        os.putenv(name, value)
+    preexec()
 
 
 def _real_environment() -> dict[Any, Any]:
@@ -179,7 +188,7 @@ _HOOKS_BY_MODULE = {
         _Hook("Pool", name, _submit) for name in ("apply_async", "_map_async", "imap", "imap_unordered")
     ],
     "multiprocessing.spawn": [_Hook(None, "get_preparation_data", _prepare_worker)],
-    "subprocess": [_Hook("Popen", "__init__", _open_process)],
+    "subprocess": [_Hook("Popen", "_execute_child", _execute_child)],
     "loky.process_executor": [_Hook("ProcessPoolExecutor", "submit", _submit)],
     "joblib.externals.loky.process_executor": [_Hook("ProcessPoolExecutor", "submit", _submit)],
     "joblib.parallel": [

@@ -9,7 +9,7 @@ import pytest
 
 import otel_diag
 from otel_diag._values.stacks import is_ours
-from otel_diag.integrations import Integration
+from otel_diag.integrations import Integration, _executorch_nxp
 from otel_diag.integrations._executorch_nxp import PartitionerHooks, _process_nodes
 
 TOOL = """
@@ -92,14 +92,16 @@ def fx_nodes(count):
     return graph.nodes
 
 
-def test_nxps_converter_gets_all_its_nodes_though_one_cannot_be_described(tool, diag_spans, internal_errors):
+def test_nxps_converter_gets_all_its_nodes_though_one_gets_no_span(tool, monkeypatch, internal_errors):
     nodes = fx_nodes(6)
-    nodes[3].meta = None
+    monkeypatch.setattr(
+        _executorch_nxp, "fx_node_span", lambda node, index: otel_diag.node(index) if index < 3 else 1 / 0
+    )
     tool.convert = lambda converter, nodes: tool.done.extend(nodes)
     Integration().wrap("tool:convert", _process_nodes)
     tool.convert(None, nodes)
     assert list(map(id, tool.done)) == list(map(id, nodes))
-    assert "failed" in internal_errors.take()
+    assert "the hook on tool:convert failed" in internal_errors.take()
 
 
 def test_a_partitioner_that_checks_its_nodes_again_reports_each_once(diag_spans):

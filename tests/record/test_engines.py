@@ -75,7 +75,7 @@ if __name__ == "__main__":
         with otel_diag.span("second"):
             print(sum(dask.compute(*map(dask.delayed(diagnosed), range(10)))))
 """
-LOCAL_CLUSTER = "n_workers=2, threads_per_worker=2, dashboard_address=None, host='127.0.0.1', processes={}"
+LOCAL_CLUSTER = "n_workers=2, threads_per_worker=2, dashboard_address=None, host='127.0.0.1', protocol='tcp', processes={}"
 
 
 @pytest.mark.full

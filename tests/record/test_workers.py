@@ -192,3 +192,12 @@ print(fork_warns())
 os._exit(0)
 """
     assert shell.python(source, env=http.env).stdout == "False\nTrue\n"
+
+
+def test_a_child_gets_our_variables_and_those_that_its_preexec_function_sets(shell):
+    source = """
+        import os, subprocess, otel_diag
+        with otel_diag.span("root"):
+            subprocess.run(["sh", "-c", "echo $FRUIT ${#TRACEPARENT}"], preexec_fn=lambda: os.putenv("FRUIT", "pear"))
+    """
+    assert shell.python(source, env=ON).stdout == "pear 55\n"
