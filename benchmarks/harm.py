@@ -71,7 +71,7 @@ def outcomes(suite: Suite, cpython: str, is_traced: bool, folder: Path) -> dict[
     if suite.runner == "cpython":
         command = [cpython, "-m", "test", "--junit-xml", str(report), *suite.modules.split()]
     else:
-        options = ["-q", "-p", "no:cacheprovider", "-p", "joblib.conftest", f"--junit-xml={report}", "--pyargs"]
+        options = ["-q", "-p", "no:cacheprovider", f"--junit-xml={report}", "--pyargs"]
         command = [sys.executable, "-m", "pytest", *options, *suite.modules.split()]
     if is_traced:
         flags = [f"--dir={folder / 'journal'}", f"--instrument={suite.instrument}"]

@@ -64,6 +64,10 @@ class Handle:
     def __init__(self, span: Span | None) -> None:
         self._span = span
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A closure that is sent to a worker may hold a handle. The span stays here, so the copy does nothing."""
+        return Handle, (None,)
+
     def __bool__(self) -> bool:
         """Whether the span is being recorded, so that a program can skip work that only tracing needs."""
         return self._span is not None and self._span.is_open

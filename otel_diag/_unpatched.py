@@ -27,4 +27,5 @@ else:
     thread = _copies.load("_thread")
     time = _copies.load("time")
     # Mocks replace the functions of `os`, and leave those of the module that it takes them from.
-    os = SimpleNamespace(**vars(_public_os) | vars(sys.modules[_public_os.name]))
+    _functions = {name: member for name, member in vars(sys.modules[_public_os.name]).items() if callable(member)}
+    os = SimpleNamespace(**vars(_public_os) | _functions)

@@ -22,6 +22,7 @@ _FAILURES_BEFORE_SEARCH = 3
 # A search that meets this many failures in a row stops, since the receiver may have gone down meanwhile.
 _MOST_FAILURES_IN_SEARCH = 48
 _WITNESSES = 8
+_REPEATS = 3  # A receiver that fails by chance seldom takes this many requests in a row.
 # A span that seems to be at fault is tried again after each of these pauses, in seconds.
 _PAUSES_BEFORE_GIVING_UP = (0.0, 0.05, 0.1, 0.2)
 
@@ -60,14 +61,14 @@ class BatchSender:
     def __init__(self, transport: Callable[[], Transport]) -> None:
         self.sent = self.rejected = 0
         self.rejection = ""  # The receiver's reason for the last spans that it rejected.
-        self.has_delivered = False  # The receiver has taken a span of this run.
         # The times are those of `time.monotonic`.
         self.delivered_at = time.monotonic()
         self.failing_since: float | None = None
         self.last_failure: Reply | None = None  # None if the last request was delivered.
         self._transport = transport
         self._going_on: Callable[[], bool] = lambda: True
-        self._ambiguous_failures = 0  # Those in a row.
+        self._failures_in_a_row = 0
+        self._ambiguous_failures = 0  # The last ones among those.
 
     @property
     def needs_witnesses(self) -> bool:
@@ -100,13 +101,13 @@ class BatchSender:
         reply = transport.post(b"".join(parts))
         if reply.verdict is not Verdict.DELIVERED:
             self.last_failure = reply
+            self._failures_in_a_row += 1
             self.failing_since = self.failing_since or time.monotonic()
             self._ambiguous_failures = self._ambiguous_failures + 1 if _is_ambiguous(reply) else 0
             return reply
         self.last_failure = self.failing_since = None
-        self._ambiguous_failures = 0
+        self._failures_in_a_row = self._ambiguous_failures = 0
         self.delivered_at = time.monotonic()
-        self.has_delivered = True
         spans = _waiting(spans)
         # A partial success says how many spans were rejected, but not which.
         rejected = min(max(reply.rejected, 0), len(spans))
@@ -134,7 +135,7 @@ class BatchSender:
     def _failing_alone(self, parts: list[list[Outgoing]], failure: Reply) -> Iterator[Outgoing]:
         """Sends the parts, halving each that fails, and yields the spans that fail on their own."""
         stack = parts[::-1]
-        while stack:
+        while stack and self._failures_in_a_row < _MOST_FAILURES_IN_SEARCH:
             spans = stack.pop()
             if not spans or self._is_taken(spans, failure):
                 continue
@@ -145,48 +146,35 @@ class BatchSender:
 
     def _search_refused(self, refused: list[Outgoing], batch: list[Outgoing], failure: Reply) -> Reply | None:
         """For a receiver that says that the request is at fault."""
-        not_about_spans = failure._replace(verdict=Verdict.FAILED)
-        if self._empty_request(refused[0].process).verdict is not Verdict.DELIVERED:
-            return not_about_spans
-        if not self.has_delivered and not any(self._is_taken([each], failure) for each in _witnesses(batch)):
-            return not_about_spans
+        if len(batch) == 1 or not any(self._is_taken([each], failure) for each in _witnesses(batch)):
+            return failure._replace(verdict=Verdict.FAILED)
         for span in self._failing_alone(_halves(_waiting(refused)), failure):
             reply = self.last_failure
             if reply is None or reply.verdict is not Verdict.REFUSED:
                 return reply
-            if self._empty_request(span.process).verdict is not Verdict.DELIVERED:
-                return not_about_spans
             self._reject([span], reply)
         return None
 
-    def _empty_request(self, process: ProcessInfo) -> Reply:
-        reply = self._transport().send(process, [])
-        if reply.verdict is Verdict.RETRY:
-            raise _Interrupted(reply)
-        return reply
-
     def _search_ambiguous(self, batch: list[Outgoing], failure: Reply) -> Reply | None:
-        """For an answer that an outage would give too. One witness goes before the search, and another after it."""
+        """For an answer that an outage would give too. Witnesses go before the search, and between the last tries."""
         witnesses = _witnesses(batch)
         if len(witnesses) < 2:
             return failure
-        # Each attempt takes other witnesses, since these too may be at fault.
+        # Each attempt begins with another witness, since that too may be at fault.
         first = witnesses.pop((self._ambiguous_failures // 2 - 1) % len(witnesses))
         if not self._is_taken([first], failure):
             return failure
-        last = witnesses[len(witnesses) // 2]
-        others = [span for span in _waiting(batch) if span is not last]
-        suspects = []
-        for span in self._failing_alone(list(_requests(others)), failure):
-            suspects.append(span)
-            if self._ambiguous_failures >= _MOST_FAILURES_IN_SEARCH:
-                break
-        if not self._is_taken([last], failure):
-            # The only witness left is one that has been delivered. A receiver merges the identical copy.
-            if not self._is_taken([first], failure):
-                return failure
-            suspects.append(last)
+        held_back = witnesses[-len(_PAUSES_BEFORE_GIVING_UP) :]
+        others = [span for span in _waiting(batch) if span not in held_back]
+        suspects = list(self._failing_alone(list(_requests(others)), failure))
         for pause in _PAUSES_BEFORE_GIVING_UP:
+            witness = held_back.pop() if held_back else None
+            if witness and not self._is_taken([witness], failure):
+                suspects.append(witness)
+                witness = None
+            # Without a new witness, one that has been delivered goes again. A receiver merges the identical copies.
+            if suspects and not witness and not all(self._is_taken([first], failure) for _ in range(_REPEATS)):
+                return failure
             if suspects:
                 time.sleep(pause)
                 suspects = [span for span in suspects if not self._is_taken([span], failure)]

@@ -240,7 +240,6 @@ class Delivery:
             self._passed_over.add(name)
         elif stream.segments():
             cursor = stream.cursor(self.key)
-            self.sender.has_delivered |= cursor.spans > cursor.rejected
             if not cursor.done and self._is_ours(stream):
                 self._followers[_Source(name)] = Follower(stream, self.key, cursor, self.wanted)
             else:

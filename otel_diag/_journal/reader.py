@@ -86,9 +86,6 @@ class Reader:
             if self._is_segment_missing():
                 self._report(None, "the segment is missing")
             return
-        except IsADirectoryError:
-            self._report(None, "the segment is a folder")
-            return
 
         def report_bad_frame(at: int, problem: str) -> None:
             self._report(base + at, problem)

@@ -12,7 +12,10 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-_PASSED_ON = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2}
+# These end a process that does not handle them, and are sent by others and not for a fault of ours.
+_NAMES_PASSED_ON = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGPWR")
+_REAL_TIME = range(signal.SIGRTMIN, signal.SIGRTMAX + 1) if hasattr(signal, "SIGRTMIN") else ()
+_PASSED_ON = {*(getattr(signal, name) for name in _NAMES_PASSED_ON if hasattr(signal, name)), *_REAL_TIME}
 _WAITED_FOR = _PASSED_ON | {signal.SIGCHLD, signal.SIGALRM}
 
 
@@ -69,9 +72,13 @@ class Child:
     def _has_reached_command(self, number: int) -> bool:
         """Whether a signal that we got went to our whole group, and the command is still in that."""
         try:
-            return self._group_probe.also_got(number) and os.getpgid(self.pid) == os.getpgrp()
+            if not self._group_probe.also_got(number) or os.getpgid(self.pid) != os.getpgrp():
+                return False
         except OSError:
             return False
+        if number not in _REAL_TIME and number in signal.sigpending():
+            signal.sigwait({number})  # It came again while we asked, and the probe has taken the two for one.
+        return True
 
     def restore_signals(self) -> None:
         """Lets signals reach this process again, less those that were meant for the command that has ended."""

@@ -26,7 +26,15 @@ class Redactor:
     def scrub(self, text: str) -> str:
         if len(text) >= SHORTEST_SECRET:
             text = self.values.hide(text)
-        if "=" in text or ":" in text or "-" in text or "(" in text or "earer" in text or "EARER" in text:
+        if (
+            "=" in text
+            or ":" in text
+            or "-" in text
+            or "(" in text
+            or "</" in text
+            or "earer" in text
+            or "EARER" in text
+        ):
             return hide_named(text, self._names)
         return text
 

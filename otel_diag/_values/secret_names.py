@@ -9,7 +9,8 @@ _SECRET_NAMES = (
     "password passwords passwd passphrase secret secrets api_key api_keys apikey access_key private_key "
     "access_token auth_token accesstoken authtoken credential credentials authorization cookie pgpassword "
     "amz_signature goog_signature otlp_headers otlp_traces_headers otlp_metrics_headers otlp_logs_headers "
-    "otel_diag_inherited"
+    "otel_diag_inherited account_key storage_key secret_key db_pass db_pwd mysql_pwd dbpassword "
+    "hf_token api_token github_token gitlab_token bearer_token refresh_token session_token security_token"
 )
 # A name that ends in "token" is a secret, unless the word before is one of these, as in a language model's `eos_token`.
 _MODEL_TOKEN_WORDS = frozenset(
@@ -19,6 +20,7 @@ _MODEL_TOKEN_WORDS = frozenset(
 MAX_NAME_LENGTH = 200
 _MAX_CACHED_NAMES = 4096
 
+_SECRET_VARIABLE = re.compile(r"[A-Z\d_]+(?<!CACHE)_KEY|[A-Z\d_]*TOKEN_?\d+")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\x00-\x7f]+")
 
 
@@ -49,11 +51,13 @@ class SecretNames:
             words = _words(name)
             joined = _joined(words)
             is_token = words[-1:] == ["token"] and not _MODEL_TOKEN_WORDS.intersection(words[-2:])
-            is_secret = is_token or any(phrase in joined for phrase in self._phrases)
+            # In capitals it is a variable, such as OPENAI_KEY or HF_TOKEN_2, and none of a model's own keys.
+            is_variable = _SECRET_VARIABLE.fullmatch(name[:MAX_NAME_LENGTH]) is not None
+            is_secret = is_token or is_variable or any(phrase in joined for phrase in self._phrases)
             if len(self._is_secret_by_name) < _MAX_CACHED_NAMES and len(name) <= MAX_NAME_LENGTH:
                 self._is_secret_by_name[name] = is_secret
         return is_secret
 
     def is_beyond_doubt(self, name: str) -> bool:
         """False for a secret's name that a model could have too, such as `class_token` or `secret_head.weight`."""
-        return name.isupper() or name.startswith("-") or _joined(_words(name)).endswith(self._phrases)
+        return name.isupper() or _joined(_words(name)).endswith(self._phrases)

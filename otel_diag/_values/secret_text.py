@@ -7,27 +7,35 @@ import re
 from . import HIDDEN
 from .secret_names import SecretNames
 
-# This matches `name=`, `"name":`, `('name', ` and `--name `. A `\n` before the name is a line break that `repr` has
-# spelt out. Without `=` or `:`, a name counts only as a flag or at the start of a tuple.
+# This matches a name with what leads on to its value. A `\n` before the name is a line break that `repr` has spelt out.
 _NAMED = re.compile(
-    r"""(?:(?<=\\[nrt])|(?<![\w.\\-]))(?P<name>[\w.-]{1,80})"""
-    r"""(?:(?:\\?["']\]?)?[ \t]{0,40}(?P<sign>=>|:=|=(?!=)|:(?!:))|(?P<comma>["'],)|(?=[ \t]))[ \t]*"""
+    r"""(?:(?<=\\[nrt])|(?<![\w.\\-]))(?P<name>[\w.-]{1,80})(?:"""
+    r"""(?:["']?,?\s{1,40}["']?value)?"""  # As in `name: DB_PASSWORD` with `value:` below it.
+    r"""(?:\\?["']\]?)?[ \t]{0,40}(?P<sign>=>|:=|=(?!=)|:(?!:))"""
+    r"""|(?P<comma>["'],)|(?P<tag>>)|(?=\s))[ \t]*"""  # These count only in a pair, in a tag, or after a flag.
 )
-_WORD_BEFORE = re.compile(r"""(\w+) ["']?$""")
-_LONGEST_WORD_BEFORE = 20
+_WORDS_BEFORE = re.compile(r"""(?:(\w+) )?(\w+) ["']?$""")
+_OPENING_OF_PAIR = re.compile(r"""(?:\(|\[\[|\], ?\[)b?["']$""")
+_LONGEST_LOOK_BACK = 32
 _LONGEST_URL = 2048
+_LONGEST_EXPRESSION = 120
+_PARTICIPLES = ("provided", "given", "used", "is", "was")
 # After these, "token" is a piece of text that a parser has met, or the name of one of the model's values.
 _WORDS_OF_CONVERTERS = frozenset(
     "unexpected expected unknown unrecognized unrecognised illegal at near input output node tensor".split()  # noqa: SIM905
 )
+_SWITCH = re.compile(r"(?:None|True|False)(?![^\s,;:)\]}`])")
 # After a name that a model could have too, these are no credentials.
 _ORDINARY_VALUE = re.compile(
-    r"""(?:None|True|False|int|str|float|bool|Tensor|-?\d{1,6}(?:\.\d+)?)(?![^\s,;:)\]}])"""  # A literal or a type.
+    r"""(?:int|str|float|bool|\w*Tensor|-?\d{1,6}(?:\.\d+)?)(?![^\s,;:)\]}])"""  # A type, or a small number.
     r"""|["']?[A-Za-z_][\w.]{0,80}[(\[]|(?:self|torch|nn|np|tf)\."""  # An expression, or a type with its shape.
-    r"""|[(\[{] ?[\d)\]}-]"""  # A shape.
+    r"""|[a-z]{1,12}(?:_[a-z]{1,12})+[,)]"""  # A variable in a call.
+    r"""|[(\[{](?! ?["'])|[,)\]]|["']<"""  # A shape, a slice, or a special token of a vocabulary.
 )
-_BEGINNING_OF_SENTENCE = re.compile(r"[A-Za-z_][a-z_]{0,11},? \S")
-_QUOTED = re.compile(r"""[bruf]?(?:("{3}|'{3})[\s\S]*?(?:\1|\Z)|(["'])(?:(?!\2)[^\\\n]|\\.)*\2(?![^\s,;)\]}]))""")
+_BEGINNING_OF_SENTENCE = re.compile(r"(?:[A-Za-z][a-z]{0,11}(?:_[a-z]{1,12})*|[A-Z_]{1,16}),? \S")
+# Code that holds a literal like this one is hidden all the same.
+_LITERAL_LIKE_A_KEY = re.compile(r"""["'](?=[^"'\d]*\d)[\w+/=-]{8,}["']""")
+_QUOTED = re.compile(r"""[bruf]?(?:("{3}|'{3})[\s\S]*?(?:\1|\Z)|(["'])(?:(?!\2)[^\\\n]|\\.)*\2(?![^\s,;)\]}]| \+))""")
 _LITERAL_IN_MAPPING = re.compile(r"(?:-?[\d.]+|None|null|[Tt]rue|[Ff]alse)(?=[,}])")
 _ALREADY_HIDDEN = re.compile(rf"""{HIDDEN}(?![^\s,;)\]}}"'…])""")
 _NEXT_FLAG = re.compile(r"""["']?--[a-z]""")
@@ -37,7 +45,7 @@ _BRACKETS = re.compile(r"[\[\]{}]")
 
 # In these forms it is the place that marks a secret. Group 1 is what stays.
 # A password may have a slash in it. What looks like a port and a path is none, as in `http://host:80/model@v2`.
-_URL_PASSWORD = re.compile(r"(://[^/\s:@]{0,200}:)(?!\d{1,5}/)[^\s@]{0,1000}@(?:[^/\s]{0,1000}@)?")
+_URL_PASSWORD = re.compile(r"(://[^/\s:]{0,200}:)(?!\d{1,5}/)[^\s@]{0,1000}@(?:[^/\s]{0,1000}@)?")
 _URL_USER = re.compile(r"(://)[^/\s:@]{1,1000}@")
 _URL_SIGNATURE = re.compile(r"""([?&](?:sig|signature|key)=)[^\s"']+""", re.IGNORECASE)
 _BEARER = re.compile(r"""(\bbearer(?:[ \t]+|%20))[^\s"']+""", re.IGNORECASE)
@@ -47,8 +55,10 @@ _PRIVATE_KEY = re.compile(r"(-----BEGIN [A-Z ]{0,40}PRIVATE KEY[A-Z ]{0,10}-----
 def hide_named(text: str, names: SecretNames) -> str:
     """The text without the values that a name, or their place in a URL or a header, marks as secrets."""
     lowered = text.lower()
-    if "://" in text:
-        text = _URL_SIGNATURE.sub(rf"\1{HIDDEN}", _hide_url_passwords(text) if "@" in text else text)
+    if "@" in text and "://" in text:
+        text = _hide_url_passwords(text)
+    if "?" in text:
+        text = _URL_SIGNATURE.sub(rf"\1{HIDDEN}", text)
     if "bearer" in lowered:
         text = _BEARER.sub(rf"\1{HIDDEN}", text)
     for hint in names.hints:
@@ -76,29 +86,42 @@ def _hide_after_names(text: str, names: SecretNames) -> str:
 
 def _introduces_secret(named: re.Match[str], names: SecretNames) -> bool:
     text = named.string
-    name = named["name"]
-    before = text[max(named.start() - _LONGEST_WORD_BEFORE, 0) : named.start()]
-    is_flag = name.startswith("-")
-    if not (named["sign"] or is_flag or (named["comma"] and before[-2:-1] == "(")):
+    before = text[max(named.start() - _LONGEST_LOOK_BACK, 0) : named.start()]
+    is_flag = named["name"].startswith("-") and named["sign"] != ":"
+    is_pair = bool(named["comma"] and _OPENING_OF_PAIR.search(before))
+    is_tag = bool(named["tag"] and before.endswith("<"))
+    if not (named["sign"] or is_flag or is_pair or is_tag):
         return False  # Otherwise the rest of every sentence with "password" in it would be hidden.
-    word_before = match[1].lower() if (match := _WORD_BEFORE.search(before)) and not is_flag else ""
-    if name.lower() in ("key", "keys", "token"):
-        name = f"{word_before} {name}".lstrip()  # As in "API key" and "next token".
-    if not names.is_secret(name) or _ALREADY_HIDDEN.match(text, named.end()):
+    if _ALREADY_HIDDEN.match(text, named.end()) or _SWITCH.match(text, named.end()):
         return False
-    if is_flag and not named["sign"]:
-        return not _NEXT_FLAG.match(text, named.end())
-    if names.is_beyond_doubt(name):
+    if is_flag:
+        return names.is_secret(named["name"]) and not _NEXT_FLAG.match(text, named.end())
+
+    earlier, previous = match.groups("") if (match := _WORDS_BEFORE.search(before)) else ("", "")
+    name = named["name"]
+    if name.lower() in ("key", "keys", "token"):
+        name = f"{previous} {name}".lstrip()  # As in "API key" and "next token".
+    elif named["sign"] == ":" and name.lower() in _PARTICIPLES:
+        name = f"{earlier} {previous}"  # As in "API key provided".
+    if not names.is_secret(name):
+        return False
+    if names.is_beyond_doubt(name) or is_tag:
         return True
-    if text.startswith("\n", named.end()):
+    is_converters_word = previous.lower() in _WORDS_OF_CONVERTERS and named["sign"] == ":"
+    return not (is_pair or is_converters_word) and _could_be_credential(named)
+
+
+def _could_be_credential(named: re.Match[str]) -> bool:
+    """For the value behind a name that a model could have too."""
+    text = named.string
+    start = named.end()
+    if text.startswith("\n", start):
         return _begins_line(named)
-    is_spaced = text[named.end() - 1] == " "
-    return not (
-        (word_before in _WORDS_OF_CONVERTERS and named["sign"] == ":")
-        or _ORDINARY_VALUE.match(text, named.end())
-        or (is_spaced and _BEGINNING_OF_SENTENCE.match(text, named.end()))
-        or text.startswith((f"{named['name']},", f"{named['name']})"), named.end())  # As in `f(token=token)`.
-    )
+    if _LITERAL_LIKE_A_KEY.search(text, start, min(_end_of_line(text, start), start + _LONGEST_EXPRESSION)):
+        return True
+    is_sentence = text[start - 1] == " " and _BEGINNING_OF_SENTENCE.match(text, start)
+    is_passed_on = text.startswith((f"{named['name']},", f"{named['name']})"), start)  # As in `f(token=token)`.
+    return not (is_sentence or is_passed_on or _ORDINARY_VALUE.match(text, start))
 
 
 def _end_of_value(named: re.Match[str]) -> int:
@@ -111,7 +134,7 @@ def _end_of_value(named: re.Match[str]) -> int:
     if is_key_of_mapping and (literal := _LITERAL_IN_MAPPING.match(text, start)):
         return literal.end()
     is_in_query = (
-        text[named.start() - 1 : named.start()] in ("?", "&") and "://" in text[max(start - _LONGEST_URL, 0) : start]
+        text[named.start() - 1 : named.start()] in ("?", "&") and "?" in text[max(start - _LONGEST_URL, 0) : start]
     )
     if is_in_query and (rest := _REST_OF_URL.match(text, start)):
         return rest.end()
@@ -123,7 +146,7 @@ def _end_of_value(named: re.Match[str]) -> int:
 
     end = _end_of_line(text, start)
     goes_on = text[start:end].strip() in ("", "|", "|-", "|+", ">", ">-", ">+")
-    if not goes_on and not _begins_line(named):
+    if not goes_on and not _begins_line(named) and text[end - 1 : end] != "\\":
         return end
     depth = _depth_of(text[text.rfind("\n", 0, named.start()) + 1 : start])
     while end < len(text):

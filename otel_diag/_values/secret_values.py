@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from .. import _unpatched
 from .._settings.grammar import BadValue, pairs, tidy
 from .._settings.inherited import VARIABLE
 from . import HIDDEN
@@ -20,8 +21,11 @@ _RECOGNISABLE_LENGTH = 32
 _LONG_SECRET = 256
 # A header whose name says nothing holds a secret if its value is at least this long.
 _SHORTEST_UNNAMED_SECRET = 16
+_PASSWORD_IN_URL = re.compile(r"^\w[\w+]*://[^/:\s]*:([^/\s]+)@")
 # A name with such an ending tells where a secret is, or how it is used.
-_ABOUT_A_SECRET = re.compile(r".*[-_](file|path|dir|url|uri|endpoint|name|type|mode|provider|backend)", re.IGNORECASE)
+_ABOUT_A_SECRET = re.compile(
+    r".*[-_](file|path|dir|url|uri|endpoint|name|type|mode|provider|backend|project|region)", re.IGNORECASE
+)
 
 
 class SecretValues:
@@ -52,9 +56,10 @@ class SecretValues:
     def _secret_variables(self) -> Iterator[str]:
         for raw_name, raw_value in self._environment.items():
             name = os.fsdecode(raw_name)
+            value = os.fsdecode(raw_value)
+            yield from _PASSWORD_IN_URL.findall(value)
             if name == VARIABLE or not self._names.is_secret(name) or _ABOUT_A_SECRET.fullmatch(name):
                 continue
-            value = os.fsdecode(raw_value)
             try:
                 yield from self._secret_headers(pairs(value)) if name.endswith("_HEADERS") else [value]
             except BadValue:
@@ -84,18 +89,22 @@ def _hide_cut(text: str, value: str) -> str:
 
 def _is_path(value: str) -> bool:
     """A variable such as GOOGLE_APPLICATION_CREDENTIALS names a file, and a flag may be followed by the model's."""
-    return os.path.exists(value)
+    try:
+        _unpatched.os.stat(value)
+    except (OSError, ValueError):
+        return False
+    return True
 
 
 def _forms_of(secret: str) -> set[str]:
     """The secret, its lines, and how it looks in a URL or in quotes."""
     if len(secret) < SHORTEST_SECRET:
         return set()
-    from urllib.parse import quote
+    from urllib.parse import quote, quote_plus
 
     scheme, _, credentials = secret.partition(" ")
     core = credentials if scheme.lower() in ("bearer", "basic", "token") else secret
-    forms = {core, repr(core)[1:-1], quote(core, safe="", errors="replace")}
+    forms = {core, repr(core)[1:-1], quote(core, safe="", errors="replace"), quote_plus(core, errors="replace")}
     forms.update(map(str.strip, core.splitlines()))
     return {form for form in forms if len(form) >= SHORTEST_SECRET and form not in HIDDEN}
 

@@ -45,7 +45,7 @@ def test_ctrl_c_during_delivery_stops_a_shells_loop_too(shell, http):
     assert run.wait(30) == -signal.SIGINT
 
 
-@pytest.mark.parametrize("name", ["SIGTERM", pytest.param("SIGUSR1", marks=pytest.mark.full)])
+@pytest.mark.parametrize("name", ["SIGTERM", pytest.param("SIGRTMIN", marks=pytest.mark.full)])
 @pytest.mark.parametrize("target", ["the group", "run alone", "the group that the command has left"])
 def test_a_signal_reaches_the_command_once(name, target, shell):
     source = f"""

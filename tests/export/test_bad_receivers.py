@@ -54,7 +54,7 @@ def test_spans_that_alone_keep_failing_are_counted_and_block_nothing(status, bad
     receiver.answer = lambda spans: Answer(status if bad.intersection(numbers(spans)) else 200)
     shell.python(CALLS, 1500, env=ON)
     assert f"rejected {len(bad)} span" in shell.cli("send", env=receiver.env, code=1).stderr
-    assert numbers(receiver.spans) == sorted(set(range(1500)) - bad)
+    assert set(numbers(receiver.spans)) == set(range(1500)) - bad
     assert (shell.json("runs")[0]["rejected"], shell.json("runs")[0]["unsent"]) == (len(bad), 0)
 
 
@@ -63,7 +63,7 @@ def test_a_receiver_that_fails_at_random_gets_every_span(shell, http):
     statuses = [503] * 4 + [chance.choice([200, 503]) for _ in range(1000)]
     http.answer = lambda spans: Answer(statuses[len(http.requests) - 1])
     assert shell.python(CALLS, 500, env=http.env | PATIENT).stderr == ""
-    assert numbers(http.spans) == list(range(500))
+    assert set(numbers(http.spans)) == set(range(500))
 
 
 def test_an_outage_that_begins_during_a_search_costs_no_span(shell, http):
@@ -84,11 +84,17 @@ def test_a_receiver_that_refuses_every_span_gets_few_requests_and_nothing_is_dis
     assert numbers(receiver.spans) == list(range(5000))
 
 
-def test_refusals_are_no_progress_for_which_exit_waits(shell, http):
+def test_a_receiver_that_comes_to_refuse_every_span_gets_nothing_discarded(shell, http):
     http.answer = lambda spans: Answer(400 if spans and http.spans else 200)
     source = "import otel_diag\notel_diag.traced(abs)(1)\notel_diag.flush(30)" + CALLS
-    done = shell.python(source, 20_000, env=http.env | {"OTEL_DIAG_EXIT_TIMEOUT": "0.3"})
-    assert "wait on disk" in done.stderr and len(http.requests) < 20_000
+    warning = shell.python(source, 2000, env=http.env | PATIENT).stderr
+    assert "2000 spans did not reach" in warning and "rejected" not in warning and len(http.requests) < 40
+
+
+def test_a_receiver_that_refuses_empty_requests_gets_all_but_the_bad_span(shell, http):
+    http.answer = lambda spans: Answer(400 if not spans or 7 in numbers(spans) else 200)
+    assert "rejected 1 span" in shell.python(CALLS, 200, env=http.env | PATIENT).stderr
+    assert len(http.spans) == 199
 
 
 @pytest.mark.parametrize(

@@ -50,3 +50,22 @@ def test_a_credential_provider_supplies_the_session(shell, http):
     shell.write("[opentelemetry_otlp_credential_provider]\nmine = mine:session", "mine-1.dist-info/entry_points.txt")
     shell.python(OURS, env=http.env | {"OTEL_PYTHON_EXPORTER_OTLP_HTTP_CREDENTIAL_PROVIDER": "mine"})
     assert http.requests[0].headers["authorization"] == "Basic YTpi"
+
+
+def test_the_variables_of_requests_apply(shell, http):
+    shell.write("machine collector.invalid login a password b", "netrc")
+    proxied = {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://collector.invalid", "http_proxy": http.url, "NETRC": "netrc"}
+    shell.python(OURS, env=proxied)
+    assert (http.requests[0].headers["host"], http.requests[0].headers["authorization"]) == (
+        "collector.invalid",
+        "Basic YTpi",
+    )
+    with Receiver() as direct:
+        shell.python(OURS, env=direct.env | {"http_proxy": http.url, "no_proxy": "127.0.0.1"})
+    assert (len(direct.spans), len(http.spans)) == (1, 1)
+
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(shell.folder / "ca.pem")
+    with Receiver("http", authority.issue_cert("127.0.0.1")) as secure:
+        shell.python(OURS, env=secure.env | {"REQUESTS_CA_BUNDLE": "ca.pem"})
+    assert len(secure.spans) == 1

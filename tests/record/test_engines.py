@@ -75,7 +75,9 @@ if __name__ == "__main__":
         with otel_diag.span("second"):
             print(sum(dask.compute(*map(dask.delayed(diagnosed), range(10)))))
 """
-LOCAL_CLUSTER = "n_workers=2, threads_per_worker=2, dashboard_address=None, host='127.0.0.1', protocol='tcp', processes={}"
+LOCAL_CLUSTER = (
+    "n_workers=2, threads_per_worker=2, dashboard_address=None, host='127.0.0.1', protocol='tcp', processes={}"
+)
 
 
 @pytest.mark.full
@@ -103,6 +105,8 @@ def test_a_dask_worker_that_shares_nothing_but_the_endpoint_joins_the_trace(shel
 def test_a_function_that_has_been_called_pickles_the_same_and_is_traced_where_it_is_loaded(shell, http):
     source = """
 import cloudpickle
+with otel_diag.span("held") as handle:
+    assert cloudpickle.loads(cloudpickle.dumps(lambda: handle.set(sent=True)))() is None
 before = cloudpickle.dumps(work)
 work(1), diagnosed(1)
 print(cloudpickle.dumps(work) == before)

@@ -69,6 +69,20 @@ with mock.patch("{target}") as mocked:
     assert (done.stdout, done.stderr, len(http.spans)) == ("True 0\n", "", 2000)
 
 
+def test_looking_for_secrets_asks_no_mock_whether_a_file_exists(shell, http):
+    source = """
+import os
+from unittest import mock
+work("a first text")
+os.environ["HF_TOKEN"] = "hf_123456789"
+with mock.patch("os.path.exists") as mocked:
+    work("hf_123456789")
+print(mocked.call_count)
+"""
+    assert shell.python(WORK + source, env=http.env).stdout == "0\n"
+    assert http.spans[1].attributes["diag.arg.n"] == "<redacted>"
+
+
 def test_a_mock_of_requests_that_is_there_before_our_first_span_is_not_used(shell, http):
     source = "from unittest import mock\nmocked = mock.patch('requests.Session').start()\n" + WORK
     done = shell.python(source + "work(0)\nprint(otel_diag.flush(30), mocked.call_count)", env=http.env)

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import grpc
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as service
@@ -120,7 +121,7 @@ class Receiver:
                 unpack = {"gzip": gzip.decompress, "deflate": zlib.decompress, None: bytes}
                 headers = {name.lower(): value for name, value in self.headers.items()}
                 answer = Answer(404)
-                if self.path == "/v1/traces":
+                if urlsplit(self.path).path == "/v1/traces":  # A proxy gets the whole URL.
                     answer = receiver.take(unpack[headers.get("content-encoding")](body), headers, self.path)
                 self.send_response(answer.status)
                 kind = "text/html" if answer.page else "application/x-protobuf"
