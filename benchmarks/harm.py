@@ -14,6 +14,10 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from otel_diag._journal.folders import streams_of
+from otel_diag._journal.reader import tally
+from otel_diag._report.catalog import all_runs
+
 _TIME_LIMIT = 1200
 
 
@@ -100,10 +104,12 @@ def compare(name: str, cpython: str, folder: Path) -> int:
     different = sorted(test for test in plain.keys() | traced.keys() if plain.get(test) != traced.get(test))
     reasons = {test: next((why for each, why in KNOWN.items() if fnmatchcase(test, each)), None) for test in different}
     passed = sum(outcome == "passed" for outcome in plain.values())
-    lines = [f"{name}: {len(plain)} tests, {passed} pass untraced, {len(different)} differ"]
+    journal = folder / f"{name} traced".replace(" ", "-") / "journal"
+    spans = sum(tally(stream).spans_to_send for run in all_runs(str(journal)) for stream in streams_of(run))
+    lines = [f"{name}: {len(plain)} tests, {passed} pass untraced, {len(different)} differ; {spans} spans"]
     lines += [f"  {test}: {plain.get(test)}, then {traced.get(test)}: {why or 'NEW'}" for test, why in reasons.items()]
     print(*lines, sep="\n", flush=True)
-    return sum(why is None for why in reasons.values()) + (not passed)
+    return sum(why is None for why in reasons.values()) + (not passed or spans < 2)
 
 
 def main() -> int:
