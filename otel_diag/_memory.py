@@ -51,6 +51,34 @@ def memory_of(pid: int | str = "self") -> Memory | None:
     return None
 
 
+def available_memory() -> int | None:
+    """The bytes that this process can still take, by the system's count and under its limits. None off Linux."""
+    free = _number_in("/proc/meminfo", b"MemAvailable:")
+    if free is None:
+        return None
+    import resource
+
+    amounts = [free * 1024]
+    # In a container, its own control group is at the root.
+    for limit_file, usage_field in (("memory.max", b"anon "), ("memory/memory.limit_in_bytes", b"total_rss ")):
+        path = f"/sys/fs/cgroup/{limit_file}"
+        if (limit := _number_in(path)) is not None:
+            amounts.append(limit - (_number_in(f"{path.rpartition('/')[0]}/memory.stat", usage_field) or 0))
+    address_limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    if address_limit != resource.RLIM_INFINITY and (size := status_fields("self", b"VmSize")):
+        amounts.append(address_limit - int(size[0]) * 1024)
+    return max(min(amounts), 0)
+
+
+def _number_in(path: str, label: bytes = b"") -> int | None:
+    """The number that follows `label` at the start of a line."""
+    try:
+        with open(path, "rb") as file:
+            return next(int(line[len(label) :].split()[0]) for line in file if line.startswith(label))
+    except (OSError, ValueError, StopIteration):
+        return None
+
+
 def hold_reserve() -> None:
     """Sets aside some room, in which a process that has met its limit can still say so."""
     import mmap

@@ -48,7 +48,15 @@ NODE_ALIAS: Final = "diag.node.alias"
 NODE_INPUT_TYPES: Final = "diag.node.input_types"
 NOT_REACHED: Final = "diag.node.not_reached"
 NODE_PRODUCERS: Final = "diag.node.producers"
+NODE_RECIPE: Final = "diag.node.recipe"
 LINK_INPUT: Final = "diag.link.input"
+
+# The comparison of a model's numbers with those of its source.
+VERIFY_COMPARED: Final = "diag.verify.compared"
+VERIFY_STAGE: Final = "diag.verify.stage"
+VERIFY_ERROR: Final = "diag.verify.error"
+VERIFY_NOT_FINITE: Final = "diag.verify.not_finite"
+VERIFY_REWRITES: Final = "diag.verify.rewrites"
 
 # Diagnostics in the style of torch's.
 DIAGNOSTIC_EVENT: Final = "diagnostic"

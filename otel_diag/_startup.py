@@ -72,6 +72,8 @@ def _apply_integrations(config: Config) -> None:
     names = config.settings.integrations
     if names is None and config.inherited.supervised:
         names = ("auto",)
+    if names is None and config.settings.verify:
+        names = ("torch_onnx", "onnx_ir")
     if config.mode == "off":
         names = ()
     if names or _is_imported("integrations._registry"):

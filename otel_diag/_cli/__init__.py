@@ -22,6 +22,8 @@ COMMANDS = {
     "summary": "say on one screen what failed, where it came from and where the time went",
     "show": "print a run as a tree",
     "diff": "compare two runs",
+    "verify": "compare two ONNX models node by node",
+    "repro": "write a standalone script for a failed node",
     "sarif": "write a run's failures and warnings as SARIF",
     "stubs": "write the .pyi file of a module or class",
     "up": "start a local Jaeger",

@@ -29,6 +29,7 @@ _HELP = {
     "log_level": "the least level that becomes an event",
     "instrument": "modules and classes to trace, as module or module:Class",
     "integrations": "a list of names, auto or none",
+    "tolerance": "the error that a node may add, as 1e-3 or float16=5%%,quantised=30%%",
     "jaeger_url": "the address of Jaeger's UI",
 }
 

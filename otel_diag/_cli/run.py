@@ -12,6 +12,7 @@ from .._journal.folders import streams_of
 from .._journal.reader import tally
 from .._report.summary import summarise
 from .._report.summary_page import Detail, render
+from .._report.verifications import verifications_in
 from .._settings import grammar
 from .._settings.local_jaeger import trace_link
 from .options import add_settings, given_in, jaeger_holding, print_journal_warnings, run_name, typed, with_local_jaeger
@@ -30,6 +31,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_settings(
         parser, "endpoint", "protocol", "dir", "service_name", "capture", "log_level", "instrument", "integrations"
     )
+    parser.add_argument(
+        "--verify",
+        dest="setting_verify",
+        action="store_const",
+        const="true",
+        help="compare each torch.onnx.export with its source, node by node (overrides OTEL_DIAG_VERIFY)",
+    )
+    add_settings(parser, "tolerance")
     parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
 
@@ -74,7 +83,9 @@ def _report(supervision: Supervision, root: RootSpan) -> None:
 
     if scan := supervision.scan:
         print_journal_warnings(scan.run)
-    if scan and (scan.has_failed or (root.has_warnings and scan.warnings)):
+    if settings.verify and not (scan and (scan.has_failed or verifications_in(scan.run.notes))):
+        print_message("nothing was verified: no call of torch.onnx.export was traced")
+    if scan and (scan.has_failed or (root.has_warnings and scan.warnings) or verifications_in(scan.run.notes)):
         summary = summarise(scan, jaeger_holding(scan.run.sent_to, settings))
         page = render(summary, Detail.SHORT, run_name(root.run, settings))
         print_to_stderr(["", *page.text(has_colour(sys.stderr), width_of(sys.stderr))])

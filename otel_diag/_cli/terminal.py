@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TextIO
 
+from .._progress import status_line
 from .._report.page import Page
 from .._report.wording import inert
 
@@ -64,19 +65,9 @@ def to_json(data: Any, indent: int = 2) -> str:
 @contextmanager
 def progress_line(title: str, *, in_bytes: bool = False) -> Iterator[Callable[[int, int | None], None]]:
     """Yields a function that takes the amounts done and in all. On a terminal, it keeps one line up to date."""
-    shown = ""
 
     def amount(number: int) -> str:
         return f"{number / 1e6:.0f} MB" if in_bytes else f"{number:,}"
 
-    def show(text: str) -> None:
-        nonlocal shown
-        if text != shown and sys.stderr.isatty():
-            # The spaces wipe out the longer text before, and the cursor waits at the start for the next message.
-            print(text.ljust(len(shown)), end="\r", file=sys.stderr, flush=True)
-            shown = text
-
-    try:
+    with status_line() as show:
         yield lambda done, total: show(f"{title}: {amount(done)}" + (f" of {amount(total)}" if total else ""))
-    finally:
-        show("")

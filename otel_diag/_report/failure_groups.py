@@ -16,6 +16,7 @@ from .lookup import look_up
 from .scanned_span import ScannedSpan
 from .span_facts import Node, producer_ids
 
+WRONG_NUMBERS = "wrong numbers"  # The fate of a mismatch that a verification has found.
 _MOST_PRODUCERS = 6
 _FATE_BY_ENDING: dict[object, str] = {
     schema.ENDING_OF_THREAD: "ended its thread",
@@ -60,6 +61,7 @@ class Group(ModelLine, frozen=True, kw_only=True):
     raised_at_text: str | None
     causes: list[Cause]
     stack: str | None
+    has_reproducer: bool
 
 
 class Producer(Struct):
@@ -111,6 +113,8 @@ def _fate(failure: Finding) -> str:
         return "probably a result of the failure in another process"
     if failure.span.get(schema.NOT_REACHED):
         return "the conversion had not reached it"
+    if failure.span.get(schema.VERIFY_NOT_FINITE) is not None:
+        return WRONG_NUMBERS
     if failure.ended_run:
         return "ended the run"
     if failure.failed_test:
@@ -157,6 +161,7 @@ def _group(members: list[Finding]) -> Group:
         raised_at_text=text_in(first.facts, schema.ERROR_RAISED_AT_TEXT),
         causes=related_exceptions(first),
         stack=text_in(first.uncaught, schema.EXCEPTION_STACKTRACE) or text_in(first.facts, schema.EXCEPTION_STACKTRACE),
+        has_reproducer=any(node.get(schema.NODE_RECIPE) for node in node_spans.values()),
     )
 
 

@@ -15,6 +15,7 @@ from .run import RunDescription
 from .scan import Scan
 from .setting import PythonProcess
 from .timings import Growth, Total
+from .verifications import Verification, verifications_in
 
 _NOTES_SHOWN = ("integration", "untraced", "threads")
 
@@ -45,6 +46,7 @@ class Summary(Struct):
     memory_growth: list[Growth]
     notes: list[Attributes]
     link: str | None
+    verifications: list[Verification]
 
 
 def summarise(scan: Scan, jaeger: str | None) -> Summary:
@@ -67,6 +69,7 @@ def summarise(scan: Scan, jaeger: str | None) -> Summary:
         memory_growth=scan.timings.largest_growth(),
         notes=[{"kind": note.kind, **note.details} for note in notes],
         link=_link(scan, jaeger) if jaeger and run.sent_to else None,
+        verifications=verifications_in(run.notes),
     )
 
 

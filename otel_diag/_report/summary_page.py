@@ -8,9 +8,9 @@ from enum import Enum, auto
 from .._values import Attributes
 from .._values.headline import one_line
 from .answer_lines import AnswerLines, failure_title, members, open_work_fate, open_work_title
-from .failure_groups import Group
+from .failure_groups import WRONG_NUMBERS, Group
 from .open_work import OpenWork
-from .page import Page
+from .page import Page, Style
 from .summary import Summary
 from .timings import Total
 from .wording import counted, duration, mebibytes, shown_path
@@ -42,6 +42,7 @@ def render(summary: Summary, detail: Detail = Detail.USUAL, run_name: str = "", 
     # The short form has only the warnings that have a code, or that lead to a line of the model.
     warnings = [group for group in summary.warnings if detail is not Detail.SHORT or group.source_text or group.kind]
     _warnings(page, warnings, detail)
+    _verifications(page, summary)
     if detail is not Detail.SHORT:
         _notes(page, summary)
     if not is_under_cell:
@@ -51,6 +52,11 @@ def render(summary: Summary, detail: Detail = Detail.USUAL, run_name: str = "", 
     if summary.failed and detail is not Detail.FULL:
         page.paragraph("Next:", f"otel-diag summary --full {run_name}".rstrip() + "    whole messages and stacks")
         page.line("     ", f"otel-diag open {run_name}".rstrip() + "              the trace in Jaeger")
+        if any(group.has_reproducer for group in summary.failures):
+            page.line(
+                "     ",
+                f"otel-diag repro {run_name}".rstrip() + "             a standalone script that fails the same way",
+            )
     if summary.link:
         page.link("Jaeger:", summary.link)
     return page
@@ -69,7 +75,11 @@ class _Answer:
         summary = self._summary
         entries: list[Group | OpenWork] = [*summary.unfinished, *summary.failures]
         entries.sort(key=lambda each: (not each.ended_run, each.span_id != summary.ending.span_id))
-        if entries and entries[0].ended_run and summary.ending.span_id:
+        if mismatch := self._mismatch_to_lead_with():
+            entries.remove(mismatch)
+            self._page.line("", f"{mismatch.program} gives wrong numbers: {failure_title(mismatch)}", style="bad")
+            self._details(mismatch)
+        elif entries and entries[0].ended_run and summary.ending.span_id:
             self._lead_with(entries.pop(0))
         else:
             self._lead_with_ending()
@@ -88,6 +98,14 @@ class _Answer:
             self._page.more(sum(isinstance(each, OpenWork) for each in entries[_MOST_ENTRIES:]), "more unfinished")
         if trimmed := summary.trimmed_failures:
             self._page.paragraph(f"{trimmed:,} x in spans that were removed to fit OTEL_DIAG_MAX_DISK", style="bad")
+
+    def _mismatch_to_lead_with(self) -> Group | None:
+        """A script that checks its own numbers ends in an AssertionError, which says less than the guilty node."""
+        summary = self._summary
+        fatal = [group.kind for group in summary.failures if group.ended_run]
+        if summary.unfinished or (summary.ending.is_bad and fatal != ["AssertionError"]):
+            return None
+        return next((group for group in summary.failures if group.fate == WRONG_NUMBERS and group.nodes), None)
 
     def _lead_with(self, cause: Group | OpenWork) -> None:
         if isinstance(cause, Group):
@@ -167,6 +185,14 @@ def _warnings(page: Page, groups: list[Group], detail: Detail) -> None:
         if has_lines:
             AnswerLines(page, is_full=detail is Detail.FULL, indent=2).places(group)
     page.more(len(groups) - len(shown), "more kinds")
+
+
+def _verifications(page: Page, summary: Summary) -> None:
+    for verification in summary.verifications:
+        style: Style = "bad" if verification.mismatches else "good" if verification.outputs else "warn"
+        page.paragraph("", verification.text, style=style)
+        for note in verification.notes:
+            page.line("note:", note, depth=1)
 
 
 def _notes(page: Page, summary: Summary) -> None:

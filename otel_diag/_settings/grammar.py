@@ -27,6 +27,8 @@ _DTYPE_ALIASES = {
     "double": "float64",
     "long": "int64",
 }
+_PRECISIONS = ("", "float64", "float32", "float16", "bfloat16", "quantised")
+_PRECISION_ALIASES = _DTYPE_ALIASES | dict.fromkeys(("quantized", "int8", "uint8"), "quantised")
 
 
 class BadValue(ValueError):
@@ -121,6 +123,22 @@ def pairs(text: str) -> dict[str, str]:
     except BadValue:
         raise BadValue("expected KEY=VALUE pairs with commas between them") from None
     return {unquote(key): unquote(value) for key, value in found}
+
+
+def tolerances(text: str) -> dict[str, float]:
+    """A share for each precision, as in `float16=0.05,quantised=30%`. One without a name has the empty key."""
+    found = {}
+    for item in items(re.sub(r"\s*([=%])\s*(?![a-z])", r"\1", text.lower())):
+        name, _, share = item.rpartition("=")
+        name = _PRECISION_ALIASES.get(name, name)
+        if (
+            name not in _PRECISIONS
+            or not re.fullmatch(_NUMBER + "%?", share)
+            or not math.isfinite(float(share.rstrip("%")))
+        ):
+            raise BadValue(f"expected a share such as 1e-3 or 1%, or NAME=SHARE for {', '.join(_PRECISIONS[1:])}")
+        found[name] = float(share[:-1]) / 100 if share.endswith("%") else float(share)
+    return found
 
 
 def path(text: str) -> str:

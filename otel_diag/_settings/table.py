@@ -82,6 +82,8 @@ class Settings:
     propagate = Setting(boolean, True)
     instrument = Setting[tuple[str, ...]](items, ())
     integrations = Setting[tuple[str, ...] | None](items, None)
+    verify = Setting(boolean, False)
+    tolerance = Setting[Mapping[str, float]](grammar.tolerances, {})
     jaeger_url = Setting[str | None](grammar.web_address, None)
 
     sdk_disabled = Setting(boolean, False, "OTEL_SDK_DISABLED")

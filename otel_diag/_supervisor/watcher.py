@@ -49,6 +49,7 @@ class WatchedProcess(msgspec.Struct):
     last_printed: Attributes = {}  # The last exception that it printed, as the attributes of an event.
     has_warned: bool = False  # An integration has recorded a warning that bears on the model.
     has_recorded_ending: bool = False  # Its uncaught exception is in its own journal.
+    is_helper: bool = False  # otel_diag has forked it for its own work.
     was_killed_for_memory: bool = False
     dump: str = ""
     native: list[ThreadStack] = []
@@ -136,7 +137,7 @@ class _Server:
         for connection in self._connections:
             if connection.has_hung_up():
                 connection.join()
-        processes = [each.process for each in self._connections if each.process.pid]
+        processes = [each.process for each in self._connections if each.process.pid and not each.process.is_helper]
         report = WatcherReport(processes, self._kills.claim(), dict(self._sources))
         try:
             with self._control:

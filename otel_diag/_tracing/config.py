@@ -40,7 +40,7 @@ class Config:
         self.settings = settings = Settings(self._given, self._environment)
 
         self.has_own_keywords = keywords is not None
-        self.was_asked_for = self.has_own_keywords or inherited.asked or settings.enabled is True
+        self.was_asked_for = self.has_own_keywords or inherited.asked or settings.enabled is True or settings.verify
         self.is_disabled = not is_capturing and (settings.sdk_disabled or settings.enabled is False)
         self.destinations: list[Destination] = []
         if not self.is_disabled and (settings.endpoint or settings.exporter):

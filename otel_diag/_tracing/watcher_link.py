@@ -100,6 +100,12 @@ def tell_of_exit() -> None:
     tell(exiting=True, peak_memory=memory.peak if memory else 0)
 
 
+def leave() -> None:
+    """For a forked helper of our own, whose crash or end is none of the program's."""
+    if _link is not None and _link.is_open:
+        tell(is_helper=True)
+
+
 def _allow_attaching() -> None:
     """Under Yama, only an ancestor may read a process's native stack, unless the process names who else may."""
     if supervisor := os.environ.get(handover.PTRACER_VARIABLE):

@@ -14,6 +14,7 @@ from .._values.places import Frame, frames_in, owner_of
 from .._values.stacks import frames_raised_through
 from .._values.tensors import describer_for
 from ._spans import ModelNode, ToolSpan, finding_span, node_span, origin_in
+from ._torch_recipes import export_options, fx_recipe
 
 # Dynamo begins the path of a submodule with the variable that holds the model, as in `L['self'].encoder`.
 _DYNAMO_PREFIX = re.compile(r"^[LG]\['\w+'\]\.?")
@@ -108,7 +109,8 @@ def describe_in_detail(fx_node: Any, index: int | str) -> ModelNode:
     called = re.sub(r"\.(default|Tensor|Scalar)$", "", function).rpartition(".")[2]
     is_renamed = called.strip("_") not in (node.op or "")
     remarks = [f"it comes from the call of {called}"] if is_renamed else []
-    return node._replace(input_types=list(_input_types(fx_node)), remarks=remarks)
+    recipe = fx_recipe(fx_node, "export") if export_options.get() else None
+    return node._replace(input_types=list(_input_types(fx_node)), remarks=remarks, recipe=recipe)
 
 
 def _input_types(fx_node: Any) -> Iterator[str]:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from .. import _schema as schema
 from .._journal.exports import Origin
+from .._journal.recipes import Action
 from .._values.printing import printed
 from .._values.stacks import frames_raised_through
 from .._values.static import derives_from
-from ._onnx_nodes import OnnxModel, longest_prefix, path_of
+from ._onnx_nodes import INFERRED_FROM_NAMES, OnnxModel, longest_prefix, path_of
+from ._onnx_recipes import onnx_recipe
 from ._spans import UNSUPPORTED_OPERATOR, ModelNode, finding_span, line_span
 
 # In nested graphs, the outer nodes are named first.
@@ -28,6 +31,8 @@ _OP = re.compile(
 _NO_IMPLEMENTATION = re.compile(r"Could not find an implementation|is not a registered function|No Op registered")
 _WRONG_INPUT = re.compile(r"invalid dimensions for input: (\S+)")
 _MOST_FUSED_NODES = 4
+# What was being done with the model, by the package of the exception's class.
+_ACTIONS: dict[str, Action] = {"onnxruntime": "run", "onnx": "check"}
 # Loading a model once more must not use up the memory. A larger one has its weights in other files anyway.
 _LARGEST_FILE = 1 << 30
 
@@ -89,21 +94,26 @@ def _with_op_at_or_before(model: OnnxModel, by_name: dict[str, int], last: int, 
     return last
 
 
-def node_named_in(message: str, model: OnnxModel) -> ModelNode | None:
+def node_named_in(error: BaseException, model: OnnxModel, fed_shapes: Mapping[str, Any]) -> ModelNode | None:
+    message = printed(error)
     name = _name_in(message)
     op = op_named_in(message)
     position, remarks = _find(model, name, op)
     if position is not None:
         proto = model.nodes[position]
         node = model.describe(proto, position)
-        return node._replace(input_types=model.input_types(proto), remarks=[*remarks, *node.remarks])
+        action = _ACTIONS.get(type(error).__module__.partition(".")[0])
+        recipe = onnx_recipe(model, proto, action, fed_shapes) if action else None
+        return node._replace(input_types=model.input_types(proto), remarks=[*remarks, *node.remarks], recipe=recipe)
     if not name:
         return None
     origin, remarks = model.recorded_origin(name)
     return ModelNode(name, op or None, name, origin or Origin(), remarks=remarks)
 
 
-def explain(error: BaseException, source: object, remarks: Sequence[str] = ()) -> bool:
+def explain(
+    error: BaseException, source: object, remarks: Sequence[str] = (), fed_shapes: Mapping[str, Any] | None = None
+) -> bool:
     """Records an exception as the failure of a node of this model, or of the line that fixed an input's size."""
     message = printed(error)
     wrong_input = _WRONG_INPUT.search(message)
@@ -112,7 +122,7 @@ def explain(error: BaseException, source: object, remarks: Sequence[str] = ()) -
     model = load(source)
     if wrong_input:
         return _explain_wrong_size(error, model, wrong_input[1], remarks)
-    node = node_named_in(message, model)
+    node = node_named_in(error, model, fed_shapes or {})
     if node is None:
         return False
     with finding_span(node._replace(remarks=[*remarks, *node.remarks])) as span:
@@ -129,7 +139,8 @@ def _explain_wrong_size(error: BaseException, model: OnnxModel, input_name: str,
     if cause is None or not cause.origin.source:
         return False
     with line_span("fixed dimension", cause.origin) as span:
-        span.set_list(schema.REMARKS, [*remarks, f"in the export, {cause.message}"])
+        inferred = [] if model.is_exported_file else [INFERRED_FROM_NAMES]
+        span.set_list(schema.REMARKS, [*remarks, f"in the export, {cause.message}", *inferred])
         span.fail(error, exception=error)
     return True
 

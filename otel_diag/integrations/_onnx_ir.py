@@ -13,7 +13,7 @@ from .._record.callsite import Callsite
 from .._tracing.api import innermost_open_span
 from .._values import Attributes
 from . import Integration
-from ._onnx_nodes import fail_at_ir_node, origin_in_metadata
+from ._onnx_nodes import fail_at_ir_node, fired_rules, fx_node_in_metadata, origin_in_metadata
 from ._spans import tool_span
 
 _SUPPORTED = "onnx-ir 1.2 and onnxscript 0.7"
@@ -66,6 +66,8 @@ def _record_firing(rule: Any, node: Any) -> None:
             return
         # These are names, and no values of the program's, so they are recorded whatever OTEL_DIAG_CAPTURE says.
         origin = origin_in_metadata(node.metadata_props)
+        if (rules := fired_rules.get()) is not None:
+            rules.setdefault(fx_node_in_metadata(node.metadata_props)[0], []).append(_name_of(rule))
         facts = {
             schema.ARGUMENT_PREFIX + "rule": _name_of(rule),
             schema.ARGUMENT_PREFIX + "op": node.op_type,

@@ -27,10 +27,12 @@ _PRINTED_LINE = re.compile(r'File "([^"]+)", line (\d+).*\n +(?!File ")(.*)')
 _MOST_EXPORTS_SEARCHED = 200
 # A model that has been quantised or slimmed still has at least this share of its export's names.
 _LEAST_SHARED_NAMES = 0.5
-_INFERRED_FROM_NAMES = "the line is inferred from a recorded export that has the same names"
+INFERRED_FROM_NAMES = "the line is inferred from a recorded export that has the same names"
 
 # During an export, this has the origin of each FX node by its name and stack. It knows the lines in helper functions.
 lowered_origins: ContextVar[dict[tuple[str, str], Origin] | None] = ContextVar("otel_diag.lowered", default=None)
+# During an export that is to be verified, this collects the rewrite rules that fire, by the name of the FX node.
+fired_rules: ContextVar[dict[str, list[str]] | None] = ContextVar("otel_diag.fired_rules", default=None)
 
 
 def origin_in_metadata(metadata: Mapping[str, str]) -> Origin:
@@ -94,7 +96,7 @@ class OnnxModel:
 
     def __init__(self, proto: Any, path: str | None = None) -> None:
         self.proto = proto
-        self._path = os.path.realpath(path) if path else None
+        self.path = os.path.realpath(path) if path else None
         graphs = [*graphs_in(proto.graph), *proto.functions] if proto is not None else []
         self.nodes = [node for graph in graphs for node in graph.node]
 
@@ -115,12 +117,12 @@ class OnnxModel:
         node = exact or by_name.get(longest_prefix(name, by_name) or longest_prefix(output, by_name))
         if node is None:
             return None, []
-        is_certain = exact is not None and self._is_exported_file
-        return self.export.origins[node.origin], [] if is_certain else [_INFERRED_FROM_NAMES]
+        is_certain = exact is not None and self.is_exported_file
+        return self.export.origins[node.origin], [] if is_certain else [INFERRED_FROM_NAMES]
 
     @cached_property
-    def _is_exported_file(self) -> bool:
-        return self.export is not None and self.export.has_written(self._path)
+    def is_exported_file(self) -> bool:
+        return self.export is not None and self.export.has_written(self.path)
 
     @cached_property
     def _exported_by_name(self) -> dict[str, exports.ExportedNode]:
@@ -136,20 +138,20 @@ class OnnxModel:
         names |= {name.rpartition("_quant")[0] for name in names}
         similar = None
         for export in islice(exports.exports_in(folder), _MOST_EXPORTS_SEARCHED):
-            if export.has_written(self._path):
+            if export.has_written(self.path):
                 return export
             if similar is None and _has_enough_of(export, names - {""}):
                 similar = export
-                if self._path is None:
+                if self.path is None:
                     break
         return similar
 
     def input_types(self, node: Any) -> list[str]:
         """The name, shape and type of each input, as far as the file or shape inference gives them."""
         names = list(filter(None, node.input))
-        known = _typed_values(self.proto)
+        known = typed_values(self.proto)
         if not all(name in known for name in names):
-            known = _typed_values(_with_inferred_shapes(self.proto)) | known
+            known = typed_values(_with_inferred_shapes(self.proto)) | known
         return [_description(known[name]) if name in known else name for name in names]
 
 
@@ -165,7 +167,7 @@ def longest_prefix(name: str, names: Mapping[str, object]) -> str:
     return next((name[:cut] for cut in reversed(cuts) if name[:cut] in names), "")
 
 
-def _typed_values(proto: Any) -> dict[str, Any]:
+def typed_values(proto: Any) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for graph in graphs_in(proto.graph):
         infos = (*graph.input, *graph.output, *graph.value_info)

@@ -103,7 +103,7 @@ def _record_failed_run(method: str, session: Any, error: Exception, feeds: objec
         try:
             if span and not span.is_attempt:
                 remarks = _describe_feeds(feeds)
-                if not explain(error, path or getattr(session, "_model_bytes", None), remarks):
+                if not explain(error, path or getattr(session, "_model_bytes", None), remarks, _shapes_of(feeds)):
                     span.set_list(schema.REMARKS, [*remarks, *_describe_inputs(session)])
         finally:
             span.end(error)
@@ -117,6 +117,11 @@ def _describe_feeds(feeds: object) -> list[str]:
         for name, value in feeds.items()
     )
     return [f"the run was fed {', '.join(described)}"]
+
+
+def _shapes_of(feeds: object) -> dict[str, Any]:
+    arrays = feeds.items() if isinstance(feeds, Mapping) else ()
+    return {name: value.shape for name, value in arrays if type(getattr(value, "shape", None)) is tuple}
 
 
 def _describe_inputs(session: Any) -> list[str]:

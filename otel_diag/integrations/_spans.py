@@ -14,13 +14,17 @@ from typing import Any, NamedTuple
 from .. import _schema as schema
 from .._blocks import own_block
 from .._guard import log_internal_error
+from .._journal import recipes
 from .._journal.exports import Origin
+from .._journal.recipes import Recipe
 from .._native import Handle
 from .._record.failures import is_recorded
 from .._record.graph_node import GraphNode
 from .._record.span import Span
+from .._settings.pythons import remember_this_python
 from .._tracing import watcher_link
 from .._tracing.api import close_block, innermost_open_span, open_block
+from .._tracing.state import tracing
 from .._values import Attributes
 from .._values.headline import cause_line
 from .._values.places import Frame, blame, location_of, text_of
@@ -134,6 +138,19 @@ class ToolSpan(Handle):
         self.set_origin(node.origin)
         self.set_list(schema.NODE_INPUT_TYPES, node.input_types)
         self.set_list(schema.REMARKS, node.remarks)
+        if node.recipe is not None:
+            self.set_recipe(node.recipe)
+
+    def set_recipe(self, recipe: Recipe) -> None:
+        """Keeps what `otel-diag repro` needs. A node's constants are arguments, so OTEL_DIAG_CAPTURE applies."""
+        config = tracing.ensure_config()
+        if self._span is None or self._span.recorder.capture.mode != "values":
+            return
+        if self._span.journal is not None and not config.is_capturing:
+            recipe.python = remember_this_python(tracing.output_for(config).run)
+        text = recipes.as_text(recipe)
+        if text is not None and self._span.recorder.capture.redactor.values.hide(text) == text:
+            self._span.set({schema.NODE_RECIPE: text})
 
     def set_list(self, key: str, texts: Iterable[str]) -> None:
         if self._span is not None and (given := list(texts)[:_MOST_IN_A_LIST]):
@@ -164,6 +181,7 @@ class ModelNode(NamedTuple):
     output: object = None  # The value that it gives, or a description of that.
     input_types: Sequence[str] = ()
     remarks: Sequence[str] = ()  # Sentences that the summary shows below a failure or a warning in it.
+    recipe: Recipe | None = None
 
 
 def tool_span(name: str, kind: str = schema.KIND_PASS, /, **attributes: Any) -> ToolSpan:

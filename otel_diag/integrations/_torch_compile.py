@@ -19,6 +19,7 @@ from . import Integration
 from ._fx import fail_at_fx_node, fx_node_span
 from ._spans import ToolSpan, attempt, current_span, line_span, logging_own_errors, origin_in, tool_span
 from ._torch_capture import current_capture
+from ._torch_recipes import fx_recipe
 from ._torch_stacks import Modules, frames_of, origin_of_error, simulated_frames
 
 _DYNAMO = "torch._dynamo"
@@ -226,5 +227,10 @@ def _lower_node(lower: Function, lowering: Any, fx_node: Any, /) -> Any:
     compile_ = _compile.get()
     if compile_ is None or fx_node.op != "call_function":
         return lower(lowering, fx_node)
-    with fx_node_span(fx_node, next(compile_.node_ids)):
+
+    def explain(error: Exception) -> None:
+        if recipe := fx_recipe(fx_node, "compile"):
+            span.set_recipe(recipe)
+
+    with fx_node_span(fx_node, next(compile_.node_ids)) as span, span.explaining(explain):
         return lower(lowering, fx_node)

@@ -38,8 +38,13 @@ def _named_inputs(model: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) ->
 
 def tensors_among(model: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
     """The example tensors, in the order of the exported model's inputs."""
+    return list(filter(_is_tensor, leaves_among(model, args, kwargs)))
+
+
+def leaves_among(model: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
+    """The same, with the numbers and other values between them."""
     leaves = sys.modules["torch.utils._pytree"].tree_leaves(list(_named_inputs(model, args, kwargs).values()))
-    return list(filter(_is_tensor, leaves))
+    return [leaf for leaf in leaves if leaf is not None]
 
 
 def from_dynamic_shapes(model: Any, args: Sequence[Any], kwargs: Mapping[str, Any], shapes: Any) -> list[AskedAxis]:

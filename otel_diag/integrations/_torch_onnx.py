@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,7 +14,7 @@ from .._hooks.wrappers import Function
 from .._journal.exports import Origin
 from .._native import origins
 from .._values.printing import printed
-from . import Integration, _fx, _torch_onnx_record
+from . import Integration, _fx, _torch_onnx_record, _torch_verify
 from ._onnx_nodes import lowered_origins, path_of
 from ._spans import (
     UNSUPPORTED_OPERATOR,
@@ -29,6 +30,7 @@ from ._spans import (
 )
 from ._torch_capture import Capture, Diagnosis, current_capture, record_failure
 from ._torch_dimension_specs import AskedAxis, from_dynamic_axes, from_dynamic_shapes, tensors_among
+from ._torch_recipes import ExportOptions, export_options
 
 _EXPORTER = "torch.onnx._internal.exporter"
 _FX_PASSES = ("decompose_with_registry", "insert_type_promotion_nodes", "remove_assertion_nodes")
@@ -65,27 +67,35 @@ class _Request:
     """The arguments of one call of `torch.onnx.export`."""
 
     def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self._given = dict(zip(("model", "args", "f"), args, strict=False)) | kwargs
-        self.model = self._given.get("model")
-        self.path = path_of(self._given.get("f"))
-        attributes = {"output_path": self.path, "requested_opset": self._given.get("opset_version")}
+        self.given = dict(zip(("model", "args", "f"), args, strict=False)) | kwargs
+        self.model = self.given.get("model")
+        self.path = path_of(self.given.get("f"))
+        attributes = {"output_path": self.path, "requested_opset": self.given.get("opset_version")}
         self.attributes = {key: value for key, value in attributes.items() if value is not None}
 
     def example_inputs(self) -> tuple[Any, Any, Any]:
         """The model, with its positional and its keyword inputs."""
-        args = self._given.get("args", ())
+        args = self.given.get("args", ())
         args = tuple(args) if isinstance(args, tuple | list) else (args,)
-        kwargs = self._given.get("kwargs") or {}
+        kwargs = self.given.get("kwargs") or {}
         # torch takes a last dictionary for the keywords, unless those are given too.
         if args and isinstance(args[-1], dict) and not kwargs:
             return self.model, args[:-1], args[-1]
         return self.model, args, kwargs
 
+    def options(self) -> ExportOptions:
+        table = self.given.get("custom_translation_table")
+        opset = self.given.get("opset_version")
+        file = self.path and os.path.abspath(self.path)
+        return ExportOptions(
+            opset if type(opset) is int else None, file, tuple(table) if isinstance(table, dict) else ()
+        )
+
     def asked_axes(self) -> list[AskedAxis]:
-        if shapes := self._given.get("dynamic_shapes"):
+        if shapes := self.given.get("dynamic_shapes"):
             return from_dynamic_shapes(*self.example_inputs(), shapes)
-        if axes := self._given.get("dynamic_axes"):
-            return from_dynamic_axes(tensors_among(*self.example_inputs()), self._given.get("input_names") or (), axes)
+        if axes := self.given.get("dynamic_axes"):
+            return from_dynamic_axes(tensors_among(*self.example_inputs()), self.given.get("input_names") or (), axes)
         return []
 
 
@@ -95,8 +105,14 @@ def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
     if not span:
         return export(*args, **kwargs)
     token = lowered_origins.set({})
+    options_token = export_options.set(request.options())
     try:
-        with span, origins(model=request.model), Capture(request.model, request.asked_axes) as capture:
+        with (
+            span,
+            origins(model=request.model),
+            Capture(request.model, request.asked_axes) as capture,
+            _torch_verify.Evidence() as evidence,
+        ):
             span.set_list(schema.DYNAMIC_SHAPES, (each.label for each in capture.asked))
             with span.explaining(lambda error: _explain_failed_capture(capture, error)):
                 program = export(*args, **kwargs)
@@ -104,8 +120,12 @@ def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
             if hasattr(program, "model"):
                 with logging_own_errors("recording an export"):
                     _record_result(span, request, capture, program)
+            if evidence.is_wanted:
+                with logging_own_errors("verifying an export"):
+                    _torch_verify.verify(evidence, request.example_inputs(), request.given, program)
             return program
     finally:
+        export_options.reset(options_token)
         lowered_origins.reset(token)
 
 
@@ -141,7 +161,7 @@ class StageHooks(_TorchOnnx):
         self.wrap(f"{_EXPORTER}._core:_handle_call_function_node_with_lowering", _lower_node)
         if hasattr(self.require(f"{_EXPORTER}._core"), "_translate_fx_graph"):
             self.wrap(f"{_EXPORTER}._core:_translate_fx_graph", _translate_graph)
-        self.wrap(f"{_EXPORTER}._onnx_program:ONNXProgram.optimize", _stage_hook("optimize"))
+        self.wrap(f"{_EXPORTER}._onnx_program:ONNXProgram.optimize", _optimise)
         self.wrap(f"{_EXPORTER}._verification:verify_onnx_program", _stage_hook("verify"))
 
     def _translate_program(self, translate: Function, program: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -181,6 +201,12 @@ def _stage_hook(name: str) -> Function:
             return original(*args, **kwargs)
 
     return around
+
+
+def _optimise(optimise: Function, program: Any, /, *args: Any, **kwargs: Any) -> Any:
+    _torch_verify.keep_unoptimised(program)
+    with tool_span("optimize") as span, span.explaining(_fx.fail_at_fx_node):
+        return optimise(program, *args, **kwargs)
 
 
 def _capture(call: Function, strategy: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -226,6 +252,7 @@ def _lower_node(lower: Function, /, *args: Any, **kwargs: Any) -> Any:
     fx_node = args[1] if len(args) > 1 else kwargs["node"]
     node = _fx.describe(fx_node, next(translation.ids))
     translation.reached.add(fx_node)
+    _torch_verify.note_lowered(fx_node, node.id)
     if (known := lowered_origins.get()) is not None:
         known[fx_node.name, fx_node.meta.get("stack_trace", "")] = node.origin
 

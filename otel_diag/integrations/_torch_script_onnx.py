@@ -31,6 +31,7 @@ from ._spans import (
     tool_span,
 )
 from ._torch_onnx_record import WrittenNode
+from ._torch_recipes import torchscript_recipe
 from ._torch_stacks import Modules, origin_now, origin_of_error
 
 _TRACED_FRAME = re.compile(r"^(.+)\((\d+)\): (\S+)$", re.MULTILINE)
@@ -85,7 +86,8 @@ class TorchScriptHooks(Integration):
             if not op.startswith(("onnx::", "prim::")) and not registry.is_registered_op(op, opset):
                 functions = registry.get_function_group(op)
                 since = f"; it is from opset {functions.get_min_supported()} on" if functions else ""
-                yield _describe(node, node_id), f"Exporting {op} to ONNX opset {opset} is not supported{since}"
+                described = _describe(node, node_id)._replace(recipe=torchscript_recipe(node, opset))
+                yield described, f"Exporting {op} to ONNX opset {opset} is not supported{since}"
 
 
 def _run_export(run: Function, model: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -156,7 +158,9 @@ def _translate_node(translate: Function, /, *args: Any, **kwargs: Any) -> Any:
     described = _describe(node, next(export.ids))
 
     def explain(error: Exception) -> None:
-        span.add_details(described._replace(input_types=list(filter(None, map(_type_of, node.inputs())))))
+        input_types = list(filter(None, map(_type_of, node.inputs())))
+        recipe = torchscript_recipe(node, translate.__globals__["GLOBALS"].export_onnx_opset_version)
+        span.add_details(described._replace(input_types=input_types, recipe=recipe))
         if type(error).__name__ == "UnsupportedOperatorError":
             span.fail(error, UNSUPPORTED_OPERATOR, exception=error)
 

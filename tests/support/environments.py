@@ -24,7 +24,7 @@ def requirements(key):
 
 
 RUNTIME = requirements("dependencies")
-TESTING = requirements("example") + requirements("native") + requirements("test")
+TESTING = requirements("example") + requirements("native") + ("onnxruntime",) + requirements("test")
 OLDEST = tuple(name.replace(">=", "==") if name.startswith("opentelemetry") else name for name in RUNTIME)
 
 

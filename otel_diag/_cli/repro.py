@@ -1,0 +1,75 @@
+"""`otel-diag repro`."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from .._journal.recipes import tensors_in
+from .._progress import status_line
+from .._repro import CannotReproduce, choice, files
+from .._repro.choice import FailedNode
+from .._repro.scripts import INPUTS_FILE, MODEL_FILE
+from .._repro.trial import Outcome, try_script
+from .._settings.pythons import python_of
+from .._values.headline import one_line
+from .options import add_run, chosen, scan_and_warn, settings_from
+from .terminal import CommandError, print_lines, print_message
+
+_MOST_OTHERS = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_run(parser)
+    parser.add_argument("--node", metavar="ID", help="the failed node's id or name (default: the foremost failure's)")
+    parser.add_argument(
+        "-o", "--output", type=Path, default=Path(), metavar="FOLDER", help="where to write (default: here)"
+    )
+    parser.add_argument("--inputs", type=Path, metavar="FILE.npz", help="real inputs of the model, or of the node")
+    parser.add_argument("--python", metavar="PATH", help="try the script with this Python; needed for a copied run")
+
+
+def main(arguments: argparse.Namespace) -> int:
+    scan = scan_and_warn(chosen(arguments.run, settings_from(arguments)))
+    try:
+        failed = choice.choose(scan, arguments.node)
+        python = arguments.python or python_of(scan.run.choice.path, failed.recipe.python)
+        script = files.write(arguments.output, failed, scan.run.describe().versions, arguments.inputs, python)
+        print_lines([str(script)])
+        print_message(f"wrote {script}{f' and {MODEL_FILE}' if failed.recipe.model else ''} for {failed.node.label}")
+        if arguments.inputs:
+            print_message(f"{INPUTS_FILE} beside it holds real data; share it only if you may")
+        others = [
+            str(each.node.id)
+            for each in choice.failed_nodes(scan)
+            if each.node and each is not failed.failure and choice.has_recipe(each)
+        ]
+        if others and arguments.node is None:
+            print_message(f"other nodes failed too; choose one with --node: {', '.join(others[:_MOST_OTHERS])}")
+        if python is None:
+            print_message(
+                "this run was not recorded here, so nothing was run; read the script, or try it with --python PATH"
+            )
+            return 0
+        with status_line() as show:
+            show(f"otel-diag: trying it with {python}")
+            outcome = try_script(python, script, failed)
+    except CannotReproduce as reason:
+        raise CommandError(reason) from None
+    print_message(_verdict(outcome, failed, has_inputs=bool(arguments.inputs)))
+    return 0 if outcome.is_same else 1
+
+
+def _verdict(outcome: Outcome, failed: FailedNode, *, has_inputs: bool) -> str:
+    if outcome.is_same:
+        return f"the same failure came back: {one_line(outcome.error or '')}"
+    what = f"it failed in another way: {one_line(outcome.error)}" if outcome.error else "the script succeeded"
+    verdict = f"the failure did not come back; {what}"
+    recipe = failed.recipe
+    if recipe.has_custom_translation:
+        return f"{verdict}\nthis op had a translation of your own; add your custom_translation_table to the script"
+    if not has_inputs and recipe.action in ("compare", "run"):
+        names = ", ".join(tensor.name for tensor in tensors_in([*recipe.args, *recipe.kwargs.values()]))
+        advice = f"give --inputs FILE.npz, with the model's inputs or the node's ({names})"
+        return f"{verdict}\nit may show only with real data: {advice}"
+    return verdict

@@ -1,0 +1,84 @@
+"""`otel-diag verify`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from .._progress import status_line
+from .._report.catalog import Choice
+from .._report.page import Page
+from .._report.summary import Summary, summarise
+from .._report.summary_page import Detail, render
+from .._report.wording import shown_path
+from .._tracing.state import tracing
+from .._verify.results import CannotCompare
+from .options import add_formats, add_settings, given_in, jaeger_holding, run_name, scan_and_warn, with_local_jaeger
+from .terminal import CommandError, print_page, to_json
+
+if TYPE_CHECKING:
+    from ..integrations._onnx_verify import RankedNode
+
+_CANNOT_COMPARE = 2
+_MOST_ROWS = 10
+# The comparison's own sessions are no conversion of the user's, so nothing is hooked.
+_OWN_SETTINGS = {"integrations": "none", "instrument": "[]", "propagate": "false"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("first", metavar="A.onnx", help="the model that is taken to be right")
+    parser.add_argument("second", metavar="B.onnx", help="the same model after an optimiser, fp16 or quantisation")
+    parser.add_argument("--inputs", metavar="FILE.npz", help="an array for each input of A (default: seeded numbers)")
+    add_settings(parser, "tolerance", "dir", "endpoint", "protocol")
+    add_formats(parser)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    if missing := [name for name in ("numpy", "onnx", "onnxruntime") if find_spec(name) is None]:
+        raise CommandError(f"verify needs {' and '.join(missing)}: pip install 'otel-diag[onnx]'", _CANNOT_COMPARE)
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    from ..integrations._onnx_verify import Comparison
+
+    config = tracing.configure(with_local_jaeger(given_in(arguments)) | _OWN_SETTINGS)
+    if config.is_disabled:
+        raise CommandError(
+            "verify records a run, but OTEL_SDK_DISABLED or OTEL_DIAG_ENABLED turns that off", _CANNOT_COMPARE
+        )
+    settings = config.settings
+    try:
+        with status_line() as show:
+            show("otel-diag: loading the models")
+            comparison = Comparison(arguments.first, arguments.second, arguments.inputs, dict(settings.tolerance))
+            ranking = comparison.record(lambda text: show(f"otel-diag: {text}"))
+    except CannotCompare as reason:
+        raise CommandError(reason, _CANNOT_COMPARE) from None
+    run = tracing.output_for(config).run
+    tracing.finish()
+
+    scan = scan_and_warn(Choice(run))
+    summary = summarise(scan, jaeger_holding(scan.run.sent_to, settings))
+    if not summary.verifications:
+        raise CommandError(
+            f"the result could not be stored in {settings.folder}; name another folder with --dir", _CANNOT_COMPARE
+        )
+    if arguments.json:
+        print(to_json({"ranking": ranking, "summary": summary}))
+    else:
+        print_page(_page(summary, ranking, run_name(run, settings)))
+    return 1 if summary.verifications[-1].mismatches else 0
+
+
+def _page(summary: Summary, ranking: list[RankedNode], name: str) -> Page:
+    page = render(summary, Detail.SHORT, name)
+    if ranking:
+        page.heading("Error added by each node")
+        page.table(("error", "allowed", "node", "line"), list(map(_row, ranking[:_MOST_ROWS])))
+    return page
+
+
+def _row(node: RankedNode) -> tuple[str, str, str, str]:
+    error = "NaN or infinity" if node.error is None else f"{node.error * 100:.3g}%"
+    label = " ".join(str(part) for part in (node.id, node.op, node.name) if part is not None)
+    return error, f"{node.tolerance * 100:.3g}% ({node.precision})", label, shown_path(node.source or "")

@@ -1,0 +1,40 @@
+"""What a run's verifications compared, from the notes that they left in the journal."""
+
+from __future__ import annotations
+
+import msgspec
+
+from .._journal.records import Note
+from .wording import counted
+
+
+class Verification(msgspec.Struct):
+    """The comparison of one model with its source. Each mismatch is among the failures too."""
+
+    model: str
+    compared: int = 0  # The nodes whose values were compared.
+    nodes: int = 0
+    outputs: bool = False  # The outputs were compared.
+    mismatches: int = 0
+    notes: list[str] = []
+
+    @property
+    def text(self) -> str:
+        if not self.outputs:
+            return f"{self.model} was not verified"
+        extent = f"{self.compared:,} of {counted(self.nodes, 'node')} compared" if self.compared else "outputs compared"
+        if self.mismatches:
+            return f"{self.model} gives wrong numbers: {extent}, {self.mismatches:,} wrong"
+        return f"{self.model} is verified: {extent}, no mismatch"
+
+
+def verifications_in(notes: list[Note]) -> list[Verification]:
+    found = {}
+    for note in sorted(notes, key=lambda note: note.time):
+        if note.kind == "verification":
+            try:
+                # A process writes its notes again into each new journal that it opens.
+                found[str(note.details.get("span"))] = msgspec.convert(note.details, Verification)
+            except msgspec.ValidationError:
+                continue  # The note is damaged.
+    return list(found.values())

@@ -1,0 +1,167 @@
+"""Measures how far a tensor is from the one that was expected, and says whether that is more than rounding."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .results import Mismatch
+
+Array = Any
+QUANTISED = "quantised"
+# Each is a share of the expected tensor's largest value. For quantised values it is that of the root mean square,
+# since clipping a few outliers is what quantisation is meant to do.
+_DEFAULT_TOLERANCES = {"float64": 1e-6, "float32": 1e-4, "float16": 1e-2, "bfloat16": 5e-2, QUANTISED: 0.25}
+# One node's error is diluted on its way, so an output counts as changed at this share of the tolerance.
+_SHARE_AT_OUTPUT = 0.1
+# A change of an output that is smaller than this share of the tolerance is ignored, however small the output is.
+_SHARE_AS_FLOOR = 0.01
+# Masks use numbers beyond this for "minus infinity". They would dwarf the errors in all other elements.
+_HUGE = 1e30
+
+
+class Tolerance(NamedTuple):
+    """How much a value of one precision may differ."""
+
+    precision: str
+    share: float
+
+
+class Tolerances:
+    """The tolerance for each precision. `given` has the user's, where the key "" stands for all."""
+
+    def __init__(self, given: Mapping[str, float]) -> None:
+        self._shares = {name: given.get(name, given.get("", share)) for name, share in _DEFAULT_TOLERANCES.items()}
+
+    def times(self, factor: float) -> Tolerances:
+        return Tolerances({name: share * factor for name, share in self._shares.items()})
+
+    def of(self, precisions: Iterable[str]) -> Tolerance:
+        """That of the coarsest among these dtypes. Integers and booleans have no say, as they must be equal."""
+        precision = coarsest(precisions) or "float32"
+        return Tolerance(precision, self._shares[precision])
+
+
+def coarsest(precisions: Iterable[str | None]) -> str | None:
+    known = set(precisions)
+    return next((name for name in reversed(_DEFAULT_TOLERANCES) if name in known), None)
+
+
+class Difference(NamedTuple):
+    """How one tensor differs from another."""
+
+    largest: float = 0.0  # Among the elements that are finite in both.
+    share: float = 0.0  # Relative to the expected tensor. For integers, it is the share of unequal elements.
+    specials: str = ""  # What has become of NaN and infinity, in words.
+    is_exact_type: bool = False
+    shapes: str = ""  # Both, if they differ.
+
+    @property
+    def size(self) -> float:
+        """A number to rank by."""
+        return float("inf") if self.specials or self.shapes else self.share
+
+    @property
+    def is_not_finite(self) -> bool:
+        return bool(self.specials)
+
+    def exceeds(self, tolerance: Tolerance) -> bool:
+        return self.size > (0 if self.is_exact_type else tolerance.share)
+
+    def changes_output(self, tolerance: Tolerance) -> bool:
+        if self.specials or self.shapes or self.is_exact_type:
+            return self.size > 0
+        floor = 0 if tolerance.precision == QUANTISED else tolerance.share * _SHARE_AS_FLOOR
+        return self.share > tolerance.share * _SHARE_AT_OUTPUT and self.largest > floor
+
+    def text(self, tolerance: Tolerance | None = None) -> str:
+        if self.shapes:
+            return self.shapes
+        if self.is_exact_type:
+            return f"{_percent(self.share)} of the elements differ, by up to {self.largest:g}"
+        parts = [self.specials] if self.specials else []
+        if self.largest or not parts:
+            whole = "root mean square" if tolerance and tolerance.precision == QUANTISED else "largest value"
+            allowed = f"; {tolerance.precision} allows {_percent(tolerance.share)}" if tolerance else ""
+            parts.append(f"an error of up to {self.largest:.3g} ({_percent(self.share)} of the {whole}{allowed})")
+        if tolerance and not self.specials:
+            parts.append("with no new NaN or infinity")
+        return ", ".join(parts)
+
+
+def _percent(share: float) -> str:
+    return f"{share * 100:.3g}%"
+
+
+def measure(expected: Array, actual: Array, *, is_quantised: bool = False) -> Difference:
+    if expected.shape != actual.shape:
+        return Difference(shapes=f"the shape is {list(actual.shape)} where {list(expected.shape)} is expected")
+    is_exact_type = expected.dtype.kind != "f" and actual.dtype.kind != "f"
+    if not expected.size or np.array_equal(expected, actual):
+        return Difference(is_exact_type=is_exact_type)
+    wide = np.float64 if is_exact_type or np.float64 in (expected.dtype, actual.dtype) else np.float32
+    is_unequal = expected != actual
+    expected = expected.astype(wide, copy=False)
+    actual = actual.astype(wide, copy=False)
+    with np.errstate(all="ignore"):
+        errors = np.abs(expected - actual)
+        if is_exact_type:
+            return Difference(float(errors.max()), float(is_unequal.mean()), is_exact_type=True)
+        sizes = np.abs(expected)
+        specials = ""
+        if not (np.isfinite(errors.max()) and sizes.max() < _HUGE):
+            specials = _describe_specials(expected, actual)
+            are_both_huge = (sizes >= _HUGE) & (np.abs(actual) >= _HUGE) & ((expected > 0) == (actual > 0))
+            errors = np.where(np.isfinite(errors) & ~are_both_huge, errors, 0)
+            sizes = np.where(sizes < _HUGE, sizes, 0)
+        largest = float(errors.max())
+        error, scale = (_root_mean_square(errors), _root_mean_square(sizes)) if is_quantised else (largest, sizes.max())
+    # Where nothing but zeros is expected, any error is the whole of the value.
+    return Difference(largest, float(error / scale) if scale else float(bool(error)), specials)
+
+
+def _root_mean_square(values: Array) -> float:
+    return float(np.sqrt(np.mean(np.square(values, dtype=np.float64))))
+
+
+def _describe_specials(expected: Array, actual: Array) -> str:
+    is_other_infinity = expected != actual
+    counts = {
+        "NaN appears": np.isnan(actual) & ~np.isnan(expected),
+        "infinity appears": np.isinf(actual) & is_other_infinity,
+        "an expected NaN or infinity is missing": ~np.isfinite(expected) & np.isfinite(actual),
+    }
+    parts = [
+        f"{what} in {int(mask.sum()):,} of {expected.size:,} elements" for what, mask in counts.items() if mask.any()
+    ]
+    return ", ".join(parts)
+
+
+class Change(NamedTuple):
+    """A change of one of the model's outputs."""
+
+    output: str
+    difference: Difference
+
+    def text(self) -> str:
+        return f"the output {self.output} changes: {self.difference.text()}"
+
+    def as_mismatch(self, message: str, stage: str | None = None) -> Mismatch:
+        """For a change that no node can be named for. The message goes in front of its own text."""
+        difference = self.difference
+        return Mismatch(f"{message}; {self.text()}", None, stage, difference.share, difference.is_not_finite)
+
+
+def worst_change(
+    expected: Mapping[str, Array], actual: Mapping[str, Array], tolerances: Tolerances, precision: str | None = None
+) -> Change | None:
+    """The output that has changed most, if any has. `precision` is the coarsest in which they were computed."""
+    changes = []
+    for name in expected.keys() & actual.keys():
+        tolerance = tolerances.of([expected[name].dtype.name, actual[name].dtype.name, precision or ""])
+        difference = measure(expected[name], actual[name], is_quantised=tolerance.precision == QUANTISED)
+        if difference.changes_output(tolerance):
+            changes.append(Change(name, difference))
+    return max(changes, key=lambda change: (change.difference.size, change.output), default=None)

@@ -1,0 +1,238 @@
+"""Compares two ONNX models node by node, with the second's nodes rewired to read the first's values."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import pairing
+from .blame import drift_note, naming, reaching_an_output
+from .difference import QUANTISED, Array, Change, Difference, Tolerance, Tolerances, coarsest, measure, worst_change
+from .results import CannotCompare, Mismatch, ShowProgress, Verification
+from .runtime import Runnable, TooLarge, dtype_of
+
+# These only change how a value is stored.
+_CONVERSIONS = ("Cast", "QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "Identity", "Constant")
+
+
+class AddedError(NamedTuple):
+    """What the second model's nodes add to one value of the first, given the same inputs."""
+
+    value: str
+    difference: Difference
+    tolerance: Tolerance
+
+
+class Pair:
+    """Two models with the inputs for the first. The second gets the same, in its own dtypes."""
+
+    def __init__(self, first: Runnable, second: Runnable, inputs: Mapping[str, Array], tolerances: Tolerances) -> None:
+        self.first = first
+        self.second = second
+        self.ranking: list[AddedError] = []  # The largest comes first.
+        self._inputs = inputs
+        self._tolerances = tolerances
+        self._outputs = _pair_names("outputs", first.outputs, second.outputs)
+        names = _pair_names("inputs", list(inputs), [each.name for each in second.inputs])
+        dtypes = {each.name: dtype_of(each) for each in second.inputs}
+        with np.errstate(all="ignore"):
+            self._second_inputs = {names[name]: each.astype(dtypes[names[name]]) for name, each in inputs.items()}
+        self._counterparts = pairing.counterparts(first, second, self._outputs)
+        self._values: dict[str, Array] = {}  # The first model's.
+        self._local: dict[str, Array] = {}  # The second's, computed from the first's, by the first's names.
+
+    def change_of_outputs(self) -> Change | None:
+        """How the outputs differ when each model runs by itself."""
+        expected = self.first.run(self._inputs, self._outputs)
+        return self._change(expected, self.second.run(self._second_inputs, self._outputs.values()))
+
+    def _change(self, expected: Mapping[str, Array], seconds_values: Mapping[str, Array]) -> Change | None:
+        actual = {name: seconds_values[other] for name, other in self._outputs.items() if other in seconds_values}
+        if not actual.keys() & expected.keys():
+            raise CannotCompare("no output is a tensor of a dtype that NumPy has")
+        return worst_change(expected, actual, self._tolerances, self._coarsest)
+
+    def compare(self, show: ShowProgress) -> Verification:
+        result = Verification(nodes=len(self.first.graph.node), has_compared_outputs=True)
+        try:
+            self.first.check_room_for_all_values(self._inputs)
+        except TooLarge as reason:
+            result.notes.append(f"only the outputs were compared, since {reason}")
+            if (change := self.change_of_outputs()) and not pairing.random_values(self.second, ()):
+                self._judge_outputs_alone(result, change, may_be_drift=False)
+            return result
+
+        show("running the first model")
+        self._values = self.first.run(self._inputs, {*self.first.producers, *self._outputs})
+        show("running the second model")
+        change, dtypes = self._run_second_alone()
+        show("comparing the nodes")
+        random = self._rank(dtypes)
+        result.compared = len({self.first.producers[each.value] for each in self.ranking})
+        if random:
+            result.notes.append(f"random values were not compared: {naming(random)}")
+        if not result.compared:
+            result.notes.append("the models share no names of values, so no node can be named")
+        self._blame(result, change, has_random=bool(random), show=show)
+        return result
+
+    @cached_property
+    def _coarsest(self) -> str:
+        dtypes = [each.dtype.name for each in self._second_inputs.values()]
+        return coarsest([*dtypes, *pairing.precisions(self.second, {}).values()]) or "float32"
+
+    def _run_second_alone(self) -> tuple[Change | None, dict[str, Array]]:
+        """Gives the change of the outputs, and the dtype of each counterpart that has the right shape."""
+        # With all these exposed, onnxruntime really rounds each of them to float16, as hardware would.
+        values = self.second.run(
+            self._second_inputs, {*self._outputs.values(), *(each.name for each in self._counterparts.values())}
+        )
+        dtypes = {}
+        for name, counterpart in self._counterparts.items():
+            expected = self._values.get(name)
+            actual = values.get(counterpart.name)
+            if expected is not None and actual is not None and expected.shape == actual.shape:
+                dtypes[name] = actual.dtype
+        self._counterparts = {name: self._counterparts[name] for name in dtypes}
+        return self._change(
+            {name: self._values[name] for name in self._outputs if name in self._values}, values
+        ), dtypes
+
+    def _rank(self, dtypes: Mapping[str, Array]) -> list[str]:
+        """Measures each value that has a counterpart, and returns the names of those that are random."""
+        counterparts = self._counterparts
+        replaced = {each.name: each.encode(self._values[name], dtypes[name]) for name, each in counterparts.items()}
+        local = self.second.run(self._second_inputs, replaced, replaced)
+        known = {
+            each.name: QUANTISED if each.scale is not None else dtypes[name].name for name, each in counterparts.items()
+        }
+        precisions = pairing.precisions(
+            self.second, known | {name: each.dtype.name for name, each in self._second_inputs.items()}
+        )
+        random = pairing.random_values(self.second, known)
+        for name, counterpart in counterparts.items():
+            if counterpart.name not in random:
+                expected = self._values[name]
+                actual = self._local[name] = counterpart.decode(local[counterpart.name])
+                tolerance = self._tolerances.of(
+                    [expected.dtype.name, known[counterpart.name], precisions[counterpart.name] or ""]
+                )
+                difference = measure(expected, actual, is_quantised=tolerance.precision == QUANTISED)
+                self.ranking.append(AddedError(name, difference, tolerance))
+        # A value that overflows the second's dtype makes its consumers overflow too, through no fault of theirs.
+        overflowed = {
+            name for name, each in counterparts.items() if _overflows(self._values[name], replaced[each.name])
+        }
+        if overflowed:
+            self.ranking = [each for each in self.ranking if overflowed.isdisjoint(self._known_inputs(each.value))]
+        self.ranking.sort(key=lambda each: -each.difference.size)
+        return [name for name, each in counterparts.items() if each.name in random]
+
+    def _known_inputs(self, value: str) -> set[str]:
+        nodes = (self.first.graph.node[each] for each in pairing.nodes_behind(self.first, value, self._counterparts))
+        return {name for node in nodes for name in pairing.inputs_of(node) if name in self._counterparts}
+
+    def _blame(self, result: Verification, change: Change | None, *, has_random: bool, show: ShowProgress) -> None:
+        suspects = [each for each in self.ranking if each.difference.exceeds(each.tolerance)]
+        expected = {name: self._values[name] for name in self._outputs if name in self._values}
+        drawn = {
+            name: self._values[name] for name in pairing.random_values(self.first, self._values) if name in self._values
+        }
+
+        def effect_of(group: Sequence[AddedError]) -> Change | None:
+            show("following an error to the outputs")
+            errors = {each.value: self._local[each.value].astype(self._values[each.value].dtype) for each in group}
+            replaced = drawn | errors
+            actual = self.first.run(self._inputs, expected, replaced) | replaced
+            return worst_change(
+                expected, actual, self._tolerances, coarsest(each.tolerance.precision for each in group)
+            )
+
+        # Errors may cancel out, as when a scale is folded into the next node. The outputs then agree.
+        guilty = dict(reaching_an_output(suspects, effect_of)) if change else {}
+        in_order = sorted(guilty, key=lambda each: self.first.producers[each.value])
+        result.mismatches += [self._mismatch(each, guilty[each]) for each in in_order]
+        if harmless := [each.value for each in suspects if each not in guilty]:
+            result.notes.append(f"these values differ, but change no output: {naming(harmless)}")
+        if change and not guilty and not has_random:
+            self._judge_outputs_alone(result, change, may_be_drift=bool(result.compared))
+
+    def _judge_outputs_alone(self, result: Verification, change: Change, *, may_be_drift: bool) -> None:
+        difference = change.difference
+        if difference.exceeds(self._tolerances.of([self._coarsest])):
+            if may_be_drift and not (difference.shapes or difference.specials):
+                result.notes.append(drift_note(change))
+            else:
+                result.mismatches.append(change.as_mismatch("no node can be named"))
+
+    def _mismatch(self, error: AddedError, effect: str) -> Mismatch:
+        position, remarks = self.node_for(error.value)
+        message = f"{error.difference.text(error.tolerance)}\n{effect}"
+        return Mismatch(
+            message,
+            position,
+            error=error.difference.share,
+            is_not_finite=error.difference.is_not_finite,
+            tolerance=error.tolerance.share,
+            group=self.nodes_at_work(error.value),
+            remarks=remarks,
+        )
+
+    def nodes_at_work(self, value: str) -> list[int]:
+        """The first model's nodes since the last values that both have, less those that can have had no effect."""
+        positions = pairing.nodes_behind(self.first, value, self._counterparts)
+        return [each for each in positions if self._has_effect(self.first.graph.node[each])] or positions[-1:]
+
+    @cached_property
+    def _variable_values(self) -> set[str]:
+        return pairing.computed_from_inputs(self.first)
+
+    def _has_effect(self, node: Any) -> bool:
+        values = ChainMap(self._values, dict(self._inputs))
+        output = values.get(node.output[0]) if len(node.output) == 1 else None
+        is_copy = output is not None and any(
+            np.array_equal(values[name], output) for name in node.input if name in values
+        )
+        return not is_copy and not self._variable_values.isdisjoint(node.output)
+
+    def node_for(self, value: str) -> tuple[int, list[str]]:
+        """The position of the first model's node that answers for a value, with a remark if it stands for several."""
+        first_nodes = self.first.graph.node
+        positions = self.nodes_at_work(value)
+        if len(positions) == 1:
+            return positions[0], []
+        known = {each.name for each in self._counterparts.values()}
+        second_nodes = (
+            self.second.graph.node[each]
+            for each in pairing.nodes_behind(self.second, self._counterparts[value].name, known)
+        )
+        second_ops = [node.op_type for node in second_nodes if node.op_type not in _CONVERSIONS]
+        ops = [first_nodes[each].op_type for each in positions]
+        remark = (
+            f"it is compared as part of {naming(ops)}, for which the second model has {naming(second_ops) or 'nothing'}"
+        )
+        kept = [each for each in positions if any(first_nodes[each].op_type in op for op in second_ops)]
+        # A node that has vanished before one that was kept is the likeliest cause. One behind it was folded into it.
+        vanished = [each for each in positions if each not in kept and (not kept or each < kept[-1])]
+        return (vanished or kept[::-1])[0], [remark]
+
+
+def _overflows(value: Array, encoded: Array) -> bool:
+    return (
+        encoded.dtype != value.dtype
+        and encoded.dtype.kind == "f"
+        and bool((np.isinf(encoded) & np.isfinite(value)).any())
+    )
+
+
+def _pair_names(what: str, first: Sequence[str], second: Sequence[str]) -> dict[str, str]:
+    """The second model's name for each of the first's: the same one, or else the one in the same place."""
+    if set(first) <= set(second) and (what == "outputs" or len(first) == len(second)):
+        return {name: name for name in first}
+    if len(first) != len(second):
+        raise CannotCompare(f"the models have different {what}: {naming(first)} against {naming(second)}")
+    return dict(zip(first, second, strict=True))

@@ -1,0 +1,84 @@
+"""The work of `otel-diag verify`: compares two ONNX files, and records that as a run."""
+
+from __future__ import annotations
+
+import os
+
+from msgspec import Struct
+
+from .. import _schema as schema
+from .._verify import onnx_files
+from .._verify.difference import Tolerances
+from .._verify.onnx_pair import AddedError, Pair
+from .._verify.results import Mismatch, ShowProgress
+from . import _verification
+from ._onnx_nodes import OnnxModel
+from ._spans import ModelNode, node_span, tool_span
+
+_MOST_RANKED = 20
+
+
+class RankedNode(Struct):
+    """A node of the first model, with the error that the second adds there."""
+
+    id: int | str
+    op: str | None
+    name: str | None
+    module: str | None
+    source: str | None
+    error: float | None  # A share of the expected value. It is None for a new NaN or infinity.
+    tolerance: float
+    precision: str
+    is_mismatch: bool
+
+
+class Comparison:
+    """Two files and their inputs. Making it raises CannotCompare for any that is not fit, before a run is begun."""
+
+    def __init__(self, first: str, second: str, inputs: str | None, tolerances: dict[str, float]) -> None:
+        self._paths = first, second
+        self._has_made_up_inputs = inputs is None
+        model = onnx_files.load_model(first)
+        arrays = onnx_files.made_up_inputs(model) if inputs is None else onnx_files.load_inputs(inputs, model)
+        self._pair = Pair(model, onnx_files.load_model(second), arrays, Tolerances(tolerances))
+        self._described = OnnxModel(model.proto, first)
+
+    def record(self, show: ShowProgress) -> list[RankedNode]:
+        """Compares the models, and returns the nodes that add the largest errors."""
+        first, second = self._paths
+        with tool_span("verify numbers", schema.KIND_COMPILE, first=first, second=second) as span:
+            result = self._pair.compare(show)
+            if self._has_made_up_inputs:
+                result.notes.append("the inputs were made up; give real ones with --inputs")
+            name = f"{os.path.basename(second)} against {os.path.basename(first)}"
+            _verification.record(span, name, result, self._node_of)
+            guilty = {mismatch.node for mismatch in result.mismatches}
+            largest = [each for each in self._pair.ranking[:_MOST_RANKED] if each.difference.size]
+            return [self._ranked(each, guilty) for each in largest]
+
+    def _describe(self, position: int) -> ModelNode:
+        return self._described.describe(self._pair.first.graph.node[position], position)
+
+    def _node_of(self, mismatch: Mismatch) -> ModelNode | None:
+        return self._describe(mismatch.node) if isinstance(mismatch.node, int) else None
+
+    def _ranked(self, added: AddedError, guilty: set[str | int | None]) -> RankedNode:
+        position, _ = self._pair.node_for(added.value)
+        node = self._describe(position)
+        error = None if added.difference.is_not_finite else added.difference.share
+        if position not in guilty:  # A guilty node has a span already.
+            with node_span(node) as span:
+                span.set(**({} if error is None else {schema.VERIFY_ERROR: error}))
+        tolerance = added.tolerance
+        origin = node.origin
+        return RankedNode(
+            node.id,
+            node.op,
+            node.name,
+            origin.module,
+            origin.source,
+            error,
+            tolerance.share,
+            tolerance.precision,
+            position in guilty,
+        )
