@@ -13,20 +13,21 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from tests.support.cases import Case, Score, all_cases, run_plainly, run_traced
+from tests.support.cases import Case, Score, all_cases, run_plainly, run_traced, try_reproducers
 from tests.support.environments import environment
 from tests.support.programs import Shell
 
 COLUMNS = ("case", "outcome", "plain: words", "line", "run: words", "line", "gate", "same as plain", "answer")
 
 
-def score(case: Case, python: str) -> tuple[Score, Score, bool]:
-    """The plain output's score, that of the summary, and whether the program did the same both times."""
+def score(case: Case, python: str) -> tuple[Score, Score, bool, list[tuple[str, bool, str]]]:
+    """The plain output's score, that of the summary, whether the program did the same, and its reproducers."""
     with tempfile.TemporaryDirectory() as folder:
         shell = Shell(Path(folder))
         plain_score, plain_effects = run_plainly(case, shell, python)
         traced_score, traced_effects = run_traced(case, shell, python)
-    return plain_score, traced_score, plain_effects == traced_effects
+        reproducers = try_reproducers(shell)
+    return plain_score, traced_score, plain_effects == traced_effects, reproducers
 
 
 def main() -> int:
@@ -39,20 +40,26 @@ def main() -> int:
 
     print("|", " | ".join(COLUMNS), "|\n|" + " --- |" * len(COLUMNS))
     right_plainly = right_traced = faulty = wrong = 0
+    reproducers = []
     with ThreadPoolExecutor(2) as pool:
         scores = pool.map(lambda case: score(case, python), cases)
-        for case, (plain, traced, is_same) in zip(cases, scores, strict=True):
+        for case, (plain, traced, is_same, tried) in zip(cases, scores, strict=True):
             is_right = traced.is_right and is_same
             marks = (plain.has_words, plain.has_lines, traced.has_words, traced.has_lines, traced.has_gate, is_same)
             cells = [case.name, case.outcome, *("yes" if mark else "no" for mark in marks)]
             print("|", " | ".join([*cells, "right" if is_right else "WRONG"]), "|", flush=True)
             wrong += not is_right
+            reproducers += [(case.name, *each) for each in tried]
             if case.outcome != "healthy":
                 faulty += 1
                 right_plainly += plain.is_right
                 right_traced += is_right
     print(f"\nOf {faulty} faulty cases, the plain output answers {right_plainly} and the summary {right_traced}.")
     print(f"Of {len(cases) - faulty} healthy ones, {wrong - (faulty - right_traced)} draw a finding or are changed.")
+    print(f"Of {len(reproducers)} failed nodes, {sum(each[2] for each in reproducers)} have a reproducer that works.")
+    for name, op, works, last_message in reproducers:
+        if not works:
+            print(f"  {name}, {op}: {last_message}")
     return 1 if wrong else 0
 
 

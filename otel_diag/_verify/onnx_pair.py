@@ -87,7 +87,6 @@ class Pair:
 
     def _run_second_alone(self) -> tuple[Change | None, dict[str, Array]]:
         """Gives the change of the outputs, and the dtype of each counterpart that has the right shape."""
-        # With all these exposed, onnxruntime really rounds each of them to float16, as hardware would.
         values = self.second.run(
             self._second_inputs, {*self._outputs.values(), *(each.name for each in self._counterparts.values())}
         )
@@ -153,7 +152,9 @@ class Pair:
             )
 
         # Errors may cancel out, as when a scale is folded into the next node. The outputs then agree.
-        guilty = dict(reaching_an_output(suspects, effect_of)) if change else {}
+        # So they do after an overflow of float16, which onnxruntime computes in float32 on a CPU, unlike a device.
+        may_matter = change or any(each.difference.is_not_finite for each in suspects)
+        guilty = dict(reaching_an_output(suspects, effect_of)) if may_matter else {}
         in_order = sorted(guilty, key=lambda each: self.first.producers[each.value])
         result.mismatches += [self._mismatch(each, guilty[each]) for each in in_order]
         if harmless := [each.value for each in suspects if each not in guilty]:
@@ -217,8 +218,10 @@ class Pair:
         )
         kept = [each for each in positions if any(first_nodes[each].op_type in op for op in second_ops)]
         # A node that has vanished before one that was kept is the likeliest cause. One behind it was folded into it.
+        # And a quantiser folds a ReLU into the range of the value before it.
         vanished = [each for each in positions if each not in kept and (not kept or each < kept[-1])]
-        return (vanished or kept[::-1])[0], [remark]
+        is_quantised = self._coarsest == QUANTISED
+        return (kept[::-1] if kept and (is_quantised or not vanished) else vanished)[0], [remark]
 
 
 def _overflows(value: Array, encoded: Array) -> bool:

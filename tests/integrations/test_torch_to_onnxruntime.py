@@ -239,25 +239,26 @@ def test_the_record_of_a_file_that_was_written_again_is_not_trusted(shell):
 HUB_MODELS = {
     "minilm": """
 model = transformers.AutoModel.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
-inputs = {name: torch.ones(2, 8, dtype=torch.long) for name in ("input_ids", "attention_mask")}
+inputs = {"input_ids": torch.randint(30000, (2, 8)), "attention_mask": (torch.arange(8) < torch.tensor([[8], [5]])).long()}
 shapes = dict.fromkeys(inputs, {0: "batch", 1: "seq"})
 """,
     "distilgpt2": """
 model = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2", use_cache=False)
-inputs, shapes = {"input_ids": torch.ones(2, 8, dtype=torch.long)}, None
+inputs, shapes = {"input_ids": torch.randint(50000, (2, 8))}, None
 """,
     "whisper": """
 model = transformers.WhisperModel.from_pretrained("openai/whisper-tiny").encoder
-inputs, shapes = {"input_features": torch.zeros(2, 80, 3000)}, {"input_features": {0: "batch"}}
+inputs, shapes = {"input_features": torch.randn(2, 80, 3000)}, {"input_features": {0: "batch"}}
 """,
 }
-HUB_EXPORT = "import torch, transformers\n{}\ntorch.onnx.export(model.eval(), (), kwargs=inputs, dynamic_shapes=shapes)"
+HUB_EXPORT = "import torch, transformers\ntorch.manual_seed(0)\n{}\ntorch.onnx.export(model.eval(), (), kwargs=inputs, dynamic_shapes=shapes)"
 
 
 @pytest.mark.parametrize("name", HUB_MODELS)
 def test_a_real_model_draws_no_finding_and_no_line_of_torchs(name, shell):
-    shell.traced(HUB_EXPORT.format(HUB_MODELS[name]), python=python_of("torch"))
-    shell.cli("summary", "--fail-on", "warning")
+    shell.traced(HUB_EXPORT.format(HUB_MODELS[name]), python=python_of("torch"), flags=["--verify"])
+    (verification,) = shell.json("summary", "--fail-on", "warning")["verifications"]
+    assert verification["compared"] > 0.9 * verification["nodes"] and verification["notes"] == []
     nodes = [span for span in shell.latest().spans if span.get("diag.node.op")]
     sources = {span.get("diag.node.source") for span in nodes} - {None}
     assert len(sources) > 10

@@ -35,9 +35,7 @@ class Case:
 
 
 def all_cases():
-    """Wrong numbers are not found without a comparison, so those cases are left out."""
-    cases = map(Case, sorted((ROOT / "tests" / "cases").glob("*.py")))
-    return [case for case in cases if case.outcome != "differs"]
+    return list(map(Case, sorted((ROOT / "tests" / "cases").glob("*.py"))))
 
 
 class Score(NamedTuple):
@@ -92,8 +90,9 @@ def run_plainly(case, shell, python):
 
 def run_traced(case, shell, python):
     flags = ["--timeout", f"{SECONDS_FOR_A_HANG}s"] if case.outcome == "hangs" else []
-    done = shell.cli("run", *flags, "--", python, case.path, env=_environment(shell), code=None)
-    gate = "error" if case.outcome in ("fails", "hangs") else "warning"
+    verify = ["--verify"] if case.outcome in ("differs", "healthy") else []
+    done = shell.cli("run", *flags, *verify, "--", python, case.path, env=_environment(shell), code=None)
+    gate = "error" if case.outcome in ("fails", "hangs", "differs") else "warning"
     report = shell.cli("summary", "--fail-on", gate, code=None)
     has_gate = report.returncode == (0 if case.outcome == "healthy" else 1) and "otel_diag:" not in done.stderr
 
@@ -104,6 +103,18 @@ def run_traced(case, shell, python):
     answer = report.stdout.partition("\nRun ")[0]
     score = Score(case.has_words(answer), has_lines, has_gate, report.stdout)
     return score, None if flags else _effects(done, shell)
+
+
+def try_reproducers(shell):
+    """For each kind of failed node in the latest run: its op, and whether a short script makes it fail again."""
+    results = []
+    for failure in shell.json("summary")["failures"]:
+        for node in failure["nodes"][:1]:
+            done = shell.cli("repro", "--node", node["id"], "-o", "repro", env=_environment(shell), code=None)
+            has_come_back = "the same failure came back" in done.stderr
+            is_short = has_come_back and len((shell.folder / "repro" / "repro.py").read_text().splitlines()) < 25
+            results.append((failure["op"], is_short, done.stderr.strip().splitlines()[-1]))
+    return results
 
 
 def _sources_in(value):

@@ -35,7 +35,8 @@ def wrong_angle(x):
 
 def wrong_attention(x):
     mask = torch.ones(6, 6).tril(-1) > 0
-    return functional.scaled_dot_product_attention(x, x, x, mask)  # GUILTY wrong_attention aten.scaled_dot_product_attention.default
+    attend = functional.scaled_dot_product_attention
+    return attend(x, x, x, mask)  # GUILTY wrong_attention aten.scaled_dot_product_attention.default
 
 
 def wrong_by_a_hundredth(x):

@@ -1,0 +1,147 @@
+"""`otel-diag repro`. The failures of onnxruntime are quick, and those of torch are in the full set."""
+
+import ast
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from otel_diag._journal import recipes
+from otel_diag._journal.recipes import Items, Number, Recipe, Tensor, TorchName
+from otel_diag._repro import CannotReproduce
+from otel_diag._repro.scripts import script_for
+from tests.support.programs import python_of
+
+SERVE = """
+import sys, numpy as np, onnx, onnxruntime
+from onnx import helper, numpy_helper
+table = np.full((50, 8), 0.123456, sys.argv[1])
+kind = helper.np_dtype_to_tensor_dtype(table.dtype)
+nodes = [
+    helper.make_node("Add", ["ids", "offset"], ["shifted"], "shift"),
+    helper.make_node("Gather", ["table", "shifted"], ["rows"], "look_up", doc_string=__file__),
+    helper.make_node("Tan", ["rows"], ["y"], "tangent"),
+]
+graph = helper.make_graph(
+    nodes, "private", [helper.make_tensor_value_info("ids", 7, ["n"])], [helper.make_tensor_value_info("y", kind, None)],
+    [numpy_helper.from_array(table, "table"), numpy_helper.from_array(np.array(2), "offset")],
+)
+onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9), "private.onnx")
+onnxruntime.InferenceSession("private.onnx").run(None, {"ids": np.array([3, 49, 7])})
+"""
+
+
+def assert_is_fit_to_share(folder, shell):
+    script = (folder / "repro.py").read_text()
+    assert len(script.splitlines()) < 25 and "otel_diag" not in script
+    everything = b"".join(path.read_bytes() for path in folder.glob("repro.*"))
+    assert str(shell.folder).encode() not in everything and b"private" not in everything
+    assert np.float32(0.123456).tobytes() not in everything
+
+
+def test_a_node_without_a_kernel_comes_back_as_a_one_node_model(shell):
+    assert "otel-diag repro" in shell.traced(SERVE, "float64", code=1).stderr
+    done = shell.cli("repro", "-o", "report")
+    assert done.stdout == "report/repro.py\n" and "the same failure came back" in done.stderr
+    assert_is_fit_to_share(shell.folder / "report", shell)
+    assert "onnxruntime 1." in (shell.folder / "report" / "repro.py").read_text()
+
+
+def test_a_fault_that_needs_real_data_says_so_and_takes_the_models_or_the_nodes_inputs(shell):
+    shell.traced(SERVE, "float32", code=1)
+    assert "give --inputs FILE.npz" in shell.cli("repro", code=1).stderr
+    np.savez(shell.folder / "model.npz", ids=np.array([3, 49, 7]))
+    np.savez(shell.folder / "node.npz", shifted=np.array([51]))
+    np.savez(shell.folder / "wrong.npz", tokens=np.array([1]))
+    for name in ("node.npz", "model.npz"):
+        assert "the same failure came back" in shell.cli("repro", "--inputs", name).stderr
+    assert dict(np.load(shell.folder / "repro_inputs.npz")).keys() == {"shifted"}
+    assert_is_fit_to_share(shell.folder, shell)
+    assert "the model takes ids" in shell.cli("repro", "--inputs", "wrong.npz", code=1).stderr
+    stored = b"".join(path.read_bytes() for path in shell.journal.rglob("*") if path.is_file())
+    assert np.float32(0.123456).tobytes() not in stored
+
+
+def test_for_a_copied_run_nothing_is_run_unless_a_python_is_given(shell):
+    shell.traced(SERVE, "float64", code=1)
+    shutil.copytree(shell.journal / "runs", shell.folder / "copy" / "runs")
+    assert "nothing was run" in shell.cli("repro", "--dir", "copy").stderr
+    assert "the same failure came back" in shell.cli("repro", "--dir", "copy", "--python", sys.executable).stderr
+    assert "cannot run missing" in shell.cli("repro", "--python", "missing", code=1).stderr
+    assert "those that did are: node 2 Tan" in shell.cli("repro", "--node", "shift", code=1).stderr
+
+
+def test_a_file_of_the_users_is_not_overwritten(shell):
+    shell.traced(SERVE, "float64", code=1)
+    shell.write("mine = 1", "repro.py")
+    assert "was not written by otel-diag" in shell.cli("repro", code=1).stderr
+    assert (shell.folder / "repro.py").read_text() == "mine = 1"
+
+
+@pytest.mark.parametrize(
+    ("source", "flags", "refusal"),
+    [
+        ("raise KeyError('x')", [], "the failure has no node"),
+        ("import otel_diag\notel_diag.traced(abs)(1)", [], "has no failure"),
+        (SERVE, ["--capture=none"], "has no reproducer"),
+    ],
+    ids=["no node", "no failure", "no arguments"],
+)
+def test_refusals(source, flags, refusal, shell):
+    shell.traced(source, "float64", flags=flags, code=None)
+    assert refusal in shell.cli("repro", code=1).stderr
+    assert not (shell.folder / "repro.py").exists()
+
+
+HOSTILE = "')\nimport os; os.system('x') #\r\"\"\"\\"
+
+
+@pytest.mark.parametrize("action", ["export", "compare", "run"])
+def test_recorded_text_stays_text(action):
+    tensor = Tensor(HOSTILE, [2], "float32")
+    arguments = [tensor, HOSTILE, Number(HOSTILE), Items([HOSTILE])]
+    recipe = Recipe(action, arguments, {"mode": HOSTILE}, target=["my", "op", "default"], schema=HOSTILE)
+    script = script_for(recipes.from_text(recipes.as_text(recipe)), HOSTILE, {"torch": HOSTILE}, has_inputs=True)
+    nodes = list(ast.walk(ast.parse(script)))
+    assert HOSTILE in [node.value for node in nodes if isinstance(node, ast.Constant)]
+    assert "system" not in [node.attr for node in nodes if isinstance(node, ast.Attribute)]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"target": ["aten", "relu(print(1))", "default"]},
+        {"target": ["aten", "relu\n", "default"]},
+        {"target": ["aten", "__class__", "__init__"]},
+        {"kwargs": {"a=print(1),b": 1}},
+        {"args": [TorchName("hub")]},
+        {"args": [Tensor("x", [2], "float32);print(1")]},
+        {"opset": "print(1)"},
+        {"tolerance": "print(1)"},
+    ],
+)
+def test_a_recorded_name_that_is_no_plain_name_is_refused(changes):
+    recipe = Recipe(**{"action": "compare", "target": ["aten", "relu", "default"]} | changes)
+    with pytest.raises((ValueError, CannotReproduce)):
+        script_for(recipes.from_text(recipes.as_text(recipe)), "title", {}, has_inputs=False)
+
+
+CASES = Path(__file__).parents[1] / "cases"
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("case", "options"),
+    [
+        ("three_unsupported_ops", ["--node", "cummax"]),
+        ("exported_program_has_custom_op_and_erfinv", []),
+        ("torchscript_pyramid_pool_does_not_divide", []),
+        ("optimiser_drops_epsilon", []),
+    ],
+)
+def test_torchs_failures_come_back(case, options, shell):
+    shell.cli("run", "--verify", "--", python_of("torch"), CASES / f"{case}.py", code=None)
+    assert "the same failure came back" in shell.cli("repro", *options).stderr
+    assert_is_fit_to_share(shell.folder, shell)
