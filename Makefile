@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest -q --dist worksteal
 
-.PHONY: demo down test test-full lint bench scale stress fuzz harm scoreboard cluster-test
+.PHONY: demo down test test-full lint bench bench-verify scale stress fuzz harm scoreboard cluster-test
 
 # One environment, filled only as far as each target needs.
 $(BIN)/python:
@@ -31,6 +31,8 @@ lint: .venv/.dev
 
 bench: .venv/.test
 	$(BIN)/python benchmarks/compare.py
+bench-verify: .venv/.test
+	$(BIN)/python benchmarks/verify.py
 scale: .venv/.test
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/forks.py

@@ -42,6 +42,12 @@ def _record_import(module: ModuleType) -> None:
         _record(name.removeprefix("google."), version, os.path.dirname(file or ""))
 
 
+def record_installed(name: str) -> None:
+    """For a package that bears on the result, though the program itself has not imported it."""
+    if name not in sys.modules and (version := _installed_version(name)):
+        _record(name, version)
+
+
 def _installed_version(name: str) -> str | None:
     """For a package that does not state its version, as ExecuTorch."""
     from importlib import metadata

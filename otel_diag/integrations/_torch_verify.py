@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from .._progress import status_line
-from .._tracing import watcher_link
+from .._tracing import versions, watcher_link
 from .._tracing.state import tracing
 from .._verify.results import CannotCompare, Mismatch, ShowProgress, Verification
 from . import _fx, _verification
@@ -72,6 +72,7 @@ def verify(evidence: Evidence, example: tuple[Any, Any, Any], options: dict[str,
     with tool_span("verify numbers") as span:
         try:
             _check_is_possible(example, program)
+            versions.record_installed("onnxruntime")
             with status_line() as show:
                 result = in_copy_of_process(
                     lambda show: _compare(evidence, example, options, program, show),

@@ -48,9 +48,9 @@ def test_each_fault_names_exactly_its_node_and_line_and_no_healthy_export_draws_
 
 @pytest.mark.parametrize("torch", ["torch-2.8", "torch-2.14"])
 def test_other_releases_of_torch(torch, shell):
-    shell.cli("run", "--verify", "--", python_of(torch), EXPORTS, "wrong_by_a_hundredth", "healthy_tiny")
+    shell.cli("run", "--verify", "--", python_of(torch), EXPORTS, "wrong_divisor", "healthy_tiny")
     summary = shell.json("summary")
-    assert [each["op"] for each in summary["failures"]] == ["aten.silu.default"]
+    assert [each["op"] for each in summary["failures"]] == ["aten.avg_pool2d.default"]
     assert [bool(each["compared"]) for each in summary["verifications"]] == [True, True]
 
 
@@ -97,8 +97,9 @@ def test_verifying_leaves_the_program_as_it_was(shell):
     assert verified.stdout == shell.run(python, "program.py", code=3).stdout
     summary = shell.json("summary")
     assert [each["outputs"] for each in summary["verifications"]] == [True, True]
-    assert [each["kind"] for each in summary["failures"]] == []
-    assert len(summary["processes"]) == 1
+    # The exporter really does write a BatchNorm that is in training as one for inference.
+    assert [each["op"] for each in summary["failures"]] == ["aten._native_batch_norm_legit_functional.default"]
+    assert len(summary["processes"]) == 1 and "onnxruntime" in summary["run"]["versions"]
 
 
 def test_a_graph_that_is_not_the_model_is_blamed_on_the_capture(shell):
@@ -157,7 +158,7 @@ for tensor in large.graph.initializer:
     if tensor.name in factors:
         tensor.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor) * numpy.float32(factors[tensor.name]), tensor.name))
 onnx.save(large, "large.onnx")
-onnx.save(convert_float_to_float16(large, 1e-30, 65504, keep_io_types=True), "overflow.onnx")
+onnx.save(convert_float_to_float16(large, 6e-8, 65504, keep_io_types=True), "overflow.onnx")
 print(convolutions[1].name)
 """
     guilty = shell.traced(RESNET + source, python=python_of("torch"), **VERIFY).stdout.split()[-1]
