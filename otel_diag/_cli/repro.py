@@ -39,6 +39,8 @@ def main(arguments: argparse.Namespace) -> int:
         print_message(f"wrote {script}{f' and {MODEL_FILE}' if failed.recipe.model else ''} for {failed.node.label}")
         if arguments.inputs:
             print_message(f"{INPUTS_FILE} beside it holds real data; share it only if you may")
+        elif script.with_name(INPUTS_FILE).exists():
+            print_message(f"{INPUTS_FILE} beside it is from an earlier reproducer, and holds real data")
         others = [
             str(each.node.id)
             for each in choice.failed_nodes(scan)
@@ -61,15 +63,21 @@ def main(arguments: argparse.Namespace) -> int:
 
 
 def _verdict(outcome: Outcome, failed: FailedNode, *, has_inputs: bool) -> str:
+    recipe = failed.recipe
+    tensors = tensors_in([*recipe.args, *recipe.kwargs.values()])
     if outcome.is_same:
-        return f"the same failure came back: {one_line(outcome.error or '')}"
+        verdict = f"the same failure came back: {one_line(outcome.error or '')}"
+        integers = ", ".join(each.name for each in tensors if each.dtype == "int64")
+        # A made-up shape or index can fail by itself, with the same words as the real one.
+        if integers and recipe.action == "run" and not has_inputs and failed.failure.kind != "UNSUPPORTED_OPERATOR":
+            return f"{verdict}\nbut the numbers in {integers} are made up; to be sure, give --inputs FILE.npz"
+        return verdict
     what = f"it failed in another way: {one_line(outcome.error)}" if outcome.error else "the script succeeded"
     verdict = f"the failure did not come back; {what}"
-    recipe = failed.recipe
     if recipe.has_custom_translation:
         return f"{verdict}\nthis op had a translation of your own; add your custom_translation_table to the script"
     if not has_inputs and recipe.action in ("compare", "run"):
-        names = ", ".join(tensor.name for tensor in tensors_in([*recipe.args, *recipe.kwargs.values()]))
+        names = ", ".join(tensor.name for tensor in tensors)
         advice = f"give --inputs FILE.npz, with the model's inputs or the node's ({names})"
         return f"{verdict}\nit may show only with real data: {advice}"
     return verdict

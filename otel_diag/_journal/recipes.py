@@ -66,6 +66,11 @@ class Recipe(Struct, omit_defaults=True):
     model: bytes = b""
 
 
+def without_path(text: str) -> str:
+    """An op's text argument, unless that may be the path of a private file."""
+    return "PATH" if "/" in text or "\\" in text else text
+
+
 def as_text(recipe: Recipe) -> str | None:
     """None if it is too large."""
     data = msgspec.json.encode(recipe)

@@ -189,7 +189,8 @@ def _warnings(page: Page, groups: list[Group], detail: Detail) -> None:
 
 def _verifications(page: Page, summary: Summary) -> None:
     for verification in summary.verifications:
-        style: Style = "bad" if verification.mismatches else "good" if verification.outputs else "warn"
+        is_verified = verification.outputs and not verification.has_drift
+        style: Style = "bad" if verification.mismatches else "good" if is_verified else "warn"
         page.paragraph("", verification.text, style=style)
         for note in verification.notes:
             page.line("note:", note, depth=1)

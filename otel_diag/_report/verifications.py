@@ -15,6 +15,7 @@ class Verification(msgspec.Struct):
     compared: int = 0  # The nodes whose values were compared.
     nodes: int = 0
     outputs: bool = False  # The outputs were compared.
+    has_drift: bool = False  # They differ, though no node is at fault.
     mismatches: int = 0
     notes: list[str] = []
 
@@ -25,6 +26,8 @@ class Verification(msgspec.Struct):
         extent = f"{self.compared:,} of {counted(self.nodes, 'node')} compared" if self.compared else "outputs compared"
         if self.mismatches:
             return f"{self.model} gives wrong numbers: {extent}, {self.mismatches:,} wrong"
+        if self.has_drift:
+            return f"{self.model} has no wrong node, but its outputs differ: {extent}"
         return f"{self.model} is verified: {extent}, no mismatch"
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from .difference import Change
+from .results import Verification
 
 Suspect = TypeVar("Suspect")
 
@@ -36,5 +37,6 @@ def naming(names: Sequence[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + more
 
 
-def drift_note(change: Change) -> str:
-    return f"no node adds more than rounding, but that grows on its way: {change.text()}"
+def note_drift(result: Verification, change: Change) -> None:
+    result.has_drift = True
+    result.notes.append(f"no node adds more than rounding, but that grows on its way: {change.text()}")

@@ -20,6 +20,9 @@ _SHARE_AT_OUTPUT = 0.1
 _SHARE_AS_FLOOR = 0.01
 # Masks use numbers beyond this for "minus infinity". They would dwarf the errors in all other elements.
 _HUGE = 1e30
+# Others use -1e4 or -1e9. Elements below this, and far from all the rest, are measured apart from the rest.
+_HIGHEST_MASKED = -9e3
+_GAP_TO_MASKED = 100
 
 
 class Tolerance(NamedTuple):
@@ -68,7 +71,9 @@ class Difference(NamedTuple):
         return bool(self.specials)
 
     def exceeds(self, tolerance: Tolerance) -> bool:
-        return self.size > (0 if self.is_exact_type else tolerance.share)
+        # Rounding to a low precision moves a few values across any threshold.
+        must_be_equal = self.is_exact_type and tolerance.precision in ("float32", "float64")
+        return self.size > (0 if must_be_equal else tolerance.share)
 
     def changes_output(self, tolerance: Tolerance) -> bool:
         if self.specials or self.shapes or self.is_exact_type:
@@ -111,15 +116,48 @@ def measure(expected: Array, actual: Array, *, is_quantised: bool = False) -> Di
             return Difference(float(errors.max()), float(is_unequal.mean()), is_exact_type=True)
         sizes = np.abs(expected)
         specials = ""
+        is_masked = None if is_quantised else _masked_elements(expected)
         if not (np.isfinite(errors.max()) and sizes.max() < _HUGE):
             specials = _describe_specials(expected, actual)
             are_both_huge = (sizes >= _HUGE) & (np.abs(actual) >= _HUGE) & ((expected > 0) == (actual > 0))
             errors = np.where(np.isfinite(errors) & ~are_both_huge, errors, 0)
             sizes = np.where(sizes < _HUGE, sizes, 0)
-        largest = float(errors.max())
-        error, scale = (_root_mean_square(errors), _root_mean_square(sizes)) if is_quantised else (largest, sizes.max())
+        if is_masked is not None:
+            parts = (_relative(errors[part], sizes[part], specials) for part in (is_masked, ~is_masked))
+            return max(parts, key=lambda part: part.share)
+        if not is_quantised:
+            return _relative(errors, sizes, specials)
+        scale = _root_mean_square(sizes)
+        return Difference(float(errors.max()), _root_mean_square(errors) / scale if scale else 1.0, specials)
+
+
+def _relative(errors: Array, sizes: Array, specials: str) -> Difference:
+    largest = float(errors.max())
+    scale = float(sizes.max())
     # Where nothing but zeros is expected, any error is the whole of the value.
-    return Difference(largest, float(error / scale) if scale else float(bool(error)), specials)
+    return Difference(largest, largest / scale if scale else float(bool(largest)), specials)
+
+
+def _masked_elements(values: Array) -> Array:
+    """Where a mask has been added to these values, or None if none has."""
+    if not values.min() <= _HIGHEST_MASKED:
+        return None
+    is_masked = values <= _HIGHEST_MASKED
+    if is_masked.all() or np.abs(values[~is_masked]).max() * _GAP_TO_MASKED > -values[is_masked].max():
+        return None
+    return is_masked
+
+
+def remarks_on_outputs(expected: Mapping[str, Array], actual: Mapping[str, Array]) -> list[str]:
+    """What a comparison of these outputs' values cannot show."""
+    remarks = []
+    for name, value in expected.items():
+        if not value.size or (value.dtype.kind == "f" and np.isnan(value).all()):
+            what = "all NaN" if value.size else "empty"
+            remarks.append(f"the output {name} is {what} for these inputs, so it shows little")
+        if name in actual and (value.dtype.kind == "f") != (actual[name].dtype.kind == "f"):
+            remarks.append(f"the output {name} is {actual[name].dtype} where {value.dtype} is expected")
+    return remarks
 
 
 def _root_mean_square(values: Array) -> float:

@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from .blame import drift_note, naming, reaching_an_output
-from .difference import Array, Change, Difference, Tolerance, Tolerances, coarsest, measure, worst_change
+from .blame import naming, note_drift, reaching_an_output
+from .difference import (
+    Array,
+    Change,
+    Difference,
+    Tolerance,
+    Tolerances,
+    coarsest,
+    measure,
+    remarks_on_outputs,
+    worst_change,
+)
 from .results import Mismatch, ShowProgress, Verification
 
 # These choose among elements, and may choose either of two that are equal.
@@ -87,12 +97,12 @@ class FxComparison:
         specs = program.graph_signature.output_specs
         self._outputs = {number: spec.arg.name for number, spec in enumerate(specs) if spec.kind.name == "USER_OUTPUT"}
         self._suspects: list[_Suspect] = []
-        self._local: dict[
-            _Slot, tuple[Array, Array]
-        ] = {}  # For a suspect: what torch and ONNX made of the same inputs.
+        # For each suspect, this is what torch and ONNX made of the same inputs.
+        self._local: dict[_Slot, tuple[Array, Array]] = {}
         self._pinned: dict[_Slot, Array] = {}  # Results that are as right as torch's, though they are others.
         self._random: list[str] = []
         self._tied: list[str] = []
+        self._skipped: dict[str, None] = {}  # The nodes that give a tensor which could not be compared.
         self._precisions: set[str] = set()
         self.expected: dict[str, Array] = {}  # The outputs as torch computes them.
 
@@ -125,10 +135,16 @@ class FxComparison:
 
         worst_first = sorted(self._suspects, key=lambda each: -each.difference.size)
         guilty = dict(reaching_an_output(worst_first, effect_of)) if change else {}
-        result.mismatches += [_mismatch(each, guilty[each]) for each in self._suspects if each in guilty]
+        result.mismatches += [self._mismatch(each, guilty[each]) for each in self._suspects if each in guilty]
+        result.notes += remarks_on_outputs(self.expected, actual)
+        if unreadable := [name for name in self._outputs.values() if name not in self.expected]:
+            result.notes.append(
+                f"these outputs are no tensors of NumPy's dtypes, and were not compared: {naming(unreadable)}"
+            )
         harmless = [each.node.name for each in self._suspects if each not in guilty]
         for words, names in (
             ("random results were not compared", self._random),
+            ("these nodes give bfloat16 or have no value in ONNX, and were not compared", list(self._skipped)),
             ("these nodes chose another of several equal elements", self._tied),
             ("these nodes differ, but change no output", harmless),
         ):
@@ -138,7 +154,7 @@ class FxComparison:
             if change.difference.specials or change.difference.shapes:
                 result.mismatches.append(change.as_mismatch("no node can be named", "lowering"))
             elif change.difference.exceeds(self._tolerances.of([self.precision or ""])):
-                result.notes.append(drift_note(change))
+                note_drift(result, change)
 
     def _run(self, step: Callable[[Any, _Interpreter], Any]) -> dict[str, Array]:
         results = _Interpreter(self._module, step).run(*self._inputs, enable_io_processing=False)
@@ -173,6 +189,10 @@ class FxComparison:
         elif pairs:
             verification.compared += 1
             self._judge(node, interpreter, pairs)
+        elif any(isinstance(value, torch.Tensor) for _, value in _slots(node, result)):
+            self._skipped[node.name] = None
+        else:
+            verification.nodes -= 1  # It is an assertion, or arithmetic on sizes.
 
         def onnx_result(slot: _Slot, value: Any) -> Any:
             own, other = pairs.get(slot, (None, None))
@@ -187,7 +207,7 @@ class FxComparison:
         self._precisions.add(tolerance.precision)
         differences = {slot: measure(*pair) for slot, pair in pairs.items()}
         wrong = {slot: each for slot, each in differences.items() if each.exceeds(tolerance)}
-        if not wrong:
+        if not wrong or _is_rounding_of_sum(node, interpreter, wrong.values()):
             return
         if _is_tie(node, interpreter, [pairs[slot] for slot in wrong]):
             self._tied.append(node.name)
@@ -195,6 +215,26 @@ class FxComparison:
         else:
             self._suspects.append(_Suspect(node, max(wrong.values(), key=lambda each: each.size), tolerance))
             self._local |= {slot: pairs[slot] for slot in wrong}
+
+    def _mismatch(self, suspect: _Suspect, effect: str) -> Mismatch:
+        difference = suspect.difference
+        message = f"its lowering to ONNX is wrong: {difference.text(suspect.tolerance)}\n{effect}"
+        mismatch = Mismatch(
+            message, suspect.node.name, "lowering", difference.share, difference.is_not_finite, suspect.tolerance.share
+        )
+        if unchecked := self._skipped_before(suspect.node):
+            mismatch.message = mismatch.message.replace("its lowering", "its or an earlier node's lowering", 1)
+            mismatch.remarks.append(f"the fault may lie in {naming(unchecked)}, which could not be compared")
+        return mismatch
+
+    def _skipped_before(self, node: Any) -> list[str]:
+        found: dict[str, None] = {}
+        pending = list(node.all_input_nodes)
+        for each in pending:
+            if each.name in self._skipped and each.name not in found:
+                found[each.name] = None
+                pending += each.all_input_nodes
+        return list(found)
 
     def _run_with_errors_of(self, suspects: Sequence[_Suspect]) -> dict[str, Array]:
         """The outputs of the graph in torch, with the errors of these nodes put in."""
@@ -229,9 +269,24 @@ def _with_error(value: Any, own: Array, other: Array) -> Any:
         return _like(value, np.where(is_same, right, np.where(np.isfinite(error), right + error, other)))
 
 
+def _is_rounding_of_sum(node: Any, interpreter: _Interpreter, wrong: Iterable[Difference]) -> bool:
+    """Terms that cancel out leave a sum that is all rounding. Its error is measured against the terms."""
+    name = _op_name(node)
+    terms = interpreter.env.get(node.args[0]) if name in ("sum", "mean", "nansum") else None
+    if not isinstance(terms, torch.Tensor) or not terms.is_floating_point() or not terms.numel():
+        return False
+    sums = terms.numel() if name == "mean" else max(interpreter.compute(node).numel(), 1)
+    bound = torch.finfo(terms.dtype).eps * terms.double().abs().nansum().item() / sums
+    return all(each.largest <= bound and not (each.specials or each.shapes) for each in wrong)
+
+
+def _op_name(node: Any) -> str:
+    return str(getattr(getattr(node.target, "overloadpacket", None), "__name__", ""))
+
+
 def _is_tie(node: Any, interpreter: _Interpreter, wrong: Sequence[tuple[Array, Array]]) -> bool:
     """Whether results that differ only pick other elements of the same value, or in an order that is left open."""
-    name = str(getattr(getattr(node.target, "overloadpacket", None), "__name__", ""))
+    name = _op_name(node)
     is_pooling = name.startswith(("max_pool", "adaptive_max_pool"))
     if not (is_pooling or name in _CHOOSING_OPS) or any(own.shape != other.shape for own, other in wrong):
         return False
@@ -262,11 +317,3 @@ def _is_tie(node: Any, interpreter: _Interpreter, wrong: Sequence[tuple[Array, A
         if named.get("stable") or not np.array_equal(own, other, equal_nan=own.dtype.kind == "f"):
             return False
     return True
-
-
-def _mismatch(suspect: _Suspect, effect: str) -> Mismatch:
-    difference = suspect.difference
-    message = f"its lowering to ONNX is wrong: {difference.text(suspect.tolerance)}\n{effect}"
-    return Mismatch(
-        message, suspect.node.name, "lowering", difference.share, difference.is_not_finite, suspect.tolerance.share
-    )

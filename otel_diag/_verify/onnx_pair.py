@@ -10,11 +10,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import pairing
-from .blame import drift_note, naming, reaching_an_output
-from .difference import QUANTISED, Array, Change, Difference, Tolerance, Tolerances, coarsest, measure, worst_change
+from .blame import naming, note_drift, reaching_an_output
+from .difference import (
+    QUANTISED,
+    Array,
+    Change,
+    Difference,
+    Tolerance,
+    Tolerances,
+    coarsest,
+    measure,
+    remarks_on_outputs,
+    worst_change,
+)
 from .results import CannotCompare, Mismatch, ShowProgress, Verification
 from .runtime import Runnable, TooLarge, dtype_of
 
+CHOOSING_OPS = ("TopK", "ArgMax", "ArgMin")
 # These only change how a value is stored.
 _CONVERSIONS = ("Cast", "QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "Identity", "Constant")
 
@@ -42,6 +54,7 @@ class Pair:
         with np.errstate(all="ignore"):
             self._second_inputs = {names[name]: each.astype(dtypes[names[name]]) for name, each in inputs.items()}
         self._counterparts = pairing.counterparts(first, second, self._outputs)
+        self._tied: list[str] = []
         self._values: dict[str, Array] = {}  # The first model's.
         self._local: dict[str, Array] = {}  # The second's, computed from the first's, by the first's names.
 
@@ -75,10 +88,24 @@ class Pair:
         result.compared = len({self.first.producers[each.value] for each in self.ranking})
         if random:
             result.notes.append(f"random values were not compared: {naming(random)}")
+        if self._tied:
+            result.notes.append(f"these values choose another of several equal elements: {naming(self._tied)}")
+        self._note_limits_of_outputs(result, random)
         if not result.compared:
             result.notes.append("the models share no names of values, so no node can be named")
         self._blame(result, change, has_random=bool(random), show=show)
         return result
+
+    def _note_limits_of_outputs(self, result: Verification, random: list[str]) -> None:
+        outputs = {name: self._values[name] for name in self._outputs if name in self._values}
+        if unreadable := [name for name in self._outputs if name not in outputs]:
+            result.notes.append(
+                f"these outputs are no tensors of NumPy's dtypes, and were not compared: {naming(unreadable)}"
+            )
+        result.notes += remarks_on_outputs(outputs, self._local)
+        # Where both models draw random numbers, the nodes around those are compared all the same.
+        has_only_random_outputs = set(random) >= outputs.keys()
+        result.has_compared_outputs = bool(result.compared) or not has_only_random_outputs
 
     @cached_property
     def _coarsest(self) -> str:
@@ -121,6 +148,9 @@ class Pair:
                     [expected.dtype.name, known[counterpart.name], precisions[counterpart.name] or ""]
                 )
                 difference = measure(expected, actual, is_quantised=tolerance.precision == QUANTISED)
+                if difference.exceeds(tolerance) and self._is_tie(name, actual, tolerance):
+                    self._tied.append(name)
+                    difference = Difference(is_exact_type=True)
                 self.ranking.append(AddedError(name, difference, tolerance))
         # A value that overflows the second's dtype makes its consumers overflow too, through no fault of theirs.
         overflowed = {
@@ -130,6 +160,22 @@ class Pair:
             self.ranking = [each for each in self.ranking if overflowed.isdisjoint(self._known_inputs(each.value))]
         self.ranking.sort(key=lambda each: -each.difference.size)
         return [name for name, each in counterparts.items() if each.name in random]
+
+    def _is_tie(self, value: str, indices: Array, tolerance: Tolerance) -> bool:
+        """Whether these indices choose elements that equal the first model's choice, within the tolerance."""
+        node = self.first.graph.node[self.first.producers[value]]
+        expected = self._values[value]
+        is_choice = node.op_type in CHOOSING_OPS and expected.dtype.kind == indices.dtype.kind == "i"
+        source = ChainMap(self._values, dict(self._inputs)).get(node.input[0]) if is_choice else None
+        if source is None:
+            return False
+        axis = next((each.i for each in node.attribute if each.name == "axis"), -1 if node.op_type == "TopK" else 0)
+        if not 0 <= indices.min() <= indices.max() < source.shape[axis]:
+            return False
+        if expected.ndim < source.ndim:
+            expected, indices = (np.expand_dims(each, axis) for each in (expected, indices))
+        chosen = (np.take_along_axis(source, each, axis) for each in (expected, indices))
+        return not measure(*chosen, is_quantised=tolerance.precision == QUANTISED).exceeds(tolerance)
 
     def _known_inputs(self, value: str) -> set[str]:
         nodes = (self.first.graph.node[each] for each in pairing.nodes_behind(self.first, value, self._counterparts))
@@ -156,17 +202,21 @@ class Pair:
         may_matter = change or any(each.difference.is_not_finite for each in suspects)
         guilty = dict(reaching_an_output(suspects, effect_of)) if may_matter else {}
         in_order = sorted(guilty, key=lambda each: self.first.producers[each.value])
-        result.mismatches += [self._mismatch(each, guilty[each]) for each in in_order]
+        # A node with several wrong values counts once.
+        by_node = {
+            mismatch.node: mismatch for mismatch in (self._mismatch(each, guilty[each]) for each in in_order[::-1])
+        }
+        result.mismatches += reversed(by_node.values())
         if harmless := [each.value for each in suspects if each not in guilty]:
             result.notes.append(f"these values differ, but change no output: {naming(harmless)}")
-        if change and not guilty and not has_random:
+        if change and not guilty and not has_random and not self._tied:
             self._judge_outputs_alone(result, change, may_be_drift=bool(result.compared))
 
     def _judge_outputs_alone(self, result: Verification, change: Change, *, may_be_drift: bool) -> None:
         difference = change.difference
         if difference.exceeds(self._tolerances.of([self._coarsest])):
             if may_be_drift and not (difference.shapes or difference.specials):
-                result.notes.append(drift_note(change))
+                note_drift(result, change)
             else:
                 result.mismatches.append(change.as_mismatch("no node can be named"))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,6 +67,19 @@ def _inner_nodes(node: Any) -> Iterator[Any]:
             yield from graph.node
 
 
+def in_running_order(model: Runnable) -> list[Any]:
+    """onnxruntime's converter to float16 leaves its casts at the end of the list, and onnxruntime accepts that."""
+    nodes = model.graph.node
+    producers = {
+        position: [model.producers[name] for name in inputs_of(node) if name in model.producers]
+        for position, node in enumerate(nodes)
+    }
+    try:
+        return [nodes[position] for position in TopologicalSorter(producers).static_order()]
+    except CycleError:
+        return list(nodes)  # onnxruntime will say what is wrong with it.
+
+
 def is_random(node: Any) -> bool:
     may_drop = node.op_type == "Dropout" and len(node.input) > 2 and bool(node.input[2])
     return may_drop or bool(_RANDOM_OP.match(node.op_type)) or any(map(is_random, _inner_nodes(node)))
@@ -74,7 +88,7 @@ def is_random(node: Any) -> bool:
 def random_values(model: Runnable, known: Collection[str]) -> set[str]:
     """The values that chance has gone into since the last of the `known` ones."""
     found: set[str] = set()
-    for node in model.graph.node:
+    for node in in_running_order(model):
         if is_random(node) or any(name in found and name not in known for name in inputs_of(node)):
             found.update(node.output)
     return found
@@ -84,7 +98,7 @@ def precisions(model: Runnable, known: Mapping[str, str]) -> dict[str, str | Non
     """The coarsest precision that has gone into each value since the last of those whose dtype is `known`."""
     found: dict[str, str | None] = {name: _LOW_PRECISIONS.get(each.data_type) for name, each in model.constants.items()}
     found |= {name: weight.dtype.name for name, weight in model.weights.items()}
-    for node in model.graph.node:
+    for node in in_running_order(model):
         marks = [known.get(name) or found.get(name) for name in inputs_of(node)]
         if _QUANTISED_OP.match(node.op_type):
             marks.append(QUANTISED)
@@ -110,7 +124,7 @@ def nodes_behind(model: Runnable, value: str, known: Collection[str]) -> list[in
 def computed_from_inputs(model: Runnable) -> set[str]:
     """The values that are not constant."""
     found = {each.name for each in model.inputs}
-    for node in model.graph.node:
+    for node in in_running_order(model):
         if not found.isdisjoint(inputs_of(node)):
             found.update(node.output)
     return found

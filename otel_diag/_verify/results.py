@@ -35,5 +35,6 @@ class Verification:
     compared: int = 0  # The nodes whose values were compared.
     nodes: int = 0
     has_compared_outputs: bool = False
+    has_drift: bool = False  # The outputs differ, though no node is at fault.
     mismatches: list[Mismatch] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # What could not be compared, and what differs without harm.

@@ -16,14 +16,13 @@ from .blame import naming
 from .difference import Array, Change, Tolerances, coarsest, worst_change
 from .fx_graph import FxComparison, to_array
 from .onnx_files import load_model
-from .onnx_pair import Pair
+from .onnx_pair import CHOOSING_OPS, Pair
 from .results import CannotCompare, Mismatch, ShowProgress, Verification
 from .runtime import LARGEST_INLINE_WEIGHT, Runnable, TooLarge, dtype_of, is_readable
 
 _ORIGINAL_NAME = "pkg.torch.onnx.original_node_name"
 # Where only the outputs are compared, the rounding of all nodes adds up. A change must be this many times larger.
 _MARGIN_FOR_DRIFT = 30
-_CHOOSING_ONNX_OPS = ("TopK", "ArgMax", "ArgMin")
 
 
 @dataclass
@@ -214,7 +213,7 @@ def _compare_outputs(
     change = _change_from_model(example, outputs, tolerances, precision)
     result.has_compared_outputs = True
     result.notes.append(f"only the outputs were compared: {why}")
-    choosing = sorted({node.op_type for node in model.graph.node}.intersection(_CHOOSING_ONNX_OPS))
+    choosing = sorted({node.op_type for node in model.graph.node}.intersection(CHOOSING_OPS))
     if change and change.difference.is_exact_type and choosing:
         result.notes.append(f"{change.text()}, perhaps only by a tie in {naming(choosing)}")
     elif change:
@@ -238,6 +237,7 @@ def _used_leaves(model: Runnable, leaves: Sequence[Any]) -> Sequence[Any]:
     if len(leaves) == len(model.inputs):
         return leaves
     used = []
+    leaves = [torch.tensor(leaf) if isinstance(leaf, int | float) else leaf for leaf in leaves]
     for declared in model.inputs:
         sizes = [each.dim_value for each in declared.type.tensor_type.shape.dim]
         arrays = ((leaf, to_array(leaf)) for leaf in leaves)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._guard import reraise_signal_exception
-from .._journal.recipes import Action, Argument, Recipe, Tensor
+from .._journal.recipes import Action, Argument, Recipe, Tensor, without_path
 from ._onnx_nodes import OnnxModel, graphs_in, typed_values
 
 # A constant of this many elements is a shape, some axes or the like. A larger one may be a weight.
@@ -54,13 +54,29 @@ def _cut_out(model: OnnxModel, node: Any, action: Action, fed_shapes: Mapping[st
     alone = helper.make_node(node.op_type, node.input, node.output, node.name, domain=node.domain)
     alone.attribute.extend(node.attribute)
     for attribute in alone.attribute:
-        attribute.ClearField("doc_string")
+        _remove_private_parts(attribute, node)
     outputs = [_declared_output(name, typed, inputs, action) for name in filter(None, node.output)]
     graph = helper.make_graph([alone], "repro", inputs, outputs, kept)
     small = onnx.ModelProto(
         ir_version=max(model.proto.ir_version, 4), opset_import=model.proto.opset_import, graph=graph
     )
     return Recipe(action, tensors, file=model.path or "", model=small.SerializeToString())
+
+
+def _remove_private_parts(attribute: Any, node: Any) -> None:
+    """Some ops keep what they have learnt in their attributes, as those of scikit-learn's models do."""
+    import onnx
+
+    attribute.ClearField("doc_string")
+    if node.op_type not in _OPS_WITH_FLOAT_SETTINGS:
+        attribute.floats[:] = [1.0] * len(attribute.floats)
+    if attribute.HasField("t") and not _is_setting(attribute.t, node):
+        ones = onnx.numpy_helper.to_array(attribute.t).copy()
+        ones.fill(1)
+        attribute.t.CopyFrom(onnx.numpy_helper.from_array(ones))
+    if attribute.HasField("s"):
+        attribute.s = without_path(attribute.s.decode(errors="replace")).encode()
+    attribute.strings[:] = [without_path(each.decode(errors="replace")).encode() for each in attribute.strings]
 
 
 def _types_for(proto: Any, fed_shapes: Mapping[str, Any]) -> dict[str, Any]:
@@ -88,9 +104,20 @@ def _constants(proto: Any) -> dict[str, Any]:
     for graph in graphs_in(proto.graph):
         found |= {tensor.name: tensor for tensor in graph.initializer}
         for node in graph.node:
-            if node.op_type == "Constant" and node.attribute and node.attribute[0].HasField("t"):
-                found[node.output[0]] = node.attribute[0].t
+            if node.op_type == "Constant" and node.attribute and (tensor := _tensor_in(node.attribute[0])):
+                found[node.output[0]] = tensor
     return found
+
+
+def _tensor_in(attribute: Any) -> Any:
+    """A Constant's value as a TensorProto, or None if it is text or sparse."""
+    import numpy
+    import onnx
+
+    dtype = {"value_int": "int64", "value_float": "float32"}.get(attribute.name.removesuffix("s"))
+    if dtype is None:
+        return attribute.t if attribute.HasField("t") else None
+    return onnx.numpy_helper.from_array(numpy.array(onnx.helper.get_attribute_value(attribute), dtype))
 
 
 def _is_setting(tensor: Any, node: Any) -> bool:

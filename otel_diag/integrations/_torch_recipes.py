@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from .._guard import reraise_signal_exception
-from .._journal.recipes import Action, Argument, Items, Number, Recipe, Tensor, TorchName
+from .._journal.recipes import Action, Argument, Items, Number, Recipe, Tensor, TorchName, without_path
 
 _MOST_ITEMS = 64
 _UNKNOWN_SIZE = 2  # For a dimension that depends on the data.
@@ -60,7 +60,9 @@ def _argument(value: Any, name: str = "") -> Argument:
         return "cpu"
     if isinstance(value, complex) or (isinstance(value, float) and not math.isfinite(value)):
         return Number(str(value), is_complex=isinstance(value, complex))
-    if value is None or isinstance(value, bool | int | float | str):
+    if isinstance(value, str):
+        return without_path(value)
+    if value is None or isinstance(value, bool | int | float):
         return value
     raise _NoRecipe
 

@@ -35,6 +35,7 @@ def record(span: ToolSpan, model: str, result: Verification, node_of: Callable[[
             "compared": result.compared,
             "nodes": result.nodes,
             "outputs": result.has_compared_outputs,
+            "has_drift": result.has_drift,
             "mismatches": len(result.mismatches),
             "notes": list(map(capture.message, result.notes[:_MOST_NOTES])),
         }

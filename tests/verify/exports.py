@@ -45,10 +45,21 @@ def wrong_by_a_hundredth(x):
     return hidden.sin()
 
 
+def wrong_beside_a_mask(x):
+    masked = torch.add(torch.full((6, 6), -1e9).triu(1), x)
+    masked = functional.leaky_relu(masked, 0.9)  # GUILTY wrong_beside_a_mask aten.leaky_relu.default
+    return masked.softmax(-1)
+
+
 def wrong_epsilon_in_some_rows(x):
     hidden = (x - 0.7).relu()
     total = hidden.sum(-1, keepdim=True) + 1e-9  # GUILTY wrong_epsilon_in_some_rows aten.add.Tensor
     return hidden / total
+
+
+def healthy_sum_that_cancels(x):
+    wide = x.repeat(1, 1, 1, 100)
+    return (wide - wide.mean(-1, keepdim=True)).sum(-1) * 100
 
 
 def healthy_random(x):
@@ -86,12 +97,17 @@ def silu_off_by_a_hundredth(x):
     return op.Mul(x, op.Sigmoid(op.Mul(x, op.CastLike(1.01, x))))
 
 
+def leaky_relu_that_halves_positives(x, negative_slope: float = 0.01):
+    return op.Where(op.Less(x, 0.0), op.Mul(x, negative_slope), op.Mul(x, 0.5))
+
+
 def main():
     for name, middle in list(globals().items()):
         if name.startswith(tuple(sys.argv[1:]) or ("wrong_", "healthy_", "unverified_")):
             torch.manual_seed(0)
             model = Model(middle).eval()
             table = {torch.ops.aten.silu.default: silu_off_by_a_hundredth}
+            table[torch.ops.aten.leaky_relu.default] = leaky_relu_that_halves_positives
             example = torch.randn(1, 2, 6, 6)
             options = {"input_names": ["image"], "output_names": ["result"], "dynamo": True, "verbose": False}
             torch.onnx.export(model, (example,), f"{name}.onnx", custom_translation_table=table, **options)

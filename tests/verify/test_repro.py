@@ -145,3 +145,19 @@ def test_torchs_failures_come_back(case, options, shell):
     shell.cli("run", "--verify", "--", python_of("torch"), CASES / f"{case}.py", code=None)
     assert "the same failure came back" in shell.cli("repro", *options).stderr
     assert_is_fit_to_share(shell.folder, shell)
+
+
+def test_small_constants_are_kept_but_nothing_learnt_and_no_path(shell):
+    source = """
+        import sys, numpy, onnx, onnxruntime
+        opsets = '<ir_version: 9, opset_import: ["" : 18, "lab" : 1]> g(float[2,5] x) => (float[?,?] y)'
+        model = onnx.parser.parse_model(opsets + "{" + sys.argv[1] + "}")
+        model.graph.node[-1].name = "last"
+        onnx.save(model, "m.onnx")
+        onnxruntime.InferenceSession("m.onnx").run(None, {"x": numpy.ones((2, 5), "float32")})
+    """
+    shell.traced(source, 'y = lab.Fit<weights=[0.123456, 2.0], table="/private/table.bin">(x)', code=1)
+    assert "the same failure came back" in shell.cli("repro").stderr
+    assert_is_fit_to_share(shell.folder, shell)
+    shell.traced(source, "shape = Constant<value_ints=[4, 3]>()  y = Reshape(x, shape)", code=1)
+    assert "requested shape:{4,3}" in shell.cli("repro").stderr

@@ -193,3 +193,42 @@ def test_a_masks_huge_numbers_hide_no_error():
     expected = np.array([np.finfo(np.float32).min, 1, np.nan, np.inf], np.float32)
     difference = measure(expected, expected * np.float32([1, 1.5, 1, 1]))
     assert (difference.share, difference.specials) == (0.5, "")
+
+
+def parsed(text, **weights):
+    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 18]> {text}')
+    model.graph.initializer.extend(numpy_helper.from_array(value, name) for name, value in weights.items())
+    return model
+
+
+@pytest.mark.parametrize("mask", [-1e4, -1e9, np.finfo(np.float32).min])
+def test_a_mask_does_not_hide_an_error_in_the_other_elements(mask):
+    masked = np.where(np.arange(40) > 30, mask, 0)
+    nodes = [("MatMul", "x w", "a"), ("Add", "mask a", "b"), ("Softmax", "b", "y")]
+    wrong = [nodes[0], ("Sub", "mask a", "b"), nodes[2]]
+    assert compare(build(nodes, mask=masked), build(wrong, mask=masked)).guilty == ["node_b"]
+
+
+@pytest.mark.parametrize(
+    "choice", ["y = ArgMax<axis=1>(c)", "v, y = TopK(c, k)", "b = Greater(c, zero) y = Cast<to=7>(b)"]
+)
+def test_a_choice_that_float16_makes_otherwise_is_no_mismatch(choice):
+    from onnxruntime.transformers.float16 import convert_float_to_float16
+
+    def model():
+        weight = np.random.default_rng(0).standard_normal((32, 400)).astype(np.float32)
+        text = f"g(float[2000,32] x) => (int64[?,?] y) {{ c = MatMul(x, w) {choice} }}"
+        return parsed(text, w=weight, k=np.array([100]), zero=np.array(0.3, np.float32))
+
+    result = compare(model(), convert_float_to_float16(model(), keep_io_types=True))
+    assert result.mismatches == []
+
+
+def test_an_output_that_shows_nothing_gets_a_note():
+    text = """g(float[4] x) => (float[4] y, seq(float[4]) all, float[4] nan) {
+        y = Relu(x)  all = SequenceConstruct(x)  zero = Sub(x, x)  nan = Div(zero, zero)
+    }"""
+    unreadable, all_nan = compare(parsed(text), parsed(text)).notes
+    assert unreadable.endswith("were not compared: all") and "the output nan is all NaN" in all_nan
+    first, second = (parsed(f"g(float[4] x) => (float[4] y) {{ y = {op}(x) }}") for op in ("Relu", "RandomNormalLike"))
+    assert not compare(first, second).has_compared_outputs
