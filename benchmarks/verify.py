@@ -41,8 +41,9 @@ _torch_verify.keep_unoptimised = metered(_torch_verify.keep_unoptimised)
 """
 BESIDE_TORCH = """
 program = torch.onnx.export(model, (torch.randn_like(example),), verbose=False)
+from torch.onnx.verification import verify_onnx_program
 began = cpu()
-torch.onnx.verification.verify_onnx_program(program, compare_intermediates=True)
+verify_onnx_program(program, compare_intermediates=True)
 print(json.dumps([cost["seconds"], cpu() - began]))
 """
 EXPORTED_CHAIN = """

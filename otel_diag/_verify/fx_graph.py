@@ -26,6 +26,8 @@ from .results import Mismatch, ShowProgress, Verification
 # These choose among elements, and may choose either of two that are equal.
 _CHOOSING_OPS = ("topk", "sort", "argsort", "argmax", "argmin", "max", "min", "median", "mode", "kthvalue")
 
+_ROUNDINGS_IN_A_SUM = 32
+
 # A result of a node: its name, and its position if the node has several.
 _Slot = tuple[str, int | None]
 
@@ -276,7 +278,9 @@ def _is_rounding_of_sum(node: Any, interpreter: _Interpreter, wrong: Iterable[Di
     if not isinstance(terms, torch.Tensor) or not terms.is_floating_point() or not terms.numel():
         return False
     sums = terms.numel() if name == "mean" else max(interpreter.compute(node).numel(), 1)
-    bound = torch.finfo(terms.dtype).eps * terms.double().abs().nansum().item() / sums
+    # A sum of a lower precision is accumulated in float32.
+    rounding = _ROUNDINGS_IN_A_SUM * torch.finfo(torch.promote_types(terms.dtype, torch.float32)).eps
+    bound = rounding * terms.double().abs().nansum().item() / sums
     return all(each.largest <= bound and not (each.specials or each.shapes) for each in wrong)
 
 
