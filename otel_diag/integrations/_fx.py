@@ -10,6 +10,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from .._journal.exports import Origin
+from .._journal.recipes import Action
 from .._values.places import Frame, frames_in, owner_of
 from .._values.stacks import frames_raised_through
 from .._values.tensors import describer_for
@@ -125,8 +126,11 @@ def fx_node_span(fx_node: Any, index: int | str) -> ToolSpan:
     return node_span(describe(fx_node, index))
 
 
-def fail_at_fx_node(error: BaseException) -> bool:
-    """Records an exception as the failure of the node that was being worked on, if its stack shows one."""
+def fail_at_fx_node(error: BaseException, action: Action | None = None) -> bool:
+    """Records an exception as the failure of the node that was being worked on, if its stack shows one.
+
+    `action` is what a reproducer must do with the node, if that is known.
+    """
     node_class = sys.modules["torch.fx"].Node
     # torch's interpreters and passes all give one of these two names to the node that they are at.
     held: list[Any] = [frame.f_locals.get(name) for frame in frames_raised_through(error) for name in ("n", "node")]
@@ -136,6 +140,9 @@ def fail_at_fx_node(error: BaseException) -> bool:
         return False
     calls = [each for each in fx_node.graph.nodes if each.op.startswith("call_")]
     index = calls.index(fx_node) if fx_node in calls else fx_node.name
-    with finding_span(describe_in_detail(fx_node, index)) as span:
+    node = describe_in_detail(fx_node, index)
+    if action:
+        node = node._replace(recipe=fx_recipe(fx_node, action))
+    with finding_span(node) as span:
         span.fail(error, exception=error)
     return True

@@ -19,7 +19,6 @@ from . import Integration
 from ._fx import fail_at_fx_node, fx_node_span
 from ._spans import ToolSpan, attempt, current_span, line_span, logging_own_errors, origin_in, tool_span
 from ._torch_capture import current_capture
-from ._torch_recipes import fx_recipe
 from ._torch_stacks import Modules, frames_of, origin_of_error, simulated_frames
 
 _DYNAMO = "torch._dynamo"
@@ -153,7 +152,7 @@ def _record_failure(error: BaseException, model: Any) -> None:
     if not current_span() or not isinstance(error, Exception):
         return
     is_in_backend = hasattr(error, "inner_exception")
-    if not (is_in_backend and fail_at_fx_node(error)):
+    if not (is_in_backend and fail_at_fx_node(error, "compile")):
         with line_span("trace", origin_of_error(error, Modules(model))) as span:
             span.fail(error, exception=error)
 
@@ -227,10 +226,5 @@ def _lower_node(lower: Function, lowering: Any, fx_node: Any, /) -> Any:
     compile_ = _compile.get()
     if compile_ is None or fx_node.op != "call_function":
         return lower(lowering, fx_node)
-
-    def explain(error: Exception) -> None:
-        if recipe := fx_recipe(fx_node, "compile"):
-            span.set_recipe(recipe)
-
-    with fx_node_span(fx_node, next(compile_.node_ids)) as span, span.explaining(explain):
+    with fx_node_span(fx_node, next(compile_.node_ids)):
         return lower(lowering, fx_node)

@@ -139,6 +139,7 @@ CASES = Path(__file__).parents[1] / "cases"
         ("exported_program_has_custom_op_and_erfinv", []),
         ("torchscript_pyramid_pool_does_not_divide", []),
         ("optimiser_drops_epsilon", []),
+        ("inductor_cannot_lower_empty_pool_window", []),
     ],
 )
 def test_torchs_failures_come_back(case, options, shell):
