@@ -65,6 +65,7 @@ def test_refused_credentials(status, message, shell, receiver):
 
 def test_a_proxy_that_catches_loopback(shell, receiver):
     with Receiver() as proxy:
+        proxy.answer = lambda spans: Answer(502)
         env = receiver.env | {"http_proxy": proxy.url, "no_proxy": "", "NO_PROXY": ""}
         assert "http_proxy sends requests for 127.0.0.1 to a proxy" in cause(shell, env)
         shell.cli("doctor", env=env | {"no_proxy": "127.0.0.1"})
