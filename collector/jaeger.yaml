@@ -28,6 +28,7 @@ extensions:
       traces: badger
     enable_tracing: false
     ui:
+      config_file: ${env:JAEGER_UI_CONFIG:-}  # The path of jaeger-ui.json.
       assets_path: ${env:JAEGER_UI_ASSETS:-}
     http:
       endpoint: ${env:JAEGER_HOST:-127.0.0.1}:${env:JAEGER_UI_PORT:-16686}

@@ -100,7 +100,8 @@ def convert_node(node: onnx.NodeProto, inputs: list[Tensor], output: Tensor, ops
 
 def convert(path: Path) -> tuple[Converted, list[int]]:
     """Returns the function and the nodes that failed. It goes on after a failure, so that one run finds them all."""
-    with loggingContext(BasicLoggingContext.GLOBAL):
+    # The outer span gives the conversion its name in every report.
+    with otel_diag.span(path.name, kind="compile"), loggingContext(BasicLoggingContext.GLOBAL):
         with loggingContext(BasicLoggingContext.ONNX_PARSER):
             model = parse(path)
         with loggingContext(BasicLoggingContext.SHAPE_INFERENCE):

@@ -35,6 +35,16 @@ MODULE: Final = "diag.module"  # That line's module, on a span that is no node.
 REMARKS: Final = "diag.remarks"
 DYNAMIC_SHAPES: Final = "diag.dynamic_shapes"
 
+# Conversions, and how they and whole runs end.
+CONVERSION: Final = "diag.conversion"
+CONVERSION_MODEL: Final = "diag.conversion.model"  # The name with no prefix and no number. Only its own span has it.
+OUTCOME: Final = "diag.outcome"
+OUTCOME_OK: Final = "ok"
+OUTCOME_FAILED: Final = "failed"
+OUTCOME_CRASHED: Final = "crashed"
+OUTCOME_TIMED_OUT: Final = "timed_out"
+OUTCOME_INTERRUPTED: Final = "interrupted"
+
 # The nodes of a graph.
 NODE_PREFIX: Final = "diag.node."
 NODE_ID: Final = "diag.node.id"
@@ -82,6 +92,8 @@ ERROR_TYPE: Final = "error.type"
 ERROR_PREFIX: Final = "diag.error."
 ERROR_ORIGIN: Final = "diag.error.origin"
 ERROR_CODE: Final = "diag.error.code"
+ERROR_KIND: Final = "diag.error.kind"
+ERROR_OP: Final = "diag.error.op"
 ERROR_NUMBER: Final = "diag.error.number"
 ERROR_COUNT: Final = "diag.error.count"
 ERROR_FIRST_CODE: Final = "diag.error.first_code"
@@ -97,12 +109,15 @@ PATHS_STOPPED: Final = "diag.paths_stopped"
 
 # Runs, and how their processes end.
 RUN_ID: Final = "diag.run.id"
+RUN_NAME: Final = "diag.run.name"
+SERVICE: Final = "diag.service"  # A copy of `service.name`, which the links in Jaeger's UI cannot read.
 COMMAND: Final = "diag.command"
 EXIT_CODE: Final = "diag.exit.code"
 EXIT_SIGNAL: Final = "diag.exit.signal"
 OUT_OF_MEMORY: Final = "diag.exit.out_of_memory"
 UNFINISHED: Final = "diag.unfinished"
 STACKS: Final = "diag.stacks"
+STILL_RUNNING: Final = "diag.still_running"
 EXCERPT_OF: Final = "diag.excerpt.of"
 VERSION_PREFIX: Final = "diag.version."
 

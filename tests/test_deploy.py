@@ -1,3 +1,4 @@
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -5,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from otel_diag._jaeger.finding import IMAGE
+from otel_diag._jaeger.docker import IMAGE
 from tests.support.environments import ROOT
 from tests.support.programs import python_of
 from tests.support.servers import collector_binary, jaeger_binary
@@ -32,11 +33,11 @@ def test_the_real_binaries_accept_each_configuration_and_refuse_a_broken_copy(co
     )
 
 
-def test_actionlint_accepts_the_workflow_and_refuses_a_broken_copy(shell):
-    workflow = ROOT / ".github" / "workflows" / "ci.yml"
-    shell.run(tool("actionlint"), workflow)
-    broken = shell.write(workflow.read_text().replace("matrix.python", "matrix.pyton"), "bad.yml")
-    shell.run(tool("actionlint"), broken, code=1)
+@pytest.mark.parametrize("workflow", [".github/workflows/ci.yml", "docs/ci.md"])
+def test_actionlint_accepts_the_workflow_and_refuses_a_broken_copy(workflow, shell):
+    text = (ROOT / workflow).read_text().rpartition("```yaml\n")[2].partition("```")[0]
+    shell.run(tool("actionlint"), shell.write(text, "good.yml"))
+    shell.run(tool("actionlint"), shell.write(text.replace("${{ github.", "${{ gitub."), "bad.yml"), code=1)
 
 
 def test_the_pre_commit_configuration_is_valid(shell):
@@ -53,6 +54,15 @@ def test_compose_uses_the_bundled_files_on_loopback(shell):
             "test"
         ]
         assert Path(services[name]["volumes"][0]["source"]) == ROOT / "collector" / f"{name}.yaml"
+    mounted = {each["target"]: each["source"] for each in services["jaeger"]["volumes"]}
+    assert Path(mounted[services["jaeger"]["environment"]["JAEGER_UI_CONFIG"]]) == ROOT / "collector" / "jaeger-ui.json"
+
+
+def test_the_clusters_ui_is_the_bundled_one_with_a_search_as_long_as_its_own_retention():
+    (days,) = re.findall(r"KEEP_DAYS=(\d+)", (ROOT / "deploy/kubernetes/kustomization.yaml").read_text())
+    bundled = (ROOT / "collector/jaeger-ui.json").read_text()
+    expected = bundled.replace('"30', f'"{days}').replace("4w", f"{int(days) // 7}w")
+    assert (ROOT / "deploy/kubernetes/config/jaeger-ui.json").read_text() == expected
 
 
 @pytest.mark.parametrize("folder", ["deploy/kubernetes", "deploy/kubernetes/job"])

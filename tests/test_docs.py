@@ -50,3 +50,17 @@ def test_every_setting_and_command_is_documented():
     settings, everything = (ROOT / "docs" / "settings.md").read_text(), "".join(page.read_text() for page in PAGES)
     assert [name for name in TABLE if not re.search(rf"`(OTEL_)?{name}`", settings, re.I)] == []
     assert [name for name in COMMANDS if f"otel-diag {name}" not in everything] == []
+
+
+def test_the_commands_of_the_nightly_workflow_gate_on_a_regression(shell):
+    commands = re.findall(r"- run: otel-diag (.*)", (ROOT / "docs" / "ci.md").read_text())
+    *convert, gate = (f"{sys.executable} -m otel_diag {each}" for each in commands)
+    converter = f"{sys.executable} {ROOT}/tests/programs/convert_models.py $OPS"
+    script = "\n".join(convert).replace('python export.py "$MODEL"', converter)
+    env = {"MODEL": "tagger", "GITHUB_STEP_SUMMARY": "page.md"}
+    shell.run("sh", "-c", script, env=env | {"OPS": "net:relu"})
+    shell.run("sh", "-c", gate, env=env)
+    (shell.folder / "bundles" / "tagger.zip").rename(shell.folder / "bundles" / "last-night.zip")
+    shell.run("sh", "-c", script, env=env | {"OPS": "net:LRN"})
+    shell.run("sh", "-c", gate, env=env, code=1)
+    assert "Newly failing" in (shell.folder / "page.md").read_text()

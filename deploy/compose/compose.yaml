@@ -18,9 +18,11 @@ services:
     environment:
       JAEGER_HOST: 0.0.0.0
       JAEGER_DATA: /data
+      JAEGER_UI_CONFIG: /etc/jaeger-ui.json
       JAEGER_KEEP: ${JAEGER_KEEP:-720h}
     volumes:
-      - ../../collector/jaeger.yaml:/etc/jaeger.yaml:ro
+      - ../../collector/jaeger.yaml:/etc/jaeger.yaml:ro,z
+      - ../../collector/jaeger-ui.json:/etc/jaeger-ui.json:ro,z
       - traces:/data
     ports: ["127.0.0.1:${JAEGER_UI_PORT:-16686}:16686"]
     healthcheck:
@@ -41,8 +43,9 @@ services:
       jaeger: {condition: service_healthy}
     environment:
       COLLECTOR_HOST: 0.0.0.0
+      COLLECTOR_MEMORY_MIB: ${COLLECTOR_MEMORY_MIB:-1024}
       JAEGER_ADDRESS: jaeger
-    volumes: [../../collector/collector.yaml:/etc/collector.yaml:ro]
+    volumes: ["../../collector/collector.yaml:/etc/collector.yaml:ro,z"]
     ports:
       - "127.0.0.1:${COLLECTOR_GRPC_PORT:-4317}:4317"
       - "127.0.0.1:${COLLECTOR_HTTP_PORT:-4318}:4318"

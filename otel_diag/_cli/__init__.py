@@ -11,6 +11,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from .._jaeger import JaegerError
 from .._journal.framing import NewerFormat
 from .._version import __version__
 from .terminal import CommandError, print_message
@@ -22,6 +23,8 @@ COMMANDS = {
     "summary": "say on one screen what failed, where it came from and where the time went",
     "show": "print a run as a tree",
     "diff": "compare two runs",
+    "zoo": "say which of many conversions fail, and which causes block the most",
+    "bundle": "pack a run into one zip, for a bug report or a CI artifact",
     "verify": "compare two ONNX models node by node",
     "repro": "write a standalone script for a failed node",
     "sarif": "write a run's failures and warnings as SARIF",
@@ -54,7 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except CommandError as error:
         print_message(str(error))
         return error.code
-    except NewerFormat as error:
+    except (JaegerError, NewerFormat) as error:
         print_message(str(error))
         return 1
     except OSError as error:

@@ -12,7 +12,9 @@ from .terminal import print_message, print_page, to_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("before", metavar="A", help="the earlier run: a prefix of its id or a trace's, or a path")
+    parser.add_argument(
+        "before", metavar="A", help="the earlier run: a prefix of its id or a trace's, a path, or a bundle"
+    )
     parser.add_argument(
         "after", metavar="B", nargs="?", help="the later run (default: the latest); exit 1 if it has new failures"
     )
@@ -24,7 +26,7 @@ def main(arguments: argparse.Namespace) -> int:
     settings = settings_from(arguments)
     before_choice = chosen(arguments.before, settings)
     after_choice = chosen(arguments.after, settings)
-    if before_choice == after_choice:
+    if (before_choice.shown_path, before_choice.trace) == (after_choice.shown_path, after_choice.trace):
         reason = "" if arguments.after else ", since B defaults to the latest"
         print_message(f"warning: A and B are the same run{reason}")
     before = Index(before_choice)

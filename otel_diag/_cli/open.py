@@ -6,14 +6,15 @@ import argparse
 import os
 import sys
 import webbrowser
+from typing import NamedTuple
 
 from .._jaeger import api, local
-from .._jaeger.supply import CannotSupply, mark_delivered, supply
+from .._jaeger.supply import mark_delivered, supply
 from .._journal.spans import BoundedSpan
-from .._report import excerpt
-from .._report.catalog import Choice
+from .._report import copies
 from .._report.find_node import NoSuchNode, find_node
 from .._report.run import Run
+from .._report.scan import Scan
 from .._report.scanned_span import ScannedSpan
 from .._settings import grammar
 from .._settings.destination import TRACES_PATH, Destination, destinations
@@ -22,6 +23,16 @@ from .._settings.table import Settings
 from .options import add_run, add_settings, chosen, scan_and_warn, settings_from
 from .terminal import CommandError, print_message
 from .up import ensure_running
+
+# A page of 30,000 spans takes over 20 s to load. And on OpenSearch, Jaeger 2.20 may skip spans past this number.
+_MOST_SPANS_ON_A_PAGE = 10_000
+
+
+class _Jaeger(NamedTuple):
+    """A Jaeger's UI, with the endpoint that feeds it."""
+
+    ui: str
+    destination: Destination
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,14 +52,7 @@ def main(arguments: argparse.Namespace) -> int:
         target = find_node(choice, arguments.node) if arguments.node else scan.first_problem
     except NoSuchNode as error:
         raise CommandError(error, 2) from None
-    trace = (target or scan.first_root).start.trace
-    has_ended = target.end is not None if target else _has_ended_span(choice, trace)
-    if not has_ended:
-        raise CommandError("that part of the run has not ended yet; watch it with: otel-diag show --follow")
-    try:
-        link = _put_in_jaeger(choice, trace, target, settings)
-    except CannotSupply as error:
-        raise CommandError(error) from None
+    link = _put_in_jaeger(scan, target, _jaeger(settings, has_endpoint_flag=bool(arguments.setting_endpoint)))
     print(link, flush=True)
     # Without a display, `webbrowser` would start a text browser, which cannot show Jaeger.
     has_display = sys.platform != "linux" or any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")))
@@ -57,30 +61,44 @@ def main(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _has_ended_span(choice: Choice, trace: bytes) -> bool:
-    return any(span.end is not None for span in Run(Choice(choice.path, trace)).complete_spans(BoundedSpan))
-
-
-def _put_in_jaeger(choice: Choice, trace: bytes, target: ScannedSpan | None, settings: Settings) -> str:
+def _put_in_jaeger(scan: Scan, target: ScannedSpan | None, jaeger: _Jaeger) -> str:
     """Returns the link to a page on which `target` is in view."""
-    jaeger, destination = _jaeger(settings)
+    choice = scan.run.choice
+    shown = target or scan.first_root
+    assert shown is not None
+    trace = shown.start.trace
+    if any(work.span.end is None and work.span.start.trace == trace for work in scan.open_work):
+        if scan.run.span_count > _MOST_SPANS_ON_A_PAGE:
+            copy = copies.excerpt(choice, target or scan.open_work[0].span)
+        else:
+            copy = copies.snapshot(choice, trace, target)
+        print_message("the run is still going, so this is an unfinished snapshot; open it again to see more")
+        return _supply_copy(copy, jaeger)
+
     run = Run(choice)
-    supplied = supply(jaeger, destination, trace, run.complete_spans(BoundedSpan))
-    if supplied == run.span_count and choice.trace is None and not run.is_alive:
-        mark_delivered(choice.path, destination)
-    link = trace_link(jaeger, trace, target.start.span if target else None)
-    if target is None or not excerpt.is_needed(choice, target):
+    span_count = supply(jaeger.ui, jaeger.destination, trace, run.complete_spans(BoundedSpan))
+    if span_count == run.span_count and choice.trace is None and not run.is_alive:
+        mark_delivered(choice.path, jaeger.destination)
+    link = trace_link(jaeger.ui, trace, target.start.span if target else None)
+    if target is None:
         return link
+    if span_count > _MOST_SPANS_ON_A_PAGE:
+        reason = f"{span_count:,} spans are slow to load"
+    elif not api.scrolls_to_a_span(jaeger.ui) and copies.is_off_screen(choice, target):
+        reason = "this old Jaeger UI does not scroll to it"
+    else:
+        return link
+    print_message(f"showing an excerpt around that span, since {reason}; the whole trace is at {link}")
+    return _supply_copy(copies.excerpt(choice, target), jaeger)
 
-    spans = excerpt.excerpt(choice, target)
-    excerpt_trace = spans[0].start.trace
-    supply(jaeger, destination, excerpt_trace, spans)
-    print_message(f"showing an excerpt around that span; the whole trace is at {link}")
-    return trace_link(jaeger, excerpt_trace, target.start.span)
+
+def _supply_copy(copy: copies.Copy, jaeger: _Jaeger) -> str:
+    supply(jaeger.ui, jaeger.destination, copy.trace, copy.spans)
+    return trace_link(jaeger.ui, copy.trace, copy.target)
 
 
-def _jaeger(settings: Settings) -> tuple[str, Destination]:
-    """The Jaeger that the settings name, with the endpoint that feeds it, else the local one."""
+def _jaeger(settings: Settings, *, has_endpoint_flag: bool) -> _Jaeger:
+    """The Jaeger that the settings name, else the local one."""
     running = local.running()
     if settings.jaeger_url and (running is None or settings.jaeger_url != running.ui):
         configured = [each for each in destinations(settings) if each.protocol != "console"]
@@ -90,8 +108,14 @@ def _jaeger(settings: Settings) -> tuple[str, Destination]:
             )
         if not api.is_jaeger(settings.jaeger_url):
             raise CommandError(f"no Jaeger answers at {settings.jaeger_url}")
-        return settings.jaeger_url, configured[0]
+        return _Jaeger(settings.jaeger_url, configured[0])
+    own_endpoints = (running.endpoint, running.grpc_endpoint) if running else ()
+    if has_endpoint_flag and str(settings.endpoint).rstrip("/") not in own_endpoints:
+        raise CommandError(
+            "an endpoint does not say where its traces are shown; give that Jaeger's UI with --jaeger-url", 2
+        )
     if running is None:
         running = ensure_running(local.Ports().where_free())
         print_message("started a local Jaeger; stop it with: otel-diag down")
-    return running.ui, Destination("http/protobuf", running.endpoint + TRACES_PATH, is_local_jaeger=True)
+    local.check_that_it_answers(running)
+    return _Jaeger(running.ui, Destination("http/protobuf", running.endpoint + TRACES_PATH, is_local_jaeger=True))

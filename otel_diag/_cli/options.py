@@ -13,7 +13,6 @@ from .._report.run import Run
 from .._report.scan import Scan, scan_run
 from .._settings.destination import TRACES_PATH, Destination
 from .._settings.grammar import BadValue
-from .._settings.local_jaeger import read_state
 from .._settings.table import TABLE, Settings, spell
 from .terminal import CommandError, print_message
 
@@ -89,20 +88,36 @@ def with_local_jaeger(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def jaeger_holding(sent_to: set[str], settings: Settings) -> str | None:
-    """The address of the Jaeger UI that shows a run. `sent_to` has the keys of the destinations that got the run."""
+    """The address of the Jaeger UI that shows a run which has just been sent to the destinations with these keys."""
+    from .._jaeger.local import running
+
     if settings.jaeger_url:
         return settings.jaeger_url
-    state = read_state()
-    local_endpoints = (
-        Destination("http/protobuf", f"{state.get('endpoint')}{TRACES_PATH}"),
-        Destination("grpc", f"{state.get('grpc_endpoint')}"),
-    )
-    return state.get("ui") if sent_to & {each.key for each in local_endpoints} else None
+    local = running() if sent_to else None
+    if local is None:
+        return None
+    endpoints = (Destination("http/protobuf", local.endpoint + TRACES_PATH), Destination("grpc", local.grpc_endpoint))
+    return local.ui if sent_to & {each.key for each in endpoints} else None
+
+
+def jaeger_still_holding(scan: Scan, settings: Settings) -> str | None:
+    """The same for an earlier run. The local Jaeger is asked, since it may have moved or lost its data since."""
+    span = scan.first_problem or scan.first_root
+    if settings.jaeger_url or span is None or not scan.run.sent_to:
+        return settings.jaeger_url
+    from .._jaeger import api
+    from .._jaeger.local import running
+
+    local = running()
+    return local.ui if local and api.has_trace(local.ui, span.start.trace) else None
 
 
 def add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "run", nargs="?", metavar="RUN", help="a prefix of a run's or a trace's id, or a path (default: the latest run)"
+        "run",
+        nargs="?",
+        metavar="RUN",
+        help="a prefix of a run's or a trace's id, a path, or a bundle (default: the latest run)",
     )
     add_settings(parser, "dir")
 

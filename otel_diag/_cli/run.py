@@ -23,10 +23,19 @@ if TYPE_CHECKING:
     from .._supervisor.supervise import Supervision
 
 
+def _parse_name(text: str) -> str:
+    if not text.strip():
+        raise grammar.BadValue("expected a name, such as resnet50")
+    return text.strip()
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [options] -- COMMAND [ARGUMENT...]"
     parser.add_argument(
         "--timeout", type=typed(grammar.duration), help="end the command after this long, as 90s or 10m, and exit 124"
+    )
+    parser.add_argument(
+        "--name", type=typed(_parse_name), help="the name of the run's conversion; with several, their prefix"
     )
     add_settings(
         parser, "endpoint", "protocol", "dir", "service_name", "capture", "log_level", "instrument", "integrations"
@@ -59,7 +68,7 @@ def main(arguments: argparse.Namespace) -> int:
     flags = with_local_jaeger(with_outer_settings(given_in(arguments)))
     child = Child()
     try:
-        supervision = supervise(child, command, flags, arguments.timeout, print_message)
+        supervision = supervise(child, command, flags, arguments.name, arguments.timeout, print_message)
         if supervision.root is not None:
             try:
                 _report(supervision, supervision.root)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import argparse
+from collections import Counter
 
 from .._report.catalog import all_runs
 from .._report.listing import ListedRun, list_run
 from .._report.page import Page
+from .._report.wording import outcome_words
 from .._settings import grammar
 from .options import add_formats, add_settings, settings_from, typed
 from .terminal import print_message, print_page, to_json
@@ -25,7 +27,8 @@ def main(arguments: argparse.Namespace) -> int:
         print(to_json(runs))
     elif runs:
         page = Page()
-        page.table(("run", "started", "outcome", "errors", "unsent", "command"), list(map(_row, runs)), depth=0)
+        header = ("run", "started", "outcome", "errors", "unsent", "conversion", "command")
+        page.table(header, list(map(_row, runs)), depth=0)
         print_page(page)
     elif arguments.limit != 0:
         print_message(f"there are no runs in {folder}")
@@ -35,4 +38,12 @@ def main(arguments: argparse.Namespace) -> int:
 def _row(run: ListedRun) -> tuple[object, ...]:
     date_and_time = run.started[: len("2000-01-01T00:00:00")].replace("T", " ")
     unsent = f"{run.unsent} (+{run.rejected} rejected)" if run.rejected else run.unsent
-    return run.id, date_and_time, run.outcome, run.errors, unsent, run.command
+    return run.id, date_and_time, run.outcome, run.errors, unsent, _conversions(run), run.command
+
+
+def _conversions(run: ListedRun) -> str:
+    if len(run.conversions) == 1:
+        (only,) = run.conversions
+        return f"{only.name} ({outcome_words(only.outcome)})"
+    outcomes = Counter(each.outcome for each in run.conversions)
+    return ", ".join(f"{count:,} {outcome_words(outcome)}" for outcome, count in sorted(outcomes.items()))

@@ -39,9 +39,8 @@ def main(arguments: argparse.Namespace) -> int:
     settings = settings_from(arguments)
     targets = destinations(Settings(with_local_jaeger(given_in(arguments))))
     unreadable: list[OSError] = []
-    runs = (
-        all_runs(settings.folder, unreadable.append)[::-1] if arguments.all else [chosen(arguments.run, settings).path]
-    )
+    choice = None if arguments.all else chosen(arguments.run, settings)
+    runs = [choice.path] if choice else all_runs(settings.folder, unreadable.append)[::-1]
     if not targets:
         raise CommandError(
             "there is no destination: set OTEL_EXPORTER_OTLP_ENDPOINT, give --endpoint, or run: otel-diag up",
@@ -52,6 +51,8 @@ def main(arguments: argparse.Namespace) -> int:
     for error in unreadable:
         print_message(f"cannot read {error.filename}: {error.strerror}")
     are_complete = [_send_runs(runs, each, arguments.again, arguments.timeout) for each in targets]
+    if choice and choice.archive:
+        print_message("a zip keeps no record of what was sent, so another send will repeat these spans")
     return 0 if all(are_complete) and not unreadable else 1
 
 

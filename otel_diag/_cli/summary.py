@@ -12,7 +12,7 @@ from .options import (
     add_run,
     add_settings,
     chosen,
-    jaeger_holding,
+    jaeger_still_holding,
     run_name,
     scan_and_warn,
     settings_from,
@@ -37,12 +37,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> int:
     settings = settings_from(arguments)
     scan = scan_and_warn(chosen(arguments.run, settings))
-    summary = summarise(scan, jaeger_holding(scan.run.sent_to, settings))
+    summary = summarise(scan, jaeger_still_holding(scan, settings))
     if arguments.json:
         print(to_json(summary))
     else:
         detail = Detail.FULL if arguments.full else Detail.USUAL
-        name = run_name(scan.run.choice.path, settings) if arguments.run or arguments.setting_dir else ""
-        print_page(render(summary, detail, name), markdown=arguments.markdown)
+        name = run_name(scan.run.choice.shown_path, settings) if arguments.run or arguments.setting_dir else ""
+        print_page(render(summary, detail, name, was_sent=bool(scan.run.sent_to)), markdown=arguments.markdown)
     warned = arguments.fail_on == "warning" and summary.warnings
     return 1 if arguments.fail_on and (summary.failed or warned) else 0

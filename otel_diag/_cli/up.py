@@ -7,13 +7,14 @@ import shutil
 from dataclasses import astuple
 from pathlib import Path
 
-from .._jaeger import JaegerError, bundled, local
+from .._jaeger import JaegerError, bundled, local, ui_config
 from .._jaeger.finding import executable, find_jaeger
 from .._settings import grammar
 from .options import typed
 from .terminal import CommandError, print_message, progress_line
 
 _CONFIGS = ("collector.yaml", "jaeger.yaml")
+_ALL_FILES = (*_CONFIGS, ui_config.NAME)
 _STDOUT = "-"
 _HIGHEST_PORT = 65535
 
@@ -70,6 +71,7 @@ def ensure_running(
     try:
         with local.exclusively():
             if running := local.running():
+                local.check_that_it_answers(running)
                 print_message("Jaeger is running already")
                 return running
             local.stop()  # Jaeger may have died and left its collector running, or the other way round.
@@ -98,9 +100,9 @@ def _write_configs(target: str) -> None:
         print("---\n".join(documents), end="")
         return
     folder = Path(target)
-    if taken := [str(folder / name) for name in _CONFIGS if (folder / name).exists()]:
+    if taken := [str(folder / name) for name in _ALL_FILES if (folder / name).exists()]:
         raise CommandError(f"{' and '.join(taken)} would be overwritten; choose another folder")
     folder.mkdir(parents=True, exist_ok=True)
-    for name in _CONFIGS:
+    for name in _ALL_FILES:
         shutil.copyfile(bundled() / name, folder / name)
         print(folder / name)

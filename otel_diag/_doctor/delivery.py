@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from .. import _schema as schema
 from .._export.connect import transport_for
 from .._export.transport import Reply, Verdict
-from .._jaeger import api
+from .._jaeger import JaegerError, api
 from .._journal import records
 from .._journal.spans import SiteData, SpanData
 from .._settings.destination import TRACES_PATH, Destination
@@ -60,7 +60,10 @@ def check_delivery(destination: Destination, settings: Settings, jaeger: str | N
         return None
     if not api.is_jaeger(jaeger):
         return Problem(f"no Jaeger answers at {jaeger}", "set OTEL_DIAG_JAEGER_URL to the address of its UI")
-    missing_count = api.wait_for(jaeger, trace_id, [span_id], _ARRIVAL_SECONDS)
+    try:
+        missing_count = api.wait_for(jaeger, trace_id, [span_id], _ARRIVAL_SECONDS)
+    except JaegerError as error:
+        return Problem(str(error), f"look at the log of the Jaeger at {jaeger}")
     if missing_count:
         return Problem(f"{to} took the span, but it never reached {jaeger}", "look at the collector's log and exporter")
     return None

@@ -3,21 +3,40 @@
 from __future__ import annotations
 
 import json
+import re
 import time
 from collections.abc import Collection, Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
 from .._settings.destination import LOOPBACK, TRACES_PATH
+from . import JaegerError
 
 _READ_SECONDS = 60  # A large trace is slow to fetch.
 _PROBE_SECONDS = 5
+_GLANCE_SECONDS = 2
 _POLL_SECONDS = 0.1
+_FIRST_THAT_SCROLLS = (2, 15)
 
 
-def get(url: str) -> bytes | None:
+def get(url: str, seconds: float = _READ_SECONDS) -> bytes | None:
     """The body at this address, or None if the request fails."""
-    return _request("GET", url, timeout=_READ_SECONDS)
+    return _request("GET", url, timeout=seconds)
+
+
+def has_trace(base: str, trace: bytes) -> bool:
+    """False too if Jaeger does not say so at once. Only the start of the answer is read."""
+    return _request("GET", _trace_url(base, trace), timeout=_GLANCE_SECONDS, stream=True) is not None
+
+
+def scrolls_to_a_span(base: str) -> bool:
+    """Whether the UI scrolls to a linked span, as it does from Jaeger 2.15 on. One of no known version is taken to."""
+    version = re.search(rb'"gitVersion": ?"v(\d+)\.(\d+)', get(f"{base}/", _PROBE_SECONDS) or b"")
+    return version is None or (int(version[1]), int(version[2])) >= _FIRST_THAT_SCROLLS
+
+
+def _trace_url(base: str, trace: bytes) -> str:
+    return f"{base}/api/v3/traces/{trace.hex()}"
 
 
 def takes_spans(endpoint: str) -> bool:
@@ -33,15 +52,16 @@ def _request(method: str, url: str, **options: Any) -> bytes | None:
         # The environment may name a proxy, which must not get the requests for this machine.
         session.trust_env = urlsplit(url).hostname not in LOOPBACK
         try:
-            response = session.request(method, url, **options)
+            with session.request(method, url, **options) as response:
+                body = b"" if options.get("stream") else response.content
         except requests.RequestException:
             return None
-    return response.content if response.ok else None
+    return body if response.ok else None
 
 
 def is_jaeger(base: str) -> bool:
     """Whether Jaeger's API answers at this address. Another web server may answer too, but not with a JSON object."""
-    body = get(f"{base}/api/v3/services") or b""
+    body = get(f"{base}/api/v3/services", _PROBE_SECONDS) or b""
     return body.lstrip().startswith(b"{")
 
 
@@ -50,7 +70,10 @@ def spans_in(body: bytes | None) -> Iterator[dict[str, Any]]:
     text = (body or b"").decode(errors="replace").strip()
     decoder = json.JSONDecoder()
     while text.startswith("{"):
-        document, end = decoder.raw_decode(text)
+        try:
+            document, end = decoder.raw_decode(text)
+        except ValueError:
+            raise JaegerError("Jaeger's answer was cut short; try again") from None
         text = text[end:].lstrip()
         for resource in document.get("result", {}).get("resourceSpans", ()):
             for scope in resource.get("scopeSpans", ()):
@@ -59,7 +82,7 @@ def spans_in(body: bytes | None) -> Iterator[dict[str, Any]]:
 
 def span_ids(base: str, trace: bytes) -> set[bytes]:
     """The ids of the spans that Jaeger holds of this trace."""
-    body = get(f"{base}/api/v3/traces/{trace.hex()}")
+    body = get(_trace_url(base, trace))
     return {bytes.fromhex(span["spanId"]) for span in spans_in(body)}
 
 

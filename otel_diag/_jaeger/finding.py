@@ -4,15 +4,11 @@ from __future__ import annotations
 
 import os
 import shutil
-import subprocess
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from . import JaegerError, build, release
-
-IMAGE = f"jaegertracing/jaeger:{release.VERSION}"
-_DOCKER_SECONDS = 20
+from . import JaegerError, build, docker, release
 
 
 class Jaeger(NamedTuple):
@@ -39,8 +35,9 @@ def find_jaeger(named: str | None, inform_user: Callable[[str], None], progress:
         return Jaeger(str(release.download(progress)))
     except JaegerError as error:
         download_failure = str(error)
-    if _docker_answers():
-        inform_user(f"{download_failure}; using the Docker image {IMAGE}")
+    if docker.engine_info() is not None:
+        inform_user(f"{download_failure}; using the Docker image {docker.IMAGE}")
+        docker.pull()
         return Jaeger(None)
     try:
         if shutil.which("go"):
@@ -73,10 +70,3 @@ def _with_ui(binary: str, inform_user: Callable[[str], None]) -> Jaeger:
             f"this Go build of Jaeger has its API but only a placeholder for the UI, which cannot be fetched: {error}"
         )
         return Jaeger(binary)
-
-
-def _docker_answers() -> bool:
-    try:
-        return subprocess.run(["docker", "info"], capture_output=True, timeout=_DOCKER_SECONDS).returncode == 0
-    except (OSError, subprocess.TimeoutExpired):
-        return False

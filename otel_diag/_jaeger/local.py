@@ -16,11 +16,9 @@ from pathlib import Path
 from .._journal.folders import make_private_folder, replace_file
 from .._journal.locks import Lock
 from .._settings.local_jaeger import home, read_state, state_file
-from . import JaegerError, api, bundled
-from .finding import IMAGE, Jaeger
+from . import JaegerError, api, bundled, docker, ui_config
+from .finding import Jaeger
 from .processes import Server, free_port, is_busy
-
-_CONTAINER = "otel-diag-jaeger"
 
 
 @dataclass
@@ -66,6 +64,13 @@ def running() -> Local | None:
     return local if local and all(server.running for server in local.servers) else None
 
 
+def check_that_it_answers(local: Local) -> None:
+    if not api.is_jaeger(local.ui):
+        raise JaegerError(
+            f"the Jaeger at {local.ui} is running, but does not answer; restart it with: otel-diag down && otel-diag up"
+        )
+
+
 @contextmanager
 def exclusively() -> Iterator[None]:
     """Holds the lock that `start` and `stop` need, so that two commands at once do not start two servers."""
@@ -108,6 +113,7 @@ def start(jaeger: Jaeger, ports: Ports, *, collector: bool, collector_binary: st
         "JAEGER_HTTP_PORT": str(free_port() if collector else http),
         "JAEGER_GRPC_PORT": str(free_port() if collector else grpc),
         "JAEGER_DATA": str(data),
+        "JAEGER_UI_CONFIG": str(ui_config.write(home())),
         "COLLECTOR_HOST": host,
         "COLLECTOR_HTTP_PORT": str(http),
         "COLLECTOR_GRPC_PORT": str(grpc),
@@ -117,7 +123,10 @@ def start(jaeger: Jaeger, ports: Ports, *, collector: bool, collector_binary: st
     local = Local(f"http://127.0.0.1:{ui}", f"http://127.0.0.1:{http}", f"http://127.0.0.1:{grpc}", servers=[])
 
     def launch(name: str, binary: str | None, config: Path, docker_options: list[str]) -> Server:
-        command = [binary] if binary else _docker_command(config, variables, docker_options)
+        if binary is None:
+            # A mount may relabel its files, so the container gets a copy, and not the installed package's own.
+            config = Path(shutil.copy(config, home()))
+        command = [binary] if binary else docker.command(home(), variables, docker_options)
         log = home() / f"{config.stem}.log"
         server = Server.start(name, [*command, "--config", str(config)], variables, log)
         # The server is recorded before it is ready, so that `stop` finds it if the start fails.
@@ -126,13 +135,13 @@ def start(jaeger: Jaeger, ports: Ports, *, collector: bool, collector_binary: st
         return server
 
     try:
-        docker_options = [f"--name={_CONTAINER}", f"--volume={data}:{data}"]
+        docker_options = [f"--name={docker.CONTAINER}"]
         docker_options += [f"--publish=127.0.0.1:{port}:{port}" for port in (ui, http, grpc)]
         server = launch("Jaeger", jaeger.binary, bundled() / "jaeger.yaml", docker_options)
         server.wait_until(lambda: api.is_jaeger(local.ui))
         if collector:
             binary = _choose_collector(jaeger, collector_binary)
-            launch("the collector", binary, _collector_config(binary), [f"--network=container:{_CONTAINER}"])
+            launch("the collector", binary, _collector_config(binary), [f"--network=container:{docker.CONTAINER}"])
         local.servers[-1].wait_until(lambda: api.takes_spans(local.endpoint))
     except BaseException:
         stop()
@@ -151,14 +160,6 @@ def stop() -> list[str]:
             stopped.append(server.name)
     state_file().unlink(missing_ok=True)
     return stopped
-
-
-def _docker_command(config: Path, variables: dict[str, str], options: list[str]) -> list[str]:
-    """Runs the image in the foreground, so that the client's process stands for the container and passes on signals."""
-    user = f"--user={os.getuid()}:{os.getgid()}"
-    mount = f"--volume={config}:{config}:ro"
-    passed_variables = [f"--env={name}" for name in variables]
-    return ["docker", "run", "--rm", user, mount, *passed_variables, *options, IMAGE]
 
 
 def _choose_collector(jaeger: Jaeger, named: str | None) -> str | None:

@@ -7,6 +7,7 @@ import signal
 import socket
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from . import JaegerError
 _START_SECONDS = 120
 _START_POLL_SECONDS = 0.05
 _STOP_SECONDS = 30
+_CONNECT_SECONDS = 1
 _STOP_POLL_SECONDS = 0.02
 
 # When a server fails to start, this much of the end of its log is quoted. Lines that mention an error are preferred.
@@ -49,7 +51,10 @@ def is_busy(port: int) -> bool:
             probe.bind(("127.0.0.1", port))
         except OSError:
             return True
-    return False
+    # With that option, macOS lets us bind beside a server that listens on every interface.
+    with socket.socket() as probe:
+        probe.settimeout(_CONNECT_SECONDS)
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @dataclass
@@ -106,7 +111,9 @@ class Server:
         for stop_signal in (signal.SIGTERM, signal.SIGKILL):
             deadline = time.monotonic() + _STOP_SECONDS
             if self.running:
-                os.kill(self.pid, stop_signal)
+                with suppress(ProcessLookupError):
+                    os.kill(self.pid, stop_signal)
+                    os.kill(self.pid, signal.SIGCONT)  # A server that has been stopped cannot react otherwise.
             while self.running and time.monotonic() < deadline:
                 time.sleep(_STOP_POLL_SECONDS)
         try:

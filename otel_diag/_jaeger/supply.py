@@ -13,14 +13,10 @@ from .._journal.records import ProcessInfo
 from .._journal.spans import SpanData
 from .._report.wording import counted
 from .._settings.destination import Destination
-from . import api
+from . import JaegerError, api
 
 # Jaeger gets this many seconds to show one more of the spans that it was sent.
 _STALL_TIMEOUT = 20.0
-
-
-class CannotSupply(Exception):
-    """The spans did not reach Jaeger. The message says why."""
 
 
 def supply(jaeger: str, destination: Destination, trace: bytes, spans: Iterable[SpanData]) -> int:
@@ -45,10 +41,10 @@ def supply(jaeger: str, destination: Destination, trace: bytes, spans: Iterable[
     for process, batch in _batches(missing(), transport):
         reply = transport.send(process, batch)
         if reply.verdict is not Verdict.DELIVERED:
-            raise CannotSupply(f"cannot send to {destination}: {reply.detail}; for the cause, try: otel-diag doctor")
+            raise JaegerError(f"cannot send to {destination}: {reply.detail}; for the cause, try: otel-diag doctor")
     transport.close()
     if lacking := api.wait_for(jaeger, trace, sent_ids, _STALL_TIMEOUT):
-        raise CannotSupply(
+        raise JaegerError(
             f"{destination} took the spans, but the Jaeger at {jaeger} still lacks {counted(lacking, 'span')}"
         )
     return span_count
@@ -65,7 +61,7 @@ def mark_delivered(run: str, destination: Destination) -> None:
 
 
 def _batches(spans: Iterable[SpanData], transport: Transport) -> Iterator[tuple[ProcessInfo, list[bytes]]]:
-    """Encoded spans by process. A `Follower` cannot make these, because an excerpt's spans are in no journal."""
+    """Encoded spans by process. A `Follower` cannot make these, because a copy's spans are in no journal."""
     pending: dict[int, tuple[ProcessInfo, list[bytes]]] = {}
     pending_bytes = 0
     for span in spans:

@@ -9,6 +9,8 @@ from .._values.headline import error_summary
 from .records import Attributes, Natural
 from .spans import SpanData
 
+_ASKING_TO_STOP = ("SIGINT", "SIGTERM", "SIGHUP")
+
 
 class NativeFrame(Struct, omit_defaults=True):
     """A C or C++ function on a thread's stack."""
@@ -48,6 +50,13 @@ class Death(Struct, omit_defaults=True):
             return f"the process died of {self.signal}"
         return "the process ended" if self.code is None else f"the process exited with code {self.code}"
 
+    @property
+    def outcome(self) -> str:
+        """That of a conversion which it has cut short."""
+        if self.is_timeout:
+            return schema.OUTCOME_TIMED_OUT
+        return schema.OUTCOME_INTERRUPTED if self.signal in _ASKING_TO_STOP else schema.OUTCOME_CRASHED
+
 
 def innermost_with_nodes(spans: list[SpanData]) -> list[tuple[SpanData, SpanData | None]]:
     """Those of a process's open spans that have no other inside them, each with its nearest node."""
@@ -61,6 +70,11 @@ def innermost_with_nodes(spans: list[SpanData]) -> list[tuple[SpanData, SpanData
 
 def explain_innermost(spans: list[SpanData], death: Death) -> None:
     """Puts the stacks and the summary of a death on the spans in which it happened."""
+    conversions: dict[bytes | None, str | None] = {}
+    for span in sorted(spans, key=lambda span: span.start.time):
+        conversions[span.start.span] = span.get(schema.CONVERSION) or conversions.get(span.parent_id)
+        if span.get(schema.CONVERSION_MODEL) is not None:
+            span.update({schema.OUTCOME: death.outcome})
     for span, node in innermost_with_nodes(spans):
         span.death = death
         span.update(death.attributes)
@@ -71,3 +85,5 @@ def explain_innermost(spans: list[SpanData], death: Death) -> None:
             summary = error_summary(span.start.node, op, source, death.cause or death.message)
             for each in filter(None, (span, node)):
                 each.update({schema.ERROR_SUMMARY: summary})
+            tags = {schema.ERROR_OP: op, schema.CONVERSION: conversions[span.start.span]}
+            span.update({key: value for key, value in tags.items() if value})

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .._journal.writer import Journal
     from .._settings.table import Settings
     from .._values.capture import Capture
+    from .._values.conversion_names import ConversionNames
     from .callsite import Callsite
 
 # The searches for the paths of failed calls' tensors may take this long in all, below one root.
@@ -28,6 +29,7 @@ class RecordingRules(Protocol):
 
     settings: Settings
     capture: Capture
+    conversion_names: ConversionNames
 
 
 class RootFailures:
@@ -64,6 +66,9 @@ class BaseSpan:
 
     is_node = False
     node_id: int | str | None = None  # That of the span itself, or else of the nearest node around it.
+    # The name is on a conversion's own span, which alone has an outcome, and on a local root inside a conversion.
+    conversion: str | None = None
+    outcome: str | None = None
     # These go into the explanation of a failure. They are the node's op, the model's line and the user's line.
     op: object = None
     source: object = None

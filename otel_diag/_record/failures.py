@@ -17,6 +17,7 @@ from .._values.stacks import message_of
 from .._values.static import full_name, instance_dict
 from .._values.suggestion import suggested_name
 from .._values.text import label
+from . import conversions
 from .argument_paths import record_argument_paths
 from .base_span import BaseSpan, RootFailures
 from .callsite import Callsite
@@ -215,8 +216,14 @@ def _add_failure(span: BaseSpan, attributes: Attributes, codes: Attributes) -> F
     failure = Failure(span.span_id, span.failures_begun_here, codes, node.span_id if node else None, summary)
     span.failures_begun_here += 1
     origin: Attributes = {schema.ERROR_ORIGIN: True}
-    span.event(schema.EXCEPTION_EVENT, attributes | codes | origin, time_ns())
-    span.set(origin | _summary_attribute(span, failure))
+    # A span keeps the tags of its first failure. Each event has its own, which Jaeger searches too.
+    tags: Attributes = {schema.ERROR_KIND: code or error_type}
+    if node is not None and node.op:
+        tags[schema.ERROR_OP] = str(node.op)
+    if conversion := conversions.note_failure(span, error_type):
+        tags[schema.CONVERSION] = conversion
+    span.event(schema.EXCEPTION_EVENT, attributes | codes | origin | tags, time_ns())
+    span.set(origin | (tags if failure.number == 0 else {}) | _summary_attribute(span, failure))
     if span.journal is not None:
         span.journal.failures += 1
 

@@ -36,12 +36,13 @@ class HostedRecorder(Recorder):
         open_journal: Callable[[], Journal],
         close_journals: Callable[[], None],
         *,
+        run_name: str | None,
         provider: trace.TracerProvider,
         keeps_journal: bool,
         parent_in_host: Span | None,
     ) -> None:
         """`parent_in_host` is the parent of roots in the application's backend, if that has one for them."""
-        super().__init__(settings, parent_of_roots, open_journal, close_journals)
+        super().__init__(settings, parent_of_roots, open_journal, close_journals, run_name=run_name)
         self._tracer = provider.get_tracer("otel_diag", __version__)
         self._keeps_journal = keeps_journal
         self._parent_in_host = parent_in_host

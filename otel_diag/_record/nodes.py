@@ -94,9 +94,9 @@ def _naming_scopes(node: Span) -> list[Span]:
     scopes = []
     span = node.enclosing
     while span is not None:
-        if span.is_node or span.is_conversion or span.enclosing is None:
+        if span.is_node or span.names_values or span.enclosing is None:
             scopes.append(span)
-        span = None if span.is_conversion else span.enclosing
+        span = None if span.names_values else span.enclosing
     return scopes
 
 

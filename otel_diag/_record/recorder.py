@@ -16,9 +16,11 @@ from .._settings.inherited import Inherited, trace_parent
 from .._settings.table import Settings
 from .._values import Attributes
 from .._values.capture import Capture
+from .._values.conversion_names import ConversionNames
 from .._values.text import label
 from .callsite import Arguments, Callsite
 from .context import set_current_span
+from .conversions import running_conversion
 from .nodes import start_node
 from .otel_api import SPAN_KEY, OtelContext, get_otel_context, set_otel_context
 from .span import Span
@@ -46,11 +48,13 @@ class Recorder:
         open_journal: Callable[[], Journal],
         close_journals: Callable[[], None],
         *,
+        run_name: str | None,
         samples_everything: bool = False,
     ) -> None:
         """`parent_of_roots` gives the parent of spans that have no other."""
         self.settings = settings
         self.capture = Capture(settings)
+        self.conversion_names = ConversionNames(run_name)
         self._parent_of_roots = parent_of_roots
         self._open_journal = open_journal
         self._close_journals = close_journals
@@ -137,6 +141,8 @@ class Recorder:
         elif not current.span_id:
             ancestor = None  # It is a `Span.no_parent()`.
         span.node_id = ancestor.node_id if node_id is None and ancestor is not None else node_id
+        if root_flag and ancestor is not None:
+            span.conversion = running_conversion(ancestor)
         return ancestor, root_flag
 
     def _join_trace(self, span: Span, ancestor: Span | None, otel_parent: Any) -> tuple[bytes | None, int]:
@@ -189,4 +195,4 @@ def parent_from_environment(inherited: Inherited) -> Span | None:
             )
         return None
     trace_state = label(tidy(variables.get("TRACESTATE", "")), 512)
-    return Span.remote(parent, trace_state or None, inherited.node_id)
+    return Span.remote(parent, trace_state or None, inherited.node_id, inherited.conversion)

@@ -70,7 +70,7 @@ class Span(ApiSpan):
     previous_otel_context: OtelContext
 
     context_path: str | None = None  # For a logging context, as in `global/operator_conversion`.
-    is_conversion = False
+    names_values = False  # Its nodes have a scope of their own for the names of values.
     memory_at_start: Memory | None = None  # Only a pass or a compile has it.
     producers: dict[str, Producer] | None = None  # By the names of the values of the graph that this span holds.
 
@@ -81,7 +81,9 @@ class Span(ApiSpan):
     _left_by_inner_spans: tuple[tuple[Span, int], ...] = ()  # At a root: those spans, and when each one ended.
 
     @classmethod
-    def remote(cls, parent: TraceParent, trace_state: str | None, node_id: int | str | None) -> Span:
+    def remote(
+        cls, parent: TraceParent, trace_state: str | None, node_id: int | str | None, conversion: str | None = None
+    ) -> Span:
         """Stands for a span of another process, so that ours can be its children."""
         span = cls()
         span.trace_id = parent.trace_id
@@ -89,6 +91,7 @@ class Span(ApiSpan):
         span.flags = flags_from_w3c(parent.flags)
         span.trace_state = trace_state
         span.node_id = node_id
+        span.conversion = conversion
         span.is_open = False
         span.is_remote = True
         return span

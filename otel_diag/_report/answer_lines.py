@@ -50,14 +50,20 @@ def members(group: Group) -> str:
 def failure_title(group: Group) -> str:
     count = f"{group.count} x" if group.count > 1 else ""
     name = " ".join(filter(None, (count, short_type(group.kind), group.op)))
-    return "  ".join(filter(None, (name, members(group), group.test and f"in {group.test}")))
+    parts = (name, members(group), of_conversion(group), group.test and f"in {group.test}")
+    return "  ".join(filter(None, parts))
+
+
+def of_conversion(finding: Group | OpenWork) -> str:
+    """Nothing, if the conversion has only the name of its script, or of the span that is named already."""
+    has_own_name = finding.conversion not in (None, finding.program, finding.span)
+    return f"of {finding.conversion}" if has_own_name else ""
 
 
 def open_work_title(work: OpenWork) -> str:
     """Where the work was. A span that stands only for its process has that program's name."""
-    if work.node:
-        return work.node.label
-    return "" if work.span == work.program else work.span
+    place = work.node.label if work.node else "" if work.span == work.program else work.span
+    return f"{place} {of_conversion(work)}".strip()
 
 
 def open_work_fate(work: OpenWork) -> str:

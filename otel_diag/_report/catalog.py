@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from typing import NamedTuple
 
 from .._journal import records
 from .._journal.folders import names_in, runs_folder, streams_of
 from .._journal.framing import NewerFormat
 from .._journal.reader import LenientReader, process_info
+from .archives import BadArchive, is_archive, unpacked
 from .outcome import top_process
 from .wording import timestamp
 
@@ -27,6 +30,11 @@ class Choice(NamedTuple):
 
     path: str
     trace: bytes | None = None  # If the run was named by one of its traces, the report covers only that.
+    archive: str | None = None  # The zip from which it has been unpacked, to a temporary `path`.
+
+    @property
+    def shown_path(self) -> str:
+        return self.archive or self.path
 
 
 def all_runs(folder: str, on_unreadable: Callable[[OSError], object] = lambda _: None) -> list[str]:
@@ -44,8 +52,8 @@ def all_runs(folder: str, on_unreadable: Callable[[OSError], object] = lambda _:
 
 def choose(argument: str | None, folder: str) -> Choice:
     """`argument` is a path, or a prefix of a run's or a trace's id. Without one, the latest run is meant."""
-    if argument and (os.sep in argument or streams_of(argument)):
-        return _run_at(os.path.abspath(os.path.expanduser(argument)))
+    if argument and _is_path(argument):
+        return _run_at(_absolute(argument))
     runs = all_runs(folder)
     if not runs:
         raise NoSuchRun(f"there are no runs in {folder}; record one with: otel-diag run -- COMMAND")
@@ -63,10 +71,69 @@ def choose(argument: str | None, folder: str) -> Choice:
     raise _with_candidates(f"no run or trace matches {argument!r}; the latest runs are", list(map(Choice, runs)))
 
 
+def every_run(arguments: list[str], folder: str, on_unreadable: Callable[[str], object]) -> Iterator[Choice]:
+    """The runs that the arguments hold, or else all in the journal folder. Each lasts until the next is given."""
+    for argument in arguments or [runs_folder(folder)]:
+        path = _absolute(argument)
+        is_empty = True
+        if is_archive(path) or os.path.isdir(path):
+            for found in _runs_below(path, on_unreadable):
+                is_empty = False
+                if found is not None:
+                    yield found
+        if is_empty:
+            yield choose(argument if arguments else None, folder)
+
+
+def _runs_below(path: str, on_unreadable: Callable[[str], object]) -> Iterator[Choice | None]:
+    """None stands for something that could not be read."""
+    try:
+        if is_archive(path):
+            with unpacked(path) as runs:
+                yield from (Choice(run, archive=path) for run in runs)
+        elif streams_of(path):
+            yield Choice(path)
+        else:
+            for name in names_in(path):
+                inner = os.path.join(path, name)
+                if name.lower().endswith(".zip") or (os.path.isdir(inner) and not os.path.islink(inner)):
+                    yield from _runs_below(inner, on_unreadable)
+    except (BadArchive, OSError) as error:
+        on_unreadable(str(error))
+        yield None
+
+
+def _is_path(argument: str) -> bool:
+    return os.sep in argument or argument.lower().endswith(".zip") or is_archive(argument) or _has_runs(argument)
+
+
+def _has_runs(folder: str) -> bool:
+    return bool(streams_of(folder) or all_runs(folder))
+
+
+def _absolute(argument: str) -> str:
+    return os.path.abspath(os.path.expanduser(argument))
+
+
+def _run_in_archive(path: str) -> Choice:
+    """The latest, if there are several. It stays unpacked until this process exits."""
+    until_exit = ExitStack()
+    atexit.register(until_exit.close)
+    try:
+        runs = until_exit.enter_context(unpacked(path))
+    except BadArchive as error:
+        raise NoSuchRun(str(error)) from None
+    if not runs:
+        raise NoSuchRun(f"{path} holds no run")
+    return Choice(runs[-1], archive=path)
+
+
 def _run_at(path: str) -> Choice:
-    """`path` is a run's folder, something inside one, or a folder of runs."""
+    """`path` is a zip, a run's folder, something inside one, or a folder of runs."""
     if not os.path.exists(path):
         raise NoSuchRun(f"{path} does not exist")
+    if is_archive(path):
+        return _run_in_archive(path)
     parent = os.path.dirname(path)
     for candidate in (path, parent, os.path.dirname(parent)):
         if streams_of(candidate):

@@ -14,10 +14,11 @@ from .. import _schema as schema
 from .._journal.spans import SpanData
 from .._values import Attributes
 from .._values.tensors import tensors_in
+from .conversions import ConversionPair, pair_conversions
 from .index import NO_SPAN, Index
 from .matching import Matching
 from .run import RunDescription
-from .scan import scan_run
+from .scan import Scan, scan_run
 from .span_facts import Node
 
 # Below these, two runs of one program differ by chance on a busy machine.
@@ -36,6 +37,7 @@ class Change(Struct, kw_only=True):
     span_id: str
     span: str
     node: Node | None
+    conversion: str | None = None
 
 
 class FailureChange(Change, kw_only=True):
@@ -76,6 +78,14 @@ class VersionChange(Struct):
     after: str
 
 
+class ConversionChange(Struct):
+    """A conversion whose outcome differs. That is None in a run that lacks it."""
+
+    name: str
+    before: str | None
+    after: str | None
+
+
 class Diff(Struct):
     """All that `otel-diag diff` says."""
 
@@ -91,6 +101,7 @@ class Diff(Struct):
     rewired: list[ProducerChange] = []
     slowdowns: list[Slowdown] = []
     versions: list[VersionChange] = []
+    conversions: list[ConversionChange] = []
 
     def changes(self, section: str) -> list[Change]:
         changes: list[Change] = getattr(self, section)
@@ -105,13 +116,28 @@ class _Problem(NamedTuple):
 
     span: int
     message: str
+    conversion: str | None
+
+
+# By the number of its node, or else of its span, and by its kind.
+_Problems = dict[tuple[int, str], _Problem]
 
 
 def compare(before: Index, after: Index) -> Diff:
-    matching = Matching(before, after)
+    old_scan = scan_run(before.run.choice)
+    new_scan = scan_run(after.run.choice)
+    pairs = pair_conversions(old_scan.conversions, new_scan.conversions)
+    matching = Matching(before, after, pairs)
     diff = Diff(before.run.describe(), after.run.describe())
-    _compare_problems(diff, before, after, matching)
+    old_problems = _problems(before, old_scan)
+    new_problems = _problems(after, new_scan)
+    _find_new_failures(diff, after, matching, old_problems, new_problems)
+    _find_fixed(diff, before, after, matching, pairs, old_problems, new_problems)
     _compare_spans(diff, before, after, matching)
+    _name_conversions(diff, "removed", before, old_scan)
+    for section in set(SECTIONS) - {"removed"}:
+        _name_conversions(diff, section, after, new_scan)
+    diff.conversions = list(_changed_conversions(pairs))
     newly_ended_badly = after.run.outcome.is_bad and not before.run.outcome.is_bad
     diff.worse = newly_ended_badly or bool(diff.new_failures)
     diff.first_divergence = _first_divergence(diff, before, after, matching)
@@ -135,28 +161,64 @@ def _node_or_span(index: Index, number: int) -> int:
     return number if node == NO_SPAN else node
 
 
-def _problems(index: Index) -> dict[tuple[int, str], _Problem]:
+def _problems(index: Index, scan: Scan) -> _Problems:
     """The first problem of each kind in each node, or in each span that is outside the nodes, in order of time."""
-    scan = scan_run(index.run.choice)
-    problems: dict[tuple[int, str], _Problem] = {}
+    problems: _Problems = {}
     for finding in (*scan.unfinished, *scan.failures):
         # A live run may have gone on since it was indexed.
         if (number := index.numbers.get(finding.span.start.span)) is not None:
-            problems.setdefault((_node_or_span(index, number), finding.kind), _Problem(number, finding.message))
+            problem = _Problem(number, finding.message, finding.conversion)
+            problems.setdefault((_node_or_span(index, number), finding.kind), problem)
     return dict(sorted(problems.items(), key=lambda item: index.start_times[item[1].span]))
 
 
-def _compare_problems(diff: Diff, before: Index, after: Index, matching: Matching) -> None:
-    old_problems = _problems(before)
-    new_problems = _problems(after)
-    for (place, kind), problem in new_problems.items():
-        if (matching.old_of[place], kind) not in old_problems:
+def _find_new_failures(diff: Diff, after: Index, matching: Matching, old: _Problems, new: _Problems) -> None:
+    for (place, kind), problem in new.items():
+        if (matching.old_of[place], kind) not in old:
             diff.new_failures.append(_change(FailureChange, after, problem.span, kind=kind, message=problem.message))
-    still_failing = {place for place, _ in new_problems}
-    for (place, kind), problem in old_problems.items():
+
+
+def _find_fixed(
+    diff: Diff,
+    before: Index,
+    after: Index,
+    matching: Matching,
+    pairs: list[ConversionPair],
+    old: _Problems,
+    new: _Problems,
+) -> None:
+    still_failing = {place for place, _ in new}
+    healthy = {
+        was.name: now
+        for was, now in pairs
+        if was and now and now.outcome == schema.OUTCOME_OK and after.number_of(now.span_id) != NO_SPAN
+    }
+    for (place, kind), problem in old.items():
         new_place = matching.new_of[place]
         if new_place != NO_SPAN and new_place not in still_failing:
             diff.fixed.append(_change(FailureChange, after, new_place, kind=kind, message=problem.message))
+        elif new_place == NO_SPAN and problem.conversion in healthy:
+            # The usual fix for an unsupported op is to do without it, so its node is gone.
+            gone = _change(FailureChange, before, place, kind=kind, message=problem.message)
+            diff.fixed.append(replace(gone, span_id=healthy[problem.conversion].span_id))
+
+
+def _name_conversions(diff: Diff, section: str, index: Index, scan: Scan) -> None:
+    """Tells each change of a section which conversion it is in."""
+    names = {index.number_of(each.span_id): each.name for each in scan.conversions}
+    for change in diff.changes(section) if names else ():
+        number = index.number_of(change.span_id)
+        while number != NO_SPAN and number not in names:
+            number = index.parents[number]
+        change.conversion = None if number == NO_SPAN else names[number]
+
+
+def _changed_conversions(pairs: list[ConversionPair]) -> Iterator[ConversionChange]:
+    for was, now in pairs:
+        before = was.outcome if was else None
+        after = now.outcome if now else None
+        if before != after and (named := now or was):
+            yield ConversionChange(named.name, before, after)
 
 
 def _compare_spans(diff: Diff, before: Index, after: Index, matching: Matching) -> None:

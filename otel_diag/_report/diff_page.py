@@ -6,7 +6,7 @@ from .._values.headline import one_line
 from .diff import SECTIONS, Change, Diff, FailureChange, ProducerChange, TensorChange
 from .page import Page, Style
 from .span_facts import Node
-from .wording import duration
+from .wording import duration, outcome_words
 
 _MOST_ROWS = 20
 _TITLES = {
@@ -28,6 +28,12 @@ def render(diff: Diff) -> Page:
         page.heading("Versions changed")
         for each in diff.versions:
             page.line("", f"{each.name} {each.before} -> {each.after}", style="warn", depth=1)
+    if diff.conversions:
+        page.heading(f"Conversions changed ({len(diff.conversions):,})")
+        outcomes = [(each.before or "absent", each.after or "absent", each.name) for each in diff.conversions]
+        rows = [(outcome_words(before), outcome_words(after), name) for before, after, name in outcomes]
+        page.table(("before", "after", "name"), rows[:_MOST_ROWS])
+        page.more(len(rows) - _MOST_ROWS)
     if first := diff.first_divergence:
         page.heading("First divergence")
         page.line(f"{_TITLES[str(first.change)]}:", _text(first), depth=1)
@@ -41,7 +47,7 @@ def render(diff: Diff) -> Page:
         page.heading("Slower")
         rows = [(duration(each.before), duration(each.after), each.name) for each in diff.slowdowns]
         page.table(("before", "after", "self time of"), rows)
-    elif not first:
+    elif not first and not diff.conversions:
         verdict = "No differences in the spans" if diff.worse or diff.versions else "No differences"
         page.heading(f"{verdict}, but the later run ended badly" if diff.worse else verdict)
     return page
@@ -49,6 +55,8 @@ def render(diff: Diff) -> Page:
 
 def _text(change: Change) -> str:
     place = change.node.label_with_module if change.node else change.span
+    if change.conversion not in (None, place):
+        place = f"{change.conversion}: {place}"
     if isinstance(change, FailureChange):
         kind = f"{change.kind}: "
         return f"{place}: {kind}{one_line(change.message).removeprefix(kind)}"

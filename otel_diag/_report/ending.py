@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .. import _schema as schema
+from .._journal.deaths import Death
 from .._values.headline import error_summary
 from .._values.program_name import program_name
 from .run import Run
@@ -30,6 +31,21 @@ def how_it_ended(run: Run) -> str:
     if run.outcome.is_bad:
         return "died" if run.outcome.is_death else f"ended with an {run.outcome.text}"
     return "is running" if run.outcome.text == "running" else "finished"
+
+
+def outcome_of_run(scan: Scan) -> str:
+    """The `diag.outcome` of a whole run. Below a shell, a crash of the Python that ended it counts as the run's."""
+    answer = scan.answer
+    cause = answer if answer and answer.ended_run else None
+    if "timeout" in scan.run.exit:
+        return schema.OUTCOME_TIMED_OUT
+    if "signal" in scan.run.exit:
+        return Death(str(scan.run.exit["signal"])).outcome
+    if cause and cause.death:
+        return cause.death.outcome
+    if cause and cause.error_type == "KeyboardInterrupt":
+        return schema.OUTCOME_INTERRUPTED
+    return schema.OUTCOME_FAILED if scan.has_failed else schema.OUTCOME_OK
 
 
 def ending_summary(run: Run) -> str:

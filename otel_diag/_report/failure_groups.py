@@ -40,6 +40,7 @@ class Cause(Struct):
 class Group(ModelLine, frozen=True, kw_only=True):
     """Failures or warnings that are alike. All but the count, the nodes and the lines are those of the first."""
 
+    conversion: str | None
     kind: str
     level: str
     op: str | None
@@ -75,6 +76,7 @@ class Producer(Struct):
 class FirstFailure(ModelLine, frozen=True, kw_only=True):
     """The failure that ended the run, or else the first, with where its data came from."""
 
+    conversion: str | None
     trace_id: str
     span_id: str
     span: str
@@ -99,13 +101,14 @@ def group_warnings(warnings: list[Finding]) -> list[Group]:
 
 def _failure_likeness(failure: Finding) -> Hashable:
     node = failure.node
-    return failure.kind, node.op if node else failure.source, _fate(failure), failure.test
+    return failure.kind, node.op if node else failure.source, _fate(failure), failure.test, failure.conversion
 
 
 def _warning_likeness(warning: Finding) -> Hashable:
     # Warnings that differ only in numbers and quoted names are one kind.
     pattern = re.sub(r"'[^']*'|\d+", "#", warning.message[:200])
-    return warning.kind, warning.logged_level or warning.level, pattern
+    # A model that is compiled again and again gives the same warnings each time.
+    return warning.kind, warning.logged_level or warning.level, pattern, warning.model
 
 
 def _fate(failure: Finding) -> str:
@@ -140,6 +143,7 @@ def _group(members: list[Finding]) -> Group:
     lines = dict.fromkeys((member.module, member.line) for member in members)
     return Group(
         **asdict(first.line),
+        conversion=first.conversion,
         kind=first.kind,
         level=first.logged_level or first.level,
         op=first_node.op if first_node else None,
@@ -188,6 +192,7 @@ def _causes_in(facts: Attributes) -> list[Cause]:
 def explain(choice: Choice, failure: Finding) -> FirstFailure:
     return FirstFailure(
         **asdict(failure.line),
+        conversion=failure.conversion,
         trace_id=failure.span.start.trace.hex(),
         span_id=failure.span.start.span.hex(),
         span=failure.span.name,

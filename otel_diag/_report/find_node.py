@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from .. import _schema as schema
 from .._journal import records
 from .._journal.exports import exports_of
@@ -20,7 +22,8 @@ class NodeQuery:
     """Says which spans are meant by a node's id, by its name, or by the name of an ONNX node that was made from it."""
 
     def __init__(self, choice: Choice, text: str) -> None:
-        self._text = text
+        # A report prints `node 18`, and the span of a node without an op is `node_18`.
+        self._texts = {text, re.sub("^node[ _](?=[0-9]+$)", "", text)}
         self._lowered_from: set[str] = set()
         self._places: set[tuple[str | None, str | None]] = set()
         for export in exports_of(choice.path):
@@ -35,7 +38,8 @@ class NodeQuery:
     def matches(self, span: SpanData) -> bool:
         """A span inside a node has that node's id too."""
         name = span.get(schema.NODE_NAME)
-        if self._text in (str(span.start.node), name, span.get(schema.NODE_ALIAS)) or name in self._lowered_from:
+        own = {str(span.start.node), str(name or ""), str(span.get(schema.NODE_ALIAS) or "")} - {""}
+        if own & self._texts or name in self._lowered_from:
             return True
         return (span.get(schema.NODE_MODULE), span.get(schema.NODE_SOURCE)) in self._places
 

@@ -51,6 +51,8 @@ class Finding:
     logged_level: str | None = None  # An error that was only logged counts as a warning, but shows its own level.
     facts: Attributes = field(default_factory=dict)  # The attributes of its `exception` event, or of its death.
     death: Death | None = None
+    conversion: str | None = None  # The name of the conversion that it is in.
+    model: str | None = None  # The same without a prefix or a number.
 
     from_worker: bool = False  # A process pool raised it as the copy of an exception in its worker.
     pid: int = 0  # The process that it ended up in, which for a pool's failure is the worker's parent.
@@ -104,11 +106,6 @@ class Finding:
         """The name of its script, or of its cell in a notebook."""
         cells = (text_attribute(span, schema.CELL) for span in self.span.outwards())
         return next(filter(None, cells), None) or program_name(self.span.process.command)
-
-    @property
-    def is_in_passing_test(self) -> bool:
-        outcomes = (span.get(schema.TEST_OUTCOME) for span in self.span.outwards())
-        return any(outcome not in (None, schema.TEST_FAILED) for outcome in outcomes)
 
     @property
     def ended_at(self) -> int:

@@ -133,6 +133,10 @@ class Index:
     def __len__(self) -> int:
         return len(self.names)
 
+    def number_of(self, span_id: str) -> int:
+        """A live run may have gone on since it was indexed, so the span may be missing."""
+        return self.numbers.get(bytes.fromhex(span_id), NO_SPAN)
+
     def is_node(self, number: int) -> bool:
         return bool(self._flags[number] & _IS_NODE)
 

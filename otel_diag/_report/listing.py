@@ -10,7 +10,9 @@ from msgspec import Struct
 from .._journal.folders import Removed, streams_of
 from .._journal.framing import NewerFormat
 from .._journal.reader import Tally, tally
+from . import old_journals
 from .catalog import Choice
+from .conversions import Conversion, recorded_conversions
 from .outcome import outcome_of, top_process
 from .scan import scan_run
 from .wording import timestamp
@@ -27,17 +29,31 @@ class ListedRun(Struct):
     errors: int = 0
     unsent: int = 0
     rejected: int = 0
+    conversions: list[Conversion] = []
 
 
-def _count_failures(run: str, tallies: list[Tally]) -> int:
-    """The number of failures that the summary gives. `tallies` are those of the run's streams."""
-    # Each process keeps a count. The run must be read only if one failure may have been counted in two processes,
-    # or may belong to a test that passed.
-    counts = [each.failures for each in tallies if each.failures]
-    may_have_tests = any(not each.sealed or any(note.kind == "tests" for note in each.notes) for each in tallies)
-    if Removed.of(run).failures or len(counts) > 1 or (counts and may_have_tests):
-        return scan_run(Choice(run)).failure_count
-    return sum(counts)
+def _failures_and_conversions(run: str, tallies: list[Tally]) -> tuple[int, list[Conversion]]:
+    """As the summary gives them. `tallies` are those of the run's streams."""
+    if Removed.of(run).failures or _must_be_read(tallies):
+        scan = scan_run(Choice(run))
+        return scan.failure_count, scan.conversions
+    return sum(each.failures for each in tallies), recorded_conversions(Choice(run))
+
+
+def _must_be_read(tallies: list[Tally]) -> bool:
+    """Each process keeps a count of its failures, and knows how its conversions ended. That is not always enough."""
+    kinds_of_notes = [{note.kind for note in each.notes} for each in tallies]
+    has_workers = sum("exit" not in kinds for kinds in kinds_of_notes) > 1  # That note is the supervisor's.
+    are_sealed = all(each.sealed for each in tallies)
+    may_have_tests = not are_sealed or any("tests" in kinds for kinds in kinds_of_notes)
+    failing = sum(bool(each.failures) for each in tallies)
+    # One failure may have been counted in two processes, or may belong to a test that passed.
+    if failing > 1 or (failing and may_have_tests):
+        return True
+    # A worker may have failed or died inside another process's conversion.
+    if has_workers and (failing or not are_sealed):
+        return True
+    return any(each.info.version == old_journals.FIRST_RELEASE for each in tallies)
 
 
 def list_run(run: str) -> ListedRun:
@@ -45,7 +61,7 @@ def list_run(run: str) -> ListedRun:
     listed = ListedRun(os.path.basename(run), run, timestamp(streams[0].started))
     try:
         tallies = [tally(stream) for stream in streams]
-        listed.errors = _count_failures(run, tallies)
+        listed.errors, listed.conversions = _failures_and_conversions(run, tallies)
     except NewerFormat:
         listed.outcome = "in a newer format"
         return listed

@@ -43,23 +43,29 @@ def attach_ancestors(choice: Choice, spans: Iterable[ScannedSpan]) -> None:
 
 def _records_about(span_ids: set[bytes], stream: Stream) -> Iterator[records.Record]:
     """The records of these spans, with those that define their process and their sites."""
+    for record in records_mentioning(span_ids, stream):
+        # The assembler passes over the other records of a span whose start it has not seen.
+        if type(record) is not records.Start or record.span in span_ids:
+            yield record
+
+
+def records_mentioning(needles: set[bytes], stream: Stream) -> Iterator[records.Record]:
+    """The records of each segment that may hold any of these bytes."""
     for number in stream.segments():
-        if not _may_mention(span_ids, stream, number):
+        if not _may_mention(needles, stream, number):
             continue
         reader = LenientReader(stream, number)
         for record in reader.records():
             if reader.segment > number:
                 break
-            # The assembler passes over the other records of a span whose start it has not seen.
-            if type(record) is not records.Start or record.span in span_ids:
-                yield record
+            yield record
 
 
-def _may_mention(span_ids: set[bytes], stream: Stream, segment: int) -> bool:
-    if len(span_ids) > _MOST_IDS_SEARCHED:
+def _may_mention(needles: set[bytes], stream: Stream, segment: int) -> bool:
+    if len(needles) > _MOST_IDS_SEARCHED:
         return True
     try:
         data = stream.read(segment)
     except OSError:
         return False  # The scan has already warned of this.
-    return any(span_id in data for span_id in span_ids)
+    return any(needle in data for needle in needles)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from .. import _schema as schema
 from .._journal.spans import SpanData
 from .alignment import align
+from .conversions import ConversionPair
 from .index import NO_SPAN, Index
 from .span_facts import stable_name
 
@@ -18,7 +19,7 @@ _NO_NODE = 0
 class Matching:
     """Which span of one run is which of the other. A span without a counterpart has `NO_SPAN`."""
 
-    def __init__(self, before: Index, after: Index) -> None:
+    def __init__(self, before: Index, after: Index, conversions: list[ConversionPair]) -> None:
         self._before = before
         self._after = after
         self.old_of = array("i", [NO_SPAN]) * len(after)
@@ -26,13 +27,38 @@ class Matching:
         self._old_keys = _keys(before)
         self._new_keys = _keys(after)
 
+        # A conversion is paired by its name alone, wherever it lies. With none on one side, it is like any other span.
+        self._old_conversions: set[int] = set()
+        self._new_conversions: set[int] = set()
+        if any(pair.before for pair in conversions) and any(pair.after for pair in conversions):
+            for pair in conversions:
+                self._pair_conversions(pair)
+
         self._pair_siblings(_outermost(before), _outermost(after))
         # A parent comes before its children in this order, so it has been paired by then.
         for new in after.in_tree_order:
             if (old := self.old_of[new]) != NO_SPAN and (new_children := array("i", after.children(new))):
                 self._pair_siblings(array("i", before.children(old)), new_children)
 
+    def _pair_conversions(self, pair: ConversionPair) -> None:
+        old = self._before.number_of(pair.before.span_id) if pair.before else NO_SPAN
+        new = self._after.number_of(pair.after.span_id) if pair.after else NO_SPAN
+        self._old_conversions.add(old)
+        self._new_conversions.add(new)
+        if NO_SPAN in (old, new):
+            return
+        # One side may have gained a span around its work that only gives it a name.
+        if self._before.names[old] != self._after.names[new]:
+            old, new = (
+                _inner(self._before, old, self._after.names[new]),
+                _inner(self._after, new, self._before.names[old]),
+            )
+        self._pair(old, new)
+
     def _pair_siblings(self, olds: Sequence[int], news: Sequence[int]) -> None:
+        if self._old_conversions:
+            olds = array("i", (old for old in olds if old not in self._old_conversions))
+            news = array("i", (new for new in news if new not in self._new_conversions))
         old_keys = [self._old_keys[old] for old in olds]
         new_keys = [self._new_keys[new] for new in news]
         if old_keys == new_keys:
@@ -52,6 +78,11 @@ class Matching:
     def _pair(self, old: int, new: int) -> None:
         self.old_of[new] = old
         self.new_of[old] = new
+
+
+def _inner(index: Index, span: int, name: str) -> int:
+    """The span's child with this name, or else the span itself."""
+    return next((child for child in index.children(span) if index.names[child] == name), span)
 
 
 def _outermost(index: Index) -> list[int]:

@@ -4,8 +4,13 @@ from __future__ import annotations
 
 import re
 
+from .. import _schema as schema
+from .._journal.spans import SpanData
+from .._values.conversion_names import model_in_command
+from .._values.program_name import program_name
 from .._values.stacks import LONGEST_LAST_LINE
 
+FIRST_RELEASE = "0.1.0"
 _FRAME = re.compile(r'  File "(.*)", line (\d+), in .*')
 _SOURCE_INDENT = "    "
 
@@ -23,3 +28,12 @@ def raised_at(stack: str, error_type: str, message: str) -> str | None:
 def came_from_worker(stack: str) -> bool:
     """Whether a process pool raised the exception as the copy of one in its worker."""
     return "RemoteTraceback" in stack
+
+
+def converted_model(span: SpanData) -> str | None:
+    """That release did not name conversions. This gives the model's class or the span's name, if the span is one."""
+    if span.get(schema.KIND) == schema.KIND_COMPILE:
+        return str(span.get(f"{schema.KEYWORD_PREFIX}model") or span.name)
+    if span.get(schema.KIND) == schema.KIND_CONTEXT and span.name == "global":
+        return model_in_command(span.process.command) or program_name(span.process.command)
+    return None

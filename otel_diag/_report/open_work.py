@@ -29,6 +29,7 @@ class Place(Struct):
 class OpenWork(ModelLine, frozen=True, kw_only=True):
     """An innermost open span, with the node, the call and the step that it was in."""
 
+    conversion: str | None
     trace_id: str
     span_id: str
     span: str
@@ -69,6 +70,7 @@ def describe_open_work(run: Run, findings: list[Finding]) -> list[OpenWork]:
         peak = work.facts.get(schema.MEMORY_PEAK)
         return OpenWork(
             **asdict(work.line),
+            conversion=work.conversion,
             trace_id=span.start.trace.hex(),
             span_id=span.start.span.hex(),
             span=span.name,

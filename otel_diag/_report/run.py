@@ -58,8 +58,8 @@ class Run:
         self.cell: str | None = None  # The name of the notebook's cell, if this reading covers only one.
         self._setting = Setting()
         self._streams = streams_of(choice.path)
-        self._started = self._streams[0].started if self._streams else 0
-        self._last_end = self._started
+        self.started = self._streams[0].started if self._streams else 0
+        self._last_end = self.started
         self._processes: dict[str, records.ProcessInfo] = {}
         self._top_notes: list[records.Note] = []
         self._top_died = False
@@ -129,9 +129,9 @@ class Run:
     def describe(self) -> RunDescription:
         return RunDescription(
             id=self.id,
-            path=self.choice.path,
-            started=timestamp(self._started),
-            seconds=(self._last_end - self._started) / 1e9,
+            path=self.choice.shown_path,
+            started=timestamp(self.started),
+            seconds=(self._last_end - self.started) / 1e9,
             command=shlex.join(self.top.command),
             outcome=self.outcome.text,
             spans=self.span_count,
@@ -147,7 +147,7 @@ class Run:
         self.span_count += 1
         if self.choice.trace is not None and span.get(schema.CELL):
             self.cell = str(span.get(schema.CELL))
-            self._started = span.start.time
+            self.started = span.start.time
         self.node_count += is_node(span)
         end = self.now if span.end is None else span.end
         if end > self._last_end:

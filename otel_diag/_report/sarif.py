@@ -6,12 +6,16 @@ import hashlib
 import os
 from bisect import bisect_right
 from collections import Counter
+from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 from .. import _schema as schema
+from .._journal.records import ProcessInfo
 from .._journal.spans import EventData
 from .._values import Attributes, sarif
+from .._values.program_name import service_name
 from .._values.sarif import Sarif, text
 from .._version import __version__
 from .answer_lines import telling_frames
@@ -22,18 +26,28 @@ from .run import Run
 from .scan import Scan
 from .scanned_span import MOST_STEPS, ScannedSpan
 from .span_facts import stable_name
-from .wording import native_text
+from .wording import counted, native_text
 
 _ROOT_ID = "SRCROOT"
 _ENDING_RULE = "exit"
+MOST_RESULTS = 25_000
+_MEANINGS = {
+    "UNSUPPORTED_OPERATOR": "The converter or the runtime has no implementation of this op.",
+    "NUMERIC_MISMATCH": "The converted model gives other numbers than its source.",
+    "DIMENSION_FIXED": "A dimension that was to be dynamic has become fixed.",
+    "unfinished": "The process crashed, was killed or timed out during this work.",
+    "warning": "A conversion logged a warning.",
+    _ENDING_RULE: "The command ended badly, with no failure recorded.",
+}
 
 
 class _Locations:
     """Writes places in files, relative to the Git repository in which the run started."""
 
-    def __init__(self, working_folder: str) -> None:
-        self._working_folder = working_folder
-        folder = Path(working_folder)
+    def __init__(self, top: ProcessInfo) -> None:
+        self.top = top
+        self._working_folder = top.cwd
+        folder = Path(top.cwd)
         self._root = next((each for each in (folder, *folder.parents) if os.path.exists(each / ".git")), folder)
 
     def base_ids(self) -> dict[str, Sarif] | None:
@@ -42,11 +56,17 @@ class _Locations:
         return {_ROOT_ID: Sarif(uri=self._root.as_uri().rstrip("/") + "/")}
 
     def of_finding(self, finding: Finding) -> Sarif | None:
-        """The model's line, else where it was raised, else the nearest traced function."""
-        if source := finding.source or finding.raised_at:
-            return self.of_source(source)
+        """The model's line, else where it was raised, else the nearest traced function, else the script."""
+        if (source := finding.source or finding.raised_at) and (place := self.of_source(source)):
+            return place
         functions = (self.of_function(span.site.attributes) for span in finding.span.outwards())
-        return next(filter(None, functions), None)
+        return next(filter(None, functions), None) or self.of_program(finding.span.process)
+
+    def of_program(self, process: ProcessInfo) -> Sarif | None:
+        """GitHub refuses the whole file if one result has no place."""
+        name = service_name(process.command) or "python"
+        script = next((word for word in process.command if os.path.basename(word) == name), name)
+        return self._of_line(os.path.join(process.cwd, script), 1)
 
     def of_source(self, source: str) -> Sarif | None:
         file, _, line = source.rpartition(":")
@@ -63,7 +83,7 @@ class _Locations:
             artifact = Sarif(uri=sarif.uri(os.path.relpath(path, self._root)), uri_base_id=_ROOT_ID)
         else:
             artifact = Sarif(uri=Path(path).as_uri() if os.path.isabs(path) else sarif.uri(path))
-        region = Sarif(start_line=line) if type(line) is int and line > 0 else None
+        region = Sarif(start_line=line if type(line) is int and line > 0 else 1)
         return Sarif(artifact_location=artifact, region=region)
 
 
@@ -83,58 +103,100 @@ class _Steps:
 
 
 def report(scan: Scan) -> Sarif:
-    locations = _Locations(scan.run.top.cwd)
+    locations = _Locations(scan.run.top)
     steps_of = cache(_Steps)
     rule_numbers: dict[str, int] = {}
-    repeats: Counter[str] = Counter()
     results = []
-    for finding in (*scan.failures, *scan.warnings, *scan.unfinished):
-        rule = finding.kind or "warning"
-        identity = _identity(rule, finding)
-        repeats[identity] += 1
-        fingerprint = _fingerprint(f"{identity} {repeats[identity]}")
-        start = finding.span.start
-        result = Sarif(
-            rule_id=rule,
-            rule_index=rule_numbers.setdefault(rule, len(rule_numbers)),
-            level=finding.level,
-            message=_message(rule, finding),
-            locations=[_location(locations, finding)],
-            code_flows=_code_flows(locations, steps_of(finding.span).until(finding.time)),
-            partial_fingerprints={"otelDiag/v1": fingerprint},
-            properties=Sarif(trace_id=start.trace.hex(), span_id=start.span.hex(), ended_run=finding.ended_run),
-        )
-        results.append(result)
+    is_unexplained = scan.run.outcome.is_bad and not (scan.failures or scan.unfinished)
+    ending = [_result_of_ending(scan.run, scan.run_name, locations)] if is_unexplained else []
+    kept = _foremost(scan, MOST_RESULTS - len(ending))
+    for finding, fingerprints in _with_fingerprints(scan):
+        if finding in kept:
+            start = finding.span.start
+            properties = Sarif(
+                trace_id=start.trace.hex(),
+                span_id=start.span.hex(),
+                ended_run=finding.ended_run,
+                conversion=finding.conversion,
+            )
+            result = Sarif(
+                rule_id=_rule_of(finding),
+                level=finding.level,
+                message=_message(finding),
+                locations=[_location(locations, finding)],
+                code_flows=_code_flows(locations, steps_of(finding.span).until(finding.time)),
+                partial_fingerprints=fingerprints,
+                properties=properties,
+            )
+            results.append(result)
+    results += ending
+    for result in results:
+        result.rule_index = rule_numbers.setdefault(result.rule_id, len(rule_numbers))
 
-    if scan.run.outcome.is_bad and not (scan.failures or scan.unfinished):
-        results.append(_result_of_ending(scan.run, locations, rule_numbers.setdefault(_ENDING_RULE, len(rule_numbers))))
-
-    rules = [Sarif(id=rule, name=rule, short_description=_plain_text(rule)) for rule in rule_numbers]
+    left_out = len(scan.failures) + len(scan.warnings) + len(scan.unfinished) - len(kept)
+    notice = f"{counted(left_out, 'result')} left out, since GitHub takes no more than {MOST_RESULTS:,}"
+    invocation = Sarif(
+        execution_successful=not scan.run.outcome.is_bad,
+        tool_execution_notifications=[Sarif(level="warning", message=text(notice))] if left_out else None,
+    )
     run = Sarif(
-        tool=Sarif(driver=Sarif(name="otel_diag", version=__version__, rules=rules)),
-        invocations=[Sarif(execution_successful=not scan.run.outcome.is_bad)],
+        tool=Sarif(driver=Sarif(name="otel_diag", version=__version__, rules=list(map(_rule, rule_numbers)))),
+        invocations=[invocation],
         original_uri_base_ids=locations.base_ids(),
         results=results,
+        properties=Sarif(conversions=[Sarif(name=each.name, outcome=each.outcome) for each in scan.conversions]),
     )
     return sarif.log([run])
 
 
-def _result_of_ending(run: Run, locations: _Locations, rule_number: int) -> Sarif:
+def _foremost(scan: Scan, count: int) -> set[Finding]:
+    in_order = dict.fromkeys(filter(None, (scan.answer, *scan.unfinished, *scan.failures, *scan.warnings)))
+    return set(islice(in_order, count))
+
+
+def _rule_of(finding: Finding) -> str:
+    return finding.kind or "warning"
+
+
+def _rule(name: str) -> Sarif:
+    meaning = _MEANINGS.get(name, f"A conversion reported {name}.")
+    return Sarif(
+        id=name,
+        name=name,
+        short_description=_plain_text(name),
+        full_description=_plain_text(meaning),
+        help=_plain_text(f"{meaning} For the whole cause, run `otel-diag summary --full` on the run or its bundle."),
+    )
+
+
+def _with_fingerprints(scan: Scan) -> Iterator[tuple[Finding, dict[str, str]]]:
+    repeats: Counter[object] = Counter()
+    for finding in (*scan.failures, *scan.warnings, *scan.unfinished):
+        identity = _identity(_rule_of(finding), finding)
+        # Without the conversion, one model's failure would pass for that of another of the same class.
+        whole_identity = f"{identity} in {finding.conversion or scan.run_name or finding.program}"
+        repeats.update((identity, whole_identity))
+        yield finding, _fingerprints(f"{identity} {repeats[identity]}", f"{whole_identity} {repeats[whole_identity]}")
+
+
+def _result_of_ending(run: Run, run_name: str | None, locations: _Locations) -> Sarif:
     """A run that ended badly has a result, even if nothing in it failed."""
     source = text_in(run.exit, schema.SOURCE)
+    identity = f"{_ENDING_RULE} {program_of(run)} 1"
     return Sarif(
         rule_id=_ENDING_RULE,
-        rule_index=rule_number,
         level="error",
         message=_plain_text(f"{program_of(run)} {how_it_ended(run)}"),
-        locations=[Sarif(physical_location=locations.of_source(source))] if source else None,
-        partial_fingerprints={"otelDiag/v1": _fingerprint(f"{_ENDING_RULE} {program_of(run)} 1")},
+        locations=[Sarif(physical_location=(source and locations.of_source(source)) or locations.of_program(run.top))],
+        partial_fingerprints=_fingerprints(identity, f"{identity} in {run_name}"),
         properties=Sarif(ended_run=True),
     )
 
 
-def _fingerprint(identity: str) -> str:
-    return hashlib.sha256(identity.encode()).hexdigest()[:32]
+def _fingerprints(identity: str, whole_identity: str) -> dict[str, str]:
+    """GitHub reads only the second."""
+    identities = {"otelDiag/v1": identity, "primaryLocationLineHash": whole_identity}
+    return {name: hashlib.sha256(each.encode()).hexdigest()[:32] for name, each in identities.items()}
 
 
 def _identity(rule: str, finding: Finding) -> str:
@@ -149,11 +211,16 @@ def _plain_text(message: str) -> Sarif:
     # SARIF reads `[text](target)` as a link even in a plain message.
     if "](" in message:
         message = message.replace("\\", "\\\\").replace("[", "\\[").replace("]", "\\]")
-    return Sarif(text=message)
+    return Sarif(text=_with_braces_doubled(message))
 
 
-def _message(rule: str, finding: Finding) -> Sarif:
-    message = finding.message or rule
+def _with_braces_doubled(message: object) -> str:
+    """A single brace begins a placeholder."""
+    return str(message).replace("{", "{{").replace("}", "}}")
+
+
+def _message(finding: Finding) -> Sarif:
+    message = finding.message or _rule_of(finding)
     # A viewer shows the message alone, so it names the type of an exception whose rule is no more than that.
     if finding.span.get(schema.ENDING) and not finding.death:
         message = f"{finding.error_type}: {finding.message}".removesuffix(": ")
@@ -162,7 +229,8 @@ def _message(rule: str, finding: Finding) -> Sarif:
     if finding.death and finding.death.threads and (native := telling_frames(finding.death.threads[0].native)):
         message += f", in {native_text(native[0], is_short=True)}"
     place = node.label if (node := finding.node) else finding.test
-    return _plain_text(f"{place}: {message}" if place else message)
+    conversion = finding.conversion if finding.conversion != finding.program else None
+    return _plain_text(": ".join(filter(None, (conversion, place, message))))
 
 
 def _location(locations: _Locations, finding: Finding) -> Sarif:
@@ -174,9 +242,10 @@ def _location(locations: _Locations, finding: Finding) -> Sarif:
 def _code_flows(locations: _Locations, steps: list[EventData]) -> list[Sarif] | None:
     flow = []
     for step in steps:
-        place = Sarif(physical_location=locations.of_function(step.attributes), message=_plain_text(step.name))
+        function = locations.of_function(step.attributes) or locations.of_program(locations.top)
+        place = Sarif(physical_location=function, message=_plain_text(step.name))
         state = {
-            key.rpartition(".")[2]: text(value)
+            key.rpartition(".")[2]: text(_with_braces_doubled(value))
             for key, value in step.own.items()
             if key.startswith((schema.ARGUMENT_PREFIX, schema.RETURN))
         }

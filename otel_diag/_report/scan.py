@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 
 from .. import _schema as schema
 from .catalog import Choice
 from .causes import is_probe, mark_what_ended_the_run
+from .conversions import Conversion, ConversionCollector
 from .failures import FailureCollector
 from .findings import Finding, has_warning, open_work, time_of, warnings_in
 from .lookup import attach_ancestors
@@ -26,6 +27,8 @@ class Scan:
     warnings: list[Finding]
     open_work: list[Finding]  # Spans that a death cut short or that are open now, with no such span inside.
     timings: Timings
+    conversions: list[Conversion] = field(default_factory=list)
+    run_name: str | None = None  # That of `run --name`.
 
     @property
     def failure_count(self) -> int:
@@ -62,8 +65,12 @@ class Scan:
 
     @property
     def first_problem(self) -> ScannedSpan | None:
+        """The span to show first. For a failure in a call, that is its node, which has the links to the producers."""
         answer = self.answer
-        return answer.span if answer else None
+        if answer is None:
+            return None
+        node = answer.span.node
+        return node if node is not None and node.get(schema.ERROR_SUMMARY) else answer.span
 
 
 def _is_bare_exit(failure: Finding) -> bool:
@@ -74,12 +81,14 @@ def scan_run(choice: Choice) -> Scan:
     run = Run(choice)
     collector = FailureCollector(run)
     timings = Timings(run)
+    conversions = ConversionCollector()
     first_root = None
     warnings: list[Finding] = []
     not_ended: list[ScannedSpan] = []
     for span, is_complete in read_with_parents(run):
         if is_complete:
             timings.take(span)
+            conversions.take(span)
             if span.status or span.escape:
                 collector.take(span)
             if has_warning(span):
@@ -99,13 +108,16 @@ def scan_run(choice: Choice) -> Scan:
     innermost_open.sort(key=_place_in_tree)
     # What a passing test caught or expected is that test's own business.
     failures, warnings, innermost_open = (
-        [finding for finding in findings if not finding.is_in_passing_test]
+        [finding for finding in findings if not finding.span.is_in_passing_test]
         for findings in (failures, warnings, innermost_open)
     )
     if not run.outcome.is_bad:
         failures = [failure for failure in failures if not is_probe(failure, run)]
     scan = Scan(run, first_root, failures, warnings, innermost_open, timings)
     mark_what_ended_the_run(run, failures, scan.unfinished)
+    still_open = [work for work in innermost_open if not work.death]
+    scan.conversions = conversions.finish([*failures, *scan.unfinished], [*warnings, *still_open])
+    scan.run_name = conversions.run_name
     return scan
 
 

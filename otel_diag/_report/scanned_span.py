@@ -67,6 +67,11 @@ class ScannedSpan(SpanData):
         ended_ancestor = (self._highest_ancestor or self).parent
         return ended_ancestor and ended_ancestor.node
 
+    @property
+    def is_in_passing_test(self) -> bool:
+        outcomes = (span.get(schema.TEST_OUTCOME) for span in self.outwards())
+        return any(outcome not in (None, schema.TEST_FAILED) for outcome in outcomes)
+
     def outwards(self) -> Iterator[ScannedSpan]:
         """The span itself, then its ancestors."""
         span: ScannedSpan | None = self

@@ -7,6 +7,7 @@ from msgspec import Struct
 from .._journal import records
 from .._settings.local_jaeger import trace_link
 from .._values import Attributes
+from .conversions import Conversion
 from .ending import how_it_ended, program_of
 from .failure_groups import FirstFailure, Group, explain, group_failures, group_warnings
 from .findings import ModelLine
@@ -47,6 +48,7 @@ class Summary(Struct):
     notes: list[Attributes]
     link: str | None
     verifications: list[Verification]
+    conversions: list[Conversion]
 
 
 def summarise(scan: Scan, jaeger: str | None) -> Summary:
@@ -70,6 +72,7 @@ def summarise(scan: Scan, jaeger: str | None) -> Summary:
         notes=[{"kind": note.kind, **note.details} for note in notes],
         link=_link(scan, jaeger) if jaeger and run.sent_to else None,
         verifications=verifications_in(run.notes),
+        conversions=scan.conversions,
     )
 
 

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import heapq
+from collections import Counter
+from collections.abc import Iterator
 from enum import Enum, auto
+
+from msgspec.structs import replace
 
 from .._values import Attributes
 from .._values.headline import one_line
-from .answer_lines import AnswerLines, failure_title, members, open_work_fate, open_work_title
+from .answer_lines import AnswerLines, failure_title, members, of_conversion, open_work_fate, open_work_title
 from .failure_groups import WRONG_NUMBERS, Group
 from .open_work import OpenWork
 from .page import Page, Style
 from .summary import Summary
 from .timings import Total
-from .wording import counted, duration, mebibytes, shown_path
+from .wording import counted, duration, mebibytes, outcome_words, shown_path
 
 _MOST_ENTRIES = 8
 _MOST_SLOWEST = 5
+_MOST_CONVERSIONS = 20
 _PRODUCERS_IN_SHORT_FORM = 2
 # Nobody needs to know where less time or memory than this went.
 _SECONDS_WORTH_SHOWING = 0.1
@@ -32,7 +37,14 @@ class Detail(Enum):
     FULL = auto()  # It has whole messages and stacks.
 
 
-def render(summary: Summary, detail: Detail = Detail.USUAL, run_name: str = "", *, is_under_cell: bool = False) -> Page:
+def render(
+    summary: Summary,
+    detail: Detail = Detail.USUAL,
+    run_name: str = "",
+    *,
+    is_under_cell: bool = False,
+    was_sent: bool = False,
+) -> Page:
     """`run_name` is what the suggested commands need in order to find this run.
 
     In a notebook the run is that of the whole kernel, so the facts about it are left out.
@@ -41,8 +53,9 @@ def render(summary: Summary, detail: Detail = Detail.USUAL, run_name: str = "", 
     _Answer(page, summary, detail).write()
     # The short form has only the warnings that have a code, or that lead to a line of the model.
     warnings = [group for group in summary.warnings if detail is not Detail.SHORT or group.source_text or group.kind]
-    _warnings(page, warnings, detail)
+    _warnings(page, warnings, detail, names_conversions=len({each.model for each in summary.conversions}) > 1)
     _verifications(page, summary)
+    _conversions(page, summary, detail)
     if detail is not Detail.SHORT:
         _notes(page, summary)
     if not is_under_cell:
@@ -57,6 +70,8 @@ def render(summary: Summary, detail: Detail = Detail.USUAL, run_name: str = "", 
                 "     ",
                 f"otel-diag repro {run_name}".rstrip() + "             a standalone script that fails the same way",
             )
+    elif was_sent and not summary.link:
+        page.paragraph("Next:", f"otel-diag open {run_name}".rstrip() + "    the trace in Jaeger")
     if summary.link:
         page.link("Jaeger:", summary.link)
     return page
@@ -77,13 +92,14 @@ class _Answer:
         entries.sort(key=lambda each: (not each.ended_run, each.span_id != summary.ending.span_id))
         if mismatch := self._mismatch_to_lead_with():
             entries.remove(mismatch)
-            self._page.line("", f"{mismatch.program} gives wrong numbers: {failure_title(mismatch)}", style="bad")
+            title = failure_title(replace(mismatch, conversion=None))
+            self._page.line("", f"{mismatch.conversion or mismatch.program} gives wrong numbers: {title}", style="bad")
             self._details(mismatch)
         elif entries and entries[0].ended_run and summary.ending.span_id:
             self._lead_with(entries.pop(0))
         else:
             self._lead_with_ending()
-        for number, entry in enumerate(entries):
+        for number, entry in enumerate(self._without_many_repeats(entries)):
             # Everything that failed is listed. Only the details are limited to the first entries.
             has_details = number < _MOST_ENTRIES or self._detail is Detail.FULL
             if isinstance(entry, OpenWork) and not has_details:
@@ -98,6 +114,18 @@ class _Answer:
             self._page.more(sum(isinstance(each, OpenWork) for each in entries[_MOST_ENTRIES:]), "more unfinished")
         if trimmed := summary.trimmed_failures:
             self._page.paragraph(f"{trimmed:,} x in spans that were removed to fit OTEL_DIAG_MAX_DISK", style="bad")
+
+    def _without_many_repeats(self, entries: list[Group | OpenWork]) -> Iterator[Group | OpenWork]:
+        """A loop of thousands of conversions may fail alike in each. Those past a limit are only counted."""
+        repeats: Counter[object] = Counter()
+        for entry in entries:
+            likeness = (entry.kind, entry.op, entry.source, entry.test) if isinstance(entry, Group) else id(entry)
+            repeats[likeness] += 1
+            if repeats[likeness] <= _MOST_CONVERSIONS or self._detail is Detail.FULL:
+                yield entry
+        if self._detail is not Detail.FULL:
+            left_out = sum(max(count - _MOST_CONVERSIONS, 0) for count in repeats.values())
+            self._page.more(left_out, "more like these in other conversions")
 
     def _mismatch_to_lead_with(self) -> Group | None:
         """A script that checks its own numbers ends in an AssertionError, which says less than the guilty node."""
@@ -165,7 +193,7 @@ def _failure_count(summary: Summary) -> int:
     return sum(group.count for group in summary.failures) + summary.trimmed_failures
 
 
-def _warnings(page: Page, groups: list[Group], detail: Detail) -> None:
+def _warnings(page: Page, groups: list[Group], detail: Detail, *, names_conversions: bool) -> None:
     if groups:
         page.heading("Warnings")
     shown = groups if detail is Detail.FULL else groups[:_MOST_ENTRIES]
@@ -173,7 +201,8 @@ def _warnings(page: Page, groups: list[Group], detail: Detail) -> None:
         first, *rest = group.message.split("\n") if detail is Detail.FULL else [one_line(group.message)]
         has_lines = any(line.source_text for line in group.lines)
         source = shown_path(group.source) if group.source and not has_lines else ""
-        place = ", ".join(filter(None, (members(group) if group.nodes or not has_lines else "", source)))
+        conversion = of_conversion(group) if names_conversions else ""
+        place = ", ".join(filter(None, (members(group) if group.nodes or not has_lines else "", conversion, source)))
         text = f"{first}  ({place})" if place else first
         if group.level != "warning":
             text = f"{group.level} {group.kind}".rstrip() + f": {text}"
@@ -194,6 +223,17 @@ def _verifications(page: Page, summary: Summary) -> None:
         page.paragraph("", verification.text, style=style)
         for note in verification.notes:
             page.line("note:", note, depth=1)
+
+
+def _conversions(page: Page, summary: Summary, detail: Detail) -> None:
+    """A single conversion is among the facts about the run."""
+    if len(summary.conversions) < 2 or (detail is Detail.SHORT and not summary.failed):
+        return
+    bad_first = sorted(summary.conversions, key=lambda each: not each.is_bad)
+    shown = bad_first if detail is Detail.FULL else bad_first[:_MOST_CONVERSIONS]
+    page.heading("Conversions")
+    page.table(("outcome", "name"), [(outcome_words(each.outcome), each.name) for each in shown])
+    page.more(len(bad_first) - len(shown))
 
 
 def _notes(page: Page, summary: Summary) -> None:
@@ -221,6 +261,9 @@ def _facts(page: Page, summary: Summary, detail: Detail) -> None:
         facts.append(f"{mebibytes(peak)} at the peak")
     page.paragraph("Run", f"{run.id}  {one_line(run.command)}", style="dim")
     page.line("Outcome:", ", ".join(facts), style="dim")
+    if len(summary.conversions) == 1 and detail is not Detail.SHORT:
+        (only,) = summary.conversions
+        page.line("Conversion:", f"{only.name}, {outcome_words(only.outcome)}", style="dim")
     if run.versions and detail is not Detail.SHORT:
         page.line("Versions:", ", ".join(map(" ".join, run.versions.items())), style="dim")
 

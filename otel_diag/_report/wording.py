@@ -43,6 +43,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def outcome_words(outcome: str) -> str:
+    return outcome.replace("_", " ")
+
+
 def mebibytes(size: int) -> str:
     return f"{size / 2**20:,.0f} MiB"
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 _NUMBER = r"((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)"
-_SECONDS = {"": 1.0, "ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0}
+_SECONDS = {"": 1.0, "ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0, "d": 86400.0}
 _BYTES = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 _TRUE = ("true", "1", "yes", "on")
 FALSE = ("false", "0", "no", "off")
@@ -58,7 +58,7 @@ def size(text: str) -> int:
 
 def duration(text: str) -> float:
     """A number of seconds."""
-    match = re.fullmatch(_NUMBER + r"\s*(ms|s|m|h|)", tidy(text).lower())
+    match = re.fullmatch(_NUMBER + r"\s*(ms|s|m|h|d|)", tidy(text).lower())
     if match and math.isfinite(seconds := float(match[1]) * _SECONDS[match[2]]):
         return seconds
     raise BadValue("expected a duration such as 2, 2s, 500ms or 1m")

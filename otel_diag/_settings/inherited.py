@@ -23,6 +23,9 @@ class Inherited(NamedTuple):
     variables: dict[str, str] = {}  # noqa: RUF012  # The parent's settings, for a child with an environment of its own.
     # TRACEPARENT and TRACESTATE travel here if OTEL_PROPAGATORS says that other tracers are not to find them.
     parent: dict[str, str] = {}  # noqa: RUF012
+    conversion: str | None = None  # The conversion in which the parent started the child.
+    name: str | None = None  # That of `run --name`.
+    service: str | None = None  # The service of a process that has not been given one.
 
     def parent_variables(self) -> dict[str, str]:
         """The W3C variables that name this process's parent."""

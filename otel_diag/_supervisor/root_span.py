@@ -13,7 +13,8 @@ from .._record.callsite import Callsite
 from .._record.explanation import Known, place_attributes
 from .._record.failures import record_described_exception
 from .._report.catalog import Choice
-from .._report.ending import root_summary
+from .._report.conversions import recorded_conversions
+from .._report.ending import outcome_of_run, root_summary
 from .._report.scan import Scan, scan_run
 from .._report.span_facts import is_command
 from .._settings import handover
@@ -24,7 +25,7 @@ from .._tracing.state import tracing
 from .._values import Attributes
 from .._values.headline import short_type
 from .._values.places import add_tool_folder, blame, keep_source
-from .._values.program_name import program_name
+from .._values.program_name import is_python, program_name, service_name
 from .._values.text import label
 from . import native_stacks
 from .autopsy import Autopsy, signal_name
@@ -55,31 +56,41 @@ def with_outer_settings(flags: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in outer.given.items() if name not in left_out} | flags
 
 
+def _root_name(command: list[str], model: str | None) -> str:
+    """This and the service are all that Jaeger's list of traces shows."""
+    program = program_name(command)
+    return f"run {program} ({model})" if model and model != program else f"run {program}"
+
+
 class RootSpan:
     """The root of a supervised run. This process also sends the spans of all the processes below it."""
 
-    def __init__(self, span: Span, config: Config, flags: dict[str, Any]) -> None:
+    def __init__(self, span: Span, config: Config, flags: dict[str, Any], command: list[str], name: str | None) -> None:
         self.span = span
         self.config = config
         self.run = tracing.output_for(config).run
         self.has_warnings = False
         self._flags = flags
+        self._command = command
+        self._name = name and span.recorder.capture.name(name)
+        if self._name:
+            span.set({schema.RUN_NAME: self._name})
 
     @classmethod
-    def open(cls, command: list[str], flags: dict[str, Any]) -> RootSpan | None:
+    def open(cls, command: list[str], flags: dict[str, Any], name: str | None) -> RootSpan | None:
         """Starts a run with the settings given as `flags`. Returns None if the environment turns tracing off."""
         settings = Settings(flags)
         keywords = flags | _OWN_SETTINGS
         if not settings.service_name and not settings.resource_attributes.get("service.name"):
-            keywords["service_name"] = program_name(command)
+            keywords["service_name"] = service_name(command)
         config = tracing.configure(keywords, as_supervisor=True)
         if config.is_disabled:
             return None
         output = tracing.output_for(config)
         output.ship_to(config.destinations, config.settings, as_supervisor=True)
         redacted = output.writer_for(config.settings, config.destinations, command=command).info.command
-        span = open_block(f"run {program_name(redacted)}", schema.KIND_CALL, {schema.COMMAND: shlex.join(redacted)})
-        return cls(span, config, flags) if span else None
+        span = open_block(_root_name(redacted, name), schema.KIND_CALL, {schema.COMMAND: shlex.join(redacted)})
+        return cls(span, config, flags, redacted, name) if span else None
 
     def child_environment(self, report_folder: str, watcher_address: str) -> dict[str, str]:
         """Our environment, with what makes each Python below us trace into this run."""
@@ -90,6 +101,9 @@ class RootSpan:
             supervised=True,
             supervisor_sends=bool(self.config.destinations),
             variables=self.config.variables,
+            name=self._name,
+            # Jaeger searches within one service, and a shell or `make` would otherwise be one apart from its Pythons.
+            service=None if is_python(self._command) else self.config.settings.service_name,
         )
         added = {
             **inherited.as_variables(self.span.as_parent(), is_public=self.config.settings.publishes_parent),
@@ -114,11 +128,20 @@ class RootSpan:
             for verdict in autopsy.verdicts():
                 deaths.record(verdict)
             self.has_warnings = any(python.has_warned for python in autopsy.pythons.values())
-            return self._record_failures(ended_badly=bool(autopsy.status or autopsy.timeout))
+            scan = self._record_failures(ended_badly=bool(autopsy.status or autopsy.timeout))
+            self._record_result(scan)
+            return scan
         finally:
             # The run is closed and sent even if its journal cannot be read.
             self.span.finish()
             tracing.finish()
+
+    def _record_result(self, scan: Scan | None) -> None:
+        self.span.set({schema.OUTCOME: outcome_of_run(scan) if scan else schema.OUTCOME_OK})
+        if not self._name:
+            conversions = scan.conversions if scan else recorded_conversions(Choice(self.run))
+            if len(conversions) == 1:
+                self.span.update_name(_root_name(self._command, conversions[0].name))
 
     def _record_pythons(self, pythons: list[WatchedProcess]) -> None:
         """Records the memory and the versions of every Python, including those that wrote no journal."""

@@ -41,7 +41,12 @@ class Supervision:
 
 
 def supervise(
-    child: Child, command: list[str], flags: dict[str, Any], timeout: float | None, inform_user: Callable[[str], None]
+    child: Child,
+    command: list[str],
+    flags: dict[str, Any],
+    name: str | None,
+    timeout: float | None,
+    inform_user: Callable[[str], None],
 ) -> Supervision:
     """Runs `command` with the settings given as `flags`, and waits until it has ended and its spans are sent."""
     result = Supervision()
@@ -49,7 +54,7 @@ def supervise(
         watcher = Watcher(report_folder)
         environment: Mapping[str, str] = os.environ
         try:
-            root = RootSpan.open(command, flags)
+            root = RootSpan.open(command, flags, name)
             if root is None:
                 inform_user("tracing is off (OTEL_SDK_DISABLED or OTEL_DIAG_ENABLED), so nothing is recorded")
             else:

@@ -10,9 +10,12 @@ from .. import _lifecycle
 from .. import _schema as schema
 from .._guard import log_internal_error, recording_suppressed
 from .._memory import memory_of
+from .._record import conversions
 from .._record.callsite import Callsite
 from .._record.context import get_current_span
 from .._record.graph_node import GraphNode
+from .._values.conversion_names import model_in_command
+from .._values.program_name import program_name
 from .._values.text import label
 from .state import tracing
 
@@ -114,8 +117,9 @@ def open_block(
     node: GraphNode | None = None,
     path: str | None = None,
     is_conversion: bool = False,
+    model: str | None = None,
 ) -> Span | None:
-    """Starts the span of a `with` block. `is_conversion` gives it a scope of its own for the names of values."""
+    """Starts the span of a `with` block. A conversion's `model` is its name, where the caller knows a better one."""
     try:
         current: Span | None = get_current_span()
         recorder = recorder_below(current)
@@ -138,11 +142,21 @@ def open_block(
         span.context_path = path
         if kind in _KINDS_WITH_MEMORY:
             span.memory_at_start = memory_of()
-        span.is_conversion = is_conversion
+        if is_conversion:
+            span.names_values = True
+            conversions.begin(span, model or _usual_model_name(span_name, kind, path))
         return span
     except Exception:
         log_internal_error("starting a span")
         return None
+
+
+def _usual_model_name(span_name: str, kind: str, path: str | None) -> str:
+    """A `compile` span is named for its model. The contexts of the drop-in APIs are not."""
+    if kind == schema.KIND_COMPILE:
+        return span_name
+    is_global_context = span_name == "global" and path is not None
+    return model_in_command(sys.orig_argv) or (program_name(sys.orig_argv) if is_global_context else span_name)
 
 
 def close_block(span: Span | None, error: BaseException | None) -> None:
@@ -154,8 +168,13 @@ def close_block(span: Span | None, error: BaseException | None) -> None:
             growth = memory.growth_since(span.memory_at_start)
             if growth >= _LEAST_GROWTH:
                 span.set({schema.MEMORY_GROWTH: growth})
+        if span.outcome is not None and span.is_open:
+            if error is not None:
+                span.record_leaving(error)
+                error = None
+            conversions.end(span)
     except Exception:
-        log_internal_error("measuring memory")
+        log_internal_error("ending a block")
     finally:
         if error is None:
             span.finish()

@@ -119,6 +119,8 @@ class Config:
             supervised=self.is_supervised,
             supervisor_sends=self.inherited.supervisor_sends,
             variables=self.variables,
+            name=self.inherited.name,
+            service=self.inherited.service,
         )
 
 

@@ -29,11 +29,17 @@ def _program_name() -> str:
 
 
 def describe_process(
-    run: str, top: bool, settings: Settings, destinations: list[Destination], command: list[str] | None
+    run: str,
+    top: bool,
+    settings: Settings,
+    destinations: list[Destination],
+    command: list[str] | None,
+    service: str | None = None,
 ) -> ProcessInfo:
+    """`service` is the service's name if the settings give none."""
     redactor = Redactor(settings.redact, settings.headers)
     resource: Attributes = {
-        "service.name": label(_program_name()),
+        "service.name": label(service or _program_name()),
         "telemetry.sdk.name": "otel_diag",
         "telemetry.sdk.language": "python",
         "telemetry.sdk.version": __version__,
@@ -45,6 +51,7 @@ def describe_process(
         resource[label(key)] = HIDDEN if redactor.is_secret(key) else label(redactor.scrub(value))
     if settings.service_name:
         resource["service.name"] = label(redactor.scrub(settings.service_name))
+    resource[schema.SERVICE] = resource["service.name"]
     limits = Limits(
         settings.attribute_count_limit,
         settings.attribute_length_limit,

@@ -50,8 +50,9 @@ class RunOutput:
     destination. Of all the run's processes, only the one that holds a destination's lock sends to it.
     """
 
-    def __init__(self, run: str, *, is_top: bool, is_supervised: bool) -> None:
+    def __init__(self, run: str, *, is_top: bool, is_supervised: bool, service: str | None) -> None:
         self.run = run
+        self._service = service
         self.writers: list[Writer] = []
         self._is_top = is_top
         self._is_supervised = is_supervised
@@ -87,7 +88,9 @@ class RunOutput:
     ) -> Writer:
         """The writer for these settings. A new one begins with `notes`, and records `command` as the process's."""
         self.ship_to(destinations, settings)
-        info = describe_process(os.path.basename(self.run), self._is_top, settings, destinations, command)
+        info = describe_process(
+            os.path.basename(self.run), self._is_top, settings, destinations, command, self._service
+        )
         with self._lock:
             for writer in self.writers:
                 if _is_recorded_alike(writer.info, info) and writer.cap == settings.max_disk:

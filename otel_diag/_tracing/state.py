@@ -221,6 +221,7 @@ class Tracing:
                         parent_of_roots,
                         open_journal,
                         self.finish,
+                        run_name=config.inherited.name,
                         samples_everything=config.is_capturing,
                     )
                 from .._record.hosted import HostedRecorder
@@ -230,6 +231,7 @@ class Tracing:
                     parent_of_roots,
                     open_journal,
                     self.finish,
+                    run_name=config.inherited.name,
                     provider=provider,
                     keeps_journal=config.was_asked_for,
                     # A parent that otel_diag recorded, such as the root of `run`, is not in the application's backend.
@@ -270,7 +272,9 @@ class Tracing:
             if key not in self._outputs:
                 run, is_top = (parents_run, False) if parents_run else new_run(key)
                 existing = next((each for each in self.outputs if each.run == run), None)
-                self._outputs[key] = existing or RunOutput(run, is_top=is_top, is_supervised=config.is_supervised)
+                self._outputs[key] = existing or RunOutput(
+                    run, is_top=is_top, is_supervised=config.is_supervised, service=config.inherited.service
+                )
             return self._outputs[key]
 
     def inheritance(self, *, imports_our_main: bool) -> Inherited | None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from .._guard import SuppressRecording, log_internal_error, recording_suppressed
 from .._hooks.patches import hide_from_warnings
 from .._record.context import get_current_span, origin_blocks, set_current_span
+from .._record.conversions import running_conversion
 from .._settings.inherited import Inherited, trace_parent
 from .._values.stacks import drop_own_frames
 from .state import tracing
@@ -78,13 +79,14 @@ def _task_in_worker(function: Callable[..., Any], inherited: Inherited | None, v
         with SuppressRecording():
             own = tracing.inheritance(imports_our_main=True)
             if own is None or (own.run, own.given) != (inherited.run, inherited.given):
-                # The node is that of this one task, so the worker as a whole must not take it on.
-                tracing.adopt(inherited._replace(node_id=None))
+                # The node and the conversion are those of this one task, so the worker must not take them on.
+                tracing.adopt(inherited._replace(node_id=None, conversion=None))
             from .._record.otel_api import SPAN_KEY, OtelContext
             from .._record.span import Span
 
             parent = trace_parent(variables.get("TRACEPARENT", ""))
-            span = Span.remote(parent, variables.get("TRACESTATE"), inherited.node_id) if parent else Span.no_parent()
+            place = inherited.node_id, inherited.conversion
+            span = Span.remote(parent, variables.get("TRACESTATE"), *place) if parent else Span.no_parent()
             otel_context = OtelContext({SPAN_KEY: span} if parent else {})
             return Task(function, Surroundings(span, origin_blocks.get(), otel_context), in_worker=True)
     except Exception:
@@ -100,7 +102,7 @@ def inheritance(span: Span | None, *, imports_our_main: bool) -> Inherited | Non
     except Exception:
         log_internal_error("passing the trace on")
         return None
-    return inherited and inherited._replace(node_id=span.node_id if span else None)
+    return inherited and inherited._replace(node_id=span.node_id if span else None, conversion=running_conversion(span))
 
 
 def parent_variables(span: Span | None) -> dict[str, str]:

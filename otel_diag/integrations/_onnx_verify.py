@@ -13,7 +13,7 @@ from .._verify.onnx_pair import AddedError, Pair
 from .._verify.results import Mismatch, ShowProgress
 from . import _verification
 from ._onnx_nodes import OnnxModel
-from ._spans import ModelNode, node_span, tool_span
+from ._spans import ModelNode, conversion_span, node_span
 
 _MOST_RANKED = 20
 
@@ -46,7 +46,7 @@ class Comparison:
     def record(self, show: ShowProgress) -> list[RankedNode]:
         """Compares the models, and returns the nodes that add the largest errors."""
         first, second = self._paths
-        with tool_span("verify numbers", schema.KIND_COMPILE, first=first, second=second) as span:
+        with conversion_span("verify numbers", os.path.basename(second), first=first, second=second) as span:
             result = self._pair.compare(show)
             if self._has_made_up_inputs:
                 result.notes.append("the inputs were made up; give real ones with --inputs")

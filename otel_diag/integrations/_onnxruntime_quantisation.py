@@ -6,14 +6,14 @@ import itertools
 from contextvars import ContextVar
 from typing import Any
 
-from .. import _schema as schema
 from .._hooks.patches import Patch
 from .._hooks.wrappers import Function
+from .._values.conversion_names import file_name
 from . import Integration
 from ._onnx_errors import explain, fail_at_proto_node
 from ._onnx_nodes import OnnxModel, path_of
 from ._onnxruntime import SUPPORTED, path_attribute
-from ._spans import node_span, tool_span
+from ._spans import conversion_span, node_span, tool_span
 
 _QUANTISATION = "onnxruntime.quantization"
 
@@ -71,6 +71,8 @@ class QuantisationHooks(Integration):
 def _quantise_hook(name: str) -> Function:
     def around(quantise: Function, /, *args: Any, **kwargs: Any) -> Any:
         source = args[0] if args else kwargs.get("model_input", kwargs.get("input_model"))
+        output = args[1] if len(args) > 1 else kwargs.get("model_output", kwargs.get("output_model_path"))
+        model = file_name(path_of(output) or path_of(source))
 
         def find_node(error: Exception) -> None:
             if not explain(error, source):
@@ -78,7 +80,7 @@ def _quantise_hook(name: str) -> Function:
 
         token = _quantisation.set(_Quantisation(source))
         try:
-            with tool_span(name, schema.KIND_COMPILE, **path_attribute(source)) as span, span.explaining(find_node):
+            with conversion_span(name, model, **path_attribute(source)) as span, span.explaining(find_node):
                 return quantise(*args, **kwargs)
         finally:
             _quantisation.reset(token)

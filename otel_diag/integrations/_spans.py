@@ -188,6 +188,11 @@ def tool_span(name: str, kind: str = schema.KIND_PASS, /, **attributes: Any) -> 
     return ToolSpan(open_block(name, kind, attributes, is_conversion=kind == schema.KIND_COMPILE))
 
 
+def conversion_span(name: str, model: str | None, /, **attributes: Any) -> ToolSpan:
+    """A span for a tool's whole work on one model. `model` is the name of its output or input file, else its class."""
+    return ToolSpan(open_block(name, schema.KIND_COMPILE, attributes, is_conversion=True, model=model))
+
+
 def current_span() -> ToolSpan:
     """The innermost open span. It is not for a `with` block, which would end it."""
     return ToolSpan(innermost_open_span())

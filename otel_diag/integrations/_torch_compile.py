@@ -9,7 +9,6 @@ from contextvars import ContextVar
 from types import CodeType
 from typing import Any
 
-from .. import _schema as schema
 from .._hooks.wrappers import Function
 from .._journal.exports import Origin
 from .._values.headline import one_line
@@ -17,7 +16,16 @@ from .._values.places import frames_in
 from .._values.printing import printed
 from . import Integration
 from ._fx import fail_at_fx_node, fx_node_span
-from ._spans import ToolSpan, attempt, current_span, line_span, logging_own_errors, origin_in, tool_span
+from ._spans import (
+    ToolSpan,
+    attempt,
+    conversion_span,
+    current_span,
+    line_span,
+    logging_own_errors,
+    origin_in,
+    tool_span,
+)
 from ._torch_capture import current_capture
 from ._torch_stacks import Modules, frames_of, origin_of_error, simulated_frames
 
@@ -112,7 +120,9 @@ def _compile_frame(compile_frame: Function, /, *args: Any, **kwargs: Any) -> Any
         return compile_frame(*args, **kwargs)
     code = given["code"]
     verb = "recompile" if given["compile_id"].frame_compile_id else "compile"
-    span = tool_span(f"{verb} {_function_name(code)}", schema.KIND_COMPILE, compile_id=str(given["compile_id"]))
+    owner = given["locals"].get("self")
+    model = _function_name(code) if owner is None else type(owner).__name__
+    span = conversion_span(f"{verb} {_function_name(code)}", model, compile_id=str(given["compile_id"]))
     compile_ = _Compile(code, span, must_be_whole=given["one_graph"])
     span.set_origin(compile_.origin)
     token = _compile.set(compile_)
@@ -125,7 +135,7 @@ def _compile_frame(compile_frame: Function, /, *args: Any, **kwargs: Any) -> Any
         with logging_own_errors("explaining a failed compile"):
             if _reaches_the_program(compile_, error):
                 failure = error
-                _record_failure(error, given["locals"].get("self"))
+                _record_failure(error, owner)
             else:
                 _record_fallback(compile_, error)
         raise

@@ -9,7 +9,7 @@ from .._hooks.wrappers import Function
 from .._native import origins
 from . import Integration
 from ._fx import fail_at_fx_node
-from ._spans import logging_own_errors, tool_span
+from ._spans import conversion_span, logging_own_errors, tool_span
 from ._torch_capture import Capture, current_capture, record_failure
 from ._torch_dimension_specs import AskedAxis, from_dynamic_shapes
 
@@ -39,7 +39,7 @@ def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
     def read_axes() -> list[AskedAxis]:
         return from_dynamic_shapes(model, given["args"], given.get("kwargs") or {}, given.get("dynamic_shapes") or {})
 
-    with tool_span(_NAME, schema.KIND_COMPILE, **attributes) as span, origins(model=model):
+    with conversion_span(_NAME, type(model).__name__, **attributes) as span, origins(model=model):
         if not span:
             return export(*args, **kwargs)
         with Capture(model, read_axes) as capture:

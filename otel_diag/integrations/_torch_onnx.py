@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import itertools
 import os
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from .. import _schema as schema
 from .._hooks.wrappers import Function
 from .._journal.exports import Origin
 from .._native import origins
+from .._values.conversion_names import file_name
 from .._values.printing import printed
 from . import Integration, _fx, _torch_onnx_record, _torch_verify
 from ._onnx_nodes import lowered_origins, path_of
@@ -21,6 +23,7 @@ from ._spans import (
     ModelNode,
     ToolSpan,
     attempt,
+    conversion_span,
     current_span,
     line_span,
     logging_own_errors,
@@ -73,6 +76,12 @@ class _Request:
         attributes = {"output_path": self.path, "requested_opset": self.given.get("opset_version")}
         self.attributes = {key: value for key, value in attributes.items() if value is not None}
 
+    @property
+    def model_name(self) -> str:
+        file = self.given.get("f")
+        opened_path = path_of(file.name) if isinstance(file, io.BufferedWriter) else None
+        return file_name(self.path or opened_path) or type(self.model).__name__
+
     def example_inputs(self) -> tuple[Any, Any, Any]:
         """The model, with its positional and its keyword inputs."""
         args = self.given.get("args", ())
@@ -101,7 +110,9 @@ class _Request:
 
 def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
     request = _Request(args, kwargs)
-    span = tool_span("torch.onnx.export", schema.KIND_COMPILE, model=type(request.model).__name__, **request.attributes)
+    span = conversion_span(
+        "torch.onnx.export", request.model_name, model=type(request.model).__name__, **request.attributes
+    )
     if not span:
         return export(*args, **kwargs)
     token = lowered_origins.set({})
@@ -146,7 +157,8 @@ def _record_result(span: ToolSpan, request: _Request, capture: Capture, program:
 
 def _dynamo_export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
     model = args[0] if args else kwargs.get("model")
-    with tool_span("torch.onnx.dynamo_export", schema.KIND_COMPILE, model=type(model).__name__), origins(model=model):
+    name = type(model).__name__
+    with conversion_span("torch.onnx.dynamo_export", name, model=name), origins(model=model):
         return export(*args, **kwargs)
 
 

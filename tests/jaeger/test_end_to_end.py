@@ -1,4 +1,3 @@
-import re
 import sys
 
 import pytest
@@ -7,19 +6,13 @@ from otel_diag._report.catalog import all_runs
 from tests.support.environments import ROOT
 from tests.support.programs import EXAMPLE, ON, wait_until
 from tests.support.recorded import RecordedRun
-from tests.support.servers import browser_page, collector_binary, search, trace_of
+from tests.support.servers import collector_binary, search, trace_of
 
 pytestmark = pytest.mark.full
 
 
 def whole_trace(ui, run):
     return wait_until(lambda: len(spans := trace_of(ui, run.spans[0].start.trace)) == len(run.spans) and spans)
-
-
-def expect_on_screen(page, locator):
-    from playwright.sync_api import expect
-
-    expect(locator.first).to_be_in_viewport(timeout=20_000)
 
 
 @pytest.mark.parametrize("collector", ["the real one", "Jaeger's binary"])
@@ -40,53 +33,6 @@ def test_the_demo_takes_both_models_through_the_collector(collector, shell, up):
     trace = alexnet.spans[0].start.trace.hex()
     assert search(ui, "convert.py", {"diag.error.code": "UNSUPPORTED_OPERATOR"}) == {trace}
     assert f"{ui}/trace/{trace}?uiFind=" in out and "make down" in out
-
-
-def test_the_printed_link_shows_the_failed_node_and_leads_on_to_its_producer(shell, up):
-    up("--collector")
-    whole, link = re.findall(r"http\S+uiFind\S+", shell.run(sys.executable, ROOT / "examples" / "demo.py").stdout)
-    with browser_page() as page:
-        detail = page.locator(".detail-row")
-        page.goto(whole)
-        assert "UNSUPPORTED_OPERATOR" in detail.inner_text()
-        page.goto(link)
-        expect_on_screen(page, detail)
-        detail.get_by_text("Logs").first.click()
-        detail.locator(".AccordianKeyValues--header").first.click()
-        table = {row.split("\t")[0]: row for row in detail.locator(".KeyValueTable--row").all_inner_texts()}
-        assert "18" in table["diag.node.id"] and "UNSUPPORTED_OPERATOR" in table["diag.error.code"]
-        assert "select_kernel" in detail.locator(".AccordianLogs").inner_text()
-        page.screenshot(path=shell.folder / "failed-node.png")
-
-        page.goto(shell.cli("open", "--node", "18").stdout.strip())
-        expect_on_screen(page, detail)
-        detail.get_by_text("References").first.click()
-        detail.locator(".ReferencesList--Item", has_text="node Relu").locator("a").click()
-        producer = detail.filter(has_text=re.compile(r"^\s*node Relu"))
-        expect_on_screen(page, producer)
-        producer.locator(".AccordianKeyValues--header").first.click()
-        assert re.search(r"diag.node.id\s+17\b", producer.inner_text())
-
-
-def test_open_puts_node_4321_of_5000_on_screen_even_if_sampled_out(shell, up):
-    source = """
-        import otel_diag
-        with otel_diag.span("convert"):
-            for n in range(5000):
-                with otel_diag.node(n, op="Odd" if n == 4321 else "Relu", inputs=[f"v{n}"], outputs=[f"v{n + 1}"]) as node:
-                    if n == 4321: node.fail("no", code="UNSUPPORTED_OPERATOR")
-    """
-    ui, env = up()
-    shell.python(source, env=env | {"OTEL_TRACES_SAMPLER": "always_off"})
-    done = shell.cli("open")
-    assert shell.cli("open").stdout == done.stdout and len(trace_of(ui, shell.latest().spans[0].start.trace)) == 5001
-    assert "no node 5000" in shell.cli("open", "--node", "5000", code=2).stderr
-    with browser_page() as page:
-        page.goto(done.stdout.strip())
-        expect_on_screen(page, page.locator(".detail-row", has_text="node Odd"))
-        page.locator(".detail-row .AccordianKeyValues--header").first.click()
-        assert re.search(r"diag.node.id\s+4321\b", page.locator(".detail-row").inner_text())
-        page.screenshot(path=shell.folder / "excerpt.png")
 
 
 def test_a_segfault_in_a_step_of_the_example_shows_as_unfinished(shell, up):

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import socket
 import sys
@@ -6,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from otel_diag._jaeger import api
 from otel_diag._processes import birth_of
 from tests.support.environments import ROOT
 from tests.support.programs import EXAMPLE, wait_until
@@ -14,8 +16,12 @@ from tests.support.servers import FREE_PORTS, jaeger_binary, trace_of
 # No Docker engine runs in CI. This takes the client's place and starts the real Jaeger as `docker run` is told to.
 DOCKER = """#!{python}
 import os, sys
+print(*sys.argv[1:], file=open("docker.log", "a"), flush=True)
+if sys.argv[1] == "info":
+    print(os.environ["ENGINE"])
+if sys.argv[1] == "image":
+    sys.exit("No such image")
 if sys.argv[1] == "run":
-    print(*sys.argv[1:], file=open("docker.log", "a"), flush=True)
     passed = {{word[6:]: os.environ[word[6:]].replace("0.0.0.0", "127.0.0.1") for word in sys.argv if word.startswith("--env=")}}
     os.execve("{jaeger}", ["jaeger", *sys.argv[-2:]], passed)
 """
@@ -58,6 +64,7 @@ def test_print_config(shell):
     assert (ROOT / "collector" / "jaeger.yaml").read_text() in shell.cli("up", "--print-config").stdout
     shell.cli("up", "--print-config", "out")
     assert (shell.folder / "out" / "collector.yaml").read_text() == (ROOT / "collector" / "collector.yaml").read_text()
+    assert (shell.folder / "out" / "jaeger-ui.json").exists()
     assert "overwritten" in shell.cli("up", "--print-config", "out", code=1).stderr
 
 
@@ -90,7 +97,7 @@ def test_deleting_the_data_is_asked_for_and_open_then_sends_the_trace_again(shel
     ui, trace = up()[0], shell.latest().spans[0].start.trace
     assert trace_of(ui, trace) == []
     shell.cli("open")
-    assert len(trace_of(ui, trace)) == 87
+    assert len(trace_of(ui, trace)) == 88
     assert "other ports" in shell.cli("up", "--ui-port", "1").stderr
 
 
@@ -98,7 +105,7 @@ def test_deleting_the_data_is_asked_for_and_open_then_sends_the_trace_again(shel
 def test_a_run_that_open_has_sent_counts_as_delivered(shell, up):
     shell.cli("run", "--", *EXAMPLE, "light:bvlc_alexnet", code=1)
     ui, _ = up()
-    assert (shell.json("runs")[0]["unsent"], shell.json("summary")["link"]) == (87, None)
+    assert (shell.json("runs")[0]["unsent"], shell.json("summary")["link"]) == (88, None)
     shell.cli("open")
     assert shell.json("runs")[0]["unsent"] == 0 and shell.json("summary")["link"].startswith(ui)
     assert "nothing to send" in shell.cli("send").stderr
@@ -116,9 +123,22 @@ def test_the_doctor_reads_its_span_back_and_knows_the_uis_port(shell, up, http):
 
 
 @pytest.mark.full
-def test_docker_is_used_where_no_release_can_be_had(shell, up):
+@pytest.mark.parametrize(("engine", "user"), [("seccomp", f"{os.getuid()}:{os.getgid()}"), ("rootless", "0:0")])
+def test_docker_is_used_where_no_release_can_be_had(engine, user, shell, up):
     docker = executable(shell, "bin/docker", DOCKER.format(python=sys.executable, jaeger=jaeger_binary()))
-    done = shell.cli("up", *FREE_PORTS, env={"PATH": docker.parent, "XDG_CACHE_HOME": shell.folder})
+    env = {"PATH": docker.parent, "XDG_CACHE_HOME": shell.folder, "ENGINE": engine, "JAEGER_KEEP": "2160h"}
+    ui = shell.cli("up", *FREE_PORTS, env=env).stdout.split()[2]
     shell.cli("run", "--", "true")
-    assert wait_until(lambda: trace_of(done.stdout.split()[2], shell.latest().spans[0].start.trace))
-    assert re.findall(r"--publish=([\d.]+):", (shell.folder / "docker.log").read_text()) == ["127.0.0.1"] * 3
+    assert wait_until(lambda: trace_of(ui, shell.latest().spans[0].start.trace))
+    log = (shell.folder / "docker.log").read_text()
+    assert re.findall(r"--publish=([\d.]+):", log) == ["127.0.0.1"] * 3
+    assert re.search(r"^pull .*^run ", log, re.M | re.S)
+    assert {f"--user={user}", "--env=JAEGER_KEEP"} <= set(log.split())
+    assert re.search(r"--volume=\S+:z ", log)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("env", "reach"), [({}, b'"30d"'), ({"JAEGER_KEEP": "2160h"}, b'"90d"')])
+def test_the_search_reaches_back_as_far_as_traces_are_kept(env, reach, up):
+    ui, _ = up(env=env)
+    assert reach in api.get(ui)

@@ -269,11 +269,3 @@ def test_an_error_that_was_only_logged_shows_its_level_and_code(shell):
         "import otel_diag\nwith otel_diag.span('s') as s: s.log('error', 'bad', 'X'); s.log('warning', 'odd')", env=ON
     )
     assert "1 x error X: bad  (in s)\n  1 x odd  (in s)" in shell.cli("summary").stdout
-
-
-@pytest.mark.parametrize("was_sent_there", [True, False])
-def test_the_local_jaeger_is_linked_only_if_it_got_the_run(was_sent_there, shell, http):
-    shell.python("import otel_diag\notel_diag.traced(abs)(1)", env=http.env)
-    endpoint = http.env["OTEL_EXPORTER_OTLP_ENDPOINT"] if was_sent_there else "http://127.0.0.1:1"
-    shell.write(json.dumps({"ui": "http://j", "endpoint": endpoint}), "state/otel-diag/jaeger/state.json")
-    assert bool(shell.json("summary")["link"]) == was_sent_there

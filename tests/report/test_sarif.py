@@ -4,6 +4,9 @@ import sys
 import pytest
 
 from otel_diag import diagnose_call, diagnose_step, infra
+from otel_diag._report import sarif
+from otel_diag._report.catalog import Choice
+from otel_diag._report.scan import scan_run
 from tests.support.programs import ON
 from tests.support.sarif import validate
 
@@ -46,6 +49,22 @@ def test_results_have_rules_steps_lines_and_stable_fingerprints(shell):
     assert [
         each["partialFingerprints"] for each in sarif_of(shell, "new", "good", "bad1", "bad2")["runs"][0]["results"]
     ] == fingerprints
+
+
+def test_it_has_what_github_insists_on(shell):
+    (run,) = sarif_of(shell, "bad{0}")["runs"]
+    places = [each["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] for each in run["results"]]
+    assert places == ["src/my%20model.py", "program.py", "program.py"]
+    assert all(rule["fullDescription"]["text"] and rule["help"]["text"] for rule in run["tool"]["driver"]["rules"])
+    assert "(bad{{0}})" in run["results"][0]["message"]["text"]
+
+
+def test_past_githubs_limit_the_foremost_results_are_kept_and_the_others_counted(shell, monkeypatch):
+    sarif_of(shell, "bad1", "bad2")
+    monkeypatch.setattr(sarif, "MOST_RESULTS", 2)
+    (run,) = sarif.report(scan_run(Choice(shell.latest().path))).runs
+    assert [each.rule_id for each in run.results] == ["UNSUPPORTED_OPERATOR", "unfinished"]
+    assert run.invocations[0].tool_execution_notifications[0].message.text.startswith("2 results left out")
 
 
 @pytest.mark.full

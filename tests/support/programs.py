@@ -129,3 +129,13 @@ def is_child(span, parent):
 
 def failed(span):
     return span.status.status_code.name == "ERROR"
+
+
+def convert_models(shell, *models, flags=None, **options):
+    """Records a run of tests/programs/convert_models.py, below `otel-diag run` if there are flags, and gives its path."""
+    command = [sys.executable, ROOT / "tests" / "programs" / "convert_models.py", *models]
+    if flags is None:
+        shell.run(*command, **{"env": ON} | options)
+    else:
+        shell.cli("run", *flags, "--", *command, **options)
+    return shell.latest().path

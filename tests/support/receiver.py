@@ -76,6 +76,7 @@ class Receiver:
     def __init__(self, protocol="http", certificate=None, client_authority=None):
         self.protocol, self.spans, self.requests = protocol, [], []
         self.answer = lambda spans: Answer()
+        self.pages = {}  # What a GET gives, by the start of its path.
         self.closing = threading.Event()
         self.port = (self._serve_grpc if protocol == "grpc" else self._serve_http)(certificate, client_authority)
         self.url = f"{'https' if certificate else 'http'}://127.0.0.1:{self.port}"
@@ -133,6 +134,13 @@ class Receiver:
                     self.send_header(name, str(value))
                 self.end_headers()
                 self.wfile.write(answer.body())
+
+            def do_GET(self):
+                page = next((body for start, body in receiver.pages.items() if self.path.startswith(start)), None)
+                self.send_response(501 if page is None else 200)
+                self.send_header("content-length", str(len(page or b"")))
+                self.end_headers()
+                self.wfile.write(page or b"")
 
             def log_message(self, *_):
                 pass

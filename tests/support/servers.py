@@ -67,9 +67,33 @@ def browser_page():
         )
         browser = playwright.chromium.launch(executable_path=chromium, args=[*quiet, offline])
         try:
-            yield browser.new_page(viewport={"width": 1400, "height": 900})
+            yield browser.new_page(viewport={"width": 1280, "height": 800})
         finally:
             browser.close()
+
+
+# A character counts only if it is the topmost thing at its place, so what is clipped, covered or scrolled away does not.
+_VISIBLE_TEXT = """() => {
+    const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+    const range = document.createRange();
+    let text = "";
+    while (walker.nextNode()) {
+        const node = walker.currentNode;
+        for (let at = 0; at < Math.min(node.length, 300); at++) {
+            range.setStart(node, at);
+            range.setEnd(node, at + 1);
+            const box = range.getBoundingClientRect();
+            const top = document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
+            text += box.width && top === node.parentElement ? node.data[at] : " ";
+        }
+        text += " ";
+    }
+    return text;
+}"""
+
+
+def visible_text(page):
+    return " ".join(page.evaluate(_VISIBLE_TEXT).split())
 
 
 if __name__ == "__main__":

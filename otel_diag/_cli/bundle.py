@@ -1,0 +1,32 @@
+"""`otel-diag bundle`."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from .._report.bundle import CannotBundle, privacy_notice, private_facts, write_bundle
+from .options import add_run, chosen, scan_and_warn, settings_from
+from .terminal import CommandError, print_lines, print_message
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_run(parser)
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE.zip", help="where to write (default: run-ID.zip)")
+
+
+def main(arguments: argparse.Namespace) -> int:
+    # A run that was named by one of its traces is packed whole.
+    choice = chosen(arguments.run, settings_from(arguments))._replace(trace=None)
+    scan = scan_and_warn(choice)
+    target = arguments.output or Path(f"run-{scan.run.id}.zip")
+    facts = private_facts(choice)
+    try:
+        write_bundle(scan, facts, target)
+    except CannotBundle as reason:
+        raise CommandError(reason) from None
+    print_lines([str(target)])
+    if scan.run.is_alive:
+        print_message("warning: the run is still going, and in the bundle its open spans read as cut short")
+    print_message(f"packed run {scan.run.id}; {privacy_notice(facts)}")
+    return 0

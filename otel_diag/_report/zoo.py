@@ -1,0 +1,116 @@
+"""The conversions of many runs taken together. This is the JSON of `otel-diag zoo`, and the page is drawn from it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from .. import _schema as schema
+from .scan import Scan
+from .wording import timestamp
+from .zoo_results import Result, results_of
+
+NEW = "new"
+NEWLY_FAILING = "newly_failing"
+FIXED = "fixed"
+
+
+class ZooConversion(Struct):
+    """A conversion's latest result, and how that differs from the one before."""
+
+    name: str
+    outcome: str
+    previous: str | None
+    change: str | None
+    summary: str | None  # The line of its foremost failure.
+    causes: list[str]
+    warnings: int
+    run: str
+    path: str
+    started: str
+
+
+class ZooCause(Struct):
+    """What keeps one or more conversions from succeeding. The message and the line are those of the first."""
+
+    name: str
+    kind: str
+    op: str | None
+    message: str
+    source: str | None
+    blocks: int = 0
+    unblocks: int = 0  # The conversions that have no other cause.
+    conversions: list[str] = []
+
+
+class Zoo(Struct):
+    """All that `otel-diag zoo` says."""
+
+    conversions: list[ZooConversion]
+    causes: list[ZooCause]
+
+
+class _RunFacts(NamedTuple):
+    started: int
+    id: str
+    path: str
+    command: list[str]  # It is empty under `run --name`, which says that the model is the same whatever the command.
+
+
+class ZooCollector:
+    """Takes runs in any order, and keeps the latest two results for each name."""
+
+    def __init__(self) -> None:
+        self._latest: dict[str, list[tuple[_RunFacts, Result]]] = defaultdict(list)
+
+    def take(self, scan: Scan) -> None:
+        run = scan.run
+        facts = _RunFacts(run.started, run.id, run.choice.shown_path, [] if scan.run_name else run.top.command)
+        for name, result in results_of(scan).items():
+            kept = self._latest[name]
+            # One run may be given twice, as a folder and as a bundle.
+            if all(other.started != facts.started for other, _ in kept):
+                kept[:] = sorted([*kept, (facts, result)], key=lambda each: -each[0].started)[:2]
+
+    def names_of_several_commands(self) -> list[str]:
+        """These names may each stand for different models, of which only the last is seen."""
+        return [name for name, kept in self._latest.items() if kept[0][0].command != kept[-1][0].command]
+
+    def zoo(self, since: int = 0) -> Zoo:
+        """Leaves out the conversions that have not been run since that time."""
+        conversions = []
+        causes: dict[tuple[str, str], ZooCause] = {}
+        for name, ((run, result), *earlier) in sorted(self._latest.items()):
+            previous = next((each.outcome for _, each in earlier), None)
+            change = _change(previous, result.outcome)
+            if run.started < since or (result.is_unremarkable and change != FIXED):
+                continue
+            for key, own in result.causes.items():
+                cause = causes.setdefault(key, ZooCause(own.name, own.kind, own.op, own.message, own.source))
+                cause.blocks += 1
+                cause.unblocks += len(result.causes) == 1
+                cause.conversions.append(name)
+            conversion = ZooConversion(
+                name=name,
+                outcome=result.outcome,
+                previous=previous,
+                change=change,
+                summary=result.summary,
+                causes=[causes[key].name for key in result.causes],
+                warnings=result.warnings,
+                run=run.id,
+                path=run.path,
+                started=timestamp(run.started),
+            )
+            conversions.append(conversion)
+        return Zoo(conversions, sorted(causes.values(), key=lambda each: (-each.blocks, -each.unblocks, each.name)))
+
+
+def _change(previous: str | None, outcome: str) -> str | None:
+    if previous is None:
+        return NEW
+    if (previous == schema.OUTCOME_OK) == (outcome == schema.OUTCOME_OK):
+        return None
+    return FIXED if outcome == schema.OUTCOME_OK else NEWLY_FAILING

@@ -1,0 +1,54 @@
+"""The forms of a conversion's name."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+
+_MOST_NAMES_COUNTED = 4096
+_MODEL_SUFFIXES = (
+    ".onnx", ".ort", ".pt", ".pt2", ".pth", ".pte", ".tflite", ".pb", ".h5", ".keras", ".pdmodel", ".safetensors",
+    ".mlmodel", ".mlpackage",
+)  # fmt: skip
+
+
+def numbered(model: str, count: int) -> str:
+    """The first keeps the plain name. There is no `#`, since OpenSearch reads a searched value as a pattern."""
+    return model if count == 1 else f"{model} no. {count}"
+
+
+def prefixed(run_name: str | None, name: str) -> str:
+    return f"{run_name}/{name}" if run_name else name
+
+
+class ConversionNames:
+    """Names the conversions of one process. A report, which sees all processes and what came later, names them anew."""
+
+    def __init__(self, run_name: str | None) -> None:
+        self._run_name = run_name
+        self._counts: Counter[str] = Counter()
+
+    def name_for(self, model: str) -> str:
+        is_first = not self._counts
+        if len(self._counts) >= _MOST_NAMES_COUNTED:
+            self._counts.clear()  # A server that converts for ever must not grow.
+        self._counts[model] += 1
+        if is_first and self._run_name:
+            return self._run_name
+        return prefixed(self._run_name, numbered(model, self._counts[model]))
+
+
+def file_name(path: str | None) -> str | None:
+    return os.path.basename(path.rstrip(os.sep)) if path else None
+
+
+def model_in_command(command: Sequence[str]) -> str | None:
+    """The one model file that a converter's command line names, not counting its output."""
+    files = set()
+    for previous, word in zip(("", *command), command, strict=False):
+        option, _, value = word.rpartition("=")
+        is_output = (option or previous).startswith(("-o", "--out"))
+        if value.lower().endswith(_MODEL_SUFFIXES) and not is_output:
+            files.add(value)
+    return file_name(files.pop()) if len(files) == 1 else None
