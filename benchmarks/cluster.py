@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import json
 import os
 import shutil
 import signal
@@ -22,11 +23,29 @@ from otel_diag._jaeger.processes import Server, free_port
 from otel_diag._report.catalog import Choice, all_runs
 from otel_diag._report.index import Index
 from tests.support.environments import CACHE, ROOT, environment
-from tests.support.programs import EXAMPLE, OTEL_DIAG, wait_until
-from tests.support.servers import collector_binary, jaeger_binary
+from tests.support.programs import EXAMPLE, OTEL_DIAG, Shell, wait_until
+from tests.support.searches import EXPECTED, run_documented_searches
+from tests.support.servers import collector_binary, jaeger_binary, trace_of
 
 CONFIG = ROOT / "deploy" / "kubernetes" / "config"
 CONVERSIONS, TOKEN, NOBODY = 20, "a-token-for-this-test", 65534
+
+# The third span has as many events and attributes as an exported span can.
+LARGE_SPANS = """
+import otel_diag
+from opentelemetry import trace
+step = otel_diag.step(name="step")(lambda a, b: None)
+with otel_diag.span("1,500 steps"):
+    for n in range(1500):
+        step(n, "x")
+    with otel_diag.span("a list of 100 kB"):
+        trace.get_current_span().set_attribute("names", ["x" * 1000] * 100)
+    with otel_diag.span("the most attributes"):
+        for n in range(10_000):
+            trace.get_current_span().add_event("e", dict.fromkeys("abcdefghijklmnopqrstuvwxyz", True))
+    with otel_diag.span("a long text"):
+        otel_diag.traced(name="call")(lambda text: None)("é" * 100_000)
+"""
 
 
 def start_opensearch(folder: Path) -> tuple[subprocess.Popen[bytes], str]:
@@ -63,7 +82,8 @@ class Cluster:
         (folder / "token").write_text(TOKEN)
         shared = {
             "OPENSEARCH_URL": opensearch,
-            "BULK_SPANS": bulk,
+            "BULK_BYTES": bulk,
+            "UI_CONFIG": CONFIG / "jaeger-ui.json",
             "TOKEN_FILE": folder / "token",
             "JAEGER_ENDPOINT": "",
         }
@@ -146,6 +166,23 @@ class Cluster:
             f"bytes a span: journal {written / len(spans):.0f}, OTLP {size / len(spans):.0f}, OpenSearch {indexed:.0f}"
         )
 
+    def stores_large_spans(self) -> bool:
+        shell = Shell(self.folder)
+        shell.python(LARGE_SPANS, env=self.variables(0, shell.journal) | {"OTEL_DIAG_MAX_VALUE": "1M"})
+        recorded = shell.latest().spans
+        trace = recorded[0].start.trace
+        api.wait_for(self.ui, trace, [span.start.span for span in recorded], 60)
+        stored = {span["name"]: len(span.get("events", ())) for span in trace_of(self.ui, trace)}
+        print(f"{len(stored)} of {len(recorded)} large spans are stored, with these numbers of events: {stored}")
+        return len(stored) == len(recorded) and stored["1,500 steps"] == 1500
+
+    def finds_what_the_docs_say(self) -> bool:
+        shell = Shell(self.folder)
+        found = run_documented_searches(shell, self.ui, self.variables(0, shell.journal))
+        wrong = {search: models for search, models in found.items() if models != EXPECTED[search]}
+        print(f"{len(found) - len(wrong)} of {len(found)} documented searches find what they should", wrong or "")
+        return found == EXPECTED
+
     def refuses_strangers(self) -> bool:
         wrong = [{}, {"authorization": "Bearer wrong"}]
         statuses = [
@@ -177,7 +214,7 @@ def settle(count: Callable[[], int], expected: int) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bulk", type=int, default=1, help="BULK_SPANS for Jaeger")
+    parser.add_argument("--bulk", type=int, default=1, help="BULK_BYTES for Jaeger")
     bulk = parser.parse_args().bulk
     with tempfile.TemporaryDirectory() as name:
         process, url = start_opensearch(Path(name))
@@ -186,6 +223,9 @@ def main() -> int:
             wait_until(
                 lambda: process.poll() is not None or api.get(f"{url}/_cluster/health?wait_for_status=yellow"), 300
             )
+            # In the cluster, an init container of Jaeger's collectors does this.
+            limits = json.loads((CONFIG / "span-limits.json").read_text())
+            requests.post(f"{url}/_template/otel-diag-span-limits", json=limits, timeout=60).raise_for_status()
             for server in cluster.settings:
                 cluster.start(server)
             results = [
@@ -193,7 +233,7 @@ def main() -> int:
                 *map(cluster.convert_while_killing, ("jaeger-collector", "collector-0")),
             ]
             cluster.measure()
-            results.append(cluster.removes_old_indices())
+            results += [cluster.stores_large_spans(), cluster.finds_what_the_docs_say(), cluster.removes_old_indices()]
         finally:
             for server in reversed(cluster.servers.values()):
                 server.stop()

@@ -20,6 +20,26 @@ spec:
           topologyKey: kubernetes.io/hostname
           whenUnsatisfiable: ScheduleAnyway
           labelSelector: {matchLabels: {app: jaeger-collector}}
+      initContainers:
+        # Each event and each attribute is a nested object, and OpenSearch refuses a span with over 10,000 of them
+        # after Jaeger has acknowledged it. This template raises the limit above that of any span that we export.
+        - name: span-limits
+          image: busybox:1.37.0-musl
+          command:
+            - wget
+            - -O-
+            - "--header=Content-Type: application/json"
+            - --post-file=/config/span-limits.json
+            - $(OPENSEARCH_URL)/_template/otel-diag-span-limits
+          envFrom: [{configMapRef: {name: settings}}]
+          resources:
+            requests: {cpu: 10m, memory: 16Mi}
+            limits: {cpu: 100m, memory: 32Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts: [{name: config, mountPath: /config}]
       containers:
         - name: jaeger
           image: jaegertracing/jaeger:2.20.0

@@ -14,12 +14,15 @@ configMapGenerator:
       - config/collector.yaml
       - config/jaeger-collector.yaml
       - config/jaeger-query.yaml
+      - config/jaeger-ui.json
+      - config/span-limits.json
   - name: settings
     literals:
       - LISTEN_HOST=0.0.0.0
       - OPENSEARCH_URL=http://opensearch:9200
       - KEEP_DAYS=14
       - KEEP_HOURS=336
-      - BULK_SPANS=1
+      - BULK_BYTES=1
+      - UI_CONFIG=/config/jaeger-ui.json
       - INDEX_SHARDS=1
       - INDEX_REPLICAS=0

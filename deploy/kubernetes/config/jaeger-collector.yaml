@@ -14,10 +14,10 @@ extensions:
       opensearch:
         opensearch:
           server_urls: ["${env:OPENSEARCH_URL:-http://opensearch:9200}"]
-          # Jaeger acknowledges spans that are still in this buffer, and a kill loses them. With 1 it holds none back.
+          # Jaeger acknowledges spans that are still in this buffer, and a kill loses them. With 1 it writes each at once.
           # docs/deployment.md has the price of that.
           bulk_processing:
-            max_actions: ${env:BULK_SPANS:-1}
+            max_bytes: ${env:BULK_BYTES:-1}
             flush_interval: 200ms
             workers: 8
           indices:

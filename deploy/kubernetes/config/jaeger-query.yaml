@@ -17,6 +17,8 @@ extensions:
     storage:
       traces: opensearch
     enable_tracing: false
+    ui:
+      config_file: ${env:UI_CONFIG:-}
     http:
       endpoint: ${env:LISTEN_HOST:-127.0.0.1}:${env:UI_PORT:-16686}
     grpc:
