@@ -36,6 +36,7 @@ bench-verify: .venv/.test
 scale: .venv/.test
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/forks.py
+	$(BIN)/python benchmarks/zoo.py
 stress: .venv/.test
 	$(BIN)/python benchmarks/stress.py
 	$(BIN)/python benchmarks/faults.py

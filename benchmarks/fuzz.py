@@ -15,7 +15,7 @@ from zlib import crc32
 
 from otel_diag._export.encoding import encode_span
 from otel_diag._journal import framing
-from otel_diag._report import diff, diff_page, excerpt, listing, sarif, summary, summary_page
+from otel_diag._report import copies, diff, diff_page, listing, sarif, summary, summary_page
 from otel_diag._report.catalog import Choice
 from otel_diag._report.filters import Filter
 from otel_diag._report.index import Index
@@ -59,7 +59,7 @@ def exercise(path: Path, intact: Index) -> None:
     list(summary_page.render(summary.summarise(scan, "http://jaeger")).text())
     sarif.report(scan)
     if problem := scan.first_problem:
-        excerpt.excerpt(choice, problem)
+        copies.excerpt(choice, problem)
     index = Index(choice)
     list(Tree(index, Filter(), None).lines(fold=True, colour=False, width=80))
     list(diff_page.render(diff.compare(intact, index)).markdown())
