@@ -103,7 +103,8 @@ def jaeger_holding(sent_to: set[str], settings: Settings) -> str | None:
 def jaeger_still_holding(scan: Scan, settings: Settings) -> str | None:
     """The same for an earlier run. The local Jaeger is asked, since it may have moved or lost its data since."""
     span = scan.first_problem or scan.first_root
-    if settings.jaeger_url or span is None or not scan.run.sent_to:
+    # A zip does not say where its run has been sent.
+    if settings.jaeger_url or span is None or not (scan.run.sent_to or scan.run.choice.archive):
         return settings.jaeger_url
     from .._jaeger import api
     from .._jaeger.local import running
@@ -131,9 +132,16 @@ def add_formats(parser: argparse.ArgumentParser, *, markdown: bool = False) -> N
 
 def chosen(argument: str | None, settings: Settings) -> Choice:
     try:
-        return choose(argument, settings.folder)
+        choice = choose(argument, settings.folder)
     except NoSuchRun as error:
         raise CommandError(error, 2) from None
+    if choice.runs_in_archive > 1:
+        latest = os.path.basename(choice.path)
+        print_message(
+            f"{argument} holds {choice.runs_in_archive:,} runs, and this is the latest, {latest}; "
+            "read them all with: otel-diag zoo"
+        )
+    return choice
 
 
 def run_name(path: str, settings: Settings) -> str:

@@ -78,6 +78,10 @@ def _read(named: list[str], folder: str) -> tuple[ZooCollector, list[str]]:
                 except (NewerFormat, OSError) as error:
                     unreadable.append(f"{choice.shown_path}: {error}")
                     continue
+                if scan.run.is_damaged and not scan.has_failed:
+                    # Its failure may be in the part that is lost.
+                    unreadable.append(scan.run.journal_warnings[0])
+                    continue
                 warnings += [f"{choice.shown_path}: {each}" for each in scan.run.journal_warnings[:1]]
                 collector.take(scan)
         except NoSuchRun as error:

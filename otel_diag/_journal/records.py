@@ -95,6 +95,7 @@ class ProcessInfo(Struct):
     destinations: list[str] = []  # These are their keys, since an address may hold a secret.
     limits: Limits | None = None
     version: str = ""  # This is the release of otel_diag.
+    repository: str = ""  # The root of the Git checkout around `cwd`. Only the top process looks for it.
 
 
 class _Record(Struct, array_like=True, gc=False):

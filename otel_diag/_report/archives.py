@@ -7,7 +7,7 @@ import re
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -36,11 +36,19 @@ def is_archive(path: str) -> bool:
     return os.path.isfile(path) and (path.lower().endswith(".zip") or zipfile.is_zipfile(path))
 
 
+def is_macos_metadata(path: str) -> bool:
+    """Beside each file, macOS may store its extended attributes under the same name with `._` before it."""
+    return os.path.basename(path).startswith("._")
+
+
 @contextmanager
-def unpacked(path: str) -> Iterator[list[str]]:
-    """The folders of the zip's runs, oldest first. They last as long as the block."""
+def unpacked(path: str, on_bad_inner_zip: Callable[[BadArchive], object] | None = None) -> Iterator[list[str]]:
+    """The folders of the zip's runs, oldest first. They last as long as the block.
+
+    A bad zip inside it makes the whole a `BadArchive`, unless it is passed to `on_bad_inner_zip`.
+    """
     with tempfile.TemporaryDirectory(prefix="otel-diag-") as folder:
-        unpacker = _Unpacker(path, Path(folder))
+        unpacker = _Unpacker(path, Path(folder), on_bad_inner_zip)
         unpacker.unpack(path, may_hold_zips=True)
         runs = [_named_by_its_id(run) for run in map(str, unpacker.runs.values()) if streams_of(run)]
         yield sorted(runs, key=lambda run: streams_of(run)[0].started)
@@ -49,10 +57,11 @@ def unpacked(path: str) -> Iterator[list[str]]:
 class _Unpacker:
     """Writes the journals' files below a folder, under names of its own choosing."""
 
-    def __init__(self, shown_path: str, folder: Path) -> None:
+    def __init__(self, shown_path: str, folder: Path, on_bad_inner_zip: Callable[[BadArchive], object] | None) -> None:
         self.runs: dict[tuple[str, str], Path] = {}  # By the zip, and the run's folder in it.
         self._shown_path = shown_path
         self._folder = folder
+        self._on_bad_inner_zip = on_bad_inner_zip
         self._bytes = 0
         self._files = 0
 
@@ -64,18 +73,33 @@ class _Unpacker:
             self._check(archive.infolist())
             for member in members:
                 name = member.filename.replace("\\", "/")
-                if name.startswith("__MACOSX/"):
+                if is_macos_metadata(name):
                     continue
                 if match := JOURNAL_FILE.fullmatch(name):
                     self._copy(archive, member, self._run_folder(path, match["run"]) / match["file"])
                 elif may_hold_zips and name.lower().endswith(".zip"):
                     # A CI system zips an artifact even if that is a folder of bundles.
-                    inner = self._folder / f"{self._files}.zip"
-                    self._copy(archive, member, inner)
-                    self.unpack(str(inner), may_hold_zips=False)
-                    inner.unlink()
+                    self._unpack_inner_zip(archive, member)
                 else:
                     self._copy(archive, member, Path(os.devnull))  # Reading it checks its checksum.
+
+    def _unpack_inner_zip(self, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> None:
+        outer_path = self._shown_path
+        earlier_runs = set(self.runs)
+        inner = self._folder / f"{self._files}.zip"
+        self._shown_path = f"{member.filename} in {outer_path}"
+        try:
+            self._copy(archive, member, inner)
+            self.unpack(str(inner), may_hold_zips=False)
+        except BadArchive as refusal:
+            if self._on_bad_inner_zip is None:
+                raise
+            self._on_bad_inner_zip(refusal)
+            for key in self.runs.keys() - earlier_runs:
+                shutil.rmtree(self.runs.pop(key))
+        finally:
+            self._shown_path = outer_path
+            inner.unlink(missing_ok=True)
 
     def _check(self, members: list[zipfile.ZipInfo]) -> None:
         """The sizes are those that the zip states. `zipfile` reads no more than that."""

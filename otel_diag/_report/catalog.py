@@ -13,7 +13,7 @@ from .._journal import records
 from .._journal.folders import names_in, runs_folder, streams_of
 from .._journal.framing import NewerFormat
 from .._journal.reader import LenientReader, process_info
-from .archives import BadArchive, is_archive, unpacked
+from .archives import BadArchive, is_archive, is_macos_metadata, unpacked
 from .outcome import top_process
 from .wording import timestamp
 
@@ -31,6 +31,7 @@ class Choice(NamedTuple):
     path: str
     trace: bytes | None = None  # If the run was named by one of its traces, the report covers only that.
     archive: str | None = None  # The zip from which it has been unpacked, to a temporary `path`.
+    runs_in_archive: int = 1
 
     @property
     def shown_path(self) -> str:
@@ -89,18 +90,26 @@ def _runs_below(path: str, on_unreadable: Callable[[str], object]) -> Iterator[C
     """None stands for something that could not be read."""
     try:
         if is_archive(path):
-            with unpacked(path) as runs:
+            refusals: list[BadArchive] = []
+            with unpacked(path, refusals.append) as runs:
                 yield from (Choice(run, archive=path) for run in runs)
+            for refusal in refusals:
+                on_unreadable(str(refusal))
+                yield None
         elif streams_of(path):
             yield Choice(path)
         else:
             for name in names_in(path):
                 inner = os.path.join(path, name)
-                if name.lower().endswith(".zip") or (os.path.isdir(inner) and not os.path.islink(inner)):
+                if _is_named_like_a_zip(name) or (os.path.isdir(inner) and not os.path.islink(inner)):
                     yield from _runs_below(inner, on_unreadable)
     except (BadArchive, OSError) as error:
         on_unreadable(str(error))
         yield None
+
+
+def _is_named_like_a_zip(name: str) -> bool:
+    return name.lower().endswith(".zip") and not is_macos_metadata(name)
 
 
 def _is_path(argument: str) -> bool:
@@ -125,7 +134,7 @@ def _run_in_archive(path: str) -> Choice:
         raise NoSuchRun(str(error)) from None
     if not runs:
         raise NoSuchRun(f"{path} holds no run")
-    return Choice(runs[-1], archive=path)
+    return Choice(runs[-1], archive=path, runs_in_archive=len(runs))
 
 
 def _run_at(path: str) -> Choice:
@@ -141,6 +150,8 @@ def _run_at(path: str) -> Choice:
     runs = all_runs(path)
     if not runs and os.path.basename(path) == "runs":
         runs = all_runs(parent)
+    if not runs and os.path.isdir(path) and any(map(_is_named_like_a_zip, names_in(path))):
+        raise NoSuchRun(f"{path} is a folder of zips; name one, or read them all with: otel-diag zoo")
     if not runs:
         raise NoSuchRun(f"{path} is not the folder of a run")
     return Choice(runs[0])

@@ -96,8 +96,12 @@ class ConversionCollector:
                 self._found.pop(span.start.span, None)
         conversions = [conversion for _, conversion in sorted(self._found.values(), key=lambda each: each[0])]
         counts: Counter[str] = Counter()
+        models = {conversion.model for conversion in conversions}
         for conversion in conversions:
             counts[conversion.model] += 1
+            # Another model may itself be called `net no. 2`.
+            while counts[conversion.model] > 1 and numbered(conversion.model, counts[conversion.model]) in models:
+                counts[conversion.model] += 1
             conversion.name = prefixed(self.run_name, numbered(conversion.model, counts[conversion.model]))
         if self.run_name and len(conversions) == 1:
             conversions[0].name = self.run_name

@@ -86,6 +86,13 @@ class ConversionChange(Struct):
     after: str | None
 
 
+class Pairing(Struct):
+    """The names of two conversions that were taken for the same only because of their order."""
+
+    before: str
+    after: str
+
+
 class Diff(Struct):
     """All that `otel-diag diff` says."""
 
@@ -102,6 +109,7 @@ class Diff(Struct):
     slowdowns: list[Slowdown] = []
     versions: list[VersionChange] = []
     conversions: list[ConversionChange] = []
+    paired_in_order: list[Pairing] = []
 
     def changes(self, section: str) -> list[Change]:
         changes: list[Change] = getattr(self, section)
@@ -138,6 +146,9 @@ def compare(before: Index, after: Index) -> Diff:
     for section in set(SECTIONS) - {"removed"}:
         _name_conversions(diff, section, after, new_scan)
     diff.conversions = list(_changed_conversions(pairs))
+    for was, now in pairs:
+        if was and now and was.name != now.name and was.model != now.model:
+            diff.paired_in_order.append(Pairing(was.name, now.name))
     newly_ended_badly = after.run.outcome.is_bad and not before.run.outcome.is_bad
     diff.worse = newly_ended_badly or bool(diff.new_failures)
     diff.first_divergence = _first_divergence(diff, before, after, matching)

@@ -28,6 +28,11 @@ def render(diff: Diff) -> Page:
         page.heading("Versions changed")
         for each in diff.versions:
             page.line("", f"{each.name} {each.before} -> {each.after}", style="warn", depth=1)
+    if diff.paired_in_order:
+        page.heading("Taken for the same model by their order, since their names differ")
+        for pairing in diff.paired_in_order[:_MOST_ROWS]:
+            page.line("", f"{pairing.before} -> {pairing.after}", style="warn", depth=1)
+        page.more(len(diff.paired_in_order) - _MOST_ROWS)
     if diff.conversions:
         page.heading(f"Conversions changed ({len(diff.conversions):,})")
         outcomes = [(each.before or "absent", each.after or "absent", each.name) for each in diff.conversions]

@@ -48,6 +48,7 @@ class Run:
         self.id = os.path.basename(choice.path)
         self.now = time.time_ns()  # Spans that are still open count as lasting until this time.
         self.is_alive = False
+        self.is_damaged = False
         self.span_count = 0
         self.node_count = 0
         removed = Removed.of(choice.path)
@@ -198,4 +199,6 @@ class Run:
             self._trims.append(assembler.trim)
         if reader.seal and reader.seal.then == records.IN_MEMORY:
             self._problems.append(f"process {process.pid} could not write the rest of its journal")
-        self._problems += [f"damaged journal: {damage}" for damage in reader.damage]
+        self.is_damaged |= bool(reader.damage)
+        for damage in reader.damage:
+            self._problems.append(f"damaged journal: {damage.replace(self.choice.path, self.choice.shown_path)}")

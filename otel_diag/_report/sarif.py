@@ -15,6 +15,7 @@ from .. import _schema as schema
 from .._journal.records import ProcessInfo
 from .._journal.spans import EventData
 from .._values import Attributes, sarif
+from .._values.places import repository_around
 from .._values.program_name import service_name
 from .._values.sarif import Sarif, text
 from .._version import __version__
@@ -47,8 +48,8 @@ class _Locations:
     def __init__(self, top: ProcessInfo) -> None:
         self.top = top
         self._working_folder = top.cwd
-        folder = Path(top.cwd)
-        self._root = next((each for each in (folder, *folder.parents) if os.path.exists(each / ".git")), folder)
+        # The first release did not record the repository.
+        self._root = Path(top.repository or repository_around(top.cwd) or top.cwd)
 
     def base_ids(self) -> dict[str, Sarif] | None:
         if not self._root.is_absolute():

@@ -69,10 +69,9 @@ class ZooCollector:
         run = scan.run
         facts = _RunFacts(run.started, run.id, run.choice.shown_path, [] if scan.run_name else run.top.command)
         for name, result in results_of(scan).items():
-            kept = self._latest[name]
-            # One run may be given twice, as a folder and as a bundle.
-            if all(other.started != facts.started for other, _ in kept):
-                kept[:] = sorted([*kept, (facts, result)], key=lambda each: -each[0].started)[:2]
+            self._keep(name, facts, result)
+            if result.name_among_several:
+                self._keep(result.name_among_several, facts, result)
 
     def names_of_several_commands(self) -> list[str]:
         """These names may each stand for different models, of which only the last is seen."""
@@ -82,8 +81,10 @@ class ZooCollector:
         """Leaves out the conversions that have not been run since that time."""
         conversions = []
         causes: dict[tuple[str, str], ZooCause] = {}
-        for name, ((run, result), *earlier) in sorted(self._latest.items()):
-            previous = next((each.outcome for _, each in earlier), None)
+        for name, ((run, result), *_) in sorted(self._latest.items()):
+            if name == result.name_among_several:
+                continue  # It is listed under the name of its run.
+            previous = self._previous_outcome(name)
             change = _change(previous, result.outcome)
             if run.started < since or (result.is_unremarkable and change != FIXED):
                 continue
@@ -106,6 +107,24 @@ class ZooCollector:
             )
             conversions.append(conversion)
         return Zoo(conversions, sorted(causes.values(), key=lambda each: (-each.blocks, -each.unblocks, each.name)))
+
+    def _keep(self, name: str, run: _RunFacts, result: Result) -> None:
+        kept = self._latest[name]
+        # One run may be given twice, as a folder and as a bundle.
+        if all(other.started != run.started for other, _ in kept):
+            kept[:] = sorted([*kept, (run, result)], key=lambda each: -each[0].started)[:2]
+
+    def _previous_outcome(self, name: str) -> str | None:
+        """A run with a `--name` may have one conversion tonight and several tomorrow, as when its first crashes."""
+        (_, result), *earlier = self._latest[name]
+        if result.name_among_several:
+            earlier = self._latest[result.name_among_several][1:] + earlier
+        if not earlier:
+            return None
+        _, before = max(earlier, key=lambda each: each[0].started)
+        if result.is_unremarkable and before.name_among_several:
+            return None  # That result was a conversion's, and this one is only the script's.
+        return before.outcome
 
 
 def _change(previous: str | None, outcome: str) -> str | None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from .. import _schema as schema
+from .._values.conversion_names import prefixed
 from .._values.headline import one_line, short_type
 from .._values.program_name import program_name
 from .conversions import RUNNING
@@ -26,6 +27,9 @@ _COMMON_KINDS = {
 }
 # Messages that differ only in quoted names, paths, shapes and numbers have one cause.
 _PARTICULARS = re.compile(r"'[^']*'|\"[^\"]*\"|\S*/\S+|0x[0-9a-f]+|\d+(?:, ?\d+)*")
+# In these kinds the name or the number is the cause: to install one module does not bring another.
+_EXACT_KINDS = ("ModuleNotFoundError", "ImportError", "AttributeError", "NameError", "KeyError", "SystemExit", "exit")
+_TYPES_OF_A_VERDICT = ("AssertionError", "Exception", "RuntimeError")
 
 
 class Cause(NamedTuple):
@@ -39,7 +43,8 @@ class Cause(NamedTuple):
     @property
     def key(self) -> tuple[str, str]:
         """The same cause in another conversion has the same key."""
-        return self.kind, self.op or _PARTICULARS.sub("#", self.message)
+        general_message = self.message if self.kind in _EXACT_KINDS else _PARTICULARS.sub("#", self.message)
+        return self.kind, self.op or general_message
 
     @property
     def name(self) -> str:
@@ -57,6 +62,8 @@ class Result:
     summary: str | None = None  # The line of its foremost failure.
     causes: dict[tuple[str, str], Cause] = field(default_factory=dict)  # By their keys, the foremost first.
     is_unremarkable: bool = False  # It stands only for a run that had no fault outside its conversions.
+    # The one conversion of a run with a `--name` has that name. This is the one that it would have among several.
+    name_among_several: str | None = None
 
     def add(self, findings: list[Finding]) -> None:
         for finding in findings:
@@ -77,8 +84,10 @@ def results_of(scan: Scan) -> dict[str, Result]:
     results = {}
     for conversion in scan.conversions:
         if conversion.outcome != RUNNING:
-            results[conversion.name] = Result(conversion.outcome, warnings[conversion.name])
-            results[conversion.name].add(problems[conversion.name])
+            result = results[conversion.name] = Result(conversion.outcome, warnings[conversion.name])
+            result.add(problems[conversion.name])
+            if conversion.name == scan.run_name:
+                result.name_among_several = prefixed(scan.run_name, conversion.model)
     if scan.run.exit or not scan.run.is_alive:
         _add_run_itself(results, scan, problems[None], warnings[None])
     return results
@@ -92,8 +101,7 @@ def _add_run_itself(results: dict[str, Result], scan: Scan, problems: list[Findi
     result.warnings += warnings
     is_explained = any(conversion.is_bad for conversion in scan.conversions)
     if is_explained:
-        # A script that exits with an error to report its failed conversions adds nothing to them.
-        problems = [each for each in problems if each.error_type != "SystemExit"]
+        problems = [each for each in problems if not _is_scripts_verdict(each)]
     if problems or (scan.has_failed and not is_explained):
         result.outcome = outcome_of_run(scan)
         result.add(problems)
@@ -103,6 +111,13 @@ def _add_run_itself(results: dict[str, Result], scan: Scan, problems: list[Findi
             result.summary = ending_summary(scan.run)
     if result.causes or result.warnings:
         result.is_unremarkable = False
+
+
+def _is_scripts_verdict(problem: Finding) -> bool:
+    """A script that ends with an error to report its failed conversions, as in `2 models failed`, adds no cause."""
+    is_own_raise = problem.error_type in _TYPES_OF_A_VERDICT and problem.raised_at == problem.source
+    speaks_of_failures = "fail" in f"{problem.message} {problem.line.source_text}".lower()
+    return problem.error_type == "SystemExit" or (problem.ended_process and is_own_raise and speaks_of_failures)
 
 
 def _command_name(command: list[str]) -> str:

@@ -12,6 +12,7 @@ from .._journal.records import Attributes, Limits, ProcessInfo
 from .._settings.destination import Destination
 from .._settings.table import Settings
 from .._values import HIDDEN
+from .._values.places import repository_around
 from .._values.redact import Redactor
 from .._values.text import label
 from .._version import __version__
@@ -75,4 +76,5 @@ def describe_process(
         destinations=[each.key for each in destinations],
         limits=None if limits == Limits() else limits,
         version=__version__,
+        repository=label(repository_around(cwd), 4096) if top else "",
     )

@@ -158,3 +158,11 @@ def short_path(path: str) -> str:
     """A path from its package on, if it is in an installed package or the standard library."""
     match = re.match(_INSTALLED, path) or re.match(_STANDARD_LIBRARY, path)
     return match[1] if match else path
+
+
+def repository_around(folder: str) -> str:
+    """The root of the Git checkout that holds this folder, or nothing if there is none."""
+    while folder and not os.path.exists(os.path.join(folder, ".git")):
+        parent = os.path.dirname(folder)
+        folder = "" if parent == folder else parent
+    return folder

@@ -118,6 +118,15 @@ def test_diff_pairs_the_rest_in_order_only_if_they_are_equally_many(shell):
     assert changes(shell, ["x:LRN"], ["p:LRN", "q:relu"], 1) == [[], ["p"]]
 
 
+def test_diff_says_which_models_it_paired_only_by_their_order(shell):
+    before = convert_models(shell, "a:relu", "x:LRN")
+    assert "x -> p" in shell.cli("diff", before, convert_models(shell, "a:relu", "p:LRN")).stdout
+
+
+def test_a_number_gives_way_to_a_model_of_that_name(shell):
+    assert list(outcomes(convert_models(shell, "g:relu", "g:relu", "g no. 2:relu"))) == ["g", "g no. 3", "g no. 2"]
+
+
 def test_diff_sees_through_a_span_that_was_added_to_give_a_name(shell):
     source = """
         import contextlib, sys, otel_diag

@@ -59,6 +59,12 @@ def test_it_has_what_github_insists_on(shell):
     assert "(bad{{0}})" in run["results"][0]["message"]["text"]
 
 
+def test_paths_stay_those_of_the_repository_when_the_checkout_is_gone(shell):
+    with_checkout = sarif_of(shell, "bad")
+    (shell.folder / ".git").rmdir()
+    assert json.loads(shell.cli("sarif").stdout) == with_checkout
+
+
 def test_past_githubs_limit_the_foremost_results_are_kept_and_the_others_counted(shell, monkeypatch):
     sarif_of(shell, "bad1", "bad2")
     monkeypatch.setattr(sarif, "MOST_RESULTS", 2)

@@ -1,5 +1,6 @@
 import shutil
 import time
+from pathlib import Path
 
 import pytest
 
@@ -82,3 +83,51 @@ def test_a_gate_does_not_pass_for_want_of_runs(shell):
     convert_models(shell, "a:odd")
     shell.cli("zoo", "--fail-on=warning", code=1)
     assert "no conversions in that time" in shell.cli("zoo", "--since=1ms", "--fail-on=error", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "changes"),
+    [
+        ("a:relu", "a:LRN b:relu", {"net/a": "newly_failing", "net/b": "new"}),
+        ("a:LRN", "a:LRN b:relu", {"net/a": None, "net/b": "new"}),
+        ("a:LRN b:relu", "a:LRN", {"net": None, "net/b": "new"}),
+        ("a:relu b:relu", "a:LRN", {"net": "newly_failing", "net/b": "new"}),
+        ("tmp1:relu", "tmp2:LRN", {"net": "newly_failing"}),
+    ],
+)
+def test_a_named_runs_model_is_followed_when_the_number_of_conversions_changes(before, after, changes, shell):
+    runs = [convert_models(shell, *models.split(), flags=["--name=net"]) for models in (before, after)]
+    assert {each.name: each.change for each in zoo_of(*runs).conversions} == changes
+
+
+def test_two_missing_modules_are_two_causes_and_a_scripts_verdict_is_none(shell):
+    source = """
+        import contextlib, otel_diag
+        for name in ("absent_a", "absent_b"):
+            with contextlib.suppress(ImportError), otel_diag.span(name, kind="compile"):
+                __import__(name)
+        raise RuntimeError("2 models failed")
+    """
+    shell.python(source, env={"OTEL_DIAG_ENABLED": "true"}, code=1)
+    assert [each.conversions for each in zoo_of(shell.latest().path).causes] == [["absent_a"], ["absent_b"]]
+
+
+def test_a_bad_bundle_in_an_artifact_hides_no_other(shell):
+    for name in "ab":
+        shell.cli("bundle", convert_models(shell, f"{name}:relu"), "-o", f"artifacts/{name}.zip")
+    shell.write("extended attributes", "artifacts/__MACOSX/._a.zip")
+    shell.cli("zoo", "artifacts", "--fail-on=error")
+    assert "is a folder of zips" in shell.cli("summary", "./artifacts", code=2).stderr
+    whole = shutil.make_archive(shell.folder / "whole", "zip", shell.folder / "artifacts")
+    assert "holds 2 runs, and this is the latest" in shell.cli("summary", whole).stderr
+
+    shell.write("half a download", "artifacts/0.zip")
+    done = shell.cli("zoo", shutil.make_archive(shell.folder / "night", "zip", shell.folder / "artifacts"), code=2)
+    assert "0.zip in " in done.stderr and "2 ok" in done.stdout
+
+
+def test_a_run_that_has_lost_its_failure_does_not_pass_the_gate(shell):
+    convert_models(shell, "a:relu")
+    segment = max(Path(convert_models(shell, "b:LRN")).glob("*/*.seg"))
+    segment.write_bytes(segment.read_bytes()[:100])
+    assert segment.name in shell.cli("zoo", "--fail-on=error", code=2).stderr
