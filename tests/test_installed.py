@@ -54,7 +54,7 @@ def test_an_installed_copy_works_from_end_to_end(kind, prefix, shell):
     for protocol in ("http", "grpc"):
         with Receiver(protocol) as receiver:
             shell.run(*example, env=ALONE | receiver.env, code=1)
-            assert len(receiver.spans) == 84
+            assert len(receiver.spans) == 85
     (package,) = prefix.parent.glob("lib/*/site-packages/otel_diag")
     assert (package / "py.typed").exists() and (package / "_jaeger" / "collector" / "go" / "go.sum").exists()
 
@@ -69,7 +69,7 @@ def test_an_installed_copy_works_from_end_to_end(kind, prefix, shell):
         before = trace_of(ui, trace := shell.latest().spans[0].start.trace)
         cli("down")
         ui = cli("up", "--binary", jaeger_binary(), *FREE_PORTS).split()[2]
-        assert trace_of(ui, trace) == before and len(before) == 88
+        assert trace_of(ui, trace) == before and len(before) == 89
     finally:
         cli("down")
 

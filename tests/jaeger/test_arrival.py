@@ -23,7 +23,8 @@ def arrive(page, shell, model, *words):
 
 def expect_visible(page, text):
     try:
-        wait_until(lambda: text in visible_text(page), 20)
+        # The UI cuts its texts into pieces, so spaces mean nothing.
+        wait_until(lambda: text.replace(" ", "") in visible_text(page).replace(" ", ""), 20)
     except AssertionError:
         pytest.fail(f"{text!r} is not on the screen, which reads: {visible_text(page)}")
 
