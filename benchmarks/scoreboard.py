@@ -33,16 +33,18 @@ def score(case: Case, python: str) -> tuple[Score, Score, bool, list[tuple[str, 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--torch", default="torch", help="the name of an environment in tests/support/environments.py")
+    parser.add_argument("--converters", default="converters", help="the same for the cases of the other converters")
     parser.add_argument("scripts", nargs="*", type=Path)
     arguments = parser.parse_args()
     cases = [Case(path.resolve()) for path in arguments.scripts] or all_cases()
-    python = str(environment(arguments.torch) / "bin" / "python")
+    names = {"torch": arguments.torch, "converters": arguments.converters}
+    pythons = {name: str(environment(names[name]) / "bin" / "python") for name in {case.environment for case in cases}}
 
     print("|", " | ".join(COLUMNS), "|\n|" + " --- |" * len(COLUMNS))
     right_plainly = right_traced = faulty = wrong = 0
     reproducers = []
     with ThreadPoolExecutor(2) as pool:
-        scores = pool.map(lambda case: score(case, python), cases)
+        scores = pool.map(lambda case: score(case, pythons[case.environment]), cases)
         for case, (plain, traced, is_same, tried) in zip(cases, scores, strict=True):
             is_right = traced.is_right and is_same
             marks = (plain.has_words, plain.has_lines, traced.has_words, traced.has_lines, traced.has_gate, is_same)

@@ -38,6 +38,7 @@ DYNAMIC_SHAPES: Final = "diag.dynamic_shapes"
 # Conversions, and how they and whole runs end.
 CONVERSION: Final = "diag.conversion"
 CONVERSION_MODEL: Final = "diag.conversion.model"  # The name with no prefix and no number. Only its own span has it.
+CONVERSION_CONTINUES: Final = "diag.conversion.continues"  # The id of the span with which the conversion began.
 OUTCOME: Final = "diag.outcome"
 OUTCOME_OK: Final = "ok"
 OUTCOME_FAILED: Final = "failed"
@@ -57,6 +58,8 @@ NODE_OUTPUTS: Final = "diag.node.outputs"
 NODE_ALIAS: Final = "diag.node.alias"
 NODE_INPUT_TYPES: Final = "diag.node.input_types"
 NOT_REACHED: Final = "diag.node.not_reached"
+BLOCKS_TOO: Final = "diag.node.blocks_too"
+NODE_NOTE: Final = "diag.node.note"
 NODE_PRODUCERS: Final = "diag.node.producers"
 NODE_RECIPE: Final = "diag.node.recipe"
 LINK_INPUT: Final = "diag.link.input"

@@ -86,6 +86,10 @@ class Patches:
         patch = Patch(owner, name, descriptor(patched) if descriptor else patched)
         self.apply(patch)
 
-    def undo(self) -> None:
-        while self._applied:
+    def __len__(self) -> int:
+        return len(self._applied)
+
+    def undo(self, keeping: int = 0) -> None:
+        """Undoes all but the first few."""
+        while len(self._applied) > keeping:
             self._applied.pop().undo()

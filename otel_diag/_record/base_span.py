@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from .. import _schema as schema
 from .._journal import records
@@ -30,6 +30,15 @@ class RecordingRules(Protocol):
     settings: Settings
     capture: Capture
     conversion_names: ConversionNames
+
+
+class Begun(NamedTuple):
+    """A conversion that a later span may continue, as when a tool converts what `torch.export` has captured."""
+
+    name: str
+    model: str
+    span_id: bytes
+    recorder_id: int  # A span of another configuration or process may lie in another run.
 
 
 class RootFailures:
@@ -69,6 +78,7 @@ class BaseSpan:
     # The name is on a conversion's own span, which alone has an outcome, and on a local root inside a conversion.
     conversion: str | None = None
     outcome: str | None = None
+    begun: Begun | None = None
     # These go into the explanation of a failure. They are the node's op, the model's line and the user's line.
     op: object = None
     source: object = None

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from .. import _schema as schema
-
-if TYPE_CHECKING:
-    from .base_span import BaseSpan
+from .base_span import BaseSpan, Begun
 
 
 def span_with_conversion(span: BaseSpan | None) -> BaseSpan | None:
@@ -23,13 +19,19 @@ def running_conversion(span: BaseSpan | None) -> str | None:
     return holder.conversion if holder is not None and (holder.is_open or holder.is_remote) else None
 
 
-def begin(span: BaseSpan, model: str) -> None:
-    """Makes `span` a conversion of this model, unless it is inside one."""
-    if span_with_conversion(span) is None:
+def begin(span: BaseSpan, model: str, earlier: Begun | None = None) -> None:
+    """Makes `span` a conversion of this model, or the next part of an earlier one, unless it is inside one."""
+    if span_with_conversion(span) is not None:
+        return
+    if earlier is not None and earlier.recorder_id == id(span.recorder):
+        span.begun = earlier
+        span.set({schema.CONVERSION_CONTINUES: earlier.span_id.hex()})
+    else:
         model = span.recorder.capture.name(model)
-        span.conversion = span.recorder.conversion_names.name_for(model)
-        span.outcome = schema.OUTCOME_OK
-        span.set({schema.CONVERSION: span.conversion, schema.CONVERSION_MODEL: model})
+        span.begun = Begun(span.recorder.conversion_names.name_for(model), model, span.span_id, id(span.recorder))
+    span.conversion = span.begun.name
+    span.outcome = schema.OUTCOME_OK
+    span.set({schema.CONVERSION: span.conversion, schema.CONVERSION_MODEL: span.begun.model})
 
 
 def note_failure(span: BaseSpan, error_type: str) -> str | None:

@@ -77,7 +77,8 @@ def record_stated_failure(
     if error is not None:
         tracker.remember(error, failure, span)
     # `except X: fail(...); raise` is one failure, so the exception being handled is remembered too.
-    handled = sys.exc_info()[1]
+    # A failure that comes without a stack was only found on the occasion of that exception.
+    handled = None if frames == [] else sys.exc_info()[1]
     if handled is not None and handled is not error and _recognise(span, handled) is None:
         tracker.remember(handled, failure, span)
 

@@ -29,6 +29,8 @@ _LIKE_A_CAUSE = re.compile(r"error|because|cause|reason|expected|mismatch|unsupp
 _SAYS_NOTHING = re.compile(
     r"\s*[~^]+$|Set TORCHDYNAMO_VERBOSE|The error above occurred when calling torch|For (more information|extended logs"
     r"|C\+\+ stack trace|more debugging help)[, ]|If you suspect the guard was triggered"
+    # OpenVINO says which of its source files an error passed through, and JAX that it has shortened the traceback.
+    r"|Check 'false' failed at|Exception from src/|FrontEnd API failed with|For simplicity, JAX has removed|-{20}$"
 )
 _CAUSE = re.compile(r"(caused by|while handling|including|which led to) ([^:\s]+): ?(.*)", re.DOTALL)
 # These only raise on behalf of other code, so a line in them says nothing.

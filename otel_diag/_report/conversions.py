@@ -30,6 +30,11 @@ class Conversion(Struct):
     model: str  # Its name without the prefix of `run --name`, and without a number.
     outcome: str
     span_id: str
+    later_span_ids: list[str] = []  # The spans that continued it, each a further call of a tool.
+
+    @property
+    def span_ids(self) -> list[str]:
+        return [self.span_id, *self.later_span_ids]
 
     @property
     def is_bad(self) -> bool:
@@ -76,6 +81,7 @@ class ConversionCollector:
     def __init__(self) -> None:
         self.run_name: str | None = None
         self._found: dict[bytes, tuple[int, Conversion]] = {}  # By span id, with the time of its start.
+        self._by_first_span: dict[str, Conversion] = {}
         self._bad_spans: list[ScannedSpan] = []
 
     def take(self, span: ScannedSpan) -> None:
@@ -85,16 +91,28 @@ class ConversionCollector:
         if model is None or (span.parent and any(model_of(each) is not None for each in span.parent.outwards())):
             return
         conversion = Conversion(model, model, _recorded_outcome(span), span.start.span.hex())
+        if first := self._first_part_of(span):
+            first.later_span_ids.append(conversion.span_id)
+            if not first.is_bad:
+                first.outcome = conversion.outcome
+            conversion = first
+        self._by_first_span[conversion.span_id] = conversion
         self._found[span.start.span] = span.start.time, conversion
         if conversion.is_bad:
             self._bad_spans.append(span)
+
+    def _first_part_of(self, span: ScannedSpan) -> Conversion | None:
+        first_id = (span.extra or {}).get(schema.CONVERSION_CONTINUES)
+        return self._by_first_span.get(str(first_id))
 
     def finish(self, problems: list[Finding], other_findings: list[Finding]) -> list[Conversion]:
         """Names the conversions, in the order of their starts, and tells each finding which one it is in."""
         for span in self._bad_spans:
             if span.is_in_passing_test:
-                self._found.pop(span.start.span, None)
-        conversions = [conversion for _, conversion in sorted(self._found.values(), key=lambda each: each[0])]
+                _, dropped = self._found.pop(span.start.span)
+                self._by_first_span.pop(dropped.span_id, None)
+        first_spans = (self._found[bytes.fromhex(span_id)] for span_id in self._by_first_span)
+        conversions = [conversion for _, conversion in sorted(first_spans, key=lambda each: each[0])]
         counts: Counter[str] = Counter()
         models = {conversion.model for conversion in conversions}
         for conversion in conversions:

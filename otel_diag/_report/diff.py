@@ -216,7 +216,7 @@ def _find_fixed(
 
 def _name_conversions(diff: Diff, section: str, index: Index, scan: Scan) -> None:
     """Tells each change of a section which conversion it is in."""
-    names = {index.number_of(each.span_id): each.name for each in scan.conversions}
+    names = {index.number_of(span_id): each.name for each in scan.conversions for span_id in each.span_ids}
     for change in diff.changes(section) if names else ():
         number = index.number_of(change.span_id)
         while number != NO_SPAN and number not in names:

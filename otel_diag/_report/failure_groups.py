@@ -116,6 +116,8 @@ def _fate(failure: Finding) -> str:
         return "probably a result of the failure in another process"
     if failure.span.get(schema.NOT_REACHED):
         return "the conversion had not reached it"
+    if failure.span.get(schema.BLOCKS_TOO):
+        return "it blocks the conversion too"
     if failure.span.get(schema.VERIFY_NOT_FINITE) is not None:
         return WRONG_NUMBERS
     if failure.ended_run:

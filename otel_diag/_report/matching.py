@@ -41,12 +41,20 @@ class Matching:
                 self._pair_siblings(array("i", before.children(old)), new_children)
 
     def _pair_conversions(self, pair: ConversionPair) -> None:
-        old = self._before.number_of(pair.before.span_id) if pair.before else NO_SPAN
-        new = self._after.number_of(pair.after.span_id) if pair.after else NO_SPAN
-        self._old_conversions.add(old)
-        self._new_conversions.add(new)
-        if NO_SPAN in (old, new):
+        olds = list(map(self._before.number_of, pair.before.span_ids)) if pair.before else []
+        news = list(map(self._after.number_of, pair.after.span_ids)) if pair.after else []
+        self._old_conversions.update(olds)
+        self._new_conversions.update(news)
+        if not olds or not news or NO_SPAN in (*olds, *news):
             return
+        if len(olds) == len(news) == 1:
+            self._pair_only_parts(olds[0], news[0])
+            return
+        by_name = align([self._before.names[old] for old in olds], [self._after.names[new] for new in news])
+        for new_at, old_at in by_name.items():
+            self._pair(olds[old_at], news[new_at])
+
+    def _pair_only_parts(self, old: int, new: int) -> None:
         # One side may have gained a span around its work that only gives it a name.
         if self._before.names[old] != self._after.names[new]:
             old, new = (

@@ -12,6 +12,7 @@ from .conversions import Conversion, ConversionCollector
 from .failures import FailureCollector
 from .findings import Finding, has_warning, open_work, time_of, warnings_in
 from .lookup import attach_ancestors
+from .node_notes import NodeNotes
 from .run import Run
 from .scanned_span import ScannedSpan, read_with_parents
 from .timings import Timings
@@ -29,6 +30,7 @@ class Scan:
     timings: Timings
     conversions: list[Conversion] = field(default_factory=list)
     run_name: str | None = None  # That of `run --name`.
+    node_notes: NodeNotes = field(default_factory=NodeNotes)
 
     @property
     def failure_count(self) -> int:
@@ -82,6 +84,7 @@ def scan_run(choice: Choice) -> Scan:
     collector = FailureCollector(run)
     timings = Timings(run)
     conversions = ConversionCollector()
+    node_notes = NodeNotes()
     first_root = None
     warnings: list[Finding] = []
     not_ended: list[ScannedSpan] = []
@@ -89,6 +92,7 @@ def scan_run(choice: Choice) -> Scan:
         if is_complete:
             timings.take(span)
             conversions.take(span)
+            node_notes.take(span)
             if span.status or span.escape:
                 collector.take(span)
             if has_warning(span):
@@ -113,7 +117,7 @@ def scan_run(choice: Choice) -> Scan:
     )
     if not run.outcome.is_bad:
         failures = [failure for failure in failures if not is_probe(failure, run)]
-    scan = Scan(run, first_root, failures, warnings, innermost_open, timings)
+    scan = Scan(run, first_root, failures, warnings, innermost_open, timings, node_notes=node_notes)
     mark_what_ended_the_run(run, failures, scan.unfinished)
     still_open = [work for work in innermost_open if not work.death]
     scan.conversions = conversions.finish([*failures, *scan.unfinished], [*warnings, *still_open])

@@ -69,7 +69,7 @@ def summarise(scan: Scan, jaeger: str | None) -> Summary:
         slowest=scan.timings.slowest(),
         processes=run.pythons,
         memory_growth=scan.timings.largest_growth(),
-        notes=[{"kind": note.kind, **note.details} for note in notes],
+        notes=[{"kind": note.kind, **note.details} for note in notes] + scan.node_notes.as_notes(),
         link=_link(scan, jaeger) if jaeger and run.sent_to else None,
         verifications=verifications_in(run.notes),
         conversions=scan.conversions,

@@ -13,6 +13,7 @@ from .._values import Attributes
 from .._values.headline import one_line
 from .answer_lines import AnswerLines, failure_title, members, of_conversion, open_work_fate, open_work_title
 from .failure_groups import WRONG_NUMBERS, Group
+from .node_notes import NODE_NOTE
 from .open_work import OpenWork
 from .page import Page, Style
 from .summary import Summary
@@ -21,6 +22,7 @@ from .wording import counted, duration, mebibytes, outcome_words, shown_path
 
 _MOST_ENTRIES = 8
 _MOST_SLOWEST = 5
+_MOST_LINES_OF_A_NOTE = 3
 _MOST_CONVERSIONS = 20
 _PRODUCERS_IN_SHORT_FORM = 2
 # Nobody needs to know where less time or memory than this went.
@@ -57,6 +59,7 @@ def render(
     _verifications(page, summary)
     _conversions(page, summary, detail)
     if detail is not Detail.SHORT:
+        _node_notes(page, summary, detail)
         _notes(page, summary)
     if not is_under_cell:
         _facts(page, summary, detail)
@@ -234,6 +237,20 @@ def _conversions(page: Page, summary: Summary, detail: Detail) -> None:
     page.heading("Conversions")
     page.table(("outcome", "name"), [(outcome_words(each.outcome), each.name) for each in shown])
     page.more(len(bad_first) - len(shown))
+
+
+def _node_notes(page: Page, summary: Summary, detail: Detail) -> None:
+    notes = [note for note in summary.notes if note["kind"] == NODE_NOTE]
+    if notes:
+        page.heading("Notes")
+    shown = notes if detail is Detail.FULL else notes[:_MOST_ENTRIES]
+    for note in shown:
+        sources = note["sources"] if isinstance(note["sources"], list) else []
+        lines = ", ".join(shown_path(str(source)) for source in sources[:_MOST_LINES_OF_A_NOTE])
+        more = ", …" if len(sources) > _MOST_LINES_OF_A_NOTE else ""
+        place = f"  ({lines}{more})" if lines else ""
+        page.line(f"{note['count']} x", f"{note['op']} {one_line(str(note['text']))}{place}", depth=1)
+    page.more(len(notes) - len(shown), "more kinds")
 
 
 def _notes(page: Page, summary: Summary) -> None:

@@ -21,6 +21,7 @@ from .state import tracing
 
 if TYPE_CHECKING:
     from .._hooks.wrappers import RecordedCall
+    from .._record.base_span import Begun
     from .._record.span import Span, SpanRecorder
 
 # All `with` blocks of one kind share a callsite, and each span brings its own name.
@@ -118,6 +119,7 @@ def open_block(
     path: str | None = None,
     is_conversion: bool = False,
     model: str | None = None,
+    earlier: Begun | None = None,
 ) -> Span | None:
     """Starts the span of a `with` block. A conversion's `model` is its name, where the caller knows a better one."""
     try:
@@ -144,7 +146,7 @@ def open_block(
             span.memory_at_start = memory_of()
         if is_conversion:
             span.names_values = True
-            conversions.begin(span, model or _usual_model_name(span_name, kind, path))
+            conversions.begin(span, model or _usual_model_name(span_name, kind, path), earlier)
         return span
     except Exception:
         log_internal_error("starting a span")

@@ -23,6 +23,7 @@ _RUNNERS = ("IPython", "_pytest", "execnet", "ipykernel", "otel_diag", "pluggy",
 _INSTALLED = r".*[/\\](?:site|dist)-packages[/\\](([^/\\.]+).*)"
 _STANDARD_LIBRARY = r".*/lib(?:64)?/python\d\.\d+t?/(.*)"
 _PRINTED_FRAME = r'File "([^"]+)", line (\d+)(?:, in (.*))?'
+_NATIVE_SOURCES = (".c", ".cc", ".cpp", ".h", ".pxi")
 _TYPED_IN = ("<string>", "<stdin>", "<ipython-input", "<python-input")
 
 # A frame is a file, a line in it and the name of a function. It is a plain tuple, because a failure has many.
@@ -61,6 +62,8 @@ def owner_of(file: str) -> Owner:
         return "tool" if installed[2] in TOOLS or installed[2] in _RUNNERS else "library"
     if file.startswith("<"):
         return "user" if file.startswith(_TYPED_IN) else "tool"
+    if file.endswith(_NATIVE_SOURCES):
+        return "tool"  # TVM and Cython put frames of native code into tracebacks.
     if file.startswith("torch/"):
         return "tool"  # torch makes up a stack with such a path for the nodes that its own passes add.
     # A tool may be a checkout, outside any `site-packages`.

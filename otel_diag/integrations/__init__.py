@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import importlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from .._hooks.compilers import is_under_dynamo as _is_under_dynamo
@@ -23,14 +24,17 @@ class Integration:
     """The base class of the hooks for one tool. A subclass names the tool's module in `target`, and defines `install`.
 
     `install` is called right after the program has imported that module, which is never imported on its behalf.
+    For a tuple of modules, each gets an instance of its own, whose `imported` says which module that is.
     """
 
-    target: str
+    target: str | tuple[str, ...]
+    imported: str = ""
     supported: str = "not stated"  # The versions of the tool that it works with, in words for the user.
 
     def __init__(self) -> None:
         # Dynamo would compile a hook along with the program, and so make other graphs and other errors.
         self._patches = _Patches(steps_aside=_is_under_dynamo)
+        self._misfits: list[str] = []  # Says of each part that was left out why.
 
     def install(self) -> None:
         """Puts the hooks in place, usually with `wrap`."""
@@ -39,6 +43,16 @@ class Integration:
     def uninstall(self) -> None:
         """Undoes each `wrap`."""
         self._patches.undo()
+
+    @contextmanager
+    def part(self, name: str) -> Iterator[None]:
+        """A block of `install` that the rest can do without. If it does not fit the tool, only it is left out."""
+        earlier_count = len(self._patches)
+        try:
+            yield
+        except Unsupported as problem:
+            self._patches.undo(keeping=earlier_count)
+            self._misfits.append(f"it does not record {name}, since {problem}")
 
     def require(self, path: str) -> Any:
         """The object at `module:attribute.attribute`. Raises `Unsupported` if there is none."""

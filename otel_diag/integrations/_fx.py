@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from .._journal.exports import Origin
 from .._journal.recipes import Action
+from .._values.conversion_names import file_name
 from .._values.places import Frame, frames_in, owner_of
-from .._values.stacks import frames_raised_through
 from .._values.tensors import describer_for
-from ._spans import ModelNode, ToolSpan, finding_span, node_span, origin_in
+from ._blockers import Blocker, variables_in
+from ._spans import ModelNode, ToolSpan, finding_span, node_span, origin_in, stage
 from ._torch_recipes import export_options, fx_recipe
 
 # Dynamo begins the path of a submodule with the variable that holds the model, as in `L['self'].encoder`.
@@ -92,12 +94,14 @@ def _with_named_dimensions(value: Any) -> object:
 
 
 def describe(fx_node: Any, index: int | str) -> ModelNode:
-    """`index` is the node's id in the trace."""
+    """A node of an FX graph. `index` is its id in the trace."""
     try:
         inputs = [each.name for each in fx_node.all_input_nodes]
         output = _with_named_dimensions(fx_node.meta.get("val"))
         op = op_name(fx_node.target)
-        return ModelNode(index, op, fx_node.name, origin_of(fx_node), inputs, [fx_node.name], output)
+        in_detail = partial(describe_in_detail, fx_node, index)
+        origin = origin_of(fx_node)
+        return ModelNode(index, op, fx_node.name, origin, inputs, [fx_node.name], output, in_detail=in_detail)
     except Exception:  # Metadata of a shape that we do not know must not stop the conversion.
         return ModelNode(index, None, None, Origin())
 
@@ -111,7 +115,7 @@ def describe_in_detail(fx_node: Any, index: int | str) -> ModelNode:
     is_renamed = called.strip("_") not in (node.op or "")
     remarks = [f"it comes from the call of {called}"] if is_renamed else []
     recipe = fx_recipe(fx_node, "export") if export_options.get() else None
-    return node._replace(input_types=list(_input_types(fx_node)), remarks=remarks, recipe=recipe)
+    return node._replace(input_types=list(_input_types(fx_node)), remarks=remarks, recipe=recipe, in_detail=None)
 
 
 def _input_types(fx_node: Any) -> Iterator[str]:
@@ -120,6 +124,45 @@ def _input_types(fx_node: Any) -> Iterator[str]:
         if describer := describer_for(type(value)):
             named = _with_named_dimensions(value)
             yield f"{each.name}:{named if isinstance(named, str) else describer(value)}"
+
+
+def calls_in(graph: Any) -> dict[Any, int]:
+    """The nodes of a graph and of its subgraphs that call something, each with its id in the trace."""
+    modules = graph.owning_module.modules() if graph.owning_module is not None else ()
+    subgraphs = [module.graph for module in modules if hasattr(getattr(module, "graph", None), "nodes")]
+    nodes = (node for each in dict.fromkeys([graph, *subgraphs]) for node in each.nodes if node.op.startswith("call_"))
+    return {node: index for index, node in enumerate(nodes)}
+
+
+def blockers_in(graph: Any, reason_for: Callable[[Any], str | None], besides: Any = None) -> Iterator[Blocker]:
+    """The nodes for which `reason_for` gives a reason, but for the node `besides`, which has failed already."""
+    reported = [besides] if besides is not None else []
+    for fx_node, index in calls_in(graph).items():
+        if (reason := reason_for(fx_node)) and not any(_is_from_same_call(fx_node, each) for each in reported):
+            reported.append(fx_node)
+            yield Blocker(describe(fx_node, index), reason)
+
+
+def _is_from_same_call(fx_node: Any, other: Any) -> bool:
+    """One call in the model may have become several nodes, and is one thing to change."""
+    stack = fx_node.meta.get("stack_trace")
+    # The checks of sizes that torch adds after a call have its stack too.
+    is_check = type(fx_node.meta.get("val")).__name__ in ("NoneType", "SymBool", "SymInt")
+    is_alike = call_of(fx_node) == call_of(other) or (is_check and stack == other.meta.get("stack_trace"))
+    return fx_node is other or (bool(stack) and is_alike)
+
+
+def model_name(model: Any) -> str:
+    """The name of a model's file, or else of its class, also if the model has been traced, scripted or exported."""
+    if isinstance(model, str | os.PathLike):
+        return file_name(os.fsdecode(model)) or ""
+    if name := getattr(model, "original_name", None):
+        return str(name)
+    for fx_node in getattr(getattr(model, "graph", None), "nodes", ()):
+        for path, cls in list((fx_node.meta.get("nn_module_stack") or {}).values())[:1]:
+            if not _DYNAMO_PREFIX.sub("", path):
+                return str(getattr(cls, "__name__", cls)).rpartition(".")[2]
+    return type(model).__name__
 
 
 def fx_node_span(fx_node: Any, index: int | str) -> ToolSpan:
@@ -133,16 +176,18 @@ def fail_at_fx_node(error: BaseException, action: Action | None = None) -> bool:
     """
     node_class = sys.modules["torch.fx"].Node
     # torch's interpreters and passes all give one of these two names to the node that they are at.
-    held: list[Any] = [frame.f_locals.get(name) for frame in frames_raised_through(error) for name in ("n", "node")]
-    nodes = [each for each in held if type(each) is node_class and each.op.startswith("call_")]
-    fx_node = next((each for each in reversed(nodes) if each.meta.get("stack_trace")), None)
+    held = variables_in(error, "node", "n")
+    nodes = (each for each in held if type(each) is node_class and each.op.startswith("call_"))
+    fx_node = next((each for each in nodes if each.meta.get("stack_trace")), None)
     if fx_node is None:
         return False
-    calls = [each for each in fx_node.graph.nodes if each.op.startswith("call_")]
-    index = calls.index(fx_node) if fx_node in calls else fx_node.name
-    node = describe_in_detail(fx_node, index)
+    node = describe_in_detail(fx_node, calls_in(fx_node.graph).get(fx_node, fx_node.name))
     if action:
         node = node._replace(recipe=fx_recipe(fx_node, action))
     with finding_span(node) as span:
         span.fail(error, exception=error)
     return True
+
+
+# The hook for a method of one of torch's passes, or of any other class of passes over an FX graph.
+fx_pass = stage(lambda graph_pass: type(graph_pass).__name__, fail_at_fx_node)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from .._guard import log_internal_error
-from .._hooks.patches import hide_from_warnings
+from .._hooks.patches import Patches, hide_from_warnings
 
 # The arguments of one call, by position or by keyword.
 _Arguments = dict[int | str, Any]
@@ -55,11 +56,20 @@ def guarded(path: str, around: Callable[..., Any]) -> Callable[..., Any]:
             if original._has_raised:
                 raise  # The tool itself raised, and the program must see that.
             log_internal_error(f"the hook on {path}")
+            _note_failure_of(path)
         if not original._calls:
             return function(*args, **kwargs)
         return _finish(function, args, kwargs, original._calls)
 
     return guarded_hook
+
+
+def _note_failure_of(path: str) -> None:
+    """The summary must say why a part of the trace is missing."""
+    from .._tracing.state import tracing
+
+    text = f"the hook on {path} failed, perhaps because the tool has changed, so some of its work is not recorded"
+    tracing.add_journal_note("integration", {"text": text})
 
 
 @hide_from_warnings
@@ -93,3 +103,11 @@ def _rest_of(whole: Any, pieces: list[Any]) -> list[Any] | None:
     done = [item for piece in pieces for item in piece]
     is_beginning = len(done) <= len(items) and all(one is other for one, other in zip(done, items, strict=False))
     return items[len(done) :] if is_beginning else None
+
+
+def hooked(function: Callable[..., Any], around: Callable[..., Any]) -> Callable[..., Any]:
+    """Like `Integration.wrap`, for a function that a tool keeps in a table, and not under a name."""
+    holder = SimpleNamespace(function=function)
+    Patches().wrap(holder, "function", guarded(getattr(function, "__name__", "a function"), hide_from_warnings(around)))
+    wrapped: Callable[..., Any] = holder.function
+    return wrapped

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -13,7 +12,7 @@ from .._journal.recipes import Action
 from .._values.printing import printed
 from .._values.stacks import frames_raised_through
 from .._values.static import derives_from
-from ._onnx_nodes import INFERRED_FROM_NAMES, OnnxModel, longest_prefix, path_of
+from ._onnx_nodes import INFERRED_FROM_NAMES, OnnxModel, load_model, longest_prefix
 from ._onnx_recipes import onnx_recipe
 from ._spans import UNSUPPORTED_OPERATOR, ModelNode, finding_span, line_span
 
@@ -33,22 +32,6 @@ _WRONG_INPUT = re.compile(r"invalid dimensions for input: (\S+)")
 _MOST_FUSED_NODES = 4
 # What was being done with the model, by the package of the exception's class.
 _ACTIONS: dict[str, Action] = {"onnxruntime": "run", "onnx": "check"}
-# Loading a model once more must not use up the memory. A larger one has its weights in other files anyway.
-_LARGEST_FILE = 1 << 30
-
-
-def load(source: object) -> OnnxModel:
-    """`source` is a ModelProto, its bytes or its path. The result has no nodes if that cannot be read."""
-    path = path_of(source)
-    try:
-        import onnx
-
-        if path is not None:
-            is_small = os.path.getsize(path) <= _LARGEST_FILE
-            return OnnxModel(onnx.load(path, load_external_data=False) if is_small else None, path)
-        return OnnxModel(onnx.load_from_string(source) if isinstance(source, bytes) else source)
-    except Exception:
-        return OnnxModel(None, path)  # onnx is not installed, or this is no model, as the tool's error will say.
 
 
 def _first_group(match: re.Match[str] | None) -> str:
@@ -119,7 +102,7 @@ def explain(
     wrong_input = _WRONG_INPUT.search(message)
     if not (wrong_input or _name_in(message) or op_named_in(message)):
         return False
-    model = load(source)
+    model = load_model(source)
     if wrong_input:
         return _explain_wrong_size(error, model, wrong_input[1], remarks)
     node = node_named_in(error, model, fed_shapes or {})
@@ -149,7 +132,7 @@ def fail_at_proto_node(error: BaseException, source: object) -> None:
     """For a tool in Python whose message names no node. Its stack may show the one that it was at."""
     held = (frame.f_locals.get("node") for frame in frames_raised_through(error))
     nodes = [each for each in held if derives_from(type(each), "onnx", "NodeProto")]
-    model = load(source) if nodes else OnnxModel(None)
+    model = load_model(source) if nodes else OnnxModel(None)
     for position, node in enumerate(model.nodes):
         if node.output == nodes[-1].output:  # type: ignore[union-attr]
             with finding_span(model.describe(node, position)._replace(input_types=model.input_types(node))) as span:

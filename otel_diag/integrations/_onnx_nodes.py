@@ -27,6 +27,8 @@ _PRINTED_LINE = re.compile(r'File "([^"]+)", line (\d+).*\n +(?!File ")(.*)')
 _MOST_EXPORTS_SEARCHED = 200
 # A model that has been quantised or slimmed still has at least this share of its export's names.
 _LEAST_SHARED_NAMES = 0.5
+# Loading a model once more must not use up the memory. A larger one has its weights in other files anyway.
+_LARGEST_FILE = 1 << 30
 INFERRED_FROM_NAMES = "the line is inferred from a recorded export that has the same names"
 
 # During an export, this has the origin of each FX node by its name and stack. It knows the lines in helper functions.
@@ -100,13 +102,25 @@ class OnnxModel:
         graphs = [*graphs_in(proto.graph), *proto.functions] if proto is not None else []
         self.nodes = [node for graph in graphs for node in graph.node]
 
+    @property
+    def file(self) -> str | None:
+        """The file that it was read from, or else the one to which it seems to have been exported."""
+        return self.path or (self.export.path if self.export else None) or None
+
     def describe(self, node: Any, position: int | str) -> ModelNode:
+        """One of `nodes`. `position` is its id in the trace."""
         origin = origin_in_metadata({each.key: each.value for each in getattr(node, "metadata_props", ())})
         recorded, remarks = self.recorded_origin(node.name, node.output[0] if node.output else "")
         # The record also knows the lines in helper functions, but it must surely be this file's to overrule it.
         if recorded is None or (origin.source and remarks):
             recorded, remarks = origin, []
         return ModelNode(position, node.op_type, node.name or None, recorded, node.input, node.output, remarks=remarks)
+
+    def describe_at(self, position: int) -> ModelNode:
+        """The same, with the types of its inputs for the case that it fails."""
+        node = self.nodes[position]
+        plain = self.describe(node, position)
+        return plain._replace(in_detail=lambda: plain._replace(input_types=self.input_types(node)))
 
     def recorded_origin(self, name: str, output: str = "") -> tuple[Origin | None, list[str]]:
         """What the recorded export says of a node, with a remark if that is an inference."""
@@ -153,6 +167,20 @@ class OnnxModel:
         if not all(name in known for name in names):
             known = typed_values(_with_inferred_shapes(self.proto)) | known
         return [_description(known[name]) if name in known else name for name in names]
+
+
+def load_model(source: object) -> OnnxModel:
+    """`source` is a ModelProto, its bytes or its path. The result has no nodes if that cannot be read."""
+    path = path_of(source)
+    try:
+        import onnx
+
+        if path is not None:
+            is_small = os.path.getsize(path) <= _LARGEST_FILE
+            return OnnxModel(onnx.load(path, load_external_data=False) if is_small else None, path)
+        return OnnxModel(onnx.load_from_string(source) if isinstance(source, bytes) else source)
+    except Exception:
+        return OnnxModel(None, path)  # onnx is not installed, or this is no model, as the tool's error will say.
 
 
 def _has_enough_of(export: Export, names: set[str]) -> bool:

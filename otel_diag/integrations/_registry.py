@@ -14,7 +14,7 @@ from .._hooks.imports import when_imported
 from .._tracing.state import tracing
 from .._values.printing import printed
 from .._values.text import label
-from . import Integration, Unsupported
+from . import Integration, Unsupported, _named_classes
 
 ENTRY_POINT_GROUP = "otel_diag.integrations"
 
@@ -23,17 +23,16 @@ class Part(NamedTuple):
     """The share of an integration that hooks one module, and is installed when that module is imported."""
 
     target: str
-    make: Callable[[], Integration]
+    load_class: Callable[[], type[Integration]]
+
+    def make(self) -> Integration:
+        integration = self.load_class()()
+        integration.imported = self.target
+        return integration
 
 
 def _built_in_part(module: str, class_name: str, target: str) -> Part:
-    def make() -> Integration:
-        cls: type[Integration] = getattr(importlib.import_module(f"{__package__}.{module}"), class_name)
-        integration = cls()
-        integration.target = target
-        return integration
-
-    return Part(target, make)
+    return Part(target, lambda: getattr(importlib.import_module(f"{__package__}.{module}"), class_name))
 
 
 # The targets are stated here and not in the classes, so that a process imports only the integrations that it needs.
@@ -73,6 +72,30 @@ BUILT_IN = {
         _built_in_part("_executorch_nxp", "NxpLoggerHooks", "executorch.backends.nxp.backend.ir.logger"),
         _built_in_part("_executorch_nxp", "ConverterHooks", "executorch.backends.nxp.backend.edge_program_converter"),
         _built_in_part("_executorch_nxp", "PartitionerHooks", "executorch.backends.nxp.neutron_partitioner"),
+    ],
+    "coremltools": [
+        _built_in_part("_coremltools", "ConvertHooks", "coremltools"),
+        _built_in_part("_coremltools", "GraphHooks", "coremltools.converters.mil.frontend.torch.internal_graph"),
+        _built_in_part("_coremltools", "NodeHooks", "coremltools.converters.mil.frontend.torch.ops"),
+    ],
+    "executorch": [
+        _built_in_part("_executorch", "ProgramHooks", "executorch.exir"),
+        _built_in_part("_executorch_partitions", "PartitionHooks", "executorch.exir.backend.partitioner"),
+        _built_in_part("_executorch_partitions", "ReasonHooks", "executorch.exir.backend.utils"),
+    ],
+    "openvino": [
+        _built_in_part("_openvino", "ConvertHooks", "openvino"),
+        _built_in_part("_openvino", "CommandHooks", "openvino.tools.ovc.main"),
+        _built_in_part("_openvino_torch", "DecoderHooks", "openvino.frontend.pytorch.ts_decoder"),
+        _built_in_part("_openvino_torch", "DecoderHooks", "openvino.frontend.pytorch.fx_decoder"),
+    ],
+    "litert": [
+        _built_in_part("_litert", "ConvertHooks", "litert_torch"),
+    ],
+    "tvm": [
+        _built_in_part("_tvm_passes", "PassHooks", "tvm"),
+        _built_in_part("_tvm", "OnnxHooks", "tvm.relax.frontend.onnx"),
+        _built_in_part("_tvm", "TorchHooks", "tvm.relax.frontend.torch"),
     ],
     "paddle_sot": [
         _built_in_part("_paddle_sot", "SotHooks", "paddle.jit.sot"),
@@ -128,8 +151,18 @@ def names() -> list[str]:
 def parts_of(name: str) -> list[Part]:
     if name in BUILT_IN:
         return BUILT_IN[name]
-    cls = _plugins()[name]()
-    return [Part(cls.target, cls)]
+    cls = _named_classes.load(name) if _is_class_name(name) else _plugins()[name]()
+    targets = (cls.target,) if isinstance(cls.target, str) else cls.target
+    return [Part(target, lambda: cls) for target in targets]
+
+
+def _is_class_name(name: str) -> bool:
+    """Whether it is `script.py:Class` or `module:Class`."""
+    return ":" in name
+
+
+def classes_among(wanted: Sequence[str]) -> list[str]:
+    return list(filter(_is_class_name, wanted))
 
 
 def _normalised(name: str) -> str:
@@ -138,11 +171,11 @@ def _normalised(name: str) -> str:
 
 def unknown(wanted: Sequence[str]) -> list[str]:
     """A message for each of these names that no integration has."""
-    named = set(map(_normalised, wanted)) - {"auto", "none"}
+    named = {_normalised(name) for name in wanted if not _is_class_name(name)} - {"auto", "none"}
     if not named:
         return []
     known = [_normalised(name) for name in names()]
-    expected = f"expected auto, none or {', '.join(known)}"
+    expected = f"expected auto, none, script.py:Class, module:Class or {', '.join(known)}"
     unknown_names = sorted(named - set(known))
     return [f"OTEL_DIAG_INTEGRATIONS: there is no integration {name!r}; {expected}" for name in unknown_names]
 
@@ -162,7 +195,7 @@ def choose(wanted: Sequence[str]) -> None:
                 for part in parts_of(name):
                     _install_when_imported(name, part, is_requested)
             except Exception as error:
-                _report_skipped(name, f"it cannot be loaded: {printed(error)}", is_requested)
+                _report_skipped(name, f"it cannot be loaded: {_reason(error)}", is_requested)
 
 
 def _resolve(wanted: Sequence[str]) -> dict[str, bool]:
@@ -171,9 +204,8 @@ def _resolve(wanted: Sequence[str]) -> dict[str, bool]:
     if not wanted_keys:
         return {}
     name_by_key = {_normalised(name): name for name in names()}
-    if "auto" in wanted_keys:
-        return {name: key in wanted_keys for key, name in name_by_key.items()}
-    return {name: True for key, name in name_by_key.items() if key in wanted_keys}
+    chosen = {name: key in wanted_keys for key, name in name_by_key.items() if wanted_keys & {key, "auto"}}
+    return chosen | dict.fromkeys(classes_among(wanted), True)
 
 
 def _install_when_imported(name: str, part: Part, is_requested: bool) -> None:
@@ -186,10 +218,11 @@ def _install_when_imported(name: str, part: Part, is_requested: bool) -> None:
             integration.install()
         except Exception as error:
             integration.uninstall()
-            reason = printed(error) if isinstance(error, Unsupported) else f"{type(error).__name__}: {printed(error)}"
-            _report_skipped(name, f"{reason}; it supports {integration.supported}", is_requested)
+            _report_skipped(name, f"{_reason(error)}; it supports {integration.supported}", is_requested)
         else:
             installed.append(integration)
+            for misfit in integration._misfits:
+                _report_skipped(f"{name}, in part,", f"{misfit}; it supports {integration.supported}", is_requested)
 
     def uninstall() -> None:
         while installed:
@@ -197,6 +230,10 @@ def _install_when_imported(name: str, part: Part, is_requested: bool) -> None:
 
     stop_watching = when_imported(install, [part.target])
     _undo_by_name[name] += [stop_watching, uninstall]
+
+
+def _reason(error: Exception) -> str:
+    return printed(error) if isinstance(error, Unsupported) else f"{type(error).__name__}: {printed(error)}"
 
 
 def _report_skipped(name: str, reason: str, is_requested: bool) -> None:

@@ -1,4 +1,4 @@
-"""Spans, warnings and failures for the built-in integrations.
+"""Spans, warnings and failures for integrations.
 
 These are recorded even while a compiler is tracing, since the hooks sit in the tool's own code and not in the model's.
 """
@@ -30,6 +30,7 @@ from .._values.headline import cause_line
 from .._values.places import Frame, blame, location_of, text_of
 from .._values.printing import printed
 from .._values.static import full_name
+from . import _lineage
 
 UNSUPPORTED_OPERATOR = "UNSUPPORTED_OPERATOR"
 DIMENSION_FIXED = "DIMENSION_FIXED"
@@ -87,8 +88,9 @@ class _OnException:
 class ToolSpan(Handle):
     """A span around some of a tool's work. It starts at once, and ends with its `with` block or with `end`."""
 
-    def __init__(self, span: Span | None) -> None:
+    def __init__(self, span: Span | None, node: ModelNode | None = None) -> None:
         super().__init__(span)
+        self._plain_node = node  # Its details are added only if it turns out to have a fault.
         self.is_attempt = _is_attempt.get()
 
     def __enter__(self) -> ToolSpan:
@@ -111,6 +113,9 @@ class ToolSpan(Handle):
         if self.is_attempt and isinstance(error, Exception):
             self.give_up(error)
             error = None
+        if error is not None and self._plain_node is not None:
+            with logging_own_errors("describing a failed node"):
+                self.add_details(self._plain_node)
         close_block(self._span, error)
 
     def give_up(self, error: BaseException) -> None:
@@ -135,6 +140,8 @@ class ToolSpan(Handle):
 
     def add_details(self, node: ModelNode) -> None:
         """Adds what a report shows of a node that has a failure or a warning."""
+        self._plain_node = None
+        node = node.in_detail() if node.in_detail else node
         self.set_origin(node.origin)
         self.set_list(schema.NODE_INPUT_TYPES, node.input_types)
         self.set_list(schema.REMARKS, node.remarks)
@@ -163,6 +170,16 @@ class ToolSpan(Handle):
             self.log("warning", message, code)
             watcher_link.tell(has_warned=True)
 
+    def note(self, text: str) -> None:
+        """Says of a node what is worth knowing, but is no fault. The summary puts the text after the node's op."""
+        if self._span is not None:
+            self._span.set({schema.NODE_NOTE: self._span.recorder.capture.text(text, _LONGEST_TEXT)})
+
+    def leads_to(self, result: object) -> None:
+        """Lets the `conversion_span` that is given this result as its `source` continue the same conversion."""
+        if self._span is not None and self._span.begun is not None:
+            _lineage.remember(result, self._span.begun)
+
     def fail_without_stack(self, message: str, code: str | None) -> None:
         """For a failure that no exception stands for. Our own stack would say nothing about it."""
         if self._span is not None:
@@ -174,23 +191,34 @@ class ModelNode(NamedTuple):
 
     id: int | str
     op: str | None
-    name: str | None
-    origin: Origin
+    name: str | None = None
+    origin: Origin = Origin()
     inputs: Sequence[str] = ()
     outputs: Sequence[str] = ()
     output: object = None  # The value that it gives, or a description of that.
     input_types: Sequence[str] = ()
     remarks: Sequence[str] = ()  # Sentences that the summary shows below a failure or a warning in it.
     recipe: Recipe | None = None
+    in_detail: Callable[[], ModelNode] | None = None  # Gives what costs too much to find for every node.
+
+    def detached(self) -> ModelNode:
+        """A copy that keeps nothing of the tool's graph alive, for a failure in a later call."""
+        return self._replace(output=None, in_detail=None)
 
 
 def tool_span(name: str, kind: str = schema.KIND_PASS, /, **attributes: Any) -> ToolSpan:
+    """A span for a stage or a pass."""
     return ToolSpan(open_block(name, kind, attributes, is_conversion=kind == schema.KIND_COMPILE))
 
 
-def conversion_span(name: str, model: str | None, /, **attributes: Any) -> ToolSpan:
-    """A span for a tool's whole work on one model. `model` is the name of its output or input file, else its class."""
-    return ToolSpan(open_block(name, schema.KIND_COMPILE, attributes, is_conversion=True, model=model))
+def conversion_span(name: str, model: str | None, source: object = None, /, **attributes: Any) -> ToolSpan:
+    """A span for a tool's work on one model. `model` is the name of its output or input file, else its class.
+
+    `source` is what is being converted. If an earlier conversion has led to it, this span continues that one.
+    """
+    model = _lineage.model_of(source) or model
+    earlier = _lineage.take(source)
+    return ToolSpan(open_block(name, schema.KIND_COMPILE, attributes, is_conversion=True, model=model, earlier=earlier))
 
 
 def current_span() -> ToolSpan:
@@ -205,7 +233,7 @@ def node_span(node: ModelNode) -> ToolSpan:
     if origin.caller:
         keywords[schema.CALLER] = origin.caller
     graph_node = GraphNode(node.id, node.op, node.name, origin.module, origin.source, node.inputs, node.outputs)
-    return ToolSpan(open_block(f"node_{node.id}", schema.KIND_NODE, keywords, node=graph_node))
+    return ToolSpan(open_block(f"node_{node.id}", schema.KIND_NODE, keywords, node=graph_node), node)
 
 
 def finding_span(node: ModelNode) -> ToolSpan:
@@ -222,12 +250,11 @@ def line_span(name: str, origin: Origin, /, **attributes: Any) -> ToolSpan:
     return span
 
 
-def report_blockers(blockers: Iterable[tuple[ModelNode, str]]) -> None:
-    """Records the nodes at which a conversion that has failed would fail next, each with the reason."""
-    if not current_span():
-        return
-    with logging_own_errors("looking for further blockers"):
-        for node, reason in blockers:
-            with finding_span(node) as span:
-                span.set(**{schema.NOT_REACHED: True})
-                span.fail_without_stack(reason, UNSUPPORTED_OPERATOR)
+def stage(name: str | Callable[[Any], str], explain: Callable[[Exception], object] = bool) -> Callable[..., Any]:
+    """A hook for `wrap` that records each call as a pass. A `name` that is a function gets the first argument."""
+
+    def around(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        with tool_span(name if isinstance(name, str) else name(args[0])) as span, span.explaining(explain):
+            return original(*args, **kwargs)
+
+    return around

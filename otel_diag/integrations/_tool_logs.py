@@ -103,8 +103,8 @@ class LogHooks(Integration):
     supported = "onnxscript 0.7 and torch 2.8 to 2.14"
 
     def install(self) -> None:
-        logger = self.require(f"{self.target}:logger")
-        findings = _FINDINGS[self.target]
+        logger = self.require(f"{self.imported}:logger")
+        findings = _FINDINGS[self.imported]
         original = logger.warning
 
         def warning(msg: object, *args: object, stacklevel: int = 1, **kwargs: Any) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from .. import _schema as schema
 from .._hooks.wrappers import Function
 from .._native import origins
-from . import Integration
+from . import Integration, _lineage
 from ._fx import fail_at_fx_node
 from ._spans import conversion_span, logging_own_errors, tool_span
 from ._torch_capture import Capture, current_capture, record_failure
@@ -49,9 +49,12 @@ def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
                 program = export(*args, **kwargs)
             with logging_own_errors("checking the dimensions"):
                 capture.warn_of_lost_dimensions()
+            span.leads_to(program)
             return program
 
 
-def _run_decompositions(run: Function, /, *args: Any, **kwargs: Any) -> Any:
+def _run_decompositions(run: Function, program: Any, /, *args: Any, **kwargs: Any) -> Any:
     with tool_span("run_decompositions") as span, span.explaining(fail_at_fx_node):
-        return run(*args, **kwargs)
+        decomposed = run(program, *args, **kwargs)
+    _lineage.pass_on(program, decomposed)
+    return decomposed

@@ -17,10 +17,10 @@ from .._native import origins
 from .._values.conversion_names import file_name
 from .._values.printing import printed
 from . import Integration, _fx, _torch_onnx_record, _torch_verify
+from ._blockers import Blocker, report_blockers
 from ._onnx_nodes import lowered_origins, path_of
 from ._spans import (
     UNSUPPORTED_OPERATOR,
-    ModelNode,
     ToolSpan,
     attempt,
     conversion_span,
@@ -28,7 +28,7 @@ from ._spans import (
     line_span,
     logging_own_errors,
     node_span,
-    report_blockers,
+    stage,
     tool_span,
 )
 from ._torch_capture import Capture, Diagnosis, current_capture, record_failure
@@ -134,6 +134,7 @@ def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
             if evidence.is_wanted:
                 with logging_own_errors("verifying an export"):
                     _torch_verify.verify(evidence, request.example_inputs(), request.given, program)
+            span.leads_to(request.path)
             return program
     finally:
         export_options.reset(options_token)
@@ -168,13 +169,13 @@ class StageHooks(_TorchOnnx):
     def install(self) -> None:
         self.wrap(f"{_EXPORTER}._capture_strategies:CaptureStrategy.__call__", _capture)
         for name in _FX_PASSES:
-            self.wrap(f"{_EXPORTER}._fx_passes:{name}", _stage_hook(name))
+            self.wrap(f"{_EXPORTER}._fx_passes:{name}", stage(name, _fx.fail_at_fx_node))
         self.wrap(f"{_EXPORTER}._core:_exported_program_to_onnx_program", self._translate_program)
         self.wrap(f"{_EXPORTER}._core:_handle_call_function_node_with_lowering", _lower_node)
         if hasattr(self.require(f"{_EXPORTER}._core"), "_translate_fx_graph"):
             self.wrap(f"{_EXPORTER}._core:_translate_fx_graph", _translate_graph)
         self.wrap(f"{_EXPORTER}._onnx_program:ONNXProgram.optimize", _optimise)
-        self.wrap(f"{_EXPORTER}._verification:verify_onnx_program", _stage_hook("verify"))
+        self.wrap(f"{_EXPORTER}._verification:verify_onnx_program", stage("verify", _fx.fail_at_fx_node))
 
     def _translate_program(self, translate: Function, program: Any, /, *args: Any, **kwargs: Any) -> Any:
         translation = _Translation()
@@ -189,7 +190,7 @@ class StageHooks(_TorchOnnx):
         finally:
             _translation.reset(token)
 
-    def _blockers(self, translation: _Translation, program: Any, registry: Any) -> Iterator[tuple[ModelNode, str]]:
+    def _blockers(self, translation: _Translation, program: Any, registry: Any) -> Iterator[Blocker]:
         dispatch = self.require(f"{_EXPORTER}._dispatching:dispatch")
         is_onnx_op = getattr(self.require(f"{_EXPORTER}._core"), "_is_onnx_op", lambda target: False)
         # One call in the model may have become several nodes, and is one thing to change.
@@ -204,15 +205,7 @@ class StageHooks(_TorchOnnx):
                 if function is None and _fx.call_of(fx_node) not in reported_calls:
                     reported_calls.add(_fx.call_of(fx_node) if fx_node.meta.get("torch_fn") else fx_node)
                     node = _fx.describe_in_detail(fx_node, node_id)
-                    yield node, f"No ONNX function found for {node.op}. {reason}"
-
-
-def _stage_hook(name: str) -> Function:
-    def around(original: Function, /, *args: Any, **kwargs: Any) -> Any:
-        with tool_span(name) as span, span.explaining(_fx.fail_at_fx_node):
-            return original(*args, **kwargs)
-
-    return around
+                    yield Blocker(node, f"No ONNX function found for {node.op}. {reason}")
 
 
 def _optimise(optimise: Function, program: Any, /, *args: Any, **kwargs: Any) -> Any:

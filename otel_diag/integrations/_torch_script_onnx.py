@@ -3,39 +3,30 @@
 from __future__ import annotations
 
 import itertools
-import re
 import sys
 import warnings
 from collections.abc import Iterator
 from contextvars import ContextVar
-from functools import lru_cache
 from typing import Any
 
 from .._hooks.patches import HIDDEN_FILE_SUFFIX, Patches
 from .._hooks.wrappers import Function
-from .._journal.exports import Origin
-from .._values.places import Frame, frames_in
 from .._values.printing import printed
 from .._values.stacks import is_ours
-from . import Integration, _torch_onnx_record
+from . import Integration, _torch_onnx_record, _torchscript
+from ._blockers import Blocker, report_blockers
 from ._onnx_nodes import OnnxModel, path_of
 from ._spans import (
     UNSUPPORTED_OPERATOR,
-    ModelNode,
     current_span,
     line_span,
     logging_own_errors,
     node_span,
-    origin_in,
-    report_blockers,
     tool_span,
 )
 from ._torch_onnx_record import WrittenNode
 from ._torch_recipes import torchscript_recipe
 from ._torch_stacks import Modules, origin_now, origin_of_error
-
-_TRACED_FRAME = re.compile(r"^(.+)\((\d+)\): (\S+)$", re.MULTILINE)
-_TRACER = "torch/jit/_trace.py"
 
 
 class _Export:
@@ -57,14 +48,14 @@ class TorchScriptHooks(Integration):
 
     def install(self) -> None:
         # The exporter moved in torch 2.9, and its old module has since only borrowed some names from the new one.
-        if getattr(vars(self.require(self.target)).get("_model_to_graph"), "__module__", None) != self.target:
+        if getattr(vars(self.require(self.imported)).get("_model_to_graph"), "__module__", None) != self.imported:
             return
-        self.wrap(f"{self.target}:_export", _run_export)
-        self.wrap(f"{self.target}:_create_jit_graph", _trace_model)
-        self.wrap(f"{self.target}:_optimize_graph", self._translate)
-        self.wrap(f"{self.target}:onnx_proto_utils._add_onnxscript_fn", _remove_own_frames)
-        self.wrap(f"{self.target}:_model_to_graph", _keep_graph)
-        self.wrap(f"{self.target}:_run_symbolic_function", _translate_node)
+        self.wrap(f"{self.imported}:_export", _run_export)
+        self.wrap(f"{self.imported}:_create_jit_graph", _trace_model)
+        self.wrap(f"{self.imported}:_optimize_graph", self._translate)
+        self.wrap(f"{self.imported}:onnx_proto_utils._add_onnxscript_fn", _remove_own_frames)
+        self.wrap(f"{self.imported}:_model_to_graph", _keep_graph)
+        self.wrap(f"{self.imported}:_run_symbolic_function", _translate_node)
 
     def _translate(self, optimise: Function, graph: Any, /, *args: Any, **kwargs: Any) -> Any:
         with tool_span("translate"):
@@ -75,9 +66,9 @@ class TorchScriptHooks(Integration):
                     report_blockers(self._blockers(export, graph))
                 raise
 
-    def _blockers(self, export: _Export, graph: Any) -> Iterator[tuple[ModelNode, str]]:
-        registry = self.require(f"{self.target}:registration.registry")
-        opset = self.require(f"{self.target}:GLOBALS.export_onnx_opset_version")
+    def _blockers(self, export: _Export, graph: Any) -> Iterator[Blocker]:
+        registry = self.require(f"{self.imported}:registration.registry")
+        opset = self.require(f"{self.imported}:GLOBALS.export_onnx_opset_version")
         for node in _nodes_in(graph):
             if node.kind() == "prim::Constant" or _first_output(node) in export.reached:
                 continue
@@ -86,8 +77,8 @@ class TorchScriptHooks(Integration):
             if not op.startswith(("onnx::", "prim::")) and not registry.is_registered_op(op, opset):
                 functions = registry.get_function_group(op)
                 since = f"; it is from opset {functions.get_min_supported()} on" if functions else ""
-                described = _describe(node, node_id)._replace(recipe=torchscript_recipe(node, opset))
-                yield described, f"Exporting {op} to ONNX opset {opset} is not supported{since}"
+                described = _torchscript.describe(node, node_id)._replace(recipe=torchscript_recipe(node, opset))
+                yield Blocker(described, f"Exporting {op} to ONNX opset {opset} is not supported{since}")
 
 
 def _run_export(run: Function, model: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -155,10 +146,10 @@ def _translate_node(translate: Function, /, *args: Any, **kwargs: Any) -> Any:
     if export is None or node.kind() == "prim::Constant" or not current_span():
         return translate(*args, **kwargs)
     export.reached.add(_first_output(node))
-    described = _describe(node, next(export.ids))
+    described = _torchscript.describe(node, next(export.ids))
 
     def explain(error: Exception) -> None:
-        input_types = list(filter(None, map(_type_of, node.inputs())))
+        input_types = list(filter(None, map(_torchscript.type_of, node.inputs())))
         recipe = torchscript_recipe(node, translate.__globals__["GLOBALS"].export_onnx_opset_version)
         span.add_details(described._replace(input_types=input_types, recipe=recipe))
         if type(error).__name__ == "UnsupportedOperatorError":
@@ -179,36 +170,6 @@ def _first_output(node: Any) -> str:
     return next((str(value.debugName()) for value in node.outputs()), "")
 
 
-def _type_of(value: Any) -> str | None:
-    """None for a value that is no tensor."""
-    kind = value.type()
-    if kind.kind() != "TensorType" or kind.sizes() is None:
-        return None
-    return f"{value.debugName()}:[{','.join(map(str, kind.sizes()))}]:{str(kind.dtype()).removeprefix('torch.')}"
-
-
-def _describe(node: Any, node_id: int) -> ModelNode:
-    inputs = [value.debugName() for value in node.inputs()]
-    outputs = [value.debugName() for value in node.outputs()]
-    return ModelNode(node_id, node.kind(), None, _origin_of(node), inputs, outputs)
-
-
 def _written_node(node: Any) -> WrittenNode:
     name = node.s("onnx_name") if node.hasAttribute("onnx_name") else ""
-    return WrittenNode(name, node.kind().partition("::")[2], _first_output(node), _origin_of(node))
-
-
-def _origin_of(node: Any) -> Origin:
-    # A scope reads `Net::/Block::encoder/Linear::fc`, with each module's class and its name in its parent.
-    names = (part.rpartition("::")[2] for part in node.scopeName().split("/") if "::" in part)
-    return origin_in(_frames_in(node.sourceRange()), ".".join(filter(None, names)) or None)
-
-
-@lru_cache(maxsize=256)
-def _frames_in(source_range: str) -> list[Frame]:
-    """A traced node has the stack that made it, innermost first. A scripted one has its line as in a traceback."""
-    traced = [(file, int(line), function) for file, line, function in _TRACED_FRAME.findall(source_range)]
-    if not traced:
-        return frames_in(source_range)[:1]
-    # The frames beyond the tracer's are those of the script that exports, and not of the model.
-    return list(itertools.takewhile(lambda frame: not frame[0].endswith(_TRACER), traced))[::-1]
+    return WrittenNode(name, node.kind().partition("::")[2], _first_output(node), _torchscript.origin_of(node))

@@ -19,7 +19,7 @@ class Case:
         self.name = path.stem
         lines = path.read_text().splitlines()
         expectation = next(line for line in lines if line.startswith("# expect:"))
-        _, _, _, self.outcome, *words = expectation.split(maxsplit=4)
+        _, _, self.environment, self.outcome, *words = expectation.split(maxsplit=4)
         self.word_groups = [[word.strip() for word in group.split(",")] for each in words for group in each.split("|")]
         self.guilty_lines = {number for number, line in enumerate(lines, 1) if line.endswith("# GUILTY")}
 

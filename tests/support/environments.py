@@ -40,6 +40,17 @@ def python_with(*conda, version="3.11", pip=(), bare=()):
 
 
 ONNX_TOOLS = ("onnxscript==0.7.2", "onnx-ir==1.2.0", "onnxruntime")
+# The converters are installed without their dependencies, which would bring a torch of their own and telemetry.
+CONVERTERS = (
+    "coremltools==9.0", "executorch==1.4.1", "torchao==0.18.0", "openvino==2026.5.1", "litert-torch==0.10.0",
+    "ai-edge-quantizer==0.10.0", "litert-converter==0.5.0", "ai-edge-litert==2.3.0", "litert-lm-builder",
+    "xdsl==0.28.0", "apache-tvm==0.27.0.post1", "apache-tvm-ffi==0.1.14.post1",
+)  # fmt: skip
+CONVERTERS_NEED = (
+    "absl-py", "attrs", "backports.strenum", "cattrs", "flatbuffers", "immutabledict", "jax", "jaxtyping", "lark",
+    "multipledispatch", "ordered-set", "pandas", "py-cpuinfo", "pyaml", "ruamel.yaml", "skl2onnx==1.20.0", "tabulate",
+    "transformers",
+)  # fmt: skip
 RECIPES = {
     # torch 2.0 counts on beartype's frame when it trims call stacks.
     "torch-2.0": python_with("pytorch=2.0.0=cpu_generic*", "numpy<2", pip=("beartype==0.10.4",)),
@@ -54,6 +65,7 @@ RECIPES = {
         pip=("flatbuffers", "pandas", "pyyaml", "ruamel.yaml", "tabulate", "packaging", "setuptools==80.9.0"),
         bare=("executorch==0.7.0", "torchao==0.12.0"),
     ),
+    "converters": python_with("pytorch=2.13.0=cpu_generic*", pip=(*ONNX_TOOLS, *CONVERTERS_NEED), bare=CONVERTERS),
     "paddle": python_with(pip=("paddlepaddle==3.3.1", "polygraphy==0.53.6", "onnx", "onnxruntime", "mypy")),
     "python-3.14": python_with(version="3.14", pip=TESTING),
     "python-3.10-oldest": Recipe(("python=3.10", "pip"), (*OLDEST, *TESTING)),

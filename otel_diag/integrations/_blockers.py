@@ -1,0 +1,79 @@
+"""Leads a tool's exception to the nodes that caused it, and records the others that would stop the conversion next."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from .. import _schema as schema
+from .._values.places import short_path
+from .._values.stacks import frames_raised_through
+from ._spans import UNSUPPORTED_OPERATOR, ModelNode, current_span, finding_span, line_span, logging_own_errors
+
+_MOST_SUSPECTS_NAMED = 5
+
+
+class Blocker(NamedTuple):
+    """A node that a tool cannot convert, with the reason."""
+
+    node: ModelNode
+    reason: str
+    code: str | None = UNSUPPORTED_OPERATOR
+
+
+def report_blockers(blockers: Iterable[Blocker]) -> None:
+    """Records the nodes at which a conversion that has failed would fail next."""
+    if current_span():
+        with logging_own_errors("looking for further blockers"):
+            _record(blockers, schema.NOT_REACHED)
+
+
+def fail_at_blockers(error: BaseException, blockers: Iterable[Blocker]) -> bool:
+    """For an exception that is about all of these nodes at once. Returns False if there are none."""
+    others = iter(blockers)
+    first = next(others, None)
+    if first is None:
+        return False
+    with finding_span(first.node) as span:
+        span.fail(first.reason, first.code, exception=error)
+    _record((each._replace(code=each.code or type(error).__name__) for each in others), schema.BLOCKS_TOO)
+    return True
+
+
+def _record(blockers: Iterable[Blocker], mark: str) -> None:
+    for node, reason, code in blockers:
+        with finding_span(node) as span:
+            span.set(**{mark: True})
+            span.fail_without_stack(reason, code)
+
+
+def fail_at_suspects(error: BaseException, suspects: Sequence[ModelNode], basis: str) -> bool:
+    """For a late failure, whose node can only be inferred. `basis` says from what, as in `the name in the error`.
+
+    Only what the suspects have in common is stated as a fact. Returns False if there are none.
+    """
+    if not suspects:
+        return False
+    first = suspects[0]
+    sources = list(dict.fromkeys(each.origin.source for each in suspects))
+    if len(sources) > 1:
+        named = dict.fromkeys(f"{each.op} at {_place_of(each)}" for each in suspects)
+        listed = "; ".join(list(named)[:_MOST_SUSPECTS_NAMED]) + ("; …" if len(named) > _MOST_SUSPECTS_NAMED else "")
+        current_span().set_list(schema.REMARKS, [f"judging by {basis}, it is one of: {listed}"])
+        return True
+    is_one_op = all(each.op == first.op for each in suspects)
+    with finding_span(first) if is_one_op else line_span("a line of the model", first.origin) as span:
+        span.set_list(schema.REMARKS, [f"the {'node' if is_one_op else 'line'} is inferred from {basis}"])
+        span.fail(error, exception=error)
+    return True
+
+
+def _place_of(node: ModelNode) -> str:
+    return short_path(node.origin.source) if node.origin.source else node.origin.module or f"node {node.id}"
+
+
+def variables_in(error: BaseException, *names: str) -> Iterator[Any]:
+    """The values of these local variables in the frames that an exception has left, innermost first."""
+    for frame in reversed(list(frames_raised_through(error))):
+        variables = frame.f_locals
+        yield from (variables[name] for name in names if name in variables)

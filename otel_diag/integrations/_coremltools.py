@@ -1,0 +1,188 @@
+"""Traces coremltools: the nodes of both torch frontends, the MIL passes and the backend."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import Any
+
+from .._hooks.wrappers import Function
+from . import Integration, toolkit
+from .toolkit import Blocker, ModelNode
+
+_MIL = "coremltools.converters.mil"
+_TORCH = f"{_MIL}.frontend.torch"
+
+
+class _Conversion:
+    """What the hooks of one conversion share."""
+
+    def __init__(self) -> None:
+        self.nodes: dict[str, ModelNode] = {}  # By the names of their outputs, which coremltools keeps.
+        self.stack_traces: dict[str, str] = {}  # Those of an exported program's nodes, by the same names.
+        self.ids = itertools.count()
+        self.has_scanned = False
+
+    def node_for(self, internal_node: Any) -> ModelNode | None:
+        """coremltools renames the values that an op changes in place, so the inputs are its own node's."""
+        known = (self.nodes[name] for name in (internal_node.name, *internal_node.outputs) if name in self.nodes)
+        node = next(known, None)
+        if node is None or internal_node.meta is not None:
+            return node
+        return node._replace(inputs=internal_node.inputs, outputs=internal_node.outputs)
+
+
+_conversion: ContextVar[_Conversion | None] = ContextVar("otel_diag.coremltools", default=None)
+
+
+class _CoreMl(Integration):
+    """The base of this integration's parts."""
+
+    supported = "coremltools 9.0"
+
+
+class ConvertHooks(_CoreMl):
+    """Records each conversion, with its pipelines of passes and its backend."""
+
+    def install(self) -> None:
+        self.wrap("coremltools:convert", _convert)
+        self.wrap("coremltools.converters:convert", _convert)
+        with self.part("the MIL passes"):
+            self.wrap(f"{_MIL}.mil.passes.pass_pipeline:PassPipelineManager.apply_pipeline", _apply_pipeline)
+            self.wrap(f"{_MIL}.mil.passes.graph_pass:AbstractGraphPass.__call__", toolkit.stage(str, _fail_at_mil_op))
+        with self.part("the frontend and the backend"):
+            self.wrap(f"{_MIL}.converter:TorchFrontend.__call__", toolkit.stage("frontend"))
+            for backend in ("MILProtoBackend", "NNProtoBackend"):
+                self.wrap(f"{_MIL}.converter:{backend}.__call__", toolkit.stage("backend", _fail_at_mil_op))
+
+
+def _convert(convert: Function, /, *args: Any, **kwargs: Any) -> Any:
+    model = args[0] if args else kwargs.get("model")
+    span = toolkit.conversion_span("coremltools.convert", toolkit.model_name(model), model)
+    token = _conversion.set(_Conversion() if span else None)
+    try:
+        with span, span.explaining(_fail_at_mil_op):
+            return convert(*args, **kwargs)
+    finally:
+        _conversion.reset(token)
+
+
+def _apply_pipeline(apply: Function, /, *args: Any, **kwargs: Any) -> Any:
+    pipeline = args[1] if len(args) > 1 else kwargs["pass_pipeline"]
+    with toolkit.tool_span(f"pipeline {pipeline}") as span, span.explaining(_fail_at_mil_op):
+        return apply(*args, **kwargs)
+
+
+def _fail_at_mil_op(error: Exception) -> None:
+    """A MIL op has the scopes of the node that it came from, whichever passes have rebuilt it since."""
+    conversion = _conversion.get()
+    if conversion is None:
+        return
+    operation_class = sys.modules[f"{_MIL}.mil"].Operation
+    held = toolkit.variables_in(error, "op", "self", "old_op", "cur_op")
+    for operation in (each for each in held if isinstance(each, operation_class)):
+        if suspects := _nodes_behind(conversion, operation):
+            toolkit.fail_at_suspects(error, suspects, f"the scopes of the MIL op {operation.op_type} {operation.name}")
+            return
+
+
+def _nodes_behind(conversion: _Conversion, operation: Any) -> list[ModelNode]:
+    scopes = {source.name: data for source, data in getattr(operation, "scopes", {}).items()}
+    names = scopes.get("TORCHSCRIPT_MODULE_NAME", [])[-1:]
+    names += [name for name, stack in conversion.stack_traces.items() if stack in scopes.get("EXIR_STACK_TRACE", ())]
+    # One line may have several nodes. A pass adds a suffix to the name of an op that it rebuilds.
+    namesakes = sorted((name for name in names if f"{operation.name}_".startswith(f"{name}_")), key=len)
+    return [conversion.nodes[name] for name in namesakes[-1:] or names if name in conversion.nodes]
+
+
+class GraphHooks(_CoreMl):
+    """Describes each of torch's nodes as coremltools copies it, since the copy does not have the model's line."""
+
+    def install(self) -> None:
+        with self.part("the nodes of TorchScript"):
+            self.wrap(f"{self.imported}:InternalTorchIRNode.from_torchscript_node", _read_torchscript_node)
+        with self.part("the nodes of an ExportedProgram"):
+            self.wrap(f"{self.imported}:InternalTorchIRNode.from_exir_node", _read_fx_node)
+
+
+def _read_torchscript_node(read: Function, cls: type, /, *args: Any, **kwargs: Any) -> Any:
+    node = args[0] if args else kwargs["node"]
+    conversion = _conversion.get()
+    if conversion is not None and not toolkit.is_torchscript_constant(node):
+        described = toolkit.describe_torchscript_node(node, next(conversion.ids))
+        conversion.nodes.update(dict.fromkeys(described.outputs, described))
+    return read(cls, *args, **kwargs)
+
+
+def _read_fx_node(read: Function, cls: type, /, *args: Any, **kwargs: Any) -> Any:
+    fx_node = args[0] if args else kwargs["node"]
+    conversion = _conversion.get()
+    if conversion is None:
+        return read(cls, *args, **kwargs)
+    node = conversion.nodes[fx_node.name] = toolkit.describe_fx_node(fx_node, next(conversion.ids))
+    conversion.stack_traces[fx_node.name] = fx_node.meta.get("stack_trace") or ""
+
+    def explain(error: Exception) -> None:
+        code = toolkit.UNSUPPORTED_OPERATOR if _unsupported_fx_kind(fx_node) else None
+        toolkit.fail_at_blockers(error, [Blocker(node, str(error), code)])
+        toolkit.report_blockers(toolkit.fx_blockers(fx_node.graph, _unsupported_fx_kind, besides=fx_node))
+
+    with toolkit.current_span().explaining(explain):
+        return read(cls, *args, **kwargs)
+
+
+def _registered_kinds() -> Any:
+    return sys.modules[f"{_TORCH}.torch_op_registry"]._TORCH_OPS_REGISTRY
+
+
+def _unsupported_fx_kind(fx_node: Any) -> str | None:
+    target = fx_node.target
+    name = target.name() if hasattr(target, "_schema") else getattr(target, "__name__", str(target))
+    kind = sys.modules[f"{_TORCH}.utils"].sanitize_op_kind(name)
+    return None if kind in _registered_kinds().name_to_func_mapping else f"Unsupported fx node {fx_node}, kind {kind}"
+
+
+class NodeHooks(_CoreMl):
+    """Records each node's translation to MIL."""
+
+    def install(self) -> None:
+        self.wrap(f"{self.imported}:convert_single_node", _convert_node)
+
+
+def _convert_node(convert: Function, /, *args: Any, **kwargs: Any) -> Any:
+    given = dict(zip(("context", "node"), args, strict=False)) | kwargs
+    internal_node = given["node"]
+    conversion = _conversion.get()
+    node = conversion.node_for(internal_node) if conversion else None
+    if conversion is None or node is None:
+        return convert(*args, **kwargs)
+
+    def explain(error: Exception) -> None:
+        if _registered_kinds().get_func(internal_node.kind) is None:
+            span.fail(error, toolkit.UNSUPPORTED_OPERATOR, exception=error)
+
+    try:
+        with toolkit.node_span(node) as span, span.explaining(explain):
+            return convert(*args, **kwargs)
+    except Exception:
+        # The exception of a node inside a branch also leaves the node of that branch.
+        if not conversion.has_scanned:
+            conversion.has_scanned = True
+            toolkit.report_blockers(_other_blockers(conversion, given["context"], internal_node))
+        raise
+
+
+def _other_blockers(conversion: _Conversion, context: Any, failed: Any) -> Iterator[Blocker]:
+    for internal_node in _nodes_in(context.torch_graph):
+        is_blocker = internal_node is not failed and _registered_kinds().get_func(internal_node.kind) is None
+        if is_blocker and (node := conversion.node_for(internal_node)):
+            yield Blocker(node, f"PyTorch convert function for op '{internal_node.kind}' not implemented.")
+
+
+def _nodes_in(graph_or_block: Any) -> Iterator[Any]:
+    for node in graph_or_block.nodes:
+        yield node
+        for block in node.blocks:
+            yield from _nodes_in(block)

@@ -1,0 +1,137 @@
+"""Traces OpenVINO: `convert_model` and `ovc`, the reading of an ONNX file, and the compiling of what those give."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+import weakref
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+from .._hooks.wrappers import Function
+from . import Integration, toolkit
+from ._openvino_errors import explain_onnx, explain_torch
+from ._openvino_torch import SUPPORTED, Translation, current_translation
+
+_OVC = "openvino.tools.ovc"
+
+
+class _Source(NamedTuple):
+    """What a model of OpenVINO was converted from."""
+
+    translation: Translation
+    onnx_file: str | None
+
+    def explain(self, error: Exception) -> None:
+        if self.onnx_file:
+            explain_onnx(error, toolkit.load_onnx_model(self.onnx_file))
+        else:
+            explain_torch(error, self.translation)
+
+
+# The path or the bytes of the ONNX model that is being converted.
+_onnx_model: ContextVar[str | bytes | None] = ContextVar("otel_diag.openvino_onnx", default=None)
+_source_of_model: weakref.WeakKeyDictionary[Any, _Source] = weakref.WeakKeyDictionary()
+
+
+class ConvertHooks(Integration):
+    """Records each conversion with its stages."""
+
+    supported = SUPPORTED
+
+    def install(self) -> None:
+        # `convert_model` has been imported under several names by now, and they all call this.
+        self.wrap(f"{_OVC}.convert:_convert", _convert)
+        with self.part("the stages"):
+            self.wrap(f"{_OVC}.convert_impl:get_pytorch_decoder", toolkit.stage("capture"))
+            self.wrap(f"{_OVC}.convert_impl:moc_pipeline", toolkit.stage("frontend", _explain))
+            self.wrap(f"{_OVC}.convert_impl:moc_emit_ir", toolkit.stage("transformations", _explain))
+        with self.part("the nodes"):
+            self.wrap("openvino.frontend.frontend:FrontEnd.convert", _translate)
+        with self.part("read_model and compile_model"):
+            self.wrap("openvino:Core.read_model", _core_hook("read_model", model_position=1))
+            self.wrap("openvino:Core.compile_model", _core_hook("compile_model", model_position=1))
+            self.wrap("openvino:compile_model", _core_hook("compile_model", model_position=0))
+
+
+class CommandHooks(Integration):
+    """Does the same for the command `ovc`."""
+
+    supported = SUPPORTED
+
+    def install(self) -> None:
+        self.wrap(f"{self.imported}:_convert", _convert)
+
+
+def _onnx_file(model: object) -> str | None:
+    path = os.fsdecode(model) if isinstance(model, str | os.PathLike) else ""
+    return os.path.abspath(path) if path.lower().endswith(".onnx") else None
+
+
+def _convert(convert: Function, parser: Any, arguments: dict[str, Any], /, *args: Any, **kwargs: Any) -> Any:
+    # The command has not parsed its arguments yet.
+    model = arguments.get("input_model") if arguments else next(filter(os.path.isfile, sys.argv[1:]), "ovc")
+    span = toolkit.conversion_span("openvino.convert_model", toolkit.model_name(model), model)
+    if not span:
+        return convert(parser, arguments, *args, **kwargs)
+    source = _Source(Translation(), _onnx_file(model))
+    token = current_translation.set(source.translation)
+    onnx_token = _onnx_model.set(model.getvalue() if isinstance(model, io.BytesIO) else source.onnx_file)
+    try:
+        with span:
+            result = convert(parser, arguments, *args, **kwargs)
+    finally:
+        _onnx_model.reset(onnx_token)
+        current_translation.reset(token)
+        source.translation.detach()
+    if (converted := result[0]) is not None:
+        span.leads_to(converted)
+        _source_of_model[converted] = source
+    return result
+
+
+def _explain(error: Exception, convert_partially: Function | None = None) -> None:
+    if onnx_model := _onnx_model.get():
+        explain_onnx(error, toolkit.load_onnx_model(onnx_model), convert_partially)
+    elif translation := current_translation.get():
+        explain_torch(error, translation)
+
+
+def _translate(convert: Function, frontend: Any, model: Any, /) -> Any:
+    translation = current_translation.get()
+    if translation is None:
+        return convert(frontend, model)
+
+    def explain(error: Exception) -> None:
+        _explain(error, lambda: frontend.convert_partially(model))
+
+    with toolkit.tool_span("translate") as span, span.explaining(explain):
+        translation.is_running = True
+        try:
+            return convert(frontend, model)
+        finally:
+            translation.is_running = False
+            translation.end_node()
+
+
+def _core_hook(name: str, model_position: int) -> Function:
+    """A program that only runs a model calls these too, so they are recorded only for one that is being converted."""
+
+    def around(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+        model = args[model_position] if len(args) > model_position else kwargs.get("model")
+        if onnx_file := _onnx_file(model):
+            source: _Source | None = _Source(Translation(), onnx_file)
+        else:
+            source = _source_of_model.get(model) if isinstance(model, sys.modules["openvino"].Model) else None
+        if source is None:
+            return original(*args, **kwargs)
+        with toolkit.conversion_span(name, toolkit.model_name(model), model) as span, span.explaining(source.explain):
+            span.leads_to(model)
+            result = original(*args, **kwargs)
+        if name == "read_model":
+            span.leads_to(result)
+            _source_of_model[result] = source
+        return result
+
+    return around

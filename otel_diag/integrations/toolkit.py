@@ -1,0 +1,56 @@
+"""What an integration records with. docs/writing-an-integration.md describes each name.
+
+Unlike `otel_diag.span`, these also record while torch is compiling or exporting, as hooks in a tool's own code must.
+"""
+
+from .._journal.exports import Origin
+from ._blockers import Blocker, fail_at_blockers, fail_at_suspects, report_blockers, variables_in
+from ._fx import blockers_in as fx_blockers
+from ._fx import calls_in as fx_calls
+from ._fx import describe as describe_fx_node
+from ._fx import fail_at_fx_node, fx_pass, model_name
+from ._guarding import hooked
+from ._onnx_nodes import OnnxModel
+from ._onnx_nodes import load_model as load_onnx_model
+from ._spans import (
+    UNSUPPORTED_OPERATOR,
+    ModelNode,
+    ToolSpan,
+    attempt,
+    conversion_span,
+    current_span,
+    node_span,
+    stage,
+    tool_span,
+)
+from ._torchscript import describe as describe_torchscript_node
+from ._torchscript import is_constant as is_torchscript_constant
+
+__all__ = [
+    "UNSUPPORTED_OPERATOR",
+    "Blocker",
+    "ModelNode",
+    "OnnxModel",
+    "Origin",
+    "ToolSpan",
+    "attempt",
+    "conversion_span",
+    "current_span",
+    "describe_fx_node",
+    "describe_torchscript_node",
+    "fail_at_blockers",
+    "fail_at_fx_node",
+    "fail_at_suspects",
+    "fx_blockers",
+    "fx_calls",
+    "fx_pass",
+    "hooked",
+    "is_torchscript_constant",
+    "load_onnx_model",
+    "model_name",
+    "node_span",
+    "report_blockers",
+    "stage",
+    "tool_span",
+    "variables_in",
+]
