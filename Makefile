@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest -q --dist worksteal
 
-.PHONY: demo down test test-full lint bench bench-verify scale stress fuzz harm scoreboard cluster-test
+.PHONY: demo down test test-full lint bench bench-verify bench-converters test-newest scale stress fuzz harm scoreboard cluster-test
 
 # One environment, filled only as far as each target needs.
 $(BIN)/python:
@@ -23,6 +23,8 @@ test: .venv/.test
 	$(PYTEST) -n 4
 test-full: .venv/.dev
 	$(PYTEST) -n auto --maxprocesses 4 -m full
+test-newest: .venv/.dev
+	DIAG_NEWEST=$$(date +%F) $(PYTEST) -n auto --maxprocesses 4 -m full tests/integrations
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -31,8 +33,8 @@ lint: .venv/.dev
 
 bench: .venv/.test
 	$(BIN)/python benchmarks/compare.py
-bench-verify: .venv/.test
-	$(BIN)/python benchmarks/verify.py
+bench-verify bench-converters: .venv/.test
+	$(BIN)/python benchmarks/$(@:bench-%=%).py
 scale: .venv/.test
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/forks.py

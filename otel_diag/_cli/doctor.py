@@ -61,7 +61,9 @@ def main(arguments: argparse.Namespace) -> int:
     page.line("", settings.folder, depth=1)
 
     page.heading("Integrations")
-    page.table(("name", "state"), [(name, setup.integration_state(name)) for name in _registry.names()])
+    names = [*_registry.names(), *_registry.classes_among(settings.integrations or ())]
+    states = {name: setup.integration_state(name) for name in names}
+    page.table(("name", "state", "installed"), [(name, states[name], setup.installed_version(name)) for name in names])
 
     problems = [*setup.setting_problems(config), *misspellings(), *setup.folder_problems(settings.folder)]
     page.heading("Delivery")

@@ -27,7 +27,7 @@ _HELP = {
     "capture": "values, types or none",
     "log_level": "the least level that becomes an event",
     "instrument": "modules and classes to trace, as module or module:Class",
-    "integrations": "a list of names, auto or none",
+    "integrations": "a list of names, script.py:Class or module:Class; or auto or none",
     "tolerance": "the error that a node may add, as 1e-3 or float16=5%%,quantised=30%%",
     "jaeger_url": "the address of Jaeger's UI",
 }

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .._doctor.misspellings import misspellings
 from .._journal.folders import streams_of
@@ -15,6 +15,7 @@ from .._report.summary_page import Detail, render
 from .._report.verifications import verifications_in
 from .._settings import grammar
 from .._settings.local_jaeger import trace_link
+from .._settings.table import Settings
 from .options import add_settings, given_in, jaeger_holding, print_journal_warnings, run_name, typed, with_local_jaeger
 from .terminal import CommandError, has_colour, print_message, print_to_stderr, width_of
 
@@ -66,6 +67,7 @@ def main(arguments: argparse.Namespace) -> int:
     for problem in misspellings():
         print_message(f"warning: {problem.cause}; {problem.cure}")
     flags = with_local_jaeger(with_outer_settings(given_in(arguments)))
+    flags |= _integrations_by_absolute_path(flags)
     child = Child()
     try:
         supervision = supervise(child, command, flags, arguments.name, arguments.timeout, print_message)
@@ -111,3 +113,17 @@ def _report(supervision: Supervision, root: RootSpan) -> None:
             "nothing was recorded: no Python process called a traced function or a tool that has an integration "
             "(try --instrument MODULE; Python's -E, -I and -S turn the bootstrap off)"
         )
+
+
+def _integrations_by_absolute_path(flags: dict[str, Any]) -> dict[str, str]:
+    """The command may change its folder before it starts a Python."""
+    names = Settings(flags).integrations or ()
+    if not any(".py:" in name for name in names):
+        return {}
+    from ..integrations import Unsupported
+    from ..integrations._named_classes import with_absolute_path
+
+    try:
+        return {"integrations": ",".join(map(with_absolute_path, names))}
+    except Unsupported as problem:
+        raise CommandError(f"--integrations: {problem}", 2) from None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import importlib.metadata
 import importlib.util
 import os
 import sys
@@ -24,7 +25,7 @@ _PROBE_BYTES = 64 * 1024
 
 def integration_state(name: str) -> str:
     """Says whether an integration fits the installed tool. To find out, it imports the tool and tries each part."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # We import onnxruntime only to look at it, and it must not report that.
+    _switch_off_telemetry()
     has_fitting_part = False
     misfits = []
     try:
@@ -42,6 +43,7 @@ def integration_state(name: str) -> str:
             try:
                 integration.install()
                 has_fitting_part = True
+                misfits += [f"{each}; it supports {integration.supported}" for each in integration._misfits]
             except Exception as error:
                 misfits.append(f"{printed(error)}; it supports {integration.supported}")
             integration.uninstall()
@@ -51,6 +53,21 @@ def integration_state(name: str) -> str:
         verdict = "fits in part" if has_fitting_part else "does not fit"
         return f"{verdict}: {misfits[0]}"
     return "fits" if has_fitting_part else "does not fit this version"
+
+
+def _switch_off_telemetry() -> None:
+    """We import a tool only to look at it, and it must not report that."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    # OpenVINO reports its import through this package, and does without it if it cannot be imported.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+
+
+def installed_version(name: str) -> str:
+    """That of an integration's tool, once `integration_state` has imported it."""
+    with contextlib.suppress(Exception):  # The state says why an integration cannot be loaded.
+        package = _registry.parts_of(name)[0].target.partition(".")[0]
+        return str(getattr(sys.modules[package], "__version__", None) or importlib.metadata.version(package))
+    return ""
 
 
 def setting_problems(config: Config) -> list[Problem]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from .. import _schema as schema
 from .._values.places import short_path
 from .._values.stacks import frames_raised_through
-from ._spans import UNSUPPORTED_OPERATOR, ModelNode, current_span, finding_span, line_span, logging_own_errors
+from ._spans import UNSUPPORTED_OPERATOR, ModelNode, current_span, finding_span, logging_own_errors
 
 _MOST_SUSPECTS_NAMED = 5
 
@@ -61,9 +61,14 @@ def fail_at_suspects(error: BaseException, suspects: Sequence[ModelNode], basis:
         listed = "; ".join(list(named)[:_MOST_SUSPECTS_NAMED]) + ("; …" if len(named) > _MOST_SUSPECTS_NAMED else "")
         current_span().set_list(schema.REMARKS, [f"judging by {basis}, it is one of: {listed}"])
         return True
-    is_one_op = all(each.op == first.op for each in suspects)
-    with finding_span(first) if is_one_op else line_span("a line of the model", first.origin) as span:
-        span.set_list(schema.REMARKS, [f"the {'node' if is_one_op else 'line'} is inferred from {basis}"])
+    if all(each.op == first.op for each in suspects):
+        with finding_span(first) as span:
+            span.set_list(schema.REMARKS, [f"the node is inferred from {basis}"])
+            span.fail(error, exception=error)
+    else:
+        span = current_span()
+        span.set_origin(first.origin)
+        span.set_list(schema.REMARKS, [f"the line is inferred from {basis}"])
         span.fail(error, exception=error)
     return True
 

@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from .._hooks.wrappers import Function
 from . import Integration, toolkit
-from .toolkit import Blocker, ModelNode
+from .toolkit import Blocker, Function, ModelNode
 
 _MIL = "coremltools.converters.mil"
 _TORCH = f"{_MIL}.frontend.torch"

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import math
+import subprocess
 import sys
 from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 from weakref import WeakSet
 
-from .._hooks.wrappers import Function
 from . import Integration, toolkit
-from .toolkit import Blocker
+from .toolkit import Blocker, Function, ModelNode
 
 SUPPORTED = "executorch 1.4"
 _EXIR = "executorch.exir"
@@ -88,7 +89,12 @@ def _explain(error: Exception) -> None:
     for find_blockers in (_lacking_out_variants, _outside_core_aten, _with_wrong_dtypes):
         if toolkit.fail_at_blockers(error, find_blockers(error)):
             return
-    toolkit.fail_at_fx_node(error)
+    if isinstance(error, subprocess.CalledProcessError):
+        toolkit.fail_at_suspects(
+            error, _with_infinite_arguments(error), "its infinite argument, which flatc cannot read"
+        )
+    else:
+        toolkit.fail_at_fx_node(error)
 
 
 def _lacking_out_variants(error: Exception) -> Iterator[Blocker]:
@@ -136,3 +142,14 @@ def _with_wrong_dtypes(error: Exception) -> Iterator[Blocker]:
         node = toolkit.describe_fx_node(fx_node, toolkit.fx_calls(fx_node.graph)[fx_node])
         listed = ", ".join(f"{name}: {dtype}" for name, dtype in dtypes.items())
         yield Blocker(node, f"The Edge dialect does not allow these mismatched dtypes for {node.op}: {listed}", None)
+
+
+def _with_infinite_arguments(error: Exception) -> list[ModelNode]:
+    """A backend hands its graph to the program flatc as JSON, which has no infinity."""
+    graphs = [each.graph for each in toolkit.variables_in(error, "graph_module") if hasattr(each, "graph")]
+    return [
+        toolkit.describe_fx_node(fx_node, index)
+        for graph in graphs[:1]
+        for fx_node, index in toolkit.fx_calls(graph).items()
+        if any(isinstance(each, float) and math.isinf(each) for each in (*fx_node.args, *fx_node.kwargs.values()))
+    ]

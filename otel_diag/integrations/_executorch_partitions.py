@@ -5,9 +5,9 @@ from __future__ import annotations
 from contextvars import ContextVar
 from typing import Any
 
-from .._hooks.wrappers import Function
 from . import Integration, toolkit
 from ._executorch import SUPPORTED
+from .toolkit import Function
 
 # These only pass values on, or stand for what an earlier partitioner has taken.
 _NO_WORK = ("getitem", "executorch_call_delegate")

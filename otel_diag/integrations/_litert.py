@@ -10,9 +10,8 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from .._hooks.wrappers import Function
 from . import Integration, toolkit
-from .toolkit import ModelNode
+from .toolkit import Function, ModelNode
 
 _CONVERT = "litert_torch._convert"
 _BACKEND = "litert_torch.backend"
@@ -61,8 +60,8 @@ class ConvertHooks(Integration):
             self.wrap(f"{_BACKEND}.export:exported_program_to_mlir", lower)
             self.wrap(f"{_BACKEND}.export:LoweringInterpreter.run_node", _lower_node)
         with self.part("the converter's passes"):
-            convert = toolkit.stage("converter passes", _fail_at_place_in_error)
-            self.wrap(f"{_CONVERT}.litert_converter:converter_api_ext.run_convert_to_tfl_passes", convert)
+            convert = toolkit.stage("MLIR to flatbuffer", _fail_at_place_in_error)
+            self.wrap(f"{_CONVERT}.litert_converter:exported_programs_to_flatbuffer", convert)
         with self.part("the writing of the file"):
             self.wrap("litert_torch.model:LiteRTModel.export", _write)
 

@@ -8,6 +8,7 @@ import os
 import sys
 from functools import cache
 from types import ModuleType
+from urllib.parse import quote, unquote
 
 from . import Integration, Unsupported
 
@@ -22,9 +23,23 @@ def load(name: str) -> type[Integration]:
     return cls
 
 
+def with_absolute_path(name: str) -> str:
+    """The same name for a process in any other folder. A list of names cannot hold spaces, so those are escaped."""
+    place, _, class_name = name.rpartition(":")
+    if not place.endswith(".py"):
+        return name
+    if not os.path.isfile(_path_of(place)):
+        raise Unsupported(f"there is no file {_path_of(place)}")
+    return f"{quote(_path_of(place))}:{class_name}"
+
+
+def _path_of(script: str) -> str:
+    return os.path.abspath(os.path.expanduser(unquote(script)))
+
+
 def _module_at(place: str) -> ModuleType:
     if place.endswith(".py"):
-        return _script(os.path.abspath(os.path.expanduser(place)))
+        return _script(_path_of(place))
     try:
         return importlib.import_module(place)
     except ModuleNotFoundError:

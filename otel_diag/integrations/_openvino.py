@@ -9,10 +9,10 @@ import weakref
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from .._hooks.wrappers import Function
 from . import Integration, toolkit
 from ._openvino_errors import explain_onnx, explain_torch
 from ._openvino_torch import SUPPORTED, Translation, current_translation
+from .toolkit import Function
 
 _OVC = "openvino.tools.ovc"
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from . import toolkit
@@ -18,6 +18,7 @@ _FRIENDLY_NAME = re.compile(
     r"friendly_name '(.+?)'|[Ww]hile validating node '\S+ (\S+)|(?:Consumer|[Nn]ode): \S+::\S+ (\S+)"
     r"|(?:[Nn]ode|[Oo]peration|with) (?:with )?name:? '?([^\s',]+)"
 )
+_ABOUT_AN_UNKNOWN_INPUT = re.compile(r"rank.*(is_static|has to be known|must be static)|dynamic (rank|type)", re.I)
 _ONNX_NODE = re.compile(r"<Node\(\w+\): (.*?)>")
 
 
@@ -31,13 +32,27 @@ def _listed_ops(error: Exception) -> tuple[list[str], dict[str, str]]:
     return without_rule, failed
 
 
-def _blockers(error: Exception, nodes_with: Callable[[str], Sequence[ModelNode]]) -> list[Blocker]:
+def _blockers(
+    error: Exception, nodes_with: Callable[[str], Sequence[ModelNode]], graph: Iterable[ModelNode]
+) -> Iterator[Blocker]:
     """In the order of the graph."""
     without_rule, failed = _listed_ops(error)
     by_id = {node.id: Blocker(node, message, None) for op, message in failed.items() for node in nodes_with(op)}
     for op in without_rule:
         by_id |= {node.id: Blocker(node, f"No conversion rule found for {op}") for node in nodes_with(op)}
-    return [by_id[node_id] for node_id in sorted(by_id)]
+    return _without_consequences(by_id, graph)
+
+
+def _without_consequences(by_id: dict[int | str, Blocker], graph: Iterable[ModelNode]) -> Iterator[Blocker]:
+    """Nothing is known of what a failed node gives, so the nodes after it may fail for that reason alone."""
+    unknown_values: set[str] = set()
+    for node in graph:
+        has_unknown_input = not unknown_values.isdisjoint(node.inputs)
+        blocker = by_id.get(node.id)
+        if blocker and not (has_unknown_input and _ABOUT_AN_UNKNOWN_INPUT.search(blocker.reason)):
+            yield blocker
+        if blocker or has_unknown_input:
+            unknown_values.update(node.outputs)
 
 
 def _friendly_names_in(error: Exception) -> list[str]:
@@ -50,7 +65,7 @@ def explain_torch(error: Exception, translation: Translation) -> None:
     def nodes_with(op: str) -> list[ModelNode]:
         return translation.unconverted.get(op) or (translation.by_op.get(op, []) if op in without_rule else [])
 
-    if toolkit.fail_at_blockers(error, _blockers(error, nodes_with)):
+    if toolkit.fail_at_blockers(error, _blockers(error, nodes_with, translation.nodes)):
         return
     for name in _friendly_names_in(error):
         if toolkit.fail_at_suspects(error, translation.nodes_behind(name), f"the name {name} in the error"):
@@ -72,7 +87,8 @@ def explain_onnx(error: Exception, model: OnnxModel, convert_partially: Callable
         is_clear = op in without_rule or len(same_op) == 1
         return list(map(model.describe_at, same_op if is_clear else named))
 
-    if not toolkit.fail_at_blockers(error, _blockers(error, nodes_with)):
+    graph = (ModelNode(at, None, inputs=node.input, outputs=node.output) for at, node in enumerate(model.nodes))
+    if not toolkit.fail_at_blockers(error, _blockers(error, nodes_with, graph)):
         positions = _named(model, range(len(model.nodes)), names or set(_friendly_names_in(error)))
         toolkit.fail_at_suspects(error, list(map(model.describe_at, positions)), "the name in the error")
 

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections import defaultdict
 from contextvars import ContextVar
 from typing import Any
 
-from .._hooks.wrappers import Function
 from . import Integration, toolkit
-from .toolkit import ModelNode, ToolSpan
+from .toolkit import Function, ModelNode, ToolSpan
 
 SUPPORTED = "openvino 2026.5"
 _DECODER_CLASSES = {"ts_decoder": "TorchScriptPythonDecoder", "fx_decoder": "TorchFXPythonDecoder"}
@@ -21,11 +19,11 @@ class Translation:
 
     def __init__(self) -> None:
         self.is_running = False
+        self.nodes: list[ModelNode] = []
         self.by_op: dict[str, list[ModelNode]] = defaultdict(list)  # By the op as the frontend spells it.
         self.unconverted: dict[str, list[ModelNode]] = defaultdict(list)
         self._by_friendly_name: dict[str, list[ModelNode]] = defaultdict(list)
         self._of_decoder: dict[int, tuple[str, ModelNode] | None] = {}  # The root decoder keeps all the others alive.
-        self._ids = itertools.count()
         self._span: ToolSpan | None = None
 
     def note_question(self, decoder: Any, op: str) -> None:
@@ -35,15 +33,16 @@ class Translation:
         node = self._describe(decoder)
         self._of_decoder[id(decoder)] = node and (op, node)
         if node is not None:
+            self.nodes.append(node)
             self.by_op[op].append(node)
             self._span = toolkit.node_span(node)
 
     def _describe(self, decoder: Any) -> ModelNode | None:
         element = decoder.graph_element if hasattr(decoder, "graph_element") else decoder.pt_module
         if hasattr(element, "sourceRange") and not toolkit.is_torchscript_constant(element):
-            return toolkit.describe_torchscript_node(element, next(self._ids))
+            return toolkit.describe_torchscript_node(element, len(self.nodes))
         if getattr(element, "op", None) == "call_function":
-            return toolkit.describe_fx_node(element, next(self._ids))
+            return toolkit.describe_fx_node(element, len(self.nodes))
         return None
 
     def note_result(self, decoder: Any, result: Any) -> None:
@@ -68,6 +67,7 @@ class Translation:
 
     def detach(self) -> None:
         """Keeps only what a failure in a later call needs."""
+        self.nodes.clear()
         self.by_op.clear()
         self.unconverted.clear()
         self._of_decoder.clear()

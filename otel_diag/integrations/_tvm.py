@@ -8,11 +8,10 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from .._hooks.wrappers import Function
 from . import Integration, toolkit
 from ._tvm_calls import ImportedModel
 from ._tvm_passes import SUPPORTED
-from .toolkit import Blocker, ModelNode
+from .toolkit import Blocker, Function, ModelNode
 
 _ONNX = "tvm.relax.frontend.onnx"
 _TORCH = "tvm.relax.frontend.torch"

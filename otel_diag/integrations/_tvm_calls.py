@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -11,7 +10,6 @@ from typing import Any, NamedTuple
 from . import toolkit
 from .toolkit import ModelNode
 
-_RELAX_OP = re.compile(r"\b(?:relax|R)\.((?:\w+\.)*\w+)")
 _MOST_REMEMBERED = 16
 
 
@@ -55,7 +53,7 @@ class ImportedModel:
                 arguments = list(expression.args)
                 pending += arguments
                 emitted = _Emitted(detached, expression.attrs, [each.ty for each in arguments])
-                self._emitted[_op_of(expression)].append(emitted)
+                self._emitted[op_of(expression)].append(emitted)
 
     def finish(self, module: Any) -> None:
         self._seen = set()
@@ -69,35 +67,10 @@ class ImportedModel:
     def has_led_to(self, module: Any) -> bool:
         return not self._first_parameters.isdisjoint(_first_parameters(module))
 
-    def explain(self, error: Exception, module: Any, pass_name: str) -> None:
-        """`module` is the one that the failed pass was given."""
-        calls = [call for call in _calls_in(module) if _op_of(call) in self._emitted]
-        if pass_name == "LegalizeOps":
-            calls = [call for call in calls if _fails_to_legalise(call, error)]
-            ops = list(map(_op_of, calls))
-        else:
-            ops = [f"relax.{name}" for name in _RELAX_OP.findall(str(error))]
-        op = next((each for each in ops if each in self._emitted), None)
-        if op is None:
-            return
-        calls = [call for call in calls if _op_of(call) == op][:1]
-        alike = [each for each in self._emitted[op] if any(map(each.is_like, calls))]
-        toolkit.fail_at_suspects(error, [each.node for each in alike or self._emitted[op]], f"the call of {op}")
-
-
-def _fails_to_legalise(call: Any, error: Exception) -> bool:
-    """TVM rebuilds an exception that passes through native code, without its variables. So we try each call again."""
-    if not call.op.has_attr("FLegalize") or (legalise := call.op.get_attr("FLegalize")) is None:
-        return False
-    builder = sys.modules["tvm.relax"].BlockBuilder()
-    builder._begin_binding_block()
-    try:
-        legalise(builder, call)
-    except Exception as again:
-        return str(again) == str(error)
-    finally:
-        builder._end_block()
-    return False
+    def fail_at_call(self, error: Exception, call: Any) -> None:
+        emitted = self._emitted.get(op_of(call), [])
+        alike = [each for each in emitted if each.is_like(call)]
+        toolkit.fail_at_suspects(error, [each.node for each in alike or emitted], f"the call of {op_of(call)}")
 
 
 _recent: deque[ImportedModel] = deque(maxlen=_MOST_REMEMBERED)
@@ -116,7 +89,7 @@ def _first_parameters(module: Any) -> Iterator[Any]:
     return (function.params[0] for function in _functions_in(module) if len(function.params))
 
 
-def _calls_in(module: Any) -> list[Any]:
+def calls_in(module: Any) -> list[Any]:
     relax = sys.modules["tvm.relax"]
     expressions: list[Any] = []
     for function in _functions_in(module):
@@ -124,5 +97,5 @@ def _calls_in(module: Any) -> list[Any]:
     return [each for each in expressions if isinstance(each, relax.Call)]
 
 
-def _op_of(call: Any) -> str:
+def op_of(call: Any) -> str:
     return str(getattr(call.op, "name", ""))

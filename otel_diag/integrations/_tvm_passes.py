@@ -7,12 +7,12 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from .._hooks.wrappers import Function
-from . import Integration, toolkit
+from . import Integration, _tvm_retries, toolkit
 from ._tvm_calls import ImportedModel, imported_model_of
-from .toolkit import ToolSpan
+from .toolkit import Function, ToolSpan
 
 SUPPORTED = "apache-tvm 0.27"
+_BUILD = "build and link"
 
 
 class _Compilation:
@@ -20,6 +20,7 @@ class _Compilation:
 
     def __init__(self, model: ImportedModel | None, module: Any) -> None:
         self.model = model
+        self.first_module = module
         self.module = module  # The last that a pass was given.
         self.open_passes: list[tuple[str, ToolSpan]] = []
         # An exception has left the passes past this many. It is no failure if TVM goes on, as constant folding does.
@@ -54,8 +55,22 @@ class _Compilation:
             self.open_passes.pop()[1].end(error)
 
     def explain(self, error: Exception) -> None:
-        if self.model is not None:
-            self.model.explain(error, self.module, self.open_passes[-1][0] if self.open_passes else "")
+        names = [name for name, _ in self.open_passes]
+        if self.model is None:
+            return
+        token = _compilation.set(None)
+        try:
+            if names[-1:] == ["LegalizeOps"]:
+                call = _tvm_retries.call_that_fails_to_legalise(error, self.module)
+            elif _BUILD in names:
+                target = next(toolkit.variables_in(error, "target"))
+                call = _tvm_retries.call_that_fails_to_build(error, self.first_module, target)
+            else:
+                call = _tvm_retries.call_named_in(error, self.module)
+        finally:
+            _compilation.reset(token)
+        if call is not None:
+            self.model.fail_at_call(error, call)
 
 
 _compilation: ContextVar[_Compilation | None] = ContextVar("otel_diag.tvm", default=None)
@@ -72,7 +87,7 @@ class PassHooks(Integration):
             self.wrap("tvm.relax:build", _entry_hook("relax.build"))
         with self.part("the generation of code"):
             self.wrap("tvm.relax.vm_build:_vmcodegen", _step_hook("VM code generation"))
-            self.wrap("tvm.relax.vm_build:_vmlink", _step_hook("build and link"))
+            self.wrap("tvm.relax.vm_build:_vmlink", _step_hook(_BUILD))
         with self.part("the passes"):
             self._instrument_class = _instrument_class(self.require("tvm.ir.instrument:PassInstrument"))
             self.wrap("tvm.ir.transform:Pass.__call__", self._run_pass)

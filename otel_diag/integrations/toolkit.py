@@ -3,6 +3,8 @@
 Unlike `otel_diag.span`, these also record while torch is compiling or exporting, as hooks in a tool's own code must.
 """
 
+from .._guard import SuppressRecording as unrecorded
+from .._hooks.wrappers import Function
 from .._journal.exports import Origin
 from ._blockers import Blocker, fail_at_blockers, fail_at_suspects, report_blockers, variables_in
 from ._fx import blockers_in as fx_blockers
@@ -29,6 +31,7 @@ from ._torchscript import is_constant as is_torchscript_constant
 __all__ = [
     "UNSUPPORTED_OPERATOR",
     "Blocker",
+    "Function",
     "ModelNode",
     "OnnxModel",
     "Origin",
@@ -52,5 +55,6 @@ __all__ = [
     "report_blockers",
     "stage",
     "tool_span",
+    "unrecorded",
     "variables_in",
 ]

@@ -83,9 +83,45 @@ def test_a_hook_that_breaks_never_reaches_the_program(shell, internal_errors):
     broken = "        if original.__name__ == 'first': 1 / 0\n        original(*args), 1 / 0\n"
     shell.write(PLUGIN.partition("        with otel_diag")[0] + broken, "site/mine.py")
     shell.write(TOOL.replace("pass", "return print('ran') or 7"), "site/tool.py")
-    done = shell.traced("import tool\nprint(tool.first(), tool.Converter.second())")
+    done = shell.traced("import otel_diag, tool\nwith otel_diag.span('x'): print(tool.first(), tool.Converter.second())")
     assert (done.stdout, done.stderr.count("the program goes on")) == ("ran\nran\n7 7\n", 2)
+    assert "the hook on tool:first failed, perhaps because" in shell.cli("summary").stdout
     assert "the hook on tool:first failed" in internal_errors.take()
+
+
+@pytest.mark.parametrize("name", ["my tools/own.py:Mine", "own:Mine"])
+def test_a_class_is_named_by_its_script_or_its_module(name, shell):
+    shell.write(PLUGIN, "my tools/own.py")
+    program = shell.write(PROGRAM, "my tools/program.py")
+    command = ["sh", "-c", 'cd site && exec "$@"', "sh", sys.executable, program]
+    shell.cli("run", "--integrations", name.replace(" ", "%20"), "--", *command)
+    assert names(shell) == ["first"]
+
+
+def test_a_class_that_cannot_be_loaded_gets_a_clear_error(shell):
+    assert "there is no file" in shell.cli("run", "--integrations=absent.py:Mine", "--", "true", code=2).stderr
+    assert (
+        "mine has no subclass of Integration that is called Other"
+        in shell.traced(PROGRAM, flags=["--integrations=mine:Other"]).stderr
+    )
+
+
+def test_a_part_that_does_not_fit_costs_only_itself_and_each_target_is_hooked(shell):
+    source = """
+        from otel_diag.integrations import Integration, toolkit
+        class Mine(Integration):
+            target = ("tool", "other")
+            def install(self):
+                self.wrap(f"{self.imported}:first", toolkit.stage(self.imported))
+                with self.part("the rest"):
+                    self.wrap(f"{self.imported}:first", toolkit.stage("undone"))
+                    self.wrap(f"{self.imported}:moved", toolkit.stage("moved"))
+    """
+    shell.write(source, "site/mine.py")
+    shell.write(TOOL, "site/other.py")
+    shell.traced("import tool, other\ntool.first(), other.first()")
+    assert names(shell) == ["tool", "other"]
+    assert "it does not record the rest, since tool:moved is missing" in shell.cli("summary").stdout
 
 
 class Base:

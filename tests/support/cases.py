@@ -73,7 +73,8 @@ def _effects(done, shell):
         r"^[\w.]+(?:Error|Exception|Fail|Unsupported|Argument|Graph|Implemented): .*", done.stderr, re.M
     )
     # Our own summary follows the program's output, and indents all that it quotes.
-    return Effects(code, done.stdout, [re.sub(r"0x[0-9a-f]+|/tmp/tmp\w+", "", each) for each in exceptions], files)
+    stdout = re.sub(r"\(\+?\d\d:\d\d\)", "", done.stdout)  # LiteRT prints how long each stage took.
+    return Effects(code, stdout, [re.sub(r"0x[0-9a-f]+|/tmp/tmp\w+", "", each) for each in exceptions], files)
 
 
 def run_plainly(case, shell, python):

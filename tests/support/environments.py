@@ -1,6 +1,7 @@
 """Third-party environments for the full tests and the benchmarks, built once into a cache outside the checkout.
 
-`python -m tests.support.environments [NAME...]` builds them ahead of time.
+`python -m tests.support.environments [NAME...]` builds them ahead of time. With DIAG_NEWEST set to a date, those of
+the integrations are built with the newest releases, once for that date.
 """
 
 import fcntl
@@ -82,6 +83,18 @@ EXTRA_RECIPES = {
 }
 
 
+# The others stand for an old release on purpose.
+FOLLOWING_RELEASES = ("torch", "converters", "paddle")
+
+
+def without_pins(recipe):
+    conda = tuple("pytorch=*=cpu*" if each.startswith("pytorch=") else each for each in recipe.conda)
+    pip, bare = ([each.partition("==")[0] for each in names] for names in (recipe.pip, recipe.pip_without_dependencies))
+    # These are tied to exact releases by the converters that need them, which --no-deps does not follow.
+    tied = [each for each in recipe.pip_without_dependencies if each.startswith(("apache-tvm-ffi", "xdsl"))]
+    return Recipe(conda, tuple(pip), (*bare, *tied))
+
+
 class Unavailable(Exception):
     pass
 
@@ -89,6 +102,9 @@ class Unavailable(Exception):
 def environment(name):
     """The environment's prefix; a changed recipe gets a new one."""
     recipe = (RECIPES | EXTRA_RECIPES)[name]
+    if name in FOLLOWING_RELEASES and (date := os.environ.get("DIAG_NEWEST")):
+        name = f"{name}-newest-{date}"
+        recipe = without_pins(recipe)
     prefix = CACHE / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]}"
     CACHE.mkdir(parents=True, exist_ok=True)
     with open(f"{prefix}.lock", "w") as lock:
