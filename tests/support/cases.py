@@ -19,7 +19,7 @@ class Case:
         self.name = path.stem
         lines = path.read_text().splitlines()
         expectation = next(line for line in lines if line.startswith("# expect:"))
-        _, _, _, self.outcome, *words = expectation.split(maxsplit=4)
+        _, _, self.environment, self.outcome, *words = expectation.split(maxsplit=4)
         self.word_groups = [[word.strip() for word in group.split(",")] for each in words for group in each.split("|")]
         self.guilty_lines = {number for number, line in enumerate(lines, 1) if line.endswith("# GUILTY")}
 
@@ -73,7 +73,8 @@ def _effects(done, shell):
         r"^[\w.]+(?:Error|Exception|Fail|Unsupported|Argument|Graph|Implemented): .*", done.stderr, re.M
     )
     # Our own summary follows the program's output, and indents all that it quotes.
-    return Effects(code, done.stdout, [re.sub(r"0x[0-9a-f]+|/tmp/tmp\w+", "", each) for each in exceptions], files)
+    stdout = re.sub(r"\(\+?\d\d:\d\d\)", "", done.stdout)  # LiteRT prints how long each stage took.
+    return Effects(code, stdout, [re.sub(r"0x[0-9a-f]+|/tmp/tmp\w+", "", each) for each in exceptions], files)
 
 
 def run_plainly(case, shell, python):
