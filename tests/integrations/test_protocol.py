@@ -83,7 +83,9 @@ def test_a_hook_that_breaks_never_reaches_the_program(shell, internal_errors):
     broken = "        if original.__name__ == 'first': 1 / 0\n        original(*args), 1 / 0\n"
     shell.write(PLUGIN.partition("        with otel_diag")[0] + broken, "site/mine.py")
     shell.write(TOOL.replace("pass", "return print('ran') or 7"), "site/tool.py")
-    done = shell.traced("import otel_diag, tool\nwith otel_diag.span('x'): print(tool.first(), tool.Converter.second())")
+    done = shell.traced(
+        "import otel_diag, tool\nwith otel_diag.span('x'): print(tool.first(), tool.Converter.second())"
+    )
     assert (done.stdout, done.stderr.count("the program goes on")) == ("ran\nran\n7 7\n", 2)
     assert "the hook on tool:first failed, perhaps because" in shell.cli("summary").stdout
     assert "the hook on tool:first failed" in internal_errors.take()
