@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from . import _lifecycle
+from ._loan import IS_LENT
 from ._tracing.state import tracing
 
 if TYPE_CHECKING:
@@ -29,16 +32,41 @@ def boot() -> None:
 
     The `run` of any release calls this function by name.
     """
-    from importlib.machinery import PathFinder
+    if IS_LENT:
+        from ._hooks.imports import when_imported
 
-    for name in ("msgspec", "platformdirs", "opentelemetry"):
-        if name not in sys.modules and PathFinder.find_spec(name) is None:
-            raise ImportError(f"No module named {name!r}")
+        when_imported(_offer_pytest_plugin, ["_pytest.config"])
+    else:
+        _check_dependencies()
     from ._tracing import watcher_link
 
     watcher_link.open_link()
     tracing.on_exit(watcher_link.tell_of_exit)
     tracing.ensure_config()
+
+
+def _check_dependencies() -> None:
+    from importlib.machinery import PathFinder
+
+    for name in ("msgspec", "platformdirs", "opentelemetry"):
+        if name not in sys.modules and PathFinder.find_spec(name) is None:
+            raise ImportError(f"its own otel_diag lacks {name}; install that, or uninstall otel-diag there")
+
+
+def _offer_pytest_plugin(pytest_config: ModuleType) -> None:
+    """A lent copy has no entry point, so its plugin is registered where pytest looks for those."""
+    from importlib import import_module
+
+    from ._hooks.patches import Patches
+
+    def load_entry_points(load: Callable[..., int], plugins: Any, group: str, name: str | None = None) -> int:
+        count = load(plugins, group, name)
+        if name in (None, "otel_diag") and not plugins.has_plugin("otel_diag") and not plugins.is_blocked("otel_diag"):
+            plugins.register(import_module(f"{__package__}._pytest_plugin"), "otel_diag")
+            count += 1
+        return count
+
+    Patches().wrap(pytest_config.PytestPluginManager, "load_setuptools_entrypoints", load_entry_points)
 
 
 def _is_imported(module: str) -> bool:

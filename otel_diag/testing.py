@@ -6,7 +6,11 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from opentelemetry.sdk.trace import ReadableSpan
+try:
+    from opentelemetry.sdk.trace import ReadableSpan
+except ImportError as _error:
+    # A copy that `otel-diag run` has lent comes without its dependencies.
+    raise ImportError("otel_diag.testing gives the SDK's spans, so it needs the package opentelemetry-sdk") from _error
 
 from ._blocks import own_block as _own_block
 from ._export.readable import readable as _readable

@@ -61,6 +61,11 @@ def test_an_installed_copy_works_from_end_to_end(kind, prefix, shell):
     def cli(*words, code=0):
         return shell.run(prefix / "otel-diag", *words, env=ALONE, code=code).stdout
 
+    venv.create(shell.folder / "bare")
+    lent = [shell.folder / "bare" / "bin" / "python", "-c", "import otel_diag\nwith otel_diag.node(7): 1 / 0"]
+    cli("run", "--", *lent, code=1)
+    assert "ZeroDivisionError  node 7" in cli("summary")
+
     assert (ROOT / "collector" / "collector.yaml").read_text() in cli("up", "--print-config")
     try:
         ui = cli("up", "--binary", jaeger_binary(), *FREE_PORTS).split()[2]
@@ -74,7 +79,25 @@ def test_an_installed_copy_works_from_end_to_end(kind, prefix, shell):
         cli("down")
 
 
+# The rest is about reports and models, which depend on neither the interpreter's internals nor the SDK.
+SENSITIVE_TO_VERSIONS = (
+    "endings",
+    "export",
+    "infra",
+    "instrument",
+    "lending",
+    "logger",
+    "record",
+    "settings",
+    "values",
+)
+
+
 @pytest.mark.parametrize("name", ["python-3.14", "python-3.10-oldest"])
-def test_the_quick_tests_pass_on_the_newest_python_and_on_the_oldest_python_and_sdk(name, shell):
+def test_the_core_tests_pass_on_the_newest_python_and_on_the_oldest_python_and_sdk(name, shell):
+    python = python_of(name)
+    shell.run(python, "-m", "compileall", "-q", ROOT / "otel_diag")
     options = ["-q", "-p", "otel_diag._pytest_plugin", "-p", "no:cacheprovider", "--basetemp", shell.folder / "tests"]
-    assert " passed" in shell.run(python_of(name), "-m", "pytest", *options, ROOT / "tests", timeout=1500).stdout
+    files = ("cli/test_run.py", "test_pytest_plugin.py", "report/test_answer.py", "integrations/test_hook_frames.py")
+    tests = [ROOT / "tests" / each for each in (*SENSITIVE_TO_VERSIONS, *files)]
+    assert " passed" in shell.run(python, "-m", "pytest", "-n", "2", *options, *tests, timeout=1500).stdout

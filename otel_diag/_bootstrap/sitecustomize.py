@@ -32,6 +32,16 @@ def _dump_threads_on_request():  # type: () -> None
         pass
 
 
+def _start_tracing():  # type: () -> None
+    if sys.version_info < (3, 10):  # noqa: UP036
+        raise RuntimeError("it is Python " + sys.version.split()[0] + ", and otel_diag needs 3.10 or later")
+    from importlib.machinery import SourceFileLoader
+
+    script = os.path.join(_folder, "borrow.py")
+    exec(SourceFileLoader("borrow", script).get_code("borrow") or "", {"__file__": script})
+    __import__("otel_diag._startup")._startup.boot()
+
+
 if os.environ.get("_OTEL_DIAG_DUMP_SIGNAL"):
     _dump_threads_on_request()
     if hasattr(os, "register_at_fork"):
@@ -49,7 +59,7 @@ try:
 finally:
     sys.modules.setdefault("sitecustomize", _this_module)
     try:
-        __import__("otel_diag._startup")._startup.boot()
+        _start_tracing()
     except Exception as _error:
         # The program runs untraced. Leave the reason in a file, from which `run` tells the user.
         try:

@@ -8,6 +8,7 @@ import os
 from .._doctor import Problem, setup
 from .._doctor.delivery import check_delivery
 from .._doctor.misspellings import misspellings
+from .._doctor.other_python import check_python
 from .._jaeger import local
 from .._report.page import Page
 from .._settings.destination import Destination, destinations
@@ -16,7 +17,6 @@ from .._settings.table import GIVEN, TABLE, Settings, without_credentials
 from .._tracing.config import Config
 from .._values import HIDDEN
 from .._values.redact import Redactor
-from ..integrations import _registry
 from .options import add_settings, given_in, with_local_jaeger
 from .terminal import print_page
 
@@ -34,6 +34,7 @@ _UNUSED_VARIABLES = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--python", metavar="PATH", help="check this Python and its tools, in place of otel-diag's own")
     add_settings(parser, "endpoint", "protocol", "dir", "jaeger_url")
 
 
@@ -60,12 +61,20 @@ def main(arguments: argparse.Namespace) -> int:
     page.heading("Journal")
     page.line("", settings.folder, depth=1)
 
-    page.heading("Integrations")
-    names = [*_registry.names(), *_registry.classes_among(settings.integrations or ())]
-    states = {name: setup.integration_state(name) for name in names}
-    page.table(("name", "state", "installed"), [(name, states[name], setup.installed_version(name)) for name in names])
-
     problems = [*setup.setting_problems(config), *misspellings(), *setup.folder_problems(settings.folder)]
+    wanted = settings.integrations or ()
+    if arguments.python is None:
+        integrations = list(map(setup.integration_row, setup.integration_names(wanted)))
+    else:
+        checked = check_python(arguments.python, wanted)
+        page.heading("Python")
+        page.line(arguments.python, checked.verdict, depth=1)
+        integrations = checked.integrations
+        problems += checked.problems
+    if integrations:
+        page.heading("Integrations")
+        page.table(("name", "state", "installed"), integrations)
+
     page.heading("Delivery")
     problems += _check_destinations(page, Settings(with_local_jaeger(flags)))
 

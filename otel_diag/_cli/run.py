@@ -90,7 +90,9 @@ def _report(supervision: Supervision, root: RootSpan) -> None:
     run_id = os.path.basename(root.run)
     has_traced_process = len(streams) > 1  # One stream is our own.
     if alive := [str(stream.pid) for stream in streams if stream.is_alive()]:
-        print_message(f"process {', '.join(alive)} of this run is still going, and sends its later spans at its exit")
+        print_message(f"process {', '.join(alive)} of this run is still going")
+        if root.config.destinations:
+            print_message(f"once it has ended, `otel-diag send {run_id}` delivers what it has not sent itself")
 
     if scan := supervision.scan:
         print_journal_warnings(scan.run)

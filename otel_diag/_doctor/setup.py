@@ -9,6 +9,7 @@ import importlib.util
 import os
 import sys
 import tempfile
+from collections.abc import Sequence
 
 from .._journal.folders import make_private_folder
 from .._settings.inherited import trace_parent
@@ -23,7 +24,17 @@ from . import Problem
 _PROBE_BYTES = 64 * 1024
 
 
-def integration_state(name: str) -> str:
+def integration_names(wanted: Sequence[str]) -> list[str]:
+    """All integrations, with the classes that the setting names."""
+    return [*_registry.names(), *_registry.classes_among(wanted)]
+
+
+def integration_row(name: str) -> tuple[str, str, str]:
+    """An integration's name, its state, and the version of its tool."""
+    return name, _integration_state(name), _installed_version(name)
+
+
+def _integration_state(name: str) -> str:
     """Says whether an integration fits the installed tool. To find out, it imports the tool and tries each part."""
     _switch_off_telemetry()
     has_fitting_part = False
@@ -62,8 +73,8 @@ def _switch_off_telemetry() -> None:
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
 
-def installed_version(name: str) -> str:
-    """That of an integration's tool, once `integration_state` has imported it."""
+def _installed_version(name: str) -> str:
+    """That of an integration's tool, once `_integration_state` has imported it."""
     with contextlib.suppress(Exception):  # The state says why an integration cannot be loaded.
         package = _registry.parts_of(name)[0].target.partition(".")[0]
         return str(getattr(sys.modules[package], "__version__", None) or importlib.metadata.version(package))

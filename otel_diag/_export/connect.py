@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from .._loan import IS_LENT
 from .._settings.destination import Destination
 from .transport import Transport
 
 
 def transport_for(destination: Destination) -> Transport:
+    if IS_LENT:
+        raise ImportError("this Python has only borrowed otel_diag from `otel-diag run`, which does the sending")
     if destination.protocol == "console":
         from .to_console import ConsoleTransport
 

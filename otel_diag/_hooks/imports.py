@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Collection, Sequence
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
 from .._guard import SuppressRecording, log_internal_error
@@ -20,14 +20,13 @@ class _Watch(NamedTuple):
     names: Collection[str]
     matches: Callable[[str], bool] | None
     hook: Hook
-    sees_reloads: bool = True  # This takes a loader of ours, whose frame then shows in the module's tracebacks.
 
     def wants(self, name: str) -> bool:
         return name in self.names or (self.matches is not None and self.matches(name))
 
 
 class _Watcher:
-    """An import finder that lets the others find a watched module, and then swaps in our loader.
+    """An import finder that lets the others find a watched module, and then marks its spec or swaps in our loader.
 
     `wrapt` has such a finder, but it would import `asyncio` into every traced process.
     """
@@ -56,27 +55,35 @@ class _Watcher:
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :] if self in sys.meta_path else ():
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec is not None:
-                self._mark(name, spec)
+                self._mark(spec, is_plain_import=_is_plain_import(sys._getframe(1)))
                 return spec
         return None
 
-    def _mark(self, name: str, spec: ModuleSpec) -> None:
-        if any(watch.sees_reloads and watch.wants(name) for watch in self.watches):
-            if hasattr(spec.loader, "exec_module"):
-                spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
-        elif type(spec) is ModuleSpec:
+    def _mark(self, spec: ModuleSpec, *, is_plain_import: bool) -> None:
+        """Only reloads and modules loaded by hand get our loader, whose frame shows in warnings and tracebacks."""
+        if is_plain_import and type(spec) is ModuleSpec:
             spec.__class__ = _WatchedSpec
+        elif hasattr(spec.loader, "exec_module"):
+            spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
+
+
+def _is_plain_import(searcher: FrameType) -> bool:
+    """Whether the import system itself is about to load the module, which it has asked us to find from this frame."""
+    return searcher.f_back is not None and searcher.f_back.f_code.co_name == "_find_and_load_unlocked"
 
 
 class _WatchedSpec(ModuleSpec):
     """Runs the hooks when the import system marks the module as loaded, and is a plain spec again from then on."""
 
     def __setattr__(self, name: str, value: object) -> None:
-        object.__setattr__(self, name, value)
-        if name == "_initializing" and not value:
-            self.__class__ = ModuleSpec  # type: ignore[assignment]
-            if (module := sys.modules.get(self.name)) is not None:
-                _run_hooks(self.name, module)
+        try:
+            # The hooks come first, so that another thread that imports the module waits for them too.
+            if name == "_initializing" and not value:
+                self.__class__ = ModuleSpec  # type: ignore[assignment]
+                if (module := sys.modules.get(self.name)) is not None:
+                    _run_hooks(self.name, module)
+        finally:
+            object.__setattr__(self, name, value)
 
 
 class _Loader:
@@ -121,22 +128,14 @@ def when_imported(
 
     Returns a function that stops the watching.
     """
-    return _start(_Watch(names, matches, hook))
-
-
-def after_first_import(hook: Hook, names: Collection[str]) -> Callable[[], None]:
-    """Like `when_imported`, but it misses reloads, and in return puts no frame of ours into the import's stack."""
-    return _start(_Watch(names, None, hook, sees_reloads=False))
+    watch = _Watch(names, matches, hook)
+    _watcher.set_watches([*_watcher.watches, watch])
+    for name in list(sys.modules if matches else names):
+        if watch.wants(name) and (module := sys.modules.get(name)) is not None:
+            _run(hook, module)
+    return lambda: _watcher.set_watches([each for each in _watcher.watches if each is not watch])
 
 
 def before_each_import(hook: SearchHook | None) -> None:
     """Calls `hook` with each module's name and its package's path, for as long as any module is being watched for."""
     _watcher.on_search = hook
-
-
-def _start(watch: _Watch) -> Callable[[], None]:
-    _watcher.set_watches([*_watcher.watches, watch])
-    for name in list(sys.modules if watch.matches else watch.names):
-        if watch.wants(name) and (module := sys.modules.get(name)) is not None:
-            _run(watch.hook, module)
-    return lambda: _watcher.set_watches([each for each in _watcher.watches if each is not watch])

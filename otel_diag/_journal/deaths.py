@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from msgspec import Struct
-
 from .. import _schema as schema
+from .._codec import Struct
 from .._values.headline import error_summary
 from .records import Attributes, Natural
 from .spans import SpanData

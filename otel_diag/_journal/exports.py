@@ -9,14 +9,13 @@ import os
 import time
 from collections.abc import Iterator
 
-import msgspec
-
+from .._codec import DecodeError, Struct, from_json, to_json
 from .folders import make_private_folder, names_in, replace_file, runs_folder
 
 _FOLDER = "exports"
 
 
-class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
+class Origin(Struct, frozen=True, omit_defaults=True):
     """Where in the model something comes from. The lines are `file:line`."""
 
     module: str | None = None
@@ -26,7 +25,7 @@ class Origin(msgspec.Struct, frozen=True, omit_defaults=True):
     caller_text: str | None = None
 
 
-class ExportedNode(msgspec.Struct, array_like=True):
+class ExportedNode(Struct, array_like=True):
     """A node of the ONNX file."""
 
     name: str
@@ -36,7 +35,7 @@ class ExportedNode(msgspec.Struct, array_like=True):
     lowered_from: str = ""  # The name of the node that has a span in the run.
 
 
-class FixedDimension(msgspec.Struct):
+class FixedDimension(Struct):
     """An axis of one of the file's inputs that was asked to be dynamic, and is not."""
 
     input: str
@@ -45,7 +44,7 @@ class FixedDimension(msgspec.Struct):
     origin: Origin
 
 
-class Export(msgspec.Struct):
+class Export(Struct):
     """One export. The last three fields are those of its file, if it was written to one."""
 
     nodes: list[ExportedNode]
@@ -66,7 +65,7 @@ class Export(msgspec.Struct):
 def save(run: str, export: Export) -> None:
     folder = os.path.join(run, _FOLDER)
     make_private_folder(folder)
-    replace_file(os.path.join(folder, f"{time.time_ns():016x}-{os.getpid()}.json"), msgspec.json.encode(export))
+    replace_file(os.path.join(folder, f"{time.time_ns():016x}-{os.getpid()}.json"), to_json(export))
 
 
 def exports_of(*runs: str) -> Iterator[Export]:
@@ -76,8 +75,8 @@ def exports_of(*runs: str) -> Iterator[Export]:
     for name, folder in sorted(files, reverse=True):
         try:
             with open(os.path.join(folder, name), "rb") as file:
-                export = msgspec.json.decode(file.read(), type=Export)
-        except (OSError, msgspec.MsgspecError):
+                export = from_json(file.read(), type=Export)
+        except (OSError, DecodeError):
             continue
         if all(0 <= node.origin < len(export.origins) for node in export.nodes):
             yield export

@@ -10,8 +10,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple, TypeVar
 
-import msgspec
-
+from .._codec import DecodeError, Struct, from_json, to_json
 from .._unpatched import open, os
 from .deaths import Death
 from .framing import FRAME, MARK, MAX_SEGMENT
@@ -44,7 +43,7 @@ class Position(NamedTuple):
 Stretch = tuple[Position, Position]
 
 
-class Cursor(msgspec.Struct):
+class Cursor(Struct):
     """How far a stream has been sent to one destination.
 
     Every span that ended by `position` has been delivered or, if counted in `rejected`, refused for good.
@@ -114,8 +113,8 @@ def load_json(path: str, kind: type[T]) -> T | None:
     try:
         with open(path, "rb") as file:
             size = min(os.fstat(file.fileno()).st_size, _MAX_JSON_BYTES)
-            return msgspec.json.decode(file.read(size), type=kind)
-    except (*ABSENT, IsADirectoryError, ValueError, msgspec.DecodeError):
+            return from_json(file.read(size), type=kind)
+    except (*ABSENT, IsADirectoryError, ValueError, DecodeError):
         return None
 
 
@@ -142,7 +141,7 @@ def waiting_flag(run: str, destination_key: str) -> str:
     return os.path.join(run, f"ship-{destination_key}.awaited")
 
 
-class Removed(msgspec.Struct):
+class Removed(Struct):
     """What was in the streams that retention has removed whole from a run."""
 
     spans: int = 0
@@ -154,7 +153,7 @@ class Removed(msgspec.Struct):
         return load_json(os.path.join(run, "removed.json"), cls) or cls()
 
     def save(self, run: str) -> None:
-        replace_file(os.path.join(run, "removed.json"), msgspec.json.encode(self))
+        replace_file(os.path.join(run, "removed.json"), to_json(self))
 
 
 class Stream:
@@ -211,7 +210,7 @@ class Stream:
         return {key: self.cursor(key) for key in keys}
 
     def save_cursor(self, key: str, cursor: Cursor) -> None:
-        replace_file(os.path.join(self.path, f"sent-{key}.json"), msgspec.json.encode(cursor))
+        replace_file(os.path.join(self.path, f"sent-{key}.json"), to_json(cursor))
 
     def delivered(self, destinations: list[str]) -> Cursor:
         """How far the stream counts as delivered.
@@ -229,13 +228,13 @@ class Stream:
         return self._load(f"sent-from-memory-{key}.json", list[Stretch]) or []
 
     def save_sent_from_memory(self, key: str, stretches: list[Stretch]) -> None:
-        replace_file(os.path.join(self.path, f"sent-from-memory-{key}.json"), msgspec.json.encode(stretches))
+        replace_file(os.path.join(self.path, f"sent-from-memory-{key}.json"), to_json(stretches))
 
     def death(self) -> Death:
         return self._load("death.json", Death) or Death()
 
     def save_death(self, death: Death) -> None:
-        replace_file(os.path.join(self.path, "death.json"), msgspec.json.encode(death))
+        replace_file(os.path.join(self.path, "death.json"), to_json(death))
 
     def _load(self, name: str, kind: type[T]) -> T | None:
         return load_json(os.path.join(self.path, name), kind)

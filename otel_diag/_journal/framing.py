@@ -6,8 +6,7 @@ import struct
 from collections.abc import Callable, Iterator
 from zlib import crc32
 
-import msgspec
-
+from .. import _codec as codec
 from .records import Record
 
 VERSION = 1
@@ -27,8 +26,8 @@ FRAME = struct.Struct("<2sII")  # The mark, and the length and checksum of the r
 # make it take quadratic time.
 _WASTE_FACTOR = 8
 
-encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(Record).decode
+encode = codec.pack
+_decode = codec.unpacker_for(Record)
 
 
 class NewerFormat(Exception):
@@ -89,7 +88,7 @@ def scan(data: bytes, at: int, report_damage: Callable[[int, str], None] | None)
                 if crc32(payload) == checksum:
                     try:
                         record = _decode(payload)
-                    except (msgspec.DecodeError, ValueError, RecursionError, MemoryError):
+                    except (codec.DecodeError, ValueError, RecursionError, MemoryError):
                         problem = "a record is not valid"
                     else:
                         is_searching = False

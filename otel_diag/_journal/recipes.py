@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
-import msgspec
-from msgspec import Meta, Struct
+from .._codec import DecodeError, Meta, Struct, from_json, to_json
 
 # A longer recipe holds more than small constants, and is not kept.
 _MOST_BYTES = 16 << 10
@@ -73,15 +72,15 @@ def without_path(text: str) -> str:
 
 def as_text(recipe: Recipe) -> str | None:
     """None if it is too large."""
-    data = msgspec.json.encode(recipe)
+    data = to_json(recipe)
     return data.decode() if len(data) <= _MOST_BYTES else None
 
 
 def from_text(text: str) -> Recipe:
     """Raises ValueError for anything that is not a valid recipe."""
     try:
-        return msgspec.json.decode(text, type=Recipe)
-    except (msgspec.MsgspecError, RecursionError) as error:
+        return from_json(text, type=Recipe)
+    except (DecodeError, RecursionError) as error:
         raise ValueError(str(error)) from None
 
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Annotated, final
 
-from msgspec import Meta, Struct
+from .._codec import Meta, Struct
 
 # These are the tags of the records.
 PROCESS = 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from .. import _schema as schema
 from .._journal import records
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .._journal.writer import Journal
     from .._settings.table import Settings
     from .._values.capture import Capture
-    from .._values.conversion_names import ConversionNames
+    from .._values.conversion_names import Begun, ConversionNames
     from .callsite import Callsite
 
 # The searches for the paths of failed calls' tensors may take this long in all, below one root.
@@ -30,15 +30,6 @@ class RecordingRules(Protocol):
     settings: Settings
     capture: Capture
     conversion_names: ConversionNames
-
-
-class Begun(NamedTuple):
-    """A conversion that a later span may continue, as when a tool converts what `torch.export` has captured."""
-
-    name: str
-    model: str
-    span_id: bytes
-    recorder_id: int  # A span of another configuration or process may lie in another run.
 
 
 class RootFailures:

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from .. import _schema as schema
-from .base_span import BaseSpan, Begun
+from .._values.conversion_names import Begun
+
+if TYPE_CHECKING:
+    from .base_span import BaseSpan
 
 
 def span_with_conversion(span: BaseSpan | None) -> BaseSpan | None:

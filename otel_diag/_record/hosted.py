@@ -17,7 +17,8 @@ from .._values.lists import with_lists_capped
 from .._version import __version__
 from .callsite import Arguments, Callsite
 from .context import set_current_span
-from .otel_api import SPAN_KEY, OtelContext, get_otel_context, set_otel_context, span_context
+from .otel_api import span_context
+from .otel_context import otel
 from .recorder import Recorder, random_bits
 from .span import Span
 from .steps import RunningStep
@@ -43,6 +44,7 @@ class HostedRecorder(Recorder):
     ) -> None:
         """`parent_in_host` is the parent of roots in the application's backend, if that has one for them."""
         super().__init__(settings, parent_of_roots, open_journal, close_journals, run_name=run_name)
+        otel.load_if_imported()
         self._tracer = provider.get_tracer("otel_diag", __version__)
         self._keeps_journal = keeps_journal
         self._parent_in_host = parent_in_host
@@ -65,7 +67,7 @@ class HostedRecorder(Recorder):
         span.site = site
         span.journal = journal
         span.previous_current = current
-        span.previous_otel_context = otel_context = get_otel_context()
+        span.previous_otel_context = otel_context = otel.get()
         if current is not None and current.is_open and current.journal is journal:
             # Nearly every span is directly below one of ours. The other branch gives the same, one call later.
             span.enclosing = current
@@ -77,11 +79,11 @@ class HostedRecorder(Recorder):
         else:
             ancestor, root_flag = self._nest(span, current, node_id)
             all_attributes = _all_attributes(site, arguments, attributes, span.node_id) | {schema.ERROR_COUNT: 0}
-        if self._parent_in_host is not None and otel_context.get(SPAN_KEY) is None:
-            otel_context = OtelContext({**otel_context, SPAN_KEY: self._parent_in_host})
+        if self._parent_in_host is not None and otel_context.get(otel.span_key) is None:
+            otel_context = otel.make({**otel_context, otel.span_key: self._parent_in_host})
         span.host = host = self._tracer.start_span(name or site.name, otel_context, attributes=all_attributes)
         if journal is not None:
-            parent_id = _id_of(otel_context.get(SPAN_KEY))
+            parent_id = _id_of(otel_context.get(otel.span_key))
             if span.span_id in (parent_id, bytes(8)):
                 # A disabled tracer hands back the parent or an invalid span, and the journal needs distinct ids.
                 span.span_id = random_bits(64).to_bytes(8, "big")
@@ -95,7 +97,7 @@ class HostedRecorder(Recorder):
             )  # fmt: skip
         try:
             set_current_span(span)
-            set_otel_context(OtelContext({**otel_context, SPAN_KEY: host}))
+            otel.set(otel.make({**otel_context, otel.span_key: host}))
         except BaseException:
             # A signal handler has raised. The caller never gets this span, so it would stay current for ever.
             span.finish()

@@ -1,12 +1,10 @@
-"""Our place in OpenTelemetry's context, and the `Span` interface that other libraries find there."""
+"""The `Span` interface that other libraries find in OpenTelemetry's context."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable, Mapping
-from typing import Any
-
-from opentelemetry import context, trace
+from typing import TYPE_CHECKING, Any
 
 from .. import _schema as schema
 from .._guard import log_internal_error
@@ -18,19 +16,15 @@ from .._values.text import label
 from .base_span import BaseSpan
 from .explanation import Known, exception_attributes
 
-OtelContext = context.Context
-# The key under which a context holds its span. OpenTelemetry keeps it private, so it is read off a sample context.
-SPAN_KEY: str = next(iter(trace.set_span_in_context(trace.INVALID_SPAN, OtelContext())))
-
-# Using the context variable itself is quicker than attach and detach, and putting back an old value cannot fail or log.
-_variable = getattr(getattr(context, "_RUNTIME_CONTEXT", None), "_current_context", None)
-get_otel_context: Callable[[], OtelContext] = _variable.get if _variable else context.get_current
-set_otel_context: Callable[[OtelContext], object] = _variable.set if _variable else context.attach
+if TYPE_CHECKING:
+    from opentelemetry import trace
 
 _MOST_LIST_ITEMS = 128
 
 
 def span_context(trace_id: bytes, span_id: bytes, flags: int, state: str | None, is_remote: bool) -> trace.SpanContext:
+    from opentelemetry import trace
+
     return trace.SpanContext(
         int.from_bytes(trace_id, "big"),
         int.from_bytes(span_id, "big"),
@@ -53,7 +47,6 @@ def _while_open(method: Callable[..., None]) -> Callable[..., None]:
     return guarded
 
 
-@trace.Span.register
 class ApiSpan(BaseSpan):
     """The methods that another library finds on `trace.get_current_span()` in standalone mode."""
 
@@ -100,6 +93,8 @@ class ApiSpan(BaseSpan):
 
     @_while_open
     def set_status(self, status: trace.Status | trace.StatusCode, description: str | None = None) -> None:
+        from opentelemetry import trace
+
         if isinstance(status, trace.Status):
             description = status.description
             status = status.status_code

@@ -22,7 +22,7 @@ from .callsite import Arguments, Callsite
 from .context import set_current_span
 from .conversions import running_conversion
 from .nodes import start_node
-from .otel_api import SPAN_KEY, OtelContext, get_otel_context, set_otel_context
+from .otel_context import otel
 from .span import Span
 
 if TYPE_CHECKING:
@@ -83,10 +83,14 @@ class Recorder:
         span.site = site
         span.journal = journal
         span.previous_current = current
-        span.previous_otel_context = otel_context = get_otel_context()
         span.span_id = span_id = random_bits(64).to_bytes(8, "big")
-        otel_parent = otel_context.get(SPAN_KEY)
-        if otel_parent is current and current is not None and current.is_open and current.journal is journal:
+        otel_context = otel_parent = None
+        # A root looks for itself, in case the program has removed the import hook.
+        if otel.is_loaded or (current is None and otel.load_if_imported()):
+            span.previous_otel_context = otel_context = otel.get()
+            otel_parent = otel_context.get(otel.span_key)
+        has_other_parent = otel_parent is not current and otel_parent is not None
+        if not has_other_parent and current is not None and current.is_open and current.journal is journal:
             # Nearly every span is directly below one of ours. The other branch gives the same, two calls later.
             span.enclosing = current
             span.root = current.root or current
@@ -113,7 +117,8 @@ class Recorder:
             journal.spans_to_send += 1
         try:
             set_current_span(span)
-            set_otel_context(OtelContext({**otel_context, SPAN_KEY: span}))
+            if otel_context is not None:
+                otel.set(otel.make({**otel_context, otel.span_key: span}))
         except BaseException:
             # A signal handler has raised. The caller never gets this span, so it would stay current for ever.
             span.finish()

@@ -18,14 +18,16 @@ from .base_span import RecordingRules
 from .callsite import Arguments, Callsite
 from .context import get_current_span, set_current_span, suspended_spans
 from .graph_node import GraphNode
-from .otel_api import ApiSpan, OtelContext, get_otel_context, set_otel_context
+from .otel_api import ApiSpan
+from .otel_context import otel
 from .steps import RunningStep
 
 if TYPE_CHECKING:
+    from opentelemetry.context import Context
+
     from .._hooks.wrappers import CallArguments
     from .._settings.inherited import TraceParent
 
-_EMPTY_CONTEXT = OtelContext()
 _LEVEL_RANKS = {level: rank for rank, level in enumerate(LOG_LEVELS)}
 
 
@@ -67,7 +69,7 @@ class Span(ApiSpan):
 
     # What was current before this span, and is current again when it ends or is suspended.
     previous_current: Span | None
-    previous_otel_context: OtelContext
+    previous_otel_context: Context | None = None
 
     context_path: str | None = None  # For a logging context, as in `global/operator_conversion`.
     names_values = False  # Its nodes have a scope of their own for the names of values.
@@ -75,7 +77,7 @@ class Span(ApiSpan):
     producers: dict[str, Producer] | None = None  # By the names of the values of the graph that this span holds.
 
     # What was current inside a generator when it yielded.
-    _suspended_state: tuple[Span | None, OtelContext] | None = None
+    _suspended_state: tuple[Span | None, Context | None] | None = None
     # The stack was too deep to record this span's failure, so its root ends it once there is room again.
     _is_left_to_root = False
     _left_by_inner_spans: tuple[tuple[Span, int], ...] = ()  # At a root: those spans, and when each one ended.
@@ -167,22 +169,22 @@ class Span(ApiSpan):
         """Steps aside at a generator's `yield`, so that the consumer's spans stay outside this one."""
         if not self.is_open:
             return
-        self._suspended_state = get_current_span(), get_otel_context()
+        self._suspended_state = get_current_span(), otel.current()
         # An argument may be the object that holds the generator, which could then never be freed.
         self.call_arguments = None
         suspended_spans.add(self)
         set_current_span(self.previous_current)
-        set_otel_context(self.previous_otel_context)
+        otel.restore(self.previous_otel_context)
 
     def resume(self, arguments: CallArguments) -> None:
         suspended_spans.discard(self)
         if self._suspended_state is not None and self.is_open:
             self.call_arguments = arguments
             self.previous_current = get_current_span()
-            self.previous_otel_context = get_otel_context()
+            self.previous_otel_context = otel.current()
             inner_span, inner_context = self._suspended_state
             set_current_span(inner_span)
-            set_otel_context(inner_context)
+            otel.restore(inner_context)
             self._suspended_state = None
 
     def finish(self, result: Scalar | None = None) -> None:
@@ -198,9 +200,9 @@ class Span(ApiSpan):
                 innermost = innermost.enclosing
             if innermost is self:
                 set_current_span(self.previous_current)
-                set_otel_context(self.previous_otel_context)
-            self.previous_current = None
-            self.previous_otel_context = _EMPTY_CONTEXT
+                if otel.is_loaded:  # This is `otel.restore`, without the cost of a call.
+                    otel.set(otel.untouched if self.previous_otel_context is None else self.previous_otel_context)
+            self.previous_current = self.previous_otel_context = None
             # A task that starts its successor and then ends would otherwise make an endless chain.
             while self.enclosing is not None and not self.enclosing.is_open:
                 self.enclosing = self.enclosing.enclosing

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
-from msgspec import Struct
-
 from .. import _schema as schema
+from .._codec import Struct
 from .._journal import records
 from .._journal.folders import streams_of
 from .._journal.spans import SpanData

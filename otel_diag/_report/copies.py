@@ -10,9 +10,8 @@ import time
 from itertools import pairwise
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from .. import _schema as schema
+from .._codec import replace
 from .._journal import records
 from .._journal.spans import BoundedSpan, SpanData
 from .catalog import Choice

@@ -5,10 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Hashable
 
-from msgspec import Struct
-from msgspec.structs import asdict
-
 from .. import _schema as schema
+from .._codec import Struct, asdict
 from .._values import Attributes, Scalar
 from .catalog import Choice
 from .findings import Finding, ModelLine, text_in, whole_message

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from msgspec import Struct
-
 from .. import _schema as schema
+from .._codec import Struct
 from .._journal.deaths import Death
 from .._journal.spans import EventData, SpanData
 from .._values import Attributes

@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 
-from msgspec import Struct
-
+from .._codec import Struct
 from .._journal.folders import Removed, streams_of
 from .._journal.framing import NewerFormat
 from .._journal.reader import Tally, tally

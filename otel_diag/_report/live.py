@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import time
 
-from msgspec import Struct
-
+from .._codec import Struct
 from .._journal.assembler import Assembler
 from .._journal.folders import streams_of
 from .._journal.reader import LenientReader, Reader

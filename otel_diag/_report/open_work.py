@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from functools import cache
 
-from msgspec import Struct
-from msgspec.structs import asdict
-
 from .. import _schema as schema
+from .._codec import Struct, asdict
 from .._journal.deaths import Death, ThreadStack
 from .._journal.spans import EventData
 from .._values import Attributes

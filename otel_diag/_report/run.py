@@ -10,9 +10,8 @@ from collections.abc import Iterator
 from itertools import chain
 from operator import itemgetter
 
-from msgspec import Struct
-
 from .. import _schema as schema
+from .._codec import Struct
 from .._journal import records
 from .._journal.assembler import Assembler, SpanT
 from .._journal.folders import Removed, Stream, streams_of

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from msgspec import Struct, ValidationError, convert
-
+from .._codec import DecodeError, Struct, convert
 from .._journal import records
 from .._values.program_name import program_name
 
@@ -62,7 +61,7 @@ class Setting:
         elif note.kind == "pythons":
             try:
                 columns = convert(note.details, _Columns)
-            except ValidationError:
+            except DecodeError:
                 return
             self.parent_pids.update(zip(columns.pid, columns.parent, strict=False))
             rows = zip(columns.pid, columns.program, columns.started, columns.peak, strict=False)

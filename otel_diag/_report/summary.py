@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from msgspec import Struct
-
+from .._codec import Struct
 from .._journal import records
 from .._settings.local_jaeger import trace_link
 from .._values import Attributes

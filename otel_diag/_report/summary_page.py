@@ -7,8 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from enum import Enum, auto
 
-from msgspec.structs import replace
-
+from .._codec import replace
 from .._values import Attributes
 from .._values.headline import one_line
 from .answer_lines import AnswerLines, failure_title, members, of_conversion, open_work_fate, open_work_title

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import heapq
 
-from msgspec import Struct
-
 from .. import _schema as schema
+from .._codec import Struct
 from .run import Run
 from .scanned_span import ScannedSpan
 from .span_facts import is_command

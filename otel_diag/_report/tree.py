@@ -6,8 +6,7 @@ import heapq
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, islice
 
-from msgspec import Struct
-
+from .._codec import Struct
 from .._journal import records
 from .._journal.spans import EventData
 from .._values import Attributes

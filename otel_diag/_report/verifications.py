@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import msgspec
-
+from .._codec import DecodeError, Struct, convert
 from .._journal.records import Note
 from .wording import counted
 
 
-class Verification(msgspec.Struct):
+class Verification(Struct):
     """The comparison of one model with its source. Each mismatch is among the failures too."""
 
     model: str
@@ -37,7 +36,7 @@ def verifications_in(notes: list[Note]) -> list[Verification]:
         if note.kind == "verification":
             try:
                 # A process writes its notes again into each new journal that it opens.
-                found[str(note.details.get("span"))] = msgspec.convert(note.details, Verification)
-            except msgspec.ValidationError:
+                found[str(note.details.get("span"))] = convert(note.details, Verification)
+            except DecodeError:
                 continue  # The note is damaged.
     return list(found.values())

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import NamedTuple
 
-from msgspec import Struct
-
 from .. import _schema as schema
+from .._codec import Struct
 from .scan import Scan
 from .wording import timestamp
 from .zoo_results import Result, results_of

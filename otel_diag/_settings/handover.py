@@ -11,6 +11,7 @@ FOLDER_VARIABLE = "_OTEL_DIAG_REPORTS"
 DUMP_SIGNAL_VARIABLE = "_OTEL_DIAG_DUMP_SIGNAL"
 WATCHER_VARIABLE = "_OTEL_DIAG_WATCHER"  # The address of the watcher's socket.
 PTRACER_VARIABLE = "_OTEL_DIAG_PTRACER"  # The id of `run`, if the processes must allow it to read their native stacks.
+STATE_VARIABLE = "_OTEL_DIAG_STATE"  # The user's state folder, which a lent copy has no library to find.
 
 # Each message to the watcher begins with this.
 MESSAGE_MARK = b"\0"

@@ -15,14 +15,14 @@ class Inherited(NamedTuple):
     """What a child needs to join its parent's run. The two may run different releases, so no field is ever renamed."""
 
     run: str | None = None  # The run's folder.
-    given: dict[str, Any] = {}  # noqa: RUF012  # The settings that were given in code or on the command line.
+    given: dict[str, Any] = {}  # The settings that were given in code or on the command line.
     asked: bool = False  # Tracing was asked for, so the child records even without a destination.
     supervised: bool = False  # `otel-diag run` is above us and does the shipping.
     supervisor_sends: bool = False  # It has a destination, so the application's tracer provider is not used.
     node_id: int | str | None = None  # The node in which the parent started the child.
-    variables: dict[str, str] = {}  # noqa: RUF012  # The parent's settings, for a child with an environment of its own.
+    variables: dict[str, str] = {}  # The parent's settings, for a child with an environment of its own.
     # TRACEPARENT and TRACESTATE travel here if OTEL_PROPAGATORS says that other tracers are not to find them.
-    parent: dict[str, str] = {}  # noqa: RUF012
+    parent: dict[str, str] = {}
     conversion: str | None = None  # The conversion in which the parent started the child.
     name: str | None = None  # That of `run --name`.
     service: str | None = None  # The service of a process that has not been given one.

@@ -7,8 +7,10 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar, overload
 
+from .._loan import IS_LENT
 from . import grammar
 from .grammar import BadValue, boolean, choice, count, duration, items, pairs, path, size, tidy
+from .handover import STATE_VARIABLE
 
 T = TypeVar("T")
 
@@ -170,6 +172,8 @@ TABLE: dict[str, Setting[Any]] = {name: each for name, each in vars(Settings).it
 
 
 def state_folder() -> str:
+    if IS_LENT:
+        return os.environ.get(STATE_VARIABLE, NO_HOME)
     import platformdirs
 
     try:

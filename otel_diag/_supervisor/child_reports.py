@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import os
-import shlex
 from pathlib import Path
 
 from .._settings import handover
-from .._values.redact import Redactor
-from .._version import __version__
 
 PACKAGE = Path(__file__).resolve().parents[1]
 
@@ -25,12 +22,11 @@ def threads_note(pid: int, dump: str) -> str:
 
 
 def untraced_pythons(folder: str) -> list[str]:
-    """A message for each Python that could not be traced, with the command that cures it."""
+    """A message for each Python that could not be traced."""
     messages = []
     for report in dict.fromkeys(handover.reports(folder, handover.UNTRACED).values()):
         python, _, reason = report.partition("\n")
-        cure = shlex.join([python, "-m", "pip", "install", _install_source()])
-        messages.append(f"{python} ran untraced ({reason}); install otel_diag there (Python 3.10 or later): {cure}")
+        messages.append(f"{python} ran untraced: {reason}")
     return messages
 
 
@@ -42,16 +38,3 @@ def unmatched_patterns(folder: str, patterns: tuple[str, ...]) -> list[str]:
 
     matched = "\n".join(handover.reports(folder, handover.MATCHED).values()).split()
     return [unmatched_message(pattern) for pattern in patterns if pattern not in matched]
-
-
-def _install_source() -> str:
-    """Where this copy was installed from. The name alone might fetch another project's package."""
-    import json
-    from importlib import metadata
-
-    try:
-        origin = json.loads(metadata.distribution("otel-diag").read_text("direct_url.json") or "")
-    except (metadata.PackageNotFoundError, ValueError):
-        return str(PACKAGE.parent) if (PACKAGE.parent / "pyproject.toml").exists() else f"otel-diag=={__version__}"
-    vcs = origin.get("vcs_info")
-    return Redactor().scrub(f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if vcs else origin["url"])

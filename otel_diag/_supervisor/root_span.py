@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from .. import _schema as schema
 from .._journal.folders import Removed, streams_of
 from .._journal.reader import tally
+from .._loan import path_with_bootstrap
 from .._record.callsite import Callsite
 from .._record.explanation import Known, place_attributes
 from .._record.failures import record_described_exception
@@ -19,7 +20,7 @@ from .._report.scan import Scan, scan_run
 from .._report.span_facts import is_command
 from .._settings import handover
 from .._settings.inherited import VARIABLE, Inherited, read_inherited
-from .._settings.table import Settings
+from .._settings.table import Settings, state_folder
 from .._tracing.api import open_block
 from .._tracing.state import tracing
 from .._values import Attributes
@@ -29,7 +30,6 @@ from .._values.program_name import is_python, program_name, service_name
 from .._values.text import label
 from . import native_stacks
 from .autopsy import Autopsy, signal_name
-from .child_reports import PACKAGE
 from .death_records import DeathRecorder
 from .timeout import DUMP_SIGNAL
 from .watcher import WatchedProcess
@@ -107,10 +107,11 @@ class RootSpan:
         )
         added = {
             **inherited.as_variables(self.span.as_parent(), is_public=self.config.settings.publishes_parent),
-            "PYTHONPATH": os.pathsep.join(filter(None, (str(PACKAGE / "_bootstrap"), os.environ.get("PYTHONPATH")))),
+            "PYTHONPATH": path_with_bootstrap(),
             handover.FOLDER_VARIABLE: report_folder,
             handover.DUMP_SIGNAL_VARIABLE: str(DUMP_SIGNAL.value),
             handover.WATCHER_VARIABLE: watcher_address,
+            handover.STATE_VARIABLE: state_folder(),
         }
         if native_stacks.needs_permission():
             added[handover.PTRACER_VARIABLE] = str(os.getpid())

@@ -21,8 +21,8 @@ from .state import tracing
 
 if TYPE_CHECKING:
     from .._hooks.wrappers import RecordedCall
-    from .._record.base_span import Begun
     from .._record.span import Span, SpanRecorder
+    from .._values.conversion_names import Begun
 
 # All `with` blocks of one kind share a callsite, and each span brings its own name.
 _BLOCK_SITES = {kind: Callsite(kind, {schema.KIND: kind}) for kind in schema.KINDS}

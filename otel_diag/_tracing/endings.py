@@ -12,7 +12,7 @@ from .. import _lifecycle
 from .. import _schema as schema
 from .._guard import SuppressRecording, log_internal_error
 from .._hooks import main_script
-from .._hooks.imports import after_first_import
+from .._hooks.imports import when_imported
 from .._hooks.patches import Patches
 from .._memory import release_reserve
 from .._record.callsite import Callsite
@@ -195,7 +195,7 @@ def _patch(module: ModuleType) -> None:
 def set_enabled(enabled: bool) -> None:
     global _stop_watching_imports
     if enabled and _stop_watching_imports is None:
-        _stop_watching_imports = after_first_import(_patch, ("threading", "traceback"))
+        _stop_watching_imports = when_imported(_patch, ("threading", "traceback"))
         main_script.listen(_process_ending)
     elif not enabled and _stop_watching_imports is not None:
         _stop_watching_imports()

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from .._guard import log_internal_error
 from .._hooks.imports import when_imported
 from .._hooks.patches import Patches, hide_from_warnings
+from .._loan import after_borrowing
 from .._record.context import get_current_span
 from .._settings.inherited import VARIABLE, Inherited
 from .._settings.table import TABLE, without_credentials
@@ -93,7 +94,7 @@ class _WorkerStart:
         self._globals = {"variables": variables, "parents_path": list(sys.path)}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return exec, (_WORKER_START, self._globals)
+        return after_borrowing((exec, (_WORKER_START, self._globals)))
 
 
 def _prepare_worker(prepare: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._guard import SuppressRecording, log_internal_error, recording_suppressed
 from .._hooks.patches import hide_from_warnings
+from .._loan import after_borrowing
 from .._record.context import get_current_span, origin_blocks, set_current_span
 from .._record.conversions import running_conversion
 from .._settings.inherited import Inherited, trace_parent
@@ -22,24 +23,24 @@ class Surroundings(NamedTuple):
 
     span: Span | None
     origin_blocks: tuple[dict[str, Any], ...]
-    otel_context: Any  # None if nothing has been recorded yet, in which case OpenTelemetry is not imported for it.
+    otel_context: Any  # None if nothing has been recorded yet, or the program has not imported OpenTelemetry.
 
     @classmethod
     def now(cls, *, with_otel_context: bool = False) -> Surroundings:
         otel_context = None
         if with_otel_context or tracing.has_recorded:
-            from .._record.otel_api import get_otel_context
+            from .._record.otel_context import otel
 
-            otel_context = get_otel_context()
+            otel_context = otel.current()
         return cls(get_current_span(), origin_blocks.get(), otel_context)
 
     def make_current(self) -> None:
         set_current_span(self.span)
         origin_blocks.set(self.origin_blocks)
         if self.otel_context is not None:
-            from .._record.otel_api import set_otel_context
+            from .._record.otel_context import otel
 
-            set_otel_context(self.otel_context)
+            otel.restore(self.otel_context)
 
 
 class Task:
@@ -68,7 +69,8 @@ class Task:
     def __reduce__(self) -> tuple[Any, ...]:
         """A process pool pickles the task. The span cannot travel, so its ids and our settings do."""
         span = self._surroundings.span
-        return _task_in_worker, (self._function, inheritance(span, imports_our_main=True), parent_variables(span))
+        arguments = self._function, inheritance(span, imports_our_main=True), parent_variables(span)
+        return after_borrowing((_task_in_worker, arguments))
 
 
 def _task_in_worker(function: Callable[..., Any], inherited: Inherited | None, variables: dict[str, str]) -> Any:
@@ -81,14 +83,13 @@ def _task_in_worker(function: Callable[..., Any], inherited: Inherited | None, v
             if own is None or (own.run, own.given) != (inherited.run, inherited.given):
                 # The node and the conversion are those of this one task, so the worker must not take them on.
                 tracing.adopt(inherited._replace(node_id=None, conversion=None))
-            from .._record.otel_api import SPAN_KEY, OtelContext
+            from .._record.otel_context import otel
             from .._record.span import Span
 
             parent = trace_parent(variables.get("TRACEPARENT", ""))
             place = inherited.node_id, inherited.conversion
             span = Span.remote(parent, variables.get("TRACESTATE"), *place) if parent else Span.no_parent()
-            otel_context = OtelContext({SPAN_KEY: span} if parent else {})
-            return Task(function, Surroundings(span, origin_blocks.get(), otel_context), in_worker=True)
+            return Task(function, Surroundings(span, origin_blocks.get(), otel.with_only(span)), in_worker=True)
     except Exception:
         log_internal_error("joining the parent's trace")
         return function

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from types import ModuleType
 
-from .._hooks.imports import after_first_import
+from .._hooks.imports import when_imported
 from .._values.places import TOOLS, file_of
 from .._values.static import instance_dict
 from .._values.text import label
@@ -62,7 +62,7 @@ def set_enabled(enabled: bool) -> None:
     global _stop_watching_imports
     if enabled and _stop_watching_imports is None:
         _record("python", sys.version.partition(" ")[0])
-        _stop_watching_imports = after_first_import(_record_import, _WATCHED)
+        _stop_watching_imports = when_imported(_record_import, _WATCHED)
     elif not enabled and _stop_watching_imports is not None:
         _stop_watching_imports()
         _stop_watching_imports = None

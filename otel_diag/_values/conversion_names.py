@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 _MOST_NAMES_COUNTED = 4096
 _MODEL_SUFFIXES = (
@@ -20,6 +21,15 @@ def numbered(model: str, count: int) -> str:
 
 def prefixed(run_name: str | None, name: str) -> str:
     return f"{run_name}/{name}" if run_name else name
+
+
+class Begun(NamedTuple):
+    """A conversion that a later span may continue, as when a tool converts what `torch.export` has captured."""
+
+    name: str
+    model: str
+    span_id: bytes
+    recorder_id: int  # A span of another configuration or process may lie in another run.
 
 
 class ConversionNames:

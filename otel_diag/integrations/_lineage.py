@@ -6,7 +6,7 @@ import os
 import weakref
 from dataclasses import dataclass
 
-from .._record.base_span import Begun
+from .._values.conversion_names import Begun
 
 
 @dataclass

@@ -10,8 +10,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from msgspec.structs import replace
-
+from .._codec import replace
 from .._journal import exports
 from .._journal.exports import Export, Origin
 from .._tracing.state import tracing

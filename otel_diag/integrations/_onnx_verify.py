@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 
-from msgspec import Struct
-
 from .. import _schema as schema
+from .._codec import Struct
 from .._verify import onnx_files
 from .._verify.difference import Tolerances
 from .._verify.onnx_pair import AddedError, Pair

@@ -6,8 +6,7 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from msgspec.structs import astuple
-
+from .._codec import astuple
 from .._journal import exports
 from .._journal.exports import Export, ExportedNode, FixedDimension, Origin
 from .._tracing.api import innermost_open_span

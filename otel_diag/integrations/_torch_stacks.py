@@ -8,8 +8,7 @@ from functools import cached_property
 from types import FrameType, FunctionType
 from typing import Any
 
-from msgspec.structs import replace
-
+from .._codec import replace
 from .._journal.exports import Origin
 from .._values.places import Frame, frame_at, frames_in
 from .._values.stacks import frames_along, frames_raised_through, traceback_of, with_causes

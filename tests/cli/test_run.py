@@ -3,7 +3,6 @@ import pty
 import signal
 import subprocess
 import sys
-import venv
 
 import pytest
 
@@ -70,13 +69,6 @@ def test_the_path_is_as_without_run_and_an_existing_sitecustomize_still_runs(she
         {"PYTHONPATH": f"{shell.folder / 'site'}:{ROOT}"},
     )
     assert shell.traced(source, env=env).stdout == shell.python(source, env=env).stdout
-
-
-def test_a_python_without_otel_diag_runs_untraced_and_is_named(shell):
-    venv.create(shell.folder / "bare")
-    python = str(shell.folder / "bare" / "bin" / "python")
-    done = shell.traced("print('fine')", python=python)
-    assert done.stdout == "fine\n" and f"{python} -m pip install" in done.stderr
 
 
 def test_it_says_when_nothing_was_recorded(shell):

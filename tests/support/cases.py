@@ -92,7 +92,7 @@ def run_plainly(case, shell, python):
 def run_traced(case, shell, python):
     flags = ["--timeout", f"{SECONDS_FOR_A_HANG}s"] if case.outcome == "hangs" else []
     verify = ["--verify"] if case.outcome in ("differs", "healthy") else []
-    done = shell.cli("run", *flags, *verify, "--", python, case.path, env=_environment(shell), code=None)
+    done = shell.lend("run", *flags, *verify, "--", python, case.path, env=_environment(shell), code=None)
     gate = "error" if case.outcome in ("fails", "hangs", "differs") else "warning"
     report = shell.cli("summary", "--fail-on", gate, code=None)
     has_gate = report.returncode == (0 if case.outcome == "healthy" else 1) and "otel_diag:" not in done.stderr

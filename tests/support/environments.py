@@ -70,6 +70,8 @@ RECIPES = {
     "paddle": python_with(pip=("paddlepaddle==3.3.1", "polygraphy==0.53.6", "onnx", "onnxruntime", "mypy")),
     "python-3.14": python_with(version="3.14", pip=TESTING),
     "python-3.10-oldest": Recipe(("python=3.10", "pip"), (*OLDEST, *TESTING)),
+    "python-3.12": Recipe(("python=3.12", "pip")),
+    "python-3.8": Recipe(("python=3.8",)),
     "deploy-tools": Recipe(("actionlint", "docker-compose", "kustomize")),
 }
 # Not needed by `make test-full`.

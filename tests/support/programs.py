@@ -16,6 +16,12 @@ from .environments import ROOT, Unavailable, environment
 from .recorded import RecordedRun
 
 OTEL_DIAG = [sys.executable, "-m", "otel_diag"]
+# This one needs no PYTHONPATH, through which the Pythons below it would have an otel_diag of their own.
+LENDER = [
+    sys.executable,
+    "-c",
+    f"import runpy, sys; sys.path[0] = {str(ROOT)!r}; runpy.run_module('otel_diag', None, '__main__')",
+]
 EXAMPLE = [sys.executable, str(ROOT / "examples" / "convert.py")]
 ON = {"OTEL_DIAG_ENABLED": "true"}
 
@@ -98,6 +104,9 @@ class Shell:
 
     def cli(self, *arguments, **options):
         return self.run(*OTEL_DIAG, *arguments, **options)
+
+    def lend(self, *arguments, env=None, **options):
+        return self.run(*LENDER, *arguments, env={"PYTHONPATH": ""} | (env or {}), **options)
 
     def traced(self, source, *arguments, python=sys.executable, flags=(), **options):
         return self.cli("run", *flags, "--", python, self.write(source), *arguments, **options)

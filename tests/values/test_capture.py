@@ -36,7 +36,7 @@ class Login:
 class Spy:
     """Notes each time that any of its code runs."""
 
-    ran = []  # noqa: RUF012
+    ran = []
 
     def _note(self, *args):
         Spy.ran.append(args)
