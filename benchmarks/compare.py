@@ -9,13 +9,13 @@ from __future__ import annotations
 import argparse
 import compileall
 import sys
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from threading import Barrier
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from processes import CORES, Setup, output_of, worker
+from processes import CORES, Setup, output_of, wall_seconds, worker
 from tables import SDK, Samples, print_costs, print_targets
 
 from tests.integrations.test_torch import RESNET
@@ -24,31 +24,31 @@ from tests.support.environments import ROOT, environment
 WORKLOADS = ["flat", "nested", "steps", "nodes", "tensors", "failing", "threads"]
 # Neighbours take their turns one after the other, so each stands beside those that it is held to.
 TRACERS = {
+    "otel_diag lent": Setup("Ours", "lent"),
     "otel_diag under run": Setup("Ours", "run"),
     "ddtrace": Setup("Ddtrace"),
+    "otel_diag diagnose_call": Setup("Diagnostics", "exports"),
+    "torch 2.0": Setup("TorchOriginal", sends=False),
+    "sentry-sdk": Setup("Sentry"),
     "otel_diag": Setup("Ours", "exports"),
     "SDK by hand": Setup("Sdk"),
     "otel_diag hosted": Setup("Hosted"),
-    "otel_diag diagnose_call": Setup("Diagnostics", "exports"),
-    "torch 2.0": Setup("TorchOriginal", sends=False),
     "NXP logger": Setup("NxpOriginal", sends=False),
-    "sentry-sdk": Setup("Sentry"),
+    "VizTracer": Setup("Viztracer", sends=False),
     "logfire": Setup("Logfire", environment="logfire"),
 }
 # These two are within a few percent of each other, and get more turns to tell which is ahead.
 CLOSE = {"hosted": TRACERS["otel_diag hosted"], "by hand": TRACERS["SDK by hand"]}
 IDLE = {"off": Setup("Ours", sends=False), "wrapper": Setup("Untraced", sends=False)}
 # CPython maps and unmaps a chunk of its frame stack whenever a call crosses a chunk's end. Whether a hot call does so
-# turns on the depth of the stack, and moves an export by up to a tenth either way. One huge frame gets one huge chunk.
-EXPORT = f"""
-def main(): exec({RESNET + "torch.onnx.export(model, (example,), verbose=False)"!r}, {{"__name__": "__main__"}})
-main.__code__ = main.__code__.replace(co_stacksize=1 << 20)
-main()
-import sys, time
-if "otel_diag" in sys.modules:  # Its work at exit counts too.
-    sys.modules["otel_diag._tracing.state"].tracing.exit()
-print(time.process_time())
+# turns on the depth of the stack, and moves an export by up to a tenth either way. These depths span one chunk.
+DEPTHS = range(0, 120, 20)
+EXPORT = """
+def export(depth):
+    return export(depth - 1) if depth else torch.onnx.export(model, (example,), verbose=False)
+export({depth})
 """
+ONE_SPAN = "import otel_diag\nwith otel_diag.span('work'): pass"
 IMPORT = "import time; began = time.process_time(); import {}; print(time.process_time() - began)"
 
 
@@ -82,16 +82,22 @@ def long_and_short_runs(samples: Samples) -> None:
         list(pool.map(in_a_row, (1, 10), (2000, 200)))
 
 
-def exports(samples: Samples) -> None:
-    """A second untraced process shows what difference the method finds where there is none."""
-    starts = {"untraced": "plain", "traced": "run", "untraced again": "plain"}
-    gate = Barrier(len(starts) * len(CORES))
-    with ThreadPoolExecutor(gate.parties) as pool:
-        running = [
-            (label, pool.submit(output_of, Setup(start=start, environment="torch"), EXPORT, core, gate))
-            for core in CORES
-            for label, start in starts.items()
-        ]
+def starts(samples: Samples) -> None:
+    run = [str(Path(sys.executable).with_name("otel-diag")), "run", "--"]
+    for _ in range(10):
+        samples.add("python", "start", {"all": wall_seconds(sys.executable, "-c", "")})
+        samples.add("run", "start", {"all": wall_seconds(*run, sys.executable, "-c", ONE_SPAN)})
+
+
+def exports(samples: Samples, depths: Sequence[int]) -> None:
+    """Each core takes one depth. A second untraced process shows what the method finds where there is no cost."""
+    ways = {"untraced": "plain", "traced": "lent", "untraced again": "plain"}
+    running = []
+    with ThreadPoolExecutor(len(ways) * len(CORES)) as pool:
+        for core, depth in zip(CORES, depths, strict=False):
+            for label, start in ways.items():
+                setup = Setup(start=start, environment="torch", counts_family=True)
+                running.append((label, pool.submit(output_of, setup, RESNET + EXPORT.format(depth=depth), core)))
     for label, future in running:
         seconds, spans = future.result()
         if label == "traced" and spans < 100:
@@ -115,10 +121,11 @@ def main() -> None:
         take_turns(samples, IDLE, [(["flat"], 10, 200)])
         take_turns(samples, {"sizes": TRACERS["otel_diag"]}, [(["tensors", "huge tensor"], 10, 8)])
         imports(samples)
+        starts(samples)
         if not arguments.quick:
             long_and_short_runs(samples)
-            exports(samples)
-            exports(samples)
+    for first in () if arguments.quick else range(0, len(DEPTHS), len(CORES)):
+        exports(samples, DEPTHS[first:])
     print_costs(samples, sorted(TRACERS, key=lambda label: (not label.startswith("otel"), label.lower())), WORKLOADS)
     print_targets(samples)
 

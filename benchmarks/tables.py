@@ -7,6 +7,8 @@ from statistics import mean, median, quantiles
 from typing import NamedTuple
 
 SDK = "opentelemetry.sdk.trace"
+OURS = "otel_diag"
+DIAGNOSE_CALL = "otel_diag diagnose_call"
 Key = tuple[str, str]  # Who, and which workload.
 
 
@@ -48,7 +50,13 @@ TARGETS = (
     Target("`import otel_diag`, to the SDK's", 0.3, ("otel_diag", "import"), (SDK, "import"), "all"),
     Target("a 1 GB tensor, to a 1 kB one", 1.1, ("sizes", "huge tensor"), ("sizes", "tensors"), "caller"),
     _flat("a span among 1,000,000, to one among 100,000", 1.1, "long", "short", "all"),
-    Target("ResNet-18's export under `run`, to untraced", 1.02, ("traced", "export"), ("untraced", "export"), "all"),
+    _flat("a lent `traced` call, to an installed one", 1.7, "otel_diag lent", "otel_diag under run", "caller"),
+    _flat("`diagnose_call` in the caller, to a ddtrace span", 1.0, DIAGNOSE_CALL, "ddtrace", "caller"),
+    Target("the same with a small array", 2.0, (DIAGNOSE_CALL, "tensors"), ("ddtrace", "tensors"), "caller"),
+    Target("a failing call in the caller, to sentry-sdk", 1.0, (OURS, "failing"), ("sentry-sdk", "failing"), "caller"),
+    Target("a node context with one message, to ddtrace", 0.4, (OURS, "nodes"), ("ddtrace", "nodes"), "caller"),
+    Target('`run` around one span, wall time, to `python -c ""`', 12, ("run", "start"), ("python", "start"), "all"),
+    Target("ResNet-18's export and `run`, to untraced", 1.05, ("traced", "export"), ("untraced", "export"), "all"),
     Target("as a control, untraced to untraced", None, ("untraced again", "export"), ("untraced", "export"), "all"),
 )  # fmt: skip
 

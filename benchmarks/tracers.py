@@ -247,3 +247,16 @@ class Sentry(ByHand):
     def root(self) -> Any:
         self.new_trace()  # It buffers each trace's spans apart, and drops them past 2,000.
         return super().root()
+
+
+class Viztracer(Untraced):
+    """It needs no decorator, since it records every call of a Python function. It keeps them in memory."""
+
+    def __init__(self, url: str) -> None:
+        from viztracer import VizTracer
+
+        self.tracer = VizTracer(log_func_args=True, log_func_retval=True, ignore_c_function=True, verbose=0)
+        self.tracer.start()
+
+    def call(self, function: Function) -> Function:
+        return function

@@ -78,7 +78,7 @@ RECIPES = {
 EXTRA_RECIPES = {
     "opensearch": Recipe(("opensearch=3.5",)),
     "peers": python_with(
-        "pytorch=2.0.0=cpu_generic*", "numpy<2", pip=("ddtrace", "sentry-sdk"), bare=("executorch==0.7.0",)
+        "pytorch=2.0.0=cpu_generic*", "numpy<2", pip=("ddtrace", "sentry-sdk", "viztracer"), bare=("executorch==0.7.0",)
     ),
     # On its own, because it caps the OpenTelemetry SDK.
     "logfire": Recipe(("python=3.11", "pip"), ("logfire>=4", "numpy")),
