@@ -60,7 +60,9 @@ class Stacks(Generic[T]):
 
     def top(self, owner: object) -> Frame[T] | None:
         """The same as `own_top`, or failing that the top of the owner's only open stack."""
-        own = self.own_top(owner)
+        own = self.variable.get()
+        if own is not None and not (own.is_open and own.owner_id == id(owner)):
+            own = self.own_top(owner)
         if own is not None or not self._roots:
             return own
         roots = [root for root in list(self._roots) if root.owner_id == id(owner)]
@@ -74,9 +76,13 @@ class Stacks(Generic[T]):
 
     def push(self, owner: object, value: T, *, may_join: bool = True) -> Frame[T]:
         """Adds a frame. Unless `may_join`, a thread with no frame of this owner begins a stack of its own."""
-        own = self.own_top(owner)
-        below = own or (self.top(owner) if may_join else None)
-        frame = Frame(id(owner), value, below, self.innermost(), own.has_joined if own else below is not None)
+        previous = own = self.variable.get()
+        # The newest frame is nearly always open and the owner's, which saves two searches.
+        if own is not None and not (own.is_open and own.owner_id == id(owner)):
+            previous = self.innermost()
+            own = self.own_top(owner)
+        below = own or (self.top(owner) if may_join and self._roots else None)
+        frame = Frame(id(owner), value, below, previous, own.has_joined if own else below is not None)
         if frame.root is None:
             self._roots[frame] = None
         elif not frame.has_joined:

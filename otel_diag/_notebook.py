@@ -11,8 +11,7 @@ from ._journal.folders import streams_of
 from ._record.span import Span
 from ._tracing.scopes import Scopes
 from ._tracing.state import tracing
-from ._values.places import name_cells_with
-from ._values.stacks import forget_source_text
+from ._values.places import forget_source_text, name_cells_with
 
 
 class _Cells:

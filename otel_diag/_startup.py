@@ -102,7 +102,7 @@ def _apply_integrations(config: Config) -> None:
         names = ("auto",)
     if names is None and config.settings.verify:
         names = ("torch_onnx", "onnx_ir")
-    if config.mode == "off":
+    if config.mode == "off" or names == ("none",):
         names = ()
     if names or _is_imported("integrations._registry"):
         from .integrations import _registry

@@ -69,7 +69,7 @@ class MessageImportance(Enum):
 # Less important messages are neither printed nor kept in the conversion's log. The trace has a level of its own.
 MIN_OUTPUT_IMPORTANCE = MessageImportance.WARNING
 
-_TRACE_LEVELS = {importance: importance.name.lower() for importance in MessageImportance}
+_TRACE_LEVELS = {importance.value: importance.name.lower() for importance in MessageImportance}
 
 
 def _flag(name: str) -> str:
@@ -189,6 +189,7 @@ class _OpenContext(NamedTuple):
     """A context that has been entered and not yet left."""
 
     hierarchy: tuple[str, ...]  # The names of the contexts from the outermost one to this one.
+    path: str  # The same, joined by slashes.
     entries: _Entries
 
 
@@ -289,9 +290,9 @@ class ConversionLog:
         enclosing_frame = _open_contexts.own_top(self) if is_global else _open_contexts.top(self)
         enclosing = None if enclosing_frame is None else enclosing_frame.value
         if enclosing is None:
-            enclosing = _OpenContext((), self._begin_conversion())
-        hierarchy = (*enclosing.hierarchy, name)
-        opened = _OpenContext(hierarchy, enclosing.entries)
+            opened = _OpenContext((name,), f"{name}", self._begin_conversion())
+        else:
+            opened = _OpenContext((*enclosing.hierarchy, name), f"{enclosing.path}/{name}", enclosing.entries)
         frame = _open_contexts.push(self, opened, may_join=enclosing_frame is not None)
         node = getattr(context, "_node", None)
         if not node and hasattr(context, "node_id"):
@@ -303,7 +304,7 @@ class ConversionLog:
                 _schema.KIND_NODE if node else _schema.KIND_CONTEXT,
                 getattr(context, "_attributes", None) if node else None,
                 node=node,
-                path="/".join(map(str, hierarchy)),
+                path=opened.path,
                 is_conversion=is_global,
             )
         if span is not None:
@@ -317,9 +318,10 @@ class ConversionLog:
 
 conversion_log = ConversionLog()
 
-# The log and the frame of each open `loggingContext` block. They are kept outside that object, because it may be
-# entered again while it is open, or in several threads at once.
-_blocks: _Stacks[tuple[ConversionLog, _Frame[_OpenContext]]] = _Stacks("otel_diag.logger.blocks")
+_Block = tuple[ConversionLog, _Frame[_OpenContext]]
+# An open `loggingContext` holds its own block. If it is entered again meanwhile, or in another thread, the further
+# blocks go on this stack, which is slower.
+_further_blocks: _Stacks[_Block] = _Stacks("otel_diag.logger.blocks")
 
 
 class loggingContext:
@@ -329,21 +331,24 @@ class loggingContext:
         self.logging_context = logging_context
 
     def __enter__(self) -> None:
-        frame = conversion_log._enter(self.logging_context)
-        _blocks.push(self, (conversion_log, frame), may_join=False)
+        block = conversion_log, conversion_log._enter(self.logging_context)
+        if _further_blocks.own_top(self) or self.__dict__.setdefault("_first_block", block) is not block:
+            _further_blocks.push(self, block, may_join=False)
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
-        block = _blocks.top(self)
-        if block is not None and block.value is not None:
-            log, frame = block.value
-            _blocks.pop(block)
+        block = None if _further_blocks.own_top(self) else self.__dict__.pop("_first_block", None)
+        if block is None and (further := _further_blocks.top(self)) is not None:
+            block = further.value
+            _further_blocks.pop(further)
+        if block is not None:
+            log, frame = block
             log._leave(frame, error)
 
 
 def _log(importance: MessageImportance, msg: Any) -> None:
     """Offers a message to the trace. If it is important enough, it is also printed and kept in the log."""
-    _api.record_message(_TRACE_LEVELS[importance], msg)
     # `_value_` is a plain attribute, where `value` would cost a function call for each message.
+    _api.record_message(_TRACE_LEVELS[importance._value_], msg)
     if importance._value_ >= MIN_OUTPUT_IMPORTANCE._value_:
         print(f"{importance.name}: ", msg)
         conversion_log.add_log(importance, msg)

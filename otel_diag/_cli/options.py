@@ -6,15 +6,19 @@ import argparse
 import os
 import shlex
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from .._report.catalog import Choice, NoSuchRun, choose
-from .._report.run import Run
-from .._report.scan import Scan, scan_run
-from .._settings.destination import TRACES_PATH, Destination
 from .._settings.grammar import BadValue
+from .._settings.local_jaeger import read_state
 from .._settings.table import TABLE, Settings, spell
 from .terminal import CommandError, print_message
+
+# `run` starts its command before it imports the reports, so this module imports them late.
+if TYPE_CHECKING:
+    from .._jaeger.local import Local
+    from .._report.catalog import Choice
+    from .._report.run import Run
+    from .._report.scan import Scan
 
 T = TypeVar("T")
 
@@ -76,12 +80,18 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
     return settings
 
 
-def with_local_jaeger(given: dict[str, Any]) -> dict[str, Any]:
-    """Where no destination is set, the Jaeger that `up` started is one."""
+def _local_jaeger() -> Local | None:
+    if not read_state():
+        return None  # Importing what looks for its processes would take a tenth of a short run.
     from .._jaeger.local import running
 
+    return running()
+
+
+def with_local_jaeger(given: dict[str, Any]) -> dict[str, Any]:
+    """Where no destination is set, the Jaeger that `up` started is one."""
     settings = Settings(given)
-    local = None if settings.endpoint or set(settings.exporter) - {"otlp"} else running()
+    local = None if settings.endpoint or set(settings.exporter) - {"otlp"} else _local_jaeger()
     if local is None:
         return given
     return given | {"endpoint": local.endpoint, "protocol": "http/protobuf", "headers": ","}
@@ -89,13 +99,13 @@ def with_local_jaeger(given: dict[str, Any]) -> dict[str, Any]:
 
 def jaeger_holding(sent_to: set[str], settings: Settings) -> str | None:
     """The address of the Jaeger UI that shows a run which has just been sent to the destinations with these keys."""
-    from .._jaeger.local import running
-
     if settings.jaeger_url:
         return settings.jaeger_url
-    local = running() if sent_to else None
+    local = _local_jaeger() if sent_to else None
     if local is None:
         return None
+    from .._settings.destination import TRACES_PATH, Destination
+
     endpoints = (Destination("http/protobuf", local.endpoint + TRACES_PATH), Destination("grpc", local.grpc_endpoint))
     return local.ui if sent_to & {each.key for each in endpoints} else None
 
@@ -107,9 +117,8 @@ def jaeger_still_holding(scan: Scan, settings: Settings) -> str | None:
     if settings.jaeger_url or span is None or not (scan.run.sent_to or scan.run.choice.archive):
         return settings.jaeger_url
     from .._jaeger import api
-    from .._jaeger.local import running
 
-    local = running()
+    local = _local_jaeger()
     return local.ui if local and api.has_trace(local.ui, span.start.trace) else None
 
 
@@ -131,6 +140,8 @@ def add_formats(parser: argparse.ArgumentParser, *, markdown: bool = False) -> N
 
 
 def chosen(argument: str | None, settings: Settings) -> Choice:
+    from .._report.catalog import NoSuchRun, choose
+
     try:
         choice = choose(argument, settings.folder)
     except NoSuchRun as error:
@@ -156,6 +167,8 @@ def print_journal_warnings(run: Run) -> None:
 
 
 def scan_and_warn(choice: Choice) -> Scan:
+    from .._report.scan import scan_run
+
     scan = scan_run(choice)
     print_journal_warnings(scan.run)
     return scan

@@ -8,11 +8,13 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from .._progress import status_line
-from .._report.page import Page
 from .._report.wording import inert
+
+if TYPE_CHECKING:
+    from .._report.page import Page
 
 
 class CommandError(Exception):

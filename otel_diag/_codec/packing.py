@@ -38,15 +38,11 @@ _pack_u64 = _U64.pack
 
 def pack(value: Any) -> bytes:
     data = bytearray()
-    if type(value) is tuple and len(value) < 16:  # Nearly every record is one, and this saves it a call.
-        data.append(_SHORT_ARRAY + len(value))
-        _add_all(data, value)
-    else:
-        _add_all(data, (value,))
+    add_all(data, (value,))
     return bytes(data)
 
 
-def _add_all(data: bytearray, values: Iterable[Any]) -> None:
+def add_all(data: bytearray, values: Iterable[Any]) -> None:
     """This runs for each field of each record, so the common values come first and take no call of ours."""
     for value in values:
         if value is None:
@@ -83,7 +79,7 @@ def _add_all(data: bytearray, values: Iterable[Any]) -> None:
                 data.append(_SHORT_ARRAY + len(value))
             else:
                 data += _header(_ARRAY, len(value))
-            _add_all(data, value)
+            add_all(data, value)
         elif cls is bool:
             data.append(_TRUE if value else _FALSE)
         elif isinstance(value, dict):
@@ -91,11 +87,11 @@ def _add_all(data: bytearray, values: Iterable[Any]) -> None:
                 data.append(_SHORT_MAP + len(value))
             else:
                 data += _header(_MAP, len(value))
-            _add_all(data, [part for item in value.items() for part in item])
+            add_all(data, [part for item in value.items() for part in item])
         elif isinstance(value, Struct):
-            _add_all(data, (as_written(value),))
+            add_all(data, (as_written(value),))
         elif isinstance(value, Enum):
-            _add_all(data, (value.value,))
+            add_all(data, (value.value,))
         else:
             raise TypeError(f"a {cls.__name__} cannot be packed")
 

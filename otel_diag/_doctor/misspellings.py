@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import difflib
 import os
 
-from .._jaeger.release import MIRROR_VARIABLE
+from .._jaeger import MIRROR_VARIABLE
 from .._settings.table import TABLE
 from . import Problem
 
@@ -32,5 +31,7 @@ def _probably_meant(name: str, known: list[str]) -> str | None:
     with_same_ending = [variable for variable in known if variable.endswith(ending)]
     if with_same_ending:
         return with_same_ending[-1]
+    import difflib
+
     similar = difflib.get_close_matches(name.upper(), known, n=1, cutoff=_LEAST_SIMILARITY)
     return similar[0] if similar else None

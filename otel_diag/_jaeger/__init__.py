@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
+MIRROR_VARIABLE = "OTEL_DIAG_JAEGER_MIRROR"
+
 
 class JaegerError(Exception):
     """Jaeger cannot be obtained, started or stopped. The message is written for the user."""

@@ -13,10 +13,9 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from .._settings.grammar import tidy
-from . import JaegerError, cache
+from . import MIRROR_VARIABLE, JaegerError, cache
 
 VERSION = "2.20.0"
-MIRROR_VARIABLE = "OTEL_DIAG_JAEGER_MIRROR"
 _RELEASES = "https://github.com/jaegertracing/jaeger/releases/download"
 # The releases go by Go's names for processors, which differ from those that Python reports.
 _GO_ARCHITECTURES = {"x86_64": "amd64", "amd64": "amd64", "aarch64": "arm64", "arm64": "arm64"}

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
 from zlib import crc32
 
 from .. import _codec as codec
+from .._loan import IS_LENT
 from .records import Record
 
 VERSION = 1
@@ -26,8 +29,17 @@ FRAME = struct.Struct("<2sII")  # The mark, and the length and checksum of the r
 # make it take quadratic time.
 _WASTE_FACTOR = 8
 
-encode = codec.pack
-_decode = codec.unpacker_for(Record)
+encode: Callable[[Any], bytes] = codec.pack
+if IS_LENT:
+    from .span_packing import pack_record
+
+    encode = pack_record
+
+
+@cache
+def _decoder() -> Callable[[bytes], Any]:
+    """It is made at first use, because that takes milliseconds and most traced processes only write."""
+    return codec.unpacker_for(Record)
 
 
 class NewerFormat(Exception):
@@ -70,6 +82,7 @@ def scan(data: bytes, at: int, report_damage: Callable[[int, str], None] | None)
     """
     # The loop runs for every record, so it uses local names and calls no helpers.
     size = len(data)
+    decode = _decoder()
     unpack = FRAME.unpack_from
     frame_size = FRAME.size
     bytes_left_to_waste = _WASTE_FACTOR * size + MAX_RECORD
@@ -87,7 +100,7 @@ def scan(data: bytes, at: int, report_damage: Callable[[int, str], None] | None)
                 payload = data[at + frame_size : end]
                 if crc32(payload) == checksum:
                     try:
-                        record = _decode(payload)
+                        record = decode(payload)
                     except (codec.DecodeError, ValueError, RecursionError, MemoryError):
                         problem = "a record is not valid"
                     else:

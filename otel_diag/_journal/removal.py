@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
-
 from .._guard import reraise_signal_exception
 from .._unpatched import os, time
 from . import records
@@ -66,7 +64,7 @@ class Remover:
             return 0
         size = size_on_disk(run)
         self.dropped += unsent
-        shutil.rmtree(run, ignore_errors=True)
+        _remove_folder(run)
         return size
 
     def _trim_run(self, run: str, streams: list[Stream], wanted: int, may_drop_unsent: bool) -> int:
@@ -105,7 +103,7 @@ class Remover:
             # Readers then find the stream whole or not at all.
             doomed = f"{stream.path}.removed"
             os.rename(stream.path, doomed)
-            shutil.rmtree(doomed, ignore_errors=True)
+            _remove_folder(doomed)
 
     def _compact_stream(self, stream: Stream, totals: Tally, wanted: int, may_drop_unsent: bool) -> int:
         """Replaces about `wanted` bytes of a stream's oldest segments by a compacted one, and returns the gain."""
@@ -153,3 +151,9 @@ def _count_spans(stream: Stream) -> int:
         elif type(record) is records.Trim:
             count = record.removed
     return count
+
+
+def _remove_folder(folder: str) -> None:
+    import shutil  # It brings the compression libraries, which would slow the start of every traced process.
+
+    shutil.rmtree(folder, ignore_errors=True)

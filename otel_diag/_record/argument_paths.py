@@ -17,6 +17,9 @@ _MOST_SECONDS_FOR_ONE_CALL = 0.1
 
 def record_argument_paths(span: BaseSpan, seconds_left: float) -> float:
     """Sets an attribute with the paths of each tensor argument, and returns the seconds that the search took."""
+    args, kwargs = span.call_arguments or ((), {})
+    if not any(map(describer_for, map(type, (*args, *kwargs.values())))):
+        return 0.0  # Most calls have no tensor, and need not have their arguments named.
     tensors = {
         name: value
         for name, value in _arguments_of(span)

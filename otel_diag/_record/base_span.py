@@ -106,7 +106,8 @@ class BaseSpan:
             self.journal.write(record)
 
     def set(self, attributes: Attributes) -> None:
-        self.write((records.SET, self.span_id, attributes))
+        if self.journal is not None:
+            self.journal.write((records.SET, self.span_id, attributes))
 
     def note_model_line(self, attributes: Attributes) -> None:
         """Remembers the model's line, if these attributes of the span give it."""
@@ -115,7 +116,8 @@ class BaseSpan:
         self.caller = attributes.get(schema.CALLER, self.caller)
 
     def event(self, name: str, attributes: Attributes, time: int) -> None:
-        self.write((records.EVENT, self.span_id, time, name, attributes))
+        if self.journal is not None:
+            self.journal.write((records.EVENT, self.span_id, time, name, attributes))
 
     def link(self, trace_id: bytes, span_id: bytes, attributes: Attributes) -> None:
         self.write((records.LINK, self.span_id, trace_id, span_id, attributes))
@@ -128,4 +130,5 @@ class BaseSpan:
             self._set_error_status(message)
 
     def _set_error_status(self, message: str) -> None:
-        self.write((records.STATUS, self.span_id, records.ERROR, message))
+        if self.journal is not None:
+            self.journal.write((records.STATUS, self.span_id, records.ERROR, message))

@@ -110,7 +110,7 @@ class Callsite:
         """A call's result as it is recorded. That of a function such as `get_token` is hidden."""
         if "return" in self.skipped:
             return None
-        if self.returns_secret(capture, result):
+        if self.quick_capture is not capture and self.returns_secret(capture, result):
             return HIDDEN
         return capture.argument(result)
 

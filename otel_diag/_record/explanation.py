@@ -8,9 +8,19 @@ from typing import NamedTuple
 from .. import _schema as schema
 from .._values import Attributes
 from .._values.capture import Capture
-from .._values.places import Blame, Frame, blame, frame_at, frames_in, location_of, owner_of, text_of
-from .._values.stacks import WHILE_HANDLING, StackTrace, stack_trace
-from .._values.text import LARGEST_VALUE, STACK_TRACE_BYTES, label
+from .._values.places import (
+    Blame,
+    Frame,
+    blame,
+    cached_while_sources_last,
+    frame_at,
+    frames_in,
+    location_of,
+    owner_of,
+    text_of,
+)
+from .._values.stacks import LONGEST_LAST_LINE, WHILE_HANDLING, StackTrace, format_frames, stack_trace
+from .._values.text import LARGEST_VALUE, STACK_TRACE_BYTES, clip, label
 
 _LONGEST_SOURCE_TEXT = 400
 _LONGEST_CAUSE = 4096
@@ -29,6 +39,10 @@ class Known(NamedTuple):
     is_in_node: bool = False
     frames: list[Frame] | None = None  # The stack, for an exception that has no traceback.
     source_text: object = None  # The text of `source`, if that was recorded when the model ran.
+
+    def without_frames(self) -> Known:
+        """The rest, which can be the key of a cache."""
+        return self if self.frames is None else self._replace(frames=None)
 
 
 def line_attributes(capture: Capture, key: str, frame: Frame | None) -> Attributes:
@@ -63,16 +77,22 @@ def exception_attributes(
     `message` is whole, and has not been redacted yet.
     """
     short_message = capture.text(message)
-    stack = stack_trace(error, f"{error_type}: {short_message}", known.frames)
-    attributes: Attributes = {
-        schema.EXCEPTION_TYPE: error_type,
-        schema.EXCEPTION_MESSAGE: short_message,
-        schema.EXCEPTION_STACKTRACE: capture.tail(stack.text, STACK_TRACE_BYTES),
-    }
+    stack = stack_trace(error, known.frames)
+    last_line = f"{error_type}: {short_message}"
+    attributes: Attributes = {schema.EXCEPTION_TYPE: error_type, schema.EXCEPTION_MESSAGE: short_message}
     if short_message.endswith("…"):
         attributes[schema.ERROR_MESSAGE] = capture.both_ends(message, LARGEST_VALUE)
-    blamed = _blame_in_data_loader(stack, message) or _blame_with_causes(stack)
-    attributes |= place_attributes(capture, stack.frames, blamed, known)
+    blamed_in_worker = _blame_in_data_loader(stack, message)
+    if not stack.causes and blamed_in_worker is None:
+        # The frames alone decide all the rest, and the message has been redacted already.
+        frames = tuple(stack.frames)
+        secret_count = capture.redactor.values.count()
+        text = _redacted_frames(capture, secret_count, frames) + last_line[:LONGEST_LAST_LINE]
+        attributes[schema.EXCEPTION_STACKTRACE] = clip(text, STACK_TRACE_BYTES, keep_end=True)
+        return attributes | _place_by_frames(capture, secret_count, frames, known.without_frames())
+
+    attributes[schema.EXCEPTION_STACKTRACE] = capture.tail(stack.text(last_line), STACK_TRACE_BYTES)
+    attributes |= place_attributes(capture, stack.frames, blamed_in_worker or _blame_with_causes(stack), known)
     if stack.causes:
         attributes[schema.ERROR_CAUSES] = [
             capture.both_ends(f"{cause.relation} {cause.description}", _LONGEST_CAUSE) for cause in stack.causes
@@ -82,6 +102,17 @@ def exception_attributes(
         if any(cause.is_from_worker for cause in stack.causes):
             attributes[schema.ERROR_FROM_WORKER] = True
     return attributes
+
+
+# These two take `secret_count` only so that what was cached is not used again once a new secret is known.
+@cached_while_sources_last
+def _redacted_frames(capture: Capture, secret_count: int, frames: tuple[Frame, ...]) -> str:
+    return capture.tail(format_frames(frames, ""), STACK_TRACE_BYTES).removesuffix("\n") + "\n"
+
+
+@cached_while_sources_last
+def _place_by_frames(capture: Capture, secret_count: int, frames: tuple[Frame, ...], known: Known) -> Attributes:
+    return place_attributes(capture, frames, blame(frames), known)
 
 
 def _blame_in_data_loader(stack: StackTrace, message: str) -> Blame | None:

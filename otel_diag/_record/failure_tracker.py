@@ -13,7 +13,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from .._values import Attributes
 from .._values.printing import printed
-from .._values.stacks import is_ours, link_of, traceback_of
+from .._values.stacks import has_causes, is_ours, link_of, traceback_of
 from .._values.static import derives_from
 
 SpanT = TypeVar("SpanT")
@@ -22,6 +22,7 @@ _MOST_REMEMBERED = 256
 _MOST_RELATED = 32
 # CO_GENERATOR and CO_ASYNC_GENERATOR, spelt out so that `inspect` need not be imported.
 _GENERATOR_FLAGS = 0x20 | 0x200
+_weak_reference_offset = vars(type)["__weakrefoffset__"].__get__  # It is 0 for a class that takes none.
 
 
 class Failure(NamedTuple):
@@ -32,19 +33,15 @@ class Failure(NamedTuple):
     code: Attributes
     node_id: bytes | None  # The span id of the origin's nearest node.
     summary: str
+    message: str  # It is redacted, and cut to the limit for values.
 
 
-class _TracebackMark(NamedTuple):
+_TracebackMark = tuple[int, int, CodeType, int]
+
+
+def _mark_of(error: BaseException, entry: TracebackType) -> _TracebackMark:
     """Identifies one entry of a traceback. Addresses alone would not do, since Python uses them again."""
-
-    error_type: int
-    entry: int
-    code: CodeType
-    instruction: int
-
-    @classmethod
-    def of(cls, error: BaseException, entry: TracebackType) -> _TracebackMark:
-        return cls(id(type(error)), id(entry), entry.tb_frame.f_code, entry.tb_lasti)
+    return id(entry), id(type(error)), entry.tb_frame.f_code, entry.tb_lasti
 
 
 class _Sighting(Generic[SpanT]):
@@ -59,25 +56,26 @@ class _Sighting(Generic[SpanT]):
         self.mark: _TracebackMark | None = None
         self.text_hash: int | None = None
         self.arguments: object = None
-        try:
+        if _weak_reference_offset(type(error)):
             self.reference = weakref.ref(error)
-        except TypeError:
+        else:
             # Builtin exceptions take no weak reference. They are known by their traceback, or by their text if they
             # have not been raised yet.
             entry = _first_lasting_entry(error)
             if entry is None:
                 self.text_hash = _text_hash(error)
             else:
-                self.mark = _TracebackMark.of(error, entry)
+                self.mark = _mark_of(error, entry)
 
     def is_of(self, error: BaseException) -> bool:
         if self.reference is not None and self.reference() is error:
             return True
-        entry = traceback_of(error) if self.mark is not None else None
-        while entry is not None:
-            if _TracebackMark.of(error, entry) == self.mark:
-                return True
-            entry = entry.tb_next
+        if self.mark is not None:
+            entry = traceback_of(error)
+            while entry is not None:
+                if id(entry) == self.mark[0] and _mark_of(error, entry) == self.mark:
+                    return True
+                entry = entry.tb_next
         if self.arguments is not None:
             return link_of(error, "args") is self.arguments
         return self.text_hash is not None and self.text_hash == _text_hash(error)
@@ -120,7 +118,7 @@ class FailureTracker(Generic[SpanT]):
         """
         if not self._sightings:
             return None
-        for related in _related_exceptions(error, through_handlers):
+        for related in _related_exceptions(error, through_handlers) if has_causes(error) else (error,):
             sighting = self._sightings.get(id(related))
             if sighting and sighting.is_of(related) and (sighting.reference or could_come_from(sighting.span)):
                 return sighting.failure

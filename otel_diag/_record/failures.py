@@ -13,8 +13,8 @@ from .._values.capture import Capture
 from .._values.headline import STATED_FAILURE, cause_line, error_summary
 from .._values.places import Frame
 from .._values.printing import printed
-from .._values.stacks import message_of
-from .._values.static import full_name, instance_dict
+from .._values.stacks import fields_of_error, message_of
+from .._values.static import full_name
 from .._values.suggestion import suggested_name
 from .._values.text import label
 from . import conversions
@@ -24,6 +24,8 @@ from .callsite import Callsite
 from .explanation import Known, exception_attributes
 from .failure_tracker import Failure, FailureTracker
 
+_ENDS_OF_ITERATION = (StopIteration, StopAsyncIteration)
+
 # The exceptions that have left a local root. One of them may go on to end the process.
 _escaped: FailureTracker[BaseSpan] = FailureTracker()
 
@@ -32,7 +34,7 @@ def is_failure(error: BaseException, site: Callsite) -> bool:
     """False for the exceptions that only steer a program, such as `sys.exit(0)` or the end of an iterator."""
     if isinstance(error, SystemExit):
         return not (error.code is None or (isinstance(error.code, int) and error.code == 0))
-    if isinstance(error, StopIteration | StopAsyncIteration):
+    if isinstance(error, _ENDS_OF_ITERATION):
         return not site.stops_iteration
     return not isinstance(error, GeneratorExit)
 
@@ -89,8 +91,12 @@ def record_exception_leaving(span: BaseSpan, error: BaseException) -> None:
         return
     error_type = label(full_name(type(error)))
     message = _message(error)
-    failure = _recognise(span, error) or _begin_failure(span, error, error_type, message, _codes_of(span, error))
-    _mark_failed(span, failure, error_type, span.recorder.capture.text(message) or error_type)
+    failure = _recognise(span, error)
+    if failure is None:
+        failure = _begin_failure(span, error, error_type, message, _codes_of(span, error))
+        _mark_failed(span, failure, error_type, failure.message or error_type)
+    else:
+        _mark_failed(span, failure, error_type, span.recorder.capture.text(message) or error_type)
 
     root_failures = _root_failures(span)
     if span.call_arguments is not None:
@@ -166,8 +172,8 @@ def _message(error: BaseException) -> str:
 
 
 def _codes_of(span: BaseSpan, error: BaseException) -> Attributes:
-    code = instance_dict(error).get("error_code")
-    return code_attributes(span.recorder.capture, code) if isinstance(code, enum.Enum) else {}
+    code = fields_of_error(error).get("error_code")
+    return code_attributes(span.recorder.capture, code) if code is not None and isinstance(code, enum.Enum) else {}
 
 
 def _root_failures(span: BaseSpan) -> RootFailures:
@@ -210,11 +216,12 @@ def _add_failure(span: BaseSpan, attributes: Attributes, codes: Attributes) -> F
     node = _nearest_node(span)
     source = attributes.get(schema.SOURCE) or span.source or (node and node.source)
     error_type = str(attributes[schema.EXCEPTION_TYPE])
-    text = str(attributes.get(schema.ERROR_MESSAGE) or attributes[schema.EXCEPTION_MESSAGE])
+    message = str(attributes[schema.EXCEPTION_MESSAGE])
+    text = str(attributes.get(schema.ERROR_MESSAGE, message))
     code = codes.get(schema.ERROR_CODE)
     cause = cause_line(error_type, text, code, attributes.get(schema.ERROR_CAUSES))
     summary = error_summary(span.node_id, node and node.op, source, cause, code)
-    failure = Failure(span.span_id, span.failures_begun_here, codes, node.span_id if node else None, summary)
+    failure = Failure(span.span_id, span.failures_begun_here, codes, node.span_id if node else None, summary, message)
     span.failures_begun_here += 1
     origin: Attributes = {schema.ERROR_ORIGIN: True}
     # A span keeps the tags of its first failure. Each event has its own, which Jaeger searches too.
@@ -223,8 +230,8 @@ def _add_failure(span: BaseSpan, attributes: Attributes, codes: Attributes) -> F
         tags[schema.ERROR_OP] = str(node.op)
     if conversion := conversions.note_failure(span, error_type):
         tags[schema.CONVERSION] = conversion
-    span.event(schema.EXCEPTION_EVENT, attributes | codes | origin | tags, time_ns())
-    span.set(origin | (tags if failure.number == 0 else {}) | _summary_attribute(span, failure))
+    span.event(schema.EXCEPTION_EVENT, {**attributes, **codes, **origin, **tags}, time_ns())
+    span.set({**origin, **(tags if failure.number == 0 else {}), **_summary_attribute(span, failure)})
     if span.journal is not None:
         span.journal.failures += 1
 
@@ -243,7 +250,8 @@ def _add_failure(span: BaseSpan, attributes: Attributes, codes: Attributes) -> F
 def _mark_failed(span: BaseSpan, failure: Failure, error_type: str, message: str) -> None:
     span.set_failed(error_type, message)
     # Only the origin and its node get these, so that a search for a code finds the place and not the whole path.
-    if span.span_id in (failure.origin_id, failure.node_id):
+    has_both = span.has_error_summary and (span.has_error_code or not failure.code)
+    if not has_both and span.span_id in (failure.origin_id, failure.node_id):
         marks = _summary_attribute(span, failure)
         if failure.code and not span.has_error_code:
             span.has_error_code = True

@@ -38,9 +38,11 @@ def start_node(
             attributes[key] = text
     if schema.NODE_OP in attributes:
         name = f"node {attributes[schema.NODE_OP]}"
-    if inputs := _value_names(capture, node.inputs):
+    inputs = [] if node.inputs is None else _value_names(capture, node.inputs)
+    outputs = [] if node.outputs is None else _value_names(capture, node.outputs)
+    if inputs:
         attributes[schema.NODE_INPUTS] = [*inputs[:_MOST_NAMES_SHOWN]]
-    if outputs := _value_names(capture, node.outputs):
+    if outputs:
         attributes[schema.NODE_OUTPUTS] = [*outputs[:_MOST_NAMES_SHOWN]]
     given_id = node.id if type(node.id) is str else capture.plain(node.id)
     node_id = given_id if type(given_id) is int else capture.name(given_id)
@@ -60,8 +62,6 @@ def start_node(
 
 def _value_names(capture: Capture, given: Any) -> list[str]:
     """The names in what the program gave as a node's inputs or outputs."""
-    if given is None:
-        return []
     try:
         # Reading an iterator would take its items away from the program.
         if not hasattr(type(given), "__len__") or hasattr(type(given), "__next__"):

@@ -7,11 +7,12 @@ import re
 import time
 
 from .._journal.deaths import NativeFrame
+from .._values.patterns import pattern
 from .._values.places import short_path
 
 # Control characters, line and direction marks, and lone surrogates.
-_ACTIVE_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_INNERMOST_BRACKETS = re.compile(r"(?<!operator)(?:\([^()]*\)|<[^<>]*>)|\[(?:abi:|clone )[^]]*\]")
+_ACTIVE_CHARACTER = pattern("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_INNERMOST_BRACKETS = pattern(r"(?<!operator)(?:\([^()]*\)|<[^<>]*>)|\[(?:abi:|clone )[^]]*\]")
 
 
 def inert(text: object) -> str:

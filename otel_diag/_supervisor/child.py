@@ -17,6 +17,7 @@ _NAMES_PASSED_ON = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR
 _REAL_TIME = range(signal.SIGRTMIN, signal.SIGRTMAX + 1) if hasattr(signal, "SIGRTMIN") else ()
 _PASSED_ON = {*(getattr(signal, name) for name in _NAMES_PASSED_ON if hasattr(signal, name)), *_REAL_TIME}
 _WAITED_FOR = _PASSED_ON | {signal.SIGCHLD, signal.SIGALRM}
+_SOONEST_ALARM = 0.001  # Zero would turn the timer off.
 
 
 class Child:
@@ -52,7 +53,8 @@ class Child:
     def wait(self, timeout: float | None, on_timeout: Callable[[], None]) -> int:
         """Waits for the command to end. Returns its exit code, or minus the signal that killed it."""
         if timeout:
-            signal.setitimer(signal.ITIMER_REAL, min(timeout, 10**8))
+            seconds_left = timeout - (time.time_ns() - self.started_at) / 1e9
+            signal.setitimer(signal.ITIMER_REAL, min(max(seconds_left, _SOONEST_ALARM), 10**8))
         while True:
             pid, status = os.waitpid(self.pid, os.WNOHANG)
             if pid:

@@ -5,21 +5,24 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-from .._report.scan import Scan
 from .._settings.table import Settings
 from .._tracing.state import tracing
 from .._values.printing import printed
 from .._values.text import STACK_TRACE_BYTES, label
 from . import child_reports
-from .autopsy import Autopsy
 from .child import Child
 from .root_span import RootSpan
 from .timeout import Timeout
 from .watcher import Watcher
+
+if TYPE_CHECKING:
+    from .._report.scan import Scan
+    from .autopsy import Autopsy
 
 # These are the exit codes of `timeout` and of shells.
 _TIMED_OUT = 124
@@ -47,8 +50,12 @@ def supervise(
     name: str | None,
     timeout: float | None,
     inform_user: Callable[[str], None],
+    prepare_report: Callable[[], object],
 ) -> Supervision:
-    """Runs `command` with the settings given as `flags`, and waits until it has ended and its spans are sent."""
+    """Runs `command` with the settings given as `flags`, and waits until it has ended and its spans are sent.
+
+    `prepare_report` is called while the command starts, which is time that the user does not wait for.
+    """
     result = Supervision()
     with _report_folder(inform_user) as report_folder:
         watcher = Watcher(report_folder)
@@ -73,6 +80,9 @@ def supervise(
             status = _NOT_EXECUTABLE
             inform_user(f"cannot run {command[0]}: {error.strerror}")
         else:
+            with suppress(Exception):  # The same error comes again after the command, and is reported then.
+                import_module(f"{__package__}.closing")
+                prepare_report()
             status = child.wait(timeout, lambda: limit.end_family(child.pid))
         child.restore_signals()
         result.exit_code = _exit_code(status, timed_out=bool(limit.killed))
@@ -81,6 +91,9 @@ def supervise(
 
         # Whatever goes wrong from here on, the command's exit code must stand.
         try:
+            from .autopsy import Autopsy
+            from .closing import Closing
+
             autopsy = Autopsy(child, status, watcher.report(), limit if limit.killed else None)
             _note_threads(limit, autopsy)
             for message in child_reports.untraced_pythons(report_folder):
@@ -89,7 +102,7 @@ def supervise(
                 result.has_untraced_python = True
             for message in child_reports.unmatched_patterns(report_folder, Settings(flags).instrument):
                 inform_user(message)
-            result.scan = root.close(autopsy)
+            result.scan = Closing(root).close(autopsy)
         except Exception as error:
             inform_user(cannot_report(error))
         else:

@@ -133,14 +133,15 @@ def open_block(
         if path is None and kind == schema.KIND_CONTEXT:
             path = _context_path(current, span_name)
         if path is not None:
-            attributes[schema.CONTEXT_PATH] = capture.name(path)
+            attributes[schema.CONTEXT_PATH] = span_name if path == span_name else capture.name(path)
         if node is None and kind == schema.KIND_NODE:
             node = GraphNode(span_name)  # Its name is all that there is to know it by.
         if node is None:
             span = recorder.start(current, _BLOCK_SITES[kind], [], attributes, span_name)
         else:
             span = recorder.start_node(current, _BLOCK_SITES[schema.KIND_NODE], node, span_name, attributes)
-        span.note_model_line(attributes)
+        if keywords or (node is not None and node.source is not None):
+            span.note_model_line(attributes)
         span.context_path = path
         if kind in _KINDS_WITH_MEMORY:
             span.memory_at_start = memory_of()

@@ -6,16 +6,19 @@ import os
 import platform
 import sys
 import time
+from typing import TYPE_CHECKING
 
 from .. import _schema as schema
 from .._journal.records import Attributes, Limits, ProcessInfo
-from .._settings.destination import Destination
 from .._settings.table import Settings
 from .._values import HIDDEN
 from .._values.places import repository_around
 from .._values.redact import Redactor
 from .._values.text import label
 from .._version import __version__
+
+if TYPE_CHECKING:
+    from .._settings.destination import Destination
 
 _MOST_WORDS = 64
 

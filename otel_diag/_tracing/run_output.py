@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from .._export import drain
-from .._export.delivery import Delivery
-from .._export.shipper import Shipper
 from .._guard import log_warning
 from .._journal import records
 from .._journal.folders import make_private_folder, names_in, runs_folder
 from .._journal.writer import Writer
 from .._lifecycle import is_exiting
 from .._memory import memory_of
-from .._settings.destination import Destination
 from .._settings.table import Settings
 from .._unpatched import thread, time
 from .._values import Attributes
 from .resource import describe_process
+
+# The exporter is imported only once there is a destination.
+if TYPE_CHECKING:
+    from .._export.shipper import Shipper
+    from .._settings.destination import Destination
 
 # A list of runs needs these notes, and reads only the last segment of each stream.
 _LISTED_NOTES = ("uncaught", "exit", "tests")
@@ -35,6 +36,8 @@ def new_run(journal_folder: str) -> tuple[str, bool]:
     multiprocessing = sys.modules.get("multiprocessing.process")
     if multiprocessing is None:
         return os.path.join(runs_folder(journal_folder), os.urandom(8).hex()), True
+    import hashlib
+
     # A parent that has traced nothing yet has no run to hand down. Its workers still share its random key, so they
     # and the parent all arrive at the same name.
     parent = multiprocessing.parent_process()
@@ -74,9 +77,7 @@ class RunOutput:
         with self._lock:
             for destination in destinations:
                 if destination.key not in self._shippers:
-                    delivery = Delivery(self.run, destination, every_stream=as_supervisor)
-                    delivery.sends_unfinished = not as_supervisor
-                    self._add_shipper(delivery)
+                    self._add_shipper(destination, as_supervisor)
                 self._shippers[destination.key].delivery.destination = destination
 
     def writer_for(
@@ -119,7 +120,7 @@ class RunOutput:
         for writer in self.writers:
             writer.storage.check_folder()
         self._wake_shippers()
-        results = [drain.flush(shipper, self.writers, deadline) for shipper in list(self._shippers.values())]
+        results = [self._drain.flush(shipper, self.writers, deadline) for shipper in list(self._shippers.values())]
         earlier_losses = self._losses_at_last_flush
         try:
             self._losses_at_last_flush = self._count_losses()
@@ -150,10 +151,10 @@ class RunOutput:
             is_responsible = self._is_top or bool(delivery.in_memory) or not delivery.is_left_to_another()
             try:
                 if is_responsible:
-                    drain.drain(shipper, since, self._stall_timeout)
+                    self._drain.drain(shipper, since, self._stall_timeout)
             finally:
                 shipper.stop()
-                if is_responsible and (warning := drain.describe_undelivered(shipper, self.writers)):
+                if is_responsible and (warning := self._drain.describe_undelivered(shipper, self.writers)):
                     self._has_given_up = is_exiting() and shipper.failure is not None
                     log_warning(warning)
                 delivery.lock.release()
@@ -179,7 +180,14 @@ class RunOutput:
         self._paused_for_fork = []
         self._lock = thread.RLock()  # A thread that the child lacks may have held the old one.
 
-    def _add_shipper(self, delivery: Delivery) -> None:
+    def _add_shipper(self, destination: Destination, as_supervisor: bool) -> None:
+        from .._export import drain
+        from .._export.delivery import Delivery
+        from .._export.shipper import Shipper
+
+        self._drain = drain
+        delivery = Delivery(self.run, destination, every_stream=as_supervisor)
+        delivery.sends_unfinished = not as_supervisor
         shipper = self._shippers[delivery.key] = Shipper(delivery)
         try:
             make_private_folder(self.run)

@@ -62,6 +62,10 @@ class Capture:
 
     def text(self, text: str, limit: int | None = None) -> str:
         """Cleans text, hides its secrets and keeps its first `limit` bytes."""
+        if limit is None and type(text) is str and len(text) <= self._short_length and text.isprintable():
+            # Most text needs neither cleaning nor cutting.
+            shown = self.redactor.scrub(text)
+            return text if shown is text else clip(shown, self.limit)
         limit = limit or self.limit
         return clip(self.redactor.scrub(clean(text[: limit + SCRUB_MARGIN])), limit)
 
@@ -92,7 +96,8 @@ class Capture:
         return self.text(text, limit // 2) + self.tail(text, limit // 2) if head.endswith("…") else head
 
     def message(self, message: object) -> str:
-        return self.text(printed(message))
+        is_short_text = type(message) is str and len(message) <= self._short_length
+        return self.text(message if is_short_text else printed(message))  # type: ignore[arg-type]
 
     def attributes(self, given: Mapping[str, Any]) -> Attributes:
         """The attributes for the keywords of `span`, `node` and `set`. A keyword with a dot is a whole key."""

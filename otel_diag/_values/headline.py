@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from functools import lru_cache
 
 from .stacks import GROUP_MEMBER
 
@@ -17,6 +18,7 @@ _CPP_SIGNATURE = r"[\w:<>,*& ]+?::~?\w+\((?:[^()]|\([^()]*\))*\)(?: const)? (?:\
 _CPP_ORIGIN = f"{_CPP_FILE}(?:{_CPP_SIGNATURE})?"
 
 
+@lru_cache(maxsize=256)
 def short_type(error_type: str) -> str:
     """An exception's class without its module. A name that says nothing by itself keeps the module's last part."""
     parts = error_type.split(".")
@@ -46,9 +48,10 @@ def cause_line(error_type: str, message: str, code: object, causes: object = Non
     """A failure as `Type: message`, on one line. A code says more than the type, which is then left out."""
     name = "" if code or error_type == STATED_FAILURE else short_type(error_type)
     line = ": ".join(filter(None, (name, one_line(message))))
-    related = causes if isinstance(causes, list) else []
+    if not isinstance(causes, list):
+        return line
     # The message of a group only counts its members, so the first of them is added.
-    members = [cause for cause in map(str, related) if cause.startswith(GROUP_MEMBER)]
+    members = [cause for cause in map(str, causes) if cause.startswith(GROUP_MEMBER)]
     return f"{line}, {one_line(members[0])}" if members else line
 
 
@@ -58,6 +61,6 @@ def error_summary(node_id: object, op: object, source: object, cause: str, code:
     if node_id is not None:
         where.append(f"node {node_id} {op}" if op else f"node {node_id}")
     if source:
-        where.append(os.path.basename(str(source)))
+        where.append(str(source).rpartition(os.sep)[2])
     line = f"{' at '.join(where)}: {cause}" if where else cause
     return f"{line} ({code})" if code else line

@@ -8,7 +8,10 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, ParamSpec, TypeVar, cast
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 # Frameworks and converters, by the names under which they are imported. No line in them is a line of the model.
 TOOLS = (
@@ -25,6 +28,7 @@ _STANDARD_LIBRARY = r".*/lib(?:64)?/python\d\.\d+t?/(.*)"
 _PRINTED_FRAME = r'File "([^"]+)", line (\d+)(?:, in (.*))?'
 _NATIVE_SOURCES = (".c", ".cc", ".cpp", ".h", ".pxi")
 _TYPED_IN = ("<string>", "<stdin>", "<ipython-input", "<python-input")
+_MOST_CACHED = 256
 
 # A frame is a file, a line in it and the name of a function. It is a plain tuple, because a failure has many.
 Frame = tuple[str, int, str]
@@ -34,6 +38,8 @@ _other_tool_folders: set[str] = set()
 _cell_namers: list[Callable[[str], str | None]] = []
 _files_of_cells: dict[str, str] = {}
 _kept_lines: dict[str, list[str]] = {}
+# Each of these empties a cache of something that is made from the text or the owners of files.
+_cache_clearers: list[Callable[[], None]] = []
 
 
 class Blame(NamedTuple):
@@ -44,15 +50,29 @@ class Blame(NamedTuple):
     is_model: bool  # The stack runs through a model's `forward`.
 
 
+def cached_while_sources_last(function: Callable[P, T]) -> Callable[P, T]:
+    """Caches a function of frames, since the failures of one conversion share most of theirs."""
+    cached = lru_cache(maxsize=_MOST_CACHED)(function)
+    _cache_clearers.append(cached.cache_clear)
+    return cast("Callable[P, T]", cached)
+
+
+def _clear_caches() -> None:
+    for clear in _cache_clearers:
+        clear()
+
+
 def add_tool_folder(folder: str) -> None:
     """Names the folder of a tool that another process has imported, whose stacks this one is about to judge."""
     _other_tool_folders.add(folder)
     owner_of.cache_clear()
+    _clear_caches()
 
 
 def name_cells_with(namer: Callable[[str], str | None]) -> None:
     """`namer` gives the name of the notebook cell for which a file stands, or None if it is an ordinary file."""
     _cell_namers[:] = [namer]
+    _clear_caches()
 
 
 @lru_cache(maxsize=4096)
@@ -143,10 +163,13 @@ def read_source(file: str) -> str | None:
 def keep_source(file: str, source: str | None) -> None:
     """Has `text_of` give this text for a file, whatever becomes of the file itself. With None, it reads the file."""
     _kept_lines[file] = source.split("\n") if source else []
+    _clear_caches()
 
 
-def forget_kept_sources() -> None:
+def forget_source_text() -> None:
+    """For a notebook, where a file may be edited and a cell renumbered between two failures."""
     _kept_lines.clear()
+    _clear_caches()
 
 
 def text_of(frame: Frame) -> str:

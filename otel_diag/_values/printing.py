@@ -19,6 +19,7 @@ _MAX_CHARACTERS = 64 * 1024
 _HUGE_TEXT = 4 * _MAX_CHARACTERS
 _TENSOR_ELEMENTS_PER_ITEM = 8
 _CONTAINERS: tuple[Any, ...] = (list, tuple, set, frozenset, deque)
+_arguments_of = vars(BaseException)["args"].__get__
 
 
 class _NoSecrets(Redactor):
@@ -45,6 +46,8 @@ def printed(value: object) -> str:
             text: str = value  # type: ignore[assignment]
         elif cls is int or cls is float or cls is bool or value is None:
             return str(value)
+        elif _prints_its_only_argument(value):
+            text = _arguments_of(value)[0]
         elif _is_huge(value):
             return Summary(_no_secrets, _MAX_CHARACTERS).of(value)
         else:
@@ -56,6 +59,15 @@ def printed(value: object) -> str:
     if len(text) <= _MAX_CHARACTERS:
         return text
     return f"{text[:_MAX_CHARACTERS]}… {len(text) - _MAX_CHARACTERS} more"
+
+
+def _prints_its_only_argument(value: object) -> bool:
+    """That is so for most exceptions, which then need neither measuring nor a call of their `__str__`."""
+    cls = type(value)
+    if type(cls) is not type or cls.__str__ is not BaseException.__str__:
+        return False
+    arguments = _arguments_of(value)
+    return len(arguments) == 1 and type(arguments[0]) is str
 
 
 def _is_huge(value: object) -> bool:
@@ -97,7 +109,7 @@ def _choose_measurer(cls: type) -> Any:
     if issubclass(cls, dict):
         return lambda value: (0, (part for item in dict.items(value) for part in item))
     if issubclass(cls, BaseException):
-        return lambda value: (0, [each for each in vars(BaseException)["args"].__get__(value) if type(each) is not str])
+        return lambda value: (0, [each for each in _arguments_of(value) if type(each) is not str])
     if derives_from(cls, "google.protobuf.message", "Message"):
         return _measure_message
     is_dataclass = any(class_member(cls, mark) is not MISSING for mark in ("__dataclass_fields__", "__attrs_attrs__"))

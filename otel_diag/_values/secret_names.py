@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
+
+from .patterns import pattern
 
 _SECRET_NAMES = (
     "password passwords passwd passphrase secret secrets api_key api_keys apikey access_key private_key "
@@ -20,8 +21,8 @@ _MODEL_TOKEN_WORDS = frozenset(
 MAX_NAME_LENGTH = 200
 _MAX_CACHED_NAMES = 4096
 
-_SECRET_VARIABLE = re.compile(r"[A-Z\d_]+(?<!CACHE)_KEY|[A-Z\d_]*TOKEN_?\d+")
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\x00-\x7f]+")
+_SECRET_VARIABLE = pattern(r"[A-Z\d_]+(?<!CACHE)_KEY|[A-Z\d_]*TOKEN_?\d+")
+_WORD = pattern(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\x00-\x7f]+")
 
 
 def _words(name: str) -> list[str]:

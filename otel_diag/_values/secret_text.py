@@ -5,17 +5,18 @@ from __future__ import annotations
 import re
 
 from . import HIDDEN
+from .patterns import pattern
 from .secret_names import SecretNames
 
 # This matches a name with what leads on to its value. A `\n` before the name is a line break that `repr` has spelt out.
-_NAMED = re.compile(
+_NAMED = pattern(
     r"""(?:(?<=\\[nrt])|(?<![\w.\\-]))(?P<name>[\w.-]{1,80})(?:"""
     r"""(?:["']?,?\s{1,40}["']?value)?"""  # As in `name: DB_PASSWORD` with `value:` below it.
     r"""(?:\\?["']\]?)?[ \t]{0,40}(?P<sign>=>|:=|=(?!=)|:(?!:))"""
     r"""|(?P<comma>["'],)|(?P<tag>>)|(?=\s))[ \t]*"""  # These count only in a pair, in a tag, or after a flag.
 )
-_WORDS_BEFORE = re.compile(r"""(?:(\w+) )?(\w+) ["']?$""")
-_OPENING_OF_PAIR = re.compile(r"""(?:\(|\[\[|\], ?\[)b?["']$""")
+_WORDS_BEFORE = pattern(r"""(?:(\w+) )?(\w+) ["']?$""")
+_OPENING_OF_PAIR = pattern(r"""(?:\(|\[\[|\], ?\[)b?["']$""")
 _LONGEST_LOOK_BACK = 32
 _LONGEST_URL = 2048
 _LONGEST_EXPRESSION = 120
@@ -24,32 +25,32 @@ _PARTICIPLES = ("provided", "given", "used", "is", "was")
 _WORDS_OF_CONVERTERS = frozenset(
     "unexpected expected unknown unrecognized unrecognised illegal at near input output node tensor".split()  # noqa: SIM905
 )
-_SWITCH = re.compile(r"(?:None|True|False)(?![^\s,;:)\]}`])")
+_SWITCH = pattern(r"(?:None|True|False)(?![^\s,;:)\]}`])")
 # After a name that a model could have too, these are no credentials.
-_ORDINARY_VALUE = re.compile(
+_ORDINARY_VALUE = pattern(
     r"""(?:int|str|float|bool|\w*Tensor|-?\d{1,6}(?:\.\d+)?)(?![^\s,;:)\]}])"""  # A type, or a small number.
     r"""|["']?[A-Za-z_][\w.]{0,80}[(\[]|(?:self|torch|nn|np|tf)\."""  # An expression, or a type with its shape.
     r"""|[a-z]{1,12}(?:_[a-z]{1,12})+[,)]"""  # A variable in a call.
     r"""|[(\[{](?! ?["'])|[,)\]]|["']<"""  # A shape, a slice, or a special token of a vocabulary.
 )
-_BEGINNING_OF_SENTENCE = re.compile(r"(?:[A-Za-z][a-z]{0,11}(?:_[a-z]{1,12})*|[A-Z_]{1,16}),? \S")
+_BEGINNING_OF_SENTENCE = pattern(r"(?:[A-Za-z][a-z]{0,11}(?:_[a-z]{1,12})*|[A-Z_]{1,16}),? \S")
 # Code that holds a literal like this one is hidden all the same.
-_LITERAL_LIKE_A_KEY = re.compile(r"""["'](?=[^"'\d]*\d)[\w+/=-]{8,}["']""")
-_QUOTED = re.compile(r"""[bruf]?(?:("{3}|'{3})[\s\S]*?(?:\1|\Z)|(["'])(?:(?!\2)[^\\\n]|\\.)*\2(?![^\s,;)\]}]| \+))""")
-_LITERAL_IN_MAPPING = re.compile(r"(?:-?[\d.]+|None|null|[Tt]rue|[Ff]alse)(?=[,}])")
-_ALREADY_HIDDEN = re.compile(rf"""{HIDDEN}(?![^\s,;)\]}}"'…])""")
-_NEXT_FLAG = re.compile(r"""["']?--[a-z]""")
-_REST_OF_URL = re.compile(r"""[^\s"']*""")
-_INDENTATION = re.compile(r"""[ \t]*(?:- |export )?["']?""")
-_BRACKETS = re.compile(r"[\[\]{}]")
+_LITERAL_LIKE_A_KEY = pattern(r"""["'](?=[^"'\d]*\d)[\w+/=-]{8,}["']""")
+_QUOTED = pattern(r"""[bruf]?(?:("{3}|'{3})[\s\S]*?(?:\1|\Z)|(["'])(?:(?!\2)[^\\\n]|\\.)*\2(?![^\s,;)\]}]| \+))""")
+_LITERAL_IN_MAPPING = pattern(r"(?:-?[\d.]+|None|null|[Tt]rue|[Ff]alse)(?=[,}])")
+_ALREADY_HIDDEN = pattern(rf"""{HIDDEN}(?![^\s,;)\]}}"'…])""")
+_NEXT_FLAG = pattern(r"""["']?--[a-z]""")
+_REST_OF_URL = pattern(r"""[^\s"']*""")
+_INDENTATION = pattern(r"""[ \t]*(?:- |export )?["']?""")
+_BRACKETS = pattern(r"[\[\]{}]")
 
 # In these forms it is the place that marks a secret. Group 1 is what stays.
 # A password may have a slash in it. What looks like a port and a path is none, as in `http://host:80/model@v2`.
-_URL_PASSWORD = re.compile(r"(://[^/\s:]{0,200}:)(?!\d{1,5}/)[^\s@]{0,1000}@(?:[^/\s]{0,1000}@)?")
-_URL_USER = re.compile(r"(://)[^/\s:@]{1,1000}@")
-_URL_SIGNATURE = re.compile(r"""([?&](?:sig|signature|key)=)[^\s"']+""", re.IGNORECASE)
-_BEARER = re.compile(r"""(\bbearer(?:[ \t]+|%20))[^\s"']+""", re.IGNORECASE)
-_PRIVATE_KEY = re.compile(r"(-----BEGIN [A-Z ]{0,40}PRIVATE KEY[A-Z ]{0,10}-----)[\s\S]*?(?=-----END|\Z)")
+_URL_PASSWORD = pattern(r"(://[^/\s:]{0,200}:)(?!\d{1,5}/)[^\s@]{0,1000}@(?:[^/\s]{0,1000}@)?")
+_URL_USER = pattern(r"(://)[^/\s:@]{1,1000}@")
+_URL_SIGNATURE = pattern(r"""([?&](?:sig|signature|key)=)[^\s"']+""", re.IGNORECASE)
+_BEARER = pattern(r"""(\bbearer(?:[ \t]+|%20))[^\s"']+""", re.IGNORECASE)
+_PRIVATE_KEY = pattern(r"(-----BEGIN [A-Z ]{0,40}PRIVATE KEY[A-Z ]{0,10}-----)[\s\S]*?(?=-----END|\Z)")
 
 
 def hide_named(text: str, names: SecretNames) -> str:

@@ -12,6 +12,7 @@ from .. import _unpatched
 from .._settings.grammar import BadValue, pairs, tidy
 from .._settings.inherited import VARIABLE
 from . import HIDDEN
+from .patterns import pattern
 from .secret_names import SecretNames
 
 # A shorter value would turn up in ordinary text by chance.
@@ -21,9 +22,9 @@ _RECOGNISABLE_LENGTH = 32
 _LONG_SECRET = 256
 # A header whose name says nothing holds a secret if its value is at least this long.
 _SHORTEST_UNNAMED_SECRET = 16
-_PASSWORD_IN_URL = re.compile(r"^\w[\w+]*://[^/:\s]*:([^/\s]+)@")
+_PASSWORD_IN_URL = pattern(r"^\w[\w+]*://[^/:\s]*:([^/\s]+)@")
 # A name with such an ending tells where a secret is, or how it is used.
-_ABOUT_A_SECRET = re.compile(
+_ABOUT_A_SECRET = pattern(
     r".*[-_](file|path|dir|url|uri|endpoint|name|type|mode|provider|backend|project|region)", re.IGNORECASE
 )
 
@@ -39,6 +40,11 @@ class SecretValues:
         self.free_of_secrets: set[str] = set()
         flags = (value for _, value in secret_flags(sys.orig_argv, names))
         self._learn([*flags, *self._secret_headers(headers)])
+
+    def count(self) -> int:
+        """How many forms of secrets are known by now. The number grows with each new one."""
+        self.hide("")
+        return len(self._values)
 
     def hide(self, text: str) -> str:
         # The program may load a `.env` file at any time. Comparing the raw dictionary takes a microsecond or less.

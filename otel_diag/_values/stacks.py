@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import builtins
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, islice
 from types import FrameType, TracebackType
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
-from .places import Frame, forget_kept_sources, frames_in, shown_file, text_of
+from .places import Frame, cached_while_sources_last, frames_in, shown_file, text_of
 from .printing import printed
-from .static import derives_from, full_name, instance_dict, name_of
+from .static import full_name, name_of
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _MOST_CALLERS = 100
@@ -24,6 +24,11 @@ _MOST_CAUSES = 12
 # The last line of a stack trace names the exception, and is cut to this many characters.
 LONGEST_LAST_LINE = 4096
 _EXCEPTION_DESCRIPTORS = dict(vars(BaseException))
+_cause_of = _EXCEPTION_DESCRIPTORS["__cause__"].__get__
+_context_of = _EXCEPTION_DESCRIPTORS["__context__"].__get__
+traceback_of: Callable[[BaseException], TracebackType | None] = _EXCEPTION_DESCRIPTORS["__traceback__"].__get__
+fields_of_error: Callable[[BaseException], dict[str, Any]] = _EXCEPTION_DESCRIPTORS["__dict__"].__get__
+_GROUPS = getattr(builtins, "BaseExceptionGroup", ())  # Python 3.10 has none.
 
 # These say how a cause is related to the exception that was raised after it.
 CAUSED_BY = "caused by"
@@ -49,20 +54,23 @@ class Cause(NamedTuple):
 
 
 class StackTrace(NamedTuple):
-    """A stack trace as text for people, with the facts that reports need from it as data."""
+    """The frames of a failure, and the exceptions that led to it."""
 
-    text: str
     frames: list[Frame]  # The outermost comes first.
     causes: list[Cause]  # The nearest comes first.
+
+    def text(self, last_line: str) -> str:
+        """The stack trace for people, as Python prints it."""
+        text = format_frames(self.frames, last_line)
+        for cause in self.causes:
+            cause_text = format_frames([] if cause.is_from_worker else cause.frames, cause.description)
+            text = f"{cause_text}\n\n{_CONNECTIONS[cause.relation]}\n\n{text}"
+        return text
 
 
 def link_of(error: BaseException, name: str) -> object:
     """Reads `__cause__` and the like as the interpreter stores them, past any property of the exception's class."""
     return _EXCEPTION_DESCRIPTORS[name].__get__(error)
-
-
-def traceback_of(error: BaseException) -> TracebackType | None:
-    return link_of(error, "__traceback__")  # type: ignore[return-value]
 
 
 def innermost_frame(entry: TracebackType) -> FrameType:
@@ -112,22 +120,24 @@ def drop_own_frames(error: BaseException) -> None:
 
 def message_of(error: BaseException) -> str:
     """What a traceback prints behind an exception's type, which includes the notes that were added to it."""
-    notes = instance_dict(error).get("__notes__")
+    notes = fields_of_error(error).get("__notes__")
     return "\n".join(map(printed, [error, *notes[:_MOST_CAUSES]])) if type(notes) is list else printed(error)
 
 
-def stack_trace(error: BaseException | None, last_line: str, frames: list[Frame] | None = None) -> StackTrace:
-    """The stack with callers first, as Python prints it. Without `frames` or a traceback, it is the present stack."""
+def stack_trace(error: BaseException | None, frames: list[Frame] | None = None) -> StackTrace:
+    """The stack with callers first. Without `frames` or a traceback, it is the present stack."""
     if frames is None:
         traceback = traceback_of(error) if error is not None else None
         frames = _callers(traceback.tb_frame.f_back if traceback else sys._getframe(1))
         frames += _frames_of(error) if error is not None else ()
-    causes = list(islice(_causes(error), _MOST_CAUSES)) if error is not None else []
-    text = _format(frames, last_line)
-    for cause in causes:
-        cause_text = _format([] if cause.is_from_worker else cause.frames, cause.description)
-        text = f"{cause_text}\n\n{_CONNECTIONS[cause.relation]}\n\n{text}"
-    return StackTrace(text, frames, causes)
+    return StackTrace(frames, list(islice(_causes(error), _MOST_CAUSES)) if has_causes(error) else [])
+
+
+def has_causes(error: BaseException | None) -> TypeGuard[BaseException]:
+    """False for most exceptions, which neither wrap nor group any other."""
+    if error is None:
+        return False
+    return _cause_of(error) is not None or _context_of(error) is not None or issubclass(type(error), _GROUPS)
 
 
 def _is_remote_traceback(error: BaseException) -> bool:
@@ -152,7 +162,7 @@ def _direct_causes(error: BaseException) -> Iterator[tuple[str, object]]:
         yield CAUSED_BY, cause
     elif not link_of(error, "__suppress_context__"):
         yield WHILE_HANDLING, link_of(error, "__context__")
-    if derives_from(type(error), "builtins", "BaseExceptionGroup"):
+    if issubclass(type(error), _GROUPS):
         for member in error.exceptions:  # type: ignore[attr-defined]
             yield GROUP_MEMBER, member
 
@@ -161,8 +171,8 @@ def _callers(frame: FrameType | None) -> list[Frame]:
     frames: list[Frame] = []
     while frame is not None and len(frames) < _MOST_CALLERS:
         code = frame.f_code
-        if not code.co_filename.startswith(_PACKAGE):
-            frames.append((code.co_filename, frame.f_lineno or 0, code.co_name))
+        if not (file := code.co_filename).startswith(_PACKAGE):
+            frames.append((file, frame.f_lineno or 0, code.co_name))
         frame = frame.f_back
     return frames[::-1]
 
@@ -187,18 +197,12 @@ def _frames_of(error: BaseException) -> list[Frame]:
     return frames
 
 
-@lru_cache(maxsize=4096)  # The failures of one conversion share most of their callers.
+@cached_while_sources_last
 def _frame_text(frame: Frame) -> str:
     file, line, function = frame
     place = f'  File "{shown_file(file)}", line {line}, in {function}'
     source = text_of(frame)
     return f"{place}\n    {source[:240]}" if source else place
-
-
-def forget_source_text() -> None:
-    """For a notebook, where a file may be edited and a cell renumbered between two failures."""
-    forget_kept_sources()
-    _frame_text.cache_clear()
 
 
 def frame_lines(frames: Sequence[Frame]) -> list[str]:
@@ -217,5 +221,5 @@ def frame_lines(frames: Sequence[Frame]) -> list[str]:
     return lines
 
 
-def _format(frames: list[Frame], last_line: str) -> str:
+def format_frames(frames: Sequence[Frame], last_line: str) -> str:
     return "\n".join(["Traceback (most recent call last):", *frame_lines(frames), last_line[:LONGEST_LAST_LINE]])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .. import _schema as schema
@@ -17,7 +18,7 @@ from .._tracing.api import recorder_below
 from .._values import Scalar
 from .._values.stacks import is_ours
 from .._values.text import label
-from . import _markdown, _recording, formatter, utils
+from . import _deferred, _markdown, _recording, formatter, utils
 from ._decorated import Args, DecoratedFunction, Kwargs
 from ._model import Location, StackFrame
 from .engine import Diagnostic, DiagnosticContext, _in_flight
@@ -55,6 +56,10 @@ class DiagnosedFunction(DecoratedFunction):
         callsite = Callsite.of(function, schema.KIND_CALL, attributes=attributes)
         super().__init__(function, callsite, get_context, format_argument, format_message)
         self.options = options
+        if not self._has_custom_format:
+            self.format_value = _deferred.format_or_defer
+        # The callsite says all that there is to say of such a diagnostic, as long as nobody changes it.
+        self._is_plain = format_message is None and options.modifier is None and attributes[schema.LEVEL] != "error"
         self._definition: Location | None = None  # It is looked up at the first call, because that reads the source.
 
     def begin(self, args: Args, kwargs: Kwargs) -> DiagnosedCall | None:
@@ -68,6 +73,18 @@ class DiagnosedFunction(DecoratedFunction):
         except Exception:
             log_internal_error(f"making the diagnostic of {self.name}")
             return None
+
+    def is_untouched(self, diagnostic: Any) -> bool:
+        """Whether a diagnostic is still as this decorator made it, in all that its span shows."""
+        return (
+            self._is_plain
+            and type(diagnostic) is Diagnostic
+            and diagnostic.level is self.options.level
+            and diagnostic.rule is self.options.rule
+            and diagnostic.message is self.name
+            and diagnostic.additional_message is None
+            and not diagnostic.tags
+        )
 
     def _new_diagnostic(self, context: Any, message: Any) -> Any:
         """A diagnostic whose first location is the function's definition."""
@@ -123,8 +140,7 @@ class DiagnosedCall:
         self._diagnostic = diagnostic
         self._args = args
         self._kwargs = kwargs
-        texts = decorated.format_arguments(args, kwargs)
-        self._signature_text = _markdown.signature(decorated.name, texts)
+        self._texts = texts = decorated.format_arguments(args, kwargs)
         self._callers_top = _in_flight.innermost()
         # This entry keeps the context's `add_inflight_diagnostic` from opening a second span for the diagnostic.
         _recording.span_by_diagnostic[id(diagnostic)] = None
@@ -147,12 +163,12 @@ class DiagnosedCall:
 
     def returned(self, result: Any) -> None:
         decorated = self._decorated
-        outcome_text = ""
+        outcome: _markdown.Outcome = ()
         captured_result = None
         is_reported = True
         try:
             text = decorated.format_value(result)
-            outcome_text = _markdown.result(text)
+            outcome = (_markdown.RESULT_LABEL, text)
             if self._span is not None:
                 captured_result = decorated.capture_result(self._span.recorder.capture, result, text)
             criterion = decorated.options.report_criterion
@@ -162,20 +178,20 @@ class DiagnosedCall:
         except Exception:
             log_internal_error(f"describing the result of {decorated.name}")
         finally:
-            self._end(outcome_text, result, captured_result, is_reported)
+            self._end(outcome, result, captured_result, is_reported)
 
     def raised(self, error: BaseException) -> None:
-        outcome_text = ""
+        outcome: _markdown.Outcome = ()
         try:
             if self._span is not None:
                 self._span.record_leaving(error)
             if isinstance(error, Exception):
                 self._diagnostic.level = _level_for(type(self._diagnostic), self._decorated.options.exception_level)
-                outcome_text = _markdown.exception(error)
+                outcome = (_markdown.exception(error),)
         except Exception:
             log_internal_error(f"describing the exception of {self._decorated.name}")
         finally:
-            self._end(outcome_text, result=None, captured_result=None, is_reported=True)
+            self._end(outcome, result=None, captured_result=None, is_reported=True)
 
     def suspend(self) -> None:
         self._generators_top = _in_flight.variable.get()
@@ -194,14 +210,20 @@ class DiagnosedCall:
         if self._span is not None:
             self._span.resume(arguments)
 
-    def _end(self, outcome_text: str, result: Any, captured_result: Scalar | None, is_reported: bool) -> None:
+    def _end(self, outcome: _markdown.Outcome, result: Any, captured_result: Scalar | None, is_reported: bool) -> None:
         """Stores the diagnostic in its context if it is to be reported, and ends the span in any case."""
         decorated = self._decorated
         diagnostic = self._diagnostic
-        generated_text = f"{self._signature_text}\n{outcome_text}".strip()
+        generated_text = ""
+        # Another kind of context may change a diagnostic when it stores it.
+        is_untouched = is_reported and type(self._context) is DiagnosticContext and decorated.is_untouched(diagnostic)
         try:
-            if is_reported:
+            if is_untouched and _deferred.ArrayText in map(type, (*outcome, *self._texts.values())):
+                _deferred.defer_message(diagnostic, partial(_markdown.call, decorated.name, self._texts, outcome))
+            elif is_reported:
+                generated_text = _markdown.call(decorated.name, self._texts, outcome)
                 diagnostic.with_additional_message(generated_text)
+            if is_reported:
                 if decorated.options.modifier is not None:
                     arguments = (diagnostic, decorated.function, self._args, self._kwargs, result)
                     decorated.run_callback("diagnostic_modifier", decorated.options.modifier, None, *arguments)
@@ -211,9 +233,10 @@ class DiagnosedCall:
         finally:
             self._take_out_of_flight()
             if self._span is not None:
-                _recording.record_outcome(
-                    self._span, diagnostic, generated_text=generated_text, is_reported=is_reported
-                )
+                if not is_untouched:
+                    _recording.record_outcome(
+                        self._span, diagnostic, generated_text=generated_text, is_reported=is_reported
+                    )
                 self._span.finish(captured_result)
 
     def _put_in_flight(self) -> None:

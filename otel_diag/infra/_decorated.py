@@ -48,6 +48,7 @@ class DecoratedFunction:
         self._signature = signature_of(function)
         # A user who wrote a `format_argument` wants to see its text in the trace too.
         self._has_custom_format = format_argument is not formatter.format_argument
+        self.format_value: Function = self._format_by_callback if self._has_custom_format else format_argument
 
     def run_callback(self, role: str, callback: Function, fallback: Any, *args: Any) -> Any:
         """Calls the user's code. If that raises, this warns once, naming it by `role`, and returns `fallback`."""
@@ -67,15 +68,18 @@ class DecoratedFunction:
             return self.name
         return self.run_callback("message formatter", self._format_message, self.name, self.function, args, kwargs)
 
-    def format_value(self, value: Any) -> Any:
+    def _format_by_callback(self, value: Any) -> Any:
         text = self.run_callback("format_argument", self._format_argument, _FORMATTING_FAILED, value)
         return placeholder(value) if text is _FORMATTING_FAILED else text
 
     def format_arguments(self, args: Args, kwargs: Kwargs) -> dict[str, Any]:
         """The text of each argument, by the name of its parameter."""
-        named: Any = self.callsite.named_arguments(args, kwargs)
+        names = self.callsite.positional_names
         # Binding is slow, and gives the same names when every argument is a plain positional one.
-        if self._signature and (kwargs or len(args) > len(self.callsite.positional_names)):
+        if not kwargs and len(args) <= len(names):
+            return dict(zip(names, map(self.format_value, args), strict=False))
+        named: Any = self.callsite.named_arguments(args, kwargs)
+        if self._signature:
             try:
                 named = self._signature.bind(*args, **kwargs).arguments.items()
             except TypeError:

@@ -6,18 +6,27 @@ import traceback
 from collections.abc import Mapping
 
 SIGNATURE_HEADING = "### Function Signature "
+RESULT_LABEL = "- Return value: "
+
+# The pieces of the text that says how a call ended.
+Outcome = tuple[object, ...]
 
 # An exception's message may hold a whole graph, so each part of a traceback is cut to this many characters.
 _LONGEST_PART = 64 * 1024
 
 
-def signature(name: str, arguments: Mapping[str, str]) -> str:
+def signature(name: str, arguments: Mapping[str, object]) -> str:
     items = [f"\n- {parameter}: {text}" for parameter, text in arguments.items()]
     return f"{SIGNATURE_HEADING}{name}" + "".join(items)
 
 
-def result(text: str) -> str:
-    return f"- Return value: {text}"
+def result(text: object) -> str:
+    return f"{RESULT_LABEL}{text}"
+
+
+def call(name: str, arguments: Mapping[str, object], outcome: Outcome) -> str:
+    """The whole text of a call."""
+    return f"{signature(name, arguments)}\n{''.join(map(format, outcome))}".strip()
 
 
 def exception(error: BaseException) -> str:

@@ -76,8 +76,8 @@ def record_outcome(span: Span, diagnostic: Any, *, generated_text: str = "", is_
 def record_as_event(diagnostic: Any) -> None:
     """Adds a diagnostic to the innermost open span as an event, unless it has or has had a span of its own."""
     try:
-        span = innermost_open_span()
-        if span is None or id(diagnostic) in span_by_diagnostic or getattr(diagnostic, _HAD_SPAN, False):
+        span = None if id(diagnostic) in span_by_diagnostic else innermost_open_span()
+        if span is None or getattr(diagnostic, _HAD_SPAN, False):
             return
         attributes = _diagnostic_attributes(span, diagnostic)
         span.event(schema.DIAGNOSTIC_EVENT, attributes, time_ns())

@@ -13,7 +13,7 @@ from .. import _schema
 from .._context_stacks import Stacks as _Stacks
 from .._tracing import api as _api
 from .._values import sarif as _sarif
-from . import _model, _recording, formatter, utils
+from . import _deferred, _model, _recording, formatter, utils
 from ._model import DiagnosticOptions, Graph, Level, Location, Rule, Stack, StackFrame, Tag, ThreadFlowLocation
 
 if TYPE_CHECKING:
@@ -132,6 +132,9 @@ class Diagnostic:
         else:
             print("<Set verbose=True to see more details>")
         print()
+
+
+Diagnostic.additional_message = _deferred.DeferredMessage()  # type: ignore[assignment]
 
 
 @dataclass

@@ -14,7 +14,7 @@ from .._hooks.imports import when_imported
 from .._tracing.state import tracing
 from .._values.printing import printed
 from .._values.text import label
-from . import Integration, Unsupported, _named_classes
+from . import Integration, Unsupported
 
 ENTRY_POINT_GROUP = "otel_diag.integrations"
 
@@ -151,6 +151,8 @@ def names() -> list[str]:
 def parts_of(name: str) -> list[Part]:
     if name in BUILT_IN:
         return BUILT_IN[name]
+    from . import _named_classes
+
     cls = _named_classes.load(name) if _is_class_name(name) else _plugins()[name]()
     targets = (cls.target,) if isinstance(cls.target, str) else cls.target
     return [Part(target, lambda: cls) for target in targets]

@@ -171,3 +171,12 @@ def test_the_exit_code_stands_when_the_command_writes_a_newer_format(shell):
         "import otel_diag._journal.framing as framing\nframing.VERSION += 1\n" + TRACED + "exit(5)", code=5
     )
     assert "upgrade otel-diag" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_python_below_run_imports_nothing_that_only_sending_needs(shell):
+    source = """
+        import sys, otel_diag
+        with otel_diag.span("work"): pass
+        print([name for name in ("otel_diag._export", "hashlib", "shutil", "opentelemetry") if name in sys.modules])
+    """
+    assert shell.traced(source).stdout == "[]\n"

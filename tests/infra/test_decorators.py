@@ -1,7 +1,9 @@
 import asyncio
+import copy
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy
 import pytest
 
 import otel_diag
@@ -185,3 +187,37 @@ def test_subclasses_keep_their_overrides(diag_spans):
 def test_sarif_objects_read_like_the_originals(context):
     context.diagnose(RULE, Level.NOTE, "m")
     assert (context.sarif().results[0].rule_id, context.sarif().tool.driver.rules[0].help_uri) == ("R1", None)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int64", "bool", "complex64", "object"])
+@pytest.mark.parametrize("shape", [(), (3,), (4, 8), (3000,)])
+def test_an_array_s_text_is_that_of_the_call_whatever_changes_later(shape, dtype, context, tracing):
+    @diagnose_call(lambda: context, RULE)
+    def clear(array):
+        array[...] = 0
+        return array
+
+    array = numpy.asarray(numpy.random.default_rng(0).random(shape) * 9).astype(dtype)
+    with numpy.printoptions(precision=2):
+        before = str(array)
+        after = str(clear(array))
+    array[...] = 1
+    (diagnostic,) = context.diagnostics
+    expected = f"- array: {before}: {numpy.ndarray}\n- Return value: {after}: {numpy.ndarray}"
+    assert copy.deepcopy(diagnostic).additional_message.endswith(expected)
+    assert diagnostic.with_additional_message("more").additional_message.endswith(f"{expected}\nmore")
+    assert numpy.get_printoptions()["precision"] == 8
+
+
+def test_an_array_s_text_gives_way_to_one_that_is_assigned(context):
+    diagnose_call(lambda: context, RULE)(lambda array: None)(numpy.ones(3))
+    context.diagnostics[0].additional_message = None
+    assert context.diagnostics[0].additional_message is None
+
+
+def test_a_formatter_of_numpy_s_is_used_during_the_call(context):
+    marks = ["early"]
+    with numpy.printoptions(formatter={"float": lambda _: marks[0]}):
+        diagnose_call(lambda: context, RULE)(lambda array: None)(numpy.ones(1))
+    marks[0] = "late"
+    assert "[early]" in context.diagnostics[0].additional_message

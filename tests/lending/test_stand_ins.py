@@ -87,7 +87,16 @@ def test_a_record_has_the_same_bytes_and_is_read_back(record, lent):
     twin = twin_of(record, lent)
     assert not isinstance(twin, msgspec.Struct)
     assert framing.encode(twin) == msgspec.msgpack.encode(record)
-    assert framing._decode(msgspec.msgpack.encode(record)) == twin
+    assert framing._decoder()(msgspec.msgpack.encode(record)) == twin
+
+
+@settings(max_examples=300)
+@given(record=values_of(records.Start | records.End), time=st.integers(1 << 32, 1 << 62))
+def test_a_start_or_an_end_as_the_recorder_writes_it_has_the_same_bytes(record, time, lent):
+    fields = msgspec.structs.astuple(msgspec.structs.replace(record, time=time))
+    plain = (record.__struct_config__.tag, *fields)
+    for each in (plain, plain[:9] + (None,) * len(plain[9:])):
+        assert lent("_journal.framing").encode(each) == msgspec.msgpack.encode(each)
 
 
 SCALARS = st.none() | st.booleans() | st.sampled_from(NUMBERS) | st.floats() | st.text() | st.binary()
@@ -116,7 +125,7 @@ def test_a_damaged_record_is_refused_whenever_msgspec_refuses_it(record, data, l
         msgspec.msgpack.decode(damaged, type=records.Record)
     except (msgspec.DecodeError, ValueError):
         with pytest.raises(ValueError):
-            lent("_journal.framing")._decode(bytes(damaged))
+            lent("_journal.framing")._decoder()(bytes(damaged))
 
 
 @pytest.mark.parametrize(("module", "name"), [(key, name) for key, names in STORED_AS_JSON.items() for name in names])

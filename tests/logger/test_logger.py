@@ -131,3 +131,29 @@ def test_nodes_converted_in_a_pool_reach_their_conversion(tracing):
 def test_executorchs_later_names_for_two_codes():
     assert (logger.Code.INVALID_OPERATOR_ATTRIBUTE.value, logger.Code.INVALID_INPUT_MODEL.value) == (34, 35)
     assert (logger.Code(34).name, logger.Code(35).name) == ("INVALID_ONNX_OPERATOR_ATTRIBUTE", "INVALID_ONNX_MODEL")
+
+
+def test_one_block_object_may_be_open_twice_and_in_two_threads(diag_spans):
+    block = logger.loggingContext(logger.LoggingContext("shared"))
+    has_entered, may_leave = threading.Event(), threading.Event()
+
+    def hold():
+        with block:
+            has_entered.set()
+            may_leave.wait()
+            logger.i("theirs")
+
+    thread = threading.Thread(target=hold)
+    thread.start()
+    has_entered.wait()
+    with block:
+        may_leave.set()
+        thread.join()
+        with block:
+            logger.i("inner")
+        logger.i("outer")
+    assert [[event.attributes["diag.log.message"] for event in span.events] for span in diag_spans] == [
+        ["theirs"],
+        ["inner"],
+        ["outer"],
+    ]

@@ -201,3 +201,16 @@ def test_a_capture_setting_that_is_not_understood_records_no_values(value, warns
     root, call = shell.latest().spans
     assert "private" not in str(call.attributes) and root.attributes["diag.attr.prompt"] == "stays"
     assert ("recording no values" in done.stderr) == warns
+
+
+def test_a_stack_that_was_recorded_before_hides_a_secret_that_is_learnt_later(diag_spans, monkeypatch):
+    @otel_diag.traced
+    def fail():
+        raise ValueError(len("learnt-only-later"))
+
+    for _ in range(2):
+        with pytest.raises(ValueError):
+            fail()
+        monkeypatch.setenv("DB_PASSWORD", "learnt-" + "only-later")
+    first, second = (str(dict(span.events[0].attributes)) for span in diag_spans)
+    assert "only-later" in first and "only-later" not in second

@@ -1,0 +1,144 @@
+"""Records on the root span how the command and its processes ended, and closes the run."""
+
+from __future__ import annotations
+
+import os
+
+from .. import _schema as schema
+from .._journal.folders import Removed, streams_of
+from .._journal.reader import tally
+from .._record.callsite import Callsite
+from .._record.explanation import Known, place_attributes
+from .._record.failures import record_described_exception
+from .._report.catalog import Choice
+from .._report.conversions import recorded_conversions
+from .._report.ending import outcome_of_run, root_summary
+from .._report.scan import Scan, scan_run
+from .._report.span_facts import is_command
+from .._tracing.state import tracing
+from .._values import Attributes
+from .._values.headline import short_type
+from .._values.places import add_tool_folder, blame, keep_source
+from .._values.program_name import program_name
+from .._values.text import label
+from .autopsy import Autopsy, signal_name
+from .death_records import DeathRecorder
+from .root_span import RootSpan
+from .watcher import WatchedProcess
+
+_SITE_OF_PRINTED = Callsite("ending", {schema.KIND: schema.KIND_CONTEXT, schema.ENDING: schema.ENDING_AFTER_PRINTING})
+
+
+class Closing:
+    """The work on a root span once its command has ended."""
+
+    def __init__(self, root: RootSpan) -> None:
+        self._root = root
+        self._span = root.span
+
+    def close(self, autopsy: Autopsy) -> Scan | None:
+        """Records how the command ended, and delivers the run. Returns its scan, unless it is plainly healthy."""
+        try:
+            for file, source in autopsy.sources.items():
+                keep_source(file, source)
+            self._record_pythons(list(autopsy.pythons.values()))
+            self._record_exit(autopsy)
+            self._record_last_printed(autopsy)
+            deaths = DeathRecorder(self._root.run, self._span, self._root.config)
+            for verdict in autopsy.verdicts():
+                deaths.record(verdict)
+            self._root.has_warnings = any(python.has_warned for python in autopsy.pythons.values())
+            scan = self._record_failures(ended_badly=bool(autopsy.status or autopsy.timeout))
+            self._record_result(scan)
+            return scan
+        finally:
+            # The run is closed and sent even if its journal cannot be read.
+            self._span.finish()
+            tracing.finish()
+
+    def _record_result(self, scan: Scan | None) -> None:
+        self._span.set({schema.OUTCOME: outcome_of_run(scan) if scan else schema.OUTCOME_OK})
+        if not self._root.name:
+            conversions = scan.conversions if scan else recorded_conversions(Choice(self._root.run))
+            if len(conversions) == 1:
+                self._root.name_after(conversions[0].name)
+
+    def _record_pythons(self, pythons: list[WatchedProcess]) -> None:
+        """Records the memory and the versions of every Python, including those that wrote no journal."""
+        if not pythons:
+            return
+        versions: dict[str, dict[str, None]] = {}
+        for name, version, folder in (each for python in pythons for each in python.imports):
+            versions.setdefault(name, {})[version] = None
+            if folder:
+                add_tool_folder(folder)
+        joined: Attributes = {name: ", ".join(sorted(each)) for name, each in versions.items()}
+        tracing.add_journal_note("versions", joined)
+        self._span.set({schema.VERSION_PREFIX + name: version for name, version in joined.items()})
+        self._span.set({schema.MEMORY_PEAK: max(python.peak_memory for python in pythons)})
+        columns: Attributes = {
+            "pid": [python.pid for python in pythons],
+            "parent": [python.parent_pid for python in pythons],
+            "program": [label(program_name(python.command), 200) for python in pythons],
+            "started": [python.started for python in pythons],
+            "peak": [python.peak_memory for python in pythons],
+        }
+        tracing.add_journal_note("pythons", columns)
+
+    def _record_exit(self, autopsy: Autopsy) -> None:
+        status = autopsy.status
+        note: Attributes = {"pid": autopsy.child.pid}
+        if status < 0:
+            name = note["signal"] = signal_name(-status)
+            self._span.set({schema.EXIT_SIGNAL: name})
+        else:
+            note["code"] = status
+            self._span.set({schema.EXIT_CODE: status})
+        if autopsy.is_out_of_memory:
+            note["out_of_memory"] = True
+            self._span.set({schema.OUT_OF_MEMORY: True})
+
+        if autopsy.timeout:
+            note["timeout"] = f"{autopsy.timeout.seconds:g}"
+            self._span.set_failed("timeout", f"timed out after {note['timeout']} s")
+        elif status < 0:
+            self._span.set_failed(name, f"killed by {name}")
+        elif status:
+            self._span.set_failed("exit", f"exit code {status}")
+            note |= self._place_of_exit(autopsy)
+        tracing.add_journal_note("exit", note)
+
+    def _place_of_exit(self, autopsy: Autopsy) -> Attributes:
+        """What is known of how a command that is itself a Python came to exit."""
+        python = autopsy.pythons.get(autopsy.child.pid)
+        if python is None:
+            return {}
+        frames = python.exited_at
+        return {"abrupt": not python.exiting} | place_attributes(
+            self._span.recorder.capture, frames, blame(frames), Known()
+        )
+
+    def _record_last_printed(self, autopsy: Autopsy) -> None:
+        """A program that prints an exception and then exits with a bare code has said why, and so must we."""
+        # Below a shell, it is the Python that ended last which may have given the command its exit code.
+        python = max(autopsy.pythons.values(), key=lambda python: python.ended, default=None)
+        if autopsy.status <= 0 or python is None or python.has_recorded_ending or not python.last_printed:
+            return
+        name = f"printed {short_type(str(python.last_printed[schema.EXCEPTION_TYPE]))}"
+        span = self._span.recorder.start(self._span, _SITE_OF_PRINTED, [], None, name)
+        record_described_exception(span, python.last_printed)
+        span.finish()
+
+    def _record_failures(self, *, ended_badly: bool) -> Scan | None:
+        # A healthy run is known by its totals, so it is not read through.
+        children = [stream for stream in streams_of(self._root.run) if stream.pid != os.getpid()]
+        tallies = {stream: tally(stream) for stream in children}
+        is_doubtful = (each.failures or not each.sealed or stream.death().cause for stream, each in tallies.items())
+        if not (ended_badly or self._root.has_warnings or any(is_doubtful) or Removed.of(self._root.run).failures):
+            return None
+        scan = scan_run(Choice(self._root.run))
+        scan.open_work = [work for work in scan.open_work if not is_command(work.span)]  # Ours is about to end.
+        self._span.set({schema.ERROR_COUNT: scan.failure_count})
+        if scan.has_failed:
+            self._span.set({schema.ERROR_SUMMARY: root_summary(scan)})
+        return scan
