@@ -36,7 +36,7 @@ UNSUPPORTED_OPERATOR = "UNSUPPORTED_OPERATOR"
 DIMENSION_FIXED = "DIMENSION_FIXED"
 NUMERIC_MISMATCH = "NUMERIC_MISMATCH"
 
-_LONGEST_TEXT = 4096
+LONGEST_TEXT = 4096
 _MOST_IN_A_LIST = 64
 
 _is_attempt = ContextVar("otel_diag.is_attempt", default=False)
@@ -134,7 +134,7 @@ class ToolSpan(Handle):
         if not self._span.is_node:
             texts |= {schema.SOURCE: origin.source, schema.MODULE: origin.module}
         capture = self._span.recorder.capture
-        attributes: Attributes = {key: capture.text(text, _LONGEST_TEXT) for key, text in texts.items() if text}
+        attributes: Attributes = {key: capture.text(text, LONGEST_TEXT) for key, text in texts.items() if text}
         self._span.set(attributes)
         self._span.note_model_line(attributes)
 
@@ -162,7 +162,7 @@ class ToolSpan(Handle):
     def set_list(self, key: str, texts: Iterable[str]) -> None:
         if self._span is not None and (given := list(texts)[:_MOST_IN_A_LIST]):
             capture = self._span.recorder.capture
-            self._span.set({key: [capture.text(text, _LONGEST_TEXT) for text in given]})
+            self._span.set({key: [capture.text(text, LONGEST_TEXT) for text in given]})
 
     def warn(self, message: object, code: str | None = None) -> None:
         """A warning that bears on the model, which `run` then shows even after a run that succeeded."""
@@ -173,7 +173,7 @@ class ToolSpan(Handle):
     def note(self, text: str) -> None:
         """Says of a node what is worth knowing, but is no fault. The summary puts the text after the node's op."""
         if self._span is not None:
-            self._span.set({schema.NODE_NOTE: self._span.recorder.capture.text(text, _LONGEST_TEXT)})
+            self._span.set({schema.NODE_NOTE: self._span.recorder.capture.text(text, LONGEST_TEXT)})
 
     def leads_to(self, result: object) -> None:
         """Lets the `conversion_span` that is given this result as its `source` continue the same conversion."""

@@ -12,9 +12,8 @@ from .._journal.exports import Export, ExportedNode, FixedDimension, Origin
 from .._tracing.api import innermost_open_span
 from .._tracing.state import tracing
 from ._onnx_nodes import fx_node_in_metadata, origin_in_metadata
+from ._spans import LONGEST_TEXT
 from ._torch_dimensions import LostDimension
-
-_LONGEST_TEXT = 4096
 
 
 class WrittenNode(NamedTuple):
@@ -51,7 +50,7 @@ def save(nodes: Iterable[WrittenNode], fixed: Iterable[FixedDimension], path: st
     capture = span.recorder.capture
 
     def redacted(origin: Origin) -> Origin:
-        return Origin(*(text and capture.text(text, _LONGEST_TEXT) for text in astuple(origin)))
+        return Origin(*(text and capture.text(text, LONGEST_TEXT) for text in astuple(origin)))
 
     positions: dict[Origin, int] = {}
     exported = [

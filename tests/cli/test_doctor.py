@@ -90,7 +90,7 @@ def test_mistakes_in_the_settings(env, message, shell, http):
 @pytest.mark.full
 def test_it_tries_the_integrations_against_what_is_installed(shell, http):
     out = shell.run(python_of("paddle"), "-m", "otel_diag", "doctor", env=http.env).stdout
-    fitting = [line.split()[0] for line in out.splitlines() if line.endswith(" fits")]
+    fitting = [line.split()[0] for line in out.splitlines() if line.split()[1:2] == ["fits"]]
     assert fitting == ["onnx", "onnxruntime", "paddle_sot", "polygraphy"]
 
 

@@ -89,6 +89,8 @@ def test_without_a_writable_temporary_folder_the_command_is_still_traced(shell):
     private = ["unshare", "--map-root-user", "--mount"]
     if not shutil.which("unshare") or subprocess.run([*private, "true"]).returncode:
         missing("making folders read-only needs unshare")
+    if any(path.startswith(("/tmp/", "/var/tmp/", "/mnt/")) for path in (sys.executable, __file__)):
+        pytest.skip("the mounts would hide this checkout")
     mounts = "for place in /tmp /var/tmp /dev/shm; do mount -t tmpfs -o ro none $place; done; mount -t tmpfs none /mnt"
     command = shlex.join([*OTEL_DIAG, "run", "--dir=/mnt", "--", sys.executable, "-c", "print('ran'); 1 / 0"])
     done = shell.run(*private, "sh", "-c", f"{mounts}; cd /tmp; HOME=/tmp {command}", code=1)
