@@ -138,10 +138,18 @@ def _with_wrong_dtypes(error: Exception) -> Iterator[Blocker]:
     )
     if validator is None or not isinstance(error, sys.modules["torch._export.verifier"].SpecViolationError):
         return
-    for dtypes, fx_node in validator.violating_ops.values():
-        node = toolkit.describe_fx_node(fx_node, toolkit.fx_calls(fx_node.graph)[fx_node])
+    # The validator keeps only the last node of each op.
+    for dtypes, last in validator.violating_ops.values():
         listed = ", ".join(f"{name}: {dtype}" for name, dtype in dtypes.items())
-        yield Blocker(node, f"The Edge dialect does not allow these mismatched dtypes for {node.op}: {listed}", None)
+        for fx_node, index in toolkit.fx_calls(last.graph).items():
+            if fx_node.target is last.target and _dtypes_of(fx_node) == _dtypes_of(last):
+                node = toolkit.describe_fx_node(fx_node, index)
+                reason = f"The Edge dialect does not allow these mismatched dtypes for {node.op}: {listed}"
+                yield Blocker(node, reason, None)
+
+
+def _dtypes_of(fx_node: Any) -> list[object]:
+    return [getattr(each.meta.get("val"), "dtype", None) for each in (*fx_node.all_input_nodes, fx_node)]
 
 
 def _with_infinite_arguments(error: Exception) -> list[ModelNode]:

@@ -11,6 +11,8 @@ from .toolkit import Function
 
 # These only pass values on, or stand for what an earlier partitioner has taken.
 _NO_WORK = ("getitem", "executorch_call_delegate")
+_LACKS_OP = "it gave no reason, as for an op that it lacks"
+_IS_IN_BRANCH = "it gave no reason, and the node is inside a branch or a loop"
 
 # The reasons that the running partitioner has given, by the name of the node.
 _reasons: ContextVar[dict[str, dict[str, None]] | None] = ContextVar("otel_diag.executorch_reasons", default=None)
@@ -48,12 +50,13 @@ def _is_recorded_by_nxp_integration(partitioner: Any) -> bool:
 
 def _record_nodes(graph: Any, partitioner: str, reasons: dict[str, dict[str, None]]) -> None:
     for fx_node, index in toolkit.fx_calls(graph).items():
-        node = toolkit.describe_fx_node(fx_node, index)
         is_delegated = "delegation_tag" in fx_node.meta
+        node = toolkit.describe_fx_node(fx_node, index)
+        unexplained = _LACKS_OP if fx_node.graph is graph else _IS_IN_BRANCH
         with toolkit.node_span(node) as span:
             span.set(delegated=is_delegated)
             if not is_delegated and node.op not in _NO_WORK:
-                reason = "; ".join(reasons.get(fx_node.name, ())) or "it gave no reason, as for an op that it lacks"
+                reason = "; ".join(reasons.get(fx_node.name, ())) or unexplained
                 span.note(f"is not delegated by {partitioner}: {reason}")
 
 

@@ -14,6 +14,7 @@ from .._journal.exports import Origin
 from .._journal.recipes import Action
 from .._values.conversion_names import file_name
 from .._values.places import Frame, frames_in, owner_of
+from .._values.stacks import frames_raised_through
 from .._values.tensors import describer_for
 from ._blockers import Blocker, variables_in
 from ._spans import ModelNode, ToolSpan, finding_span, node_span, origin_in, stage
@@ -24,6 +25,8 @@ _DYNAMO_PREFIX = re.compile(r"^[LG]\['\w+'\]\.?")
 # torch gives this module to the nodes that its own passes add.
 _NO_MODULE = "_empty_nn_module_stack_from_metadata_hook"
 _MOST_HELPER_CALLS = 50_000
+# torch's interpreters and passes all give one of these names to the node that they are at.
+_NODE_VARIABLES = ("node", "n")
 
 # The user's names for the symbols of each ShapeEnv, as "batch" for "s72".
 dimension_names: WeakKeyDictionary[Any, dict[str, str]] = WeakKeyDictionary()
@@ -148,7 +151,10 @@ def _is_from_same_call(fx_node: Any, other: Any) -> bool:
     stack = fx_node.meta.get("stack_trace")
     # The checks of sizes that torch adds after a call have its stack too.
     is_check = type(fx_node.meta.get("val")).__name__ in ("NoneType", "SymBool", "SymInt")
-    is_alike = call_of(fx_node) == call_of(other) or (is_check and stack == other.meta.get("stack_trace"))
+    is_told_apart = not fx_node.meta.get("torch_fn") and fx_node.target != other.target
+    is_alike = (call_of(fx_node) == call_of(other) and not is_told_apart) or (
+        is_check and stack == other.meta.get("stack_trace")
+    )
     return fx_node is other or (bool(stack) and is_alike)
 
 
@@ -175,18 +181,26 @@ def fail_at_fx_node(error: BaseException, action: Action | None = None) -> bool:
     `action` is what a reproducer must do with the node, if that is known.
     """
     node_class = sys.modules["torch.fx"].Node
-    # torch's interpreters and passes all give one of these two names to the node that they are at.
-    held = variables_in(error, "node", "n")
+    held = variables_in(error, *_NODE_VARIABLES)
     nodes = (each for each in held if type(each) is node_class and each.op.startswith("call_"))
     fx_node = next((each for each in nodes if each.meta.get("stack_trace")), None)
     if fx_node is None:
         return False
     node = describe_in_detail(fx_node, calls_in(fx_node.graph).get(fx_node, fx_node.name))
+    if _is_only_in_programs_frames(fx_node, error):
+        node = node._replace(remarks=[*node.remarks, "the node is inferred from a variable of your own pass"])
     if action:
         node = node._replace(recipe=fx_recipe(fx_node, action))
     with finding_span(node) as span:
         span.fail(error, exception=error)
     return True
+
+
+def _is_only_in_programs_frames(fx_node: Any, error: BaseException) -> bool:
+    """A variable in the program's own pass may be left over from a loop that had ended before the failure."""
+    frames = frames_raised_through(error)
+    holders = [frame for frame in frames if any(frame.f_locals.get(name) is fx_node for name in _NODE_VARIABLES)]
+    return all(owner_of(frame.f_code.co_filename) != "tool" for frame in holders)
 
 
 # The hook for a method of one of torch's passes, or of any other class of passes over an FX graph.

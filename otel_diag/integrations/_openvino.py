@@ -7,6 +7,7 @@ import os
 import sys
 import weakref
 from contextvars import ContextVar
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from . import Integration, toolkit
@@ -15,6 +16,7 @@ from ._openvino_torch import SUPPORTED, Translation, current_translation
 from .toolkit import Function
 
 _OVC = "openvino.tools.ovc"
+_OPTIONS_WITH_FILES = ("--output_model", "--extension")
 
 
 class _Source(NamedTuple):
@@ -62,6 +64,22 @@ class CommandHooks(Integration):
 
     def install(self) -> None:
         self.wrap(f"{self.imported}:_convert", _convert)
+        with self.part("the errors that it prints"):
+            self.wrap(f"{_OVC}.convert_impl:send_conversion_result", _note_result)
+
+
+def _note_result(send: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """The command prints its exception and swallows it. This is called while that exception is being handled."""
+    error = sys.exc_info()[1]
+    if args == ("fail",) and error is not None and current_translation.get() is not None:
+        toolkit.current_span().fail(error, exception=error)
+    return send(*args, **kwargs)
+
+
+def _model_in_command() -> str:
+    """The command has not parsed its arguments yet."""
+    words = (word for before, word in pairwise(sys.argv) if before not in _OPTIONS_WITH_FILES)
+    return next(filter(os.path.isfile, words), "ovc")
 
 
 def _onnx_file(model: object) -> str | None:
@@ -70,8 +88,9 @@ def _onnx_file(model: object) -> str | None:
 
 
 def _convert(convert: Function, parser: Any, arguments: dict[str, Any], /, *args: Any, **kwargs: Any) -> Any:
-    # The command has not parsed its arguments yet.
-    model = arguments.get("input_model") if arguments else next(filter(os.path.isfile, sys.argv[1:]), "ovc")
+    model = arguments.get("input_model") if arguments else _model_in_command()
+    if isinstance(model, list | tuple) and model:
+        model = model[0]  # The other files hold its weights.
     span = toolkit.conversion_span("openvino.convert_model", toolkit.model_name(model), model)
     if not span:
         return convert(parser, arguments, *args, **kwargs)

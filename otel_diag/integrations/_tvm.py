@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from .toolkit import Blocker, Function, ModelNode
 
 _ONNX = "tvm.relax.frontend.onnx"
 _TORCH = "tvm.relax.frontend.torch"
+_REFUSALS = ("Unsupported function", "Unsupported module")
 
 
 class _Import:
@@ -26,17 +28,38 @@ class _Import:
         self.fx_ids: dict[Any, int] = {}
         # The importer tells us only a node's name and op, and names may be empty or repeat.
         self.onnx_positions: dict[tuple[str, str], deque[int]] = defaultdict(deque)
-        for position, node in enumerate(onnx_model.nodes if onnx_model else ()):
-            self.onnx_positions[node.name, node.op_type].append(position)
+        nodes = onnx_model.nodes if onnx_model else []
+        positions = {id(node): position for position, node in enumerate(nodes)}
+        for node in _in_order_of_import(onnx_model.proto.graph) if onnx_model else ():
+            self.onnx_positions[node.name, node.op_type].append(positions[id(node)])
+        self.find_blockers: Callable[[], Iterator[Blocker]] | None = None
 
     def convert_node(self, node: ModelNode, builder: Any, convert: Callable[[], Any]) -> Any:
-        with toolkit.node_span(node):
+        with toolkit.node_span(node) as span, span.explaining(self.fail_if_unsupported):
             result = convert()
         self.result.note_result(node, result, builder)
         return result
 
+    def fail_if_unsupported(self, error: Exception) -> bool:
+        """The torch importers refuse an op with an assertion, or inside a branch by missing it in their table."""
+        is_refusal = isinstance(error, AssertionError) and str(error).startswith(_REFUSALS)
+        blockers = list(self.find_blockers()) if self.find_blockers else []
+        is_missed = isinstance(error, KeyError) and any(each.reason.endswith(f" {error.args[0]}") for each in blockers)
+        return (is_refusal or is_missed) and toolkit.fail_at_blockers(error, blockers)
+
+
+def _in_order_of_import(graph: Any) -> Iterator[Any]:
+    """The importer converts the branches of an If where it meets that."""
+    for node in graph.node:
+        yield node
+        branches = {each.name: each.g for each in node.attribute} if node.op_type == "If" else {}
+        for name in sorted(branches, key=lambda name: name != "then_branch"):
+            yield from _in_order_of_import(branches[name])
+
 
 _import: ContextVar[_Import | None] = ContextVar("otel_diag.tvm_import", default=None)
+# The latest models that `onnx.load` gave, as their ids, outlines and files. A proto takes no weak reference.
+_loaded: deque[tuple[int, int, str]] = deque(maxlen=64)
 
 
 def _run_import(span: toolkit.ToolSpan, state: _Import, explain: Function, call: Callable[[], Any]) -> Any:
@@ -61,10 +84,29 @@ class OnnxHooks(Integration):
         self.wrap(f"{_ONNX}.onnx_frontend:from_onnx", _from_onnx)
         with self.part("the nodes"):
             self.wrap(f"{_ONNX}.onnx_frontend:ONNXGraphImporter._convert_operator", _convert_onnx_node)
+        with self.part("the model's file"):
+            self.wrap("onnx:load", _load)
+
+
+def _outline_of(proto: Any) -> int:
+    return hash((proto.graph.name, *((node.name, node.op_type) for node in proto.graph.node)))
+
+
+def _load(load: Function, /, *args: Any, **kwargs: Any) -> Any:
+    proto = load(*args, **kwargs)
+    source = args[0] if args else kwargs.get("f")
+    if isinstance(source, str | os.PathLike):
+        _loaded.appendleft((id(proto), _outline_of(proto), os.path.abspath(os.fsdecode(source))))
+    return proto
+
+
+def _file_of(proto: Any) -> str | None:
+    return next((file for key, outline, file in _loaded if key == id(proto) and outline == _outline_of(proto)), None)
 
 
 def _from_onnx(from_onnx: Function, /, *args: Any, **kwargs: Any) -> Any:
-    model = toolkit.OnnxModel(args[0] if args else kwargs["model"])
+    proto = args[0] if args else kwargs["model"]
+    model = toolkit.OnnxModel(proto, _file_of(proto))
 
     def explain(error: Exception) -> None:
         if type(error).__name__ == "OpNotImplemented" and toolkit.fail_at_blockers(error, _onnx_blockers(model)):
@@ -75,10 +117,8 @@ def _from_onnx(from_onnx: Function, /, *args: Any, **kwargs: Any) -> Any:
                 toolkit.fail_at_blockers(error, [Blocker(model.describe_at(model.nodes.index(held)), str(error), None)])
                 return
 
-    graph_name = model.proto.graph.name
-    span = toolkit.conversion_span(
-        "from_onnx", toolkit.model_name(model.file) if model.file else graph_name, model.file
-    )
+    name = toolkit.model_name(model.path) if model.path else proto.graph.name
+    span = toolkit.conversion_span("from_onnx", name, model.path)
     return _run_import(span, _Import(model), explain, lambda: from_onnx(*args, **kwargs))
 
 
@@ -116,7 +156,13 @@ class TorchHooks(Integration):
 def _from_torch(from_torch: Function, /, *args: Any, **kwargs: Any) -> Any:
     program = args[0] if args else kwargs.get("exported_program", kwargs.get("model"))
     span = toolkit.conversion_span(from_torch.__name__, toolkit.model_name(program), program)
-    return _run_import(span, _Import(), toolkit.fail_at_fx_node, lambda: from_torch(*args, **kwargs))
+    state = _Import()
+
+    def explain(error: Exception) -> None:
+        if not state.fail_if_unsupported(error):
+            toolkit.fail_at_fx_node(error)
+
+    return _run_import(span, state, explain, lambda: from_torch(*args, **kwargs))
 
 
 def _check_nodes(check: Function, importer: Any, nodes: Any, /) -> Any:
@@ -125,14 +171,16 @@ def _check_nodes(check: Function, importer: Any, nodes: Any, /) -> Any:
         return check(importer, nodes)
 
     def reason_for(fx_node: Any) -> str | None:
-        is_known = fx_node.op != "call_function" or fx_node.target.__name__ in importer.convert_map
-        return None if is_known else f"Unsupported function type {fx_node.target.__name__}"
+        if fx_node.op == "call_module":
+            key = type(fx_node.graph.owning_module.get_submodule(fx_node.target))
+        else:
+            key = getattr(fx_node.target, "__name__", fx_node.target)
+        kind = fx_node.op.removeprefix("call_")
+        return None if key in importer.convert_map else f"Unsupported {kind} type {getattr(key, '__name__', key)}"
 
-    def explain(error: Exception) -> None:
-        toolkit.fail_at_blockers(error, toolkit.fx_blockers(next(iter(nodes)).graph, reason_for))
-
-    with toolkit.current_span().explaining(explain):
-        result = check(importer, nodes)
+    if state.find_blockers is None:
+        state.find_blockers = lambda: toolkit.fx_blockers(next(iter(nodes)).graph, reason_for)
+    result = check(importer, nodes)
     # The importer has no method that each node passes through, so its own table leads to us.
     if not state.fx_ids:
         state.fx_ids = toolkit.fx_calls(next(iter(nodes)).graph)

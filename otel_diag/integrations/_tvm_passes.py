@@ -95,7 +95,7 @@ class PassHooks(Integration):
 
     def _create_context(self, create: Function, /, *args: Any, **kwargs: Any) -> Any:
         """A context with the program's own instruments gets ours now, since to add one later would restart them."""
-        if kwargs.get("instruments"):
+        if isinstance(kwargs.get("instruments"), list | tuple) and kwargs["instruments"]:
             kwargs["instruments"] = [*kwargs["instruments"], self._instrument_class()]
         return create(*args, **kwargs)
 
@@ -104,8 +104,9 @@ class PassHooks(Integration):
         is_lent = not len(context.instruments)
         if is_lent:
             context.override_instruments([self._instrument_class()])
+        module = args[0] if args else kwargs.get("mod")
         try:
-            return _follow(str(tvm_pass.info.name), args[0], lambda: run(tvm_pass, *args, **kwargs), is_compile=False)
+            return _follow(str(tvm_pass.info.name), module, lambda: run(tvm_pass, *args, **kwargs), is_compile=False)
         finally:
             if is_lent:
                 context.override_instruments([])

@@ -64,12 +64,14 @@ def _module_of(call: Any) -> Any:
     return builder.get()
 
 
+def _kind_of(call: Any) -> tuple[str, ...]:
+    return op_of(call), str(call.attrs), str(call.ty), *(str(each.ty) for each in call.args)
+
+
 def _first_to_fail(error: Exception, module: Any, work: Callable[[Any], object]) -> Any:
     deadline = time.monotonic() + _MOST_SECONDS
     # Layers that repeat give the same functions.
-    distinct = {
-        (op_of(call), *(str(each.ty) for each in call.args), str(call.ty)): call for call in calls_in(module)[::-1]
-    }
+    distinct = {_kind_of(call): call for call in calls_in(module)[::-1]}
     # A context of our own keeps this work from the program's instruments.
     with toolkit.unrecorded(), sys.modules["tvm.ir.transform"].PassContext():
         for call in reversed(distinct.values()):

@@ -1,0 +1,127 @@
+"""The less usual ways to call TVM, OpenVINO and ExecuTorch. Each program tries several, since the imports are slow."""
+
+import textwrap
+
+import pytest
+
+from tests.support.programs import python_of
+
+pytestmark = pytest.mark.full
+
+PRELUDE = """
+import contextlib, sys, torch, onnx
+from torch import nn
+from onnx import helper
+attempt = lambda: contextlib.suppress(Exception, SystemExit)
+x = torch.ones(2, 4)
+value = lambda name, shape, kind=1: helper.make_tensor_value_info(name, kind, shape)
+"""
+
+
+def failures_of(shell, source):
+    """For each conversion, the op, the name and the line's text of each failed node."""
+    shell.traced(PRELUDE + textwrap.dedent(source), python=python_of("converters"))
+    found = {}
+    for group in shell.json("summary")["failures"]:
+        for node in group["nodes"] or [{}]:
+            found.setdefault(group["conversion"], []).append((node.get("id"), node.get("op"), group["source_text"]))
+    return found
+
+
+def test_tvm(shell):
+    source = """
+        import tvm
+        from tvm.relax.frontend.onnx import from_onnx
+        from tvm.relax.frontend.torch import from_exported_program, from_fx
+        class Encoder(nn.Module):
+            def forward(self, x):
+                return x.relu().topk(2, sorted=False)[0]
+        class Decoder(nn.Module):
+            def forward(self, x):
+                return x.relu().topk(2)[0]
+        torch.onnx.export(Encoder(), (x,), "encoder.onnx", dynamo=False)
+        torch.onnx.export(Decoder(), (x,), "decoder.onnx", dynamo=False)
+        with attempt(): from_onnx(onnx.load("encoder.onnx"))
+
+        class Symbolic(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.soft = nn.Softsign()
+            def forward(self, x):
+                return self.soft(x).erfinv()
+        with attempt(): from_fx(torch.fx.symbolic_trace(Symbolic()), [((2, 4), "float32")])
+
+        class Branching(nn.Module):
+            def forward(self, x):
+                return torch.cond(x.sum() > 0, lambda y: y.sin(), lambda y: y.erfinv(), (x,))
+        with attempt(): from_exported_program(torch.export.export(Branching(), (x,)))
+
+        def model(name, nodes, inputs, outputs, constant):
+            graph = helper.make_graph(nodes, name, inputs, outputs, [constant])
+            return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 19)])
+        def branch(name, is_sorted):
+            node = helper.make_node("TopK", ["x", "k"], [name, name + "i"], sorted=is_sorted)
+            return helper.make_graph([node], name, [], [value(name, [2, 2])])
+        nodes = [
+            helper.make_node("If", ["c"], ["a"], then_branch=branch("t", 0), else_branch=branch("e", 1)),
+            helper.make_node("TopK", ["a", "k"], ["y", "yi"]),
+        ]
+        k = helper.make_tensor("k", 7, [1], [2])
+        with attempt(): from_onnx(model("unnamed", nodes, [value("x", [2, 4]), value("c", [], 9)], [value("y", [2, 2])], k))
+
+        modes = ["half_pixel", "half_pixel_symmetric"]
+        nodes = [helper.make_node("Resize", ["x", "", "s"], [m], mode="linear", coordinate_transformation_mode=m) for m in modes]
+        scales = helper.make_tensor("s", 1, [4], [1, 1, 2, 2])
+        module = from_onnx(model("resizes", nodes, [value("x", [1, 1, 2, 2])], [value(m, [1, 1, 4, 4]) for m in modes], scales))
+        with attempt(): tvm.compile(module, target="llvm")
+
+        tvm.relax.transform.DeadCodeElimination()(mod=module)
+        with attempt(): tvm.transform.PassContext(instruments=tvm.ir.instrument.PassTimingInstrument())
+    """
+    found = failures_of(shell, source)
+    assert [each[1:] for each in found["encoder.onnx"]] == [("TopK", "return x.relu().topk(2, sorted=False)[0]")]
+    assert [op for _, op, _ in found["Symbolic"]] == ["soft", "erfinv"]
+    assert [op for _, op, _ in found["Branching"]] == ["aten.erfinv.default"]
+    assert [each[:2] for each in found["unnamed"] + found["resizes"]] == [(3, "TopK"), (1, "Resize")]
+    assert "decoder.onnx" not in found
+
+
+def test_openvino(shell):
+    source = """
+        import openvino
+        from openvino.tools.ovc.main import main
+        pads = helper.make_tensor("pads", 7, [4], [0, 1, 0, 1])
+        nodes = [helper.make_node("Pad", ["x", "pads"], ["y"], "pad", mode="wrap")]
+        graph = helper.make_graph(nodes, "graph", [value("x", [2, 4])], [value("y", [2, 6])], [pads])
+        for name in ("listed.onnx", "command.onnx"):
+            onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 19)]), name)
+        with attempt(): openvino.convert_model(["listed.onnx"])
+        for name in ("out.xml", "junk.onnx"):
+            with open(name, "w") as file: file.write("no model")
+        for words in (["--output_model", "out.xml", "command.onnx"], ["junk.onnx"]):
+            sys.argv[1:] = words
+            assert main() == 1
+    """
+    found = failures_of(shell, source)
+    ops = {name: [op for _, op, _ in nodes] for name, nodes in found.items()}
+    assert ops == {"listed.onnx": ["Pad"], "command.onnx": ["Pad"], "junk.onnx": [None]}
+
+
+def test_executorch(shell):
+    source = """
+        from executorch.exir import to_edge
+        from executorch.exir.pass_base import ExportPass
+        class Complex(nn.Module):
+            def forward(self, x):
+                first = x.abs()
+                return first + (x * 2).abs()
+        with attempt(): to_edge(torch.export.export(Complex(), (x.to(torch.complex64),)))
+        class Careless(ExportPass):
+            def call(self, module):
+                for node in list(module.graph.nodes)[:-1]: pass
+                open("no-such-file")
+        with attempt(): to_edge(torch.export.export(nn.Sigmoid(), (x,))).transform([Careless()])
+    """
+    found = failures_of(shell, source)
+    assert {text for _, _, text in found["Complex"]} >= {"first = x.abs()", "return first + (x * 2).abs()"}
+    assert "inferred from a variable of your own pass" in shell.cli("summary", "--full").stdout
