@@ -37,8 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     if missing := [name for name in ("numpy", "onnx", "onnxruntime") if find_spec(name) is None]:
-        cure = f"pip install 'otel-diag[onnx]', or with pipx: pipx inject otel-diag {' '.join(missing)}"
-        raise CommandError(f"verify needs {' and '.join(missing)}: {cure}", _CANNOT_COMPARE)
+        cure = "install otel-diag[onnx], as in: pipx install --force '.[onnx]', or the same with uv tool"
+        raise CommandError(f"verify needs {', '.join(missing)}: {cure}", _CANNOT_COMPARE)
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     from ..integrations._onnx_verify import Comparison
 

@@ -19,6 +19,7 @@ _MOST_PLACES = 3
 _MOST_THREADS = 4
 _MOST_NATIVE_FRAMES = 4
 _LONGEST_LINE = 500
+_LONGEST_INPUT_TYPE = 120
 # A message of no more characters than this may be part of another by chance.
 _SHORT_MESSAGE = 20
 # A longer message keeps its first and last lines, and a few between them that read like a cause.
@@ -112,7 +113,9 @@ class AnswerLines:
         self.places(group)
         self._message(group.message)
         if group.input_types:
-            self._add("its inputs are", ", ".join(group.input_types))
+            # A size that is a formula over dynamic dimensions can fill several lines.
+            types = [each if self._is_full else shortened(each, _LONGEST_INPUT_TYPE) for each in group.input_types]
+            self._add("its inputs are", ", ".join(types))
         for remark in group.remarks:
             self._add("", remark)
         if group.suggestion:

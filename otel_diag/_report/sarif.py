@@ -15,7 +15,7 @@ from .. import _schema as schema
 from .._journal.records import ProcessInfo
 from .._journal.spans import EventData
 from .._values import Attributes, sarif
-from .._values.places import repository_around
+from .._values.places import owner_of, repository_around
 from .._values.program_name import service_name
 from .._values.sarif import Sarif, text
 from .._version import __version__
@@ -58,10 +58,23 @@ class _Locations:
 
     def of_finding(self, finding: Finding) -> Sarif | None:
         """The model's line, else where it was raised, else the nearest traced function, else the script."""
-        if (source := finding.source or finding.raised_at) and (place := self.of_source(source)):
+        if (source := self._caller_in_its_place(finding) or finding.source or finding.raised_at) and (
+            place := self.of_source(source)
+        ):
             return place
         functions = (self.of_function(span.site.attributes) for span in finding.span.outwards())
         return next(filter(None, functions), None) or self.of_program(finding.span.process)
+
+    def related_to(self, finding: Finding) -> list[Sarif] | None:
+        if finding.source and self._caller_in_its_place(finding):
+            return [Sarif(physical_location=self.of_source(finding.source), message=text("the model's line"))]
+        return None
+
+    def _caller_in_its_place(self, finding: Finding) -> str | None:
+        """GitHub marks only the repository's files, so the user's own line stands for one in a model library."""
+        caller = finding.line.caller
+        is_in_library = finding.source is not None and owner_of(finding.source) == "library"
+        return caller if is_in_library and caller != finding.source else None
 
     def of_program(self, process: ProcessInfo) -> Sarif | None:
         """GitHub refuses the whole file if one result has no place."""
@@ -125,6 +138,7 @@ def report(scan: Scan) -> Sarif:
                 level=finding.level,
                 message=_message(finding),
                 locations=[_location(locations, finding)],
+                related_locations=locations.related_to(finding),
                 code_flows=_code_flows(locations, steps_of(finding.span).until(finding.time)),
                 partial_fingerprints=fingerprints,
                 properties=properties,

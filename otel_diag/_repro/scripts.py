@@ -40,7 +40,7 @@ def script_for(recipe: Recipe, title: str, versions: Mapping[str, str], *, has_i
 
 
 def _harmless(text: str) -> str:
-    return _UNSAFE_IN_COMMENT.sub(" ", text)[:300]
+    return _UNSAFE_IN_COMMENT.sub(" ", text.replace("::", "."))[:300]
 
 
 def _identifier(name: str) -> str:

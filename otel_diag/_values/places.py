@@ -109,10 +109,11 @@ def blame(frames: Sequence[Frame]) -> Blame:
     candidates = _outside_tools(frames)
     users = next((frame for frame in candidates if owner_of(frame[0]) == "user"), None)
     # A library holds the model if one of its `forward` methods is running. Any other only did as it was told.
-    model_packages = {_package_of(file) for file, _, function in candidates if function == "forward"}
+    # So did the helpers that all of that library's models share, which lie in other folders.
+    model_folders = {os.path.dirname(file) for file, _, function in candidates if function == "forward"}
     for frame in candidates:
-        if frame is users or (model_packages and _package_of(frame[0]) in model_packages):
-            return Blame(frame, users, bool(model_packages))
+        if frame is users or (model_folders and os.path.dirname(frame[0]) in model_folders):
+            return Blame(frame, users, bool(model_folders))
     return Blame(candidates[0] if candidates else None, None, is_model=False)
 
 
@@ -121,11 +122,6 @@ def _outside_tools(frames: Sequence[Frame]) -> list[Frame]:
     # `<string>` is the program of `python -c` only at the bottom of the stack. Elsewhere it is generated code.
     is_generated = "<string>" if frames and frames[0][0] != "<string>" else None
     return [frame for frame in reversed(frames) if frame[0] != is_generated and owner_of(frame[0]) != "tool"]
-
-
-def _package_of(file: str) -> str | None:
-    installed = re.match(_INSTALLED, file)
-    return installed[2] if installed else None
 
 
 def frames_in(printed: str) -> list[Frame]:

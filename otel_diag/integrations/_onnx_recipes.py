@@ -94,9 +94,16 @@ def _types_for(proto: Any, fed_shapes: Mapping[str, Any]) -> dict[str, Any]:
         for value in (*fed.graph.value_info, *fed.graph.output):
             value.type.tensor_type.ClearField("shape")
     try:
-        return typed_values(proto) | typed_values(onnx.shape_inference.infer_shapes(fed, data_prop=True))
+        inferred = typed_values(onnx.shape_inference.infer_shapes(fed, data_prop=True))
     except onnx.shape_inference.InferenceError:
         return typed_values(proto)
+    # Where inference has lost even the rank, the file's own shape says more.
+    with_rank = {
+        name: each
+        for name, each in inferred.items()
+        if hasattr(each, "dims") or each.type.tensor_type.HasField("shape")
+    }
+    return inferred | typed_values(proto) | with_rank
 
 
 def _constants(proto: Any) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What the top of a summary says about a failure."""
 
+import json
 import re
 import sys
 
@@ -196,3 +197,20 @@ def test_timings_are_shown_only_for_a_run_that_did_not_fail(ending, shell):
 )
 def test_a_native_function_is_shown_without_its_parameters(symbol, name):
     assert short_function(symbol) == name
+
+
+def test_a_helper_that_a_library_s_models_share_is_not_the_model_s_line(shell):
+    shell.write("def check(x):\n    return x[9]", "env/site-packages/zoo/utils.py")
+    model = "from zoo.utils import check\ndef split(x):\n    return check(x)\ndef forward(x):\n    return split(x)"
+    library = shell.write(model, "env/site-packages/zoo/models/bert.py")
+    shell.traced(
+        "import sys\nsys.path.append('env/site-packages')\nfrom zoo.models import bert\nbert.forward([1])", code=1
+    )
+    assert shell.json("summary")["first_failure"]["source"] == f"{library}:3"
+
+    (result,) = json.loads(shell.cli("sarif").stdout)["runs"][0]["results"]
+    places = [each["physicalLocation"] for each in (*result["locations"], *result["relatedLocations"])]
+    assert [(each["artifactLocation"]["uri"], each["region"]["startLine"]) for each in places] == [
+        ("program.py", 4),
+        ("env/site-packages/zoo/models/bert.py", 3),
+    ]
