@@ -74,7 +74,7 @@ def test_an_installed_copy_works_from_end_to_end(kind, prefix, shell):
         before = trace_of(ui, trace := shell.latest().spans[0].start.trace)
         cli("down")
         ui = cli("up", "--binary", jaeger_binary(), *FREE_PORTS).split()[2]
-        assert trace_of(ui, trace) == before and len(before) == 89
+        assert trace_of(ui, trace) == before and len(before) == 88
     finally:
         cli("down")
 

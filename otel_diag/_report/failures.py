@@ -110,6 +110,9 @@ def _without_copies(failures: list[Finding], originals: list[Finding]) -> list[F
         # A future raises its one exception as often as it is asked, so a copy needs no original of its own.
         if failure.from_worker and text in last_paired:
             original = last_paired[text]
+            # A worker that was spawned is only `python -c`, and the user knows it as a part of their script.
+            if "-c" in original.span.process.command:
+                original.pools_program = failure.program
             original.ended_run |= failure.ended_run
             original.failed_test |= failure.failed_test
             if failure.ended_process:

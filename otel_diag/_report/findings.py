@@ -57,6 +57,7 @@ class Finding:
     pid: int = 0  # The process that it ended up in, which for a pool's failure is the worker's parent.
     failed_test: bool = False
     failed_cell: bool = False
+    pools_program: str | None = None  # The program whose pool raised this worker's failure again.
     ended_process: bool = False
     uncaught: Attributes = field(default_factory=dict)  # The exception as it left its process, perhaps wrapped.
     ended_run: bool = False
@@ -104,7 +105,7 @@ class Finding:
     def program(self) -> str:
         """The name of its script, or of its cell in a notebook."""
         cells = (text_attribute(span, schema.CELL) for span in self.span.outwards())
-        return next(filter(None, cells), None) or program_name(self.span.process.command)
+        return next(filter(None, cells), None) or self.pools_program or program_name(self.span.process.command)
 
     @property
     def ended_at(self) -> int:

@@ -71,10 +71,11 @@ def test_folders_and_files_are_private(shell, http):
     assert modes == {(True, 0o700), (False, 0o600)}
 
 
-def assert_goes_on(done, http):
+def assert_goes_on(done, http, *, may_repeat=False):
     assert done.stdout == "done\n"
     assert done.stderr.count("otel_diag:") == done.stderr.count("cannot write the journal") == 1, done.stderr
-    assert sorted(span.attributes["diag.arg.n"] for span in http.named("work")) == list(range(6000))
+    arrived = [(span.attributes["diag.arg.n"], span.id) for span in http.named("work")]
+    assert [number for number, _ in sorted(set(arrived) if may_repeat else arrived)] == list(range(6000))
     assert not http.one("root").failed
 
 
@@ -102,7 +103,9 @@ def test_a_file_system_that_is_really_full_or_read_only(options, shell, receiver
         missing("mounting a small file system needs unshare")
     (shell.folder / "small").mkdir()
     script = f"mount -t tmpfs -o {options} none small && exec {sys.executable} {shell.write(WORK.format('pass'))}"
-    assert_goes_on(shell.run(*private, "sh", "-c", script, env=receiver.env | {"OTEL_DIAG_DIR": "small"}), receiver)
+    done = shell.run(*private, "sh", "-c", script, env=receiver.env | {"OTEL_DIAG_DIR": "small"})
+    # At exit a full disk may take a part of what is in memory. If that has not been sent yet, it goes from both places.
+    assert_goes_on(done, receiver, may_repeat="size" in options)
 
 
 @pytest.mark.full

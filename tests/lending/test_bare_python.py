@@ -93,6 +93,18 @@ def test_a_pool_s_workers_join_the_trace(method, bare, shell, http):
     assert len(calls) == 2 and all(call.parent == http.one("submit").id for call in calls)
 
 
+def test_a_spawned_worker_s_failure_is_that_of_the_script(bare, shell):
+    source = """
+        import multiprocessing, otel_diag
+        @otel_diag.traced
+        def invert(number): return 1 / number
+        if __name__ == "__main__":
+            with otel_diag.span("submit"), multiprocessing.get_context("spawn").Pool(1) as pool: pool.map(invert, [0])
+    """
+    page = lent(shell, bare, source, code=1).stderr
+    assert "program.py failed: ZeroDivisionError" in page and "probably" not in page
+
+
 def test_a_crash_is_answered_with_its_node_and_line(bare, shell):
     source = """
         import ctypes, otel_diag

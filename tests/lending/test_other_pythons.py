@@ -96,8 +96,8 @@ def test_a_child_with_the_first_release_uses_that_and_is_reported(installed, she
         with otel_diag.node(7, op="LRN"):
             raise ValueError("no kernel")
     """
-    env = http.env | {"PYTHONPATH": shell.folder / "first"}
-    done = shell.run(installed, "run", "--", sys.executable, shell.write(source), env=env, code=1)
+    command = ["sh", "-c", 'PYTHONPATH="$PYTHONPATH:$PWD/first" "$@"', "sh", sys.executable, shell.write(source)]
+    done = shell.run(installed, "run", "--", *command, env=ALONE | http.env, code=1)
     assert done.stdout.startswith(str(shell.folder / "first"))
     answer = done.stderr.partition("program.py failed")[2]
     assert "node 7" in answer and "no kernel" in answer
