@@ -10,7 +10,7 @@ from __future__ import annotations
 import gc
 import sys
 from collections.abc import Callable, Iterator
-from itertools import compress
+from itertools import chain, compress
 from types import FrameType, TracebackType
 from typing import Any, Protocol, TypeVar
 
@@ -65,19 +65,19 @@ def _is_called_by_python_itself(frame: FrameType | None) -> bool:
 
 def _script_ended(listener: Listener) -> None:
     # While Python flushes, it keeps the exception aside. Only the garbage collector can still find it.
-    objects = gc.get_objects()
-    tracebacks = list(filter(_has_left_the_script, _instances(TracebackType, objects)))
+    tracebacks = list(filter(_has_left_the_script, _instances(TracebackType)))
     if not tracebacks:
         return
     _listen_at_excepthook(listener)
 
     # The program may have kept exceptions that it caught earlier, and their tracebacks begin at the same frame.
     at_last_instruction = [each for each in tracebacks if each.tb_lasti == each.tb_frame.f_lasti]
-    exits = list(_instances(SystemExit, objects))
+    errors = _instances(BaseException)
+    exits: list[Any] = [each for each in errors if issubclass(type(each), SystemExit)]
     for traceback in at_last_instruction or tracebacks:
         if error := next((each for each in exits if _is_part_of(traceback_of(each), traceback)), None):
             return listener.exited(error, traceback)
-    owned = [traceback_of(each) for each in _instances(BaseException, objects)]
+    owned = [traceback_of(each) for each in errors]
     # Up to Python 3.11, an exception gets its traceback only once it meets a handler.
     if traceback_alone := next((each for each in at_last_instruction if each not in owned), None):
         error = next((each for each in exits if traceback_of(each) is None), None)
@@ -93,9 +93,18 @@ def _is_part_of(inner: TracebackType | None, whole: TracebackType | None) -> boo
     return whole is not None
 
 
-def _instances(cls: type[T], objects: list[Any]) -> Iterator[T]:
-    """`isinstance` would ask each object for its `__class__`, which runs the code of proxies and lazy modules."""
-    return compress(objects, map(cls.__subclasscheck__, map(type, objects)))
+def _instances(cls: type[T]) -> list[T]:
+    """Finds them in one call that runs no Python code, so that no other thread gets a turn meanwhile.
+
+    The list of all objects holds any tuple that another thread is still building, which would raise SystemError there.
+    """
+    objects: list[Any] = []
+    # These three steps are iterators, which do their work only inside the last line.
+    fill: Iterator[T] = filter(None, map(objects.extend, map(gc.get_objects, [None])))
+    # `isinstance` would ask each object for its `__class__`, which runs the code of proxies and lazy modules.
+    pick = compress(objects, map(cls.__subclasscheck__, map(type, objects)))
+    empty: Iterator[T] = iter(objects.clear, None)
+    return list(chain(fill, pick, empty))
 
 
 def _has_left_the_script(traceback: TracebackType) -> bool:

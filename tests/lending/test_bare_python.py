@@ -79,10 +79,11 @@ def test_a_module_of_the_program_is_neither_shadowed_nor_taken_for_ours(name, ba
 def test_a_pool_s_workers_join_the_trace(method, bare, shell, http):
     shell.write("def work(number): return abs(number)", "jobs.py")
     source = f"""
-        import multiprocessing, os, otel_diag
+        import multiprocessing, os
         from concurrent.futures import ProcessPoolExecutor
         from jobs import work
         if __name__ == "__main__":
+            import otel_diag
             os.environ["PYTHONPATH"] = "/replaced/by/the/program"
             with otel_diag.span("submit"), ProcessPoolExecutor(2, multiprocessing.get_context({method!r})) as pool:
                 print(list(pool.map(work, [-1, -2])))

@@ -243,3 +243,18 @@ def test_a_span_of_the_kind_node_goes_by_its_name(shell):
     source = "import otel_diag\nwith otel_diag.span('conv1', kind='node'): raise KeyError"
     errors = shell.traced(source, code=1).stderr
     assert "node conv1" in errors and "node None" not in errors + shell.cli("show").stdout
+
+
+def test_a_thread_that_is_building_a_tuple_when_the_script_ends_is_not_disturbed(shell):
+    source = """
+        import sys, threading, time
+        sys.setswitchinterval(1e-6)
+        def build():
+            while threading.main_thread().is_alive():
+                tuple(time.sleep(0) for _ in range(3))
+        for _ in range(4): threading.Thread(target=build).start()
+        time.sleep(0.05)
+        sys.exit(3)
+    """
+    for _ in range(2):
+        assert "SystemError" not in shell.traced(source, code=3).stderr

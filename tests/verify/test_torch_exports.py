@@ -29,7 +29,7 @@ def test_each_fault_names_exactly_its_node_and_line_and_no_healthy_export_draws_
     marks = [(number, *match.groups()) for number, line in lines if (match := re.search(r"# GUILTY (\S+) (\S+)", line))]
     found = [(each["source"], each["op"], each["count"], each["kind"]) for each in summary["failures"]]
     assert found == [(f"{EXPORTS}:{number}", op, 1, "NUMERIC_MISMATCH") for number, _, op in marks]
-    assert summary["warnings"] == [] and "exports.py gives wrong numbers" in done.stderr
+    assert summary["warnings"] == [] and "wrong_divisor.onnx gives wrong numbers" in done.stderr
 
     by_name = {each["model"].removesuffix(".onnx"): each for each in summary["verifications"]}
     assert [name for name, each in by_name.items() if each["mismatches"]] == [name for _, name, _ in marks]
