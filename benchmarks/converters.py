@@ -29,8 +29,10 @@ _ROUNDS = {
 
 # Traced and untraced conversions take turns in one process, so that both meet the same machine.
 MEASURE = """
-import gc, json, sys, time, otel_diag
+import collections, gc, json, sys, time, otel_diag
 from tests.programs import converters
+# ExecuTorch cannot fuse a weight whose name begins with a digit, as those of a bare Sequential do.
+model = torch.nn.Sequential(collections.OrderedDict(resnet=model)).eval()
 def seconds(is_traced):
     otel_diag.configure(enabled=is_traced, integrations="auto")
     gc.collect()

@@ -24,14 +24,13 @@ _ROUNDS = 3
 # Counts all that verifying adds to an export, in the program and in its forked copy.
 METER = """
 import json, resource, sys, torch
-from otel_diag._memory import memory_of
 from otel_diag.integrations import _torch_verify
 def cpu():
     return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
 cost = {"seconds": 0}
 def metered(function):
     def wrapper(*args):
-        began, cost["resident"] = cpu(), memory_of().now
+        began = cpu()
         function(*args)
         cost["seconds"] += cpu() - began
         cost["peak"] = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss << 10
@@ -49,7 +48,7 @@ print(json.dumps([cost["seconds"], cpu() - began]))
 EXPORTED_CHAIN = """
 layers = [each for _ in range(int(sys.argv[1]) // 2) for each in (torch.nn.Linear(128, 128), torch.nn.Tanh())]
 torch.onnx.export(torch.nn.Sequential(*layers).eval(), (torch.randn(256, 128),), verbose=False)
-print(json.dumps([cost["seconds"], cost["peak"] - cost["resident"]]))
+print(json.dumps([cost["seconds"], cost["peak"]]))
 """
 
 
