@@ -15,7 +15,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from processes import CORES, Setup, output_of, wall_seconds, worker
+from processes import CORES, DEPTHS, Setup, output_of, wall_seconds, worker
 from tables import SDK, Samples, print_costs, print_targets
 
 from tests.integrations.test_torch import RESNET
@@ -40,9 +40,6 @@ TRACERS = {
 # These two are within a few percent of each other, and get more turns to tell which is ahead.
 CLOSE = {"hosted": TRACERS["otel_diag hosted"], "by hand": TRACERS["SDK by hand"]}
 IDLE = {"off": Setup("Ours", sends=False), "wrapper": Setup("Untraced", sends=False)}
-# CPython maps and unmaps a chunk of its frame stack whenever a call crosses a chunk's end. Whether a hot call does so
-# turns on the depth of the stack, and moves an export by up to a tenth either way. These depths span one chunk.
-DEPTHS = range(0, 120, 20)
 EXPORT = """
 def export(depth):
     return export(depth - 1) if depth else torch.onnx.export(model, (example,), verbose=False)

@@ -19,6 +19,9 @@ from tests.support.environments import ROOT, environment
 from tests.support.programs import LENDER
 
 CORES = sorted(os.sched_getaffinity(0))[-2:] if hasattr(os, "sched_getaffinity") else [0]
+# CPython maps and unmaps a chunk of its frame stack whenever a call crosses a chunk's end. Whether a hot call does so
+# turns on the depth of the stack, and moves an export by up to a tenth either way. These depths span one chunk.
+DEPTHS = range(0, 120, 20)
 _FAMILY_TIME = [sys.executable, str(Path(__file__).with_name("family_time.py"))]
 
 
