@@ -4,21 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._guard import log_internal_error
 from .._hooks.patches import Patches, hide_from_warnings
 
 # The arguments of one call, by position or by keyword.
 _Arguments = dict[int | str, Any]
-
-
-class _Call(NamedTuple):
-    """A call of the tool's function that has returned."""
-
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
-    result: Any
+# A call of the tool's function that has returned: its arguments, its keywords and its result.
+_Call = tuple[tuple[Any, ...], dict[str, Any], Any]
 
 
 class _Original:
@@ -40,7 +34,7 @@ class _Original:
         self._has_raised = True
         result = self._function(*args, **kwargs)
         self._has_raised = False
-        self._calls.append(_Call(args, kwargs, result))
+        self._calls.append((args, kwargs, result))
         return result
 
 
@@ -75,9 +69,9 @@ def _note_failure_of(path: str) -> None:
 @hide_from_warnings
 def _finish(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], calls: list[_Call]) -> Any:
     """The result after a hook has failed. If it was handing over a collection piece by piece, the rest goes now."""
-    results = [call.result for call in calls]
+    results = [result for _, _, result in calls]
     given = _by_place(args, kwargs)
-    passed = [_by_place(call.args, call.kwargs) for call in calls]
+    passed = [_by_place(positional, named) for positional, named, _ in calls]
     for place, whole in given.items():
         rest = _rest_of(whole, [each.get(place) for each in passed])
         if rest is not None:

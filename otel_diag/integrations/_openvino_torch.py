@@ -67,12 +67,13 @@ class Translation:
 
     def detach(self) -> None:
         """Keeps only what a failure in a later call needs."""
+        detached = {id(node): node.detached() for node in self.nodes}
+        for nodes in self._by_friendly_name.values():
+            nodes[:] = [detached[id(node)] for node in nodes]
         self.nodes.clear()
         self.by_op.clear()
         self.unconverted.clear()
         self._of_decoder.clear()
-        for nodes in self._by_friendly_name.values():
-            nodes[:] = [node.detached() for node in nodes]
 
 
 current_translation: ContextVar[Translation | None] = ContextVar("otel_diag.openvino", default=None)
