@@ -22,6 +22,7 @@ class Net(torch.nn.Module):
         return self.head(self.conv(x).relu())
 
 
+torch.manual_seed(0)
 example = (torch.ones(1, 3, 8, 8),)
 torch.onnx.export(Net().eval(), example, "net.onnx")
 openvino.convert_model("net.onnx")
