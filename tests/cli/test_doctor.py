@@ -41,6 +41,7 @@ def test_a_missing_scheme(shell, receiver):
     assert "has no scheme" in cause(shell, receiver.env | {ENDPOINT: f"127.0.0.1:{receiver.port}"})
 
 
+@pytest.mark.full
 def test_the_path_missing_or_doubled(shell, http):
     assert "/v1/traces is missing" in cause(shell, {"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": http.url})
     assert "/v1/traces is doubled" in cause(shell, {ENDPOINT: f"{http.url}/v1/traces"})
@@ -51,6 +52,7 @@ def test_tls_against_plain_text(shell, receiver):
 
 
 @pytest.mark.parametrize("protocol", ["http", "grpc"])
+@pytest.mark.full
 def test_an_untrusted_certificate_and_plain_text_against_tls(protocol, shell):
     with Receiver(protocol, trustme.CA().issue_cert("127.0.0.1")) as receiver:
         assert "is not trusted" in cause(shell, receiver.env)
@@ -63,6 +65,7 @@ def test_refused_credentials(status, message, shell, receiver):
     assert message in cause(shell, receiver.env)
 
 
+@pytest.mark.full
 def test_a_proxy_that_catches_loopback(shell, receiver):
     with Receiver() as proxy:
         proxy.answer = lambda spans: Answer(502)

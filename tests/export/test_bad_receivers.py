@@ -130,6 +130,7 @@ def test_a_partial_rejection_stays_text_and_is_never_negative(shell, raw_server)
     assert "sent 2 spans" in shell.cli("send", "--again", env=env).stderr
 
 
+@pytest.mark.full
 def test_the_streams_of_many_workers_share_requests(shell, receiver):
     source = """
         import os, otel_diag

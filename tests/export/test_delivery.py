@@ -41,6 +41,7 @@ def counting(receiver, delay):
     return ids
 
 
+@pytest.mark.full
 def test_a_burst_arrives_whole_at_a_slow_receiver(shell, receiver):
     ids = counting(receiver, 0.05)
     assert shell.python(calls(100_000), env=receiver.env).stderr == ""

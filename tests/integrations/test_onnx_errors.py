@@ -25,6 +25,7 @@ model = onnx.parser.parse_model('''
         ("Mish(y)", "onnx.version_converter.convert_version(model, 17)", "Mish", 1),
     ],
 )
+@pytest.mark.full
 def test_the_node_is_named_with_its_inputs(node, call, op, inputs, shell):
     shell.traced(MODEL.format(node) + call, code=1)
     (failure,) = Reports(shell).json["failures"]

@@ -194,6 +194,7 @@ def test_recorded_text_stays_text(shell):
         }
 
 
+@pytest.mark.full
 def test_a_tree_ten_thousand_levels_deep(shell):
     source = """
         import contextlib, otel_diag

@@ -49,6 +49,7 @@ def test_a_node_without_a_kernel_comes_back_as_a_one_node_model(shell):
     assert "onnxruntime 1." in (shell.folder / "report" / "repro.py").read_text()
 
 
+@pytest.mark.full
 def test_a_fault_that_needs_real_data_says_so_and_takes_the_models_or_the_nodes_inputs(shell):
     shell.traced(SERVE, "float32", code=1)
     assert "give --inputs FILE.npz" in shell.cli("repro", code=1).stderr
@@ -64,6 +65,7 @@ def test_a_fault_that_needs_real_data_says_so_and_takes_the_models_or_the_nodes_
     assert np.float32(0.123456).tobytes() not in stored
 
 
+@pytest.mark.full
 def test_for_a_copied_run_nothing_is_run_unless_a_python_is_given(shell):
     shell.traced(SERVE, "float64", code=1)
     shutil.copytree(shell.journal / "runs", shell.folder / "copy" / "runs")
@@ -148,6 +150,7 @@ def test_torchs_failures_come_back(case, options, shell):
     assert_is_fit_to_share(shell.folder, shell)
 
 
+@pytest.mark.full
 def test_small_constants_are_kept_but_nothing_learnt_and_no_path(shell):
     source = """
         import sys, numpy, onnx, onnxruntime

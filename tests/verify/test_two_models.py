@@ -62,6 +62,7 @@ def test_a_planted_hundredth_is_found_ranked_and_recorded(shell, files):
     assert WEIGHT.tobytes()[:16] not in stored and str(WEIGHT[0, 0])[:8].encode() not in stored
 
 
+@pytest.mark.full
 def test_progress_is_shown_only_on_a_terminal(shell, files):
     assert shell.cli("verify", "a.onnx", "a.onnx").stderr == ""
     controller, terminal = pty.openpty()
@@ -146,6 +147,7 @@ def test_a_file_that_is_no_model(content, tmp_path):
         onnx_files.load_model(str(tmp_path / "m.onnx"))
 
 
+@pytest.mark.full
 def test_external_data_is_loaded_or_named_as_missing(shell, files):
     onnx.save(build(CHAIN, gain=1), shell.folder / "c.onnx", save_as_external_data=True, location="c.data")
     shell.cli("verify", "a.onnx", "c.onnx")
