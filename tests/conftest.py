@@ -1,5 +1,6 @@
 import os
 import resource
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -15,6 +16,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+# A shell starts a background job with SIGINT ignored, and the programs that the tests interrupt would inherit that.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 for name in list(os.environ):
     if name.startswith(("OTEL_", "_OTEL_", "TRACE")) or name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER", "NO_COLOR"):
         del os.environ[name]
