@@ -79,25 +79,18 @@ def test_an_installed_copy_works_from_end_to_end(kind, prefix, shell):
         cli("down")
 
 
-# The rest is about reports and models, which depend on neither the interpreter's internals nor the SDK.
-SENSITIVE_TO_VERSIONS = (
-    "endings",
-    "export",
-    "infra",
-    "instrument",
-    "lending",
-    "logger",
-    "record",
-    "settings",
-    "values",
-)
+# The other tests are about reports, models and the command line, which depend on neither of these.
+SENSITIVE_TO_PYTHON = (
+    "endings/test_every_ending.py", "endings/test_stacks.py", "infra", "instrument", "integrations/test_hook_frames.py",
+    "lending", "logger", "record", "values",
+)  # fmt: skip
+SENSITIVE_TO_THE_SDK = ("export/test_encoding.py", "export/test_transports.py", "settings")
 
 
-@pytest.mark.parametrize("name", ["python-3.14", "python-3.10-oldest"])
-def test_the_core_tests_pass_on_the_newest_python_and_on_the_oldest_python_and_sdk(name, shell):
+@pytest.mark.parametrize(("name", "more"), [("python-3.14", ()), ("python-3.10-oldest", SENSITIVE_TO_THE_SDK)])
+def test_the_core_tests_pass_on_the_newest_python_and_on_the_oldest_python_and_sdk(name, more, shell):
     python = python_of(name)
     shell.run(python, "-m", "compileall", "-q", ROOT / "otel_diag")
     options = ["-q", "-p", "otel_diag._pytest_plugin", "-p", "no:cacheprovider", "--basetemp", shell.folder / "tests"]
-    files = ("cli/test_run.py", "test_pytest_plugin.py", "report/test_answer.py", "integrations/test_hook_frames.py")
-    tests = [ROOT / "tests" / each for each in (*SENSITIVE_TO_VERSIONS, *files)]
+    tests = [ROOT / "tests" / each for each in (*SENSITIVE_TO_PYTHON, *more)]
     assert " passed" in shell.run(python, "-m", "pytest", "-n", "2", *options, *tests, timeout=1500).stdout
