@@ -1,4 +1,4 @@
-"""Packs the two records that every span has, for a lent copy, in half the time that the general stand-in takes.
+"""Packs the two records that every span has, for a lent copy, in about a fifth less time than the general stand-in.
 
 It relies on what the recorder guarantees: ids of the right length, small flags, and a time in nanoseconds since 1970.
 """

@@ -173,7 +173,7 @@ def _message(error: BaseException) -> str:
 
 def _codes_of(span: BaseSpan, error: BaseException) -> Attributes:
     code = fields_of_error(error).get("error_code")
-    return code_attributes(span.recorder.capture, code) if code is not None and isinstance(code, enum.Enum) else {}
+    return code_attributes(span.recorder.capture, code) if isinstance(code, enum.Enum) else {}
 
 
 def _root_failures(span: BaseSpan) -> RootFailures:

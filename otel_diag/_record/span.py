@@ -113,7 +113,7 @@ class Span(ApiSpan):
         return _LEVEL_RANKS[level] >= _LEVEL_RANKS[self.recorder.settings.log_level]
 
     def log(self, level: str, message: object, code: object = None) -> None:
-        if _LEVEL_RANKS[level] >= _LEVEL_RANKS[self.recorder.settings.log_level]:
+        if self.records_level(level):
             attributes: Attributes = {
                 schema.LOG_LEVEL: level,
                 schema.LOG_MESSAGE: self.recorder.capture.message(message),

@@ -58,9 +58,8 @@ class _Locations:
 
     def of_finding(self, finding: Finding) -> Sarif | None:
         """The model's line, else where it was raised, else the nearest traced function, else the script."""
-        if (source := self._caller_in_its_place(finding) or finding.source or finding.raised_at) and (
-            place := self.of_source(source)
-        ):
+        source = self._caller_in_its_place(finding) or finding.source or finding.raised_at
+        if source and (place := self.of_source(source)):
             return place
         functions = (self.of_function(span.site.attributes) for span in finding.span.outwards())
         return next(filter(None, functions), None) or self.of_program(finding.span.process)

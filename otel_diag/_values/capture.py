@@ -96,8 +96,7 @@ class Capture:
         return self.text(text, limit // 2) + self.tail(text, limit // 2) if head.endswith("…") else head
 
     def message(self, message: object) -> str:
-        is_short_text = type(message) is str and len(message) <= self._short_length
-        return self.text(message if is_short_text else printed(message))  # type: ignore[arg-type]
+        return self.text(printed(message))
 
     def attributes(self, given: Mapping[str, Any]) -> Attributes:
         """The attributes for the keywords of `span`, `node` and `set`. A keyword with a dot is a whole key."""

@@ -61,6 +61,6 @@ def error_summary(node_id: object, op: object, source: object, cause: str, code:
     if node_id is not None:
         where.append(f"node {node_id} {op}" if op else f"node {node_id}")
     if source:
-        where.append(str(source).rpartition(os.sep)[2])
+        where.append(os.path.basename(str(source)))
     line = f"{' at '.join(where)}: {cause}" if where else cause
     return f"{line} ({code})" if code else line
