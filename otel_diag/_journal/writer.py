@@ -71,8 +71,9 @@ class Writer:
         self._largest_size = min(max(cap // _SEGMENTS_PER_CAP, _SMALLEST_SEGMENT), _LARGEST_SEGMENT)
         self._on_new_segment = on_new_segment
         self._thread_lock = thread.RLock()
-        # These frames wait to be appended. It is None unless `_write_under_lock` is running.
-        self._postponed: list[tuple[bytes, SiteLike | None]] | None = None
+        # These frames wait for `_write_under_lock` to append them. No later frame may overtake them.
+        self._waiting: list[tuple[bytes, SiteLike | None]] = []
+        self._is_appending = False
         usual_size = min(_FIRST_SEGMENT if info.top else _FIRST_SEGMENT_OF_CHILD, self._largest_size)
         least_size = self._overhead()
         size = max(usual_size, least_size)
@@ -94,7 +95,7 @@ class Writer:
         data = _pack(MARK, len(payload), crc32(payload)) + payload
         segment = self._segment
         try:
-            if site is None or site.id in segment.sites:
+            if not self._waiting and (site is None or site.id in segment.sites):
                 segment.append(data)
                 return
         except ValueError:
@@ -103,18 +104,20 @@ class Writer:
             self._write_under_lock(data if len(payload) <= MAX_RECORD else _shrunk(record), site)
 
     def _write_under_lock(self, data: bytes, site: SiteLike | None) -> None:
-        """The slow way to write, for a frame that needs a new segment or its site's record."""
+        """The slow way to write, for a frame that needs a new segment or its site's record.
+
+        A signal handler or a finaliser may interrupt this very method. Its frames are then appended for it.
+        """
         with self._thread_lock:
-            if self._postponed is not None:
-                # A signal handler or a finaliser has interrupted this very method, which will append the frame for us.
-                self._postponed.append((data, site))
-                return
-            self._postponed = waiting = [(data, site)]
-            try:
-                while waiting and not self.closed:
-                    self._append(*waiting.pop(0))
-            finally:
-                self._postponed = None
+            self._waiting.append((data, site))
+            # The outer loop finds the frames that came just before `_is_appending` was cleared.
+            while self._waiting and not self._is_appending and not self.closed:
+                try:
+                    self._is_appending = True
+                    if self._waiting:  # A handler may have appended them all since the loop looked.
+                        self._append(*self._waiting.pop(0))
+                finally:
+                    self._is_appending = False
 
     def _append(self, data: bytes, site: SiteLike | None) -> None:
         while True:
