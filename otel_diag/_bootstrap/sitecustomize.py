@@ -35,11 +35,19 @@ def _dump_threads_on_request():  # type: () -> None
 def _start_tracing():  # type: () -> None
     if sys.version_info < (3, 10):  # noqa: UP036
         raise RuntimeError("it is Python " + sys.version.split()[0] + ", and otel_diag needs 3.10 or later")
+    import gc
     from importlib.machinery import SourceFileLoader
 
-    script = os.path.join(_folder, "borrow.py")
-    exec(SourceFileLoader("borrow", script).get_code("borrow") or "", {"__file__": script})
-    __import__("otel_diag._startup")._startup.boot()
+    # Imports leave no garbage, so looking for it during them would only delay the program.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        script = os.path.join(_folder, "borrow.py")
+        exec(SourceFileLoader("borrow", script).get_code("borrow") or "", {"__file__": script})
+        __import__("otel_diag._startup")._startup.boot()
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 if os.environ.get("_OTEL_DIAG_DUMP_SIGNAL"):

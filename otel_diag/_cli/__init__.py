@@ -12,7 +12,7 @@ import sys
 from collections.abc import Sequence
 
 from .._jaeger import JaegerError
-from .._journal.framing import NewerFormat
+from .._journal import NewerFormat
 from .._version import __version__
 from .terminal import CommandError, print_message
 
@@ -77,10 +77,13 @@ def _parse(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="otel-diag", description="Traces model converters and compilers.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, purpose in COMMANDS.items():
+    chosen = words[0] if words and words[0] in COMMANDS else None
+    # Only the help and the errors list all the commands, and a parser for each takes a while to make.
+    for name in [chosen] if chosen else COMMANDS:
+        purpose = COMMANDS[name]
         command = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
         command.set_defaults(parser=command)
-        if words[:1] == [name]:
+        if chosen:
             module = importlib.import_module(f"{__name__}.{name}")
             module.add_arguments(command)
             command.set_defaults(main=module.main)

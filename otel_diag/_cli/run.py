@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import gc
 import os
-from collections.abc import Callable
 from typing import Any
 
 from .._doctor.misspellings import misspellings
@@ -51,8 +50,9 @@ def main(arguments: argparse.Namespace) -> int:
         raise CommandError(
             "run needs Linux or macOS; elsewhere, set OTEL_DIAG_ENABLED=true and start the program itself"
         )
+    gc.disable()  # The imports ahead leave no garbage. `supervise` turns it on again.
     from .._supervisor.child import Child
-    from .._supervisor.root_span import with_outer_settings
+    from .._supervisor.run_plan import with_outer_settings
     from .._supervisor.supervise import cannot_report, supervise
 
     for problem in misspellings():
@@ -61,22 +61,18 @@ def main(arguments: argparse.Namespace) -> int:
     flags |= _integrations_by_absolute_path(flags)
     child = Child()
     try:
-        supervision = supervise(child, command, flags, arguments.name, arguments.timeout, print_message, _load_report)
+        supervision = supervise(child, command, flags, arguments.name, arguments.timeout, print_message)
         if supervision.root is not None:
             try:
-                _load_report()(supervision, supervision.root)
+                from .run_report import print_report
+
+                print_report(supervision, supervision.root)
             except Exception as error:  # Even with no memory left for a report, the command's exit code must stand.
                 print_message(cannot_report(error))
     finally:
         child.pass_interrupt_on()
     gc.freeze()  # Python would otherwise search all our modules for garbage several times as it exits.
     return supervision.exit_code
-
-
-def _load_report() -> Callable[..., None]:
-    from .run_report import print_report
-
-    return print_report
 
 
 def _integrations_by_absolute_path(flags: dict[str, Any]) -> dict[str, str]:

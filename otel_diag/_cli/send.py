@@ -6,7 +6,7 @@ import argparse
 import os
 
 from .._export.sending import AlreadySending, Receipt, send_run
-from .._journal.framing import NewerFormat
+from .._journal import NewerFormat
 from .._report.catalog import all_runs
 from .._report.wording import counted
 from .._settings import grammar

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 
 from .. import _schema as schema
-from .._journal.framing import NewerFormat
+from .._journal import NewerFormat
 from .._progress import status_line
 from .._report.catalog import NoSuchRun, every_run
 from .._report.scan import scan_run

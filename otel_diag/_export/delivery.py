@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from .._guard import log_internal_error
+from .._journal import NewerFormat
 from .._journal.folders import (
     Cursor,
     Stream,
@@ -17,7 +18,6 @@ from .._journal.folders import (
     streams_of,
     waiting_flag,
 )
-from .._journal.framing import NewerFormat
 from .._journal.locks import Lock
 from .._journal.memory import HeldStream
 from .._journal.reader import process_info, tally

@@ -6,9 +6,8 @@ import math
 import os
 import shlex
 
-from .._journal.folders import runs_folder
 from .._journal.writer import Writer
-from .._settings.table import state_folder
+from .._settings.table import runs_folder, state_folder
 from .._unpatched import time
 from .delivery import Delivery
 from .shipper import Shipper

@@ -10,7 +10,8 @@ import time
 from collections.abc import Iterator
 
 from .._codec import DecodeError, Struct, from_json, to_json
-from .folders import make_private_folder, names_in, replace_file, runs_folder
+from .._settings.table import runs_folder
+from .folders import make_private_folder, names_in, replace_file
 
 _FOLDER = "exports"
 

@@ -118,10 +118,6 @@ def load_json(path: str, kind: type[T]) -> T | None:
         return None
 
 
-def runs_folder(folder: str) -> str:
-    return os.path.join(folder, "runs")
-
-
 def streams_of(run: str) -> list[Stream]:
     """The streams in a run's folder, oldest first."""
     return [Stream(os.path.join(run, name)) for name in names_in(run) if is_stream_name(name)]

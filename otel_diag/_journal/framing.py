@@ -10,6 +10,7 @@ from zlib import crc32
 
 from .. import _codec as codec
 from .._loan import IS_LENT
+from . import NewerFormat
 from .records import Record
 
 VERSION = 1
@@ -37,13 +38,9 @@ if IS_LENT:
 
 
 @cache
-def _decoder() -> Callable[[bytes], Any]:
+def decoder() -> Callable[[bytes], Any]:
     """It is made at first use, because that takes milliseconds and most traced processes only write."""
     return codec.unpacker_for(Record)
-
-
-class NewerFormat(Exception):
-    """Raised for a segment that a later release wrote, in a format that this one cannot read."""
 
 
 def header(allocated: int) -> bytes:
@@ -82,7 +79,7 @@ def scan(data: bytes, at: int, report_damage: Callable[[int, str], None] | None)
     """
     # The loop runs for every record, so it uses local names and calls no helpers.
     size = len(data)
-    decode = _decoder()
+    decode = decoder()
     unpack = FRAME.unpack_from
     frame_size = FRAME.size
     bytes_left_to_waste = _WASTE_FACTOR * size + MAX_RECORD

@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import Annotated, final
 
 from .._codec import Meta, Struct
+from .._settings.inherited import RANDOM_TRACE_ID_FLAG, SAMPLED_FLAG
 
 # These are the tags of the records.
 PROCESS = 0
@@ -34,9 +35,6 @@ LOCAL_ROOT = 4  # No span of ours in this process encloses it.
 REMOTE_PARENT = 8
 RANDOM_TRACE_ID = 16  # The trace came with the W3C flag that says so.
 
-_W3C_SAMPLED = 1
-_W3C_RANDOM_TRACE_ID = 2
-
 # These are the values of `Status.code`, as in OTLP.
 UNSET = 0
 OK = 1
@@ -61,14 +59,14 @@ def is_ours_to_send(flags: int) -> bool:
 
 
 def flags_from_w3c(trace_flags: int) -> int:
-    return (SAMPLED if trace_flags & _W3C_SAMPLED else 0) | (
-        RANDOM_TRACE_ID if trace_flags & _W3C_RANDOM_TRACE_ID else 0
+    return (SAMPLED if trace_flags & SAMPLED_FLAG else 0) | (
+        RANDOM_TRACE_ID if trace_flags & RANDOM_TRACE_ID_FLAG else 0
     )
 
 
 def flags_to_w3c(flags: int) -> int:
     """The flags of a `traceparent`. The standard has those that we do not know set to zero."""
-    return (_W3C_SAMPLED if flags & SAMPLED else 0) | (_W3C_RANDOM_TRACE_ID if flags & RANDOM_TRACE_ID else 0)
+    return (SAMPLED_FLAG if flags & SAMPLED else 0) | (RANDOM_TRACE_ID_FLAG if flags & RANDOM_TRACE_ID else 0)
 
 
 class Limits(Struct, frozen=True, omit_defaults=True):

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from .._guard import reraise_signal_exception
 from .._unpatched import os, time
-from . import records
+from . import NewerFormat, records
 from .compaction import compact
 from .disk_usage import size_on_disk
 from .folders import Removed, Stream, is_compacted, names_in, replace_file, streams_of
-from .framing import NewerFormat
 from .locks import is_held
 from .reader import Reader, Tally, tally
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from .._guard import log_warning
+from .._settings.table import runs_folder
 from .._unpatched import os, time
 from .disk_usage import BLOCK, DiskUsage, size_on_disk
-from .folders import Position, Stream, names_in, runs_folder, shipping_lock, streams_of, waiting_flag
+from .folders import Position, Stream, names_in, shipping_lock, streams_of, waiting_flag
 from .locks import ABSENT, is_held
 from .reader import tally
 from .removal import Remover

@@ -89,10 +89,8 @@ class BaseSpan:
 
     def as_parent(self) -> dict[str, str]:
         """The W3C variables that make this span the parent of another process's spans."""
-        variables = {"TRACEPARENT": TraceParent(self.trace_id, self.span_id, records.flags_to_w3c(self.flags)).text()}
-        if self.trace_state:
-            variables["TRACESTATE"] = self.trace_state
-        return variables
+        parent = TraceParent(self.trace_id, self.span_id, records.flags_to_w3c(self.flags))
+        return parent.as_variables(self.trace_state)
 
     def outwards(self) -> Iterator[Self]:
         """This span, and then each one around it."""

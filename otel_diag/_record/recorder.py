@@ -9,20 +9,18 @@ from collections.abc import Callable
 from time import time_ns
 from typing import TYPE_CHECKING, Any
 
-from .._guard import log_warning_once
 from .._journal.records import LOCAL_ROOT, RANDOM_TRACE_ID, REMOTE_PARENT, SAMPLED, START, flags_from_w3c
-from .._settings.grammar import tidy
-from .._settings.inherited import Inherited, trace_parent
+from .._settings.inherited import Inherited
 from .._settings.table import Settings
 from .._values import Attributes
 from .._values.capture import Capture
 from .._values.conversion_names import ConversionNames
-from .._values.text import label
 from .callsite import Arguments, Callsite
 from .context import set_current_span
 from .conversions import running_conversion
 from .nodes import start_node
 from .otel_context import otel
+from .sampling import Sampler, parent_of_process
 from .span import Span
 
 if TYPE_CHECKING:
@@ -59,11 +57,7 @@ class Recorder:
         self._open_journal = open_journal
         self._close_journals = close_journals
         self._journal: Journal | None = None
-        sampler = "always_on" if samples_everything else settings.sampler
-        self._follows_parent = sampler.startswith("parentbased_")
-        ratio = {"on": 1.0, "off": 0.0}.get(sampler.rpartition("_")[2], settings.sampler_arg)
-        # A trace is sampled if the lower half of its id is below this number, as in OpenTelemetry's ratio sampler.
-        self._sampling_bound = round(ratio * 2**64)
+        self._sampler = Sampler(settings, samples_everything=samples_everything)
 
     def start(
         self,
@@ -170,9 +164,8 @@ class Recorder:
             is_remote = ancestor.is_remote
         else:
             span.trace_id = random_bits(128).to_bytes(16, "big")
-        is_sampled = bool(parent_flags & SAMPLED)
-        if parent_id is None or not self._follows_parent:
-            is_sampled = int.from_bytes(span.trace_id[8:], "big") < self._sampling_bound
+        is_parent_sampled = None if parent_id is None else bool(parent_flags & SAMPLED)
+        is_sampled = self._sampler.is_sampled(span.trace_id, is_parent_sampled)
         span.flags = (SAMPLED if is_sampled else 0) | (parent_flags & RANDOM_TRACE_ID)
         return parent_id, REMOTE_PARENT if is_remote else 0
 
@@ -190,14 +183,5 @@ def _foreign_parent(otel_parent: Any, ancestor: Span | None) -> Any:
 
 def parent_from_environment(inherited: Inherited) -> Span | None:
     """The span of another process below which this one was started."""
-    variables = inherited.parent_variables()
-    text = tidy(variables.get("TRACEPARENT", ""))
-    parent = trace_parent(text)
-    if parent is None:
-        if text:
-            log_warning_once(
-                f"TRACEPARENT: {text!r} is not valid: expected 00-<32 hex digits>-<16 hex digits>-01; ignoring it"
-            )
-        return None
-    trace_state = label(tidy(variables.get("TRACESTATE", "")), 512)
-    return Span.remote(parent, trace_state or None, inherited.node_id, inherited.conversion)
+    parent, trace_state = parent_of_process(inherited)
+    return Span.remote(parent, trace_state, inherited.node_id, inherited.conversion) if parent else None

@@ -68,7 +68,7 @@ class Span(ApiSpan):
     root: Span | None
 
     # What was current before this span, and is current again when it ends or is suspended.
-    previous_current: Span | None
+    previous_current: Span | None = None
     previous_otel_context: Context | None = None
 
     context_path: str | None = None  # For a logging context, as in `global/operator_conversion`.

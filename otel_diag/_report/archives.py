@@ -11,9 +11,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .._journal.folders import runs_folder, streams_of
-from .._journal.framing import MAX_SEGMENT, NewerFormat
+from .._journal import NewerFormat
+from .._journal.folders import streams_of
+from .._journal.framing import MAX_SEGMENT
 from .._journal.reader import process_info
+from .._settings.table import runs_folder
 
 MOST_BYTES = 2 << 30
 MOST_FILES = 100_000

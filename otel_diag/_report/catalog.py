@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from .._journal import records
-from .._journal.folders import names_in, runs_folder, streams_of
-from .._journal.framing import NewerFormat
+from .._journal import NewerFormat, records
+from .._journal.folders import names_in, streams_of
 from .._journal.reader import LenientReader, process_info
+from .._settings.table import runs_folder
 from .archives import BadArchive, is_archive, is_macos_metadata, unpacked
 from .outcome import top_process
 from .wording import timestamp

@@ -6,8 +6,8 @@ import os
 import shlex
 
 from .._codec import Struct
+from .._journal import NewerFormat
 from .._journal.folders import Removed, streams_of
-from .._journal.framing import NewerFormat
 from .._journal.reader import Tally, tally
 from . import old_journals
 from .catalog import Choice

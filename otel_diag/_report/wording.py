@@ -5,10 +5,13 @@ from __future__ import annotations
 import os
 import re
 import time
+from typing import TYPE_CHECKING
 
-from .._journal.deaths import NativeFrame
 from .._values.patterns import pattern
 from .._values.places import short_path
+
+if TYPE_CHECKING:
+    from .._journal.deaths import NativeFrame
 
 # Control characters, line and direction marks, and lone surrogates.
 _ACTIVE_CHARACTER = pattern("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

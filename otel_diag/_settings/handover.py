@@ -6,6 +6,11 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from .. import _unpatched
+from .._guard import reraise_signal_exception
 
 FOLDER_VARIABLE = "_OTEL_DIAG_REPORTS"
 DUMP_SIGNAL_VARIABLE = "_OTEL_DIAG_DUMP_SIGNAL"
@@ -20,6 +25,38 @@ MESSAGE_MARK = b"\0"
 THREADS = "threads"  # The stacks of a process's threads.
 UNTRACED = "untraced"  # Why tracing could not start in a process.
 MATCHED = "matched"  # The patterns to instrument that matched something.
+
+# This file is in the report folder from before the command starts until the root span is on disk.
+_ROOT_PENDING = "root-pending"
+_LONGEST_WAIT_FOR_ROOT = 5.0
+_POLL_SECONDS = 0.002
+
+
+@contextmanager
+def root_pending(folder: str) -> Iterator[None]:
+    """For the length of this block, the processes below `run` wait before they first record."""
+    path = os.path.join(folder, _ROOT_PENDING)
+    with suppress(OSError):
+        open(path, "xb").close()
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            os.unlink(path)
+
+
+def wait_for_root() -> None:
+    """Waits until `run` has written the root span and holds the shipping locks, so that no span is without them.
+
+    The limit counts from the making of the file. If `run` was killed meanwhile, later processes do not wait again.
+    """
+    if folder := os.environ.get(FOLDER_VARIABLE):
+        path = os.path.join(folder, _ROOT_PENDING)
+        try:
+            while abs(_unpatched.time.time() - _unpatched.os.stat(path).st_mtime) < _LONGEST_WAIT_FOR_ROOT:
+                _unpatched.time.sleep(_POLL_SECONDS)
+        except OSError:
+            reraise_signal_exception()
 
 
 def report(kind: str, line: str) -> None:

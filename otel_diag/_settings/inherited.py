@@ -8,7 +8,10 @@ import re
 from typing import Any, NamedTuple
 
 VARIABLE = "_OTEL_DIAG_INHERITED"
-_SAMPLED_FLAG = 1
+
+# These are the flags of a `traceparent`.
+SAMPLED_FLAG = 1
+RANDOM_TRACE_ID_FLAG = 2
 
 
 class Inherited(NamedTuple):
@@ -60,10 +63,14 @@ class TraceParent(NamedTuple):
 
     @property
     def sampled(self) -> bool:
-        return bool(self.flags & _SAMPLED_FLAG)
+        return bool(self.flags & SAMPLED_FLAG)
 
     def text(self) -> str:
         return f"00-{self.trace_id.hex()}-{self.span_id.hex()}-{self.flags:02x}"
+
+    def as_variables(self, trace_state: str | None) -> dict[str, str]:
+        """The W3C variables that make this span the parent of another process's spans."""
+        return {"TRACEPARENT": self.text()} | ({"TRACESTATE": trace_state} if trace_state else {})
 
 
 def trace_parent(text: str) -> TraceParent | None:

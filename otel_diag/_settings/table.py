@@ -184,6 +184,10 @@ def state_folder() -> str:
     return NO_HOME if folder.startswith("~") else folder
 
 
+def runs_folder(journal_folder: str) -> str:
+    return os.path.join(journal_folder, "runs")
+
+
 def without_credentials(text: str) -> str:
     """Removes `user:password@` from every URL in the text."""
     return re.sub(r"(?<=://)[^/\s]*@", "", text)

@@ -6,7 +6,7 @@ import signal
 from dataclasses import dataclass
 
 from .._journal.deaths import Death, ThreadStack
-from . import dumps, native_stacks, stack_analysis
+from . import attaching, dumps, native_stacks, stack_analysis
 from .child import Child
 from .native_stacks import Stacks
 from .timeout import Timeout
@@ -140,5 +140,5 @@ class Autopsy:
         lead = death.threads[0]
         death.is_waiting = not after_crash and stack_analysis.waits_for_other_processes(lead)
         if not threads and (after_crash or death.is_timeout):
-            hint = "" if lead.native or native_stacks.is_installed() else native_stacks.HOW_TO_INSTALL
+            hint = "" if lead.native or attaching.has_pystack() else native_stacks.HOW_TO_INSTALL
             death.stack_note = native.problem or hint

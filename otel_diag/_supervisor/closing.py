@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from typing import TYPE_CHECKING
 
 from .. import _schema as schema
 from .._journal.folders import Removed, streams_of
@@ -12,8 +13,6 @@ from .._record.explanation import Known, place_attributes
 from .._record.failures import record_described_exception
 from .._report.catalog import Choice
 from .._report.conversions import recorded_conversions
-from .._report.ending import outcome_of_run, root_summary
-from .._report.scan import Scan, scan_run
 from .._report.span_facts import is_command
 from .._tracing.state import tracing
 from .._values import Attributes
@@ -25,6 +24,10 @@ from .autopsy import Autopsy, signal_name
 from .death_records import DeathRecorder
 from .root_span import RootSpan
 from .watcher import WatchedProcess
+
+# A healthy run is not scanned, so all that a scan needs is imported late.
+if TYPE_CHECKING:
+    from .._report.scan import Scan
 
 _SITE_OF_PRINTED = Callsite("ending", {schema.KIND: schema.KIND_CONTEXT, schema.ENDING: schema.ENDING_AFTER_PRINTING})
 
@@ -57,7 +60,8 @@ class Closing:
             tracing.finish()
 
     def _record_result(self, scan: Scan | None) -> None:
-        self._span.set({schema.OUTCOME: outcome_of_run(scan) if scan else schema.OUTCOME_OK})
+        if scan is None:
+            self._span.set({schema.OUTCOME: schema.OUTCOME_OK})
         if not self._root.name:
             conversions = scan.conversions if scan else recorded_conversions(Choice(self._root.run))
             if len(conversions) == 1:
@@ -136,9 +140,12 @@ class Closing:
         is_doubtful = (each.failures or not each.sealed or stream.death().cause for stream, each in tallies.items())
         if not (ended_badly or self._root.has_warnings or any(is_doubtful) or Removed.of(self._root.run).failures):
             return None
+        from .._report.ending import outcome_of_run, root_summary
+        from .._report.scan import scan_run
+
         scan = scan_run(Choice(self._root.run))
         scan.open_work = [work for work in scan.open_work if not is_command(work.span)]  # Ours is about to end.
-        self._span.set({schema.ERROR_COUNT: scan.failure_count})
+        self._span.set({schema.ERROR_COUNT: scan.failure_count, schema.OUTCOME: outcome_of_run(scan)})
         if scan.has_failed:
             self._span.set({schema.ERROR_SUMMARY: root_summary(scan)})
         return scan

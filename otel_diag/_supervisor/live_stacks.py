@@ -14,7 +14,8 @@ from .._settings import handover
 from .._values.places import Frame, blame, location_of, text_of
 from .._values.text import label
 from . import dumps, native_stacks, stack_analysis
-from .timeout import DUMP_SIGNAL, SECONDS_FOR_DUMPS
+from .attaching import DUMP_SIGNAL
+from .timeout import SECONDS_FOR_DUMPS
 
 _HINT = "--stacks asks for the Python stack with a signal, which ends a sleep in C code early"
 

@@ -10,8 +10,6 @@ import json
 import os
 import sys
 from collections.abc import Sequence
-from functools import cache
-from importlib.machinery import PathFinder
 from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -20,6 +18,7 @@ import msgspec
 
 from .._journal.deaths import NativeFrame, ThreadStack
 from .._values.stacks import is_ours
+from . import attaching
 from .dumps import without_signal_handler
 
 TIME_LIMIT = 5.0
@@ -37,23 +36,9 @@ class Stacks(NamedTuple):
     problem: str = ""
 
 
-@cache
-def is_installed() -> bool:
-    return PathFinder.find_spec("pystack") is not None
-
-
-def needs_permission() -> bool:
-    """Whether Yama allows attaching only to a process that has named who may."""
-    try:
-        with open("/proc/sys/kernel/yama/ptrace_scope") as file:
-            return file.read().strip() == "1" and is_installed()
-    except OSError:
-        return False
-
-
 def read(pids: Sequence[int], *, after_crash: bool = False) -> dict[int, Stacks]:
     """Takes at most TIME_LIMIT for all the processes together."""
-    if not is_installed() or not pids:
+    if not attaching.has_pystack() or not pids:
         return dict.fromkeys(pids, Stacks([], HOW_TO_INSTALL))
     import subprocess
 

@@ -1,28 +1,27 @@
-"""Runs a command under a root span, from its start to the delivery of its spans."""
+"""Runs a command under a root span, from its start to the delivery of its spans.
+
+The command is started first, and all that records it is imported while it starts.
+"""
 
 from __future__ import annotations
 
+import gc
 import os
+import socket
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._settings.table import Settings
-from .._tracing.state import tracing
-from .._values.printing import printed
-from .._values.text import STACK_TRACE_BYTES, label
-from . import child_reports
+from .._settings import handover
 from .child import Child
-from .root_span import RootSpan
+from .run_plan import RunPlan
 from .timeout import Timeout
-from .watcher import Watcher
 
 if TYPE_CHECKING:
     from .._report.scan import Scan
-    from .autopsy import Autopsy
+    from .recording import Recording
+    from .root_span import RootSpan
 
 # These are the exit codes of `timeout` and of shells.
 _TIMED_OUT = 124
@@ -32,12 +31,13 @@ _KILLED_BY_SIGNAL = 128
 # The watcher's socket lies in the report folder, and its whole path must fit into 104 bytes.
 _LONGEST_TEMPORARY_PATH = 70
 
+InformUser = Callable[[str], None]
 
-@dataclass
-class Supervision:
+
+class Supervision(NamedTuple):
     """What came of a command."""
 
-    exit_code: int = 0  # The one that `run` is to exit with.
+    exit_code: int  # The one that `run` is to exit with.
     root: RootSpan | None = None  # None if there is no run to report on.
     scan: Scan | None = None  # None if the run is plainly healthy.
     has_untraced_python: bool = False
@@ -49,69 +49,84 @@ def supervise(
     flags: dict[str, Any],
     name: str | None,
     timeout: float | None,
-    inform_user: Callable[[str], None],
-    prepare_report: Callable[[], object],
+    inform_user: InformUser,
 ) -> Supervision:
-    """Runs `command` with the settings given as `flags`, and waits until it has ended and its spans are sent.
-
-    `prepare_report` is called while the command starts, which is time that the user does not wait for.
-    """
-    result = Supervision()
+    """Runs `command` with the settings given as `flags`, and waits until it has ended and its spans are sent."""
     with _report_folder(inform_user) as report_folder:
-        watcher = Watcher(report_folder)
+        watcher_address = os.path.join(report_folder, "watcher")
+        plan = None
         environment: Mapping[str, str] = os.environ
-        try:
-            root = RootSpan.open(command, flags, name)
-            if root is None:
+        with _tracing_errors_told(inform_user):
+            possible_plan = RunPlan(command, flags, name)
+            if possible_plan.config.is_disabled:
                 inform_user("tracing is off (OTEL_SDK_DISABLED or OTEL_DIAG_ENABLED), so nothing is recorded")
             else:
-                tracing.add_journal_note("supervisor", {"reports": label(report_folder, 4096)})
-                environment = root.child_environment(report_folder, watcher.address)
-        except Exception as error:  # The command must run, whatever keeps us from tracing it.
-            root = None
-            inform_user(f"cannot trace the command, so nothing is recorded: {printed(error)}")
+                environment = possible_plan.child_environment(report_folder, watcher_address)
+                plan = possible_plan
+
+        recording: Recording | None = None
+        with _listening_at(watcher_address) as listener, handover.root_pending(report_folder):
+            status = _start(child, command, environment, inform_user)
+            if plan is not None:
+                with _tracing_errors_told(inform_user):
+                    from .recording import Recording
+
+                    recording = Recording(plan, report_folder, listener)
+
+        gc.freeze()
+        gc.enable()
         limit = Timeout(timeout or 0, report_folder)
-        try:
-            child.start(command, environment)
-        except FileNotFoundError:
-            status = _NOT_FOUND
-            inform_user(f"cannot run {command[0]}: command not found")
-        except OSError as error:
-            status = _NOT_EXECUTABLE
-            inform_user(f"cannot run {command[0]}: {error.strerror}")
-        else:
-            with suppress(Exception):  # The same error comes again after the command, and is reported then.
-                import_module(f"{__package__}.closing")
-                prepare_report()
+        if status is None:
             status = child.wait(timeout, lambda: limit.end_family(child.pid))
         child.restore_signals()
-        result.exit_code = _exit_code(status, timed_out=bool(limit.killed))
-        if root is None:
-            return result
-
-        # Whatever goes wrong from here on, the command's exit code must stand.
+        exit_code = _exit_code(status, timed_out=bool(limit.killed))
+        if recording is None:
+            return Supervision(exit_code)
         try:
-            from .autopsy import Autopsy
-            from .closing import Closing
-
-            autopsy = Autopsy(child, status, watcher.report(), limit if limit.killed else None)
-            _note_threads(limit, autopsy)
-            for message in child_reports.untraced_pythons(report_folder):
-                tracing.add_journal_note("untraced", {"text": label(message, 4096)})
-                inform_user(message)
-                result.has_untraced_python = True
-            for message in child_reports.unmatched_patterns(report_folder, Settings(flags).instrument):
-                inform_user(message)
-            result.scan = Closing(root).close(autopsy)
-        except Exception as error:
+            scan = recording.close(child, status, limit, inform_user)
+        except Exception as error:  # Whatever goes wrong now, the command's exit code must stand.
             inform_user(cannot_report(error))
-        else:
-            result.root = root if child.pid else None
-    return result
+            return Supervision(exit_code)
+        return Supervision(exit_code, recording.root if child.pid else None, scan, recording.has_untraced_python)
+
+
+def _start(child: Child, command: list[str], environment: Mapping[str, str], inform_user: InformUser) -> int | None:
+    """Starts the command. If that fails, it returns the exit code that a shell would give."""
+    try:
+        child.start(command, environment)
+    except FileNotFoundError:
+        inform_user(f"cannot run {command[0]}: command not found")
+        return _NOT_FOUND
+    except OSError as error:
+        inform_user(f"cannot run {command[0]}: {error.strerror}")
+        return _NOT_EXECUTABLE
+    return None
 
 
 @contextmanager
-def _report_folder(inform_user: Callable[[str], None]) -> Iterator[str]:
+def _tracing_errors_told(inform_user: InformUser) -> Iterator[None]:
+    """The command must run to its end, whatever keeps us from tracing it."""
+    try:
+        yield
+    except Exception as error:
+        inform_user(f"cannot trace the command: {_text_of(error)}")
+
+
+@contextmanager
+def _listening_at(address: str) -> Iterator[socket.socket | None]:
+    """The watcher's socket, where connections wait until it has started. It is None if there is no place for it."""
+    with socket.socket(socket.AF_UNIX) as listener:
+        try:
+            listener.bind(address)
+            listener.listen(socket.SOMAXCONN)
+            is_listening = True
+        except OSError:
+            is_listening = False
+        yield listener if is_listening else None
+
+
+@contextmanager
+def _report_folder(inform_user: InformUser) -> Iterator[str]:
     """A new private folder, or a path below which nothing can be written if there is no place for one."""
     places = [os.environ.get(name) for name in ("TMPDIR", "TEMP", "TMP")]
     places += ["/tmp", "/var/tmp", os.environ.get("XDG_RUNTIME_DIR"), "/dev/shm", os.path.expanduser("~")]
@@ -128,17 +143,12 @@ def _report_folder(inform_user: Callable[[str], None]) -> Iterator[str]:
     yield os.devnull
 
 
-def _note_threads(timeout: Timeout, autopsy: Autopsy) -> None:
-    """Keeps each process's dump as text, for the `notes` of the summary's JSON."""
-    for pid in timeout.killed:
-        python = autopsy.pythons.get(pid)
-        if dump := (python and python.dump) or timeout.dumps.get(pid):
-            text = label(child_reports.threads_note(pid, dump), STACK_TRACE_BYTES)
-            tracing.add_journal_note("threads", {"text": text}, timeout.time)
-
-
 def cannot_report(error: Exception) -> str:
-    return f"cannot report on the run: {printed(error) or type(error).__name__}"
+    return f"cannot report on the run: {_text_of(error)}"
+
+
+def _text_of(error: Exception) -> str:
+    return str(error) or type(error).__name__
 
 
 def _exit_code(status: int, *, timed_out: bool) -> int:

@@ -6,12 +6,15 @@ import os
 import signal
 import time
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from .._memory import status_fields
-from . import child_reports, native_stacks
+from . import child_reports
+from .attaching import DUMP_SIGNAL
 
-# This makes each Python below us write its threads' stacks. It is ignored by default, so it harms no other process.
-DUMP_SIGNAL = signal.SIGURG
+if TYPE_CHECKING:
+    from .native_stacks import Stacks
+
 SECONDS_FOR_DUMPS = 0.3
 _SECONDS_BEFORE_SIGKILL = 3.0
 _POLL_SECONDS = 0.05
@@ -24,13 +27,14 @@ class Timeout:
         self.seconds = seconds
         self.time = 0  # When it ran out.
         self.killed: dict[int, signal.Signals] = {}  # The processes that it ended, with the last signal sent.
-        self.native: dict[int, native_stacks.Stacks] = {}
+        self.native: dict[int, Stacks] = {}
         self.dumps: dict[int, str] = {}  # Those that were asked for by a signal.
         self._report_folder = report_folder
         self._births: dict[int, str | None] = {}
 
     def end_family(self, command_pid: int) -> None:
         from .._processes import birth_of, family_of
+        from . import native_stacks
 
         self.time = time.time_ns()
         known_pythons = self._pythons()

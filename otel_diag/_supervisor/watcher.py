@@ -21,7 +21,7 @@ from .._journal.records import Attributes
 from .._memory import memory_of
 from .._settings import handover
 from .._values.places import read_source
-from . import native_stacks
+from . import attaching, native_stacks
 from .dumps import FATAL_HEADER
 from .out_of_memory import KillCounter
 
@@ -67,16 +67,11 @@ class WatcherReport(msgspec.Struct):
 class Watcher:
     """`run`'s handle on the watcher. Make it before any thread starts, since it forks."""
 
-    def __init__(self, folder: str) -> None:
-        self.address = os.path.join(folder, "watcher")
+    def __init__(self, listener: socket.socket | None) -> None:
+        """The watcher takes the connections that come to `listener`. Without one, its report is empty."""
         self._control, watchers_end = socket.socketpair()
-        with watchers_end, socket.socket(socket.AF_UNIX) as listener:
-            try:
-                listener.bind(self.address)
-            except OSError:
-                return  # The processes find nobody at the address, and the report is empty.
-            listener.listen(socket.SOMAXCONN)
-            if os.fork() == 0:
+        with watchers_end:
+            if listener is not None and os.fork() == 0:
                 try:
                     os.setsid()
                     _close_all_but(listener.fileno(), watchers_end.fileno())
@@ -223,7 +218,7 @@ class _Connection(threading.Thread):
         if not process.dump or FATAL_HEADER in text:
             process.ended = time.time_ns()
             self._measure_memory()
-        if FATAL_HEADER in text and native_stacks.is_installed():
+        if FATAL_HEADER in text and attaching.has_pystack():
             process.native, process.native_problem = native_stacks.read([process.pid], after_crash=True)[process.pid]
         if len(process.dump) < _LARGEST_DUMP:
             process.dump += text

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-import platform
 import sys
 import time
+from _socket import gethostname
 from typing import TYPE_CHECKING
 
 from .. import _schema as schema
@@ -47,7 +47,7 @@ def describe_process(
         "telemetry.sdk.name": "otel_diag",
         "telemetry.sdk.language": "python",
         "telemetry.sdk.version": __version__,
-        "host.name": label(platform.node()),
+        "host.name": label(gethostname()),
         "process.pid": os.getpid(),
         schema.RUN_ID: run,
     }

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 
 from .._guard import log_warning
 from .._journal import records
-from .._journal.folders import make_private_folder, names_in, runs_folder
+from .._journal.folders import make_private_folder, names_in
 from .._journal.writer import Writer
 from .._lifecycle import is_exiting
 from .._memory import memory_of
-from .._settings.table import Settings
+from .._settings import handover
+from .._settings.table import Settings, runs_folder
 from .._unpatched import thread, time
 from .._values import Attributes
 from .resource import describe_process
@@ -66,6 +67,8 @@ class RunOutput:
         self._losses_at_last_flush = 0
         # Once exit has waited for a collector in vain, later exit handlers do not wait for it again.
         self._has_given_up = False
+        if is_supervised:
+            handover.wait_for_root()
 
     def ship_to(self, destinations: list[Destination], settings: Settings, *, as_supervisor: bool = False) -> None:
         """Starts a shipper for each new destination.
@@ -86,12 +89,17 @@ class RunOutput:
         destinations: list[Destination],
         notes: Sequence[tuple[str, Attributes]] = (),
         command: list[str] | None = None,
+        started: int | None = None,
     ) -> Writer:
-        """The writer for these settings. A new one begins with `notes`, and records `command` as the process's."""
+        """The writer for these settings. A new one begins with `notes`.
+
+        `command` and `started` are recorded in place of this process's own command and the present time.
+        """
         self.ship_to(destinations, settings)
         info = describe_process(
             os.path.basename(self.run), self._is_top, settings, destinations, command, self._service
         )
+        info.started = started or info.started
         with self._lock:
             for writer in self.writers:
                 if _is_recorded_alike(writer.info, info) and writer.cap == settings.max_disk:

@@ -70,11 +70,19 @@ class Tracing:
 
     # Configuration
 
-    def configure(self, keywords: dict[str, Any] | None, *, as_supervisor: bool = False) -> Config:
+    def configure(self, keywords: dict[str, Any] | None) -> Config:
         """Reads the environment again, with these settings laid over it in place of any earlier ones."""
         self._keywords = keywords
-        self._is_supervisor = as_supervisor
         return self._load(again=True)
+
+    def supervise(self, keywords: dict[str, Any], run: str) -> Config:
+        """Configures the process of `otel-diag run`, which is the top of the run in that folder."""
+        from .run_output import RunOutput
+
+        self._is_supervisor = True
+        config = self.configure(keywords)
+        self._outputs[config.settings.folder] = RunOutput(run, is_top=True, is_supervised=False, service=None)
+        return config
 
     def adopt(self, inherited: Inherited) -> None:
         """Takes on the run and the settings of a parent process, as a pool's worker does for a task."""

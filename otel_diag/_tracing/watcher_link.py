@@ -16,6 +16,7 @@ from .._hooks.patches import Patches
 from .._memory import hold_reserve, memory_of
 from .._settings import handover
 from .._settings.inherited import read_inherited
+from .._unpatched import time
 
 # A program that closes our descriptor and opens a file of its own must not get the same number, and with it the dump.
 _LOWEST_DESCRIPTOR = 900
@@ -55,7 +56,9 @@ class _Link:
             connection.close()
         self._identity = os.fstat(self.descriptor)
         parent = read_inherited().parent_variables().get("TRACEPARENT", "")
-        self.send({"pid": os.getpid(), "parent_pid": os.getppid(), "command": sys.orig_argv[:8], "parent": parent})
+        ids = {"pid": os.getpid(), "parent_pid": os.getppid(), "parent": parent}
+        # The watcher may start after us, so it cannot go by its own clock.
+        self.send(ids | {"command": sys.orig_argv[:8], "started": time.time_ns()})
         _allow_attaching()
 
     @property

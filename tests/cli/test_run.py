@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from otel_diag._processes import birth_of
-from otel_diag._supervisor.root_span import program_name
+from otel_diag._values.program_name import program_name
 from tests.support.environments import ROOT
 from tests.support.programs import OTEL_DIAG, named, wait_until
 

@@ -87,7 +87,7 @@ def test_a_record_has_the_same_bytes_and_is_read_back(record, lent):
     twin = twin_of(record, lent)
     assert not isinstance(twin, msgspec.Struct)
     assert framing.encode(twin) == msgspec.msgpack.encode(record)
-    assert framing._decoder()(msgspec.msgpack.encode(record)) == twin
+    assert framing.decoder()(msgspec.msgpack.encode(record)) == twin
 
 
 @settings(max_examples=300)
@@ -125,7 +125,7 @@ def test_a_damaged_record_is_refused_whenever_msgspec_refuses_it(record, data, l
         msgspec.msgpack.decode(damaged, type=records.Record)
     except (msgspec.DecodeError, ValueError):
         with pytest.raises(ValueError):
-            lent("_journal.framing")._decoder()(bytes(damaged))
+            lent("_journal.framing").decoder()(bytes(damaged))
 
 
 @pytest.mark.parametrize(("module", "name"), [(key, name) for key, names in STORED_AS_JSON.items() for name in names])

@@ -15,8 +15,8 @@ from otel_diag._report.summary_page import Detail, render
 WITHOUT_NATIVE = [
     sys.executable,
     "-c",
-    "import sys; from otel_diag._cli import main; from otel_diag._supervisor import native_stacks\n"
-    "native_stacks.is_installed = lambda: False; sys.exit(main())",
+    "import sys; from otel_diag._cli import main; from otel_diag._supervisor import attaching\n"
+    "attaching.has_pystack = lambda: False; sys.exit(main())",
 ]
 
 

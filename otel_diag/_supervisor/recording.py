@@ -1,0 +1,56 @@
+"""What `run` keeps going beside its command: the watcher, and the root span with its journal."""
+
+from __future__ import annotations
+
+import socket
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from .._journal.framing import decoder
+from .._tracing.state import tracing
+from .._values.text import STACK_TRACE_BYTES, label
+from . import child_reports
+from .autopsy import Autopsy
+from .child import Child
+from .closing import Closing
+from .root_span import RootSpan
+from .run_plan import RunPlan
+from .timeout import Timeout
+from .watcher import Watcher
+
+if TYPE_CHECKING:
+    from .._report.scan import Scan
+
+
+class Recording:
+    """Records a command that has just been started by `plan`."""
+
+    def __init__(self, plan: RunPlan, report_folder: str, listener: socket.socket | None) -> None:
+        self._plan = plan
+        self._report_folder = report_folder
+        self._watcher = Watcher(listener)  # It forks, so it comes before the root's shipper thread.
+        self.root = RootSpan(plan)
+        self.has_untraced_python = False
+        tracing.add_journal_note("supervisor", {"reports": label(report_folder, 4096)})
+        decoder()  # Making it now saves the time after the command, when the user waits.
+
+    def close(self, child: Child, status: int, limit: Timeout, inform_user: Callable[[str], None]) -> Scan | None:
+        """Records how the command ended, and delivers the run. Returns its scan, unless it is plainly healthy."""
+        autopsy = Autopsy(child, status, self._watcher.report(), limit if limit.killed else None)
+        _note_threads(limit, autopsy)
+        for message in child_reports.untraced_pythons(self._report_folder):
+            tracing.add_journal_note("untraced", {"text": label(message, 4096)})
+            inform_user(message)
+            self.has_untraced_python = True
+        for message in child_reports.unmatched_patterns(self._report_folder, self._plan.patterns_to_instrument):
+            inform_user(message)
+        return Closing(self.root).close(autopsy)
+
+
+def _note_threads(timeout: Timeout, autopsy: Autopsy) -> None:
+    """Keeps each process's dump as text, for the `notes` of the summary's JSON."""
+    for pid in timeout.killed:
+        python = autopsy.pythons.get(pid)
+        if dump := (python and python.dump) or timeout.dumps.get(pid):
+            text = label(child_reports.threads_note(pid, dump), STACK_TRACE_BYTES)
+            tracing.add_journal_note("threads", {"text": text}, timeout.time)
