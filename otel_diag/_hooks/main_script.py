@@ -22,6 +22,7 @@ from .patches import Patches
 T = TypeVar("T")
 
 _patches = Patches()
+_script_frame: FrameType | None = None
 
 
 class Listener(Protocol):
@@ -41,8 +42,10 @@ def listen(listener: Listener) -> None:
     def flush(original: Callable[[], None]) -> None:
         try:
             if _is_called_by_python_itself(sys._getframe()):
+                has_returned = _script_frame is not None and _has_returned(_script_frame)
                 stop_listening()
-                _script_ended(listener)
+                if not has_returned:
+                    _script_ended(listener)
         except Exception:
             log_internal_error("finding how the script ended")
         return original()
@@ -52,7 +55,23 @@ def listen(listener: Listener) -> None:
 
 
 def stop_listening() -> None:
+    global _script_frame
+    _script_frame = None
     _patches.undo()
+
+
+def remember_frame() -> None:
+    """Keeps the script's own frame, if the caller runs below it.
+
+    That frame later shows whether the script ended well. The search of all objects, which takes a tenth of a second
+    once torch is loaded, can then be left out.
+    """
+    global _script_frame
+    frame = sys._getframe()
+    while frame.f_back is not None:
+        frame = frame.f_back
+    if frame.f_code.co_name == "<module>":
+        _script_frame = frame
 
 
 def _is_called_by_python_itself(frame: FrameType | None) -> bool:
@@ -109,11 +128,13 @@ def _instances(cls: type[T]) -> list[T]:
 
 def _has_left_the_script(traceback: TracebackType) -> bool:
     frame = traceback.tb_frame
-    if frame.f_back is not None or frame.f_code.co_name != "<module>":
-        return False
+    return frame.f_back is None and frame.f_code.co_name == "<module>" and not _has_returned(frame)
+
+
+def _has_returned(frame: FrameType) -> bool:
     from opcode import opname
 
-    return not opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN")
+    return opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN")
 
 
 def _listen_at_excepthook(listener: Listener) -> None:

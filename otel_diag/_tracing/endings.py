@@ -183,6 +183,7 @@ def _print_exception(print_exception: Callable[..., None], /, *args: Any, **kwar
 
 
 def _patch(module: ModuleType) -> None:
+    main_script.remember_frame()  # Every large program imports one of these modules.
     if module.__name__ == "threading":
         _patches.wrap(module, "_make_invoke_excepthook", _make_thread_excepthook)
         # Python waits for the program's threads before any atexit handler runs, and they may never end.

@@ -36,6 +36,7 @@ ENDINGS = {
         "KeyError conv1",
     ),
     "bare exit code": ("import sys\ndef main():\n    sys.exit(3)  # HERE\nmain()", "code 3"),
+    "bare exit code after imports": ("import sys, traceback\nsys.exit(3)  # HERE", "code 3"),
     "usage error": (
         "import argparse\nparser = argparse.ArgumentParser()\nparser.add_argument('model')\nparser.parse_args()  # HERE",
         "required model",
@@ -103,6 +104,12 @@ def test_memory_that_small_objects_used_up_is_named(shell):
     source = LIMIT_MEMORY.replace("300", "100") + "nodes = []\nwhile True: nodes.append({'index': len(nodes)})"
     assert "otel_diag" not in shell.traced(source, code=1).stderr
     assert "MemoryError" in Reports(shell).answer
+
+
+@pytest.mark.parametrize(("last_line", "code", "is_searched"), [("pass", 0, False), ("sys.exit(3)", 3, True)])
+def test_all_objects_are_searched_only_if_an_exception_ends_the_script(last_line, code, is_searched, shell):
+    source = "import sys, threading\nsys.addaudithook(lambda event, _: event == 'gc.get_objects' and print('search'))\n"
+    assert ("search" in shell.traced(source + last_line, code=code).stdout) == is_searched
 
 
 def test_a_module_that_is_run_with_dash_m(shell, http):
