@@ -25,7 +25,8 @@ from . import attaching, native_stacks
 from .dumps import FATAL_HEADER
 from .out_of_memory import KillCounter
 
-_POLL_SECONDS = 0.25
+_SECONDS_BETWEEN_MEMORY_READINGS = 0.25
+_SECONDS_BETWEEN_KILL_COUNTS = 1.0
 _SECONDS_FOR_REPORT = native_stacks.TIME_LIMIT + 5
 _CHUNK = 65536
 _LARGEST_DUMP = 1 << 20
@@ -114,7 +115,7 @@ class _Server:
 
     def serve(self) -> None:
         while True:
-            ready, _, _ = select.select([self._listener, self._control], [], [], _POLL_SECONDS)
+            ready, _, _ = select.select([self._listener, self._control], [], [], _SECONDS_BETWEEN_KILL_COUNTS)
             self._kills.poll()
             if self._listener in ready:
                 connection = _Connection(self._listener.accept()[0], self._kills, self._sources)
@@ -175,7 +176,7 @@ class _Connection(threading.Thread):
 
     def _peek(self) -> bytes:
         """What waits to be read, which stays in the socket so that the sender stays held."""
-        self._socket.settimeout(_POLL_SECONDS)
+        self._socket.settimeout(_SECONDS_BETWEEN_MEMORY_READINGS)
         while True:
             try:
                 return self._socket.recv(_CHUNK, socket.MSG_PEEK)
