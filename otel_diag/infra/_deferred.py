@@ -12,6 +12,9 @@ from .formatter import format_argument
 _LARGEST_COPY = 8192
 _KINDS_OF_NUMBERS = "biufc"
 
+# A larger number or a longer text may have to be shortened.
+_ORDINARY_SIZE = 2**64
+_ORDINARY_LENGTH = 1000
 # Until it is read, a diagnostic holds the function that gives its message under this name.
 DEFERRED_MESSAGE = "_otel_diag_deferred_message"
 
@@ -34,8 +37,13 @@ class ArrayText:
 
 def format_or_defer(value: Any) -> str | ArrayText:
     cls = type(value)
-    if cls is int or cls is str or cls is float:
-        return format_argument(value)
+    # These three give what `format_argument` does, two calls sooner.
+    if cls is int and -_ORDINARY_SIZE < value < _ORDINARY_SIZE:
+        return f"{value}: <class 'int'>"
+    if cls is float:
+        return f"{value}: <class 'float'>"
+    if cls is str and len(value) < _ORDINARY_LENGTH:
+        return f"{value}: <class 'str'>"
     numpy: Any = sys.modules.get("numpy")
     if cls is not getattr(numpy, "ndarray", None):
         return format_argument(value)

@@ -13,7 +13,6 @@ from .._values.static import full_name as _full_name
 
 # The SARIF classes of torch have this default for an index or offset that is not set.
 _UNSET = -1
-_SCALAR_TYPE_TEXTS = {cls: str(cls) for cls in (int, str, float, bool)}
 
 
 def snake_case_to_camel_case(s: str) -> str:
@@ -75,8 +74,6 @@ def pretty_print_item_title(title: str, fill_char: str = "=", print_output: bool
 def format_argument(obj: Any) -> str:
     """`<str of the value>: <its type>`, with a summary in place of a huge value."""
     cls = type(obj)
-    if cls is int or cls is str or cls is float or cls is bool:
-        return f"{_printed(obj)}: {_SCALAR_TYPE_TEXTS[cls]}"
     try:
         type_text = str(cls)
     except Exception:
