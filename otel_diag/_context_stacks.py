@@ -60,7 +60,10 @@ class Stacks(Generic[T]):
 
     def top(self, owner: object) -> Frame[T] | None:
         """The same as `own_top`, or failing that the top of the owner's only open stack."""
-        own = self.own_top(owner)
+        own = self.variable.get()
+        # The newest frame is nearly always open and the owner's, which saves a search.
+        if own is not None and not (own.is_open and own.owner_id == id(owner)):
+            own = self.own_top(owner)
         if own is not None or not self._roots:
             return own
         roots = [root for root in list(self._roots) if root.owner_id == id(owner)]

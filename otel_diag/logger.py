@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextvars import ContextVar
 from enum import Enum
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import _schema
 from ._context_stacks import Frame as _Frame
@@ -185,8 +185,10 @@ class _Entries(dict[str, list[dict[str, Any]]]):
         return []
 
 
-class _OpenContext(NamedTuple):
+class _OpenContext:
     """A context that has been entered and not yet left."""
+
+    __slots__ = ("entries", "hierarchy", "path")
 
     hierarchy: tuple[str, ...]  # The names of the contexts from the outermost one to this one.
     path: str  # The same, joined by slashes.
@@ -289,10 +291,15 @@ class ConversionLog:
         # A pool's thread joins the conversion that another thread has open, unless it begins its own with GLOBAL.
         enclosing_frame = _open_contexts.own_top(self) if is_global else _open_contexts.top(self)
         enclosing = None if enclosing_frame is None else enclosing_frame.value
+        opened = _OpenContext()
         if enclosing is None:
-            opened = _OpenContext((name,), f"{name}", self._begin_conversion())
+            opened.hierarchy = (name,)
+            opened.path = f"{name}"
+            opened.entries = self._begin_conversion()
         else:
-            opened = _OpenContext((*enclosing.hierarchy, name), f"{enclosing.path}/{name}", enclosing.entries)
+            opened.hierarchy = (*enclosing.hierarchy, name)
+            opened.path = f"{enclosing.path}/{name}"
+            opened.entries = enclosing.entries
         frame = _open_contexts.push(self, opened, may_join=enclosing_frame is not None)
         node = getattr(context, "_node", None)
         if not node and hasattr(context, "node_id"):
@@ -322,6 +329,7 @@ _Block = tuple[ConversionLog, _Frame[_OpenContext]]
 # An open `loggingContext` holds its own block. If it is entered again meanwhile, or in another thread, the further
 # blocks go on this stack, which is slower.
 _further_blocks: _Stacks[_Block] = _Stacks("otel_diag.logger.blocks")
+_newest_further_block = _further_blocks.variable.get  # It is nearly always None, which saves a search.
 
 
 class loggingContext:
@@ -332,11 +340,13 @@ class loggingContext:
 
     def __enter__(self) -> None:
         block = conversion_log, conversion_log._enter(self.logging_context)
-        if _further_blocks.own_top(self) or self.__dict__.setdefault("_first_block", block) is not block:
+        is_inside = _newest_further_block() and _further_blocks.own_top(self)
+        if is_inside or self.__dict__.setdefault("_first_block", block) is not block:
             _further_blocks.push(self, block, may_join=False)
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
-        block = None if _further_blocks.own_top(self) else self.__dict__.pop("_first_block", None)
+        is_inside = _newest_further_block() and _further_blocks.own_top(self)
+        block = None if is_inside else self.__dict__.pop("_first_block", None)
         if block is None and (further := _further_blocks.top(self)) is not None:
             block = further.value
             _further_blocks.pop(further)

@@ -18,7 +18,11 @@ _MOST_SECONDS_FOR_ONE_CALL = 0.1
 def record_argument_paths(span: BaseSpan, seconds_left: float) -> float:
     """Sets an attribute with the paths of each tensor argument, and returns the seconds that the search took."""
     args, kwargs = span.call_arguments or ((), {})
-    if not any(map(describer_for, map(type, (*args, *kwargs.values())))):
+    for value in (*args, *kwargs.values()):
+        cls = type(value)
+        if cls is not int and cls is not str and cls is not float and describer_for(cls):
+            break
+    else:
         return 0.0  # Most calls have no tensor, and need not have their arguments named.
     tensors = {
         name: value

@@ -120,12 +120,17 @@ class BaseSpan:
     def link(self, trace_id: bytes, span_id: bytes, attributes: Attributes) -> None:
         self.write((records.LINK, self.span_id, trace_id, span_id, attributes))
 
-    def set_failed(self, error_type: str, message: str) -> None:
-        """Gives the span the status ERROR. It keeps the type and message of its first failure."""
+    def set_failed(self, error_type: str, message: str, attributes: Attributes | None = None) -> None:
+        """Gives the span the status ERROR. It keeps the type and message of its first failure.
+
+        `attributes` are set in any case, and share a record with the type.
+        """
         if not self.has_failed:
             self.has_failed = True
-            self.set({schema.ERROR_TYPE: error_type})
+            self.set({schema.ERROR_TYPE: error_type, **(attributes or {})})
             self._set_error_status(message)
+        elif attributes:
+            self.set(attributes)
 
     def _set_error_status(self, message: str) -> None:
         if self.journal is not None:

@@ -89,7 +89,8 @@ def exception_attributes(
         secret_count = capture.redactor.values.count()
         text = _redacted_frames(capture, secret_count, frames) + last_line[:LONGEST_LAST_LINE]
         attributes[schema.EXCEPTION_STACKTRACE] = clip(text, STACK_TRACE_BYTES, keep_end=True)
-        return attributes | _place_by_frames(capture, secret_count, frames, known.without_frames())
+        attributes |= _place_by_frames(capture, secret_count, frames, known.without_frames())
+        return attributes
 
     attributes[schema.EXCEPTION_STACKTRACE] = capture.tail(stack.text(last_line), STACK_TRACE_BYTES)
     attributes |= place_attributes(capture, stack.frames, blamed_in_worker or _blame_with_causes(stack), known)

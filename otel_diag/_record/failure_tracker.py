@@ -33,7 +33,6 @@ class Failure(NamedTuple):
     code: Attributes
     node_id: bytes | None  # The span id of the origin's nearest node.
     summary: str
-    message: str  # It is redacted, and cut to the limit for values.
 
 
 _TracebackMark = tuple[int, int, CodeType, int]

@@ -94,7 +94,8 @@ def record_exception_leaving(span: BaseSpan, error: BaseException) -> None:
     failure = _recognise(span, error)
     if failure is None:
         failure = _begin_failure(span, error, error_type, message, _codes_of(span, error))
-        _mark_failed(span, failure, error_type, failure.message or error_type)
+        if failure.code:
+            _mark_place(span, failure)
     else:
         _mark_failed(span, failure, error_type, span.recorder.capture.text(message) or error_type)
 
@@ -148,8 +149,7 @@ def describe_exception(capture: Capture, error: BaseException, frames: list[Fram
 
 def record_described_exception(span: BaseSpan, attributes: Attributes) -> None:
     """Fails a span with an exception that another process has described."""
-    failure = _add_failure(span, attributes, {})
-    _mark_failed(span, failure, str(attributes[schema.EXCEPTION_TYPE]), str(attributes[schema.EXCEPTION_MESSAGE]))
+    _add_failure(span, attributes, {})
 
 
 def describe_uncaught(
@@ -185,7 +185,9 @@ def _root_failures(span: BaseSpan) -> RootFailures:
 
 def _recognise(span: BaseSpan, error: BaseException) -> Failure | None:
     def is_inside_span(seen_in: BaseSpan | None) -> bool:
-        return seen_in is not None and span in seen_in.outwards()
+        while seen_in is not None and seen_in is not span:
+            seen_in = seen_in.enclosing
+        return seen_in is span
 
     return _root_failures(span).tracker.recognise(error, is_inside_span)
 
@@ -212,7 +214,7 @@ def _begin_failure(
 
 
 def _add_failure(span: BaseSpan, attributes: Attributes, codes: Attributes) -> Failure:
-    """Writes the `exception` event with these attributes, and counts the failure on the root."""
+    """Writes the `exception` event with these attributes, fails the span, and counts the failure on the root."""
     node = _nearest_node(span)
     source = attributes.get(schema.SOURCE) or span.source or (node and node.source)
     error_type = str(attributes[schema.EXCEPTION_TYPE])
@@ -221,7 +223,7 @@ def _add_failure(span: BaseSpan, attributes: Attributes, codes: Attributes) -> F
     code = codes.get(schema.ERROR_CODE)
     cause = cause_line(error_type, text, code, attributes.get(schema.ERROR_CAUSES))
     summary = error_summary(span.node_id, node and node.op, source, cause, code)
-    failure = Failure(span.span_id, span.failures_begun_here, codes, node.span_id if node else None, summary, message)
+    failure = Failure(span.span_id, span.failures_begun_here, codes, node.span_id if node else None, summary)
     span.failures_begun_here += 1
     origin: Attributes = {schema.ERROR_ORIGIN: True}
     # A span keeps the tags of its first failure. Each event has its own, which Jaeger searches too.
@@ -231,7 +233,10 @@ def _add_failure(span: BaseSpan, attributes: Attributes, codes: Attributes) -> F
     if conversion := conversions.note_failure(span, error_type):
         tags[schema.CONVERSION] = conversion
     span.event(schema.EXCEPTION_EVENT, {**attributes, **codes, **origin, **tags}, time_ns())
-    span.set({**origin, **(tags if failure.number == 0 else {}), **_summary_attribute(span, failure)})
+    if failure.number == 0:
+        origin |= tags
+    origin |= _summary_attribute(span, failure)
+    span.set_failed(error_type, message or error_type, origin)
     if span.journal is not None:
         span.journal.failures += 1
 
@@ -249,7 +254,11 @@ def _add_failure(span: BaseSpan, attributes: Attributes, codes: Attributes) -> F
 
 def _mark_failed(span: BaseSpan, failure: Failure, error_type: str, message: str) -> None:
     span.set_failed(error_type, message)
-    # Only the origin and its node get these, so that a search for a code finds the place and not the whole path.
+    _mark_place(span, failure)
+
+
+def _mark_place(span: BaseSpan, failure: Failure) -> None:
+    """Only the origin and its node get the summary and the code, so that a search finds the place and not the path."""
     has_both = span.has_error_summary and (span.has_error_code or not failure.code)
     if not has_both and span.span_id in (failure.origin_id, failure.node_id):
         marks = _summary_attribute(span, failure)

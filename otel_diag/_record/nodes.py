@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
@@ -19,13 +20,7 @@ _MOST_NAMES_LINKED = 1024
 _MOST_NAMES_SHOWN = 64
 # NumPy's kinds for text, objects and integers. Integers can be names too, since TFLite lists tensors by index.
 _DTYPE_KINDS_OF_NAMES = ("U", "S", "T", "O", "i", "u")
-# The position of each text field in a `GraphNode`, with its attribute.
-_TEXT_FIELDS = [
-    (GraphNode._fields.index("op"), schema.NODE_OP),
-    (GraphNode._fields.index("name"), schema.NODE_NAME),
-    (GraphNode._fields.index("module"), schema.NODE_MODULE),
-    (GraphNode._fields.index("source"), schema.NODE_SOURCE),
-]
+_NO_NAMES: Sequence[str] = ()
 
 
 def start_node(
@@ -33,30 +28,34 @@ def start_node(
 ) -> Span:
     """Starts a node's span. It is named after its op, or else `name`."""
     capture = recorder.capture
-    for position, key in _TEXT_FIELDS:
-        if node[position] is not None and (text := capture.name(node[position])):
-            attributes[key] = text
-    if schema.NODE_OP in attributes:
-        name = f"node {attributes[schema.NODE_OP]}"
-    inputs = [] if node.inputs is None else _value_names(capture, node.inputs)
-    outputs = [] if node.outputs is None else _value_names(capture, node.outputs)
-    if inputs:
+    given_id, op, node_name, module, source, given_inputs, given_outputs = node
+    if op is not None and (text := capture.name(op)):
+        attributes[schema.NODE_OP] = text
+    if node_name is not None and (text := capture.name(node_name)):
+        attributes[schema.NODE_NAME] = text
+    if module is not None and (text := capture.name(module)):
+        attributes[schema.NODE_MODULE] = text
+    if source is not None and (text := capture.name(source)):
+        attributes[schema.NODE_SOURCE] = text
+    inputs = outputs = _NO_NAMES
+    if given_inputs is not None and (inputs := _value_names(capture, given_inputs)):
         attributes[schema.NODE_INPUTS] = [*inputs[:_MOST_NAMES_SHOWN]]
-    if outputs:
+    if given_outputs is not None and (outputs := _value_names(capture, given_outputs)):
         attributes[schema.NODE_OUTPUTS] = [*outputs[:_MOST_NAMES_SHOWN]]
-    given_id = node.id if type(node.id) is str else capture.plain(node.id)
-    node_id = given_id if type(given_id) is int else capture.name(given_id)
+    plain_id = given_id if type(given_id) is str else capture.plain(given_id)
+    node_id = plain_id if type(plain_id) is int else capture.name(plain_id)
+    op = attributes.get(schema.NODE_OP)
 
-    span = recorder.start(current, site, [], attributes, name, node_id)
+    span = recorder.start(current, site, (), attributes, name if op is None else f"node {op}", node_id)
     span.is_node = True
-    span.op = attributes.get(schema.NODE_OP)
-    try:
-        if inputs or outputs:
+    span.op = op
+    if inputs or outputs:
+        try:
             scopes = _naming_scopes(span)
             _link_to_producers(span, inputs, scopes)
             _register_outputs(span, outputs, scopes)
-    except Exception:
-        log_internal_error("linking a node to its producers")
+        except Exception:
+            log_internal_error("linking a node to its producers")
     return span
 
 
@@ -100,7 +99,7 @@ def _naming_scopes(node: Span) -> list[Span]:
     return scopes
 
 
-def _link_to_producers(node: Span, inputs: list[str], scopes: list[Span]) -> None:
+def _link_to_producers(node: Span, inputs: Sequence[str], scopes: list[Span]) -> None:
     """Links go by name, because Python uses the id of a freed object again and would link unrelated values."""
     descriptions: list[Scalar] = []
     linked = set()
@@ -117,7 +116,7 @@ def _link_to_producers(node: Span, inputs: list[str], scopes: list[Span]) -> Non
         node.set({schema.NODE_PRODUCERS: descriptions})
 
 
-def _register_outputs(node: Span, outputs: list[str], scopes: list[Span]) -> None:
+def _register_outputs(node: Span, outputs: Sequence[str], scopes: list[Span]) -> None:
     if scopes and outputs:
         graph = scopes[0]
         if graph.producers is None:

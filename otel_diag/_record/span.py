@@ -10,7 +10,6 @@ from .._guard import log_internal_error
 from .._journal.records import END, flags_from_w3c
 from .._lifecycle import is_exiting
 from .._memory import Memory
-from .._settings.table import LOG_LEVELS
 from .._values import Attributes, Scalar
 from .._values.places import Frame
 from . import failures
@@ -27,8 +26,6 @@ if TYPE_CHECKING:
 
     from .._hooks.wrappers import CallArguments
     from .._settings.inherited import TraceParent
-
-_LEVEL_RANKS = {level: rank for rank, level in enumerate(LOG_LEVELS)}
 
 
 class SpanRecorder(RecordingRules, Protocol):
@@ -110,16 +107,14 @@ class Span(ApiSpan):
         return RunningStep(self, site, arguments, attributes)
 
     def records_level(self, level: str) -> bool:
-        return _LEVEL_RANKS[level] >= _LEVEL_RANKS[self.recorder.settings.log_level]
+        return level in self.recorder.capture.log_levels
 
     def log(self, level: str, message: object, code: object = None) -> None:
-        if self.records_level(level):
-            attributes: Attributes = {
-                schema.LOG_LEVEL: level,
-                schema.LOG_MESSAGE: self.recorder.capture.message(message),
-            }
+        capture = self.recorder.capture
+        if level in capture.log_levels:
+            attributes: Attributes = {schema.LOG_LEVEL: level, schema.LOG_MESSAGE: capture.message(message)}
             if code is not None:
-                attributes |= failures.code_attributes(self.recorder.capture, code)
+                attributes |= failures.code_attributes(capture, code)
             self.event(schema.LOG_EVENT, attributes, time_ns())
 
     def fail(

@@ -11,7 +11,7 @@ from typing import Any
 from .. import _schema as schema
 from .._guard import SuppressRecording, log_warning_once, reraise_signal_exception
 from .._settings.grammar import FunctionName
-from .._settings.table import Settings
+from .._settings.table import LOG_LEVELS, Settings
 from . import HIDDEN, Attributes, Scalar
 from .printing import printed
 from .redact import SCRUB_MARGIN, Redactor
@@ -43,6 +43,7 @@ class Capture:
 
     def __init__(self, settings: Settings) -> None:
         self.mode = settings.capture
+        self.log_levels = frozenset(LOG_LEVELS[LOG_LEVELS.index(settings.log_level) :])  # Those that are recorded.
         self.redactor = Redactor(settings.redact, settings.headers)
         self.limit = min(settings.max_value, LARGEST_VALUE)
         self._short_length = self.limit // _MAX_BYTES_PER_CHARACTER  # Text of this length always fits the limit.
@@ -83,7 +84,7 @@ class Capture:
     def name(self, name: object) -> str:
         """The name of a span, or a field of a node."""
         if type(name) is str and len(name) <= _SHORT_NAME_LENGTH and name.isidentifier():
-            return self._identifier(name)
+            return name if len(name) < SHORTEST_SECRET else self._identifier(name)
         return self.text(printed(name), _MAX_NAME_BYTES)
 
     def tail(self, text: str, limit: int) -> str:
@@ -96,7 +97,7 @@ class Capture:
         return self.text(text, limit // 2) + self.tail(text, limit // 2) if head.endswith("…") else head
 
     def message(self, message: object) -> str:
-        return self.text(printed(message))
+        return str(self.plain(message)) if type(message) is str else self.text(printed(message))
 
     def attributes(self, given: Mapping[str, Any]) -> Attributes:
         """The attributes for the keywords of `span`, `node` and `set`. A keyword with a dot is a whole key."""

@@ -17,6 +17,8 @@ _CPP_FILE = r"(?<!\S)/\S+\.(?:h|cc|cpp|cu):\d+ "
 _CPP_SIGNATURE = r"[\w:<>,*& ]+?::~?\w+\((?:[^()]|\([^()]*\))*\)(?: const)? (?:\[with .*?\] )?"
 _CPP_ORIGIN = f"{_CPP_FILE}(?:{_CPP_SIGNATURE})?"
 
+_file_name = lru_cache(maxsize=256)(os.path.basename)
+
 
 @lru_cache(maxsize=256)
 def short_type(error_type: str) -> str:
@@ -47,7 +49,8 @@ def one_line(message: str, limit: int = _LONGEST_CAUSE) -> str:
 def cause_line(error_type: str, message: str, code: object, causes: object = None) -> str:
     """A failure as `Type: message`, on one line. A code says more than the type, which is then left out."""
     name = "" if code or error_type == STATED_FAILURE else short_type(error_type)
-    line = ": ".join(filter(None, (name, one_line(message))))
+    text = one_line(message)
+    line = f"{name}: {text}" if name and text else name or text
     if not isinstance(causes, list):
         return line
     # The message of a group only counts its members, so the first of them is added.
@@ -61,6 +64,6 @@ def error_summary(node_id: object, op: object, source: object, cause: str, code:
     if node_id is not None:
         where.append(f"node {node_id} {op}" if op else f"node {node_id}")
     if source:
-        where.append(os.path.basename(str(source)))
+        where.append(_file_name(str(source)))
     line = f"{' at '.join(where)}: {cause}" if where else cause
     return f"{line} ({code})" if code else line
