@@ -147,6 +147,9 @@ class _SharedFaultHandler:
         file = self._link.programs_file
         args, kwargs = self._options
         self._programs_descriptor = None if file is None else _descriptor_of(file)
+        if file is not None:
+            # Until the watcher has started, only `run` holds the socket, and the dump would be lost if it were killed.
+            handover.wait_for_root()
         if file is not None and not self._follows_redirection:
             self._follows_redirection = True
             self._patches.wrap(os, "dup2", self._redirect_for_program)

@@ -8,7 +8,7 @@ from tests.support.programs import named
 
 # This is the command line, with something done before it makes the root or the watcher.
 HINDERED_RUN = """
-import sys, time
+import os, sys, time
 from otel_diag._cli import main
 from otel_diag._supervisor.recording import {made} as made
 make = made.__init__
@@ -16,6 +16,7 @@ def hindered(*arguments):
     {hindrance}
     make(*arguments)
 made.__init__ = hindered
+os.environ["SUPERVISOR"] = str(os.getpid())
 sys.exit(main())
 """
 
@@ -44,6 +45,17 @@ def test_a_crash_before_the_watcher_has_started_has_its_line(shell):
     assert "program.py:2" in done.stderr
     root, crashed = shell.latest().spans
     assert root.start.time < crashed.start.time
+
+
+def test_the_programs_own_dump_is_printed_if_run_is_killed_before_the_watcher_has_started(shell):
+    source = """
+        import ctypes, os, time
+        while os.getppid() == int(os.environ["SUPERVISOR"]): time.sleep(0.01)
+        ctypes.string_at(0)
+    """
+    hindrance = "time.sleep(1); os.kill(os.getpid(), 9)"
+    done = run_hindered(shell, "Watcher", hindrance, source, env={"PYTHONFAULTHANDLER": "1"}, code=-9)
+    assert done.stderr.startswith("Fatal Python error: Segmentation fault")
 
 
 def test_the_command_runs_and_records_if_the_root_cannot_be_opened(shell):
