@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest -q --dist worksteal
+# The tests and benchmarks start thousands of Pythons, which must not each compile the package.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo down test test-full lint bench bench-verify bench-converters test-newest scale stress fuzz harm scoreboard cluster-test
 
@@ -16,13 +18,11 @@ demo: .venv/.example
 down: .venv/.example
 	@$(BIN)/otel-diag down
 
-# The tests start thousands of Pythons, which must not each compile the package. Many of the tests wait, so more workers
-# than cores pay off.
+# Many of the quick tests wait, so more workers than cores pay off.
 test: .venv/.test
-	$(BIN)/python -m compileall -q otel_diag
-	$(PYTEST) -n 4
+	$(PYTEST) -n 4 -m 'not full and not further_case'
 test-full: .venv/.dev
-	$(PYTEST) -n auto --maxprocesses 4 -m full
+	$(PYTEST) -n auto --maxprocesses 4 -m 'full or further_case'
 test-newest: .venv/.dev
 	DIAG_NEWEST=$$(date +%F) $(PYTEST) -n auto --maxprocesses 4 -m full tests/integrations
 lint: .venv/.dev

@@ -29,6 +29,17 @@ import grpc  # noqa: E402, F401
 del os.environ["GRPC_ENABLE_FORK_SUPPORT"]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Starting programs takes most of the time, so `make test` runs only the first case of a test that does."""
+    seen = set()
+    for item in items:
+        if "shell" in item.fixturenames and not item.get_closest_marker("full"):
+            if item.function in seen:
+                item.add_marker("further_case")
+            seen.add(item.function)
+
+
 @pytest.fixture(scope="session")
 def internal_errors(tmp_path_factory):
     errors = InternalErrors(tmp_path_factory.mktemp("internal-errors") / "log")
