@@ -149,7 +149,7 @@ def describe_exception(capture: Capture, error: BaseException, frames: list[Fram
 
 def record_described_exception(span: BaseSpan, attributes: Attributes) -> None:
     """Fails a span with an exception that another process has described."""
-    _add_failure(span, attributes, {})
+    _add_failure(span, _nearest_node(span), attributes, {})
 
 
 def describe_uncaught(
@@ -210,12 +210,12 @@ def _begin_failure(
     node = _nearest_node(span)
     lines = span if span.source or node is None else node
     known = Known(lines.source, lines.caller, span.node_id is not None, frames, lines.source_text)
-    return _add_failure(span, exception_attributes(span.recorder.capture, error, error_type, message, known), codes)
+    attributes = exception_attributes(span.recorder.capture, error, error_type, message, known)
+    return _add_failure(span, node, attributes, codes)
 
 
-def _add_failure(span: BaseSpan, attributes: Attributes, codes: Attributes) -> Failure:
+def _add_failure(span: BaseSpan, node: BaseSpan | None, attributes: Attributes, codes: Attributes) -> Failure:
     """Writes the `exception` event with these attributes, fails the span, and counts the failure on the root."""
-    node = _nearest_node(span)
     source = attributes.get(schema.SOURCE) or span.source or (node and node.source)
     error_type = str(attributes[schema.EXCEPTION_TYPE])
     message = str(attributes[schema.EXCEPTION_MESSAGE])
@@ -225,18 +225,16 @@ def _add_failure(span: BaseSpan, attributes: Attributes, codes: Attributes) -> F
     summary = error_summary(span.node_id, node and node.op, source, cause, code)
     failure = Failure(span.span_id, span.failures_begun_here, codes, node.span_id if node else None, summary)
     span.failures_begun_here += 1
-    origin: Attributes = {schema.ERROR_ORIGIN: True}
-    # A span keeps the tags of its first failure. Each event has its own, which Jaeger searches too.
-    tags: Attributes = {schema.ERROR_KIND: code or error_type}
+    tags: Attributes = {schema.ERROR_ORIGIN: True, schema.ERROR_KIND: code or error_type}
     if node is not None and node.op:
         tags[schema.ERROR_OP] = str(node.op)
     if conversion := conversions.note_failure(span, error_type):
         tags[schema.CONVERSION] = conversion
-    span.event(schema.EXCEPTION_EVENT, {**attributes, **codes, **origin, **tags}, time_ns())
+    span.event(schema.EXCEPTION_EVENT, {**attributes, **codes, **tags}, time_ns())
+    # A span keeps the tags of its first failure. Each event has its own, which Jaeger searches too.
     if failure.number == 0:
-        origin |= tags
-    origin |= _summary_attribute(span, failure)
-    span.set_failed(error_type, message or error_type, origin)
+        tags |= _summary_attribute(span, failure)
+        span.set_failed(error_type, message or error_type, tags)
     if span.journal is not None:
         span.journal.failures += 1
 
