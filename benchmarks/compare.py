@@ -37,8 +37,12 @@ TRACERS = {
     "VizTracer": Setup("Viztracer", sends=False),
     "logfire": Setup("Logfire", environment="logfire"),
 }
-# These two are within a few percent of each other, and get more turns to tell which is ahead.
-CLOSE = {"hosted": TRACERS["otel_diag hosted"], "by hand": TRACERS["SDK by hand"]}
+# These pairs are within a few percent of their targets, and get more turns by themselves to tell on which side.
+CLOSE = {
+    "flat": {"hosted": TRACERS["otel_diag hosted"], "by hand": TRACERS["SDK by hand"]},
+    "failing": {"ours": TRACERS["otel_diag"], "peer": TRACERS["sentry-sdk"]},
+    "nodes": {"ours": TRACERS["otel_diag"], "peer": TRACERS["ddtrace"]},
+}
 IDLE = {"off": Setup("Ours", sends=False), "wrapper": Setup("Untraced", sends=False)}
 EXPORT = """
 def export(depth):
@@ -114,7 +118,8 @@ def main() -> None:
     for number in range(arguments.rounds):
         print(f"round {number + 1} of {arguments.rounds}", file=sys.stderr, flush=True)
         take_turns(samples, TRACERS, [(["flat"], 8, 8), *([] if arguments.quick else [(WORKLOADS[1:], 2, 4)])])
-        take_turns(samples, CLOSE, [(["flat"], 30, 8)])
+        for workload, pair in CLOSE.items():
+            take_turns(samples, pair, [([workload], 30, 8)])
         take_turns(samples, IDLE, [(["flat"], 10, 200)])
         take_turns(samples, {"sizes": TRACERS["otel_diag"]}, [(["tensors", "huge tensor"], 10, 8)])
         imports(samples)

@@ -7,7 +7,6 @@ from statistics import mean, median, quantiles
 from typing import NamedTuple
 
 SDK = "opentelemetry.sdk.trace"
-OURS = "otel_diag"
 DIAGNOSE_CALL = "otel_diag diagnose_call"
 Key = tuple[str, str]  # Who, and which workload.
 
@@ -53,8 +52,8 @@ TARGETS = (
     _flat("a lent `traced` call, to an installed one", 1.7, "otel_diag lent", "otel_diag under run", "caller"),
     _flat("`diagnose_call` in the caller, to a ddtrace span", 1.0, DIAGNOSE_CALL, "ddtrace", "caller"),
     Target("the same with a small array", 2.0, (DIAGNOSE_CALL, "tensors"), ("ddtrace", "tensors"), "caller"),
-    Target("a failing call in the caller, to sentry-sdk", 1.0, (OURS, "failing"), ("sentry-sdk", "failing"), "caller"),
-    Target("a node context with one message, to ddtrace", 0.4, (OURS, "nodes"), ("ddtrace", "nodes"), "caller"),
+    Target("a failing call in the caller, to sentry-sdk", 1.0, ("ours", "failing"), ("peer", "failing"), "caller"),
+    Target("a node context with one message, to ddtrace", 0.4, ("ours", "nodes"), ("peer", "nodes"), "caller"),
     Target('`run` around one span, wall time, to `python -c ""`', 12, ("run", "start"), ("python", "start"), "all"),
     Target("ResNet-18's export and `run`, to untraced", 1.05, ("traced", "export"), ("untraced", "export"), "all"),
     Target("as a control, untraced to untraced", None, ("untraced again", "export"), ("untraced", "export"), "all"),
