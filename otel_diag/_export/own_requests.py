@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import logging
+import threading
 from collections.abc import Callable
 from contextvars import ContextVar
 from copy import copy
+from types import SimpleNamespace
 from typing import Any
 
 from .._copies import PREFIX, Copies
-from .._unpatched import os, time
+from .._unpatched import os, thread, time
 
 # These are the layers that test libraries mock, or that gevent patches.
 _NETWORK = ("requests", "urllib3", "socks", "http", "urllib", "netrc", "ssl", "socket", "select", "queue")
 _PATHS = (os.path.__name__, "genericpath")
 
 _own_os = copy(os)
-_stand_ins = {"os": _own_os, "time": time}
+# A lock of gevent's would start an event loop in our thread, which can deadlock with the program as it starts its own.
+_unpatched_threading = {"Lock": thread.allocate_lock, "RLock": thread.RLock, "get_ident": thread.get_ident}
+_own_threading = SimpleNamespace(**vars(threading) | _unpatched_threading)
+_stand_ins = {"os": _own_os, "threading": _own_threading, "time": time}
 _copies = Copies((*_NETWORK, *_PATHS), _stand_ins)
 _stand_ins["os.path"] = vars(_own_os)["path"] = _copies.load(os.path.__name__)
 requests = _copies.load("requests")

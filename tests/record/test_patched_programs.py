@@ -17,6 +17,18 @@ def test_gevent_waits_for_no_greenlet_of_ours(order, shell, receiver):
     assert (done.stdout, done.stderr, len(receiver.spans)) == ("True True\n", "", 2)
 
 
+def test_the_shipper_starts_no_event_loop_of_gevents(shell, receiver):
+    """Two threads that start one at the same time can wait for each other's imports for ever."""
+    source = """
+import gc, gevent.hub
+def count_loops(): return sum(isinstance(each, gevent.hub.Hub) for each in gc.get_objects())
+before = count_loops()
+work(0)
+print(otel_diag.flush(30), count_loops() - before)
+"""
+    assert shell.python(PATCH + WORK + source, env=receiver.env).stdout == "True 0\n"
+
+
 def test_the_programs_https_works_if_it_patches_after_our_first_request(shell):
     authority = trustme.CA()
     authority.cert_pem.write_to_path(shell.folder / "ca.pem")
