@@ -150,9 +150,9 @@ class _SharedFaultHandler:
         if file is not None:
             # Until the watcher has started, only `run` holds the socket, and the dump would be lost if it were killed.
             handover.wait_for_root()
-        if file is not None and not self._follows_redirection:
-            self._follows_redirection = True
-            self._patches.wrap(os, "dup2", self._redirect_for_program)
+            if not self._follows_redirection:
+                self._follows_redirection = True
+                self._patches.wrap(os, "dup2", self._redirect_for_program)
         if self._link.send({"copy_dump": file is not None}, self._programs_descriptor):
             self._enable(self._link.descriptor, *args, **kwargs)
         elif file is None:

@@ -26,7 +26,7 @@ _INT64_MIN = -(2**63)
 _INT64_MAX = 2**63 - 1
 _MAX_BYTES_PER_CHARACTER = 4
 _MAX_NAME_BYTES = 1024
-_MOST_HARMLESS_IDENTIFIERS = 1024
+_MOST_HARMLESS_NAMES = 1024
 _SHORT_NAME_LENGTH = _MAX_NAME_BYTES // _MAX_BYTES_PER_CHARACTER
 
 _is_numpy_scalar = IdentityCache(lambda cls: any(derives_from(cls, "numpy", name) for name in ("number", "bool_"))).get
@@ -48,9 +48,9 @@ class Capture:
         self.limit = min(settings.max_value, LARGEST_VALUE)
         self._short_length = self.limit // _MAX_BYTES_PER_CHARACTER  # Text of this length always fits the limit.
         # An identifier has nothing to clean and names no secret. It can only be or hold a secret's value, so one that
-        # is too short for that, or that has been looked at before, is recorded as it is.
+        # is too short for that is recorded as it is.
         self._harmless_length = min(self._short_length, SHORTEST_SECRET - 1)
-        self._harmless_identifiers = self.redactor.values.free_of_secrets
+        self._harmless_names = self.redactor.values.free_of_secrets
         formatter = settings.formatter
         self._formatter = _load_formatter(formatter) if isinstance(formatter, FunctionName) else formatter
         self.value: Callable[[Any], Scalar] = self._formatted if self._formatter else self.plain
@@ -70,22 +70,18 @@ class Capture:
         limit = limit or self.limit
         return clip(self.redactor.scrub(clean(text[: limit + SCRUB_MARGIN])), limit)
 
-    def _identifier(self, identifier: str) -> str:
-        """An identifier that fits the limit, without any secret's value."""
-        if len(identifier) < SHORTEST_SECRET or identifier in self._harmless_identifiers:
-            return identifier
-        shown = self.redactor.values.hide(identifier)
-        if len(self._harmless_identifiers) >= _MOST_HARMLESS_IDENTIFIERS:
-            self._harmless_identifiers.clear()
-        if shown is identifier and len(identifier) <= self._short_length:
-            self._harmless_identifiers.add(identifier)
-        return shown
-
     def name(self, name: object) -> str:
-        """The name of a span, or a field of a node."""
-        if type(name) is str and len(name) <= _SHORT_NAME_LENGTH and name.isidentifier():
-            return name if len(name) < SHORTEST_SECRET else self._identifier(name)
-        return self.text(printed(name), _MAX_NAME_BYTES)
+        """The name of a span, or a field of a node. Names repeat, so each is searched for secrets only once."""
+        if not (type(name) is str and len(name) <= _SHORT_NAME_LENGTH and name.isidentifier()):
+            return self.text(printed(name), _MAX_NAME_BYTES)
+        if len(name) < SHORTEST_SECRET or name in self._harmless_names:
+            return name
+        shown = self.redactor.values.hide(name)
+        if len(self._harmless_names) >= _MOST_HARMLESS_NAMES:
+            self._harmless_names.clear()
+        if shown is name:
+            self._harmless_names.add(name)
+        return shown
 
     def tail(self, text: str, limit: int) -> str:
         """The same as `text`, but it keeps the end."""
@@ -120,8 +116,7 @@ class Capture:
                     if not _INT64_MIN <= value <= _INT64_MAX:
                         break
                 elif cls is str:
-                    is_short = len(value) <= self._harmless_length
-                    if not (value.isidentifier() if is_short else value in self._harmless_identifiers):
+                    if len(value) > self._harmless_length or not value.isidentifier():
                         break
                 elif cls is not float or not isfinite(value):
                     break
@@ -137,7 +132,7 @@ class Capture:
                 return value  # type: ignore[no-any-return]
         elif cls is str:
             if len(value) <= self._short_length and value.isidentifier():
-                return value if len(value) < SHORTEST_SECRET else self._identifier(value)
+                return value if len(value) < SHORTEST_SECRET else self.redactor.values.hide(value)
             return self.text(value)
         elif cls is bool or (cls is float and isfinite(value)):  # NaN makes Jaeger fail the whole trace.
             return value  # type: ignore[no-any-return]

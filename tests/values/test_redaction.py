@@ -214,3 +214,19 @@ def test_a_stack_that_was_recorded_before_hides_a_secret_that_is_learnt_later(di
         monkeypatch.setenv("DB_PASSWORD", "learnt-" + "only-later")
     first, second = (str(dict(span.events[0].attributes)) for span in diag_spans)
     assert "only-later" in first and "only-later" not in second
+
+
+def test_a_word_that_was_recorded_before_is_hidden_once_it_is_a_secret(diag_spans, monkeypatch):
+    @otel_diag.traced
+    def connect(word):
+        otel_diag.current().log("warning", word)
+        return word
+
+    for _ in range(2):
+        connect("LearntOnlyLater")
+    monkeypatch.setenv("DB_PASSWORD", "LearntOnlyLater")
+    connect("LearntOnlyLater")
+
+    *_, before, after = (str([dict(each.attributes) for each in (span, *span.events)]) for span in diag_spans)
+    assert before.count("LearntOnlyLater") == 3
+    assert "LearntOnlyLater" not in after
