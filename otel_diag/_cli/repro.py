@@ -21,7 +21,9 @@ _MOST_OTHERS = 10
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run(parser)
-    parser.add_argument("--node", metavar="ID", help="the failed node's id or name (default: the foremost failure's)")
+    parser.add_argument(
+        "--node", metavar="ID", help="the failed node's id or name, or CONVERSION:ID (default: the foremost failure's)"
+    )
     parser.add_argument(
         "-o", "--output", type=Path, default=Path(), metavar="FOLDER", help="where to write (default: here)"
     )
@@ -41,11 +43,7 @@ def main(arguments: argparse.Namespace) -> int:
             print_message(f"{INPUTS_FILE} beside it holds real data; share it only if you may")
         elif script.with_name(INPUTS_FILE).exists():
             print_message(f"{INPUTS_FILE} beside it is from an earlier reproducer, and holds real data")
-        others = [
-            str(each.node.id)
-            for each in choice.failed_nodes(scan)
-            if each.node and each is not failed.failure and choice.has_recipe(each)
-        ]
+        others = choice.ids_of_others(scan, failed.failure)
         if others and arguments.node is None:
             print_message(f"other nodes failed too; choose one with --node: {', '.join(others[:_MOST_OTHERS])}")
         if python is None:

@@ -20,6 +20,7 @@ from .matching import Matching
 from .run import RunDescription
 from .scan import Scan, scan_run
 from .span_facts import Node
+from .verifications import has_verified
 
 # Below these, two runs of one program differ by chance on a busy machine.
 _SLOWER_BY_FACTOR = 2.0
@@ -27,7 +28,7 @@ _SLOWER_BY_SECONDS = 0.25
 _SLOWER_BY_SHARE = 0.05
 
 # The lists of a `Diff` that hold changes.
-SECTIONS = ("new_failures", "fixed", "added", "removed", "tensors", "rewired")
+SECTIONS = ("new_failures", "fixed", "unverified", "added", "removed", "tensors", "rewired")
 
 
 class Change(Struct, kw_only=True):
@@ -110,6 +111,7 @@ class Diff(Struct):
     versions: list[VersionChange] = []
     conversions: list[ConversionChange] = []
     paired_in_order: list[Pairing] = []
+    unverified: list[FailureChange] = []
 
     def changes(self, section: str) -> list[Change]:
         changes: list[Change] = getattr(self, section)
@@ -141,6 +143,10 @@ def compare(before: Index, after: Index) -> Diff:
     new_problems = _problems(after, new_scan)
     _find_new_failures(diff, after, matching, old_problems, new_problems)
     _find_fixed(diff, before, after, matching, pairs, old_problems, new_problems)
+    if not has_verified(new_scan.run.notes):
+        kinds = {each.kind for each in old_scan.failures if each.is_from_verification}
+        diff.unverified = [each for each in diff.fixed if each.kind in kinds]
+        diff.fixed = [each for each in diff.fixed if each.kind not in kinds]
     _compare_spans(diff, before, after, matching)
     _name_conversions(diff, "removed", before, old_scan)
     for section in set(SECTIONS) - {"removed"}:

@@ -6,12 +6,14 @@ from .._values.headline import one_line
 from .diff import SECTIONS, Change, Diff, FailureChange, ProducerChange, TensorChange
 from .page import Page, Style
 from .span_facts import Node
+from .verifications import UNVERIFIED_TITLE
 from .wording import duration, outcome_words
 
 _MOST_ROWS = 20
 _TITLES = {
     "new_failures": "Newly failing",
     "fixed": "Fixed",
+    "unverified": UNVERIFIED_TITLE,
     "added": "Nodes added",
     "removed": "Nodes removed",
     "tensors": "Shapes and dtypes changed",

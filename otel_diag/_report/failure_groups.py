@@ -15,6 +15,7 @@ from .scanned_span import ScannedSpan
 from .span_facts import Node, producer_ids
 
 WRONG_NUMBERS = "wrong numbers"  # The fate of a mismatch that a verification has found.
+INVALID_MODEL = "an invalid model"  # That of an export which a verification could not even load.
 _MOST_PRODUCERS = 6
 _FATE_BY_ENDING: dict[object, str] = {
     schema.ENDING_OF_THREAD: "ended its thread",
@@ -118,6 +119,8 @@ def _fate(failure: Finding) -> str:
         return "it blocks the conversion too"
     if failure.span.get(schema.VERIFY_NOT_FINITE) is not None:
         return WRONG_NUMBERS
+    if failure.span.get(schema.VERIFY_STAGE):
+        return INVALID_MODEL
     if failure.ended_run:
         return "ended the run"
     if failure.failed_test:

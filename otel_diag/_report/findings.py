@@ -67,6 +67,11 @@ class Finding:
         self.pid = self.span.process.pid
 
     @property
+    def is_from_verification(self) -> bool:
+        """A run that does not verify cannot show whether such a failure is still there."""
+        return any(self.span.get(key) is not None for key in (schema.VERIFY_STAGE, schema.VERIFY_NOT_FINITE))
+
+    @property
     def node(self) -> Node | None:
         node_span = self.span.node
         return Node.of(node_span) if node_span else None

@@ -35,6 +35,7 @@ MOST_RESULTS = 25_000
 _MEANINGS = {
     "UNSUPPORTED_OPERATOR": "The converter or the runtime has no implementation of this op.",
     "NUMERIC_MISMATCH": "The converted model gives other numbers than its source.",
+    "INVALID_ONNX_MODEL": "The model breaks the rules of ONNX.",
     "DIMENSION_FIXED": "A dimension that was to be dynamic has become fixed.",
     "unfinished": "The process crashed, was killed or timed out during this work.",
     "warning": "A conversion logged a warning.",

@@ -11,7 +11,7 @@ from .._codec import replace
 from .._values import Attributes
 from .._values.headline import one_line
 from .answer_lines import AnswerLines, failure_title, members, of_conversion, open_work_fate, open_work_title
-from .failure_groups import WRONG_NUMBERS, Group
+from .failure_groups import INVALID_MODEL, WRONG_NUMBERS, Group
 from .node_notes import NODE_NOTE
 from .open_work import OpenWork
 from .page import Page, Style
@@ -95,7 +95,8 @@ class _Answer:
         if mismatch := self._mismatch_to_lead_with():
             entries.remove(mismatch)
             title = failure_title(replace(mismatch, conversion=None))
-            self._page.line("", f"{mismatch.conversion or mismatch.program} gives wrong numbers: {title}", style="bad")
+            verdict = "gives wrong numbers" if mismatch.fate == WRONG_NUMBERS else "is an invalid model"
+            self._page.line("", f"{mismatch.conversion or mismatch.program} {verdict}: {title}", style="bad")
             self._details(mismatch)
         elif entries and entries[0].ended_run and summary.ending.span_id:
             self._lead_with(entries.pop(0))
@@ -135,7 +136,8 @@ class _Answer:
         fatal = [group.kind for group in summary.failures if group.ended_run]
         if summary.unfinished or (summary.ending.is_bad and fatal != ["AssertionError"]):
             return None
-        return next((group for group in summary.failures if group.fate == WRONG_NUMBERS and group.nodes), None)
+        found = (group for group in summary.failures if group.fate in (WRONG_NUMBERS, INVALID_MODEL))
+        return next((group for group in found if group.nodes or not summary.ending.is_bad), None)
 
     def _lead_with(self, cause: Group | OpenWork) -> None:
         if isinstance(cause, Group):

@@ -6,6 +6,8 @@ from .._codec import DecodeError, Struct, convert
 from .._journal.records import Note
 from .wording import counted
 
+UNVERIFIED_TITLE = "Failed --verify before, and not verified now"
+
 
 class Verification(Struct):
     """The comparison of one model with its source. Each mismatch is among the failures too."""
@@ -28,6 +30,11 @@ class Verification(Struct):
         if self.has_drift:
             return f"{self.model} has no wrong node, but its outputs differ: {extent}"
         return f"{self.model} is verified: {extent}, no mismatch"
+
+
+def has_verified(notes: list[Note]) -> bool:
+    """Whether a run could have found wrong numbers at all."""
+    return any(each.outputs for each in verifications_in(notes))
 
 
 def verifications_in(notes: list[Note]) -> list[Verification]:

@@ -14,6 +14,7 @@ from .zoo_results import Result, results_of
 NEW = "new"
 NEWLY_FAILING = "newly_failing"
 FIXED = "fixed"
+UNVERIFIED = "unverified"
 
 
 class ZooConversion(Struct):
@@ -83,8 +84,8 @@ class ZooCollector:
         for name, ((run, result), *_) in sorted(self._latest.items()):
             if name == result.name_among_several:
                 continue  # It is listed under the name of its run.
-            previous = self._previous_outcome(name)
-            change = _change(previous, result.outcome)
+            previous = self._previous_result(name)
+            change = _change(previous, result)
             if run.started < since or (result.is_unremarkable and change != FIXED):
                 continue
             for key, own in result.causes.items():
@@ -95,7 +96,7 @@ class ZooCollector:
             conversion = ZooConversion(
                 name=name,
                 outcome=result.outcome,
-                previous=previous,
+                previous=previous.outcome if previous else None,
                 change=change,
                 summary=result.summary,
                 causes=[causes[key].name for key in result.causes],
@@ -113,7 +114,7 @@ class ZooCollector:
         if all(other.started != run.started for other, _ in kept):
             kept[:] = sorted([*kept, (run, result)], key=lambda each: -each[0].started)[:2]
 
-    def _previous_outcome(self, name: str) -> str | None:
+    def _previous_result(self, name: str) -> Result | None:
         """A run with a `--name` may have one conversion tonight and several tomorrow, as when its first crashes."""
         (_, result), *earlier = self._latest[name]
         if result.name_among_several:
@@ -123,12 +124,15 @@ class ZooCollector:
         _, before = max(earlier, key=lambda each: each[0].started)
         if result.is_unremarkable and before.name_among_several:
             return None  # That result was a conversion's, and this one is only the script's.
-        return before.outcome
+        return before
 
 
-def _change(previous: str | None, outcome: str) -> str | None:
+def _change(previous: Result | None, latest: Result) -> str | None:
     if previous is None:
         return NEW
-    if (previous == schema.OUTCOME_OK) == (outcome == schema.OUTCOME_OK):
+    is_ok = latest.outcome == schema.OUTCOME_OK
+    if (previous.outcome == schema.OUTCOME_OK) == is_ok:
         return None
-    return FIXED if outcome == schema.OUTCOME_OK else NEWLY_FAILING
+    if not is_ok:
+        return NEWLY_FAILING
+    return UNVERIFIED if previous.has_failed_verification and not latest.is_verified else FIXED

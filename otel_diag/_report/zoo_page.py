@@ -6,8 +6,9 @@ from collections import Counter
 
 from .. import _schema as schema
 from .page import Page, Style
+from .verifications import UNVERIFIED_TITLE
 from .wording import counted, outcome_words
-from .zoo import FIXED, NEWLY_FAILING, Zoo, ZooCause
+from .zoo import FIXED, NEWLY_FAILING, UNVERIFIED, Zoo, ZooCause
 
 _MOST_NAMED = 4
 _MOST_CAUSES = 20
@@ -21,6 +22,7 @@ def render(zoo: Zoo) -> Page:
     page.line(f"{counted(len(zoo.conversions), 'conversion')}:", counts, style="good" if is_healthy else "bad")
     _changes(page, zoo, NEWLY_FAILING, "Newly failing", "bad")
     _changes(page, zoo, FIXED, "Fixed", "good")
+    _changes(page, zoo, UNVERIFIED, UNVERIFIED_TITLE, "warn")
     if zoo.causes:
         page.heading("Causes, by the conversions that they block")
         page.table(

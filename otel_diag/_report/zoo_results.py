@@ -16,6 +16,7 @@ from .conversions import RUNNING
 from .ending import ending_summary, how_it_ended, outcome_of_run
 from .findings import Finding
 from .scan import Scan
+from .verifications import has_verified
 
 _LONGEST_NAME = 100
 # Each tool keeps the code that it has always set. These mean the same as one of the common codes.
@@ -64,9 +65,12 @@ class Result:
     is_unremarkable: bool = False  # It stands only for a run that had no fault outside its conversions.
     # The one conversion of a run with a `--name` has that name. This is the one that it would have among several.
     name_among_several: str | None = None
+    is_verified: bool = False
+    has_failed_verification: bool = False
 
     def add(self, findings: list[Finding]) -> None:
         for finding in findings:
+            self.has_failed_verification |= finding.is_from_verification
             self.summary = self.summary or finding.summary
             cause = _cause_of(finding)
             self.causes.setdefault(cause.key, cause)
@@ -81,11 +85,13 @@ def results_of(scan: Scan) -> dict[str, Result]:
             problems[finding.conversion].append(finding)
     warnings = Counter(warning.conversion for warning in scan.warnings)
 
+    is_verified = has_verified(scan.run.notes)
     results = {}
     for conversion in scan.conversions:
         if conversion.outcome != RUNNING:
             result = results[conversion.name] = Result(conversion.outcome, warnings[conversion.name])
             result.add(problems[conversion.name])
+            result.is_verified = is_verified
             if conversion.name == scan.run_name:
                 result.name_among_several = prefixed(scan.run_name, conversion.model)
     if scan.run.exit or not scan.run.is_alive:

@@ -33,15 +33,28 @@ def has_recipe(failure: Finding) -> bool:
     return failure.span.node is not None and bool(failure.span.node.get(schema.NODE_RECIPE))
 
 
+def ids_of_others(scan: Scan, chosen: Finding) -> list[str]:
+    """What `--node` takes for each other failure that has a reproducer. Each conversion counts its nodes from 0."""
+    failures = list(filter(has_recipe, failed_nodes(scan)))
+    has_several = len({each.conversion for each in failures}) > 1
+    return [
+        f"{each.conversion}:{each.node.id}" if has_several and each.conversion else str(each.node.id)
+        for each in failures
+        if each.node and each is not chosen
+    ]
+
+
 def choose(scan: Scan, node_id: str | None) -> FailedNode:
     """The failure of the node with this id or name, or else the first that can be reproduced."""
     failures = failed_nodes(scan)
     if not failures:
         raise CannotReproduce(_why_no_node(scan))
     if node_id is not None:
-        query = NodeQuery(scan.run.choice, node_id)
         known = ", ".join(each.node.label for each in failures[:_MOST_LISTED] if each.node)
-        failures = [each for each in failures if each.span.node and query.matches(each.span.node)]
+        conversion, _, own_id = node_id.rpartition(":")
+        in_conversion = [each for each in failures if conversion and each.conversion == conversion]
+        query = NodeQuery(scan.run.choice, own_id if in_conversion else node_id)
+        failures = [each for each in in_conversion or failures if each.span.node and query.matches(each.span.node)]
         if not failures:
             raise CannotReproduce(f"no node {node_id} failed in run {scan.run.id}; those that did are: {known}")
     failure = next(filter(has_recipe, failures), failures[0])

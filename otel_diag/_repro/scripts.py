@@ -136,7 +136,7 @@ def _action_lines(recipe: Recipe) -> list[str]:
         "    given = inputs(fill)",
         "    for actual, expected in zip(program(*given), torch.utils._pytree.tree_leaves(Repro()(*given))):",
         "        expected = torch.view_as_real(expected) if expected.is_complex() else expected",
-        "        largest = expected.double().nan_to_num(0, 0, 0).abs().max().item()",
+        "        largest = expected.double().nan_to_num(0, 0, 0).abs().max().item() * expected.is_floating_point()",
         f"        torch.testing.assert_close(actual, expected, rtol=0, atol={tolerance!r} * largest, equal_nan=True)",
     ]
 

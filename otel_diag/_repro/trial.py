@@ -17,6 +17,7 @@ _TIME_LIMIT = 600
 _LAST_EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception|Fail|Graph|Argument|Implemented)\b.*", re.MULTILINE)
 _SAYS_UNSUPPORTED = re.compile(
     r"No ONNX function found|is not supported|Could not find an implementation|not a registered|No Op registered"
+    r"|with unrecognized namespace"
 )
 _SAYS_MISMATCH = re.compile(r"AssertionError: (Tensor-likes|Scalars|The values for attribute 'shape')")
 # Names, numbers, shapes and paths differ between the model and the script. The words between them do not.
@@ -62,6 +63,8 @@ def try_script(python: str, script: Path, failed: FailedNode) -> Outcome:
 
 def _is_same_failure(output: str, failed: FailedNode) -> bool:
     failure = failed.failure
+    if failure.kind == "INVALID_ONNX_MODEL":
+        return "[ONNXRuntimeError]" in output and not _SAYS_UNSUPPORTED.search(output)
     if failed.recipe.action == "compare":
         return _SAYS_MISMATCH.search(output) is not None
     if failure.kind == "UNSUPPORTED_OPERATOR":

@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Protocol, TypeVar
 
-from .difference import Change
+from .difference import Change, Difference, Tolerance
 from .results import Verification
 
-Suspect = TypeVar("Suspect")
+
+class _Measured(Protocol):
+    """A node or a value that has been compared."""
+
+    @property
+    def difference(self) -> Difference: ...
+
+    @property
+    def tolerance(self) -> Tolerance: ...
+
+
+Suspect = TypeVar("Suspect", bound=_Measured)
 
 # Each trial runs the whole model. With a limit on their number, the time stays in proportion to the model's size.
 _MOST_TRIED_ALONE = 12
@@ -29,6 +40,20 @@ def reaching_an_output(
     if others and (change := effect_of(others)):
         for suspect in others:
             yield suspect, f"together with the {len(others) - 1} other smallest errors, {change.text()}"
+
+
+def are_beyond_rounding(suspects: Iterable[Suspect]) -> bool:
+    """An error that was not tiny at its node counts also if the model scales it down to a tiny output."""
+    return not all(each.difference.is_tiny(each.tolerance) for each in suspects)
+
+
+def note_harmless(result: Verification, what: str, names: Sequence[str], tiny_change: Change | None) -> None:
+    """For the nodes or values that differ and are not guilty. `tiny_change` is one that was too small to count."""
+    if names and tiny_change:
+        reason = f"these {what} differ, but by so little that it may be rounding: {naming(names)}"
+        result.notes.append(f"{reason}; {tiny_change.text()}")
+    elif names:
+        result.notes.append(f"these {what} differ, but change no output: {naming(names)}")
 
 
 def naming(names: Sequence[str]) -> str:

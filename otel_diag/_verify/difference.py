@@ -16,7 +16,7 @@ QUANTISED = "quantised"
 _DEFAULT_TOLERANCES = {"float64": 1e-6, "float32": 1e-4, "float16": 1e-2, "bfloat16": 5e-2, QUANTISED: 0.25}
 # One node's error is diluted on its way, so an output counts as changed at this share of the tolerance.
 _SHARE_AT_OUTPUT = 0.1
-# A change of an output that is smaller than this share of the tolerance is ignored, however small the output is.
+# An error smaller than this share of the tolerance, as a plain number, may be the rounding of a term of about 1.
 _SHARE_AS_FLOOR = 0.01
 # Masks use numbers beyond this for "minus infinity". They would dwarf the errors in all other elements.
 _HUGE = 1e30
@@ -78,8 +78,13 @@ class Difference(NamedTuple):
     def changes_output(self, tolerance: Tolerance) -> bool:
         if self.specials or self.shapes or self.is_exact_type:
             return self.size > 0
-        floor = 0 if tolerance.precision == QUANTISED else tolerance.share * _SHARE_AS_FLOOR
-        return self.share > tolerance.share * _SHARE_AT_OUTPUT and self.largest > floor
+        return self.share > tolerance.share * _SHARE_AT_OUTPUT
+
+    def is_tiny(self, tolerance: Tolerance) -> bool:
+        """Whether rounding could explain it, however large a share of the value it is."""
+        if self.specials or self.shapes or self.is_exact_type or tolerance.precision == QUANTISED:
+            return False
+        return self.largest <= tolerance.share * _SHARE_AS_FLOOR
 
     def text(self, tolerance: Tolerance | None = None) -> str:
         if self.shapes:
@@ -193,13 +198,18 @@ class Change(NamedTuple):
 
 
 def worst_change(
-    expected: Mapping[str, Array], actual: Mapping[str, Array], tolerances: Tolerances, precision: str | None = None
+    expected: Mapping[str, Array],
+    actual: Mapping[str, Array],
+    tolerances: Tolerances,
+    precision: str | None = None,
+    *,
+    however_tiny: bool = False,
 ) -> Change | None:
     """The output that has changed most, if any has. `precision` is the coarsest in which they were computed."""
     changes = []
     for name in expected.keys() & actual.keys():
         tolerance = tolerances.of([expected[name].dtype.name, actual[name].dtype.name, precision or ""])
         difference = measure(expected[name], actual[name], is_quantised=tolerance.precision == QUANTISED)
-        if difference.changes_output(tolerance):
+        if difference.changes_output(tolerance) and (however_tiny or not difference.is_tiny(tolerance)):
             changes.append(Change(name, difference))
     return max(changes, key=lambda change: (change.difference.size, change.output), default=None)

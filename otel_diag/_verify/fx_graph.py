@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from .blame import naming, note_drift, reaching_an_output
+from .blame import are_beyond_rounding, naming, note_drift, note_harmless, reaching_an_output
 from .difference import (
     Array,
     Change,
@@ -22,11 +23,7 @@ from .difference import (
     worst_change,
 )
 from .results import Mismatch, ShowProgress, Verification
-
-# These choose among elements, and may choose either of two that are equal.
-_CHOOSING_OPS = ("topk", "sort", "argsort", "argmax", "argmin", "max", "min", "median", "mode", "kthvalue")
-
-_ROUNDINGS_IN_A_SUM = 32
+from .torch_values import is_rounding_of_sum, is_tie, to_array
 
 # A result of a node: its name, and its position if the node has several.
 _Slot = tuple[str, int | None]
@@ -36,16 +33,6 @@ class _Suspect(NamedTuple):
     node: Any
     difference: Difference
     tolerance: Tolerance
-
-
-def to_array(value: Any) -> Array:
-    """A tensor or a number as ONNX holds it, which for a complex one is as pairs. None for anything else."""
-    if isinstance(value, bool | int | float):
-        return np.asarray(value)
-    if not isinstance(value, torch.Tensor) or value.dtype == torch.bfloat16 or value.is_sparse:
-        return None
-    tensor = value.detach().resolve_conj().resolve_neg()
-    return (torch.view_as_real(tensor) if tensor.is_complex() else tensor).numpy()
 
 
 def _like(value: Any, array: Array) -> Any:
@@ -102,7 +89,10 @@ class FxComparison:
         # For each suspect, this is what torch and ONNX made of the same inputs.
         self._local: dict[_Slot, tuple[Array, Array]] = {}
         self._pinned: dict[_Slot, Array] = {}  # Results that are as right as torch's, though they are others.
+        self._uninitialised: dict[_Slot, Array] = {}  # Those among them that no seed would bring back.
         self._random: list[str] = []
+        self._misshapen: set[Any] = set()  # The nodes whose result has another shape in ONNX.
+        self._behind_misshapen: list[str] = []
         self._tied: list[str] = []
         self._skipped: dict[str, None] = {}  # The nodes that give a tensor which could not be compared.
         self._precisions: set[str] = set()
@@ -126,37 +116,49 @@ class FxComparison:
             return self._compare_node(node, interpreter, result)
 
         actual = self._run(step)
-        self.expected = self._run_with_errors_of([])
+        misshapen = {node.name for node in self._misshapen} & actual.keys() & self._onnx_values.keys()
+        actual |= {name: self._onnx_values[name] for name in misshapen}
+        self.expected = self._run_with_errors_of([], self._pinned)
         result.has_compared_outputs = True
         change = worst_change(self.expected, actual, self._tolerances, self.precision)
+        any_change = worst_change(self.expected, actual, self._tolerances, self.precision, however_tiny=True)
 
         def effect_of(group: Sequence[_Suspect]) -> Change | None:
             show("following an error to the outputs")
             precision = coarsest(each.tolerance.precision for each in group)
-            return worst_change(self.expected, self._run_with_errors_of(group), self._tolerances, precision)
+            right = self._seeded_outputs
+            wrong = self._run_with_errors_of(group, self._uninitialised)
+            return worst_change(right, wrong, self._tolerances, precision, however_tiny=are_beyond_rounding(group))
 
         worst_first = sorted(self._suspects, key=lambda each: -each.difference.size)
-        guilty = dict(reaching_an_output(worst_first, effect_of)) if change else {}
+        # Both sides go on with the same random results, and so may agree in spite of an error before those.
+        guilty = dict(reaching_an_output(worst_first, effect_of)) if any_change or self.follows_chance else {}
         result.mismatches += [self._mismatch(each, guilty[each]) for each in self._suspects if each in guilty]
         result.notes += remarks_on_outputs(self.expected, actual)
         if unreadable := [name for name in self._outputs.values() if name not in self.expected]:
             result.notes.append(
                 f"these outputs are no tensors of NumPy's dtypes, and were not compared: {naming(unreadable)}"
             )
-        harmless = [each.node.name for each in self._suspects if each not in guilty]
         for words, names in (
             ("random results were not compared", self._random),
             ("these nodes give bfloat16 or have no value in ONNX, and were not compared", list(self._skipped)),
             ("these nodes chose another of several equal elements", self._tied),
-            ("these nodes differ, but change no output", harmless),
+            ("these nodes get an input of the wrong shape, and were not compared", self._behind_misshapen),
         ):
             if names:
                 result.notes.append(f"{words}: {naming(names)}")
+        harmless = [each.node.name for each in self._suspects if each not in guilty]
+        note_harmless(result, "nodes", harmless, None if change or guilty else any_change)
         if change and not guilty:
             if change.difference.specials or change.difference.shapes:
                 result.mismatches.append(change.as_mismatch("no node can be named", "lowering"))
             elif change.difference.exceeds(self._tolerances.of([self.precision or ""])):
                 note_drift(result, change)
+
+    @cached_property
+    def _seeded_outputs(self) -> dict[str, Array]:
+        """The right outputs with torch's own random numbers, through which an error passes as it would in use."""
+        return self._run_with_errors_of([], self._uninitialised) if self.follows_chance else self.expected
 
     def _run(self, step: Callable[[Any, _Interpreter], Any]) -> dict[str, Array]:
         results = _Interpreter(self._module, step).run(*self._inputs, enable_io_processing=False)
@@ -175,7 +177,8 @@ class FxComparison:
         """Runs a node, compares its results, and goes on with those of ONNX, so that no error can add up."""
         state = torch.get_rng_state()
         result = interpreter.compute(node)
-        is_random = not torch.equal(state, torch.get_rng_state()) or "empty" in str(node.target)
+        is_uninitialised = "empty" in str(node.target)
+        is_random = is_uninitialised or not torch.equal(state, torch.get_rng_state())
         pairs = {slot: (to_array(value), self._onnx_value(node, slot)) for slot, value in _slots(node, result)}
         pairs = {slot: pair for slot, pair in pairs.items() if pair[0] is not None and pair[1] is not None}
         # A number may be held as a tensor of one element.
@@ -183,11 +186,19 @@ class FxComparison:
             slot: (own, other.reshape(()) if own.ndim == 0 and other.size == 1 else other)
             for slot, (own, other) in pairs.items()
         }
+        # A value of another shape cannot be handed to torch, so the two sides no longer have the same inputs.
+        has_misshapen_input = not self._misshapen.isdisjoint(node.all_input_nodes)
+        if any(own.shape != other.shape for own, other in pairs.values()) or (has_misshapen_input and not pairs):
+            self._misshapen |= {node, *(user for user in node.users if user.target is operator.getitem)}
         if is_random:
             self._random.append(node.name)
             own_values = {slot: to_array(value) for slot, value in _slots(node, result)}
             self._pinned |= {slot: each for slot, each in own_values.items() if each is not None}
             self._pinned |= {slot: other for slot, (own, other) in pairs.items() if own.shape == other.shape}
+            if is_uninitialised:
+                self._uninitialised |= {slot: self._pinned[slot] for slot in own_values if slot in self._pinned}
+        elif pairs and has_misshapen_input:
+            self._behind_misshapen.append(node.name)
         elif pairs:
             verification.compared += 1
             self._judge(node, interpreter, pairs)
@@ -209,9 +220,9 @@ class FxComparison:
         self._precisions.add(tolerance.precision)
         differences = {slot: measure(*pair) for slot, pair in pairs.items()}
         wrong = {slot: each for slot, each in differences.items() if each.exceeds(tolerance)}
-        if not wrong or _is_rounding_of_sum(node, interpreter, wrong.values()):
+        if not wrong or is_rounding_of_sum(node, interpreter, wrong.values()):
             return
-        if _is_tie(node, interpreter, [pairs[slot] for slot in wrong]):
+        if is_tie(node, interpreter, [pairs[slot] for slot in wrong]):
             self._tied.append(node.name)
             self._pinned |= {slot: other for slot, (_, other) in pairs.items()}
         else:
@@ -238,17 +249,18 @@ class FxComparison:
                 pending += each.all_input_nodes
         return list(found)
 
-    def _run_with_errors_of(self, suspects: Sequence[_Suspect]) -> dict[str, Array]:
+    def _run_with_errors_of(self, suspects: Sequence[_Suspect], pinned: Mapping[_Slot, Array]) -> dict[str, Array]:
         """The outputs of the graph in torch, with the errors of these nodes put in."""
         names = {each.node.name for each in suspects}
 
         def changed(slot: _Slot, value: Any) -> Any:
-            if slot in self._pinned:
-                return _like(value, self._pinned[slot])
+            if slot in pinned:
+                return _like(value, pinned[slot])
             if slot[0] in names and slot in self._local:
                 return _with_error(value, *self._local[slot])
             return value
 
+        torch.manual_seed(0)  # This is a copy of the program's process.
         try:
             return self._run(lambda node, interpreter: _with_slots(node, interpreter.compute(node), changed))
         except (RuntimeError, IndexError, ValueError):
@@ -269,55 +281,3 @@ def _with_error(value: Any, own: Array, other: Array) -> Any:
         error = other - own
         is_same = (own == other) | (np.isnan(own) & np.isnan(other))
         return _like(value, np.where(is_same, right, np.where(np.isfinite(error), right + error, other)))
-
-
-def _is_rounding_of_sum(node: Any, interpreter: _Interpreter, wrong: Iterable[Difference]) -> bool:
-    """Terms that cancel out leave a sum that is all rounding. Its error is measured against the terms."""
-    name = _op_name(node)
-    terms = interpreter.env.get(node.args[0]) if name in ("sum", "mean", "nansum") else None
-    if not isinstance(terms, torch.Tensor) or not terms.is_floating_point() or not terms.numel():
-        return False
-    sums = terms.numel() if name == "mean" else max(interpreter.compute(node).numel(), 1)
-    # A sum of a lower precision is accumulated in float32.
-    rounding = _ROUNDINGS_IN_A_SUM * torch.finfo(torch.promote_types(terms.dtype, torch.float32)).eps
-    bound = rounding * terms.double().abs().nansum().item() / sums
-    return all(each.largest <= bound and not (each.specials or each.shapes) for each in wrong)
-
-
-def _op_name(node: Any) -> str:
-    return str(getattr(getattr(node.target, "overloadpacket", None), "__name__", ""))
-
-
-def _is_tie(node: Any, interpreter: _Interpreter, wrong: Sequence[tuple[Array, Array]]) -> bool:
-    """Whether results that differ only pick other elements of the same value, or in an order that is left open."""
-    name = _op_name(node)
-    is_pooling = name.startswith(("max_pool", "adaptive_max_pool"))
-    if not (is_pooling or name in _CHOOSING_OPS) or any(own.shape != other.shape for own, other in wrong):
-        return False
-    args, kwargs = interpreter.fetch_args_kwargs_from_env(node)
-    parameters = node.target._schema.arguments
-    named = {each.name: each.default_value for each in parameters} | kwargs
-    named |= {each.name: value for each, value in zip(parameters, args, strict=False)}
-    source = to_array(args[0])
-    axis = named.get("dim")
-    for own, other in wrong:
-        if is_pooling:
-            # An index counts through the last dimensions as if they were one.
-            outer = source.shape[: -int(name.partition("pool")[2][0])]
-            own, other, source = (each.reshape(*outer, -1) for each in (own, other, source))
-            axis = -1
-        elif axis is None:
-            own, other, source = (each.reshape(-1) for each in (own, other, source))
-        elif own.ndim < source.ndim:
-            own, other = (np.expand_dims(each, axis) for each in (own, other))
-        if own.dtype == np.int64 and (own.dtype != source.dtype or named.get("sorted", True)):
-            if other.size and not 0 <= other.min() <= other.max() < source.shape[axis or 0]:
-                return False
-            own, other = (np.take_along_axis(source, each, axis or 0) for each in (own, other))
-        elif named.get("sorted", True):
-            return False
-        if not named.get("sorted", True):
-            own, other = (np.sort(each, axis or 0) for each in (own, other))
-        if named.get("stable") or not np.array_equal(own, other, equal_nan=own.dtype.kind == "f"):
-            return False
-    return True

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import pairing
-from .blame import naming, note_drift, reaching_an_output
+from .blame import are_beyond_rounding, naming, note_drift, note_harmless, reaching_an_output
 from .difference import (
     QUANTISED,
     Array,
@@ -29,6 +29,7 @@ from .runtime import Runnable, TooLarge, dtype_of
 CHOOSING_OPS = ("TopK", "ArgMax", "ArgMin")
 # These only change how a value is stored.
 _CONVERSIONS = ("Cast", "QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "Identity", "Constant")
+_MOST_NODES_TO_CHOOSE_FROM = 3
 
 
 class AddedError(NamedTuple):
@@ -58,16 +59,18 @@ class Pair:
         self._values: dict[str, Array] = {}  # The first model's.
         self._local: dict[str, Array] = {}  # The second's, computed from the first's, by the first's names.
 
-    def change_of_outputs(self) -> Change | None:
+    def change_of_outputs(self, *, however_tiny: bool = False) -> Change | None:
         """How the outputs differ when each model runs by itself."""
         expected = self.first.run(self._inputs, self._outputs)
-        return self._change(expected, self.second.run(self._second_inputs, self._outputs.values()))
+        return self._change(expected, self.second.run(self._second_inputs, self._outputs.values()), however_tiny)
 
-    def _change(self, expected: Mapping[str, Array], seconds_values: Mapping[str, Array]) -> Change | None:
+    def _change(
+        self, expected: Mapping[str, Array], seconds_values: Mapping[str, Array], however_tiny: bool
+    ) -> Change | None:
         actual = {name: seconds_values[other] for name, other in self._outputs.items() if other in seconds_values}
         if not actual.keys() & expected.keys():
             raise CannotCompare("no output is a tensor of a dtype that NumPy has")
-        return worst_change(expected, actual, self._tolerances, self._coarsest)
+        return worst_change(expected, actual, self._tolerances, self._coarsest, however_tiny=however_tiny)
 
     def compare(self, show: ShowProgress) -> Verification:
         result = Verification(nodes=len(self.first.graph.node), has_compared_outputs=True)
@@ -82,7 +85,7 @@ class Pair:
         show("running the first model")
         self._values = self.first.run(self._inputs, {*self.first.producers, *self._outputs})
         show("running the second model")
-        change, dtypes = self._run_second_alone()
+        outputs, dtypes = self._run_second_alone()
         show("comparing the nodes")
         random = self._rank(dtypes)
         result.compared = len({self.first.producers[each.value] for each in self.ranking})
@@ -93,7 +96,7 @@ class Pair:
         self._note_limits_of_outputs(result, random)
         if not result.compared:
             result.notes.append("the models share no names of values, so no node can be named")
-        self._blame(result, change, has_random=bool(random), show=show)
+        self._blame(result, outputs, has_random=bool(random), show=show)
         return result
 
     def _note_limits_of_outputs(self, result: Verification, random: list[str]) -> None:
@@ -110,10 +113,11 @@ class Pair:
     @cached_property
     def _coarsest(self) -> str:
         dtypes = [each.dtype.name for each in self._second_inputs.values()]
-        return coarsest([*dtypes, *pairing.precisions(self.second, {}).values()]) or "float32"
+        precisions = (each for model in (self.first, self.second) for each in pairing.precisions(model, {}).values())
+        return coarsest([*dtypes, *precisions]) or "float32"
 
-    def _run_second_alone(self) -> tuple[Change | None, dict[str, Array]]:
-        """Gives the change of the outputs, and the dtype of each counterpart that has the right shape."""
+    def _run_second_alone(self) -> tuple[dict[str, Array], dict[str, Array]]:
+        """Gives its outputs, and the dtype of each counterpart that has the right shape."""
         values = self.second.run(
             self._second_inputs, {*self._outputs.values(), *(each.name for each in self._counterparts.values())}
         )
@@ -124,9 +128,7 @@ class Pair:
             if expected is not None and actual is not None and expected.shape == actual.shape:
                 dtypes[name] = actual.dtype
         self._counterparts = {name: self._counterparts[name] for name in dtypes}
-        return self._change(
-            {name: self._values[name] for name in self._outputs if name in self._values}, values
-        ), dtypes
+        return {name: values[name] for name in self._outputs.values() if name in values}, dtypes
 
     def _rank(self, dtypes: Mapping[str, Array]) -> list[str]:
         """Measures each value that has a counterpart, and returns the names of those that are random."""
@@ -139,14 +141,16 @@ class Pair:
         precisions = pairing.precisions(
             self.second, known | {name: each.dtype.name for name, each in self._second_inputs.items()}
         )
+        firsts_precisions = pairing.precisions(
+            self.first, {name: self._values[name].dtype.name for name in counterparts}
+        )
         random = pairing.random_values(self.second, known)
         for name, counterpart in counterparts.items():
             if counterpart.name not in random:
                 expected = self._values[name]
                 actual = self._local[name] = counterpart.decode(local[counterpart.name])
-                tolerance = self._tolerances.of(
-                    [expected.dtype.name, known[counterpart.name], precisions[counterpart.name] or ""]
-                )
+                on_the_way = (firsts_precisions[name] or "", precisions[counterpart.name] or "")
+                tolerance = self._tolerances.of([expected.dtype.name, known[counterpart.name], *on_the_way])
                 difference = measure(expected, actual, is_quantised=tolerance.precision == QUANTISED)
                 if difference.exceeds(tolerance) and self._is_tie(name, actual, tolerance):
                     self._tied.append(name)
@@ -181,9 +185,13 @@ class Pair:
         nodes = (self.first.graph.node[each] for each in pairing.nodes_behind(self.first, value, self._counterparts))
         return {name for node in nodes for name in pairing.inputs_of(node) if name in self._counterparts}
 
-    def _blame(self, result: Verification, change: Change | None, *, has_random: bool, show: ShowProgress) -> None:
+    def _blame(
+        self, result: Verification, seconds_outputs: Mapping[str, Array], *, has_random: bool, show: ShowProgress
+    ) -> None:
         suspects = [each for each in self.ranking if each.difference.exceeds(each.tolerance)]
         expected = {name: self._values[name] for name in self._outputs if name in self._values}
+        change = self._change(expected, seconds_outputs, however_tiny=False)
+        any_change = self._change(expected, seconds_outputs, however_tiny=True)
         drawn = {
             name: self._values[name] for name in pairing.random_values(self.first, self._values) if name in self._values
         }
@@ -193,13 +201,12 @@ class Pair:
             errors = {each.value: self._local[each.value].astype(self._values[each.value].dtype) for each in group}
             replaced = drawn | errors
             actual = self.first.run(self._inputs, expected, replaced) | replaced
-            return worst_change(
-                expected, actual, self._tolerances, coarsest(each.tolerance.precision for each in group)
-            )
+            precision = coarsest(each.tolerance.precision for each in group)
+            return worst_change(expected, actual, self._tolerances, precision, however_tiny=are_beyond_rounding(group))
 
         # Errors may cancel out, as when a scale is folded into the next node. The outputs then agree.
         # So they do after an overflow of float16, which onnxruntime computes in float32 on a CPU, unlike a device.
-        may_matter = change or any(each.difference.is_not_finite for each in suspects)
+        may_matter = any_change or any(each.difference.is_not_finite for each in suspects)
         guilty = dict(reaching_an_output(suspects, effect_of)) if may_matter else {}
         in_order = sorted(guilty, key=lambda each: self.first.producers[each.value])
         # A node with several wrong values counts once.
@@ -207,8 +214,8 @@ class Pair:
             mismatch.node: mismatch for mismatch in (self._mismatch(each, guilty[each]) for each in in_order[::-1])
         }
         result.mismatches += reversed(by_node.values())
-        if harmless := [each.value for each in suspects if each not in guilty]:
-            result.notes.append(f"these values differ, but change no output: {naming(harmless)}")
+        harmless = [each.value for each in suspects if each not in guilty]
+        note_harmless(result, "values", harmless, None if change or guilty else any_change)
         if change and not guilty and not has_random and not self._tied:
             self._judge_outputs_alone(result, change, may_be_drift=bool(result.compared))
 
@@ -223,6 +230,8 @@ class Pair:
     def _mismatch(self, error: AddedError, effect: str) -> Mismatch:
         position, remarks = self.node_for(error.value)
         message = f"{error.difference.text(error.tolerance)}\n{effect}"
+        if position is None:
+            message = f"no node can be named, since the models share no names of inner values; {message}"
         return Mismatch(
             message,
             position,
@@ -250,12 +259,17 @@ class Pair:
         )
         return not is_copy and not self._variable_values.isdisjoint(node.output)
 
-    def node_for(self, value: str) -> tuple[int, list[str]]:
-        """The position of the first model's node that answers for a value, with a remark if it stands for several."""
+    def node_for(self, value: str) -> tuple[int | None, list[str]]:
+        """The position of the first model's node that answers for a value, with a remark if it stands for several.
+
+        It is None if the value stands for the whole model.
+        """
         first_nodes = self.first.graph.node
         positions = self.nodes_at_work(value)
         if len(positions) == 1:
             return positions[0], []
+        if len(positions) > _MOST_NODES_TO_CHOOSE_FROM and self._counterparts.keys() <= self._outputs.keys():
+            return None, []
         known = {each.name for each in self._counterparts.values()}
         second_nodes = (
             self.second.graph.node[each]

@@ -80,6 +80,10 @@ def in_running_order(model: Runnable) -> list[Any]:
         return list(nodes)  # onnxruntime will say what is wrong with it.
 
 
+def is_quantised(model: Runnable) -> bool:
+    return any(_QUANTISED_OP.match(node.op_type) for node in model.graph.node)
+
+
 def is_random(node: Any) -> bool:
     may_drop = node.op_type == "Dropout" and len(node.input) > 2 and bool(node.input[2])
     return may_drop or bool(_RANDOM_OP.match(node.op_type)) or any(map(is_random, _inner_nodes(node)))

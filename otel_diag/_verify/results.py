@@ -26,6 +26,7 @@ class Mismatch:
     group: list[int] = field(default_factory=list)  # The positions of all ONNX nodes that were compared as one with it.
     rewrites: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    is_invalid_model: bool = False  # There are no numbers at all, since the model breaks the rules of ONNX.
 
 
 @dataclass

@@ -86,6 +86,16 @@ class Runnable:
         if needed > available:
             raise TooLarge(f"its values need about {needed >> 20:,} MiB, and {available >> 20:,} MiB are free")
 
+    def reason_why_invalid(self, inputs: Mapping[str, Array]) -> str | None:
+        """What onnx's checker says against its types and shapes. A missing kernel is no fault of the model's."""
+        try:
+            onnx.shape_inference.infer_shapes(
+                self._variant({**self.weights, **inputs}, {}), check_type=True, strict_mode=True, data_prop=True
+            )
+        except onnx.shape_inference.InferenceError as error:
+            return str(error).strip().partition("\n")[0]  # The nodes on further lines only lack the first one's result.
+        return None
+
     def _variant(self, feeds: Mapping[str, Array], replaced: Collection[str]) -> Any:
         """A copy without outputs, whose inputs are the feeds."""
         model = onnx.ModelProto()

@@ -14,11 +14,12 @@ from torch.utils._pytree import tree_leaves
 from . import pairing
 from .blame import naming
 from .difference import Array, Change, Tolerances, coarsest, worst_change
-from .fx_graph import FxComparison, to_array
+from .fx_graph import FxComparison
 from .onnx_files import load_model
 from .onnx_pair import CHOOSING_OPS, Pair
 from .results import CannotCompare, Mismatch, ShowProgress, Verification
 from .runtime import LARGEST_INLINE_WEIGHT, Runnable, TooLarge, dtype_of, is_readable
+from .torch_values import to_array
 
 _ORIGINAL_NAME = "pkg.torch.onnx.original_node_name"
 # Where only the outputs are compared, the rounding of all nodes adds up. A change must be this many times larger.
@@ -33,11 +34,14 @@ class Example:
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
 
-    def outputs(self) -> list[Array]:
+    def outputs(self, expected_count: int) -> list[Array]:
         model = self.model.module() if isinstance(self.model, torch.export.ExportedProgram) else self.model
         args, kwargs = torch.utils._pytree.tree_map_only(torch.Tensor, torch.clone, (self.args, self.kwargs))
         results = tree_leaves(model(*args, **kwargs))
-        return [to_array(each) for each in results if isinstance(each, torch.Tensor)]
+        tensors = [each for each in results if isinstance(each, torch.Tensor)]
+        # An export may have made an output of a plain number too, such as a size.
+        with_numbers = [each for each in results if isinstance(each, torch.Tensor | int | float)]
+        return list(map(to_array, with_numbers if len(with_numbers) == expected_count else tensors))
 
 
 @dataclass
@@ -72,7 +76,11 @@ def verify_lowering(example: Example, lowering: Lowering, tolerances: Tolerances
         return result
 
     renamed = {each.name: _fx_name(each) for each in lowered.graph.output}
-    values = {renamed.get(name, name): value for name, value in lowered.run(inputs, lowered.producers).items()}
+    try:
+        values = {renamed.get(name, name): value for name, value in lowered.run(inputs, lowered.producers).items()}
+    except CannotCompare as refusal:
+        final = _runnable(lowering.program.model)
+        return _as_invalid(refusal, final, _feeds(final, list(inputs.values())), lowering.fx_name_of)
     comparison = FxComparison(exported, fx_inputs, values, tolerances)
     comparison.compare(result, show)
     del values
@@ -92,6 +100,22 @@ def verify_lowering(example: Example, lowering: Lowering, tolerances: Tolerances
         show("running the model itself")
         _verify_capture(result, example, comparison, tolerances)
     return result
+
+
+def _as_invalid(
+    refusal: CannotCompare,
+    model: Runnable,
+    inputs: Mapping[str, Array],
+    fx_name_of: Callable[[Mapping[str, str]], str],
+) -> Verification:
+    """For a model that onnxruntime refuses. That is a failure only if onnx finds fault with the model too."""
+    reason = model.reason_why_invalid(inputs)
+    if reason is None:
+        raise refusal
+    named = (node for node in model.graph.node if f"node name: {node.name})" in reason)
+    fx_name = next((fx_name_of(_metadata(node)) for node in named), None)
+    mismatch = Mismatch(f"the exported model is not valid ONNX: {reason}", fx_name, is_invalid_model=True)
+    return Verification(mismatches=[mismatch], notes=[str(refusal)])
 
 
 def _fx_name(value: Any) -> str:
@@ -140,7 +164,7 @@ def _name_onnx_ops(mismatches: list[Mismatch], lowered: Runnable, lowering: Lowe
 
 
 def _verify_optimiser(result: Verification, pair: Pair, lowering: Lowering, show: ShowProgress) -> None:
-    if pair.change_of_outputs() is None:
+    if pair.change_of_outputs(however_tiny=True) is None:
         return
     optimised = pair.compare(show)
     result.notes += [f"after the optimiser, {note}" for note in optimised.notes if not note.startswith("random")]
@@ -183,7 +207,7 @@ def _change_from_model(
 
     def run_model() -> dict[str, Array]:
         try:
-            arrays = example.outputs()
+            arrays = example.outputs(len(outputs))
         except Exception as error:
             raise CannotCompare(f"the model raised {type(error).__name__}: {error}") from None
         if len(arrays) != len(outputs):
@@ -221,24 +245,36 @@ def _compare_outputs(
 
 
 def verify_torchscript_file(
-    example: Example, file: str | bytes, leaves: Sequence[Any], tolerances: Tolerances, show: ShowProgress
+    example: Example,
+    file: str | bytes,
+    leaves: Sequence[Any],
+    input_names: Sequence[str],
+    tolerances: Tolerances,
+    show: ShowProgress,
 ) -> Verification:
     """For `dynamo=False`. `leaves` are the example's tensors and numbers, in the order of the model's parameters."""
     show("running the ONNX model")
     model = load_model(file) if isinstance(file, str) else Runnable(onnx.load_from_string(file))
     result = Verification()
-    inputs = _feeds(model, _used_leaves(model, leaves))
-    _compare_outputs(result, example, model, inputs, tolerances, "no node can be named with dynamo=False")
+    inputs = _feeds(model, _used_leaves(model, leaves, input_names))
+    try:
+        _compare_outputs(result, example, model, inputs, tolerances, "no node can be named with dynamo=False")
+    except CannotCompare as refusal:
+        return _as_invalid(refusal, model, inputs, lambda _: "")
     return result
 
 
-def _used_leaves(model: Runnable, leaves: Sequence[Any]) -> Sequence[Any]:
+def _used_leaves(model: Runnable, leaves: Sequence[Any], input_names: Sequence[str]) -> Sequence[Any]:
     """This exporter leaves out an input that is not used, and does not say which."""
     if len(leaves) == len(model.inputs):
         return leaves
     used = []
     leaves = [torch.tensor(leaf) if isinstance(leaf, int | float) else leaf for leaf in leaves]
+    by_name = dict(zip(input_names, leaves, strict=False))
     for declared in model.inputs:
+        if declared.name in by_name:
+            used.append(by_name[declared.name])
+            continue
         sizes = [each.dim_value for each in declared.type.tensor_type.shape.dim]
         arrays = ((leaf, to_array(leaf)) for leaf in leaves)
         fitting = [leaf for leaf, array in arrays if array is not None and _fits(array, sizes, dtype_of(declared))]

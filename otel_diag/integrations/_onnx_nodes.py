@@ -26,6 +26,7 @@ _PRINTED_LINE = re.compile(r'File "([^"]+)", line (\d+).*\n +(?!File ")(.*)')
 _MOST_EXPORTS_SEARCHED = 200
 # A model that has been quantised or slimmed still has at least this share of its export's names.
 _LEAST_SHARED_NAMES = 0.5
+_ADDED_BY_TOOLS = ("Constant", "Cast", "QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
 # Loading a model once more must not use up the memory. A larger one has its weights in other files anyway.
 _LARGEST_FILE = 1 << 30
 INFERRED_FROM_NAMES = "the line is inferred from a recorded export that has the same names"
@@ -144,20 +145,22 @@ class OnnxModel:
 
     @cached_property
     def export(self) -> Export | None:
-        """The export that wrote this very file, or else the newest with enough of the same names."""
+        """The export that wrote this very file, or else the newest of those with the most of the same names."""
         folder = tracing.ensure_config().settings.folder
-        names = {node.name for node in self.nodes}
         # A quantiser adds a suffix to the name of a node that it replaces.
-        names |= {name.rpartition("_quant")[0] for name in names}
+        names = {node.name.partition("_quant")[0] for node in self.nodes if node.op_type not in _ADDED_BY_TOOLS} - {""}
         similar = None
+        best_share = 0.0
         for export in islice(exports.exports_in(folder), _MOST_EXPORTS_SEARCHED):
             if export.has_written(self.path):
                 return export
-            if similar is None and _has_enough_of(export, names - {""}):
+            share = _share_of_names(export, names)
+            if share > best_share:
                 similar = export
-                if self.path is None:
-                    break
-        return similar
+                best_share = share
+            if share == 1 and self.path is None:
+                break
+        return similar if best_share >= _LEAST_SHARED_NAMES else None
 
     def input_types(self, node: Any) -> list[str]:
         """The name, shape and type of each input, as far as the file or shape inference gives them."""
@@ -182,9 +185,10 @@ def load_model(source: object) -> OnnxModel:
         return OnnxModel(None, path)  # onnx is not installed, or this is no model, as the tool's error will say.
 
 
-def _has_enough_of(export: Export, names: set[str]) -> bool:
-    exported = [node for node in export.nodes if node.op != "Constant"]
-    return bool(exported) and sum(node.name in names for node in exported) >= _LEAST_SHARED_NAMES * len(exported)
+def _share_of_names(export: Export, names: set[str]) -> float:
+    """It is a share of the larger of the two, since any large model has the few default names of a small one."""
+    exported = {node.name.partition("_quant")[0] for node in export.nodes if node.op not in _ADDED_BY_TOOLS}
+    return len(exported & names) / max(len(exported), len(names), 1)
 
 
 def longest_prefix(name: str, names: Mapping[str, object]) -> str:

@@ -6,7 +6,7 @@ import os
 
 from .. import _schema as schema
 from .._codec import Struct
-from .._verify import onnx_files
+from .._verify import onnx_files, pairing
 from .._verify.difference import Tolerances
 from .._verify.onnx_pair import AddedError, Pair
 from .._verify.results import Mismatch, ShowProgress
@@ -35,11 +35,17 @@ class Comparison:
     """Two files and their inputs. Making it raises CannotCompare for any that is not fit, before a run is begun."""
 
     def __init__(self, first: str, second: str, inputs: str | None, tolerances: dict[str, float]) -> None:
-        self._paths = first, second
-        self._has_made_up_inputs = inputs is None
+        self._notes = [] if inputs else ["the inputs were made up; give real ones with --inputs"]
         model = onnx_files.load_model(first)
+        other = onnx_files.load_model(second)
+        # Only the model in floats has the values that a quantiser has folded away.
+        if pairing.is_quantised(model) and not pairing.is_quantised(other):
+            first, second = second, first
+            model, other = other, model
+            self._notes.append(f"{os.path.basename(second)} is quantised, so the other model is taken to be right")
+        self._paths = first, second
         arrays = onnx_files.made_up_inputs(model) if inputs is None else onnx_files.load_inputs(inputs, model)
-        self._pair = Pair(model, onnx_files.load_model(second), arrays, Tolerances(tolerances))
+        self._pair = Pair(model, other, arrays, Tolerances(tolerances))
         self._described = OnnxModel(model.proto, first)
 
     def record(self, show: ShowProgress) -> list[RankedNode]:
@@ -47,13 +53,15 @@ class Comparison:
         first, second = self._paths
         with conversion_span("verify numbers", os.path.basename(second), first=first, second=second) as span:
             result = self._pair.compare(show)
-            if self._has_made_up_inputs:
-                result.notes.append("the inputs were made up; give real ones with --inputs")
+            result.notes += self._notes
             name = f"{os.path.basename(second)} against {os.path.basename(first)}"
             _verification.record(span, name, result, self._node_of)
             guilty = {mismatch.node for mismatch in result.mismatches}
             largest = [each for each in self._pair.ranking[:_MOST_RANKED] if each.difference.size]
-            return [self._ranked(each, guilty) for each in largest]
+            positions = [self._pair.node_for(each.value)[0] for each in largest]
+            return [
+                self._ranked(each, at, guilty) for each, at in zip(largest, positions, strict=True) if at is not None
+            ]
 
     def _describe(self, position: int) -> ModelNode:
         return self._described.describe(self._pair.first.graph.node[position], position)
@@ -61,8 +69,7 @@ class Comparison:
     def _node_of(self, mismatch: Mismatch) -> ModelNode | None:
         return self._describe(mismatch.node) if isinstance(mismatch.node, int) else None
 
-    def _ranked(self, added: AddedError, guilty: set[str | int | None]) -> RankedNode:
-        position, _ = self._pair.node_for(added.value)
+    def _ranked(self, added: AddedError, position: int, guilty: set[str | int | None]) -> RankedNode:
         node = self._describe(position)
         error = None if added.difference.is_not_finite else added.difference.share
         if position not in guilty:  # A guilty node has a span already.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
+from collections.abc import Iterable
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -81,17 +82,24 @@ def _recipe(action: Action, target: Any, args: list[Argument], kwargs: dict[str,
     )
 
 
+def _declare_if_custom(recipe: Recipe, target: Any, results: Iterable[tuple[Any, Any]]) -> None:
+    """The script has to declare such an operator, since it cannot know which module does.
+
+    `results` has the sizes and the dtype of each.
+    """
+    if recipe.target[0] not in _OWN_NAMESPACES:
+        recipe.schema = "(" + str(target._schema).partition("(")[2]
+        recipe.results = [_tensor("", sizes, dtype) for sizes, dtype in results]
+
+
 def fx_recipe(fx_node: Any, action: Action, tolerance: float | None = None) -> Recipe | None:
     """None for a node that is not a plain call of an operator, such as a branch."""
     try:
         args = list(map(_argument, fx_node.args))
         recipe = _recipe(action, fx_node.target, args, {name: _argument(each) for name, each in fx_node.kwargs.items()})
         recipe.tolerance = tolerance
-        if recipe.target[0] not in _OWN_NAMESPACES:
-            # The script has to declare such an operator, since it cannot know which module does.
-            results = _torch().utils._pytree.tree_leaves(fx_node.meta["val"])
-            recipe.schema = "(" + str(fx_node.target._schema).partition("(")[2]
-            recipe.results = [_tensor("", each.shape, each.dtype) for each in results]
+        results = _torch().utils._pytree.tree_leaves(fx_node.meta.get("val"))
+        _declare_if_custom(recipe, fx_node.target, ((each.shape, each.dtype) for each in results))
     except Exception:
         reraise_signal_exception()
         return None
@@ -121,6 +129,8 @@ def torchscript_recipe(node: Any, opset: int) -> Recipe | None:
         kwargs = {each.name: value for each, value in values.items() if each.kwarg_only}
         recipe = _recipe("export_torchscript", target, args, kwargs)
         recipe.opset = opset
+        types = [each.type() for each in node.outputs() if each.isCompleteTensor()]
+        _declare_if_custom(recipe, target, ((each.sizes(), each.dtype()) for each in types))
         return recipe
     return None
 

@@ -127,4 +127,5 @@ def _compare(
     mode = getattr(options.get("training"), "name", "EVAL")
     if mode != "PRESERVE" and hasattr(source.model, "train"):
         source.model.train(mode == "TRAINING")  # This exporter does the same while it traces.
-    return torch_export.verify_torchscript_file(source, content, leaves_among(*example), tolerances, show)
+    input_names = options.get("input_names") or ()
+    return torch_export.verify_torchscript_file(source, content, leaves_among(*example), input_names, tolerances, show)

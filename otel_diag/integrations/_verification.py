@@ -9,7 +9,7 @@ from .._tracing import watcher_link
 from .._tracing.api import innermost_open_span
 from .._tracing.state import tracing
 from .._verify.results import Mismatch, Verification
-from ._spans import NUMERIC_MISMATCH, ModelNode, ToolSpan, finding_span, tool_span
+from ._spans import INVALID_ONNX_MODEL, NUMERIC_MISMATCH, ModelNode, ToolSpan, finding_span, tool_span
 
 _MOST_NOTES = 20
 
@@ -36,7 +36,7 @@ def record(span: ToolSpan, model: str, result: Verification, node_of: Callable[[
             "nodes": result.nodes,
             "outputs": result.has_compared_outputs,
             "has_drift": result.has_drift,
-            "mismatches": len(result.mismatches),
+            "mismatches": sum(not each.is_invalid_model for each in result.mismatches),
             "notes": list(map(capture.message, result.notes[:_MOST_NOTES])),
         }
         tracing.add_journal_note("verification", details)  # type: ignore[arg-type]
@@ -44,6 +44,10 @@ def record(span: ToolSpan, model: str, result: Verification, node_of: Callable[[
 
 
 def _fail(span: ToolSpan, mismatch: Mismatch) -> None:
+    if mismatch.is_invalid_model:
+        span.set(**{schema.VERIFY_STAGE: "check"})
+        span.fail_without_stack(mismatch.message, INVALID_ONNX_MODEL)
+        return
     facts = {
         schema.VERIFY_STAGE: mismatch.stage,
         schema.VERIFY_ERROR: mismatch.error,

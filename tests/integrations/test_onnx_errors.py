@@ -1,9 +1,10 @@
 """The node that onnx's errors are about is found in models that no exporter made."""
 
 import pytest
+from onnx import helper
 
 from otel_diag._journal import exports
-from otel_diag.integrations._onnx_nodes import longest_prefix
+from otel_diag.integrations._onnx_nodes import OnnxModel, longest_prefix
 from tests.support.answers import Reports
 
 MODEL = """
@@ -61,3 +62,16 @@ def test_a_damaged_record_of_an_export_is_passed_over(damage, tmp_path):
     exports.save(str(tmp_path), export)
     (tmp_path / "exports" / "f.json").write_bytes(damage)
     assert list(exports.exports_of(str(tmp_path))) == [export]
+
+
+def test_a_model_takes_its_lines_from_the_export_that_fits_best_and_none_from_a_small_namesake(monkeypatch):
+    def export(*names):
+        return exports.Export([exports.ExportedNode(name, "Relu", name, 0) for name in names], [exports.Origin()])
+
+    def export_of(names):
+        graph = helper.make_graph([helper.make_node("Relu", ["x"], [name], name) for name in names], "graph", [], [])
+        return OnnxModel(helper.make_model(graph)).export
+
+    newest_first = [export("a"), export(*"abcx"), export(*"abcd")]
+    monkeypatch.setattr(exports, "exports_in", lambda folder: iter(newest_first))
+    assert (export_of("abcd"), export_of("amnop")) == (newest_first[2], None)

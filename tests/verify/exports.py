@@ -51,6 +51,21 @@ def wrong_beside_a_mask(x):
     return masked.softmax(-1)
 
 
+def wrong_before_chance(x):
+    pooled = functional.avg_pool2d(x, 2, divisor_override=5)  # GUILTY wrong_before_chance aten.avg_pool2d.default
+    return functional.dropout(pooled, 0.5, training=True)
+
+
+def wrong_then_tiny(x):
+    pooled = functional.avg_pool2d(x, 2, divisor_override=6)  # GUILTY wrong_then_tiny aten.avg_pool2d.default
+    return pooled * 1e-7
+
+
+def wrong_shape(x):
+    clipped = functional.hardswish(x)  # GUILTY wrong_shape aten.hardswish.default
+    return clipped.exp().chunk(2, 1)[0].mean(-1)
+
+
 def wrong_epsilon_in_some_rows(x):
     hidden = (x - 0.7).relu()
     total = hidden.sum(-1, keepdim=True) + 1e-9  # GUILTY wrong_epsilon_in_some_rows aten.add.Tensor
@@ -101,6 +116,10 @@ def leaky_relu_that_halves_positives(x, negative_slope: float = 0.01):
     return op.Where(op.Less(x, 0.0), op.Mul(x, negative_slope), op.Mul(x, 0.5))
 
 
+def hardswish_that_repeats_its_rows(x):
+    return op.Concat(x, x, axis=3)
+
+
 def main():
     for name, middle in list(globals().items()):
         if name.startswith(tuple(sys.argv[1:]) or ("wrong_", "healthy_", "unverified_")):
@@ -108,6 +127,7 @@ def main():
             model = Model(middle).eval()
             table = {torch.ops.aten.silu.default: silu_off_by_a_hundredth}
             table[torch.ops.aten.leaky_relu.default] = leaky_relu_that_halves_positives
+            table[torch.ops.aten.hardswish.default] = hardswish_that_repeats_its_rows
             example = torch.randn(1, 2, 6, 6)
             options = {"input_names": ["image"], "output_names": ["result"], "dynamo": True, "verbose": False}
             torch.onnx.export(model, (example,), f"{name}.onnx", custom_translation_table=table, **options)

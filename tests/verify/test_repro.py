@@ -165,3 +165,24 @@ def test_small_constants_are_kept_but_nothing_learnt_and_no_path(shell):
     assert_is_fit_to_share(shell.folder, shell)
     shell.traced(source, "shape = Constant<value_ints=[4, 3]>()  y = Reshape(x, shape)", code=1)
     assert "requested shape:{4,3}" in shell.cli("repro").stderr
+
+
+@pytest.mark.full
+def test_a_conversion_can_be_chosen_and_a_custom_op_is_declared_for_the_torchscript_exporter(shell):
+    source = """
+        import contextlib, torch
+        @torch.library.custom_op("lab::clip", mutates_args=())
+        def clip(x: torch.Tensor, limit: float) -> torch.Tensor:
+            return x.clamp(max=limit)
+        class Model(torch.nn.Module):
+            def forward(self, x):
+                return step(x)
+        for name, step in (("first", torch.erfinv), ("second", lambda x: clip(x, 0.5))):
+            with contextlib.suppress(Exception):
+                torch.onnx.export(Model(), (torch.ones(3),), f"{name}.onnx", dynamo=False)
+    """
+    shell.traced(source, python=python_of("torch"))
+    other = shell.cli("repro").stderr.partition("choose one with --node: ")[2].split()[0]
+    done = shell.cli("repro", "--node", other)
+    assert other.startswith("second.onnx:") and "lab::clip" in done.stderr
+    assert "the same failure came back" in done.stderr

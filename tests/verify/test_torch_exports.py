@@ -38,6 +38,8 @@ def test_each_fault_names_exactly_its_node_and_line_and_no_healthy_export_draws_
         "healthy_random": "random results",
         "healthy_ties": "equal elements: topk",
         "healthy_error_that_is_cut_off": "change no output: avg_pool2d",
+        "healthy_tiny_logarithm": "may be rounding: log1p",
+        "wrong_shape": "an input of the wrong shape",
         "unverified_tangent": "Could not find an implementation for Tan",
     }
     assert all(words in by_name[name]["notes"][0] for name, words in expected_notes.items())
@@ -60,15 +62,45 @@ class Double(torch.nn.Module):
     def forward(self, x, unused):
         return x * 2
 torch.onnx.export(Double(), (x, torch.ones(3)), "double.onnx", dynamo=False)
+class Sized(torch.nn.Module):
+    def forward(self, unused, x):
+        return x * 2, x.size(2)
+torch.onnx.export(Sized(), (x + 1, x), "sized.onnx", input_names=["mask", "image"], dynamo=False)
 torch.onnx.export(Pool(), (x,), "pool.onnx", dynamo=False)
 """
     shell.traced(POOL + source, python=python_of("torch"), **VERIFY)
     summary = shell.json("summary")
-    assert [(each["outputs"], each["mismatches"]) for each in summary["verifications"]] == [(True, 0), (True, 1)]
+    assert [(each["outputs"], each["mismatches"]) for each in summary["verifications"]] == [
+        (True, 0),
+        (True, 0),
+        (True, 1),
+    ]
     (failure,) = summary["failures"]
     assert (failure["kind"], failure["nodes"]) == ("NUMERIC_MISMATCH", [])
     assert "no node can be named with dynamo=False" in failure["message"]
     assert "the failure has no node" in shell.cli("repro", code=1).stderr
+
+
+def test_an_invalid_model_fails_at_its_node_and_is_not_fixed_by_a_run_that_does_not_verify(shell):
+    source = """
+        import torch
+        class Masks(torch.nn.Module):
+            def forward(self, tokens):
+                ignored = (tokens == 0) + (tokens == 1)
+                return tokens.masked_fill(ignored, 5)
+        torch.onnx.export(Masks().eval(), (torch.arange(4),), "masks.onnx")
+    """
+    done = shell.traced(source, python=python_of("torch"), **VERIFY)
+    assert "masks.onnx is an invalid model: INVALID_ONNX_MODEL aten.add.Tensor" in done.stderr
+    (failure,) = shell.json("summary")["failures"]
+    assert (failure["source"], "tensor(bool)" in failure["message"]) == (f"{shell.folder / 'program.py'}:4", True)
+    assert "the same failure came back" in shell.cli("repro").stderr
+
+    verified_run = shell.json("summary")["run"]["id"]
+    shell.traced(source, python=python_of("torch"))
+    assert [each["change"] for each in shell.json("zoo")["conversions"]] == ["unverified"]
+    diff = shell.json("diff", verified_run)
+    assert (diff["fixed"], [each["kind"] for each in diff["unverified"]]) == ([], ["INVALID_ONNX_MODEL"])
 
 
 def test_verifying_leaves_the_program_as_it_was(shell):
@@ -167,6 +199,8 @@ print(convolutions[1].name)
     assert summary["verifications"][0]["compared"] == summary["verifications"][0]["nodes"] > 60
     for other in ("half.onnx", "int8.onnx"):
         assert shell.json("verify", "resnet.onnx", other)["summary"]["verifications"][0]["compared"] > 30
+    assert "is quantised, so the other model" in shell.cli("verify", "int8.onnx", "resnet.onnx").stdout
+    shell.cli("verify", "half.onnx", "resnet.onnx")
     (failure,) = shell.json("verify", "large.onnx", "overflow.onnx", code=1)["summary"]["failures"]
     assert ([node["name"] for node in failure["nodes"]], "infinity appears" in failure["message"]) == ([guilty], True)
     assert failure["source"].startswith(str(shell.folder / "program.py"))

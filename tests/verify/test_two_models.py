@@ -82,6 +82,20 @@ def test_a_node_that_has_vanished_is_blamed_and_not_the_one_after_it():
     assert compare(build(first, tiny=1e-9), build([first[0], ("Div", "a a", "y")])).guilty == ["node_b"]
 
 
+def test_an_error_counts_in_a_tiny_output_unless_it_was_tiny_at_its_node_too():
+    late = [("Mul", "x gain", "a"), ("Mul", "a tiny", "y")]
+    assert compare(build(late, gain=1, tiny=1e-8), build(late, gain=2, tiny=1e-8)).guilty == ["node_a"]
+    early = [("Mul", "x tiny", "a"), ("Mul", "a gain", "y")]
+    result = compare(build(early, gain=1, tiny=1e-8), build(early, gain=2, tiny=1e-8))
+    assert result.guilty == [] and "may be rounding: y; the output y changes" in result.notes[0]
+
+
+def test_no_node_is_guessed_where_only_the_outputs_can_be_paired():
+    renamed = [("MatMul", "x w", "d"), ("Mul", "d gain", "e"), ("Tanh", "e", "f"), ("MatMul", "f w", "y")]
+    (mismatch,) = compare(build(CHAIN, gain=2), build(renamed, gain=3)).mismatches
+    assert mismatch.node is None and "no node can be named" in mismatch.message
+
+
 def test_errors_that_cancel_or_are_cut_off_are_notes():
     scaled = [("Mul", "x gain", "a"), ("Div", "a gain", "y")]
     clipped = [("Abs", "x", "a"), ("Mul", "a gain", "b"), ("Sign", "b", "y")]
