@@ -89,7 +89,7 @@ class Shell:
             f"exit {done.returncode}\n{done.stdout[-3000:]}{done.stderr[-5000:]}"
         )
         # A child that is given an environment of its own does not know the error file, but it shares this stderr.
-        if "failed; the program goes on" in done.stderr:
+        if "failed; the program goes on" in done.stderr and ERROR_FILE_VARIABLE in os.environ:
             with open(os.environ[ERROR_FILE_VARIABLE], "a") as errors:
                 errors.write(done.stderr[-5000:])
         return done
