@@ -123,7 +123,9 @@ def record_late_exception(span: BaseSpan, error: BaseException, frames: list[Fra
     """Fails a span that an exception did not leave by itself, such as that of a test which pytest found to fail."""
     error_type = label(full_name(type(error)))
     message = _message(error)
-    failure = escaped_failure(error) or _begin_failure(span, error, error_type, message, _codes_of(span, error), frames)
+    failure = escaped_failure(error) or _recognise(span, error)
+    if failure is None:
+        failure = _begin_failure(span, error, error_type, message, _codes_of(span, error), frames)
     _mark_failed(span, failure, error_type, span.recorder.capture.text(message) or error_type)
     _escaped.remember(error, failure, None)
     return failure

@@ -20,7 +20,7 @@ from .._values.places import Frame
 from .._values.stacks import frames_along, innermost_frame, link_of, traceback_of
 from .._values.static import name_of
 from .._values.text import label
-from . import last_printed, watcher_link
+from . import explainers, last_printed, watcher_link
 from .api import innermost_open_span
 from .state import tracing
 
@@ -121,9 +121,12 @@ def _recorded_failure(
 
     failure = failures.escaped_failure(error)
     if failure is None and open_span is not None and tracing.keeps_endings:
+        explainers.explain(error, lambda: failures.is_recorded(error, open_span))
         failure = failures.record_uncaught_in(open_span, error, frames)
     span = _start_ending_span(error, ending) if failure is None and tracing.keeps_endings else None
     try:
+        if span:
+            explainers.explain(error, lambda: failures.is_recorded(error, span))
         yield failures.record_late_exception(span, error, frames) if span else failure
     finally:
         if span:

@@ -12,6 +12,7 @@ from .._record.recorder import Recorder
 from .._record.span import Span
 from .._values import Attributes
 from .._values.places import Frame
+from . import explainers
 from .state import tracing
 
 _SITE = Callsite("scope", {schema.KIND: schema.KIND_CONTEXT})
@@ -45,6 +46,7 @@ class Scopes:
 
     def fail(self, span: Span, error: BaseException, frames: list[Frame] | None = None) -> None:
         """Records the exception that ended a test or a cell. It may be one that has already left a span inside."""
+        explainers.explain(error, lambda: failures.is_recorded(error, span))
         failure = failures.record_late_exception(span, error, frames)
         span.write((records.ESCAPE, span.span_id, failure.origin_id, failure.number))
 

@@ -44,6 +44,12 @@ class Integration:
         """Undoes each `wrap`."""
         self._patches.undo()
 
+    def explain_uncaught(self, error: Exception) -> None:
+        """May record an exception that ends a process, a thread, a test or a cell, and has left no span.
+
+        That suits the failure of a converted model as it runs, where a hook would slow each run down.
+        """
+
     @contextmanager
     def part(self, name: str) -> Iterator[None]:
         """A block of `install` that the rest can do without. If it does not fit the tool, only it is left out."""

@@ -55,8 +55,8 @@ def fail_at_suspects(error: BaseException, suspects: Sequence[ModelNode], basis:
     if not suspects:
         return False
     first = suspects[0]
-    sources = list(dict.fromkeys(each.origin.source for each in suspects))
-    if len(sources) > 1:
+    # Nodes that have no line have nothing in common.
+    if len({each.origin.source or each.id for each in suspects}) > 1:
         named = dict.fromkeys(f"{each.op} at {_place_of(each)}" for each in suspects)
         listed = "; ".join(list(named)[:_MOST_SUSPECTS_NAMED]) + ("; …" if len(named) > _MOST_SUSPECTS_NAMED else "")
         current_span().set_list(schema.REMARKS, [f"judging by {basis}, it is one of: {listed}"])

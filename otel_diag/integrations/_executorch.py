@@ -11,9 +11,9 @@ from typing import Any
 from weakref import WeakSet
 
 from . import Integration, toolkit
+from ._executorch_runtime import SUPPORTED, remember_instructions
 from .toolkit import Blocker, Function, ModelNode
 
-SUPPORTED = "executorch 1.4"
 _EXIR = "executorch.exir"
 _MANAGER = f"{_EXIR}.program._program:EdgeProgramManager"
 
@@ -58,6 +58,8 @@ def _stage_hook(name: str) -> Function:
         finally:
             _is_converting.reset(token)
         span.leads_to(result)
+        if name == "to_executorch":
+            remember_instructions(_programs_of(result))
         if name == "to_backend" or (name == "transform" and source in _partitioned):
             _partitioned.add(result)
         return result

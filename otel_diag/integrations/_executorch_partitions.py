@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from . import Integration, toolkit
-from ._executorch import SUPPORTED
+from ._executorch_runtime import SUPPORTED
 from .toolkit import Function
 
 # These only pass values on, or stand for what an earlier partitioner has taken.

@@ -3,37 +3,26 @@
 from __future__ import annotations
 
 import operator
-import re
 import sys
-from collections import defaultdict
+from collections import deque
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from . import Integration, toolkit
-from .toolkit import Function, ModelNode
+from ._litert_errors import Lowered, explain_failed_run, explain_native_error
+from .toolkit import Function
 
 _CONVERT = "litert_torch._convert"
 _BACKEND = "litert_torch.backend"
 _WEIGHT = "tensor_lowering_placeholder"
-# MLIR begins an error with the place that litert-torch gave to the node.
-_PLACE_OF_ERROR = re.compile(r"([^\s\"(]+):(\d+):\d+: error: (.*)")
-_MLIR_OP = re.compile(r"'\w+\.(\w+)'")
-_RESULT_SHAPE = re.compile(r"-> \(?tensor<((?:[\d?]+x)*)")
-
-
-class _Lowered(NamedTuple):
-    """A node that has been lowered. Its shape is written as MLIR does, as in `1x3x`."""
-
-    node: ModelNode
-    shape: str
 
 
 class _Conversion:
     """What the hooks of one conversion share."""
 
     def __init__(self) -> None:
-        self.lowered_at: dict[tuple[str, str], list[_Lowered]] = defaultdict(list)  # By the file and line in MLIR.
+        self.lowered: list[Lowered] = []
         self.ids: dict[Any, int] = {}  # Those of the graph that is being lowered.
         self.may_export_again = False
 
@@ -41,6 +30,8 @@ class _Conversion:
 _conversion: ContextVar[_Conversion | None] = ContextVar("otel_diag.litert", default=None)
 # A model is only serialised when it is written, and that may fail at a node too.
 _conversion_of_model: WeakKeyDictionary[Any, _Conversion] = WeakKeyDictionary()
+# An interpreter that has read a model's file knows nothing of the model.
+_recent: deque[_Conversion] = deque(maxlen=4)
 
 
 class ConvertHooks(Integration):
@@ -65,11 +56,16 @@ class ConvertHooks(Integration):
         with self.part("the writing of the file"):
             self.wrap("litert_torch.model:LiteRTModel.export", _write)
 
+    def explain_uncaught(self, error: Exception) -> None:
+        model_class = sys.modules["litert_torch.model"].LiteRTModel
+        models = [each for each in toolkit.variables_in(error, "self") if isinstance(each, model_class)]
+        conversions = [_conversion_of_model[each] for each in models if each in _conversion_of_model] or _recent
+        explain_failed_run(error, [each for conversion in conversions for each in conversion.lowered])
+
 
 def _convert(convert: Function, signatures: Any, /, *args: Any, **kwargs: Any) -> Any:
-    span = toolkit.conversion_span(
-        "litert_torch.convert", toolkit.model_name(signatures[0].module) if signatures else None
-    )
+    module = signatures[0].module if signatures else None
+    span = toolkit.conversion_span("litert_torch.convert", toolkit.model_name(module) if signatures else None, module)
     conversion = _Conversion()
     conversion.may_export_again = kwargs.get("strict_export") == "auto"
     token = _conversion.set(conversion if span else None)
@@ -81,6 +77,7 @@ def _convert(convert: Function, signatures: Any, /, *args: Any, **kwargs: Any) -
         conversion.ids = {}
     span.leads_to(model)
     _conversion_of_model[model] = conversion
+    _recent.appendleft(conversion)
     return model
 
 
@@ -111,10 +108,13 @@ def _lower_node(run: Function, interpreter: Any, fx_node: Any, /) -> Any:
     if fx_node not in conversion.ids:
         conversion.ids = toolkit.fx_calls(fx_node.graph)
     node = toolkit.describe_fx_node(fx_node, conversion.ids[fx_node])
-    file, line = sys.modules[f"{_BACKEND}.debuginfo"].build_mlir_file_debuginfo(fx_node)
+    debuginfo = sys.modules[f"{_BACKEND}.debuginfo"]
+    file, line = debuginfo.build_mlir_file_debuginfo(fx_node)
     sizes = getattr(fx_node.meta.get("val"), "shape", ())
-    shape = "".join(f"{size}x" if type(size) is int else "?x" for size in sizes)
-    conversion.lowered_at[str(file), str(line)].append(_Lowered(node.detached(), shape))
+    shape = [str(size) if type(size) is int else "?" for size in sizes]
+    scope = (debuginfo.build_mlir_debuginfo(fx_node) or "").removesuffix(";")
+    first_name = debuginfo.build_nodename_debuginfo(fx_node) or ""
+    conversion.lowered.append(Lowered(node.detached(), f"{file}:{line}", scope, first_name, shape))
 
     def explain(error: Exception) -> None:
         if _lacks_lowering(fx_node):
@@ -137,15 +137,5 @@ def _lacks_lowering(fx_node: Any) -> str | None:
 
 
 def _fail_at_place_in_error(error: Exception) -> None:
-    """The place is the last line of the node's stack, which for a layer is inside torch, and is shared by many."""
-    conversion = _conversion.get()
-    place = _PLACE_OF_ERROR.search(str(error))
-    if conversion is None or place is None:
-        return
-    file, line, problem = place.groups()
-    suspects = conversion.lowered_at.get((file, line), [])
-    if shape := _RESULT_SHAPE.search(problem):
-        suspects = [each for each in suspects if each.shape == shape[1]] or suspects
-    if op := _MLIR_OP.search(problem):
-        suspects = [each for each in suspects if f".{op[1]}." in (each.node.op or "")] or suspects
-    toolkit.fail_at_suspects(error, [each.node for each in suspects], "the place and the shape in MLIR's error")
+    if conversion := _conversion.get():
+        explain_native_error(error, conversion.lowered)

@@ -6,12 +6,13 @@ import io
 import os
 import sys
 import weakref
+from collections import deque
 from contextvars import ContextVar
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 from . import Integration, toolkit
-from ._openvino_errors import explain_onnx, explain_torch
+from ._openvino_errors import explain_onnx, explain_torch, friendly_names_in
 from ._openvino_torch import SUPPORTED, Translation, current_translation
 from .toolkit import Function
 
@@ -31,10 +32,18 @@ class _Source(NamedTuple):
         else:
             explain_torch(error, self.translation)
 
+    def has_node_among(self, names: list[str]) -> bool:
+        if self.onnx_file and names:
+            nodes = toolkit.load_onnx_model(self.onnx_file).nodes
+            return any(name in names for node in nodes for name in (node.name, *node.output))
+        return any(map(self.translation.nodes_behind, names))
+
 
 # The path or the bytes of the ONNX model that is being converted.
 _onnx_model: ContextVar[str | bytes | None] = ContextVar("otel_diag.openvino_onnx", default=None)
 _source_of_model: weakref.WeakKeyDictionary[Any, _Source] = weakref.WeakKeyDictionary()
+# A model that has been saved and read again is another object, and can only be known by the names of its nodes.
+_recent_sources: deque[_Source] = deque(maxlen=8)
 
 
 class ConvertHooks(Integration):
@@ -55,6 +64,17 @@ class ConvertHooks(Integration):
             self.wrap("openvino:Core.read_model", _core_hook("read_model", model_position=1))
             self.wrap("openvino:Core.compile_model", _core_hook("compile_model", model_position=1))
             self.wrap("openvino:compile_model", _core_hook("compile_model", model_position=0))
+
+    def explain_uncaught(self, error: Exception) -> None:
+        """For a failure of inference, or of a model's `reshape`."""
+        names = friendly_names_in(error) if "src/" in str(error) else []
+        openvino = sys.modules["openvino"]
+        held = toolkit.variables_in(error, "self") if names else ()
+        compiled = next((each for each in held if isinstance(each, openvino.CompiledModel)), None)
+        source = _source_of_model.get(compiled) if compiled is not None else None
+        fitting = [source] if source else [each for each in _recent_sources if each.has_node_among(names)]
+        if len(fitting) == 1:
+            fitting[0].explain(error)
 
 
 class CommandHooks(Integration):
@@ -107,6 +127,8 @@ def _convert(convert: Function, parser: Any, arguments: dict[str, Any], /, *args
     if (converted := result[0]) is not None:
         span.leads_to(converted)
         _source_of_model[converted] = source
+        _recent_sources.appendleft(source)
+        source.translation.tell_namesakes_apart(converted)
     return result
 
 
@@ -150,7 +172,7 @@ def _core_hook(name: str, model_position: int) -> Function:
             result = original(*args, **kwargs)
         if name == "read_model":
             span.leads_to(result)
-            _source_of_model[result] = source
+        _source_of_model[result] = source
         return result
 
     return around

@@ -19,6 +19,10 @@ _FRIENDLY_NAME = re.compile(
     r"|(?:[Nn]ode|[Oo]peration|with) (?:with )?name:? '?([^\s',]+)"
 )
 _ABOUT_AN_UNKNOWN_INPUT = re.compile(r"rank.*(is_static|has to be known|must be static)|dynamic (rank|type)", re.I)
+_FAILED_PASS = re.compile(
+    r"^-- normalize step failed with.*?(?P<name>\w+)\] END: node: \S+ (?P<node>\S+)[^\n]*\n(?P<why>.*?)(?=^-- |\Z)",
+    re.MULTILINE | re.DOTALL,
+)
 _ONNX_NODE = re.compile(r"<Node\(\w+\): (.*?)>")
 
 
@@ -39,8 +43,17 @@ def _blockers(
     without_rule, failed = _listed_ops(error)
     by_id = {node.id: Blocker(node, message, None) for op, message in failed.items() for node in nodes_with(op)}
     for op in without_rule:
-        by_id |= {node.id: Blocker(node, f"No conversion rule found for {op}") for node in nodes_with(op)}
+        reason = f"No conversion rule found for {op}{_why_its_pass_failed(error, op)}"
+        by_id |= {node.id: Blocker(node, reason) for node in nodes_with(op)}
     return _without_consequences(by_id, graph)
+
+
+def _why_its_pass_failed(error: Exception, op: str) -> str:
+    """Some ops are left for a later pass to convert. If that fails, they are listed as having no rule."""
+    failure = _FAILED_PASS.search(str(error))
+    if failure is None or op not in failure["node"]:
+        return ""
+    return f", since {failure['name']} failed:\n{failure['why'].strip()}"
 
 
 def _without_consequences(by_id: dict[int | str, Blocker], graph: Iterable[ModelNode]) -> Iterator[Blocker]:
@@ -55,7 +68,7 @@ def _without_consequences(by_id: dict[int | str, Blocker], graph: Iterable[Model
             unknown_values.update(node.outputs)
 
 
-def _friendly_names_in(error: Exception) -> list[str]:
+def friendly_names_in(error: Exception) -> list[str]:
     return [next(filter(None, groups)) for groups in _FRIENDLY_NAME.findall(str(error))]
 
 
@@ -67,7 +80,7 @@ def explain_torch(error: Exception, translation: Translation) -> None:
 
     if toolkit.fail_at_blockers(error, _blockers(error, nodes_with, translation.nodes)):
         return
-    for name in _friendly_names_in(error):
+    for name in friendly_names_in(error):
         if toolkit.fail_at_suspects(error, translation.nodes_behind(name), f"the name {name} in the error"):
             return
 
@@ -89,7 +102,7 @@ def explain_onnx(error: Exception, model: OnnxModel, convert_partially: Callable
 
     graph = (ModelNode(at, None, inputs=node.input, outputs=node.output) for at, node in enumerate(model.nodes))
     if not toolkit.fail_at_blockers(error, _blockers(error, nodes_with, graph)):
-        positions = _named(model, range(len(model.nodes)), names or set(_friendly_names_in(error)))
+        positions = _named(model, range(len(model.nodes)), names or set(friendly_names_in(error)))
         toolkit.fail_at_suspects(error, list(map(model.describe_at, positions)), "the name in the error")
 
 

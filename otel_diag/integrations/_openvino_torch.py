@@ -11,6 +11,7 @@ from . import Integration, toolkit
 from .toolkit import Function, ModelNode, ToolSpan
 
 SUPPORTED = "openvino 2026.5"
+_NUMBER_AT_END = re.compile(r"_\d+$")
 _DECODER_CLASSES = {"ts_decoder": "TorchScriptPythonDecoder", "fx_decoder": "TorchFXPythonDecoder"}
 
 
@@ -64,6 +65,19 @@ class Translation:
         names = self._by_friendly_name
         shortened = (friendly_name[: cut.start()] for cut in re.finditer(r"_\d+|[/.]|$", friendly_name))
         return next((names[name] for name in sorted(shortened, key=len, reverse=True) if name in names), [])
+
+    def tell_namesakes_apart(self, model: Any) -> None:
+        """Nodes of one op in one module get one name, which OpenVINO numbers later. Their results keep torch's."""
+        by_name = self._by_friendly_name
+        unclear = {name for name, nodes in by_name.items() if len({each.origin.source for each in nodes}) > 1}
+        found = {}
+        for op in model.get_ops() if unclear else ():
+            name = op.get_friendly_name()
+            if (unnumbered := _NUMBER_AT_END.sub("", name)) in unclear:
+                results = {each for output in op.outputs() for each in output.get_names()}
+                found[name] = [node for node in by_name[unnumbered] if not results.isdisjoint(node.outputs)]
+                found[name] = found[name] or by_name[unnumbered]
+        by_name.update(found)
 
     def detach(self) -> None:
         """Keeps only what a failure in a later call needs."""

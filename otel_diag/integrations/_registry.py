@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from .._guard import log_warning_once
 from .._hooks.imports import when_imported
+from .._tracing import explainers
 from .._tracing.state import tracing
 from .._values.printing import printed
 from .._values.text import label
@@ -48,6 +49,9 @@ BUILT_IN = {
     "torch_export": [
         _built_in_part("_torch_export", "ExportHooks", "torch.export"),
     ],
+    "torchao": [
+        _built_in_part("_torchao", "QuantisationHooks", "torchao.quantization.pt2e.quantize_pt2e"),
+    ],
     "torch_compile": [
         _built_in_part("_torch_compile", "DynamoHooks", "torch._dynamo"),
         _built_in_part("_torch_compile", "InductorHooks", "torch._inductor.graph"),
@@ -82,6 +86,7 @@ BUILT_IN = {
         _built_in_part("_executorch", "ProgramHooks", "executorch.exir"),
         _built_in_part("_executorch_partitions", "PartitionHooks", "executorch.exir.backend.partitioner"),
         _built_in_part("_executorch_partitions", "ReasonHooks", "executorch.exir.backend.utils"),
+        _built_in_part("_executorch_runtime", "RuntimeHooks", "executorch.runtime"),
     ],
     "openvino": [
         _built_in_part("_openvino", "ConvertHooks", "openvino"),
@@ -223,12 +228,15 @@ def _install_when_imported(name: str, part: Part, is_requested: bool) -> None:
             _report_skipped(name, f"{_reason(error)}; it supports {integration.supported}", is_requested)
         else:
             installed.append(integration)
+            explainers.registered.append(integration.explain_uncaught)
             for misfit in integration._misfits:
                 _report_skipped(f"{name}, in part,", f"{misfit}; it supports {integration.supported}", is_requested)
 
     def uninstall() -> None:
         while installed:
-            installed.pop().uninstall()
+            integration = installed.pop()
+            explainers.registered.remove(integration.explain_uncaught)
+            integration.uninstall()
 
     stop_watching = when_imported(install, [part.target])
     _undo_by_name[name] += [stop_watching, uninstall]

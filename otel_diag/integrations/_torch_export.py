@@ -25,6 +25,13 @@ class ExportHooks(Integration):
     def install(self) -> None:
         self.wrap("torch.export:export", _export)
         self.wrap("torch.export:ExportedProgram.run_decompositions", _run_decompositions)
+        with self.part("which conversion a program's module belongs to"):
+            self.wrap("torch.export:ExportedProgram.module", _module)
+
+    def explain_uncaught(self, error: Exception) -> None:
+        from ._fx_runs import fail_at_running_node
+
+        fail_at_running_node(error)
 
 
 def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
@@ -39,7 +46,7 @@ def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
     def read_axes() -> list[AskedAxis]:
         return from_dynamic_shapes(model, given["args"], given.get("kwargs") or {}, given.get("dynamic_shapes") or {})
 
-    with conversion_span(_NAME, type(model).__name__, **attributes) as span, origins(model=model):
+    with conversion_span(_NAME, type(model).__name__, model, **attributes) as span, origins(model=model):
         if not span:
             return export(*args, **kwargs)
         with Capture(model, read_axes) as capture:
@@ -58,3 +65,9 @@ def _run_decompositions(run: Function, program: Any, /, *args: Any, **kwargs: An
         decomposed = run(program, *args, **kwargs)
     _lineage.pass_on(program, decomposed)
     return decomposed
+
+
+def _module(make: Function, program: Any, /, *args: Any, **kwargs: Any) -> Any:
+    module = make(program, *args, **kwargs)
+    _lineage.pass_on(program, module)
+    return module

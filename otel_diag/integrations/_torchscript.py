@@ -14,6 +14,7 @@ from ._spans import ModelNode, origin_in
 _TRACED_FRAME = re.compile(r"^(.+)\((\d+)\): (\S+)$", re.MULTILINE)
 _TRACER = "torch/jit/_trace.py"
 _TRACED_MODULE = "__module."
+_MOST_STEPS_TO_AN_OP = 4
 
 
 def type_of(value: Any) -> str | None:
@@ -35,7 +36,20 @@ def describe(node: Any, node_id: int | str) -> ModelNode:
     """A node of a TorchScript graph. `node_id` is its id in the trace."""
     inputs = [value.debugName() for value in node.inputs()]
     outputs = [value.debugName() for value in node.outputs()]
-    return ModelNode(node_id, node.kind(), None, origin_of(node), inputs, outputs)
+    return ModelNode(node_id, node.kind(), None, origin_of(_with_stack(node)), inputs, outputs)
+
+
+def _with_stack(node: Any) -> Any:
+    """The tracer gives no stack to the nodes that prepare an op's arguments, such as `aten::Int`. That op has one."""
+    user = node
+    for _ in range(_MOST_STEPS_TO_AN_OP):
+        if user.sourceRange():
+            return user
+        uses = [use for value in user.outputs() for use in value.uses()]
+        if not uses:
+            break
+        user = uses[0].user
+    return node
 
 
 def origin_of(node: Any) -> Origin:

@@ -24,6 +24,14 @@ class _Emitted(NamedTuple):
         same_types = list(map(str, self.argument_types)) == [str(each.ty) for each in call.args]
         return same_types and sys.modules["tvm_ffi"].structural_equal(self.attributes, call.attrs)
 
+    def has_dtypes_of(self, call: Any) -> bool:
+        """This still holds after a pass has renamed the symbols in the shapes, or has bound them."""
+        return list(map(_rank_and_dtype, self.argument_types)) == [_rank_and_dtype(each.ty) for each in call.args]
+
+
+def _rank_and_dtype(tensor_type: Any) -> tuple[object, str]:
+    return getattr(tensor_type, "ndim", None), str(getattr(tensor_type, "dtype", None))
+
 
 class ImportedModel:
     """A model that one of the frontends has imported."""
@@ -46,7 +54,7 @@ class ImportedModel:
             if isinstance(expression, relax.Var):
                 pending.append(builder.lookup_binding(expression))
             elif isinstance(expression, relax.Tuple):
-                pending += expression.fields
+                pending.extend(expression.fields)  # With `+=`, TVM would make its own array of the list.
             elif isinstance(expression, relax.TupleGetItem):
                 pending.append(expression.tuple_value)
             elif isinstance(expression, relax.Call):
@@ -70,6 +78,7 @@ class ImportedModel:
     def fail_at_call(self, error: Exception, call: Any) -> None:
         emitted = self._emitted.get(op_of(call), [])
         alike = [each for each in emitted if each.is_like(call)]
+        alike = alike or [each for each in emitted if each.has_dtypes_of(call)]
         toolkit.fail_at_suspects(error, [each.node for each in alike or emitted], f"the call of {op_of(call)}")
 
 

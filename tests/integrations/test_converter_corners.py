@@ -125,3 +125,37 @@ def test_executorch(shell):
     found = failures_of(shell, source)
     assert {text for _, _, text in found["Complex"]} >= {"first = x.abs()", "return first + (x * 2).abs()"}
     assert "inferred from a variable of your own pass" in shell.cli("summary", "--full").stdout
+
+
+def test_quantising_is_one_conversion_and_a_graph_that_fails_as_it_runs_names_its_node(shell):
+    source = """
+        import threading
+        from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
+        from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+        class Lookup(nn.Module):
+            def forward(self, x, rows):
+                picked = x.index_select(0, rows)
+                return picked + picked
+        rows = torch.tensor([0, 1])
+        quantiser = xnnpack.XNNPACKQuantizer().set_global(xnnpack.get_symmetric_quantization_config())
+        prepared = prepare_pt2e(torch.export.export(Lookup(), (x, rows)).module(), quantiser)
+        calibration = threading.Thread(target=prepared, args=(x, rows + 5))
+        calibration.start(), calibration.join()
+        prepared(x, rows)
+        torch.export.export(convert_pt2e(prepared), (x, rows))
+    """
+    assert failures_of(shell, source) == {None: [(1, "aten.index_select.default", "picked = x.index_select(0, rows)")]}
+    assert [each["name"] for each in shell.json("summary")["conversions"]] == ["Lookup"]
+
+
+def test_a_node_that_the_tracer_adds_has_the_line_of_the_op_that_it_serves(shell):
+    source = """
+        import openvino
+        class Flat(nn.Module):
+            def forward(self, x):
+                return x.view(x.size(0) * 2, -1)
+        openvino.convert_model(Flat(), example_input=x)
+    """
+    assert failures_of(shell, source) == {}
+    sources = {span.get("diag.node.op"): span.get("diag.node.source") for span in shell.latest().spans}
+    assert sources["aten::Int"] == sources["aten::view"] is not None
