@@ -20,7 +20,7 @@ from .matching import Matching
 from .run import RunDescription
 from .scan import Scan, scan_run
 from .span_facts import Node
-from .verifications import has_verified
+from .verifications import verified_among
 
 # Below these, two runs of one program differ by chance on a busy machine.
 _SLOWER_BY_FACTOR = 2.0
@@ -143,14 +143,11 @@ def compare(before: Index, after: Index) -> Diff:
     new_problems = _problems(after, new_scan)
     _find_new_failures(diff, after, matching, old_problems, new_problems)
     _find_fixed(diff, before, after, matching, pairs, old_problems, new_problems)
-    if not has_verified(new_scan.run.notes):
-        kinds = {each.kind for each in old_scan.failures if each.is_from_verification}
-        diff.unverified = [each for each in diff.fixed if each.kind in kinds]
-        diff.fixed = [each for each in diff.fixed if each.kind not in kinds]
     _compare_spans(diff, before, after, matching)
     _name_conversions(diff, "removed", before, old_scan)
     for section in set(SECTIONS) - {"removed"}:
         _name_conversions(diff, section, after, new_scan)
+    _set_unverified_apart(diff, old_scan, new_scan)
     diff.conversions = list(_changed_conversions(pairs))
     for was, now in pairs:
         if was and now and was.name != now.name and was.model != now.model:
@@ -218,6 +215,14 @@ def _find_fixed(
             # The usual fix for an unsupported op is to do without it, so its node is gone.
             gone = _change(FailureChange, before, place, kind=kind, message=problem.message)
             diff.fixed.append(replace(gone, span_id=healthy[problem.conversion].span_id))
+
+
+def _set_unverified_apart(diff: Diff, old_scan: Scan, new_scan: Scan) -> None:
+    """What only a verification can find is not fixed unless the later run has verified that conversion too."""
+    kinds = {each.kind for each in old_scan.failures if each.is_from_verification}
+    verified = verified_among(new_scan.conversions, new_scan.run.notes)
+    diff.unverified = [each for each in diff.fixed if each.kind in kinds and each.conversion not in verified]
+    diff.fixed = [each for each in diff.fixed if each not in diff.unverified]
 
 
 def _name_conversions(diff: Diff, section: str, index: Index, scan: Scan) -> None:

@@ -129,7 +129,9 @@ def _fate(failure: Finding) -> str:
         return "failed the cell"
     if failure.ended_process:
         return "ended its process"
-    return _FATE_BY_ENDING.get(failure.span.get(schema.ENDING), "caught")
+    # An integration may have put the failure at a node inside the span of the ending.
+    endings = filter(None, (span.get(schema.ENDING) for span in failure.span.outwards()))
+    return _FATE_BY_ENDING.get(next(endings, None), "caught")
 
 
 def _grouped(findings: list[Finding], likeness: Callable[[Finding], Hashable]) -> list[Group]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .._codec import DecodeError, Struct, convert
 from .._journal.records import Note
+from .conversions import Conversion
 from .wording import counted
 
 UNVERIFIED_TITLE = "Failed --verify before, and not verified now"
@@ -32,9 +33,11 @@ class Verification(Struct):
         return f"{self.model} is verified: {extent}, no mismatch"
 
 
-def has_verified(notes: list[Note]) -> bool:
-    """Whether a run could have found wrong numbers at all."""
-    return any(each.outputs for each in verifications_in(notes))
+def verified_among(conversions: list[Conversion], notes: list[Note]) -> set[str]:
+    """The names of the conversions in which wrong numbers could have been found at all."""
+    details = (note.details for note in notes if note.kind == "verification")
+    span_ids = {str(each.get("conversion_span")) for each in details if each.get("outputs")}
+    return {each.name for each in conversions if not span_ids.isdisjoint(each.span_ids)}
 
 
 def verifications_in(notes: list[Note]) -> list[Verification]:

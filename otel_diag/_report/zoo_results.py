@@ -16,7 +16,7 @@ from .conversions import RUNNING
 from .ending import ending_summary, how_it_ended, outcome_of_run
 from .findings import Finding
 from .scan import Scan
-from .verifications import has_verified
+from .verifications import verified_among
 
 _LONGEST_NAME = 100
 # Each tool keeps the code that it has always set. These mean the same as one of the common codes.
@@ -85,13 +85,13 @@ def results_of(scan: Scan) -> dict[str, Result]:
             problems[finding.conversion].append(finding)
     warnings = Counter(warning.conversion for warning in scan.warnings)
 
-    is_verified = has_verified(scan.run.notes)
+    verified = verified_among(scan.conversions, scan.run.notes)
     results = {}
     for conversion in scan.conversions:
         if conversion.outcome != RUNNING:
             result = results[conversion.name] = Result(conversion.outcome, warnings[conversion.name])
             result.add(problems[conversion.name])
-            result.is_verified = is_verified
+            result.is_verified = conversion.name in verified
             if conversion.name == scan.run_name:
                 result.name_among_several = prefixed(scan.run_name, conversion.model)
     if scan.run.exit or not scan.run.is_alive:

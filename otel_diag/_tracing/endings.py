@@ -121,12 +121,12 @@ def _recorded_failure(
 
     failure = failures.escaped_failure(error)
     if failure is None and open_span is not None and tracing.keeps_endings:
-        explainers.explain(error, lambda: failures.is_recorded(error, open_span))
+        explainers.explain(error, open_span)
         failure = failures.record_uncaught_in(open_span, error, frames)
     span = _start_ending_span(error, ending) if failure is None and tracing.keeps_endings else None
     try:
         if span:
-            explainers.explain(error, lambda: failures.is_recorded(error, span))
+            explainers.explain(error, span)
         yield failures.record_late_exception(span, error, frames) if span else failure
     finally:
         if span:

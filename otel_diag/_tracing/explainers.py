@@ -3,21 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextvars import copy_context
+from typing import TYPE_CHECKING
 
 from .._guard import log_internal_error, recording_suppressed
+from .._record.context import set_current_span
+
+if TYPE_CHECKING:
+    from .._record.span import Span
 
 registered: list[Callable[[Exception], None]] = []
 
 
-def explain(error: BaseException, is_recorded: Callable[[], bool]) -> None:
-    """Asks each in turn, until one has recorded the exception in the current span."""
-    token = recording_suppressed.set(False)
-    try:
-        for explainer in list(registered):
-            if isinstance(error, Exception) and not isinstance(error, MemoryError) and not is_recorded():
-                try:
-                    explainer(error)
-                except Exception:
-                    log_internal_error("explaining an uncaught exception")
-    finally:
-        recording_suppressed.reset(token)
+def explain(error: BaseException, span: Span) -> None:
+    """Asks each in turn, until one has recorded the exception inside this span."""
+    if registered and isinstance(error, Exception) and not isinstance(error, MemoryError):
+        copy_context().run(_ask_each, error, span)
+
+
+def _ask_each(error: Exception, span: Span) -> None:
+    from .._record.failures import is_recorded
+
+    recording_suppressed.set(False)
+    set_current_span(span)
+    for explainer in list(registered):
+        if is_recorded(error, span):
+            return
+        try:
+            explainer(error)
+        except Exception:
+            log_internal_error("explaining an uncaught exception")

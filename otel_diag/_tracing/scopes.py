@@ -46,7 +46,7 @@ class Scopes:
 
     def fail(self, span: Span, error: BaseException, frames: list[Frame] | None = None) -> None:
         """Records the exception that ended a test or a cell. It may be one that has already left a span inside."""
-        explainers.explain(error, lambda: failures.is_recorded(error, span))
+        explainers.explain(error, span)
         failure = failures.record_late_exception(span, error, frames)
         span.write((records.ESCAPE, span.span_id, failure.origin_id, failure.number))
 

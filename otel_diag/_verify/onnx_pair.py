@@ -43,14 +43,22 @@ class AddedError(NamedTuple):
 class Pair:
     """Two models with the inputs for the first. The second gets the same, in its own dtypes."""
 
-    def __init__(self, first: Runnable, second: Runnable, inputs: Mapping[str, Array], tolerances: Tolerances) -> None:
+    def __init__(
+        self,
+        first: Runnable,
+        second: Runnable,
+        inputs: Mapping[str, Array],
+        tolerances: Tolerances,
+        *,
+        by_position: bool = False,
+    ) -> None:
         self.first = first
         self.second = second
         self.ranking: list[AddedError] = []  # The largest comes first.
         self._inputs = inputs
         self._tolerances = tolerances
-        self._outputs = _pair_names("outputs", first.outputs, second.outputs)
-        names = _pair_names("inputs", list(inputs), [each.name for each in second.inputs])
+        self._outputs = _pair_names("outputs", first.outputs, second.outputs, by_position)
+        names = _pair_names("inputs", list(inputs), [each.name for each in second.inputs], by_position)
         dtypes = {each.name: dtype_of(each) for each in second.inputs}
         with np.errstate(all="ignore"):
             self._second_inputs = {names[name]: each.astype(dtypes[names[name]]) for name, each in inputs.items()}
@@ -296,9 +304,9 @@ def _overflows(value: Array, encoded: Array) -> bool:
     )
 
 
-def _pair_names(what: str, first: Sequence[str], second: Sequence[str]) -> dict[str, str]:
+def _pair_names(what: str, first: Sequence[str], second: Sequence[str], by_position: bool) -> dict[str, str]:
     """The second model's name for each of the first's: the same one, or else the one in the same place."""
-    if set(first) <= set(second) and (what == "outputs" or len(first) == len(second)):
+    if not by_position and set(first) <= set(second) and (what == "outputs" or len(first) == len(second)):
         return {name: name for name in first}
     if len(first) != len(second):
         raise CannotCompare(f"the models have different {what}: {naming(first)} against {naming(second)}")

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import copy
+import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -90,12 +92,16 @@ def verify_lowering(example: Example, lowering: Lowering, tolerances: Tolerances
 
     if lowering.unoptimised is not None:
         show("checking the optimiser")
+        final = _runnable(lowering.program.model)
         try:
-            _verify_optimiser(
-                result, Pair(lowered, _runnable(lowering.program.model), inputs, tolerances), lowering, show
-            )
+            # The user's names for the inputs and outputs may be those that others had before.
+            _verify_optimiser(result, Pair(lowered, final, inputs, tolerances, by_position=True), lowering, show)
         except CannotCompare as reason:
             result.notes.append(f"the optimiser's work was not checked: {reason}")
+            with suppress(CannotCompare):
+                final_inputs = _feeds(final, list(inputs.values()))
+                result.mismatches += _as_invalid(reason, final, final_inputs, lowering.fx_name_of).mismatches
+                result.has_compared_outputs = False
     if not comparison.follows_chance:
         show("running the model itself")
         _verify_capture(result, example, comparison, tolerances)
@@ -108,13 +114,18 @@ def _as_invalid(
     inputs: Mapping[str, Array],
     fx_name_of: Callable[[Mapping[str, str]], str],
 ) -> Verification:
-    """For a model that onnxruntime refuses. That is a failure only if onnx finds fault with the model too."""
-    reason = model.reason_why_invalid(inputs)
-    if reason is None:
+    """For a model that onnxruntime refuses. That is a failure only if onnx finds fault with the same node.
+
+    Neither will do alone: onnxruntime lacks some kernels, and onnx infers some shapes wrongly.
+    """
+    words = set(re.findall(r"[^\s()',\"]+", str(refusal)))
+    reason = model.reason_why_invalid(inputs) if "NOT_IMPLEMENTED" not in words else None
+    named = (node for node in model.graph.node if node.name in words and f"node name: {node.name})" in (reason or ""))
+    node = next(named, None)
+    if node is None:
         raise refusal
-    named = (node for node in model.graph.node if f"node name: {node.name})" in reason)
-    fx_name = next((fx_name_of(_metadata(node)) for node in named), None)
-    mismatch = Mismatch(f"the exported model is not valid ONNX: {reason}", fx_name, is_invalid_model=True)
+    message = f"the exported model is not valid ONNX: {reason}"
+    mismatch = Mismatch(message, fx_name_of(_metadata(node)), is_invalid_model=True)
     return Verification(mismatches=[mismatch], notes=[str(refusal)])
 
 

@@ -13,6 +13,7 @@ from .difference import Array, Difference
 # These choose among elements, and may choose either of two that are equal.
 _CHOOSING_OPS = ("topk", "sort", "argsort", "argmax", "argmin", "max", "min", "median", "mode", "kthvalue")
 
+_SUMMING_OPS = ("sum", "mean", "nansum", "mm", "bmm", "matmul", "addmm", "baddbmm", "linear", "mv", "dot")
 _ROUNDINGS_IN_A_SUM = 32
 
 
@@ -28,14 +29,15 @@ def to_array(value: Any) -> Array:
 
 def is_rounding_of_sum(node: Any, interpreter: Any, wrong: Iterable[Difference]) -> bool:
     """Terms that cancel out leave a sum that is all rounding. Its error is measured against the terms."""
-    name = _op_name(node)
-    terms = interpreter.env.get(node.args[0]) if name in ("sum", "mean", "nansum") else None
-    if not isinstance(terms, torch.Tensor) or not terms.is_floating_point() or not terms.numel():
+    args, kwargs = interpreter.fetch_args_kwargs_from_env(node)
+    first = args[0] if _op_name(node) in _SUMMING_OPS else None
+    if not isinstance(first, torch.Tensor) or not first.is_floating_point() or not first.numel():
         return False
-    sums = terms.numel() if name == "mean" else max(interpreter.compute(node).numel(), 1)
+    # With no negative number among its inputs, the op gives the sum of the sizes of its terms.
+    sizes = node.target(*(each.abs() if isinstance(each, torch.Tensor) else each for each in args), **kwargs)
     # A sum of a lower precision is accumulated in float32.
-    rounding = _ROUNDINGS_IN_A_SUM * torch.finfo(torch.promote_types(terms.dtype, torch.float32)).eps
-    bound = rounding * terms.double().abs().nansum().item() / sums
+    rounding = _ROUNDINGS_IN_A_SUM * torch.finfo(torch.promote_types(first.dtype, torch.float32)).eps
+    bound = rounding * sizes.double().abs().nan_to_num(0, 0, 0).mean().item()
     return all(each.largest <= bound and not (each.specials or each.shapes) for each in wrong)
 
 

@@ -59,7 +59,7 @@ def _stage_hook(name: str) -> Function:
             _is_converting.reset(token)
         span.leads_to(result)
         if name == "to_executorch":
-            remember_instructions(_programs_of(result))
+            remember_instructions(result)
         if name == "to_backend" or (name == "transform" and source in _partitioned):
             _partitioned.add(result)
         return result

@@ -4,117 +4,144 @@ from __future__ import annotations
 
 import os
 import re
-import signal
-import tempfile
-import warnings
+import sys
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import partial
+from collections.abc import Iterator
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from . import Integration, toolkit
-from .toolkit import Blocker, ModelNode
+from .toolkit import Blocker, Function, ModelNode
 
 SUPPORTED = "executorch 1.4"
-_MOST_SECONDS = 20
-_MOST_PROGRAMS = 4
-_LOG_LINE = re.compile(r"^.*?\w+\.(?:cpp|h):\d+\] (.*)", re.MULTILINE)
+_MOST_PROGRAMS = 8
+_MOST_WRITES_KEPT = 2000
+_LOG_LINE = re.compile(r"^\[\w+\.\w+:\d+\] (.*)", re.MULTILINE)
 _SAYS_NOTHING = re.compile(r"arg \d+ with type id")
 _FAILED_KERNEL = re.compile(r"KernelCall failed at instruction \d+:(\d+) in operator (\w+::[\w.]+)")
 _MISSING_KERNEL = re.compile(r"Missing operator: \[\d+\] (\w+::[\w.]+)")
+_INFERRED = "the node is inferred from a program of the same size that this process has made"
 
 
 class _Instruction(NamedTuple):
     """A node that has been emitted."""
 
+    program_size: int  # In bytes. It is how a program is known again when the runtime loads it.
     number: object
     node: ModelNode
 
 
 _recent_programs: deque[list[_Instruction]] = deque(maxlen=_MOST_PROGRAMS)
+# By the runtime's programs, and by their methods.
+_program_sizes: WeakKeyDictionary[Any, int | None] = WeakKeyDictionary()
 
 
-def remember_instructions(programs: list[Any]) -> None:
-    """For the methods of a program that has been emitted. By then a node's debug handle is its instruction's number."""
+def remember_instructions(manager: Any) -> None:
+    """For a program that has been emitted. By then a node's debug handle is the number of its instruction."""
+    size = len(getattr(manager, "_pte_data", ()))  # The public `buffer` would make a copy of the weights.
     instructions = [
-        _Instruction(fx_node.meta.get("debug_handle"), toolkit.describe_fx_node(fx_node, index).detached())
-        for program in programs
-        for fx_node, index in toolkit.fx_calls(program.graph).items()
+        _Instruction(size, fx_node.meta.get("debug_handle"), toolkit.describe_fx_node(fx_node, index).detached())
+        for method in manager.methods
+        for fx_node, index in toolkit.fx_calls(manager.exported_program(method).graph).items()
         if hasattr(fx_node.target, "_schema")
     ]
     _recent_programs.appendleft(instructions)
 
 
+class _LogCopy:
+    """Stands in for `sys.stderr`, to which the runtime logs, in a `with` block. It passes everything on."""
+
+    def __init__(self) -> None:
+        self._stream: Any = sys.stderr
+        self._writes: deque[str] = deque(maxlen=_MOST_WRITES_KEPT)
+        self._has_ended = False
+
+    def __enter__(self) -> _LogCopy:
+        if self._stream is not None:
+            sys.stderr = self
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._has_ended = True
+        # The blocks of several threads need not end in the order in which they began.
+        while isinstance(latest := sys.stderr, _LogCopy) and latest._has_ended:
+            sys.stderr = latest._stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> Any:
+        self._writes.append(text)
+        return self._stream.write(text)
+
+    def runtimes_lines(self) -> str:
+        lines = _LOG_LINE.findall("".join(self._writes))
+        return "\n".join(line for line in lines if not _SAYS_NOTHING.match(line))
+
+
 class RuntimeHooks(Integration):
-    """Hooks nothing, so that a method which runs costs no more."""
+    """Records each loading or run of a method that fails. Those that succeed leave no span."""
 
     supported = SUPPORTED
 
     def install(self) -> None:
-        self._method_class = self.require(f"{self.imported}:Method")
-        self._program_class = self.require(f"{self.imported}:Program")
-
-    def explain_uncaught(self, error: Exception) -> None:
-        call = self._failed_call(error) if type(error) is RuntimeError and hasattr(os, "fork") else None
-        if call is None:
-            return
-        lines = [line for line in _LOG_LINE.findall(_log_of(call)) if not _SAYS_NOTHING.match(line)]
-        log = "\n".join(lines)
-        if toolkit.fail_at_blockers(error, _without_kernel(log)):
-            return
-        if kernel := _FAILED_KERNEL.search(log):
-            number, op = kernel.groups()
-            _fail_at_kernel(error, int(number), op, log)
-        elif log:
-            toolkit.current_span().fail(f"{log}\n{error}", exception=error)
-
-    def _failed_call(self, error: Exception) -> Callable[[], object] | None:
-        owner = next(toolkit.variables_in(error, "self"), None)
-        if isinstance(owner, self._method_class):
-            return partial(owner.execute, next(toolkit.variables_in(error, "inputs")))
-        if isinstance(owner, self._program_class):
-            return partial(owner.load_method, next(toolkit.variables_in(error, "name"), ""))
-        return None
+        self.wrap(f"{self.imported}:Runtime.load_program", _load_program)
+        self.wrap(f"{self.imported}:Program.load_method", _load_method)
+        self.wrap(f"{self.imported}:Method.execute", _call_with_log)
 
 
-def _log_of(call: Callable[[], object]) -> str:
-    """Makes the call again in a copy of the process, where its log can be taken and its effects are thrown away."""
-    with tempfile.TemporaryFile("w+", errors="replace") as log:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)  # Python 3.12 and later warn of torch's threads.
-            pid = os.fork()
-        if pid == 0:
-            try:
-                os.dup2(log.fileno(), 1)
-                os.dup2(log.fileno(), 2)
-                signal.signal(signal.SIGALRM, signal.SIG_DFL)
-                signal.alarm(_MOST_SECONDS)
-                call()
-            finally:
-                os._exit(0)
-        with suppress(ChildProcessError):  # The program's own handler of SIGCHLD has collected it.
-            os.waitpid(pid, 0)
-        log.seek(0)
-        return log.read()
+def _load_program(load: Function, runtime: Any, /, *args: Any, **kwargs: Any) -> Any:
+    program = load(runtime, *args, **kwargs)
+    source = args[0] if args else kwargs["data"]
+    if isinstance(source, str | os.PathLike):
+        _program_sizes[program] = os.path.getsize(source)
+    elif (content := getattr(program, "_data", None)) is not None:
+        _program_sizes[program] = len(content)
+    return program
 
 
-def _instructions_with(op: str) -> list[_Instruction]:
+def _load_method(load: Function, program: Any, /, *args: Any, **kwargs: Any) -> Any:
+    method = _call_with_log(load, program, *args, **kwargs)
+    if method is not None:
+        _program_sizes[method] = _program_sizes.get(program)
+    return method
+
+
+def _call_with_log(call: Function, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
+    log = _LogCopy()
+    try:
+        with log:
+            return call(owner, *args, **kwargs)
+    except RuntimeError:
+        size = _program_sizes.get(owner)
+        with (
+            toolkit.tool_span(f"{type(owner).__name__}.{call.__name__}", "call") as span,
+            span.explaining(lambda error: _explain(error, log.runtimes_lines(), size)),
+        ):
+            raise
+
+
+def _explain(error: Exception, log: str, program_size: int | None) -> None:
+    instructions = [each for program in _recent_programs for each in program if each.program_size == program_size]
+    if toolkit.fail_at_blockers(error, _without_kernel(log, instructions)):
+        return
+    if kernel := _FAILED_KERNEL.search(log):
+        number = int(kernel[1])
+        nodes = _nodes_with(kernel[2], [each for each in instructions if each.number == number])
+        # Several methods or programs may have such an instruction, each from another line.
+        node = nodes[0] if len({each.origin.source for each in nodes}) == 1 else ModelNode(number, kernel[2])
+        toolkit.fail_at_blockers(error, [Blocker(node, f"{log}\n{error}", None)])
+    elif log:
+        toolkit.current_span().fail(f"{log}\n{error}", exception=error)
+
+
+def _nodes_with(op: str, instructions: list[_Instruction]) -> list[ModelNode]:
     """The runtime writes `aten::add.out` for the node's `aten.add.out`."""
     name = op.replace("::", ".")
-    return [each for program in _recent_programs for each in program if each.node.op == name]
+    return [each.node._replace(remarks=[_INFERRED]) for each in instructions if each.node.op == name]
 
 
-def _without_kernel(log: str) -> Iterator[Blocker]:
+def _without_kernel(log: str, instructions: list[_Instruction]) -> Iterator[Blocker]:
     for op in dict.fromkeys(_MISSING_KERNEL.findall(log)):
-        nodes = [each.node for each in _instructions_with(op)] or [ModelNode(op, op)]
+        nodes = _nodes_with(op, instructions) or [ModelNode(op, op)]
         yield from (Blocker(node, f"Missing operator: this runtime has no kernel for {op}") for node in nodes)
-
-
-def _fail_at_kernel(error: Exception, number: int, op: str, log: str) -> None:
-    with_op = _instructions_with(op)
-    suspects = [each.node for each in with_op if each.number == number] or [each.node for each in with_op]
-    if len({each.origin.source for each in suspects}) != 1:
-        # The program was made by another process, or several that were made here have such an instruction.
-        suspects = [ModelNode(number, op)]
-    toolkit.fail_at_blockers(error, [Blocker(suspects[0], f"{log}\n{error}", None)])

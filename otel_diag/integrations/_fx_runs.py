@@ -14,6 +14,7 @@ from . import _fx
 from ._spans import ModelNode, finding_span
 
 _GENERATED_FILE = "<eval_with_key>"
+_SCALAR_OF_QUANTISER = "_tensor_constant_"  # It names so the tensors that it makes of an op's plain numbers.
 _ASSIGNED_NAME = re.compile(r"\s*(\w+)(?: ?:.*?)? = ")
 
 
@@ -86,7 +87,7 @@ def _with_float_constant(changed: list[Any]) -> Iterator[Any]:
     pending = list(map(_in_model, changed))
     for fx_node in pending:
         dtype = _captured_dtype(fx_node)
-        if fx_node.op == "call_function" and dtype is not None and not dtype.is_floating_point:
+        if fx_node.op == "call_function" and "int" in str(dtype):
             inputs = list(map(_in_model, fx_node.all_input_nodes))
             if any(map(_is_float_scalar, inputs)):
                 yield fx_node
@@ -94,7 +95,8 @@ def _with_float_constant(changed: list[Any]) -> Iterator[Any]:
 
 
 def _is_float_scalar(fx_node: Any) -> bool:
-    value = getattr(fx_node.graph.owning_module, fx_node.target, None) if fx_node.op == "get_attr" else None
+    is_from_quantiser = fx_node.op == "get_attr" and fx_node.target.startswith(_SCALAR_OF_QUANTISER)
+    value = getattr(fx_node.graph.owning_module, fx_node.target, None) if is_from_quantiser else None
     return isinstance(value, sys.modules["torch"].Tensor) and value.ndim == 0 and value.is_floating_point()
 
 

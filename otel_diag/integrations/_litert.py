@@ -59,8 +59,9 @@ class ConvertHooks(Integration):
     def explain_uncaught(self, error: Exception) -> None:
         model_class = sys.modules["litert_torch.model"].LiteRTModel
         models = [each for each in toolkit.variables_in(error, "self") if isinstance(each, model_class)]
-        conversions = [_conversion_of_model[each] for each in models if each in _conversion_of_model] or _recent
-        explain_failed_run(error, [each for conversion in conversions for each in conversion.lowered])
+        own = next((_conversion_of_model[each] for each in models if each in _conversion_of_model), None)
+        lowered = own.lowered if own else [each for conversion in _recent for each in conversion.lowered]
+        explain_failed_run(error, lowered, is_same_model=own is not None)
 
 
 def _convert(convert: Function, signatures: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -48,9 +48,12 @@ def explain_native_error(error: Exception, lowered: Sequence[Lowered]) -> None:
         _fail_at(error, _narrowed(suspects, _result_shape(op[2]), ""), f"the name and the shape of tf.{op[1]}")
 
 
-def explain_failed_run(error: Exception, lowered: Sequence[Lowered]) -> None:
-    """The interpreter gives the number of its op, whose result is named after the modules that it came from."""
-    if unknown := _OP_WITHOUT_KERNEL.search(str(error)):
+def explain_failed_run(error: Exception, lowered: Sequence[Lowered], *, is_same_model: bool) -> None:
+    """The interpreter gives the number of its op, whose result is named after the modules that it came from.
+
+    Unless the nodes are known to be of the model that ran, both that name and the shape must fit.
+    """
+    if is_same_model and (unknown := _OP_WITHOUT_KERNEL.search(str(error))):
         _fail_at(error, [each for each in lowered if each.has_word_of(unknown[1])], f"the name {unknown[1]}")
         return
     failed = _FAILED_OP.search(str(error))
@@ -68,9 +71,12 @@ def explain_failed_run(error: Exception, lowered: Sequence[Lowered]) -> None:
     lowered = [each for each in lowered if each.node.op != _MARK]
     scopes = set(result["name"].split(";")) - {""}
     suspects = [each for each in lowered if each.scope in scopes]
-    # The model's outputs have names of their own.
-    suspects = suspects or [each for each in lowered if each.has_word_of(failed[2])]
     shape = [str(size) if size >= 0 else "?" for size in result["shape_signature"]]
+    if is_same_model:
+        # The model's outputs have names of their own.
+        suspects = suspects or [each for each in lowered if each.has_word_of(failed[2])]
+    else:
+        suspects = [each for each in suspects if sorted(each.shape) == sorted(shape)]
     _fail_at(error, _narrowed(suspects, shape, failed[2]), f"the name and the shape of the result of {failed[2]}")
 
 

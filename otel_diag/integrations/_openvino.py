@@ -42,8 +42,12 @@ class _Source(NamedTuple):
 # The path or the bytes of the ONNX model that is being converted.
 _onnx_model: ContextVar[str | bytes | None] = ContextVar("otel_diag.openvino_onnx", default=None)
 _source_of_model: weakref.WeakKeyDictionary[Any, _Source] = weakref.WeakKeyDictionary()
-# A model that has been saved and read again is another object, and can only be known by the names of its nodes.
+# This stands for any model that this process has not converted.
+_FOREIGN = _Source(Translation(), None)
+# Those of the latest models that were converted or read, for a failure whose stack does not show its model.
 _recent_sources: deque[_Source] = deque(maxlen=8)
+# The latest files that converted models were saved to, as their real paths.
+_saved: deque[tuple[str, _Source]] = deque(maxlen=8)
 
 
 class ConvertHooks(Integration):
@@ -64,16 +68,19 @@ class ConvertHooks(Integration):
             self.wrap("openvino:Core.read_model", _core_hook("read_model", model_position=1))
             self.wrap("openvino:Core.compile_model", _core_hook("compile_model", model_position=1))
             self.wrap("openvino:compile_model", _core_hook("compile_model", model_position=0))
+        with self.part("which file a model is saved to"):
+            self.wrap("openvino:save_model", _save)
 
     def explain_uncaught(self, error: Exception) -> None:
         """For a failure of inference, or of a model's `reshape`."""
         names = friendly_names_in(error) if "src/" in str(error) else []
-        openvino = sys.modules["openvino"]
+        compiled_class = sys.modules["openvino"].CompiledModel
         held = toolkit.variables_in(error, "self") if names else ()
-        compiled = next((each for each in held if isinstance(each, openvino.CompiledModel)), None)
-        source = _source_of_model.get(compiled) if compiled is not None else None
-        fitting = [source] if source else [each for each in _recent_sources if each.has_node_among(names)]
-        if len(fitting) == 1:
+        compiled = next((each for each in held if isinstance(each, compiled_class)), None)
+        sources = [_source_of_model.get(compiled, _FOREIGN)] if compiled is not None else _recent_sources
+        fitting = [each for each in sources if each.has_node_among(names)]
+        # The names are as common as `aten::add/Add`, so a model that we know nothing of may have them too.
+        if len(fitting) == 1 and not any(each is _FOREIGN for each in sources):
             fitting[0].explain(error)
 
 
@@ -127,7 +134,7 @@ def _convert(convert: Function, parser: Any, arguments: dict[str, Any], /, *args
     if (converted := result[0]) is not None:
         span.leads_to(converted)
         _source_of_model[converted] = source
-        _recent_sources.appendleft(source)
+        _note_use_of(source)
         source.translation.tell_namesakes_apart(converted)
     return result
 
@@ -156,6 +163,24 @@ def _translate(convert: Function, frontend: Any, model: Any, /) -> Any:
             translation.end_node()
 
 
+def _note_use_of(source: _Source) -> None:
+    is_same_file = source.onnx_file and any(each.onnx_file == source.onnx_file for each in _recent_sources)
+    if not is_same_file and source not in _recent_sources:
+        _recent_sources.appendleft(source)
+
+
+def _save(save: Function, /, *args: Any, **kwargs: Any) -> Any:
+    result = save(*args, **kwargs)
+    given = dict(zip(("model", "output_model"), args, strict=False)) | kwargs
+    _saved.appendleft((os.path.realpath(given["output_model"]), _source_of_model.get(given["model"], _FOREIGN)))
+    return result
+
+
+def _source_of_file(model: object) -> _Source:
+    path = os.path.realpath(model) if isinstance(model, str | os.PathLike) else None
+    return next((source for file, source in _saved if file == path), _FOREIGN)
+
+
 def _core_hook(name: str, model_position: int) -> Function:
     """A program that only runs a model calls these too, so they are recorded only for one that is being converted."""
 
@@ -166,7 +191,14 @@ def _core_hook(name: str, model_position: int) -> Function:
         else:
             source = _source_of_model.get(model) if isinstance(model, sys.modules["openvino"].Model) else None
         if source is None:
-            return original(*args, **kwargs)
+            result = original(*args, **kwargs)
+            saved = _source_of_file(model)
+            _note_use_of(saved)
+            if saved is not _FOREIGN:
+                _source_of_model[result] = saved
+            return result
+        if onnx_file:
+            _note_use_of(source)
         with toolkit.conversion_span(name, toolkit.model_name(model), model) as span, span.explaining(source.explain):
             span.leads_to(model)
             result = original(*args, **kwargs)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from .. import _schema as schema
+from .._record.conversions import span_with_conversion
 from .._tracing import watcher_link
 from .._tracing.api import innermost_open_span
 from .._tracing.state import tracing
@@ -31,6 +32,7 @@ def record(span: ToolSpan, model: str, result: Verification, node_of: Callable[[
         capture = recorded.recorder.capture
         details = {
             "span": recorded.span_id.hex(),
+            "conversion_span": (span_with_conversion(recorded) or recorded).span_id.hex(),
             "model": capture.name(model),
             "compared": result.compared,
             "nodes": result.nodes,

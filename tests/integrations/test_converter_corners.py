@@ -1,5 +1,6 @@
 """The less usual ways to call TVM, OpenVINO and ExecuTorch. Each program tries several, since the imports are slow."""
 
+import re
 import textwrap
 
 import pytest
@@ -159,3 +160,42 @@ def test_a_node_that_the_tracer_adds_has_the_line_of_the_op_that_it_serves(shell
     assert failures_of(shell, source) == {}
     sources = {span.get("diag.node.op"): span.get("diag.node.source") for span in shell.latest().spans}
     assert sources["aten::Int"] == sources["aten::view"] is not None
+
+
+def test_a_file_from_elsewhere_that_fails_as_it_runs_is_not_blamed_on_a_model_that_was_converted_here(shell):
+    prepare = """
+        import openvino
+        from executorch.exir import to_edge
+        from executorch.runtime import Runtime
+        class Lookup(nn.Module):
+            def __init__(self, rows):
+                super().__init__()
+                self.table = nn.Embedding(rows, 4)
+            def forward(self, ids):
+                return self.table(ids).view(2, 2, 2)
+        ids = torch.tensor([0, 1])
+        def convert(rows):
+            program = to_edge(torch.export.export(Lookup(rows), (ids,))).to_executorch()
+            return program.buffer, openvino.convert_model(Lookup(rows), example_input=ids)
+    """
+    save = """
+        program, model = convert(2)
+        with open("other.pte", "wb") as file: file.write(program)
+        openvino.save_model(model, "other.xml")
+    """
+    run = """
+        convert(100)
+        with attempt(): Runtime.get().load_program("other.pte").load_method("forward").execute([ids + 5])
+        assert sys.stderr is sys.__stderr__
+        openvino.Core().read_model("other.xml").reshape([3])
+    """
+    shell.run(python_of("converters"), shell.write(PRELUDE + textwrap.dedent(prepare + save)))
+    done = shell.traced(PRELUDE + textwrap.dedent(prepare + run), python=python_of("converters"), code=1)
+    reshape, execute = shell.json("summary")["failures"]
+    assert (reshape["nodes"], "aten::view/Reshape" in reshape["message"]) == ([], True)
+    assert (execute["op"], execute["source"], "weight.size(0) 2" in execute["message"]) == (
+        "aten::embedding.out",
+        None,
+        True,
+    )
+    assert re.search(r"^\[op_embedding.cpp:\d+\] Check failed", done.stderr, re.M)

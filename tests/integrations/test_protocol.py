@@ -153,3 +153,29 @@ def test_wrapping_keeps_inherited_static_and_class_methods(monkeypatch):
     assert (Derived().static(1), leaf().named(), seen) == (1, "Leaf", [(1,), (leaf,)])
     integration.uninstall()
     assert "static" not in vars(Derived)
+
+
+EXPLAINER = """
+from otel_diag.integrations import Integration, toolkit
+class Mine(Integration):
+    target = "tool"
+    def install(self): pass
+    def explain_uncaught(self, error):
+        toolkit.fail_at_suspects(error, [toolkit.ModelNode(7, "Conv")], "a hunch")
+"""
+
+
+@pytest.mark.parametrize(
+    ("ending", "fate"),
+    [
+        ("test_run()", "ended the run"),
+        ("import threading; threading.Thread(target=test_run).start()", "ended its thread"),
+        ("if __name__ == '__main__': import pytest; pytest.main([__file__])", "failed the test"),
+    ],
+)
+def test_an_uncaught_exception_that_is_explained_is_one_failure_at_its_node(ending, fate, shell):
+    shell.write(EXPLAINER, "site/mine.py")
+    shell.traced(f"import tool\ndef test_run(): 1 / 0\n{ending}", code=None)
+    assert [(each["op"], each["count"], each["fate"]) for each in shell.json("summary")["failures"]] == [
+        ("Conv", 1, fate)
+    ]

@@ -77,6 +77,11 @@ def healthy_sum_that_cancels(x):
     return (wide - wide.mean(-1, keepdim=True)).sum(-1) * 100
 
 
+def healthy_product_that_cancels(x):
+    wide = x.repeat(1, 1, 1, 100)
+    return (wide - wide.mean(-1, keepdim=True)) @ torch.ones(600, 4) / 600
+
+
 def healthy_random(x):
     return functional.dropout(x + torch.randn_like(x), 0.5, training=True) * torch.rand_like(x)
 

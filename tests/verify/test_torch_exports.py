@@ -56,7 +56,7 @@ def test_other_releases_of_torch(torch, shell):
     assert [bool(each["compared"]) for each in summary["verifications"]] == [True, True]
 
 
-def test_the_torchscript_exporters_outputs_are_compared(shell):
+def test_the_torchscript_exporters_outputs_are_compared_and_no_name_of_an_input_misleads(shell):
     source = """
 class Double(torch.nn.Module):
     def forward(self, x, unused):
@@ -66,11 +66,16 @@ class Sized(torch.nn.Module):
     def forward(self, unused, x):
         return x * 2, x.size(2)
 torch.onnx.export(Sized(), (x + 1, x), "sized.onnx", input_names=["mask", "image"], dynamo=False)
+class Difference(torch.nn.Module):
+    def forward(self, a, b):
+        return a - b
+torch.onnx.export(Difference().eval(), (x, x + 1), "swapped.onnx", input_names=["b", "a"], dynamo=True)
 torch.onnx.export(Pool(), (x,), "pool.onnx", dynamo=False)
 """
     shell.traced(POOL + source, python=python_of("torch"), **VERIFY)
     summary = shell.json("summary")
     assert [(each["outputs"], each["mismatches"]) for each in summary["verifications"]] == [
+        (True, 0),
         (True, 0),
         (True, 0),
         (True, 1),
@@ -97,8 +102,10 @@ def test_an_invalid_model_fails_at_its_node_and_is_not_fixed_by_a_run_that_does_
     assert "the same failure came back" in shell.cli("repro").stderr
 
     verified_run = shell.json("summary")["run"]["id"]
-    shell.traced(source, python=python_of("torch"))
-    assert [each["change"] for each in shell.json("zoo")["conversions"]] == ["unverified"]
+    other = "import otel_diag; otel_diag.configure(verify=True); torch.onnx.export(torch.nn.ReLU(), (torch.ones(1),))"
+    shell.traced(source + f"    {other}", python=python_of("torch"))
+    changes = {each["name"]: each["change"] for each in shell.json("zoo")["conversions"]}
+    assert changes == {"masks.onnx": "unverified", "ReLU": "new"}
     diff = shell.json("diff", verified_run)
     assert (diff["fixed"], [each["kind"] for each in diff["unverified"]]) == ([], ["INVALID_ONNX_MODEL"])
 
