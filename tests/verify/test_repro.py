@@ -186,3 +186,20 @@ def test_a_conversion_can_be_chosen_and_a_custom_op_is_declared_for_the_torchscr
     done = shell.cli("repro", "--node", other)
     assert other.startswith("second.onnx:") and "lab::clip" in done.stderr
     assert "the same failure came back" in done.stderr
+
+
+@pytest.mark.full
+def test_a_script_sees_an_error_of_one_in_a_large_integer(shell):
+    source = """
+        import functools, runpy, torch
+        from onnxscript import opset18
+        def add_one_too_many(x, other, alpha=1):
+            return opset18.Add(x, opset18.Constant(value_int=1_000_001))
+        table = {torch.ops.aten.add.Tensor: add_one_too_many}
+        torch.onnx.export = functools.partial(torch.onnx.export, custom_translation_table=table)
+        runpy.run_path("repro.py")
+    """
+    recipe = Recipe("compare", [Tensor("x", [4], "int64"), 1_000_000], target=["aten", "add", "Tensor"])
+    shell.write(script_for(recipe, "title", {}, has_inputs=False), "repro.py")
+    done = shell.run(python_of("torch"), shell.write(source), code=1)
+    assert "Greatest absolute difference: 1 at" in done.stderr
