@@ -45,9 +45,8 @@ class Runnable:
                 self.weights[tensor.name] = array
                 del self.graph.initializer[position]
         self.constants = {tensor.name: tensor for tensor in self.graph.initializer}
-        self.inputs = [
-            each for each in self.graph.input if each.name not in self.weights.keys() | self.constants.keys()
-        ]
+        stored = self.weights.keys() | self.constants.keys()
+        self.inputs = [each for each in self.graph.input if each.name not in stored]
         self.outputs = [each.name for each in self.graph.output]
         self.producers = {
             name: position for position, node in enumerate(self.graph.node) for name in node.output if name
@@ -66,6 +65,8 @@ class Runnable:
         model = self._variant(feeds, replaced)
         model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
         session = _session(model)
+        # The variant's inputs are the feeds, so none is missing. onnxruntime's check of that takes quadratic time.
+        session._validate_input = lambda feed_names: None
         readable = [each.name for each in session.get_outputs() if each.type in _READABLE_TYPES]
         try:
             values = session.run(readable, feeds) if readable else []
