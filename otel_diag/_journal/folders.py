@@ -205,6 +205,9 @@ class Stream:
         keys = [match[1] for name in names_in(self.path) if (match := _CURSOR_NAME.fullmatch(name))]
         return {key: self.cursor(key) for key in keys}
 
+    def has_cursor(self) -> bool:
+        return any(map(_CURSOR_NAME.fullmatch, names_in(self.path)))
+
     def save_cursor(self, key: str, cursor: Cursor) -> None:
         replace_file(os.path.join(self.path, f"sent-{key}.json"), to_json(cursor))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._guard import log_warning
+from .._guard import log_warning, reraise_signal_exception
 from .._settings.table import runs_folder
 from .._unpatched import os, time
 from .disk_usage import BLOCK, DiskUsage, size_on_disk
@@ -82,7 +82,7 @@ class Retention:
             if size > 0 and (used + size > self._cap or time.time() - counted_at > _RECOUNT_SECONDS):
                 root = runs_folder(self._folder)
                 runs = [os.path.join(root, name) for name in names_in(root)]
-                used = size_on_disk(root) + _OWN_FILES_BYTES
+                used = size_on_disk(root) + _OWN_FILES_BYTES + sum(map(_room_for_cursors, runs))
                 counted_at = int(time.time())
                 # The estimate runs a little high, so a folder that is nearly full would be walked again at once.
                 if used + size > self._percent_of_cap(_TARGET_REMOVING_UNSENT):
@@ -101,8 +101,7 @@ class Retention:
 
     def _backlog(self) -> _Backlog:
         """What a working shipper has yet to send of our own run, and whose delivery would make room."""
-        locks = [name for name in names_in(self._run) if name.endswith(".lock")]
-        if not locks or size_on_disk(self._run) <= self._percent_of_cap(_SHARE_WORTH_WAITING_FOR):
+        if not _has_had_shipper(self._run) or size_on_disk(self._run) <= self._percent_of_cap(_SHARE_WORTH_WAITING_FOR):
             return {}
         backlog = {}
         is_shipping: dict[str, bool] = {}
@@ -136,3 +135,17 @@ class Retention:
             seconds = self._seconds_awaited(key)
             if seconds is None or seconds >= self._stall_timeout:
                 return
+
+
+def _has_had_shipper(run: str) -> bool:
+    return any(name.endswith(".lock") for name in names_in(run))
+
+
+def _room_for_cursors(run: str) -> int:
+    """The bytes that a shipper will add as it catches up. It reserves none, so a count must keep them free."""
+    try:
+        streams = streams_of(run) if _has_had_shipper(run) else []
+        return BLOCK * sum(not stream.has_cursor() for stream in streams)
+    except OSError:
+        reraise_signal_exception()  # One unreadable run must not keep room from being made in the others.
+        return 0

@@ -1,9 +1,11 @@
 import re
 import sys
+from pathlib import Path
 
 import pytest
 
 from otel_diag._journal.disk_usage import size_on_disk
+from otel_diag._journal.folders import Cursor, shipping_lock, streams_of
 from otel_diag._journal.locks import Lock
 from otel_diag._journal.records import NOTE, ProcessInfo
 from otel_diag._journal.writer import Writer
@@ -105,6 +107,22 @@ def test_the_cap_counts_the_blocks_of_many_small_runs(shell):
         Writer(str(shell.journal / "runs" / f"{n:016x}"), info, 1 << 20, 0, lambda: None).close()
     kibibytes = int(shell.run("du", "-sk", shell.journal).stdout.split()[0])
     assert 512 < kibibytes <= 1024
+
+
+def test_the_cap_holds_whenever_a_shipper_catches_up(shell):
+    run = shell.journal / "runs" / "run"
+    run.mkdir(parents=True)
+    Path(shipping_lock(str(run), "key")).touch()
+    peak = 0
+    for n in range(150):
+        Writer(str(run), ProcessInfo(pid=1, started=n + 1), 1 << 20, 0, lambda: None).close()
+        if n % 10 == 0:
+            for stream in streams_of(str(run)):
+                stream.save_cursor("key", Cursor())
+            peak = max(peak, size_on_disk(str(shell.journal)))
+            for cursor in run.glob("*/sent-key.json"):
+                cursor.unlink()
+    assert 1 << 19 < peak <= 1 << 20
 
 
 def test_a_stuck_usage_lock_is_waited_for_once_and_named(shell, monkeypatch, caplog):
