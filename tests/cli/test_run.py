@@ -174,9 +174,12 @@ def test_the_exit_code_stands_when_the_command_writes_a_newer_format(shell):
 
 
 def test_a_python_below_run_imports_nothing_that_only_sending_needs(shell):
+    # The environment's .pth files may import modules of their own, which are not ours to answer for.
+    at_start = shell.python("import sys; print(*sys.modules)").stdout.split()
     source = """
         import sys, otel_diag
         with otel_diag.span("work"): pass
-        print([name for name in ("otel_diag._export", "hashlib", "shutil", "opentelemetry") if name in sys.modules])
+        print(*sys.modules)
     """
-    assert shell.traced(source).stdout == "[]\n"
+    added = set(shell.traced(source).stdout.split()) - set(at_start)
+    assert added & {"otel_diag", "otel_diag._export", "hashlib", "shutil", "opentelemetry"} == {"otel_diag"}
