@@ -132,6 +132,11 @@ def shipping_lock(run: str, destination_key: str) -> str:
     return os.path.join(run, f"ship-{destination_key}.lock")
 
 
+def shipping_locks(run: str) -> list[str]:
+    """The paths of a run's shipping locks, held or not. A run that has never had a shipper has none."""
+    return [os.path.join(run, name) for name in names_in(run) if name.endswith(".lock")]
+
+
 def waiting_flag(run: str, destination_key: str) -> str:
     """The path of the file that a writer makes when it waits for delivery. The shipper removes it as it gets on."""
     return os.path.join(run, f"ship-{destination_key}.awaited")

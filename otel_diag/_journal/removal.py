@@ -7,7 +7,7 @@ from .._unpatched import os, time
 from . import NewerFormat, records
 from .compaction import compact
 from .disk_usage import size_on_disk
-from .folders import Removed, Stream, is_compacted, names_in, replace_file, streams_of
+from .folders import Removed, Stream, is_compacted, replace_file, shipping_locks, streams_of
 from .locks import is_held
 from .reader import Reader, Tally, tally
 
@@ -55,8 +55,7 @@ class Remover:
         """Deletes a whole run if no process is writing or sending it, and returns the bytes that this freed."""
         if run == self._own_run:
             return 0
-        locks = [os.path.join(run, name) for name in names_in(run) if name.endswith(".lock")]
-        if any(map(is_held, locks)) or not all(map(_has_ended, streams)):
+        if any(map(is_held, shipping_locks(run))) or not all(map(_has_ended, streams)):
             return 0
         unsent = sum(tally(stream).unsent(stream) for stream in streams)
         if unsent and not may_drop_unsent:

@@ -6,7 +6,7 @@ from .._guard import log_warning, reraise_signal_exception
 from .._settings.table import runs_folder
 from .._unpatched import os, time
 from .disk_usage import BLOCK, DiskUsage, size_on_disk
-from .folders import Position, Stream, names_in, shipping_lock, streams_of, waiting_flag
+from .folders import Position, Stream, names_in, shipping_lock, shipping_locks, streams_of, waiting_flag
 from .locks import ABSENT, is_held
 from .reader import tally
 from .removal import Remover
@@ -101,7 +101,7 @@ class Retention:
 
     def _backlog(self) -> _Backlog:
         """What a working shipper has yet to send of our own run, and whose delivery would make room."""
-        if not _has_had_shipper(self._run) or size_on_disk(self._run) <= self._percent_of_cap(_SHARE_WORTH_WAITING_FOR):
+        if not shipping_locks(self._run) or size_on_disk(self._run) <= self._percent_of_cap(_SHARE_WORTH_WAITING_FOR):
             return {}
         backlog = {}
         is_shipping: dict[str, bool] = {}
@@ -137,14 +137,10 @@ class Retention:
                 return
 
 
-def _has_had_shipper(run: str) -> bool:
-    return any(name.endswith(".lock") for name in names_in(run))
-
-
 def _room_for_cursors(run: str) -> int:
     """The bytes that a shipper will add as it catches up. It reserves none, so a count must keep them free."""
     try:
-        streams = streams_of(run) if _has_had_shipper(run) else []
+        streams = streams_of(run) if shipping_locks(run) else []
         return BLOCK * sum(not stream.has_cursor() for stream in streams)
     except OSError:
         reraise_signal_exception()  # One unreadable run must not keep room from being made in the others.
