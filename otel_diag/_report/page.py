@@ -12,7 +12,8 @@ from .wording import inert
 Style = Literal["bad", "good", "warn", "dim", "title"]
 
 _ANSI_CODES: dict[Style, str] = {"bad": "31", "good": "32", "warn": "33", "dim": "2", "title": "1"}
-_WIDEST_COLUMN = 48
+# This is room for an error code and a long op. A longer cell sticks out, and does not widen the other rows.
+_WIDEST_COLUMN = 64
 _NARROWEST_WRAPPED = 20
 
 
@@ -109,7 +110,8 @@ def _wrapped(item: _Item, width: int | None) -> list[str]:
 
 def _aligned(rows: Sequence[Sequence[object]]) -> Iterator[str]:
     cells = [[inert(cell) for cell in row] for row in rows]
-    widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*cells, strict=True)]
+    columns = zip(*cells, strict=True)
+    widths = [max(len(cell) for cell in column if len(cell) <= _WIDEST_COLUMN) for column in columns]
     for row in cells:
         yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
 

@@ -33,6 +33,22 @@ def test_causes_are_ranked_by_the_models_that_they_block(shell):
     assert "| 3 | 2 | `UNSUPPORTED_OPERATOR LRN` | `b, c, d` |" in shell.cli("zoo", "--markdown").stdout
 
 
+def test_a_long_op_keeps_the_columns_in_line_and_an_endless_one_does_not_widen_them(shell):
+    source = """
+        import sys, otel_diag
+        for number, op in enumerate(sys.argv[1:]):
+            with otel_diag.span(f"model-{number}", kind="compile"), otel_diag.node(0, op=op) as node:
+                node.fail("no", code="UNSUPPORTED_OPERATOR")
+    """
+    long_op = "aten.linalg_matrix_exp.default"
+    shell.python(source, "LRN", long_op, "z" * 90, env={"OTEL_DIAG_ENABLED": "true"})
+    lines = shell.cli("zoo").stdout.splitlines()
+    header_at = next(number for number, line in enumerate(lines) if "would unblock" in line)
+    header, short_row, long_row = lines[header_at : header_at + 3]
+    assert header.index("conversions") == short_row.index("model-0") == long_row.index("model-1")
+    assert long_row.endswith(f"{long_op}  model-1")
+
+
 def test_the_latest_run_counts_in_any_order_and_is_compared_with_the_one_before(shell):
     first = convert_models(shell, "a:LRN", "b:relu", "c:QR", "gone:relu")
     between = time.time_ns()
