@@ -16,7 +16,9 @@ _WITH_MESSAGE = re.compile(r"^-- (\S+) with a message:\n(.*?)(?=^-- |^Summary:|\
 _SAYS_NOTHING = re.compile(r"FrontEnd API failed with|Exception happened during conversion|Exception from src")
 _FRIENDLY_NAME = re.compile(
     r"friendly_name '(.+?)'|[Ww]hile validating node '\S+ (\S+)|(?:Consumer|[Nn]ode): \S+::\S+ (\S+)"
-    r"|(?:[Nn]ode|[Oo]peration|with) (?:with )?name:? '?([^\s',]+)"
+    r"|(?:[Nn]ode|[Oo]peration|with) (?:with )?name:? '?([^\s',]+)|of type: \S+ name: (\S+)"
+    # The plugins have dozens of other wordings. In those, only a word with a slash is surely a name.
+    r"|\b(?:[Nn]ode|name):? '?([^\s',]*/[^\s',]+)"
 )
 _ABOUT_AN_UNKNOWN_INPUT = re.compile(r"rank.*(is_static|has to be known|must be static)|dynamic (rank|type)", re.I)
 _FAILED_PASS = re.compile(
