@@ -10,7 +10,7 @@ from .._values.places import short_path
 from .._values.stacks import frames_raised_through
 from ._spans import UNSUPPORTED_OPERATOR, ModelNode, current_span, finding_span, logging_own_errors
 
-_MOST_SUSPECTS_NAMED = 5
+_MOST_LINES_NAMED = 8
 
 
 class Blocker(NamedTuple):
@@ -57,9 +57,7 @@ def fail_at_suspects(error: BaseException, suspects: Sequence[ModelNode], basis:
     first = suspects[0]
     # Nodes that have no line have nothing in common.
     if len({each.origin.source or each.id for each in suspects}) > 1:
-        named = dict.fromkeys(f"{each.op} at {_place_of(each)}" for each in suspects)
-        listed = "; ".join(list(named)[:_MOST_SUSPECTS_NAMED]) + ("; …" if len(named) > _MOST_SUSPECTS_NAMED else "")
-        current_span().set_list(schema.REMARKS, [f"judging by {basis}, it is one of: {listed}"])
+        current_span().set_list(schema.REMARKS, [f"judging by {basis}, it is one of these:", *ops_by_line(suspects)])
         return True
     if all(each.op == first.op for each in suspects):
         with finding_span(first) as span:
@@ -71,6 +69,18 @@ def fail_at_suspects(error: BaseException, suspects: Sequence[ModelNode], basis:
         span.set_list(schema.REMARKS, [f"the line is inferred from {basis}"])
         span.fail(error, exception=error)
     return True
+
+
+def ops_by_line(nodes: Iterable[ModelNode]) -> list[str]:
+    """A remark for each line of the model that these nodes come from, with their ops and the line's text."""
+    ops: dict[tuple[str, str], list[str]] = {}
+    for node in nodes:
+        ops.setdefault((_place_of(node), node.origin.source_text or ""), []).append(node.op or "a node")
+    remarks = [
+        f"{', '.join(dict.fromkeys(names))} at {place}   {text}".rstrip() for (place, text), names in ops.items()
+    ]
+    left_out = len(remarks) - _MOST_LINES_NAMED
+    return [*remarks[:_MOST_LINES_NAMED], f"and {left_out:,} more"] if left_out > 0 else remarks
 
 
 def _place_of(node: ModelNode) -> str:

@@ -16,7 +16,7 @@ from .._values.conversion_names import file_name
 from .._values.places import Frame, frames_in, owner_of
 from .._values.stacks import frames_raised_through
 from .._values.tensors import describer_for
-from ._blockers import Blocker, variables_in
+from ._blockers import Blocker, ops_by_line, variables_in
 from ._spans import ModelNode, ToolSpan, finding_span, node_span, origin_in, stage
 from ._torch_recipes import export_options, fx_recipe
 
@@ -187,6 +187,9 @@ def fail_at_fx_node(error: BaseException, action: Action | None = None) -> bool:
     if fx_node is None:
         return False
     node = describe_in_detail(fx_node, calls_in(fx_node.graph).get(fx_node, fx_node.name))
+    if partners := [describe(each, each.name) for each in _passed_together_with(fx_node, error)]:
+        remark = "the pass was working on other nodes too, so the fault may be in:"
+        node = node._replace(remarks=[*node.remarks, remark, *ops_by_line(partners)])
     if _is_only_in_programs_frames(fx_node, error):
         node = node._replace(remarks=[*node.remarks, "the node is inferred from a variable of your own pass"])
     if action:
@@ -194,6 +197,18 @@ def fail_at_fx_node(error: BaseException, action: Action | None = None) -> bool:
     with finding_span(node) as span:
         span.fail(error, exception=error)
     return True
+
+
+def _passed_together_with(fx_node: Any, error: BaseException) -> Iterator[Any]:
+    """The nodes of other lines that a failed function was given along with this one, as when two ops are fused."""
+    for frame in frames_raised_through(error):
+        code = frame.f_code
+        parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        arguments: list[Any] = list(map(frame.f_locals.get, parameters))
+        nodes = [each for each in arguments if type(each) is type(fx_node)]
+        if fx_node in nodes:
+            calls = (each for each in nodes if each.op.startswith("call_") and each.meta.get("stack_trace"))
+            yield from (each for each in calls if origin_of(each) != origin_of(fx_node))
 
 
 def _is_only_in_programs_frames(fx_node: Any, error: BaseException) -> bool:

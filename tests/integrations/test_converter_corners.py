@@ -97,6 +97,11 @@ def test_openvino(shell):
         for name in ("listed.onnx", "command.onnx"):
             onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 19)]), name)
         with attempt(): openvino.convert_model(["listed.onnx"])
+        class Correlation(nn.Module):
+            def forward(self, image, kernels):
+                return nn.functional.conv2d(image.relu(), kernels, groups=2)
+        converted = openvino.convert_model(Correlation(), example_input=(torch.ones(1, 2, 4, 4), torch.ones(2, 1, 3, 3)))
+        with attempt(): openvino.compile_model(converted, "CPU")
         for name in ("out.xml", "junk.onnx"):
             with open(name, "w") as file: file.write("no model")
         for words in (["--output_model", "out.xml", "command.onnx"], ["junk.onnx"]):
@@ -105,7 +110,12 @@ def test_openvino(shell):
     """
     found = failures_of(shell, source)
     ops = {name: [op for _, op, _ in nodes] for name, nodes in found.items()}
-    assert ops == {"listed.onnx": ["Pad"], "command.onnx": ["Pad"], "junk.onnx": [None]}
+    assert ops == {
+        "listed.onnx": ["Pad"],
+        "Correlation": ["aten::_convolution"],
+        "command.onnx": ["Pad"],
+        "junk.onnx": [None],
+    }
 
 
 def test_executorch(shell):
@@ -147,6 +157,24 @@ def test_quantising_is_one_conversion_and_a_graph_that_fails_as_it_runs_names_it
     """
     assert failures_of(shell, source) == {None: [(1, "aten.index_select.default", "picked = x.index_select(0, rows)")]}
     assert [each["name"] for each in shell.json("summary")["conversions"]] == ["Lookup"]
+
+
+def test_a_pass_that_fails_on_two_nodes_names_the_lines_of_both(shell):
+    source = """
+        from torchao.quantization.pt2e.quantize_pt2e import prepare_pt2e
+        class Fused(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.conv = nn.Conv2d(1, 1, 1)
+                self.norm = nn.BatchNorm2d(1, track_running_stats=False)
+            def forward(self, x):
+                x = self.conv(x)
+                return self.norm(x)
+        with attempt(): prepare_pt2e(torch.export.export(Fused().eval(), (torch.ones(2, 1, 2, 2),)).module(), None)
+    """
+    assert failures_of(shell, source) == {"Fused": [(0, "aten.conv2d.default", "x = self.conv(x)")]}
+    _, partner = shell.json("summary")["failures"][0]["remarks"]
+    assert re.fullmatch(r"aten.batch_norm.default at \S+program.py:\d+   return self.norm\(x\)", partner)
 
 
 def test_a_node_that_the_tracer_adds_has_the_line_of_the_op_that_it_serves(shell):

@@ -66,7 +66,21 @@ for suspects in ([("Add", 1), ("Add", 1)], [("Add", 2), ("Mul", 2)], [("Add", 3)
         ["the node is inferred from a hint"],
     )
     assert (one_line["op"], one_line["source"]) == (None, "model.py:2")
-    assert two_lines["op"] is None and "one of: Add at model.py:3; Add at model.py:4" in two_lines["remarks"][0]
+    assert (two_lines["op"], two_lines["remarks"][1:]) == (None, ["Add at model.py:3", "Add at model.py:4"])
+
+
+def test_suspects_are_listed_by_line_so_that_the_ops_of_one_line_hide_no_other(shell):
+    source = """
+nodes = [node(number, op, 1) for number, op in enumerate("ABCDEFGHIA")] + [node(20 + n, "Z", n) for n in range(2, 12)]
+lower(None, lambda error: toolkit.fail_at_suspects(error, nodes, "a hint"))
+"""
+    (failure,) = summary_of(shell, source)["failures"]
+    assert failure["remarks"] == [
+        "judging by a hint, it is one of these:",
+        "A, B, C, D, E, F, G, H, I at model.py:1",
+        *(f"Z at model.py:{line}" for line in range(2, 9)),
+        "and 3 more",
+    ]
 
 
 def test_notes_are_grouped_and_trip_no_gate(shell):
