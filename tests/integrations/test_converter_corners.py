@@ -172,7 +172,7 @@ def test_a_pass_that_fails_on_two_nodes_names_the_lines_of_both(shell):
                 return self.norm(x)
         with attempt(): prepare_pt2e(torch.export.export(Fused().eval(), (torch.ones(2, 1, 2, 2),)).module(), None)
     """
-    assert failures_of(shell, source) == {"Fused": [(0, "aten.conv2d.default", "x = self.conv(x)")]}
+    assert failures_of(shell, source) == {"Fused": [(1, "aten.conv2d.default", "x = self.conv(x)")]}
     _, partner = shell.json("summary")["failures"][0]["remarks"]
     assert re.fullmatch(r"aten.batch_norm.default at \S+program.py:\d+   return self.norm\(x\)", partner)
 
