@@ -180,10 +180,7 @@ def fail_at_fx_node(error: BaseException, action: Action | None = None) -> bool:
 
     `action` is what a reproducer must do with the node, if that is known.
     """
-    node_class = sys.modules["torch.fx"].Node
-    held = variables_in(error, *_NODE_VARIABLES)
-    nodes = (each for each in held if type(each) is node_class and each.op.startswith("call_"))
-    fx_node = next((each for each in nodes if each.meta.get("stack_trace")), None)
+    fx_node = next(filter(_is_call_in_model, variables_in(error, *_NODE_VARIABLES)), None)
     if fx_node is None:
         return False
     node = describe_in_detail(fx_node, calls_in(fx_node.graph).get(fx_node, fx_node.name))
@@ -199,16 +196,22 @@ def fail_at_fx_node(error: BaseException, action: Action | None = None) -> bool:
     return True
 
 
+def _is_call_in_model(value: Any) -> bool:
+    """Whether a value is an FX node that calls something, and has a stack that leads to its line."""
+    is_node = type(value) is sys.modules["torch.fx"].Node
+    return is_node and value.op.startswith("call_") and bool(value.meta.get("stack_trace"))
+
+
 def _passed_together_with(fx_node: Any, error: BaseException) -> Iterator[Any]:
     """The nodes of other lines that a failed function was given along with this one, as when two ops are fused."""
+    import inspect
+
+    origin = origin_of(fx_node)
     for frame in frames_raised_through(error):
-        code = frame.f_code
-        parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-        arguments: list[Any] = list(map(frame.f_locals.get, parameters))
-        nodes = [each for each in arguments if type(each) is type(fx_node)]
-        if fx_node in nodes:
-            calls = (each for each in nodes if each.op.startswith("call_") and each.meta.get("stack_trace"))
-            yield from (each for each in calls if origin_of(each) != origin_of(fx_node))
+        parameters, _, _, variables = inspect.getargvalues(frame)
+        calls = list(filter(_is_call_in_model, map(variables.get, parameters)))
+        if fx_node in calls:
+            yield from (each for each in calls if origin_of(each) != origin)
 
 
 def _is_only_in_programs_frames(fx_node: Any, error: BaseException) -> bool:

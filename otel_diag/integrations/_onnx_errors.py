@@ -10,8 +10,8 @@ from .. import _schema as schema
 from .._journal.exports import Origin
 from .._journal.recipes import Action
 from .._values.printing import printed
-from .._values.stacks import frames_raised_through
 from .._values.static import derives_from
+from ._blockers import variables_in
 from ._onnx_nodes import INFERRED_FROM_NAMES, OnnxModel, load_model, longest_prefix
 from ._onnx_recipes import onnx_recipe
 from ._spans import UNSUPPORTED_OPERATOR, ModelNode, finding_span, line_span
@@ -130,11 +130,10 @@ def _explain_wrong_size(error: BaseException, model: OnnxModel, input_name: str,
 
 def fail_at_proto_node(error: BaseException, source: object) -> None:
     """For a tool in Python whose message names no node. Its stack may show the one that it was at."""
-    held = (frame.f_locals.get("node") for frame in frames_raised_through(error))
-    nodes = [each for each in held if derives_from(type(each), "onnx", "NodeProto")]
+    nodes = [each for each in variables_in(error, "node") if derives_from(type(each), "onnx", "NodeProto")]
     model = load_model(source) if nodes else OnnxModel(None)
     for position, node in enumerate(model.nodes):
-        if node.output == nodes[-1].output:  # type: ignore[union-attr]
+        if node.output == nodes[0].output:
             with finding_span(model.describe(node, position)._replace(input_types=model.input_types(node))) as span:
                 span.fail(error, exception=error)
             return

@@ -15,9 +15,9 @@ from .._journal import exports
 from .._journal.exports import Export, Origin
 from .._tracing.state import tracing
 from .._values.places import frames_in, location_of
-from .._values.stacks import frames_raised_through
 from .._values.static import derives_from
 from .._values.tensors import describer_for
+from ._blockers import variables_in
 from ._spans import ModelNode, finding_span, origin_in
 
 _STACK_TRACE = "pkg.torch.onnx.stack_trace"
@@ -74,9 +74,9 @@ def is_ir_node(value: object) -> bool:
 
 def fail_at_ir_node(error: BaseException) -> None:
     """Records an exception as the failure of the node that a pass was at, if its stack shows one."""
-    nodes = list(filter(is_ir_node, (frame.f_locals.get("node") for frame in frames_raised_through(error))))
-    if nodes:
-        with finding_span(describe_ir_node(nodes[-1])) as span:
+    node = next(filter(is_ir_node, variables_in(error, "node")), None)
+    if node is not None:
+        with finding_span(describe_ir_node(node)) as span:
             span.fail(error, exception=error)
 
 
