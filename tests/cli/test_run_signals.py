@@ -11,7 +11,8 @@ import pytest
 
 from tests.support.programs import OTEL_DIAG, missing
 
-WAITS = "import time\nprint('ready', flush=True)\ntime.sleep(60)"
+# Python handles a signal that arrives just before a sleep only after that sleep, so each one is short.
+WAITS = "import time\nprint('ready', flush=True)\nfor _ in range(600): time.sleep(0.1)"
 
 
 def test_ctrl_c_stops_a_shells_loop(shell):
