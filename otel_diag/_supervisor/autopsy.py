@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from .._journal.deaths import Death, ThreadStack
 from . import attaching, dumps, native_stacks, stack_analysis
 from .child import Child
+from .connection import WatchedProcess
 from .native_stacks import Stacks
 from .timeout import Timeout
-from .watcher import WatchedProcess, WatcherReport
+from .watcher import WatcherReport
 
 _SHELLS_CODE_FOR_SIGNALS = 128
 OUT_OF_MEMORY = "the system killed it for lack of memory (SIGKILL)"
@@ -61,6 +62,16 @@ class Autopsy:
         processes = {pid: WatchedProcess(self.child.started_at, pid) for pid in others} | self.pythons
         return list(filter(None, map(self._judge, processes.values())))
 
+    def threads_at_timeout(self, pid: int, timeout: Timeout) -> list[ThreadStack]:
+        """The stacks of a process that the timeout has ended, with the main thread first."""
+        if native := timeout.native.get(pid, Stacks([])).threads:
+            return native
+        answers = dict(timeout.asked[pid].stacks) if pid in timeout.asked else {}
+        # A main thread that gets both signals may die of SIGTERM before it comes to the other.
+        at_sigterm = dumps.threads_in(self.pythons[pid].dump) if pid in self.pythons else []
+        main = [answers.pop(pid)] if pid in answers else at_sigterm
+        return [*main, *answers.values()]
+
     def _judge(self, process: WatchedProcess) -> Verdict | None:
         if crash := dumps.fatal_signal(process.dump):
             return self._crash(process, crash)
@@ -75,7 +86,10 @@ class Autopsy:
 
     def _crash(self, process: WatchedProcess, crash: str) -> Verdict:
         death = Death(crash, time=process.ended, cause=_CRASHES[crash])
-        self._add_stacks(death, process.dump, Stacks(process.native, process.native_problem), after_crash=True)
+        if any(thread.is_active for thread in process.native):
+            _add_stacks(death, process.native, after_crash=True)
+        else:
+            _add_dump_of_crash(death, process)
         if death.threads and stack_analysis.has_overflowed(death.threads[0]):
             death.cause += ", probably a stack overflow"
         if process.exiting:
@@ -85,8 +99,10 @@ class Autopsy:
     def _hang(self, process: WatchedProcess, timeout: Timeout) -> Verdict:
         death = Death(timeout.killed[process.pid].name, time=self.child.ended_at, is_timeout=True)
         death.cause = f"timed out after {timeout.seconds:g} s"
-        dump = process.dump or timeout.dumps.get(process.pid, "")
-        self._add_stacks(death, dump, timeout.native.get(process.pid, Stacks([])), after_crash=False)
+        _add_stacks(death, self.threads_at_timeout(process.pid, timeout), after_crash=False)
+        native = timeout.native.get(process.pid, Stacks([]))
+        if death.threads and not native.threads:
+            death.stack_note = native.problem or _hint_to_install()
         is_command = process.pid == self.child.pid
         return Verdict(process, death, needs_span=bool(death.threads) and (is_command or not death.is_waiting))
 
@@ -99,7 +115,7 @@ class Autopsy:
             death.cause = OUT_OF_MEMORY
         elif process.exiting:
             death.cause += ", while Python was shutting down"
-        self._add_stacks(death, process.dump, Stacks([]), after_crash=False)
+        _add_stacks_at_signal(death, process)
         # After an uncaught KeyboardInterrupt, which is on record, Python ends itself with SIGINT.
         is_interrupt = name == "SIGINT" and process.exiting
         return Verdict(process, death, needs_span=process.pid in self.pythons and not is_interrupt)
@@ -121,24 +137,40 @@ class Autopsy:
             death.cause = f"killed by {death.signal}, judging by the command's exit code"
         else:
             return Verdict(process, death)
-        self._add_stacks(death, process.dump, Stacks([]), after_crash=False)
+        _add_stacks_at_signal(death, process)
         return Verdict(process, death, needs_span=may_be_the_cause or process.was_killed_for_memory)
 
     def _last_end(self) -> int:
         return max(process.ended for process in self.pythons.values() if process.parent_pid not in self.pythons)
 
-    def _add_stacks(self, death: Death, dump: str, native: Stacks, *, after_crash: bool) -> None:
-        dumped = dumps.threads_in(dump)
-        has_crashed_thread = any(thread.is_active for thread in native.threads)
-        threads = native.threads if has_crashed_thread or not after_crash else []
-        death.threads = stack_analysis.most_telling_first(threads or dumped, after_crash=after_crash)
-        if not death.threads:
-            death.stack_note = "no stack: " + (
-                "a process cannot react to SIGKILL" if death.signal == "SIGKILL" else "the process wrote none"
-            )
-            return
-        lead = death.threads[0]
-        death.is_waiting = not after_crash and stack_analysis.waits_for_other_processes(lead)
-        if not threads and (after_crash or death.is_timeout):
-            hint = "" if lead.native or attaching.has_pystack() else native_stacks.HOW_TO_INSTALL
-            death.stack_note = native.problem or hint
+
+def _add_stacks(death: Death, threads: list[ThreadStack], *, after_crash: bool) -> None:
+    death.threads = stack_analysis.most_telling_first(threads, after_crash=after_crash)
+    if death.threads:
+        death.is_waiting = not after_crash and stack_analysis.waits_for_other_processes(death.threads[0])
+    elif death.signal == "SIGKILL":
+        death.stack_note = "no stack: a process cannot react to SIGKILL"
+    else:
+        death.stack_note = "no stack: the process wrote none"
+
+
+def _add_dump_of_crash(death: Death, process: WatchedProcess) -> None:
+    threads = dumps.threads_in(process.dump)
+    if dumps.has_broken_off(process.dump) and not any(thread.is_active for thread in threads):
+        # The stacks that it does hold are of other threads, and would put the blame on the wrong line.
+        death.stack_note = "no stack: Python's dump broke off before the thread that crashed"
+        return
+    _add_stacks(death, threads, after_crash=True)
+    if death.threads:
+        death.stack_note = process.native_problem or ("" if death.threads[0].native else _hint_to_install())
+
+
+def _add_stacks_at_signal(death: Death, process: WatchedProcess) -> None:
+    _add_stacks(death, process.native or dumps.threads_in(process.dump), after_crash=False)
+    if not process.native and dumps.waits_for_threads(process.dump):
+        hint = "" if attaching.has_pystack() else "; install otel-diag's extra `native` to see the others"
+        death.stack_note = f"only the thread that got the signal is shown{hint}"
+
+
+def _hint_to_install() -> str:
+    return "" if attaching.has_pystack() else native_stacks.HOW_TO_INSTALL

@@ -2,23 +2,12 @@
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
-
 from .._settings import handover
 
-PACKAGE = Path(__file__).resolve().parents[1]
 
-
-def thread_dumps(folder: str) -> dict[int, str]:
-    """What each Python has written in answer to the dump's signal. Every Python has an entry from its start."""
-    return {int(pid): dump for pid, dump in handover.reports(folder, handover.THREADS).items()}
-
-
-def threads_note(pid: int, dump: str) -> str:
-    """A process's dump without our own frames."""
-    lines = [line for line in dump.splitlines() if line and f'"{PACKAGE}{os.sep}' not in line]
-    return "\n".join([f"Process {pid}", *lines])
+def python_pids(folder: str) -> set[int]:
+    """Every Python makes the file for its threads' stacks when it starts."""
+    return set(map(int, handover.reports(folder, handover.THREADS)))
 
 
 def untraced_pythons(folder: str) -> list[str]:

@@ -21,9 +21,9 @@ from .._values.places import add_tool_folder, blame, keep_source
 from .._values.program_name import program_name
 from .._values.text import label
 from .autopsy import Autopsy, signal_name
+from .connection import WatchedProcess
 from .death_records import DeathRecorder
 from .root_span import RootSpan
-from .watcher import WatchedProcess
 
 # A healthy run is not scanned, so all that a scan needs is imported late.
 if TYPE_CHECKING:

@@ -26,7 +26,7 @@ from .._values.program_name import program_name
 from .._values.text import LARGEST_VALUE
 from . import stack_analysis
 from .autopsy import OUT_OF_MEMORY, Verdict
-from .watcher import WatchedProcess
+from .connection import WatchedProcess
 
 _SITE = Callsite("ending", {schema.KIND: schema.KIND_CONTEXT, schema.ENDING: schema.ENDING_OF_PROCESS})
 _SECONDS_TO_LET_GO = 1.0

@@ -19,6 +19,7 @@ _SIGNALS = {
 }
 _THREAD = re.compile(r"(Current thread|Thread|Stack)( 0x[0-9a-f]+)?(?: \[(.*)\])? \(most recent call first\):")
 _FRAME = re.compile(r'  File "(.*)", line (\d+|\?\?\?) in (.*)')
+_STACK_IN_THREADING = re.compile(r'Stack \(most recent call first\):\n  File "[^\n]*/threading\.py')
 # Python 3.14 adds the C stack of the thread that crashed.
 _C_FRAME = re.compile(r'  Binary file "(.*?)"(?:, at ([^+ ]*)\S*)? \[.*')
 _FIRST_PYTHON_FRAME = "_PyEval_EvalFrame"
@@ -26,20 +27,43 @@ _FIRST_PYTHON_FRAME = "_PyEval_EvalFrame"
 
 def fatal_signal(dump: str) -> str | None:
     """The signal of a crash. A dump that was asked for has none."""
-    _, header, rest = dump.rpartition(FATAL_HEADER)
-    return _SIGNALS.get(rest.partition("\n")[0]) if header else None
+    return _SIGNALS.get(_part_of_crash(dump).partition("\n")[0]) if FATAL_HEADER in dump else None
+
+
+def has_broken_off(dump: str) -> bool:
+    """Whether the dump of a crash ends early, because faulthandler tripped over a thread that was still running."""
+    return dump.count(FATAL_HEADER) > 1 or not dump.endswith("\n")
+
+
+def _part_of_crash(dump: str) -> str:
+    """What follows the first header. A second one comes from a fault of faulthandler itself."""
+    return dump.split(FATAL_HEADER)[1]
+
+
+def waits_for_threads(dump: str) -> bool:
+    """Whether the thread that wrote this dump, of which the start is enough, waits for another thread."""
+    return _STACK_IN_THREADING.match(dump) is not None
+
+
+def as_dump(threads: list[ThreadStack]) -> str:
+    """Words stacks as faulthandler does, with the main thread last."""
+    lines = []
+    for thread in reversed(threads):
+        lines.append(f"Thread {thread.name} (most recent call first):")
+        lines += (f'  File "{file}", line {line} in {function}' for file, line, function in reversed(thread.frames))
+    return "\n".join(lines)
 
 
 def threads_in(dump: str) -> list[ThreadStack]:
-    """The stacks of the last dump in a text, with the main thread first."""
+    """The stacks in a dump, with the main thread first."""
     is_crash = FATAL_HEADER in dump
     threads: dict[str, ThreadStack] = {}
     thread = ThreadStack("")
     c_frames = []
-    for line in dump.rpartition(FATAL_HEADER)[2].splitlines():
+    for line in (_part_of_crash(dump) if is_crash else dump).splitlines():
         if header := _THREAD.search(line):
             kind, identity, name = header.groups("")
-            thread = ThreadStack(name or identity.strip(), is_active=is_crash and kind != "Thread")
+            thread = ThreadStack(name or identity.strip() or "current", is_active=is_crash and kind != "Thread")
             threads[identity] = thread
         elif frame := _FRAME.fullmatch(line):
             file, function = (_unescaped(frame[1]), _unescaped(frame[3]))

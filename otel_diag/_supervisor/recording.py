@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from .._journal.framing import decoder
 from .._tracing.state import tracing
 from .._values.text import STACK_TRACE_BYTES, label
-from . import child_reports
+from . import child_reports, dumps
 from .autopsy import Autopsy
 from .child import Child
 from .closing import Closing
@@ -34,6 +34,9 @@ class Recording:
         tracing.add_journal_note("supervisor", {"reports": label(report_folder, 4096)})
         decoder()  # Making it now saves the time after the command, when the user waits.
 
+    def announce_timeout(self) -> None:
+        self._watcher.announce_timeout()
+
     def close(self, child: Child, status: int, limit: Timeout, inform_user: Callable[[str], None]) -> Scan | None:
         """Records how the command ended, and delivers the run. Returns its scan, unless it is plainly healthy."""
         autopsy = Autopsy(child, status, self._watcher.report(), limit if limit.killed else None)
@@ -48,9 +51,8 @@ class Recording:
 
 
 def _note_threads(timeout: Timeout, autopsy: Autopsy) -> None:
-    """Keeps each process's dump as text, for the `notes` of the summary's JSON."""
+    """Keeps each process's stacks as text, for the `notes` of the summary's JSON."""
     for pid in timeout.killed:
-        python = autopsy.pythons.get(pid)
-        if dump := (python and python.dump) or timeout.dumps.get(pid):
-            text = label(child_reports.threads_note(pid, dump), STACK_TRACE_BYTES)
+        if threads := autopsy.threads_at_timeout(pid, timeout):
+            text = label(f"Process {pid}\n{dumps.as_dump(threads)}", STACK_TRACE_BYTES)
             tracing.add_journal_note("threads", {"text": text}, timeout.time)

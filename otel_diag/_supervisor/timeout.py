@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import os
 import signal
 import time
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from .._memory import status_fields
 from . import child_reports
 from .attaching import DUMP_SIGNAL
+from .signals import is_in_signal_set, signal_processes, signal_thread
 
 if TYPE_CHECKING:
     from .native_stacks import Stacks
+    from .thread_dumps import ThreadDumps
 
-SECONDS_FOR_DUMPS = 0.3
 _SECONDS_BEFORE_SIGKILL = 3.0
 _POLL_SECONDS = 0.05
 
@@ -28,19 +26,22 @@ class Timeout:
         self.time = 0  # When it ran out.
         self.killed: dict[int, signal.Signals] = {}  # The processes that it ended, with the last signal sent.
         self.native: dict[int, Stacks] = {}
-        self.dumps: dict[int, str] = {}  # Those that were asked for by a signal.
+        self.asked: dict[int, ThreadDumps] = {}  # The processes that were asked by a signal, for lack of native stacks.
         self._report_folder = report_folder
         self._births: dict[int, str | None] = {}
 
     def end_family(self, command_pid: int) -> None:
         from .._processes import birth_of, family_of
         from . import native_stacks
+        from .thread_dumps import ThreadDumps
 
         self.time = time.time_ns()
         known_pythons = self._pythons()
         self.native = native_stacks.read([pid for pid in family_of(command_pid) if pid in known_pythons])
         self._births = family_of(command_pid)
-        self._terminate(to_ask=[pid for pid, stacks in self.native.items() if not stacks.threads])
+        unread = [pid for pid in self._living() if pid in self.native and not self.native[pid].threads]
+        self.asked = {pid: ThreadDumps(pid, self._report_folder) for pid in unread}
+        self._terminate()
 
         deadline = time.monotonic() + _SECONDS_BEFORE_SIGKILL
         is_settled = False
@@ -50,47 +51,42 @@ class Timeout:
             # A pool replaces its workers as they die, and the new ones are orphans once the pool has died too.
             for pid in self._pythons() - known_pythons - set(self._births):
                 self._births[pid] = birth_of(pid)
-                _send([pid], signal.SIGTERM)
+                signal_processes([pid], signal.SIGTERM)
                 is_settled = False
         survivors = self._living()
-        _send(survivors, signal.SIGKILL)
+        signal_processes(survivors, signal.SIGKILL)
         self.killed |= dict.fromkeys(survivors, signal.SIGKILL)
-        self.dumps = child_reports.thread_dumps(self._report_folder)
+        for pid, dumps in self.asked.items():
+            dumps.take_answer(pid)
 
     def _pythons(self) -> set[int]:
-        return set(child_reports.thread_dumps(self._report_folder))
+        return child_reports.python_pids(self._report_folder)
 
     def _living(self) -> list[int]:
         from .._processes import is_alive
 
         return [pid for pid, birth in self._births.items() if is_alive(pid, birth)]
 
-    def _terminate(self, to_ask: list[int]) -> None:
+    def _terminate(self) -> None:
         """Sends SIGTERM to all, and to some the signal that asks for their stacks.
 
-        That signal wakes a process from a sleep in C, and it would then go on with its work. So the two arrive
-        together, except where SIGTERM would end the process in the middle of its answer.
+        That signal wakes a thread from a sleep in C, and it would then go on with its work. So a main thread gets the
+        two together, except where SIGTERM would end the process in the middle of its answer.
         """
-        to_ask = [pid for pid in self._living() if pid in to_ask]
-        together = list(filter(_catches_sigterm, to_ask))
-        if ahead := set(to_ask).difference(together):
-            _send(ahead, DUMP_SIGNAL)
-            time.sleep(SECONDS_FOR_DUMPS)
         self.killed = dict.fromkeys(self._living(), signal.SIGTERM)
-        _send(together, signal.SIGSTOP)
-        _send(together, DUMP_SIGNAL)
-        _send(self.killed, signal.SIGTERM)
-        _send(together, signal.SIGCONT)
+        together = list(filter(_main_thread_catches_sigterm, self.asked))
+        for pid, dumps in self.asked.items():
+            dumps.ask_other_threads()
+            if pid not in together:
+                dumps.ask_main_thread()
+        signal_processes(together, signal.SIGSTOP)
+        for pid in together:
+            signal_thread(pid, pid, DUMP_SIGNAL)
+            signal_thread(pid, pid, signal.SIGTERM)
+        signal_processes([pid for pid in self._living() if pid not in together], signal.SIGTERM)
+        signal_processes(together, signal.SIGCONT)
 
 
-def _send(pids: Iterable[int], number: signal.Signals) -> None:
-    for pid in pids:
-        try:
-            os.kill(pid, number)
-        except OSError:
-            continue  # It has just ended, or has become another user's.
-
-
-def _catches_sigterm(pid: int) -> bool:
-    fields = status_fields(pid, b"SigCgt")
-    return fields is not None and bool(int(fields[0], 16) & 1 << (signal.SIGTERM - 1))
+def _main_thread_catches_sigterm(pid: int) -> bool:
+    has_handler = is_in_signal_set(pid, pid, signal.SIGTERM, b"SigCgt")
+    return has_handler and not is_in_signal_set(pid, pid, signal.SIGTERM, b"SigBlk")

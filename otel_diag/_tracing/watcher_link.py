@@ -209,5 +209,6 @@ def open_link() -> None:
 
     os.register_at_fork(after_in_child=_SharedFaultHandler(link).after_fork_in_child)
     if _signal.getsignal(_signal.SIGTERM) == _signal.SIG_DFL:
-        # The process writes its stacks, and then dies of the signal as it would have.
-        faulthandler.register(_signal.SIGTERM, link.descriptor, chain=True)
+        # The thread that gets the signal writes its stack, and the process then dies of the signal as it would have.
+        # The other threads are left out, because reading their frames while they run can end in SIGSEGV.
+        faulthandler.register(_signal.SIGTERM, link.descriptor, all_threads=False, chain=True)

@@ -1,0 +1,180 @@
+"""The watcher's end of the socket to one Python: its messages, its dump, and its examination as it dies."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from .._journal.deaths import ThreadStack
+from .._journal.records import Attributes
+from .._memory import memory_of
+from .._settings import handover
+from .._values.places import read_source
+from . import attaching, dumps, native_stacks
+from .dumps import FATAL_HEADER
+from .out_of_memory import KillCounter
+from .signals import signal_processes, signal_thread
+
+_SECONDS_BETWEEN_MEMORY_READINGS = 0.25
+_CHUNK = 65536
+_LARGEST_DUMP = 1 << 20
+
+
+class WatchedProcess(msgspec.Struct):
+    """What the watcher has learnt about one Python. The times are nanoseconds since 1970."""
+
+    started: int
+    pid: int = 0
+    parent_pid: int = 0
+    command: list[str] = []
+    parent: str = ""  # Its TRACEPARENT.
+    peak_memory: int = 0
+    imports: list[tuple[str, str, str]] = []  # Each is a package's name, its version and, for a tool, its folder.
+
+    ended: int = 0  # When it crashed or its socket closed. It is 0 while the process lives.
+    exiting: bool = False  # It has reached Python's exit handlers.
+    exited_at: list[tuple[str, int, str]] = []  # The stack of the SystemExit that left its script.
+    out_of_memory_at: list[tuple[str, int, str]] | None = None  # That of an uncaught MemoryError.
+    last_printed: Attributes = {}  # The last exception that it printed, as the attributes of an event.
+    has_warned: bool = False  # An integration has recorded a warning that bears on the model.
+    has_recorded_ending: bool = False  # Its uncaught exception is in its own journal.
+    is_helper: bool = False  # otel_diag has forked it for its own work.
+    was_killed_for_memory: bool = False
+    dump: str = ""
+    native: list[ThreadStack] = []
+    native_problem: str = ""
+
+
+class Connection(threading.Thread):
+    """Reads one process's messages and its dump."""
+
+    def __init__(
+        self,
+        connection: socket.socket,
+        kills: KillCounter,
+        sources: dict[str, str],
+        may_hold: Callable[[WatchedProcess], bool],
+    ) -> None:
+        super().__init__()
+        self.process = WatchedProcess(started=time.time_ns())
+        self._socket = connection
+        self._kills = kills
+        self._sources = sources
+        self._may_hold = may_hold
+        self._programs_file: int | None = None  # Where the program has asked faulthandler to write.
+
+    def has_hung_up(self) -> bool:
+        try:
+            return self._socket.send(b"") != 0
+        except OSError:
+            return True
+
+    def run(self) -> None:
+        process = self.process
+        try:
+            while upcoming := self._peek():
+                if upcoming.startswith(handover.MESSAGE_MARK):
+                    self._read_message()
+                else:
+                    self._read_dump(upcoming.partition(handover.MESSAGE_MARK)[0])
+        finally:
+            self._copy_dump_to(None)
+            self._socket.close()
+        process.ended = process.ended or time.time_ns()
+        process.was_killed_for_memory = not process.exiting and not process.dump and self._kills.claim()
+
+    def _peek(self) -> bytes:
+        """What waits to be read, which stays in the socket so that the sender stays held."""
+        self._socket.settimeout(_SECONDS_BETWEEN_MEMORY_READINGS)
+        while True:
+            try:
+                return self._socket.recv(_CHUNK, socket.MSG_PEEK)
+            except TimeoutError:
+                self._measure_memory()
+
+    def _measure_memory(self) -> None:
+        if memory := memory_of(self.process.pid):
+            self.process.peak_memory = max(self.process.peak_memory, memory.peak)
+
+    def _read_message(self) -> None:
+        line = b""
+        descriptors: list[int] = []
+        while not line.endswith(b"\n") and (upcoming := self._peek()):
+            data, attached, _, _ = socket.recv_fds(self._socket, upcoming.find(b"\n") + 1 or len(upcoming), 1)
+            line += data
+            descriptors += attached
+        try:
+            message: dict[str, Any] = json.loads(line[len(handover.MESSAGE_MARK) :])
+        except ValueError:
+            return  # A signal's dump has cut into it, or the process died while it was sending.
+        for name, value in message.items():
+            if name == "copy_dump":
+                self._copy_dump_to(descriptors[0] if descriptors else None)
+            elif name == "imported":
+                self.process.imports.append(value)
+            elif name == "imported_file":
+                self._sources[value] = read_source(value) or ""
+            elif name in WatchedProcess.__struct_fields__:  # A later release may say more.
+                setattr(self.process, name, value)
+
+    def _copy_dump_to(self, descriptor: int | None) -> None:
+        if self._programs_file is not None:
+            os.close(self._programs_file)
+        self._programs_file = descriptor
+
+    def _read_dump(self, data: bytes) -> None:
+        process = self.process
+        text = data.decode("utf-8", "replace")
+        has_just_crashed = FATAL_HEADER in text and FATAL_HEADER not in process.dump
+        if has_just_crashed or not process.dump:
+            process.ended = time.time_ns()
+            self._measure_memory()
+        if has_just_crashed and attaching.has_pystack():
+            self._examine_crash()
+        is_newly_waiting = dumps.waits_for_threads(process.dump + text) and not dumps.waits_for_threads(process.dump)
+        if is_newly_waiting and self._may_hold(process):
+            self._examine_other_threads()
+        if len(process.dump) < _LARGEST_DUMP:
+            process.dump += text
+        # The stacks that SIGTERM brings are for us alone. The program has asked only for those of a crash.
+        if self._programs_file is not None and FATAL_HEADER in process.dump:
+            try:
+                with open(self._programs_file, "wb", closefd=False) as file:
+                    file.write(data)
+            except OSError:
+                pass  # faulthandler would have passed over this too.
+        self._socket.recv(len(data))
+
+    def _examine_crash(self) -> None:
+        """Reads the native stacks, and then ends the process with its own signal unless the program wants the dump.
+
+        Other threads have run on meanwhile. faulthandler might trip over their frames, and the process die of SIGSEGV.
+        """
+        self._read_native_stacks()
+        crashed = next((thread for thread in self.process.native if thread.is_active), None)
+        name = dumps.fatal_signal(self._peek().decode("utf-8", "replace"))
+        if crashed and name and self._programs_file is None:
+            signal_thread(self.process.pid, int(crashed.name), signal.Signals[name])
+
+    def _examine_other_threads(self) -> None:
+        """SIGTERM brings the stack of one thread, which says little if that only waits for another.
+
+        The process is stopped meanwhile, since without us its threads would do no more work.
+        """
+        signal_processes([self.process.pid], signal.SIGSTOP)
+        try:
+            self._read_native_stacks()
+        finally:
+            signal_processes([self.process.pid], signal.SIGCONT)
+
+    def _read_native_stacks(self) -> None:
+        process = self.process
+        process.native, process.native_problem = native_stacks.read([process.pid], after_crash=True)[process.pid]

@@ -1,0 +1,22 @@
+"""A thread whose stack changes all the time, which is when it is unsafe to read from another thread."""
+
+import threading
+
+
+def descend(depth):
+    return descend(depth - 1) if depth else sum(number for number in range(3))
+
+
+def keep_busy(has_started):
+    has_started.set()
+    while True:
+        for depth in (40, 3, 90):
+            descend(depth)
+
+
+def start():
+    has_started = threading.Event()
+    thread = threading.Thread(target=keep_busy, args=[has_started], daemon=True)
+    thread.start()
+    has_started.wait()
+    return thread
