@@ -13,7 +13,7 @@ from tests.support.answers import WITHOUT_NATIVE, Reports, marked_line
 from tests.support.environments import ROOT
 from tests.support.programs import OTEL_DIAG
 
-# Each child meets the race once, and about one in ten loses it if all threads are dumped.
+# Each child meets the race once, and many lose it if faulthandler reads all threads.
 END_BUSY_CHILDREN = """
 import busy_thread, ctypes, os, signal, time
 def exit_code_of_busy_child():
@@ -69,7 +69,7 @@ def test_a_busy_thread_can_be_asked_for_its_stack_again_and_again(shell):
 
     running.communicate("\n")
     assert running.returncode == 0
-    assert {"<module>", "keep_busy"} <= functions
+    assert {"<module>", "descend"} <= functions
 
 
 def terminate_while_it_waits_for_a_thread(shell, otel_diag):
@@ -106,7 +106,7 @@ def test_without_the_extra_a_timeout_finds_a_sleep_in_c_beside_a_busy_thread(she
     reports = Reports(shell)
     (work,) = reports.json["unfinished"]
     assert (work["node"]["op"], work["running"]) == ("Loop", marked_line(shell.folder / "program.py")[0])
-    assert "in keep_busy" in work["stacks"]
+    assert "busy_thread.py" in work["stacks"]
 
 
 @pytest.mark.parametrize("end_of_dump", ["", "Fatal Python error: Segmentation fault\n\n"])

@@ -10,7 +10,8 @@ def descend(depth):
 def keep_busy(has_started):
     has_started.set()
     while True:
-        for depth in (40, 3, 90):
+        # Python takes more memory for so deep a stack, and gives it back on the way up.
+        for depth in (3, 900):
             descend(depth)
 
 
