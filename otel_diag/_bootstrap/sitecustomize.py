@@ -27,8 +27,7 @@ def _dump_threads_on_request():  # type: () -> None
             descriptor = fcntl.fcntl(opened, fcntl.F_DUPFD_CLOEXEC, max(min(900, os.sysconf("SC_OPEN_MAX") - 64), 3))
         finally:
             os.close(opened)
-        # To read the frames of another thread while it runs can crash the process, so each thread is asked in turn.
-        faulthandler.register(int(os.environ["_OTEL_DIAG_DUMP_SIGNAL"]), descriptor, all_threads=False)
+        faulthandler.register(int(os.environ["_OTEL_DIAG_DUMP_SIGNAL"]), descriptor)
     except Exception:
         pass
 

@@ -6,7 +6,7 @@ import signal
 from functools import cache
 from importlib.machinery import PathFinder
 
-# This makes a thread of a Python below us write its stack. It is ignored by default, so it harms no other process.
+# This makes each Python below us write its threads' stacks. It is ignored by default, so it harms no other process.
 DUMP_SIGNAL = signal.SIGURG
 
 

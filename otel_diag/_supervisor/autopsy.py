@@ -64,19 +64,17 @@ class Autopsy:
 
     def threads_at_timeout(self, pid: int, timeout: Timeout) -> list[ThreadStack]:
         """The stacks of a process that the timeout has ended, with the main thread first."""
-        if native := timeout.native.get(pid, Stacks([])).threads:
-            return native
-        answers = dict(timeout.asked[pid].stacks) if pid in timeout.asked else {}
-        # A main thread that gets both signals may die of SIGTERM before it comes to the other.
-        at_sigterm = dumps.threads_in(self.pythons[pid].dump) if pid in self.pythons else []
-        main = [answers.pop(pid)] if pid in answers else at_sigterm
-        return [*main, *answers.values()]
+        at_sigterm = self.pythons[pid].dump if pid in self.pythons else ""
+        native = timeout.native.get(pid, Stacks([]))
+        return native.threads or dumps.threads_in(timeout.dumps.get(pid) or at_sigterm)
 
     def _judge(self, process: WatchedProcess) -> Verdict | None:
-        if crash := dumps.fatal_signal(process.dump):
-            return self._crash(process, crash)
-        if self.timeout and process.pid in self.timeout.killed:
+        crash = dumps.fatal_signal(process.dump)
+        # A crash after the time ran out comes of our signals, and is not what kept the process from finishing.
+        if self.timeout and process.pid in self.timeout.killed and (not crash or process.ended > self.timeout.time):
             return self._hang(process, self.timeout)
+        if crash:
+            return self._crash(process, crash)
         if process.out_of_memory_at is not None and not process.has_recorded_ending:
             threads = [ThreadStack("main", process.out_of_memory_at)]
             return Verdict(process, Death(time=process.ended, cause="MemoryError", threads=threads), needs_span=True)
@@ -166,10 +164,9 @@ def _add_dump_of_crash(death: Death, process: WatchedProcess) -> None:
 
 
 def _add_stacks_at_signal(death: Death, process: WatchedProcess) -> None:
-    _add_stacks(death, process.native or dumps.threads_in(process.dump), after_crash=False)
-    if not process.native and dumps.waits_for_threads(process.dump):
-        hint = "" if attaching.has_pystack() else "; install otel-diag's extra `native` to see the others"
-        death.stack_note = f"only the thread that got the signal is shown{hint}"
+    _add_stacks(death, dumps.threads_in(process.dump), after_crash=False)
+    if death.threads and process.has_other_threads:
+        death.stack_note = "of its threads, only the one that got the signal is shown"
 
 
 def _hint_to_install() -> str:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from .._settings import handover
 
 
-def python_pids(folder: str) -> set[int]:
-    """Every Python makes the file for its threads' stacks when it starts."""
-    return set(map(int, handover.reports(folder, handover.THREADS)))
+def thread_dumps(folder: str) -> dict[int, str]:
+    """What each Python has written in answer to the dump's signal. Every Python has an entry from its start."""
+    return {int(pid): dump for pid, dump in handover.reports(folder, handover.THREADS).items()}
 
 
 def untraced_pythons(folder: str) -> list[str]:

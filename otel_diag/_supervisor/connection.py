@@ -8,7 +8,6 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -21,7 +20,7 @@ from .._values.places import read_source
 from . import attaching, dumps, native_stacks
 from .dumps import FATAL_HEADER
 from .out_of_memory import KillCounter
-from .signals import signal_processes, signal_thread
+from .signals import signal_thread, thread_ids
 
 _SECONDS_BETWEEN_MEMORY_READINGS = 0.25
 _CHUNK = 65536
@@ -49,6 +48,7 @@ class WatchedProcess(msgspec.Struct):
     is_helper: bool = False  # otel_diag has forked it for its own work.
     was_killed_for_memory: bool = False
     dump: str = ""
+    has_other_threads: bool = False  # It had several when its dump began.
     native: list[ThreadStack] = []
     native_problem: str = ""
 
@@ -56,19 +56,12 @@ class WatchedProcess(msgspec.Struct):
 class Connection(threading.Thread):
     """Reads one process's messages and its dump."""
 
-    def __init__(
-        self,
-        connection: socket.socket,
-        kills: KillCounter,
-        sources: dict[str, str],
-        may_hold: Callable[[WatchedProcess], bool],
-    ) -> None:
+    def __init__(self, connection: socket.socket, kills: KillCounter, sources: dict[str, str]) -> None:
         super().__init__()
         self.process = WatchedProcess(started=time.time_ns())
         self._socket = connection
         self._kills = kills
         self._sources = sources
-        self._may_hold = may_hold
         self._programs_file: int | None = None  # Where the program has asked faulthandler to write.
 
     def has_hung_up(self) -> bool:
@@ -136,12 +129,10 @@ class Connection(threading.Thread):
         has_just_crashed = FATAL_HEADER in text and FATAL_HEADER not in process.dump
         if has_just_crashed or not process.dump:
             process.ended = time.time_ns()
+            process.has_other_threads = len(thread_ids(process.pid)) > 1
             self._measure_memory()
         if has_just_crashed and attaching.has_pystack():
             self._examine_crash()
-        is_newly_waiting = dumps.waits_for_threads(process.dump + text) and not dumps.waits_for_threads(process.dump)
-        if is_newly_waiting and self._may_hold(process):
-            self._examine_other_threads()
         if len(process.dump) < _LARGEST_DUMP:
             process.dump += text
         # The stacks that SIGTERM brings are for us alone. The program has asked only for those of a crash.
@@ -158,23 +149,9 @@ class Connection(threading.Thread):
 
         Other threads have run on meanwhile. faulthandler might trip over their frames, and the process die of SIGSEGV.
         """
-        self._read_native_stacks()
-        crashed = next((thread for thread in self.process.native if thread.is_active), None)
-        name = dumps.fatal_signal(self._peek().decode("utf-8", "replace"))
-        if crashed and name and self._programs_file is None:
-            signal_thread(self.process.pid, int(crashed.name), signal.Signals[name])
-
-    def _examine_other_threads(self) -> None:
-        """SIGTERM brings the stack of one thread, which says little if that only waits for another.
-
-        The process is stopped meanwhile, since without us its threads would do no more work.
-        """
-        signal_processes([self.process.pid], signal.SIGSTOP)
-        try:
-            self._read_native_stacks()
-        finally:
-            signal_processes([self.process.pid], signal.SIGCONT)
-
-    def _read_native_stacks(self) -> None:
         process = self.process
         process.native, process.native_problem = native_stacks.read([process.pid], after_crash=True)[process.pid]
+        crashed = next((thread for thread in process.native if thread.is_active), None)
+        name = dumps.fatal_signal(self._peek().decode("utf-8", "replace"))
+        if crashed and name and self._programs_file is None:
+            signal_thread(process.pid, int(crashed.name), signal.Signals[name])

@@ -19,7 +19,6 @@ _SIGNALS = {
 }
 _THREAD = re.compile(r"(Current thread|Thread|Stack)( 0x[0-9a-f]+)?(?: \[(.*)\])? \(most recent call first\):")
 _FRAME = re.compile(r'  File "(.*)", line (\d+|\?\?\?) in (.*)')
-_STACK_IN_THREADING = re.compile(r'Stack \(most recent call first\):\n  File "[^\n]*/threading\.py')
 # Python 3.14 adds the C stack of the thread that crashed.
 _C_FRAME = re.compile(r'  Binary file "(.*?)"(?:, at ([^+ ]*)\S*)? \[.*')
 _FIRST_PYTHON_FRAME = "_PyEval_EvalFrame"
@@ -38,11 +37,6 @@ def has_broken_off(dump: str) -> bool:
 def _part_of_crash(dump: str) -> str:
     """What follows the first header. A second one comes from a fault of faulthandler itself."""
     return dump.split(FATAL_HEADER)[1]
-
-
-def waits_for_threads(dump: str) -> bool:
-    """Whether the thread that wrote this dump, of which the start is enough, waits for another thread."""
-    return _STACK_IN_THREADING.match(dump) is not None
 
 
 def as_dump(threads: list[ThreadStack]) -> str:

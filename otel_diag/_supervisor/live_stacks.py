@@ -11,8 +11,7 @@ from .._processes import family_of
 from .._settings import handover
 from .._values.places import Frame, blame, location_of, text_of
 from .._values.text import label
-from . import native_stacks, stack_analysis
-from .thread_dumps import ThreadDumps
+from . import dumps, native_stacks, stack_analysis, thread_dumps
 
 _HINT = "--stacks asks for the Python stack with a signal, which ends a sleep in C code early"
 
@@ -31,31 +30,35 @@ class LiveStack(Struct):
 
 def read(writers: list[int], supervisor: tuple[int, str] | None, *, may_signal: bool) -> list[LiveStack]:
     """`writers` are the processes that are recording, and `supervisor` is the id and the report folder of `run`."""
-    supervised: set[int] = set()
-    folder = ""
+    dump_files: dict[int, Path] = {}
     if supervisor:
         supervisor_pid, folder = supervisor
-        supervised = {pid for pid in family_of(supervisor_pid) if Path(folder, f"{handover.THREADS}-{pid}").exists()}
+        paths = {pid: Path(folder, f"{handover.THREADS}-{pid}") for pid in family_of(supervisor_pid)}
+        dump_files = {pid: path for pid, path in paths.items() if path.exists()}
         writers = [pid for pid in writers if pid != supervisor_pid]
+    found = native_stacks.read(sorted({*writers, *dump_files}))
+    unread = {pid: path for pid, path in dump_files.items() if not found[pid].threads}
+    dumped = _ask_by_signal(unread) if may_signal and unread else {}
 
     stacks = []
-    for pid, (threads, note) in native_stacks.read(sorted({*writers, *supervised})).items():
-        if not threads and pid in supervised:
-            if may_signal:
-                threads = _ask_by_signal(pid, folder)
-            else:
-                note = f"{note}; {_HINT}"
-        stacks.append(_describe(pid, stack_analysis.most_telling_first(threads, after_crash=False), note))
+    for pid, (threads, problem) in found.items():
+        note = f"{problem}; {_HINT}" if pid in unread and not may_signal else problem
+        threads = stack_analysis.most_telling_first(threads or dumped.get(pid, []), after_crash=False)
+        stacks.append(_describe(pid, threads, note))
     # A process that only waits for another says nothing, unless all do.
     busy = [each for each in stacks if not each.threads or not stack_analysis.is_waiting(each.threads[0])]
     return busy or stacks
 
 
-def _ask_by_signal(pid: int, report_folder: str) -> list[ThreadStack]:
-    dumps = ThreadDumps(pid, report_folder)
-    dumps.ask_main_thread()
-    dumps.ask_other_threads()
-    return list(dumps.stacks.values())
+def _ask_by_signal(files: dict[int, Path]) -> dict[int, list[ThreadStack]]:
+    try:
+        earlier_sizes = {pid: path.stat().st_size for pid, path in files.items()}
+        for pid in files:
+            thread_dumps.ask(pid, thread_dumps.thread_to_ask(pid))
+        new_text = {pid: path.read_bytes()[earlier_sizes[pid] :] for pid, path in files.items()}
+    except OSError:
+        return {}  # The run has just ended.
+    return {pid: dumps.threads_in(text.decode("utf-8", "replace")) for pid, text in new_text.items()}
 
 
 def _describe(pid: int, threads: list[ThreadStack], note: str) -> LiveStack:

@@ -34,9 +34,6 @@ class Recording:
         tracing.add_journal_note("supervisor", {"reports": label(report_folder, 4096)})
         decoder()  # Making it now saves the time after the command, when the user waits.
 
-    def announce_timeout(self) -> None:
-        self._watcher.announce_timeout()
-
     def close(self, child: Child, status: int, limit: Timeout, inform_user: Callable[[str], None]) -> Scan | None:
         """Records how the command ended, and delivers the run. Returns its scan, unless it is plainly healthy."""
         autopsy = Autopsy(child, status, self._watcher.report(), limit if limit.killed else None)

@@ -39,3 +39,7 @@ def is_in_signal_set(pid: int, thread_id: int, number: signal.Signals, *sets: by
     """Whether the signal is in one of these sets of a thread's status, such as `SigBlk` for those that it blocks."""
     masks = status_fields(f"{pid}/task/{thread_id}", *sets) or []
     return any(int(mask, 16) & 1 << (number - 1) for mask in masks)
+
+
+def is_running(pid: int, thread_id: int) -> bool:
+    return status_fields(f"{pid}/task/{thread_id}", b"State") == [b"R"]

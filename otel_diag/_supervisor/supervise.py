@@ -77,7 +77,7 @@ def supervise(
         gc.enable()
         limit = Timeout(timeout or 0, report_folder)
         if status is None:
-            status = child.wait(timeout, lambda: _end_at_timeout(child, limit, recording))
+            status = child.wait(timeout, lambda: limit.end_family(child.pid))
         child.restore_signals()
         exit_code = _exit_code(status, timed_out=bool(limit.killed))
         if recording is None:
@@ -88,12 +88,6 @@ def supervise(
             inform_user(cannot_report(error))
             return Supervision(exit_code)
         return Supervision(exit_code, recording.root if child.pid else None, scan, recording.has_untraced_python)
-
-
-def _end_at_timeout(child: Child, limit: Timeout, recording: Recording | None) -> None:
-    if recording is not None:
-        recording.announce_timeout()
-    limit.end_family(child.pid)
 
 
 def _start(child: Child, command: list[str], environment: Mapping[str, str], inform_user: InformUser) -> int | None:

@@ -10,11 +10,10 @@ import json
 import os
 import select
 import socket
-from contextlib import suppress
 
 import msgspec
 
-from . import attaching, native_stacks
+from . import native_stacks
 from .connection import Connection, WatchedProcess
 from .out_of_memory import KillCounter
 
@@ -44,11 +43,6 @@ class Watcher:
                     _Server(listener, watchers_end).serve()
                 finally:
                     os._exit(0)
-
-    def announce_timeout(self) -> None:
-        """Tells the watcher that the SIGTERMs to come are ours, and that we read the stacks ourselves."""
-        with suppress(OSError):
-            self._control.send(b"t")
 
     def report(self) -> WatcherReport:
         """Asks for the report, once the command has ended. It is empty if the watcher does not answer."""
@@ -82,30 +76,22 @@ class _Server:
         self._kills = KillCounter()
         self._connections: list[Connection] = []
         self._sources: dict[str, str] = {}
-        self._has_timed_out = False
 
     def serve(self) -> None:
         while True:
             ready, _, _ = select.select([self._listener, self._control], [], [], _SECONDS_BETWEEN_KILL_COUNTS)
             self._kills.poll()
             if self._listener in ready:
-                connection = Connection(self._listener.accept()[0], self._kills, self._sources, self._may_hold)
+                connection = Connection(self._listener.accept()[0], self._kills, self._sources)
                 self._connections.append(connection)
                 connection.start()
             elif ready:
-                if not self._control.recv(1):
-                    break
-                self._has_timed_out = True
+                break
         self._listener.close()
         self._send_report()
         # A process that outlives `run` may still crash, and must then neither wait for us nor lose its own dump.
         for connection in self._connections:
             connection.join()
-
-    def _may_hold(self, process: WatchedProcess) -> bool:
-        """Whether a process that got SIGTERM may wait for pystack. Pools end their workers all the time."""
-        is_worker = any(each.process.pid == process.parent_pid for each in self._connections)
-        return attaching.has_pystack() and not self._has_timed_out and not is_worker
 
     def _send_report(self) -> None:
         for connection in self._connections:

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from otel_diag._settings import handover
-from otel_diag._supervisor.thread_dumps import ThreadDumps
+from otel_diag._supervisor import child_reports, thread_dumps
 from tests.support.answers import WITHOUT_NATIVE, Reports, marked_line
 from tests.support.environments import ROOT
 from tests.support.programs import OTEL_DIAG
@@ -24,14 +24,6 @@ def exit_code_of_busy_child():
         thread.join()
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 print({{exit_code_of_busy_child() for _ in range({children})}})
-"""
-WAITS_FOR_A_THREAD = """
-import os, threading, time
-def convert():
-    while True: time.sleep(0.01); print(os.getpid(), flush=True)  # HERE
-thread = threading.Thread(target=convert)
-thread.start()
-thread.join()
 """
 
 
@@ -60,53 +52,63 @@ def test_a_busy_thread_can_be_asked_for_its_stack_again_and_again(shell):
     pid = int(running.stdout.readline())
     report_folder = psutil.Process(pid).environ()[handover.FOLDER_VARIABLE]
 
-    functions = set()
     for _ in range(100):
-        dumps = ThreadDumps(pid, report_folder)
-        dumps.ask_main_thread()
-        dumps.ask_other_threads()
-        functions |= {function for stack in dumps.stacks.values() for _, _, function in stack.frames}
+        thread_dumps.ask(pid, thread_dumps.thread_to_ask(pid))
+    dump = child_reports.thread_dumps(report_folder)[pid]
 
     running.communicate("\n")
     assert running.returncode == 0
-    assert {"<module>", "descend"} <= functions
+    assert "in <module>" in dump
+    assert "in descend" in dump
 
 
-def terminate_while_it_waits_for_a_thread(shell, otel_diag):
-    running = shell.start(*otel_diag, "run", "--", sys.executable, shell.write(WAITS_FOR_A_THREAD))
-    program = psutil.Process(int(running.stdout.readline()))
-    # Each line means that the main thread has had the GIL to itself for a while, in which to reach `join`.
-    for _ in range(20):
-        running.stdout.readline()
-    program.terminate()
-    running.communicate()
-    assert running.returncode == 128 + signal.SIGTERM
-    return Reports(shell)
-
-
-def test_sigterm_gives_the_line_of_the_thread_that_was_waited_for(shell):
-    reports = terminate_while_it_waits_for_a_thread(shell, OTEL_DIAG)
-    assert reports.json["ending"]["source"] == marked_line(shell.folder / "program.py")[0]
-
-
-def test_without_the_extra_sigterm_gives_one_thread_and_says_so(shell):
-    answer = terminate_while_it_waits_for_a_thread(shell, WITHOUT_NATIVE).answer
-    assert "thread.join()" in answer
-    assert "only the thread that got the signal is shown" in answer
-
-
-def test_without_the_extra_a_timeout_finds_a_sleep_in_c_beside_a_busy_thread(shell):
-    source = """
-        import busy_thread, ctypes, otel_diag
-        busy_thread.start()
-        with otel_diag.node(3, op="Loop"):
-            ctypes.CDLL(None).sleep(600)  # HERE
+@pytest.mark.parametrize("threads", [0, 1])
+def test_sigterm_says_if_there_were_threads_that_it_does_not_show(threads, shell):
+    source = f"""
+        import os, threading, time
+        for _ in range({threads}): threading.Thread(target=time.sleep, args=[600]).start()
+        os.kill(os.getpid(), 15)  # HERE
     """
-    shell.run(*WITHOUT_NATIVE, "run", "--timeout", "4s", "--", sys.executable, shell.write(source), code=124)
-    reports = Reports(shell)
-    (work,) = reports.json["unfinished"]
-    assert (work["node"]["op"], work["running"]) == ("Loop", marked_line(shell.folder / "program.py")[0])
-    assert "busy_thread.py" in work["stacks"]
+    shell.traced(source, code=128 + signal.SIGTERM)
+    answer = Reports(shell).answer
+    assert "# HERE" in answer
+    assert ("only the one that got the signal" in answer) == bool(threads)
+
+
+@pytest.mark.parametrize(
+    "hang",
+    [
+        "busy_thread.start(); convert()",
+        pytest.param("ThreadPoolExecutor().submit(convert).result()", marks=pytest.mark.full),
+    ],
+    ids=["beside a busy thread", "in a thread"],
+)
+def test_without_the_extra_a_timeout_finds_a_sleep_in_c_and_does_not_end_it(hang, shell):
+    source = f"""
+        import busy_thread, ctypes, otel_diag
+        from concurrent.futures import ThreadPoolExecutor
+        def convert():
+            with otel_diag.node(3, op="Loop"):
+                ctypes.CDLL(None).sleep(600)
+        {hang}
+        print("went on", flush=True)
+    """
+    done = shell.run(*WITHOUT_NATIVE, "run", "--timeout", "4s", "--", sys.executable, shell.write(source), code=124)
+    (work,) = Reports(shell).json["unfinished"]
+    assert (done.stdout, work["node"]["op"]) == ("", "Loop")
+    assert ["<module>" in str(thread) for thread in work["threads"]].count(False) == 1
+    assert "ctypes.CDLL(None).sleep(600)" in work["stacks"]
+
+
+def test_a_crash_that_the_timeout_brings_about_does_not_hide_the_hang(shell):
+    source = """
+        import os, signal, time
+        signal.signal(signal.SIGTERM, lambda *_: os.abort())
+        time.sleep(600)  # HERE
+    """
+    shell.run(*WITHOUT_NATIVE, "run", "--timeout", "3s", "--", sys.executable, shell.write(source), code=124)
+    (work,) = Reports(shell).json["unfinished"]
+    assert (work["cause"], work["source"]) == ("timed out after 3 s", marked_line(shell.folder / "program.py")[0])
 
 
 @pytest.mark.parametrize("end_of_dump", ["", "Fatal Python error: Segmentation fault\n\n"])
