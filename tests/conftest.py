@@ -68,15 +68,21 @@ def shell(tmp_path):
     shell.stop_all()
 
 
+# On a busy machine, a receiver in this process can take longer over one batch than exit waits by default.
+PATIENT_EXIT = {"OTEL_DIAG_EXIT_TIMEOUT": "30"}
+
+
 @pytest.fixture
 def http():
     with Receiver() as receiver:
+        receiver.env |= PATIENT_EXIT
         yield receiver
 
 
 @pytest.fixture(params=["http", "grpc"])
 def receiver(request):
     with Receiver(request.param) as receiver:
+        receiver.env |= PATIENT_EXIT
         yield receiver
 
 

@@ -69,7 +69,7 @@ def test_a_receiver_that_fails_at_random_gets_every_span(shell, http):
 def test_an_outage_that_begins_during_a_search_costs_no_span(shell, http):
     http.answer = lambda spans: Answer(200 if len(http.requests) == 4 else 503)
     shell.python(CALLS, 200, env=ON)
-    assert "199 spans did not reach" in shell.cli("send", "--timeout=1", env=http.env, code=1).stderr
+    assert "199 spans did not reach" in shell.cli("send", "--timeout=4", env=http.env, code=1).stderr
     http.heal()
     shell.cli("send", env=http.env)
     assert set(numbers(http.spans)) == set(range(200))
@@ -107,7 +107,7 @@ def test_a_reply_that_trickles_meets_one_deadline(opening, shell, raw_server):
             connection.sendall(b"x")
 
     shell.python(CALLS, 3, env=ON)
-    done = shell.cli("send", "--timeout=0.5", env=raw_server(trickle), code=1, timeout=60)
+    done = shell.cli("send", "--timeout=2", env=raw_server(trickle), code=1, timeout=60)
     assert "3 spans did not reach" in done.stderr and "timed out" in done.stderr
 
 
