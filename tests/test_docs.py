@@ -52,6 +52,7 @@ def test_every_setting_and_command_is_documented():
     assert [name for name in COMMANDS if f"otel-diag {name}" not in everything] == []
 
 
+@pytest.mark.full
 def test_the_commands_of_the_nightly_workflow_gate_on_a_regression(shell):
     commands = re.findall(r"- run: otel-diag (.*)", (ROOT / "docs" / "ci.md").read_text())
     *convert, gate = (f"{sys.executable} -m otel_diag {each}" for each in commands)

@@ -75,6 +75,7 @@ def test_a_failing_test_is_a_failure_that_names_it_and_passing_ones_are_left_out
 
 
 @pytest.mark.parametrize("mode", ["run", "flag"])
+@pytest.mark.full
 def test_a_session_that_passes_and_ends_in_an_expected_failure_is_clean(mode, shell):
     shell.write(PASSING, "test_model.py")
     shell.run(*MODES[mode], env=ONLY_NAMED_PLUGINS)
@@ -127,6 +128,7 @@ def test_what_ends_a_session_early_is_given(file, source, shell):
     assert [each["source"] for each in Reports(shell).json["failures"]] == [marked_line(path)[0]]
 
 
+@pytest.mark.full
 def test_the_crash_of_an_xdist_worker_leads(shell):
     shell.write("import ctypes\ndef test_export(): ctypes.string_at(0)", "test_model.py")
     shell.run(*MODES["run"], "-p", "xdist.plugin", "-n", "1", env=ONLY_NAMED_PLUGINS, code=1)

@@ -131,6 +131,7 @@ def test_the_service_is_named_after_the_script_or_module(command, name):
     assert program_name(command.split()) == name
 
 
+@pytest.mark.full
 def test_a_hang_lasts_until_the_process_is_ended(shell):
     shell.traced("import time, otel_diag\nwith otel_diag.node(1): time.sleep(60)", flags=["--timeout", "3"], code=124)
     run = shell.latest()

@@ -3,6 +3,8 @@
 import os
 import sys
 
+import pytest
+
 from otel_diag._settings import handover
 from tests.support.programs import named
 
@@ -47,6 +49,7 @@ def test_a_crash_before_the_watcher_has_started_has_its_line(shell):
     assert root.start.time < crashed.start.time
 
 
+@pytest.mark.full
 def test_the_programs_own_dump_is_printed_if_run_is_killed_before_the_watcher_has_started(shell):
     source = """
         import ctypes, os, time

@@ -100,6 +100,7 @@ def test_without_the_extra_a_timeout_finds_a_sleep_in_c_and_does_not_end_it(hang
     assert "ctypes.CDLL(None).sleep(600)" in work["stacks"]
 
 
+@pytest.mark.full
 def test_a_crash_that_the_timeout_brings_about_does_not_hide_the_hang(shell):
     source = """
         import os, signal, time

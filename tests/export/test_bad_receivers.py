@@ -66,6 +66,7 @@ def test_a_receiver_that_fails_at_random_gets_every_span(shell, http):
     assert set(numbers(http.spans)) == set(range(500))
 
 
+@pytest.mark.full
 def test_an_outage_that_begins_during_a_search_costs_no_span(shell, http):
     http.answer = lambda spans: Answer(200 if len(http.requests) == 4 else 503)
     shell.python(CALLS, 200, env=ON)

@@ -61,6 +61,7 @@ def test_with_a_dead_collector_exit_says_how_to_send_later(trouble, shell, recei
     assert numbers(receiver) == list(range(50))
 
 
+@pytest.mark.full
 def test_exit_waits_as_long_as_there_is_progress(shell, http):
     ids = counting(http, 0.4)
     assert shell.python(calls(2000, "'x' * 4000"), env=http.env | {"OTEL_DIAG_EXIT_TIMEOUT": "2"}).stderr == ""

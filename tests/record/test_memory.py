@@ -67,6 +67,7 @@ def test_an_object_that_holds_its_own_suspended_async_generator_is_freed(diag_sp
     assert asyncio.run(main()) is None
 
 
+@pytest.mark.full
 def test_a_task_that_schedules_its_successor_leaves_no_chain(diag_spans):
     counts = []
 

@@ -326,6 +326,7 @@ def test_endless_recursion_is_still_a_recursion_error(shell):
     assert (done.stdout, done.stderr) == ("caught False\n", "")
 
 
+@pytest.mark.full
 def test_a_type_checker_sees_through_the_decorators(shell):
     source = """
         import otel_diag

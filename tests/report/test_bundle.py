@@ -19,6 +19,7 @@ def run(shell):
     return convert_models(shell, "net:relu,LRN")
 
 
+@pytest.mark.full
 def test_a_bundle_says_what_it_holds_and_serves_every_command_elsewhere(shell, http):
     convert_models(shell, "net:relu,LRN,crash", flags=[], env=http.env, code=139)
     summary = shell.json("summary")

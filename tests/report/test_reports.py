@@ -92,6 +92,7 @@ def test_show_folds_healthy_siblings_and_keeps_steps_and_logs(alexnet):
     assert "node 5 " not in out
 
 
+@pytest.mark.full
 def test_follow_shows_what_is_open_until_the_run_ends(shell):
     source = "import otel_diag\nwith otel_diag.span('root'), otel_diag.node(4, op='Loop'): otel_diag.step(input)()"
     program = shell.start(sys.executable, shell.write(source), env=ON)
@@ -109,6 +110,7 @@ def test_follow_shows_what_is_open_until_the_run_ends(shell):
     assert follower.wait() == 0
 
 
+@pytest.mark.full
 def test_runs_are_found_by_prefix_trace_or_path_and_otherwise_listed(shell):
     shell.python("import otel_diag\nfor n in range(40): otel_diag.traced(abs)(n)", env=ON)
     run = shell.latest()

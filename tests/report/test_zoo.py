@@ -128,6 +128,7 @@ def test_two_missing_modules_are_two_causes_and_a_scripts_verdict_is_none(shell)
     assert [each.conversions for each in zoo_of(shell.latest().path).causes] == [["absent_a"], ["absent_b"]]
 
 
+@pytest.mark.full
 def test_a_bad_bundle_in_an_artifact_hides_no_other(shell):
     for name in "ab":
         shell.cli("bundle", convert_models(shell, f"{name}:relu"), "-o", f"artifacts/{name}.zip")
