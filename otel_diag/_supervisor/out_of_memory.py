@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-import threading
 import time
 from pathlib import Path
+
+from .._unpatched import thread
 
 # A large process takes a while to give back its memory, and is seen to end only then.
 _SECONDS_TO_DIE = 10.0
@@ -34,7 +35,7 @@ class KillCounter:
         self._files = counter_files()
         self._counts = self._read_counts()
         self._unclaimed: list[float] = []
-        self._lock = threading.Lock()
+        self._lock = thread.allocate_lock()
 
     def poll(self) -> None:
         with self._lock:

@@ -13,6 +13,7 @@ from . import child_reports, dumps
 from .autopsy import Autopsy
 from .child import Child
 from .closing import Closing
+from .out_of_memory import KillCounter
 from .root_span import RootSpan
 from .run_plan import RunPlan
 from .timeout import Timeout
@@ -25,10 +26,10 @@ if TYPE_CHECKING:
 class Recording:
     """Records a command that has just been started by `plan`."""
 
-    def __init__(self, plan: RunPlan, report_folder: str, listener: socket.socket | None) -> None:
+    def __init__(self, plan: RunPlan, report_folder: str, listener: socket.socket | None, kills: KillCounter) -> None:
         self._plan = plan
         self._report_folder = report_folder
-        self._watcher = Watcher(listener)  # It forks, so it comes before the root's shipper thread.
+        self._watcher = Watcher(listener, kills)  # It forks, so it comes before the root's shipper thread.
         self.root = RootSpan(plan)
         self.has_untraced_python = False
         tracing.add_journal_note("supervisor", {"reports": label(report_folder, 4096)})

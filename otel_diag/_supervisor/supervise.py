@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._settings import handover
 from .child import Child
+from .out_of_memory import KillCounter
 from .run_plan import RunPlan
 from .timeout import Timeout
 
@@ -61,6 +62,7 @@ def supervise(
             if possible_plan.config.is_disabled:
                 inform_user("tracing is off (OTEL_SDK_DISABLED or OTEL_DIAG_ENABLED), so nothing is recorded")
             else:
+                kills = KillCounter()  # The command may be killed before the watcher has started to count.
                 environment = possible_plan.child_environment(report_folder, watcher_address)
                 plan = possible_plan
 
@@ -71,7 +73,7 @@ def supervise(
                 with _tracing_errors_told(inform_user):
                     from .recording import Recording
 
-                    recording = Recording(plan, report_folder, listener)
+                    recording = Recording(plan, report_folder, listener, kills)
 
         gc.freeze()
         gc.enable()

@@ -32,7 +32,7 @@ class WatcherReport(msgspec.Struct):
 class Watcher:
     """`run`'s handle on the watcher. Make it before any thread starts, since it forks."""
 
-    def __init__(self, listener: socket.socket | None) -> None:
+    def __init__(self, listener: socket.socket | None, kills: KillCounter) -> None:
         """The watcher takes the connections that come to `listener`. Without one, its report is empty."""
         self._control, watchers_end = socket.socketpair()
         with watchers_end:
@@ -40,7 +40,7 @@ class Watcher:
                 try:
                     os.setsid()
                     _close_all_but(listener.fileno(), watchers_end.fileno())
-                    _Server(listener, watchers_end).serve()
+                    _Server(listener, watchers_end, kills).serve()
                 finally:
                     os._exit(0)
 
@@ -70,10 +70,10 @@ def _close_all_but(*kept: int) -> None:
 class _Server:
     """Takes connections until `run` asks for the report or dies."""
 
-    def __init__(self, listener: socket.socket, control: socket.socket) -> None:
+    def __init__(self, listener: socket.socket, control: socket.socket, kills: KillCounter) -> None:
         self._listener = listener
         self._control = control
-        self._kills = KillCounter()
+        self._kills = kills
         self._connections: list[Connection] = []
         self._sources: dict[str, str] = {}
 

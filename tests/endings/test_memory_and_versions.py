@@ -16,7 +16,12 @@ from otel_diag._supervisor import out_of_memory
 out_of_memory.counter_files = lambda: [pathlib.Path("counter")]
 sys.exit(main())
 """
-KILLED = "import os, pathlib\npathlib.Path('counter').write_text('oom_kill {}\\n')\nos.kill(os.getpid(), 9)"
+KILLED = """
+import os, pathlib
+pathlib.Path("counted").write_text("oom_kill {}\\n")
+os.replace("counted", "counter")
+os.kill(os.getpid(), 9)
+"""
 
 
 @pytest.mark.parametrize("supervised", [True, False])
@@ -53,6 +58,20 @@ def test_a_kill_for_memory_is_told_from_another_sigkill(kills_after, shell_line,
     assert "SIGKILL" in answer
     assert ("lack of memory" in answer) == (kills_after == 5)
     assert ("diag.exit.out_of_memory" in http.one("program.py").attributes) == (kills_after == 5)
+
+
+@pytest.mark.full
+def test_a_kill_for_memory_is_seen_even_before_the_watcher_has_started(shell):
+    slow_watcher = """
+import time
+from otel_diag._supervisor.watcher import Watcher
+start = Watcher.__init__
+Watcher.__init__ = lambda *arguments: time.sleep(1.5) or start(*arguments)
+"""
+    shell.write("oom_kill 4\n", "counter")
+    command = ["run", "--", sys.executable, shell.write(KILLED.format(5))]
+    shell.run(sys.executable, "-c", slow_watcher + RUN_WITH_OWN_COUNTER, *command, code=137)
+    assert "lack of memory" in Reports(shell).answer
 
 
 def test_this_kernel_has_a_counter_where_we_look():
