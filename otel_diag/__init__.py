@@ -3,11 +3,15 @@
 PYTEST_DONT_REWRITE: below `otel-diag run` this package is imported before pytest, which would otherwise warn of that.
 """
 
-from typing import TYPE_CHECKING as _TYPE_CHECKING
-
-from ._native import Handle, current, flush, node, origins, paths_of, span, step, traced
-from ._startup import configure
+from ._own_imports import own_imports as _imports_block
 from ._version import __version__ as __version__
+
+with _imports_block:
+    from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+    from ._native import Handle, current, flush, node, origins, paths_of, span, step, traced
+    from ._startup import configure
+    from ._startup import start_if_variables_ask as _start_if_variables_ask
 
 __all__ = [
     "Handle",
@@ -69,3 +73,6 @@ else:
 
     def __dir__() -> list[str]:
         return [*__all__, "testing", "__version__"]
+
+
+_start_if_variables_ask()

@@ -8,6 +8,8 @@ from contextvars import ContextVar, Token
 from itertools import pairwise
 from types import FrameType
 
+from ._own_imports import own_imports
+
 # True while otel_diag itself runs code that might be traced: a formatter, or an instrumented HTTP library.
 recording_suppressed: ContextVar[bool] = ContextVar("otel_diag.recording_suppressed", default=False)
 
@@ -38,12 +40,13 @@ class SuppressRecording:
 def log_warning(message: str, *, traceback: bool = False) -> None:
     """Warns the user through the `otel_diag` logger."""
     try:
-        import logging
+        with own_imports:
+            import logging
 
         with SuppressRecording():
             logging.getLogger("otel_diag").warning("otel_diag: %s", message, exc_info=traceback)
     except Exception:
-        pass  # A broken handler or a full stack leaves nowhere to report to.
+        reraise_signal_exception()  # A broken handler or a full stack leaves nowhere to report to.
 
 
 def log_warning_once(message: str, *, key: str | None = None, traceback: bool = False) -> None:
@@ -96,9 +99,10 @@ def _append_to_error_file(message: str) -> None:
     if not path:
         return
     try:
-        import traceback
+        with own_imports:
+            import traceback
 
         with open(path, "a", encoding="utf-8", errors="replace") as file:
             file.write(f"{message}\n{traceback.format_exc()}")
     except Exception:
-        pass  # The logger still gets it.
+        reraise_signal_exception()  # The logger still gets it.

@@ -51,7 +51,9 @@ def exception_that_left_the_script() -> BaseException | None:
         # The script could not even be compiled, or there was no room for a traceback.
         return error if isinstance(error, SyntaxError | MemoryError) else None
     frame = traceback.tb_frame
-    is_outermost = frame.f_back is None and frame.f_code.co_name in ("<module>", "_run_module_as_main")
+    caller = frame.f_back
+    is_first = caller is None or caller.f_code.co_filename.endswith(os.path.join("_bootstrap", "launch.py"))
+    is_outermost = is_first and frame.f_code.co_name in ("<module>", "_run_module_as_main")
     return error if is_outermost else None
 
 

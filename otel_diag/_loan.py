@@ -33,9 +33,11 @@ class _CallWhenUnpickled:
         return self._call
 
 
-def path_with_bootstrap() -> str:
+def path_with_bootstrap(python_path: str | None) -> str:
     """The PYTHONPATH under which a Python starts tracing, with its own otel_diag or else with this one."""
-    return os.pathsep.join(filter(None, (BOOTSTRAP_FOLDER, os.environ.get("PYTHONPATH"))))
+    entries = python_path.split(os.pathsep) if python_path else []
+    others = [entry for entry in entries if not entry.endswith(os.path.join("otel_diag", "_bootstrap"))]
+    return os.pathsep.join([BOOTSTRAP_FOLDER, *others])
 
 
 def after_borrowing(call: Reduced) -> Reduced:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 
-from ._guard import log_internal_error
+from ._guard import log_internal_error, reraise_signal_exception
 from ._settings.table import level_of_number
 from ._tracing.api import innermost_open_span
 
@@ -25,5 +25,6 @@ class LoggingHandler(logging.Handler):
         try:
             return self.format(record)
         except Exception:
+            reraise_signal_exception()
             # The arguments do not fit the message. The program's own handlers will report that.
             return record.msg

@@ -7,6 +7,7 @@ import sys
 from typing import TYPE_CHECKING, NamedTuple
 
 from ._guard import reraise_signal_exception
+from ._own_imports import own_imports
 
 if TYPE_CHECKING:
     import mmap
@@ -44,7 +45,8 @@ def memory_of(pid: int | str = "self") -> Memory | None:
     if fields := status_fields(pid, b"VmRSS", b"VmHWM"):
         return Memory(*(int(kilobytes) * 1024 for kilobytes in fields))
     if pid == "self" and sys.platform == "darwin":
-        import resource
+        with own_imports:
+            import resource
 
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         return Memory(peak, peak)
@@ -56,7 +58,8 @@ def available_memory() -> int | None:
     free = _number_in("/proc/meminfo", b"MemAvailable:")
     if free is None:
         return None
-    import resource
+    with own_imports:
+        import resource
 
     amounts = [free * 1024]
     # In a container, its own control group is at the root.
@@ -76,12 +79,14 @@ def _number_in(path: str, label: bytes = b"") -> int | None:
         with open(path, "rb") as file:
             return next(int(line[len(label) :].split()[0]) for line in file if line.startswith(label))
     except (OSError, ValueError, StopIteration):
+        reraise_signal_exception()
         return None
 
 
 def hold_reserve() -> None:
     """Sets aside some room, in which a process that has met its limit can still say so."""
-    import mmap
+    with own_imports:
+        import mmap
 
     reserve = mmap.mmap(-1, _RESERVE_BYTES, mmap.MAP_PRIVATE)
     _reserves.append(reserve)

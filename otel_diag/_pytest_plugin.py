@@ -66,9 +66,9 @@ def pytest_internalerror(excinfo: pytest.ExceptionInfo[BaseException]) -> None:
 def _remember_printed(error: BaseException) -> None:
     """pytest prints what ends a session in its own way, and then exits with a bare code."""
     if tracing.config is not None and tracing.config.is_supervised:
-        from ._tracing import last_printed
+        from ._tracing import printed
 
-        last_printed.remember(error)
+        printed.remember(error)
 
 
 def _definition_of(test: pytest.Item) -> list[Frame]:

@@ -128,7 +128,8 @@ VERSION_PREFIX: Final = "diag.version."
 ENDING: Final = "diag.ending"
 ENDING_OF_PROCESS: Final = "process"
 ENDING_OF_THREAD: Final = "thread"
-ENDING_AFTER_PRINTING: Final = "printed"  # The last exception that a program printed before it exited badly.
+ENDING_OF_EXIT_HANDLER: Final = "exit_handler"
+ENDING_AFTER_PRINTING: Final = "printed"  # An exception that a program printed before it exited badly.
 
 # Memory, in bytes.
 MEMORY_PEAK: Final = "diag.memory.peak"

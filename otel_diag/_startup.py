@@ -1,18 +1,41 @@
-"""Turns tracing on, from `configure()` or below `otel-diag run`, and installs the hooks that the settings ask for."""
+"""Turns tracing on, from `configure()`, the variables or `otel-diag run`, and installs the hooks that are asked for."""
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from . import _lifecycle
+from ._guard import log_internal_error
 from ._loan import IS_LENT
+from ._own_imports import own_imports
 from ._tracing.state import tracing
 
 if TYPE_CHECKING:
     from ._tracing.config import Config
+
+
+# These variables ask for hooks, which must be in place before the first traced call, since they are what makes it.
+_VARIABLES_FOR_HOOKS = ("OTEL_DIAG_INTEGRATIONS", "OTEL_DIAG_INSTRUMENT", "OTEL_DIAG_VERIFY")
+# This repeats `handover.WATCHER_VARIABLE`, whose module is not imported while tracing is off.
+_SET_BY_RUN = "_OTEL_DIAG_WATCHER"
+
+
+def start_if_variables_ask() -> None:
+    """Runs at the end of `import otel_diag`. With none of the variables set, it does nothing."""
+    if _SET_BY_RUN in os.environ:
+        try:
+            boot()  # A launcher may have hidden the bootstrap of `run` from this Python.
+        except ImportError:
+            return  # The bootstrap calls `boot` too, and tells the user what is missing.
+    elif any(map(os.environ.get, _VARIABLES_FOR_HOOKS)):
+        try:
+            tracing.ensure_config()
+        except Exception:
+            log_internal_error("reading the settings")
 
 
 def configure(**settings: Any) -> None:
@@ -32,17 +55,20 @@ def boot() -> None:
 
     The `run` of any release calls this function by name.
     """
-    if IS_LENT:
-        from ._hooks.imports import when_imported
+    if _is_imported("_tracing.watcher_link") and tracing.config is not None:
+        return
+    with own_imports:
+        if IS_LENT:
+            from ._hooks.imports import when_imported
 
-        when_imported(_offer_pytest_plugin, ["_pytest.config"])
-    else:
-        _check_dependencies()
-    from ._tracing import watcher_link
+            when_imported(_offer_pytest_plugin, ["_pytest.config"])
+        else:
+            _check_dependencies()
+        from ._tracing import watcher_link
 
-    watcher_link.open_link()
-    tracing.on_exit(watcher_link.tell_of_exit)
-    tracing.ensure_config()
+        watcher_link.open_link()
+        tracing.on_exit(watcher_link.tell_of_exit)
+        tracing.ensure_config()
 
 
 def _check_dependencies() -> None:
@@ -77,6 +103,17 @@ def _is_imported(module: str) -> bool:
     return f"{__package__}.{module}" in sys.modules
 
 
+def _apply_import_guard(config: Config) -> None:
+    own_imports.cover_own_modules(config.mode != "off" or config.asks_for_hooks)
+
+
+def _tell_of_opt_out(config: Config) -> None:
+    if config.opts_out_of_sending:
+        from ._tracing import watcher_link
+
+        watcher_link.tell(opts_out_of_sending=True)
+
+
 def _apply_propagation(config: Config) -> None:
     if config.propagates or _is_imported("_tracing.propagation"):
         from ._tracing import propagation
@@ -88,12 +125,16 @@ def _apply_process_hooks(config: Config) -> None:
     if config.is_capturing:
         return  # A test's `capture` block says nothing about the process.
     has_journal = config.mode == "standalone" or (config.mode == "hosted" and config.was_asked_for)
-    if has_journal or _is_imported("_tracing.endings"):
-        from ._tracing import endings, sources, versions
+    if has_journal or _is_imported("_tracing.ending_hooks"):
+        from ._tracing import ending_hooks, sources, versions
 
-        endings.set_enabled(has_journal)
+        ending_hooks.set_enabled(has_journal)
         sources.set_enabled(has_journal)
         versions.set_enabled(has_journal)
+    if config.mode != "off" or _is_imported("_tracing.abrupt_exit"):
+        from ._tracing import abrupt_exit
+
+        abrupt_exit.set_enabled(config.mode != "off")
 
 
 def _apply_integrations(config: Config) -> None:
@@ -102,7 +143,8 @@ def _apply_integrations(config: Config) -> None:
         names = ("auto",)
     if names is None and config.settings.verify:
         names = ("torch_onnx", "onnx_ir")
-    if config.mode == "off" or names == ("none",):
+    # While the mode is only off for lack of a provider, the hooks wait for the application to set one.
+    if config.is_disabled or names == ("none",):
         names = ()
     if names or _is_imported("integrations._registry"):
         from .integrations import _registry
@@ -111,7 +153,7 @@ def _apply_integrations(config: Config) -> None:
 
 
 def _apply_instrument_patterns(config: Config) -> None:
-    wanted = () if config.mode == "off" else config.settings.instrument
+    wanted = () if config.is_disabled else config.settings.instrument
     if wanted or _is_imported("_instrument.patterns"):
         from ._instrument import patterns
 
@@ -120,6 +162,8 @@ def _apply_instrument_patterns(config: Config) -> None:
             _lifecycle.call_at_exit(patterns.warn_of_unmatched)
 
 
+tracing.on_configure(_apply_import_guard)
+tracing.on_configure(_tell_of_opt_out)
 tracing.on_configure(_apply_propagation)
 tracing.on_configure(_apply_process_hooks)
 tracing.on_configure(_apply_integrations)

@@ -19,13 +19,17 @@ else:
     import os as _public_os
     import sys
     from _io import open
+    from importlib.machinery import BuiltinImporter
     from types import SimpleNamespace
 
-    from ._copies import Copies
+    def _new_instance(name: str) -> object:
+        """A built-in module keeps its functions in C, so a new instance has none of the program's patches."""
+        module = BuiltinImporter.create_module(BuiltinImporter.find_spec(name))
+        BuiltinImporter.exec_module(module)
+        return module
 
-    _copies = Copies()
-    thread = _copies.load("_thread")
-    time = _copies.load("time")
+    thread = _new_instance("_thread")
+    time = _new_instance("time")
     # Mocks replace the functions of `os`, and leave those of the module that it takes them from.
     _functions = {name: member for name, member in vars(sys.modules[_public_os.name]).items() if callable(member)}
     os = SimpleNamespace(**vars(_public_os) | _functions)

@@ -7,9 +7,12 @@ and repeats the names of variables and files that `_settings/handover.py` define
 import os
 import sys
 
-# Take this folder off the path again, so that the program sees the path that it would have had without `run`.
 _folder = os.path.dirname(os.path.abspath(__file__))
-sys.path[:] = [_entry for _entry in sys.path if os.path.abspath(_entry) != _folder]
+_modules_at_start = set(sys.modules)
+# Take this folder off the path again, so that the program sees the path that it would have had without `run`.
+# An installed otel_diag's `.pth` file may have added its own.
+_ending = os.path.join("otel_diag", "_bootstrap")
+sys.path[:] = [_entry for _entry in sys.path if not os.path.abspath(_entry).endswith(_ending)]
 
 _report_folder = os.environ.get("_OTEL_DIAG_REPORTS", "")
 
@@ -48,33 +51,63 @@ def _start_tracing():  # type: () -> None
     finally:
         if was_collecting:
             gc.enable()
+        _forget_shadowed_modules()
 
 
-if os.environ.get("_OTEL_DIAG_DUMP_SIGNAL"):
-    _dump_threads_on_request()
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=_dump_threads_on_request)
+def _forget_shadowed_modules():  # type: () -> None
+    """The script's folder is not on the path yet. A `json.py` there must still be what the script's import finds."""
+    from importlib.machinery import FrozenImporter, PathFinder
 
-# This file hides the environment's own sitecustomize, if there is one. Run that first, because it may be what puts
-# otel_diag on the path.
-_this_module = sys.modules.pop("sitecustomize")
-try:
+    if sys.flags.isolated or getattr(sys.flags, "safe_path", False):
+        return
+    script = sys.argv[0] if sys.argv else ""
+    folder = os.getcwd() if script in ("", "-", "-c", "-m") else os.path.dirname(os.path.realpath(script))
+    names = {name.partition(".")[0] for name in os.listdir(folder)} if os.access(folder, os.R_OK) else set()
+    shadowed = (names & sys.stdlib_module_names) - set(sys.builtin_module_names) - _modules_at_start
+    for name in list(sys.modules):
+        package = name.partition(".")[0]
+        is_candidate = package in shadowed and not FrozenImporter.find_spec(package)
+        if is_candidate and getattr(PathFinder.find_spec(package, [folder]), "origin", None):
+            del sys.modules[name]
+
+
+def _run_hidden_sitecustomize():  # type: () -> None
+    """This file hides the environment's own sitecustomize, if there is one."""
+    this_module = sys.modules.pop("sitecustomize")
+    before = set(sys.modules)
     try:
         __import__("sitecustomize")
-    except ImportError as _error:
-        if "sitecustomize" not in str(_error):
+    except ImportError as error:
+        if "sitecustomize" not in str(error):
             raise
-finally:
-    sys.modules.setdefault("sitecustomize", _this_module)
+    finally:
+        sys.modules.setdefault("sitecustomize", this_module)
+        _modules_at_start.update(set(sys.modules) - before)
+
+
+def _start():  # type: () -> None
+    if os.environ.get("_OTEL_DIAG_DUMP_SIGNAL"):
+        _dump_threads_on_request()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=_dump_threads_on_request)
     try:
         _start_tracing()
-    except Exception as _error:
+    except Exception as error:
         # The program runs untraced. Leave the reason in a file, from which `run` tells the user.
         try:
-            _report = sys.executable + "\n" + str(_error)
-            _path = os.path.join(_report_folder, "untraced-" + str(os.getpid()))
-            _descriptor = os.open(_path, os.O_WRONLY | os.O_CREAT, 0o600)
-            os.write(_descriptor, _report.encode("utf-8", "replace"))
-            os.close(_descriptor)
+            report = sys.executable + "\n" + str(error)
+            path = os.path.join(_report_folder, "untraced-" + str(os.getpid()))
+            descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
+            os.write(descriptor, report.encode("utf-8", "replace"))
+            os.close(descriptor)
         except Exception:
             pass
+
+
+try:
+    if __name__ == "sitecustomize":
+        _run_hidden_sitecustomize()  # It comes first, because it may be what puts otel_diag on the path.
+finally:
+    # `launch.py` runs this file itself, once it has put the command line right.
+    if not "".join(getattr(sys, "argv", ())[:1]).endswith(os.path.join(_ending, "launch.py")):
+        _start()

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 
 from .._jaeger import JaegerError
 from .._journal import NewerFormat
+from .._tracing.state import tracing
 from .._version import __version__
 from .terminal import CommandError, print_message
 
@@ -42,6 +43,8 @@ _PIPE_CLOSED = 141
 
 def main(argv: Sequence[str] | None = None) -> int:
     _replace_closed_streams()
+    if tracing.config is not None and not tracing.config.is_supervised:
+        tracing.configure({"enabled": "false"})  # The variables that turned it on at import are for other programs.
     arguments = _parse(list(sys.argv[1:] if argv is None else argv))
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -91,7 +91,7 @@ def _local_jaeger() -> Local | None:
 def with_local_jaeger(given: dict[str, Any]) -> dict[str, Any]:
     """Where no destination is set, the Jaeger that `up` started is one."""
     settings = Settings(given)
-    local = None if settings.endpoint or set(settings.exporter) - {"otlp"} else _local_jaeger()
+    local = None if settings.endpoint or set(settings.exporter) - set(settings.otlp_exporters) else _local_jaeger()
     if local is None:
         return given
     return given | {"endpoint": local.endpoint, "protocol": "http/protobuf", "headers": ","}

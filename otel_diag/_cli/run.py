@@ -5,11 +5,12 @@ from __future__ import annotations
 import argparse
 import gc
 import os
+import tempfile
 from typing import Any
 
 from .._doctor.misspellings import misspellings
 from .._settings import grammar
-from .._settings.table import Settings
+from .._settings.table import NO_HOME, Settings, runs_folder
 from .options import add_settings, given_in, typed, with_local_jaeger
 from .terminal import CommandError, print_message
 
@@ -59,6 +60,7 @@ def main(arguments: argparse.Namespace) -> int:
         print_message(f"warning: {problem.cause}; {problem.cure}")
     flags = with_local_jaeger(with_outer_settings(given_in(arguments)))
     flags |= _integrations_by_absolute_path(flags)
+    flags |= _folder_if_home_is_unwritable(flags)
     child = Child()
     try:
         supervision = supervise(child, command, flags, arguments.name, arguments.timeout, print_message)
@@ -73,6 +75,26 @@ def main(arguments: argparse.Namespace) -> int:
         child.pass_interrupt_on()
     gc.freeze()  # Python would otherwise search all our modules for garbage several times as it exits.
     return supervision.exit_code
+
+
+def _folder_if_home_is_unwritable(flags: dict[str, Any]) -> dict[str, str]:
+    """Containers and CI jobs often have such a home. The folder stays, so that later commands can read the run."""
+    settings = Settings(flags)
+    if settings.dir is not None or settings.sdk_disabled or settings.enabled is False:
+        return {}
+    try:
+        os.makedirs(settings.folder, 0o700, exist_ok=True)
+        os.makedirs(runs_folder(settings.folder), 0o700, exist_ok=True)
+        tempfile.TemporaryFile(dir=runs_folder(settings.folder)).close()
+        return {}
+    except OSError as error:
+        problem = "no home folder" if settings.folder == NO_HOME else f"{error.filename}: {error.strerror}"
+    try:
+        folder = tempfile.mkdtemp(prefix="otel-diag-runs-")
+    except OSError:
+        return {}  # The journal warns of this, and goes on in memory.
+    print_message(f"{problem}; set OTEL_DIAG_DIR to choose where runs are kept. This one goes to {folder}")
+    return {"dir": folder}
 
 
 def _integrations_by_absolute_path(flags: dict[str, Any]) -> dict[str, str]:

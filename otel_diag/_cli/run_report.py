@@ -50,5 +50,5 @@ def print_report(supervision: Supervision, root: RootSpan) -> None:
     elif not supervision.has_untraced_python:
         print_message(
             "nothing was recorded: no Python process called a traced function or a tool that has an integration "
-            "(try --instrument MODULE; Python's -E, -I and -S turn the bootstrap off)"
+            "(try --instrument MODULE)"
         )

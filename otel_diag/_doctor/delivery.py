@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from .. import _schema as schema
 from .._export.connect import transport_for
+from .._export.http_route import proxy_variable
 from .._export.transport import Reply, Verdict
 from .._jaeger import JaegerError, api
 from .._journal import records
@@ -103,7 +104,7 @@ def _check_authorisation(to: Destination, reply: Reply) -> Problem | None:
         complaint = f"refuses the credentials in {', '.join(to.headers)}" if to.headers else "wants credentials"
         return Problem(f"{to} {complaint} (401)", "set OTEL_EXPORTER_OTLP_HEADERS=authorization=Bearer%20TOKEN")
     # Where there is a proxy, this refusal may be the proxy's own.
-    if reply.status in (HTTPStatus.FORBIDDEN, "PERMISSION_DENIED") and not _proxy_variable(to):
+    if reply.status in (HTTPStatus.FORBIDDEN, "PERMISSION_DENIED") and not proxy_variable(to):
         return Problem(f"{to} does not allow this sender to write traces (403)", "ask for a token that has that right")
     return None
 
@@ -117,27 +118,13 @@ def _check_scheme(to: Destination) -> Problem | None:
 
 
 def _check_proxy(to: Destination, reply: Reply) -> Problem | None:
-    variable = _proxy_variable(to)
+    variable = proxy_variable(to)
     if variable is None:
         return None
     if to.is_on_loopback:
         return Problem(f"{variable} sends requests for {to.host} to a proxy", f"add {to.host} to no_proxy")
     cause = f"sending through the proxy in {variable} failed: {reply.detail}"
     return Problem(cause, f"correct it, or add {to.host} to no_proxy")
-
-
-def _proxy_variable(to: Destination) -> str | None:
-    """The name of the variable that sends this destination's requests through a proxy, if any does."""
-    from requests.utils import should_bypass_proxies
-
-    if to.is_local_jaeger or should_bypass_proxies(f"http://{to.host}:{to.port}", None):
-        return None
-    if to.protocol == "grpc":
-        names = ["grpc_proxy", "https_proxy", "http_proxy"]
-    else:
-        for_scheme = f"{urlsplit(to.url).scheme}_proxy"
-        names = [for_scheme, for_scheme.upper(), "all_proxy", "ALL_PROXY"]
-    return next((name for name in names if os.environ.get(name)), None)
 
 
 def _check_connection(to: Destination) -> Problem | None:

@@ -38,7 +38,8 @@ def check_python(given: str, integrations: Sequence[str]) -> Checked:
         findings_file = Path(folder, "findings")
         findings_file.touch()
         # The bootstrap starts as it does below `run`, but nothing is recorded.
-        added = {"PYTHONPATH": path_with_bootstrap(), handover.FOLDER_VARIABLE: folder, "OTEL_DIAG_ENABLED": "false"}
+        python_path = path_with_bootstrap(os.environ.get("PYTHONPATH"))
+        added = {"PYTHONPATH": python_path, handover.FOLDER_VARIABLE: folder, "OTEL_DIAG_ENABLED": "false"}
         try:
             done = subprocess.run(
                 [python, "-c", _PROBE.read_text(), findings_file, *integrations],

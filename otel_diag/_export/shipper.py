@@ -10,9 +10,9 @@ from collections.abc import Callable
 from typing import Any
 
 from .._guard import recording_suppressed
+from .._hidden_thread import Bell, HiddenThread
 from .._unpatched import thread, time
 from .delivery import Delivery
-from .thread import Bell, HiddenThread
 from .transport import Reply, Verdict
 
 # All times are in seconds.

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from .._journal.records import ProcessInfo
 from .._journal.spans import SpanData
+from .._own_imports import own_imports
 from .encoding import encode_request, encode_span
 
 _MAX_DETAIL_LENGTH = 300
@@ -82,7 +83,8 @@ def provided_credentials(protocol: str) -> Any:
     name = os.environ.get(f"{prefix}_TRACES_CREDENTIAL_PROVIDER") or os.environ.get(f"{prefix}_CREDENTIAL_PROVIDER")
     if not name:
         return None
-    from importlib.metadata import entry_points
+    with own_imports:
+        from importlib.metadata import entry_points
 
     for entry in entry_points(group="opentelemetry_otlp_credential_provider", name=name):
         return entry.load()()

@@ -9,6 +9,7 @@ from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
 from .._guard import SuppressRecording, log_internal_error
+from .._values.static import instance_dict
 
 Hook = Callable[[ModuleType], None]
 SearchHook = Callable[[str, Sequence[str] | None], None]
@@ -105,12 +106,17 @@ class _Loader:
 
 
 _watcher = _Watcher()
+_modules_being_hooked: set[str] = set()
 
 
 def _run_hooks(name: str, module: ModuleType) -> None:
-    for watch in _watcher.watches:
-        if watch.wants(name):
-            _run(watch.hook, module)
+    _modules_being_hooked.add(name)
+    try:
+        for watch in _watcher.watches:
+            if watch.wants(name):
+                _run(watch.hook, module)
+    finally:
+        _modules_being_hooked.discard(name)
 
 
 def _run(hook: Hook, module: ModuleType) -> None:
@@ -131,9 +137,19 @@ def when_imported(
     watch = _Watch(names, matches, hook)
     _watcher.set_watches([*_watcher.watches, watch])
     for name in list(sys.modules if matches else names):
-        if watch.wants(name) and (module := sys.modules.get(name)) is not None:
+        if watch.wants(name) and (module := sys.modules.get(name)) is not None and not _waits_for_import(module):
             _run(hook, module)
     return lambda: _watcher.set_watches([each for each in _watcher.watches if each is not watch])
+
+
+def _waits_for_import(module: ModuleType) -> bool:
+    """A tool that imports otel_diag itself is only half made by then, so its hooks wait for the end of its import."""
+    spec = instance_dict(module).get("__spec__")
+    if spec is None or not getattr(spec, "_initializing", False) or spec.name in _modules_being_hooked:
+        return False
+    if type(spec) is ModuleSpec:
+        spec.__class__ = _WatchedSpec
+    return type(spec) is _WatchedSpec
 
 
 def before_each_import(hook: SearchHook | None) -> None:

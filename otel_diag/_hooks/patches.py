@@ -4,24 +4,41 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from types import CodeType, FunctionType
 from typing import Any, TypeVar
 
-from .._values.stacks import drop_own_frames, is_ours
+from .._values.stacks import HIDDEN_FILE_SUFFIX, drop_own_frames
 from .._values.static import MISSING, class_member
-
-# `warnings.warn` counts frames to find the line that it blames, and passes over those whose file has these two words.
-HIDDEN_FILE_SUFFIX = " (hidden like importlib._bootstrap)"
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def hide_from_warnings(function: F) -> F:
-    """Keeps a function of ours from taking the place of the user's line in a tool's warnings, and in their filters."""
+    """Keeps a function from taking the place of the user's line in a tool's warnings, and in their filters."""
     plain = getattr(function, "__func__", function)
-    code = getattr(plain, "__code__", None)
-    if code is not None and is_ours(code.co_filename) and not code.co_filename.endswith(HIDDEN_FILE_SUFFIX):
-        plain.__code__ = code.replace(co_filename=code.co_filename + HIDDEN_FILE_SUFFIX)
+    if type(plain) is FunctionType and not plain.__code__.co_filename.endswith(HIDDEN_FILE_SUFFIX):
+        plain.__code__ = _hidden(plain.__code__)
     return function
+
+
+def _hidden(code: CodeType) -> CodeType:
+    constants = tuple(_hidden(each) if type(each) is CodeType else each for each in code.co_consts)
+    return code.replace(co_filename=code.co_filename + HIDDEN_FILE_SUFFIX, co_consts=constants)
+
+
+def hide_hook(hook: F) -> F:
+    """Hides an integration's hook, and the functions and methods beside it through which it may call the tool."""
+    plain = hook.func if isinstance(hook, functools.partial) else hook
+    owner = type(getattr(plain, "__self__", None))
+    pending = [getattr(plain, "__func__", plain)]
+    for function in pending:
+        if type(function) is FunctionType and not function.__code__.co_filename.endswith(HIDDEN_FILE_SUFFIX):
+            hide_from_warnings(function)
+            namespace = function.__globals__
+            for name in function.__code__.co_names:
+                helpers = (namespace.get(name), class_member(owner, name))
+                pending += [each for each in helpers if type(each) is FunctionType and each.__globals__ is namespace]
+    return hook
 
 
 class Patch:

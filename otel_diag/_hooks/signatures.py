@@ -7,6 +7,9 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from .._guard import reraise_signal_exception
+from .._own_imports import own_imports
+
 if TYPE_CHECKING:
     from inspect import Signature
 
@@ -16,7 +19,8 @@ _MOST_DECORATORS = 50
 
 def signature_of(function: Callable[..., Any]) -> Signature | None:
     """The function's signature, or None if it has none, as with many builtins."""
-    import inspect
+    with own_imports:
+        import inspect
 
     try:
         if sys.version_info >= (3, 14):
@@ -25,6 +29,7 @@ def signature_of(function: Callable[..., Any]) -> Signature | None:
             return inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
         return inspect.signature(function)
     except Exception:
+        reraise_signal_exception()
         return None
 
 

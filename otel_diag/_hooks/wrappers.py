@@ -14,6 +14,7 @@ import types
 from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any, Protocol
 
+from .._own_imports import own_imports
 from .compilers import compiling, loaded
 from .signatures import signature_of
 
@@ -88,7 +89,8 @@ def is_wrapper(function: object) -> bool:
 
 
 def _wrap(function: Function, begin: BeginCall, switch: Switch) -> Function:
-    import inspect
+    with own_imports:
+        import inspect
 
     if inspect.isasyncgenfunction(function):
         wrapper = _async_generator(function, begin)

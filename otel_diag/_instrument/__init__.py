@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from .. import _schema as schema
-from .._guard import log_warning_once
+from .._guard import log_warning_once, reraise_signal_exception
 from .._hooks.patches import Patch, Patches
 from .._hooks.wrappers import BeginCall, Function, decorate
 from .._record.callsite import Callsite
@@ -73,6 +73,7 @@ class Instrumented:
                     self._wrappers[id(member.value)] = self._wrap(member)
                 self._patches.apply(Patch(member.owner, member.name, self._wrappers[id(member.value)]))
             except Exception as error:
+                reraise_signal_exception()
                 self.skipped[member.path] = f"it cannot be replaced: {error}"
             else:
                 self.wrapped.append(member.path)

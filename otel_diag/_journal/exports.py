@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 
 from .._codec import DecodeError, Struct, from_json, to_json
+from .._guard import reraise_signal_exception
 from .._settings.table import runs_folder
 from .folders import make_private_folder, names_in, replace_file
 
@@ -78,6 +79,7 @@ def exports_of(*runs: str) -> Iterator[Export]:
             with open(os.path.join(folder, name), "rb") as file:
                 export = from_json(file.read(), type=Export)
         except (OSError, DecodeError):
+            reraise_signal_exception()
             continue
         if all(0 <= node.origin < len(export.origins) for node in export.nodes):
             yield export
@@ -93,4 +95,5 @@ def _readable_names(folder: str) -> list[str]:
     try:
         return names_in(folder)
     except OSError:
+        reraise_signal_exception()
         return []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .._guard import reraise_signal_exception
+from .._own_imports import own_imports
 from .._unpatched import os, time
 from . import NewerFormat, records
 from .compaction import compact
@@ -152,6 +153,7 @@ def _count_spans(stream: Stream) -> int:
 
 
 def _remove_folder(folder: str) -> None:
-    import shutil  # It brings the compression libraries, which would slow the start of every traced process.
+    with own_imports:
+        import shutil  # It brings the compression libraries, which would slow the start of every traced process.
 
     shutil.rmtree(folder, ignore_errors=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from functools import cached_property
 from time import time_ns
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from opentelemetry import trace
 
 from .. import _schema as schema
+from .._hidden_thread import HiddenThread
 from .._journal import records
 from .._settings.table import Settings
 from .._values import Attributes, Scalar
@@ -17,6 +19,7 @@ from .._values.lists import with_lists_capped
 from .._version import __version__
 from .callsite import Arguments, Callsite
 from .context import set_current_span
+from .host_queues import SCOPE_NAME, protect_queues
 from .otel_api import span_context
 from .otel_context import otel
 from .recorder import Recorder, random_bits
@@ -45,7 +48,13 @@ class HostedRecorder(Recorder):
         """`parent_in_host` is the parent of roots in the application's backend, if that has one for them."""
         super().__init__(settings, parent_of_roots, open_journal, close_journals, run_name=run_name)
         otel.load_if_imported()
-        self._tracer = provider.get_tracer("otel_diag", __version__)
+        self._tracer = provider.get_tracer(SCOPE_NAME, __version__)
+        self._provider = provider
+        self._processors: tuple[Any, ...] = ()
+        self._pid_of_last_root = 0
+        service = getattr(getattr(provider, "resource", None), "attributes", {}).get("service.name")
+        # The links in Jaeger's UI need the service's name in a tag, and the resource is not ours to add one to.
+        self._root_attributes = {schema.ERROR_COUNT: 0} | ({schema.SERVICE: service} if service else {})
         self._keeps_journal = keeps_journal
         self._parent_in_host = parent_in_host
 
@@ -78,7 +87,8 @@ class HostedRecorder(Recorder):
             all_attributes = _all_attributes(site, arguments, attributes, node_id)
         else:
             ancestor, root_flag = self._nest(span, current, node_id)
-            all_attributes = _all_attributes(site, arguments, attributes, span.node_id) | {schema.ERROR_COUNT: 0}
+            all_attributes = _all_attributes(site, arguments, attributes, span.node_id) | self._root_attributes
+            self._before_root()
         if self._parent_in_host is not None and otel_context.get(otel.span_key) is None:
             otel_context = otel.make({**otel_context, otel.span_key: self._parent_in_host})
         span.host = host = self._tracer.start_span(name or site.name, otel_context, attributes=all_attributes)
@@ -103,6 +113,20 @@ class HostedRecorder(Recorder):
             span.finish()
             raise
         return span
+
+    def _before_root(self) -> None:
+        self._pid_of_last_root = os.getpid()
+        # The application may add a processor at any time, and the SDK then makes a new tuple of them.
+        processors = getattr(getattr(self._provider, "_active_span_processor", None), "_span_processors", ())
+        if processors is not self._processors:
+            self._processors = processors
+            protect_queues(processors, self.settings.exit_timeout)
+
+    def flush_before_exit(self, seconds: float) -> None:
+        """The SDK may ignore the timeout that it is given, so it flushes in a thread that can be left behind."""
+        flush = getattr(self._provider, "force_flush", None)
+        if flush is not None and self._pid_of_last_root == os.getpid():
+            HiddenThread(flush).join(seconds)
 
 
 def _all_attributes(

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from time import time_ns
 from typing import TYPE_CHECKING, Any
 
-from .._journal.records import LOCAL_ROOT, RANDOM_TRACE_ID, REMOTE_PARENT, SAMPLED, START, flags_from_w3c
+from .._journal.records import HOSTED, LOCAL_ROOT, RANDOM_TRACE_ID, REMOTE_PARENT, SAMPLED, START, flags_from_w3c
 from .._settings.inherited import Inherited
 from .._settings.table import Settings
 from .._values import Attributes
@@ -48,6 +48,7 @@ class Recorder:
         *,
         run_name: str | None,
         samples_everything: bool = False,
+        is_sent: bool = True,
     ) -> None:
         """`parent_of_roots` gives the parent of spans that have no other."""
         self.settings = settings
@@ -57,6 +58,7 @@ class Recorder:
         self._open_journal = open_journal
         self._close_journals = close_journals
         self._journal: Journal | None = None
+        self._unsent_flag = 0 if is_sent else HOSTED  # No shipper sends a span with that flag.
         self._sampler = Sampler(settings, samples_everything=samples_everything)
 
     def start(
@@ -107,7 +109,7 @@ class Recorder:
             ),
             site,
         )  # fmt: skip
-        if flags & SAMPLED:
+        if flags & SAMPLED and not flags & HOSTED:
             journal.spans_to_send += 1
         try:
             set_current_span(span)
@@ -123,6 +125,9 @@ class Recorder:
         """Closes the journal and sends this span now. Our atexit handler has already run, so nothing else will."""
         if threading.current_thread() is threading.main_thread():
             self._close_journals()
+
+    def flush_before_exit(self, seconds: float) -> None:
+        """Hands over what only this process's memory holds. Here all is in the journal already."""
 
     def _nest(self, span: Span, current: Span | None, node_id: int | str | None) -> tuple[Span | None, int]:
         """Places a span among ours. Returns our nearest span above it, and LOCAL_ROOT if that does not enclose it.
@@ -166,7 +171,7 @@ class Recorder:
             span.trace_id = random_bits(128).to_bytes(16, "big")
         is_parent_sampled = None if parent_id is None else bool(parent_flags & SAMPLED)
         is_sampled = self._sampler.is_sampled(span.trace_id, is_parent_sampled)
-        span.flags = (SAMPLED if is_sampled else 0) | (parent_flags & RANDOM_TRACE_ID)
+        span.flags = (SAMPLED if is_sampled else 0) | (parent_flags & RANDOM_TRACE_ID) | self._unsent_flag
         return parent_id, REMOTE_PARENT if is_remote else 0
 
 

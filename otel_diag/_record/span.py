@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from .. import _schema as schema
 from .._guard import log_internal_error
-from .._journal.records import END, flags_from_w3c
+from .._journal.records import END, HOSTED, flags_from_w3c
 from .._lifecycle import is_exiting
 from .._memory import Memory
 from .._values import Attributes, Scalar
@@ -101,6 +101,12 @@ class Span(ApiSpan):
         span = cls()
         span.trace_id = span.span_id = b""
         span.is_open = False
+        return span
+
+    def as_unsent_parent(self) -> Span:
+        """A copy, below which spans are recorded for the reports, and are not sent."""
+        span = type(self)()
+        vars(span).update(vars(self), flags=self.flags | HOSTED)
         return span
 
     def start_step(self, site: Callsite, arguments: Arguments, attributes: Attributes | None) -> RunningStep:

@@ -51,6 +51,7 @@ def private_facts(choice: Choice) -> list[str]:
         f"the host's name: {', '.join(hosts)}",
         f"file paths, such as the working folder: {run.top.cwd}",
         "messages and stack traces, with the source lines in them, and the versions of packages",
+        "the last lines that the program wrote to stderr" if run.exit.get("stderr") else "",
         run.node_count and f"the model's structure: the names, modules and shapes of {counted(run.node_count, 'node')}",
         with_values and f"the values of arguments, results or keywords in {counted(with_values, 'span')}",
         with_recipes and f"the small constant arguments of {counted(with_recipes, 'failed node')}",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .. import _schema as schema
 from .._journal.deaths import Death
-from .._values.headline import error_summary
+from .._values.headline import error_summary, one_line
 from .._values.program_name import program_name
 from .run import Run
 from .scan import Scan
@@ -49,7 +49,12 @@ def outcome_of_run(scan: Scan) -> str:
 
 
 def ending_summary(run: Run) -> str:
-    return error_summary(None, None, run.exit.get(schema.SOURCE), f"{program_of(run)} {how_it_ended(run)}")
+    return error_summary(None, None, run.exit.get(schema.SOURCE), ending_with_last_words(run))
+
+
+def ending_with_last_words(run: Run) -> str:
+    last_line = str(run.exit.get("stderr", "")).rpartition("\n")[2].strip()
+    return f"{program_of(run)} {how_it_ended(run)}" + (f", after writing: {one_line(last_line)}" if last_line else "")
 
 
 def root_summary(scan: Scan) -> str:

@@ -19,7 +19,8 @@ INVALID_MODEL = "an invalid model"  # That of an export which a verification cou
 _MOST_PRODUCERS = 6
 _FATE_BY_ENDING: dict[object, str] = {
     schema.ENDING_OF_THREAD: "ended its thread",
-    schema.ENDING_AFTER_PRINTING: "caught, and the last that was printed",
+    schema.ENDING_AFTER_PRINTING: "caught and printed",
+    schema.ENDING_OF_EXIT_HANDLER: "ended an exit handler",
 }
 
 
@@ -100,7 +101,10 @@ def group_warnings(warnings: list[Finding]) -> list[Group]:
 
 def _failure_likeness(failure: Finding) -> Hashable:
     node = failure.node
-    return failure.kind, node.op if node else failure.source, _fate(failure), failure.test, failure.conversion
+    # The user has seen each printed exception in the terminal, so none may hide behind another.
+    message = failure.message if failure.span.get(schema.ENDING) == schema.ENDING_AFTER_PRINTING else None
+    place = node.op if node else failure.source
+    return failure.kind, place, message, _fate(failure), failure.test, failure.conversion
 
 
 def _warning_likeness(warning: Finding) -> Hashable:

@@ -61,7 +61,8 @@ class FailureCollector:
             if pid not in self._run.uncaught and (fatal := self._what_led_to_exit(span, escape)):
                 fatal.ended_run = True
         originals = [self._failures[each] for each in self._left_a_worker if each in self._failures]
-        return _without_copies(sorted(self._failures.values(), key=time_of), sorted(originals, key=time_of))
+        failures = _without_reprints(sorted(self._failures.values(), key=time_of))
+        return _without_copies(failures, sorted(originals, key=time_of))
 
     def _named_by(self, uncaught: records.Attributes) -> Finding | None:
         named = (uncaught["origin"], uncaught.get("index"))
@@ -91,6 +92,18 @@ class FailureCollector:
     def _went_on_after(self, span: ScannedSpan) -> bool:
         last_sibling_start = span.parent.last_child_start if span.parent else self._last_root_start
         return last_sibling_start > (span.end or 0)
+
+
+def _without_reprints(failures: list[Finding]) -> list[Finding]:
+    """Leaves out an exception that the program printed, and that then went on to be recorded or wrapped."""
+    printed = {each for each in failures if each.span.get(schema.ENDING) == schema.ENDING_AFTER_PRINTING}
+    recorded: set[str] = set()
+    for failure in failures if printed else ():
+        if failure not in printed:
+            causes = failure.facts.get(schema.ERROR_CAUSES)
+            recorded.add(f"{failure.error_type}: {failure.message}")
+            recorded.update(str(each).split(" ", 2)[-1] for each in (causes if isinstance(causes, list) else ()))
+    return [each for each in failures if each not in printed or f"{each.error_type}: {each.message}" not in recorded]
 
 
 def _without_copies(failures: list[Finding], originals: list[Finding]) -> list[Finding]:

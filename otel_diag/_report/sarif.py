@@ -20,7 +20,7 @@ from .._values.program_name import service_name
 from .._values.sarif import Sarif, text
 from .._version import __version__
 from .answer_lines import telling_frames
-from .ending import how_it_ended, program_of
+from .ending import ending_with_last_words, program_of
 from .failure_groups import related_exceptions
 from .findings import Finding, text_in
 from .run import Run
@@ -201,7 +201,7 @@ def _result_of_ending(run: Run, run_name: str | None, locations: _Locations) -> 
     return Sarif(
         rule_id=_ENDING_RULE,
         level="error",
-        message=_plain_text(f"{program_of(run)} {how_it_ended(run)}"),
+        message=_plain_text(ending_with_last_words(run)),
         locations=[Sarif(physical_location=(source and locations.of_source(source)) or locations.of_program(run.top))],
         partial_fingerprints=_fingerprints(identity, f"{identity} in {run_name}"),
         properties=Sarif(ended_run=True),

@@ -50,7 +50,7 @@ class Scan:
         # An exit with a code only reports what went wrong before it.
         fatal = (each for each in self.failures if each.ended_run and not _is_bare_exit(each))
         of_tests = (each for each in self.failures if each.failed_test)
-        printed = (each for each in self.failures if each.span.get(schema.ENDING) == schema.ENDING_AFTER_PRINTING)
+        printed = (each for each in self.failures[::-1] if each.span.get(schema.ENDING) == schema.ENDING_AFTER_PRINTING)
         return next(chain(fatal, of_tests, printed, self.failures), None)
 
     @property

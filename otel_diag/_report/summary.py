@@ -9,7 +9,7 @@ from .._values import Attributes
 from .conversions import Conversion
 from .ending import how_it_ended, program_of
 from .failure_groups import FirstFailure, Group, explain, group_failures, group_warnings
-from .findings import ModelLine
+from .findings import ModelLine, text_in
 from .open_work import OpenWork, describe_open_work
 from .run import RunDescription
 from .scan import Scan
@@ -27,6 +27,7 @@ class Ending(ModelLine, frozen=True, kw_only=True):
     text: str
     is_bad: bool
     span_id: str | None  # That of the failure or the unfinished work which ended it.
+    stderr: str | None  # The last lines that it wrote to `sys.stderr`, if nothing better explains its exit.
 
 
 class Summary(Struct):
@@ -89,6 +90,7 @@ def _ending(scan: Scan) -> Ending:
         text=how_it_ended(run),
         is_bad=run.outcome.is_bad,
         span_id=cause.span.start.span.hex() if cause else None,
+        stderr=None if cause else text_in(run.exit, "stderr"),
     )
 
 

@@ -172,8 +172,16 @@ class _Answer:
         self._page.line("", headline, style="bad" if summary.failed else "good")
         if not failed_tests:
             self._lines.model_line(ending)
-        if ending.is_bad and not (summary.failures or summary.unfinished or summary.trimmed_failures):
-            self._page.line("No exception or stack was recorded. The command's own output may say why.", depth=1)
+        untraced = [str(note["text"]) for note in summary.notes if note["kind"] == "untraced"]
+        if ending.stderr and not failed_tests:
+            self._page.line("the last that it wrote to stderr:", depth=1)
+            for line in ending.stderr.split("\n"):
+                self._page.line("", line, depth=2)
+        elif ending.is_bad and not (summary.failures or summary.unfinished or summary.trimmed_failures):
+            if untraced:
+                self._page.line("", f"The cause is not known, because {untraced[-1]}", depth=1)
+            else:
+                self._page.line("No exception or stack was recorded. The command's own output may say why.", depth=1)
 
     def _title(self, entry: Group | OpenWork) -> tuple[str, str]:
         if isinstance(entry, Group):

@@ -18,6 +18,8 @@ _GRPC_PORT = 4317
 _HTTP_PORT = 4318
 _SCHEME_PORTS = {"http": 80, "https": 443}
 _DEFAULT_TIMEOUT = 10.0
+# These are the names of the official Python exporters.
+_PROTOCOL_OF_EXPORTER = {"otlp_proto_http": "http/protobuf", "otlp_proto_grpc": "grpc"}
 
 
 @dataclass(frozen=True)
@@ -87,15 +89,18 @@ def destinations(settings: Settings) -> list[Destination]:
     # An endpoint implies OTLP, unless it is only the environment's and the exporters are listed without OTLP.
     is_endpoint_given = settings.sources.get("endpoint") == GIVEN
     is_otlp_implied = settings.endpoint and (is_endpoint_given or not settings.exporter)
-    if "otlp" in settings.exporter or is_otlp_implied:
+    if settings.otlp_exporters or is_otlp_implied:
         found.append(_otlp_destination(settings))
     return found
 
 
 def _otlp_destination(settings: Settings) -> Destination:
-    default_port = _GRPC_PORT if settings.protocol == "grpc" else _HTTP_PORT
+    chosen = next(filter(None, map(_PROTOCOL_OF_EXPORTER.get, settings.exporter)), settings.protocol)
+    if settings.sources.get("protocol") == GIVEN:
+        chosen = settings.protocol
+    default_port = _GRPC_PORT if chosen == "grpc" else _HTTP_PORT
     url = settings.endpoint or f"http://localhost:{default_port}"
-    protocol = settings.protocol or ("grpc" if re.search(rf":{_GRPC_PORT}(/|$)", url) else "http/protobuf")
+    protocol = chosen or ("grpc" if re.search(rf":{_GRPC_PORT}(/|$)", url) else "http/protobuf")
     source = settings.sources.get("endpoint", "")
     # OpenTelemetry takes the variable for traces as a whole URL, and the general one as a base.
     is_whole_url = source == "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT" or (source == GIVEN and url.endswith(TRACES_PATH))

@@ -11,6 +11,8 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from .._own_imports import own_imports
+
 _NUMBER = r"((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)"
 _SECONDS = {"": 1.0, "ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0, "d": 86400.0}
 _BYTES = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
@@ -116,7 +118,8 @@ def pair(text: str) -> tuple[str, str]:
 
 def pairs(text: str) -> dict[str, str]:
     """OpenTelemetry's `a=1,b=2`, with percent escapes."""
-    from urllib.parse import unquote
+    with own_imports:
+        from urllib.parse import unquote
 
     try:
         found = [pair(part) for part in tidy(text).split(",") if part.strip()]

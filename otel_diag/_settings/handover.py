@@ -11,12 +11,15 @@ from contextlib import contextmanager, suppress
 
 from .. import _unpatched
 from .._guard import reraise_signal_exception
+from .._own_imports import own_imports
 
 FOLDER_VARIABLE = "_OTEL_DIAG_REPORTS"
 DUMP_SIGNAL_VARIABLE = "_OTEL_DIAG_DUMP_SIGNAL"
 WATCHER_VARIABLE = "_OTEL_DIAG_WATCHER"  # The address of the watcher's socket.
 PTRACER_VARIABLE = "_OTEL_DIAG_PTRACER"  # The id of `run`, if the processes must allow it to read their native stacks.
 STATE_VARIABLE = "_OTEL_DIAG_STATE"  # The user's state folder, which a lent copy has no library to find.
+
+VARIABLES = (FOLDER_VARIABLE, DUMP_SIGNAL_VARIABLE, WATCHER_VARIABLE, PTRACER_VARIABLE, STATE_VARIABLE)
 
 # Each message to the watcher begins with this.
 MESSAGE_MARK = b"\0"
@@ -66,12 +69,13 @@ def report(kind: str, line: str) -> None:
             with open(os.path.join(folder, f"{kind}-{os.getpid()}"), "a", encoding="utf-8") as file:
                 print(line, file=file)
         except OSError:
-            pass  # `otel-diag run` has ended, and has removed the folder.
+            reraise_signal_exception()  # `otel-diag run` has ended, and has removed the folder.
 
 
 def reports(folder: str, kind: str) -> dict[str, str]:
     """The text of every report of that kind, by process id."""
-    from pathlib import Path
+    with own_imports:
+        from pathlib import Path
 
     paths = sorted(Path(folder).glob(f"{kind}-*"))
     return {path.name.partition("-")[2]: path.read_text("utf-8", "replace") for path in paths}

@@ -6,6 +6,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from .._guard import reraise_signal_exception
 from .table import Settings, state_folder
 
 
@@ -23,6 +24,7 @@ def read_state() -> dict[str, Any]:
     try:
         state = json.loads(state_file().read_bytes())
     except (OSError, ValueError):
+        reraise_signal_exception()
         return {}
     return state if isinstance(state, dict) else {}
 

@@ -12,6 +12,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
+from .._guard import reraise_signal_exception
 from .table import state_folder
 
 
@@ -36,7 +37,7 @@ def remember_this_python(run: str) -> str:
         temporary.write_text(json.dumps({"run": os.path.realpath(run), "python": sys.executable}))
         temporary.replace(file)
     except OSError:
-        pass  # The run then counts as a copy, for which `repro` asks for a Python.
+        reraise_signal_exception()  # The run then counts as a copy, for which `repro` asks for a Python.
     return key
 
 
@@ -49,4 +50,5 @@ def _read(file: Path) -> dict[str, str]:
     try:
         return dict(json.loads(file.read_text()))
     except (OSError, ValueError, TypeError):
+        reraise_signal_exception()
         return {}

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar, overload
 
 from .._loan import IS_LENT
+from .._own_imports import own_imports
 from . import grammar
 from .grammar import BadValue, boolean, choice, count, duration, items, pairs, path, size, tidy
 from .handover import STATE_VARIABLE
@@ -55,7 +56,7 @@ def _otlp_variables(name: str) -> tuple[str, str]:
 
 
 def _exporters(text: str) -> tuple[str, ...]:
-    return tuple(map(choice("otlp", "console", "none"), items(text)))
+    return tuple(map(choice("otlp", "otlp_proto_http", "otlp_proto_grpc", "console", "none"), items(text)))
 
 
 class Problem(NamedTuple):
@@ -157,6 +158,10 @@ class Settings:
                 self.problems.append(Problem(text, outcome, is_ours))
 
     @property
+    def otlp_exporters(self) -> list[str]:
+        return [name for name in self.exporter if name.startswith("otlp")]
+
+    @property
     def publishes_parent(self) -> bool:
         """Whether a child's environment gets the W3C variables, which any tracer may read."""
         names = set(map(str.lower, self.propagators))
@@ -174,7 +179,8 @@ TABLE: dict[str, Setting[Any]] = {name: each for name, each in vars(Settings).it
 def state_folder() -> str:
     if IS_LENT:
         return os.environ.get(STATE_VARIABLE, NO_HOME)
-    import platformdirs
+    with own_imports:
+        import platformdirs
 
     try:
         folder = platformdirs.user_state_dir("otel-diag", appauthor=False)
@@ -195,7 +201,8 @@ def without_credentials(text: str) -> str:
 
 def spell(name: str, value: object) -> object:
     """A `configure()` argument as its variable would hold it, so that one parser serves both and workers can get it."""
-    from urllib.parse import quote
+    with own_imports:
+        from urllib.parse import quote
 
     if name not in TABLE or name == "sdk_disabled":
         raise TypeError(f"configure() got an unexpected keyword argument {name!r}")

@@ -47,6 +47,7 @@ class Autopsy:
         # A process that replaced itself with another Python has connected twice, and the later one counts.
         self.pythons = {process.pid: process for process in report.processes}
         self.sources = report.sources
+        self.untraced = report.untraced
         self._has_unclaimed_kill = report.has_unclaimed_kill
 
     @property
@@ -154,6 +155,9 @@ def _add_stacks(death: Death, threads: list[ThreadStack], *, after_crash: bool) 
 
 def _add_dump_of_crash(death: Death, process: WatchedProcess) -> None:
     threads = dumps.threads_in(process.dump)
+    threads += [
+        each for each in dumps.threads_in(process.asked_dump) if not threads or each.frames != threads[0].frames
+    ]
     if dumps.has_broken_off(process.dump) and not any(thread.is_active for thread in threads):
         # The stacks that it does hold are of other threads, and would put the blame on the wrong line.
         death.stack_note = "no stack: Python's dump broke off before the thread that crashed"
@@ -161,6 +165,10 @@ def _add_dump_of_crash(death: Death, process: WatchedProcess) -> None:
     _add_stacks(death, threads, after_crash=True)
     if death.threads:
         death.stack_note = process.native_problem or ("" if death.threads[0].native else _hint_to_install())
+    elif not death.threads and process.has_other_threads:
+        death.stack_note = "; ".join(
+            filter(None, ("no stack: a thread that runs no Python crashed", _hint_to_install()))
+        )
 
 
 def _add_stacks_at_signal(death: Death, process: WatchedProcess) -> None:

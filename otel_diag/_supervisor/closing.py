@@ -46,12 +46,15 @@ class Closing:
                 keep_source(file, source)
             self._record_pythons(list(autopsy.pythons.values()))
             self._record_exit(autopsy)
-            self._record_last_printed(autopsy)
+            self._record_printed(autopsy)
             deaths = DeathRecorder(self._root.run, self._span, self._root.config)
             for verdict in autopsy.verdicts():
                 deaths.record(verdict)
             self._root.has_warnings = any(python.has_warned for python in autopsy.pythons.values())
-            scan = self._record_failures(ended_badly=bool(autopsy.status or autopsy.timeout))
+            scan = self._record_failures(
+                ended_badly=bool(autopsy.status or autopsy.timeout),
+                may_send_cause=not any(python.opts_out_of_sending for python in autopsy.pythons.values()),
+            )
             self._record_result(scan)
             return scan
         finally:
@@ -110,30 +113,35 @@ class Closing:
         elif status:
             self._span.set_failed("exit", f"exit code {status}")
             note |= self._place_of_exit(autopsy)
+            python = _last_python(autopsy)
+            if python and python.stderr_tail and not (python.has_recorded_ending or python.printed):
+                note["stderr"] = python.stderr_tail
         tracing.add_journal_note("exit", note)
 
     def _place_of_exit(self, autopsy: Autopsy) -> Attributes:
         """What is known of how a command that is itself a Python came to exit."""
         python = autopsy.pythons.get(autopsy.child.pid)
-        if python is None:
+        if python is None or python.is_replaced:
             return {}
         frames = python.exited_at
         return {"abrupt": not python.exiting} | place_attributes(
             self._span.recorder.capture, frames, blame(frames), Known()
         )
 
-    def _record_last_printed(self, autopsy: Autopsy) -> None:
-        """A program that prints an exception and then exits with a bare code has said why, and so must we."""
-        # Below a shell, it is the Python that ended last which may have given the command its exit code.
-        python = max(autopsy.pythons.values(), key=lambda python: python.ended, default=None)
-        if autopsy.status <= 0 or python is None or python.has_recorded_ending or not python.last_printed:
+    def _record_printed(self, autopsy: Autopsy) -> None:
+        """A program that prints exceptions and then exits with a bad code has said why, and so must we."""
+        last = _last_python(autopsy)
+        if autopsy.status <= 0 or last is None:
             return
-        name = f"printed {short_type(str(python.last_printed[schema.EXCEPTION_TYPE]))}"
-        span = self._span.recorder.start(self._span, _SITE_OF_PRINTED, [], None, name)
-        record_described_exception(span, python.last_printed)
-        span.finish()
+        for python in autopsy.pythons.values():
+            for description in python.printed if last.pid in (python.pid, python.parent_pid) else ():
+                name = f"printed {short_type(str(description[schema.EXCEPTION_TYPE]))}"
+                parent = self._span.as_unsent_parent() if python.opts_out_of_sending else self._span
+                span = self._span.recorder.start(parent, _SITE_OF_PRINTED, [], None, name)
+                record_described_exception(span, description)
+                span.finish()
 
-    def _record_failures(self, *, ended_badly: bool) -> Scan | None:
+    def _record_failures(self, *, ended_badly: bool, may_send_cause: bool) -> Scan | None:
         # A healthy run is known by its totals, so it is not read through.
         children = [stream for stream in streams_of(self._root.run) if stream.pid != os.getpid()]
         tallies = {stream: tally(stream) for stream in children}
@@ -146,6 +154,13 @@ class Closing:
         scan = scan_run(Choice(self._root.run))
         scan.open_work = [work for work in scan.open_work if not is_command(work.span)]  # Ours is about to end.
         self._span.set({schema.ERROR_COUNT: scan.failure_count, schema.OUTCOME: outcome_of_run(scan)})
-        if scan.has_failed:
+        if scan.has_failed and may_send_cause:
             self._span.set({schema.ERROR_SUMMARY: root_summary(scan)})
         return scan
+
+
+def _last_python(autopsy: Autopsy) -> WatchedProcess | None:
+    """The Python that gave the command its exit code. Below a shell, that is probably the one that ended last."""
+    last = max(autopsy.pythons.values(), key=lambda python: python.ended, default=None)
+    command = autopsy.pythons.get(autopsy.child.pid)
+    return command if command and not command.is_replaced else last

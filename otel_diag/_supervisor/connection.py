@@ -17,12 +17,13 @@ from .._journal.records import Attributes
 from .._memory import memory_of
 from .._settings import handover
 from .._values.places import read_source
-from . import attaching, dumps, native_stacks
+from . import attaching, child_reports, dumps, native_stacks, thread_dumps
 from .dumps import FATAL_HEADER
 from .out_of_memory import KillCounter
-from .signals import signal_thread, thread_ids
+from .signals import is_running, signal_processes, thread_ids
 
 _SECONDS_BETWEEN_MEMORY_READINGS = 0.25
+_SECONDS_FOR_A_HEADER = 0.02
 _CHUNK = 65536
 _LARGEST_DUMP = 1 << 20
 
@@ -42,13 +43,18 @@ class WatchedProcess(msgspec.Struct):
     exiting: bool = False  # It has reached Python's exit handlers.
     exited_at: list[tuple[str, int, str]] = []  # The stack of the SystemExit that left its script.
     out_of_memory_at: list[tuple[str, int, str]] | None = None  # That of an uncaught MemoryError.
-    last_printed: Attributes = {}  # The last exception that it printed, as the attributes of an event.
+    printed: list[Attributes] = []  # The exceptions that it caught and printed, each as the attributes of an event.
+    stderr_tail: str = ""  # The last lines that it wrote to `sys.stderr`, less those exceptions.
+    opts_out_of_sending: bool = False
     has_warned: bool = False  # An integration has recorded a warning that bears on the model.
     has_recorded_ending: bool = False  # Its uncaught exception is in its own journal.
+    is_replaced: bool = False  # It has become another program, through `os.exec`.
     is_helper: bool = False  # otel_diag has forked it for its own work.
     was_killed_for_memory: bool = False
     dump: str = ""
     has_other_threads: bool = False  # It had several when its dump began.
+    replaced_handlers: list[str] = []  # The signals for which a library has taken faulthandler's place.
+    asked_dump: str = ""  # The stacks of all its threads after a crash, where it was safe to ask for them.
     native: list[ThreadStack] = []
     native_problem: str = ""
 
@@ -56,12 +62,15 @@ class WatchedProcess(msgspec.Struct):
 class Connection(threading.Thread):
     """Reads one process's messages and its dump."""
 
-    def __init__(self, connection: socket.socket, kills: KillCounter, sources: dict[str, str]) -> None:
+    def __init__(
+        self, connection: socket.socket, kills: KillCounter, sources: dict[str, str], report_folder: str
+    ) -> None:
         super().__init__()
         self.process = WatchedProcess(started=time.time_ns())
         self._socket = connection
         self._kills = kills
         self._sources = sources
+        self._report_folder = report_folder
         self._programs_file: int | None = None  # Where the program has asked faulthandler to write.
 
     def has_hung_up(self) -> bool:
@@ -113,6 +122,10 @@ class Connection(threading.Thread):
                 self._copy_dump_to(descriptors[0] if descriptors else None)
             elif name == "imported":
                 self.process.imports.append(value)
+            elif name == "printed":
+                self.process.printed.append(value)
+            elif name == "replaced_handlers":
+                self.process.replaced_handlers += value
             elif name == "imported_file":
                 self._sources[value] = read_source(value) or ""
             elif name in WatchedProcess.__struct_fields__:  # A later release may say more.
@@ -131,8 +144,12 @@ class Connection(threading.Thread):
             process.ended = time.time_ns()
             process.has_other_threads = len(thread_ids(process.pid)) > 1
             self._measure_memory()
-        if has_just_crashed and attaching.has_pystack():
+        if has_just_crashed:
             self._examine_crash()
+        elif FATAL_HEADER in text:
+            self._end_with_first_signal()
+        if dumps.AFTER_THE_STACKS in text and not process.native and self._programs_file is None:
+            self._ask_for_other_threads(dumps.fatal_signal(process.dump + text))
         if len(process.dump) < _LARGEST_DUMP:
             process.dump += text
         # The stacks that SIGTERM brings are for us alone. The program has asked only for those of a crash.
@@ -145,13 +162,26 @@ class Connection(threading.Thread):
         self._socket.recv(len(data))
 
     def _examine_crash(self) -> None:
-        """Reads the native stacks, and then ends the process with its own signal unless the program wants the dump.
-
-        Other threads have run on meanwhile. faulthandler might trip over their frames, and the process die of SIGSEGV.
-        """
+        """Reads the native stacks, while the process waits for us to read on."""
         process = self.process
-        process.native, process.native_problem = native_stacks.read([process.pid], after_crash=True)[process.pid]
-        crashed = next((thread for thread in process.native if thread.is_active), None)
-        name = dumps.fatal_signal(self._peek().decode("utf-8", "replace"))
-        if crashed and name and self._programs_file is None:
-            signal_thread(process.pid, int(crashed.name), signal.Signals[name])
+        if process.replaced_handlers:
+            time.sleep(_SECONDS_FOR_A_HEADER)
+            if dumps.fatal_signal(self._peek().decode("utf-8", "replace")) in process.replaced_handlers:
+                self._copy_dump_to(None)
+        if attaching.has_pystack():
+            process.native, process.native_problem = native_stacks.read([process.pid], after_crash=True)[process.pid]
+
+    def _ask_for_other_threads(self, signal_name: str | None) -> None:
+        """To read a running thread can end the process in SIGSEGV, so we ask only if that would change nothing."""
+        pid = self.process.pid
+        time.sleep(_SECONDS_FOR_A_HEADER)  # The thread that crashed runs until it has filled the socket.
+        threads = thread_ids(pid)
+        if len(threads) > 1 and (signal_name == "SIGSEGV" or not any(is_running(pid, each) for each in threads)):
+            earlier = child_reports.thread_dumps(self._report_folder).get(pid, "")
+            thread_dumps.ask(pid, thread_dumps.thread_to_ask(pid))
+            self.process.asked_dump = child_reports.thread_dumps(self._report_folder).get(pid, "")[len(earlier) :]
+
+    def _end_with_first_signal(self) -> None:
+        """The program has asked for all threads, and faulthandler has tripped over one that was running."""
+        if name := dumps.fatal_signal(self.process.dump):
+            signal_processes([self.process.pid], signal.Signals[name])

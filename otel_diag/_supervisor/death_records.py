@@ -85,6 +85,7 @@ class DeathRecorder:
         parent = trace_parent(process.parent)
         parent_id = parent.span_id if parent and parent.trace_id == root.trace_id else root.span_id
         flags = root.flags | records.LOCAL_ROOT | records.REMOTE_PARENT
+        flags |= records.HOSTED if process.opts_out_of_sending else 0
         name = program_name(info.command)
 
         writer = Writer(self._run, info, config.settings.max_disk, 0, lambda: None)
@@ -92,7 +93,7 @@ class DeathRecorder:
             os.urandom(8), info.started, _SITE.id, root.trace_id, parent_id, flags, None, [], name=name
         )
         writer.write((records.START, *astuple(start)), _SITE)
-        writer.spans_to_send += root.is_sampled
+        writer.spans_to_send += records.is_ours_to_send(flags)
         writer.close()
         return writer.stream
 

@@ -8,6 +8,7 @@ from .._journal.deaths import NativeFrame, ThreadStack
 from .._values.stacks import is_ours
 
 FATAL_HEADER = "Fatal Python error: "
+AFTER_THE_STACKS = "Extension modules: "
 
 _SIGNALS = {
     "Aborted": "SIGABRT",

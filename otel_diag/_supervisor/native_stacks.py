@@ -44,7 +44,8 @@ def read(pids: Sequence[int], *, after_crash: bool = False) -> dict[int, Stacks]
 
     command = [sys.executable, "-I", "-c", _PROGRAM, json.dumps(sys.path), str(int(after_crash)), *map(str, pids)]
     # With this variable, pystack would fetch debug information over the network.
-    environment = os.environ | {"DEBUGINFOD_URLS": ""}
+    environment = {name: value for name, value in os.environ.items() if "OTEL_DIAG_" not in name}
+    environment["DEBUGINFOD_URLS"] = ""
     problem = "pystack gave no answer"
     try:
         options: dict[str, Any] = {"stdin": subprocess.DEVNULL, "capture_output": True, "timeout": TIME_LIMIT}

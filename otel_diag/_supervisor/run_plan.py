@@ -80,7 +80,7 @@ class RunPlan:
         parent = self.root.as_variables(self.trace_state)
         added = {
             **inherited.as_variables(parent, is_public=config.settings.publishes_parent),
-            "PYTHONPATH": path_with_bootstrap(),
+            "PYTHONPATH": path_with_bootstrap(os.environ.get("PYTHONPATH")),
             handover.FOLDER_VARIABLE: report_folder,
             handover.DUMP_SIGNAL_VARIABLE: str(attaching.DUMP_SIGNAL.value),
             handover.WATCHER_VARIABLE: watcher_address,

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._settings import handover
 from .child import Child
+from .launchers import with_bootstrap
 from .out_of_memory import KillCounter
 from .run_plan import RunPlan
 from .timeout import Timeout
@@ -64,6 +65,7 @@ def supervise(
             else:
                 kills = KillCounter()  # The command may be killed before the watcher has started to count.
                 environment = possible_plan.child_environment(report_folder, watcher_address)
+                command = with_bootstrap(command)
                 plan = possible_plan
 
         recording: Recording | None = None
@@ -73,7 +75,7 @@ def supervise(
                 with _tracing_errors_told(inform_user):
                     from .recording import Recording
 
-                    recording = Recording(plan, report_folder, listener, kills)
+                    recording = Recording(plan, report_folder, listener, kills, child.pid)
 
         gc.freeze()
         gc.enable()

@@ -10,6 +10,7 @@ from .. import _lifecycle
 from .. import _schema as schema
 from .._guard import log_internal_error, recording_suppressed
 from .._memory import memory_of
+from .._own_imports import own_imports
 from .._record import conversions
 from .._record.callsite import Callsite
 from .._record.context import get_current_span
@@ -191,7 +192,8 @@ def ensure_process_span(name: str) -> None:
     config = tracing.config
     if config is None or not config.inherited.supervised or _lifecycle.is_exiting() or innermost_open_span():
         return
-    import threading
+    with own_imports:
+        import threading
 
     if threading.current_thread() is threading.main_thread() and (span := open_block(name, schema.KIND_CONTEXT)):
         _lifecycle.call_at_exit(lambda: close_block(span, _lifecycle.uncaught_exception()))

@@ -64,6 +64,18 @@ class Config:
         return "standalone" if self.records_without_provider else "off"
 
     @property
+    def asks_for_hooks(self) -> bool:
+        """Whether the settings name tools to trace, in a program that may have no decorator of ours."""
+        settings = self.settings
+        has_integrations = settings.integrations not in (None, (), ("none",))
+        return not self.is_disabled and (has_integrations or bool(settings.instrument) or settings.verify)
+
+    @property
+    def opts_out_of_sending(self) -> bool:
+        """Whether this process has turned exporting off below a `run` that exports."""
+        return self.inherited.supervisor_sends and "none" in self.settings.exporter
+
+    @property
     def propagates(self) -> bool:
         """Whether threads, pools and subprocesses are patched to carry the current span."""
         return self.settings.propagate and self.mode == "standalone"

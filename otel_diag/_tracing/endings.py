@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from types import ModuleType, TracebackType
-from typing import TYPE_CHECKING, Any
+import atexit
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import TYPE_CHECKING
 
 from .. import _lifecycle
 from .. import _schema as schema
 from .._guard import SuppressRecording, log_internal_error
-from .._hooks import main_script
-from .._hooks.imports import when_imported
-from .._hooks.patches import Patches
 from .._memory import release_reserve
 from .._record.callsite import Callsite
 from .._values.places import Frame
-from .._values.stacks import frames_along, innermost_frame, link_of, traceback_of
+from .._values.stacks import frames_along, traceback_of
 from .._values.static import name_of
 from .._values.text import label
-from . import explainers, last_printed, watcher_link
+from . import exit_statements, explainers, printed, watcher_link
 from .api import innermost_open_span
+from .exit_calls import ExitCall
 from .state import tracing
 
 if TYPE_CHECKING:
@@ -32,15 +31,17 @@ _SITE = Callsite("ending", {schema.KIND: schema.KIND_CONTEXT})
 
 _MOST_FRAMES_TOLD = 100
 
-_patches = Patches()
-_stop_watching_imports: Callable[[], None] | None = None
-
 
 class _ProcessEnding:
-    """Records what ended this process, once. It is the listener for the main script."""
+    """Records what ended this process, once."""
 
     def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
         self.is_recorded = False
+        self._exit_call: ExitCall | None = None
+        self._has_python_written = False
 
     def uncaught(
         self, error: BaseException, frames: list[Frame] | None = None, cause: BaseException | None = None
@@ -49,6 +50,7 @@ class _ProcessEnding:
         if self.is_recorded or not (tracing.keeps_endings or tracing.has_journal):
             return
         self.is_recorded = True
+        self._exit_call = None
         if isinstance(error, MemoryError):
             release_reserve()
             # Python may have had no room for a traceback, and our present stack must not stand in for one.
@@ -56,6 +58,7 @@ class _ProcessEnding:
             # There may still be no room to record anything. `run` then makes the record from this.
             watcher_link.tell(out_of_memory_at=frames[-_MOST_FRAMES_TOLD:])
         try:
+            printed.pass_over(error)
             if cause is None:
                 recording = _recorded_failure(error, schema.ENDING_OF_PROCESS, frames, innermost_open_span())
             else:
@@ -70,46 +73,68 @@ class _ProcessEnding:
         except Exception:
             log_internal_error("recording an uncaught exception")
 
-    def exited(self, error: SystemExit | None, traceback: TracebackType) -> None:
-        if error is not None and error.code in (None, 0):
+    def exit_was_called(self, error: SystemExit, handled: BaseException | None, stack: list[FrameType]) -> None:
+        if not isinstance(handled, SystemExit):
+            self._settle_exit_call()  # A tool that runs the script may be repeating the script's own exit.
+        self._exit_call = None
+        if error.code not in (None, 0) and stack and not self.is_recorded:
+            self._exit_call = ExitCall(error, handled, stack)
+            # The call holds the program's frames, which must be gone before the program's own exit handlers run.
+            atexit.unregister(self._settle_exit_call)
+            atexit.register(self._settle_exit_call)
+
+    def python_wrote(self, text: str) -> None:
+        """Python itself writes to stderr, with no code running, when it prints the message of a SystemExit."""
+        self._settle_exit_call()
+        if not self.is_recorded and not self._has_python_written and not _lifecycle.is_exiting():
+            self._has_python_written = True
+            if lines := exit_statements.lines_that_raise(text):
+                self.uncaught(SystemExit(text), lines if len(lines) == 1 else [])
+
+    def script_has_ended(self) -> None:
+        if (error := _lifecycle.exception_that_left_the_script()) is not None:
+            self.uncaught(error)
+        self._settle_exit_call()
+
+    def _settle_exit_call(self) -> None:
+        call = self._exit_call
+        self._exit_call = None
+        if call is None or not call.has_left_the_program():
             return
-        frames = frames_along(traceback)
-        message = _usage_error(traceback)
-        if message is None and error is not None and not isinstance(error.code, int):
-            message = error.code
-        handled = (link_of(error, "__context__") or _reported_by_click(traceback)) if error is not None else None
-
-        if error is not None and message is error.code:
-            self.uncaught(error, frames)
-        elif message is not None:
-            self.printed_exit_message(message, frames)
-        elif error is not None and isinstance(handled, BaseException) and not isinstance(handled, SystemExit):
+        if not isinstance(call.error.code, int):
+            self.uncaught(call.error, call.frames)
+        elif call.printed_error:
+            self.uncaught(SystemExit(call.printed_error), call.frames)
+        elif call.cause:
             # A handler that exits with a bare code reports the exception that it caught.
-            self.uncaught(error, frames, cause=handled)
+            self.uncaught(call.error, call.frames, cause=call.cause)
         else:
-            watcher_link.tell(exited_at=frames[-_MOST_FRAMES_TOLD:])
-
-    def printed_exit_message(self, message: object, frames: list[Frame]) -> None:
-        self.uncaught(SystemExit(message), frames)
+            watcher_link.tell(exited_at=call.frames[-_MOST_FRAMES_TOLD:])
 
 
-_process_ending = _ProcessEnding()
+process_ending = _ProcessEnding()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=process_ending.reset)
 
 
-def _usage_error(traceback: TracebackType) -> object:
-    """argparse prints its message and then exits with a bare code, so the message is only in its last frame."""
-    frame = innermost_frame(traceback)
-    if frame.f_globals.get("__name__") != "argparse" or not frame.f_locals.get("status"):
-        return None
-    return str(frame.f_locals.get("message") or "").strip() or None
+def record_thread_ending(error: BaseException | None) -> None:
+    if error is not None and not isinstance(error, SystemExit):  # A thread that raises SystemExit ends in silence.
+        _record_outside_spans(error, schema.ENDING_OF_THREAD)
 
 
-def _reported_by_click(traceback: TracebackType) -> object:
-    """click exits after its handler has ended, and by then holds only the exception's `show` method."""
-    frame = innermost_frame(traceback)
-    if frame.f_globals.get("__name__") != "click.core":
-        return None
-    return getattr(frame.f_locals.get("report"), "__self__", None)
+def record_ignored_exception(error: BaseException) -> None:
+    """For an exit handler's exception, which Python prints, and which leaves the exit code as it was."""
+    _record_outside_spans(error, schema.ENDING_OF_EXIT_HANDLER)
+
+
+def _record_outside_spans(error: BaseException, ending: str) -> None:
+    try:
+        if tracing.keeps_endings:
+            printed.pass_over(error)
+            with SuppressRecording(), _recorded_failure(error, ending):
+                pass
+    except Exception:
+        log_internal_error("recording an uncaught exception")
 
 
 @contextmanager
@@ -138,74 +163,3 @@ def _start_ending_span(error: BaseException, ending: str) -> Span | None:
     recorder = tracing.journal_recorder()
     name = label(f"uncaught {name_of(type(error))}")
     return recorder.start(None, _SITE, [], {schema.ENDING: ending}, name) if recorder else None
-
-
-def _record_at_exit() -> None:
-    main_script.stop_listening()
-    _record_exception_of_script()
-    last_printed.tell_watcher()
-
-
-def _record_exception_of_script() -> None:
-    if (error := _lifecycle.exception_that_left_the_script()) is not None:
-        _process_ending.uncaught(error)
-
-
-def _make_thread_excepthook(make: Callable[[], Callable[[Any], None]]) -> Callable[[Any], None]:
-    """Stands in for the function that gives each thread its way to `threading.excepthook`, which is the program's."""
-    invoke_excepthook = make()
-
-    def record_and_invoke(thread: Any) -> None:
-        error = sys.exc_info()[1]
-        try:
-            # A thread that raises SystemExit ends in silence.
-            if error is not None and not isinstance(error, SystemExit) and tracing.keeps_endings:
-                with SuppressRecording(), _recorded_failure(error, schema.ENDING_OF_THREAD):
-                    pass
-        except Exception:
-            log_internal_error("recording a thread's exception")
-        invoke_excepthook(thread)
-
-    return record_and_invoke
-
-
-def _print_exception(print_exception: Callable[..., None], /, *args: Any, **kwargs: Any) -> None:
-    """Stands in for `traceback.print_exception`, which `print_exc` and `logging` call too."""
-    error = args[1] if len(args) > 1 else kwargs.get("value", args[0] if args else None)
-    if isinstance(error, BaseException):
-        traceback = traceback_of(error)
-        if traceback and traceback.tb_frame.f_globals.get("__name__") == "multiprocessing.process":
-            # This is how the exception that ends a worker is reported.
-            _process_ending.is_recorded = False  # A forked worker has a copy of its parent's.
-            _process_ending.uncaught(error)
-        elif error is _lifecycle.exception_that_left_the_script():
-            _process_ending.uncaught(error)  # The program's own excepthook is printing it, and may never return.
-        elif not isinstance(error, SystemExit):
-            last_printed.remember(error)
-    print_exception(*args, **kwargs)
-
-
-def _patch(module: ModuleType) -> None:
-    main_script.remember_frame()  # Every large program imports one of these modules.
-    if module.__name__ == "threading":
-        _patches.wrap(module, "_make_invoke_excepthook", _make_thread_excepthook)
-        # Python waits for the program's threads before any atexit handler runs, and they may never end.
-        with suppress(RuntimeError):  # That wait has begun already.
-            module._register_atexit(_record_exception_of_script)
-    else:
-        _patches.wrap(module, "print_exception", _print_exception)
-
-
-def set_enabled(enabled: bool) -> None:
-    global _stop_watching_imports
-    if enabled and _stop_watching_imports is None:
-        _stop_watching_imports = when_imported(_patch, ("threading", "traceback"))
-        main_script.listen(_process_ending)
-    elif not enabled and _stop_watching_imports is not None:
-        _stop_watching_imports()
-        _stop_watching_imports = None
-        _patches.undo()
-        main_script.stop_listening()
-
-
-tracing.on_exit(_record_at_exit)

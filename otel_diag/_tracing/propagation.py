@@ -10,15 +10,17 @@ from itertools import count, takewhile
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from .._guard import log_internal_error
+from .._guard import log_internal_error, reraise_signal_exception
 from .._hooks.imports import when_imported
 from .._hooks.patches import Patches, hide_from_warnings
-from .._loan import after_borrowing
+from .._loan import after_borrowing, path_with_bootstrap
+from .._own_imports import own_imports
 from .._record.context import get_current_span
+from .._settings import handover
 from .._settings.inherited import VARIABLE, Inherited
 from .._settings.table import TABLE, without_credentials
 from .._values.stacks import drop_own_frames
-from . import engines
+from . import engines, watcher_link
 from .state import Tracing, tracing
 from .tasks import Surroundings, Task, inheritance, is_propagating, parent_variables
 
@@ -42,6 +44,8 @@ finally:
 """
 
 _patches = Patches()
+_variables_of_run = {name: os.environ[name] for name in handover.VARIABLES if name in os.environ}
+_execve = os.execve
 _stop_watching_imports: Callable[[], None] | None = None
 
 
@@ -135,13 +139,15 @@ def _set_variables_and_call(environment: dict[str, str], preexec: Callable[[], o
 def _real_environment() -> dict[Any, Any]:
     """What a child inherits by default. `os.environ` lacks what `os.putenv` and C libraries have set."""
     try:
-        import ctypes
+        with own_imports:
+            import ctypes
 
         entries = ctypes.POINTER(ctypes.c_char_p).in_dll(ctypes.CDLL(None), "environ")
         # The array has no length, and ends with a null pointer.
         pairs = (os.fsdecode(each).partition("=") for each in takewhile(bool, map(entries.__getitem__, count())))
         return {name: value for name, _, value in pairs if name}
     except (ImportError, OSError, ValueError, TypeError):
+        reraise_signal_exception()
         return dict(os.environ)
 
 
@@ -170,7 +176,31 @@ def _child_environment(given: Any) -> dict[Any, Any] | None:
     added = _variables_for_child(inherited._replace(given=settings), parent)
     if is_set_for_child(VARIABLE):
         del added[VARIABLE]
+    elif inherited.supervised:
+        added |= _bootstrap_variables(as_text)
     return {name: value for name, value in environment.items() if os.fsdecode(name) not in added} | added
+
+
+def _bootstrap_variables(environment: Mapping[str, str]) -> dict[str, str]:
+    """What a Python needs to start tracing below `run`. A launcher may have replaced PYTHONPATH, or added to it."""
+    if handover.WATCHER_VARIABLE not in _variables_of_run:
+        return {}
+    return _variables_of_run | {"PYTHONPATH": path_with_bootstrap(environment.get("PYTHONPATH"))}
+
+
+def _replace_process(execute: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Stands in for `os.execv` and `os.execve`, in which the other `os.exec` functions end."""
+    try:
+        if is_propagating() and not kwargs and (environment := _child_environment(args[2] if args[2:] else None)):
+            execute = _execve
+            args = (*args[:2], environment)
+    except Exception:
+        log_internal_error("passing the trace on")
+    watcher_link.tell(is_replaced=True)
+    try:
+        return execute(*args, **kwargs)
+    finally:
+        watcher_link.tell(is_replaced=False)
 
 
 class _Hook(NamedTuple):
@@ -189,6 +219,7 @@ _HOOKS_BY_MODULE = {
         _Hook("Pool", name, _submit) for name in ("apply_async", "_map_async", "imap", "imap_unordered")
     ],
     "multiprocessing.spawn": [_Hook(None, "get_preparation_data", _prepare_worker)],
+    "os": [_Hook(None, name, _replace_process) for name in ("execv", "execve")],
     "subprocess": [_Hook("Popen", "_execute_child", _execute_child)],
     "loky.process_executor": [_Hook("ProcessPoolExecutor", "submit", _submit)],
     "joblib.externals.loky.process_executor": [_Hook("ProcessPoolExecutor", "submit", _submit)],

@@ -9,6 +9,7 @@ from _socket import gethostname
 from typing import TYPE_CHECKING
 
 from .. import _schema as schema
+from .._guard import reraise_signal_exception
 from .._journal.records import Attributes, Limits, ProcessInfo
 from .._settings.table import Settings
 from .._values import HIDDEN
@@ -67,6 +68,7 @@ def describe_process(
     try:
         cwd = os.getcwd()
     except OSError:
+        reraise_signal_exception()
         cwd = ""
     return ProcessInfo(
         run=run,

@@ -7,12 +7,13 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .._guard import log_warning
+from .._guard import log_warning, reraise_signal_exception
 from .._journal import records
 from .._journal.folders import make_private_folder, names_in
 from .._journal.writer import Writer
 from .._lifecycle import is_exiting
 from .._memory import memory_of
+from .._own_imports import own_imports
 from .._settings import handover
 from .._settings.table import Settings, runs_folder
 from .._unpatched import thread, time
@@ -37,7 +38,8 @@ def new_run(journal_folder: str) -> tuple[str, bool]:
     multiprocessing = sys.modules.get("multiprocessing.process")
     if multiprocessing is None:
         return os.path.join(runs_folder(journal_folder), os.urandom(8).hex()), True
-    import hashlib
+    with own_imports:
+        import hashlib
 
     # A parent that has traced nothing yet has no run to hand down. Its workers still share its random key, so they
     # and the parent all arrive at the same name.
@@ -62,6 +64,7 @@ class RunOutput:
         self._is_supervised = is_supervised
         self._shippers: dict[str, Shipper] = {}
         self._paused_for_fork: list[Shipper] = []
+        self._added_for_fork: list[Shipper] = []
         self._lock = thread.RLock()
         self._stall_timeout = 2.0
         self._losses_at_last_flush = 0
@@ -70,17 +73,29 @@ class RunOutput:
         if is_supervised:
             handover.wait_for_root()
 
-    def ship_to(self, destinations: list[Destination], settings: Settings, *, as_supervisor: bool = False) -> None:
+    def ship_to(
+        self,
+        destinations: list[Destination],
+        settings: Settings,
+        *,
+        as_supervisor: bool = False,
+        is_forking: bool = False,
+    ) -> None:
         """Starts a shipper for each new destination.
 
         A supervisor sends every stream of the run. It holds back a dead process's open spans until it knows how that
-        process died.
+        process died. During a fork, only the lock is taken. A transport may import modules such as `logging`, whose
+        fork handlers would then release locks that they had not acquired.
         """
         self._stall_timeout = 0 if self._has_given_up else settings.exit_timeout
         with self._lock:
             for destination in destinations:
                 if destination.key not in self._shippers:
-                    self._add_shipper(destination, as_supervisor)
+                    shipper = self._add_shipper(destination, as_supervisor)
+                    if is_forking:
+                        self._added_for_fork.append(shipper)
+                    else:
+                        self._start_shipper(shipper)
                 self._shippers[destination.key].delivery.destination = destination
 
     def writer_for(
@@ -133,6 +148,7 @@ class RunOutput:
         try:
             self._losses_at_last_flush = self._count_losses()
         except OSError:
+            reraise_signal_exception()
             return False
         return all(results) and self._losses_at_last_flush == earlier_losses
 
@@ -140,6 +156,11 @@ class RunOutput:
         """A pool may terminate its worker after any task, and spans that have no place on disk would go with it."""
         for shipper in list(self._shippers.values()):
             if shipper.delivery.in_memory and shipper.failure is None:
+                shipper.wait(time.monotonic(), self._stall_timeout, renewed_by_progress=True)
+
+    def send_unless_another_will(self) -> None:
+        for shipper in list(self._shippers.values()):
+            if shipper.delivery.in_memory or not shipper.delivery.is_left_to_another():
                 shipper.wait(time.monotonic(), self._stall_timeout, renewed_by_progress=True)
 
     def close_writers(self) -> None:
@@ -176,6 +197,8 @@ class RunOutput:
     def after_fork_in_parent(self) -> None:
         while self._paused_for_fork:
             self._paused_for_fork.pop().start()
+        while self._added_for_fork:
+            self._start_shipper(self._added_for_fork.pop())
 
     def after_fork_in_child(self) -> None:
         """Lets go of the parent's files and threads. The child opens its own when it records something."""
@@ -186,12 +209,14 @@ class RunOutput:
         self._is_top = False
         self._shippers = {}
         self._paused_for_fork = []
+        self._added_for_fork = []
         self._lock = thread.RLock()  # A thread that the child lacks may have held the old one.
 
-    def _add_shipper(self, destination: Destination, as_supervisor: bool) -> None:
-        from .._export import drain
-        from .._export.delivery import Delivery
-        from .._export.shipper import Shipper
+    def _add_shipper(self, destination: Destination, as_supervisor: bool) -> Shipper:
+        with own_imports:
+            from .._export import drain
+            from .._export.delivery import Delivery
+            from .._export.shipper import Shipper
 
         self._drain = drain
         delivery = Delivery(self.run, destination, every_stream=as_supervisor)
@@ -200,14 +225,20 @@ class RunOutput:
         try:
             make_private_folder(self.run)
         except OSError:
-            pass  # The writer meets the same error, and warns of it.
+            reraise_signal_exception()  # The writer meets the same error, and warns of it.
+        delivery.is_left_to_another()  # This takes the lock if it is free.
+        return shipper
+
+    def _start_shipper(self, shipper: Shipper) -> None:
+        delivery = shipper.delivery
         if not delivery.is_left_to_another() or self._is_top:
             try:
                 # This imports the transport in the caller's thread. If the shipper's thread did, while the program
                 # imports the same library, either of them could see a half-made module.
-                delivery.transport()
+                with own_imports:
+                    delivery.transport()
             except Exception:
-                pass  # The shipper meets the same error, and warns of it.
+                reraise_signal_exception()  # The shipper meets the same error, and warns of it.
             shipper.start()
         elif not self._is_supervised:
             shipper.start()  # It takes over if this process outlives the one that ships now.
@@ -237,7 +268,7 @@ class RunOutput:
                     os.unlink(os.path.join(self.run, name))
                 os.rmdir(self.run)
         except OSError:
-            pass  # A child has just begun to use it.
+            reraise_signal_exception()  # A child has just begun to use it.
 
 
 def _is_recorded_alike(one: records.ProcessInfo, other: records.ProcessInfo) -> bool:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _lifecycle
 from .._guard import SuppressRecording, log_internal_error
+from .._own_imports import own_imports
 from .._record.context import get_current_span, set_current_span, suspended_spans
 from . import exit_order
 from .open_scopes import OpenScopes
@@ -28,6 +29,11 @@ if TYPE_CHECKING:
     from .._values import Attributes
     from .config import Config
     from .run_output import RunOutput
+
+
+_VARIABLES_THAT_TURN_ON = (
+    "OTEL_DIAG_ENABLED", "OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_TRACES_EXPORTER",
+)  # fmt: skip
 
 
 class _Recorders:
@@ -133,7 +139,7 @@ class Tracing:
         return self.config or self._load(again=False)
 
     def _load(self, *, again: bool) -> Config:
-        with SuppressRecording():
+        with SuppressRecording(), own_imports:
             with self._lock:
                 if self.config is not None and not again:
                     return self.config  # Another thread was quicker.
@@ -147,8 +153,9 @@ class Tracing:
             return config
 
     def _read_config(self) -> Config:
-        from .._settings.inherited import read_inherited
-        from .config import Config
+        with own_imports:
+            from .._settings.inherited import read_inherited
+            from .config import Config
 
         return Config(self._keywords, self._inherited or read_inherited(), is_capturing=self._test_journal is not None)
 
@@ -196,7 +203,7 @@ class Tracing:
         config = self.config
         if config is None or config.is_disabled or config.is_capturing:
             return False
-        return config.is_supervised or (config.mode == "standalone" and self.has_journal)
+        return config.is_supervised or (config.mode == "standalone" and (self.has_journal or config.asks_for_hooks))
 
     @property
     def has_journal(self) -> bool:
@@ -211,7 +218,7 @@ class Tracing:
             return test_journal or self._open_journal(config, destinations)
 
         try:
-            with SuppressRecording():
+            with SuppressRecording(), own_imports:
                 from .._record.recorder import Recorder, parent_from_environment
                 from . import dask_tasks
 
@@ -231,6 +238,7 @@ class Tracing:
                         self.finish,
                         run_name=config.inherited.name,
                         samples_everything=config.is_capturing,
+                        is_sent=not config.opts_out_of_sending,
                     )
                 from .._record.hosted import HostedRecorder
 
@@ -272,7 +280,8 @@ class Tracing:
 
     def output_for(self, config: Config) -> RunOutput:
         """This process's part in its parent's run, or else in a run of its own in the configured folder."""
-        from .run_output import RunOutput, new_run
+        with own_imports:
+            from .run_output import RunOutput, new_run
 
         parents_run = config.parents_run
         key = parents_run or config.settings.folder
@@ -287,20 +296,19 @@ class Tracing:
 
     def inheritance(self, *, imports_our_main: bool) -> Inherited | None:
         """What a child process needs to join our run, or None if there is no run to join."""
-        run = self._share_run()
+        run = self._share_run(self.config)
         if run is None or self.config is None:
             return None
         return self.config.for_child(run, imports_our_main=imports_our_main)
 
-    def _share_run(self) -> str | None:
+    def _share_run(self, config: Config | None, *, is_forking: bool = False) -> str | None:
         """The run that a child is to join. If it is our own, we start shipping it, since the child will count on us."""
-        config = self.config
         if config is None or config.mode != "standalone" or config.is_capturing or self._cannot_record:
             return None
         if config.parents_run and not config.has_own_keywords:
             return config.parents_run
         output = self.output_for(config)
-        output.ship_to(config.destinations, config.settings)
+        output.ship_to(config.destinations, config.settings, is_forking=is_forking)
         return output.run
 
     def flush(self, timeout: float) -> bool:
@@ -340,6 +348,10 @@ class Tracing:
         except Exception:
             log_internal_error("delivery at exit")
 
+    @property
+    def hosted_recorder(self) -> Recorder | None:
+        return self._recorders.hosted
+
     def _ship_for_workers(self) -> None:
         """A process that traced nothing may still have had workers that did, and that were terminated."""
         config = self._read_config()
@@ -367,15 +379,26 @@ class Tracing:
     def _before_fork(self) -> None:
         try:
             with SuppressRecording():
-                self._share_run()
+                self._share_run(self.config or self._config_for_workers(), is_forking=True)
                 for output in self.outputs:
                     output.before_fork()
         except Exception:
             log_internal_error("preparing a fork")
 
+    def _config_for_workers(self) -> Config | None:
+        """A parent that traces nothing itself, as Celery's, still sends for its workers, which may crash."""
+        if not any(map(os.environ.get, _VARIABLES_THAT_TURN_ON)):
+            return None
+        config = self._read_config()
+        return config if config.inherited.run is None else None
+
     def _after_fork_in_parent(self) -> None:
-        for output in self.outputs:
-            output.after_fork_in_parent()
+        try:
+            with SuppressRecording():
+                for output in self.outputs:
+                    output.after_fork_in_parent()
+        except Exception:
+            log_internal_error("going on after a fork")
 
     def _after_fork_in_child(self) -> None:
         self._lock = RLock()  # A thread that the child lacks may have held the old one.

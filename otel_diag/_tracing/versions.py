@@ -8,6 +8,7 @@ from collections.abc import Callable
 from types import ModuleType
 
 from .._hooks.imports import when_imported
+from .._own_imports import own_imports
 from .._values.places import TOOLS, file_of
 from .._values.static import instance_dict
 from .._values.text import label
@@ -50,7 +51,8 @@ def record_installed(name: str) -> None:
 
 def _installed_version(name: str) -> str | None:
     """For a package that does not state its version, as ExecuTorch."""
-    from importlib import metadata
+    with own_imports:
+        from importlib import metadata
 
     try:
         return metadata.version(name)

@@ -12,11 +12,14 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from .._guard import reraise_signal_exception
 from .._hooks.patches import Patches
 from .._memory import hold_reserve, memory_of
+from .._own_imports import own_imports
 from .._settings import handover
 from .._settings.inherited import read_inherited
 from .._unpatched import time
+from . import crash_handlers
 
 # A program that closes our descriptor and opens a file of its own must not get the same number, and with it the dump.
 _LOWEST_DESCRIPTOR = 900
@@ -38,7 +41,9 @@ class _Link:
     def connect(self) -> None:
         """Opens the socket. In a forked child it takes the place of the parent's, under the same number."""
         import _socket
-        import fcntl
+
+        with own_imports:
+            import fcntl
 
         connection = _socket.socket(_socket.AF_UNIX)
         try:
@@ -67,6 +72,7 @@ class _Link:
         try:
             return self._identity is not None and os.path.samestat(os.fstat(self.descriptor), self._identity)
         except OSError:
+            reraise_signal_exception()
             return False
 
     def send(self, message: dict[str, object], descriptor: int | None = None) -> bool:
@@ -84,6 +90,7 @@ class _Link:
             connection.setblocking(True)  # The program may have set a default timeout, which applies to a new object.
             connection.sendmsg([data], attached, getattr(_socket, "MSG_NOSIGNAL", 0))
         except OSError:
+            reraise_signal_exception()
             return False
         finally:
             connection.detach()
@@ -112,7 +119,8 @@ def leave() -> None:
 def _allow_attaching() -> None:
     """Under Yama, only an ancestor may read a process's native stack, unless the process names who else may."""
     if supervisor := os.environ.get(handover.PTRACER_VARIABLE):
-        import ctypes
+        with own_imports:
+            import ctypes
 
         ctypes.CDLL(None).prctl(_PR_SET_PTRACER, ctypes.c_ulong(int(supervisor)), 0, 0, 0)
 
@@ -130,7 +138,7 @@ class _SharedFaultHandler:
         self._link = link
         self._enable: Callable[..., None] = faulthandler.enable
         self._disable = faulthandler.disable
-        self._options: tuple[tuple[Any, ...], dict[str, Any]] = (), {}
+        self._options: tuple[tuple[Any, ...], dict[str, Any]] = (), {}  # Those that the program gave.
         self._programs_descriptor: int | None = None
         self._follows_redirection = False
         self._patches = Patches()
@@ -154,11 +162,22 @@ class _SharedFaultHandler:
                 self._follows_redirection = True
                 self._patches.wrap(os, "dup2", self._redirect_for_program)
         if self._link.send({"copy_dump": file is not None}, self._programs_descriptor):
-            self._enable(self._link.descriptor, *args, **kwargs)
+            self._enable_on_socket()
         elif file is None:
             self._disable()
         else:
             self._enable(file, *args, **kwargs)
+
+    def _enable_on_socket(self) -> None:
+        """To read the frames of another thread that is running can turn any signal into SIGSEGV."""
+        args, kwargs = ((), {"all_threads": False}) if self._link.programs_file is None else self._options
+        self._enable(self._link.descriptor, *args, **kwargs)
+
+    def go_before_library(self) -> None:
+        """For when a library has replaced the signal handlers. Untraced, the program's file would get no dump then."""
+        if self._link.is_open:
+            replaced = crash_handlers.put_faulthandler_first(self._enable_on_socket, self._disable)
+            self._link.send({"replaced_handlers": replaced})
 
     def _enable_for_program(self, enable: Callable[..., None], file: Any = None, *args: Any, **kwargs: Any) -> None:
         enable(file, *args, **kwargs)  # This raises for bad arguments, just as it would without us.
@@ -188,7 +207,8 @@ class _SharedFaultHandler:
                 self._link.connect()
             self._take_over()
         except (OSError, ValueError):
-            pass  # `run` has ended, or the program has closed the file that it gave to faulthandler.
+            # `run` has ended, or the program has closed the file that it gave to faulthandler.
+            reraise_signal_exception()
 
 
 def open_link() -> None:
@@ -201,13 +221,16 @@ def open_link() -> None:
     try:
         link.connect()
     except OSError:
+        reraise_signal_exception()
         return  # `run` has ended, or this process belongs to another user.
     _link = link
     hold_reserve()
     import _signal  # type: ignore[import-not-found]
     import faulthandler
 
-    os.register_at_fork(after_in_child=_SharedFaultHandler(link).after_fork_in_child)
+    fault_handler = _SharedFaultHandler(link)
+    os.register_at_fork(after_in_child=fault_handler.after_fork_in_child)
+    crash_handlers.call_after_replacements(fault_handler.go_before_library)
     if _signal.getsignal(_signal.SIGTERM) == _signal.SIG_DFL:
         # The thread that gets the signal writes its stack, and the process then dies of the signal as it would have.
         # The other threads are left out, because reading their frames while they run can end in SIGSEGV.

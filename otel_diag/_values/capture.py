@@ -10,6 +10,7 @@ from typing import Any
 
 from .. import _schema as schema
 from .._guard import SuppressRecording, log_warning_once, reraise_signal_exception
+from .._own_imports import own_imports
 from .._settings.grammar import FunctionName
 from .._settings.table import LOG_LEVELS, Settings
 from . import HIDDEN, Attributes, Scalar
@@ -173,7 +174,8 @@ class Capture:
 
 def _load_formatter(function: FunctionName) -> Callable[[Any], object] | None:
     """Imports the function, or warns and gives None if it cannot be used."""
-    import importlib.util
+    with own_imports:
+        import importlib.util
 
     try:
         if function.is_file:
@@ -189,6 +191,7 @@ def _load_formatter(function: FunctionName) -> Callable[[Any], object] | None:
         if not callable(found):
             raise TypeError("it is not callable")
     except (Exception, SystemExit) as error:
+        reraise_signal_exception()
         log_warning_once(f"OTEL_DIAG_FORMATTER: cannot use {function.source}:{function.name}: {printed(error)}")
         return None
     return found  # type: ignore[no-any-return]

@@ -10,6 +10,9 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple, ParamSpec, TypeVar, cast
 
+from .._guard import reraise_signal_exception
+from .._own_imports import own_imports
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -20,7 +23,7 @@ TOOLS = (
     "skl2onnx", "tensorflow", "tensorrt", "tf2onnx", "torch", "torchao", "tvm",
 )  # fmt: skip
 # These run the user's code, and are no more to blame for it than Python is.
-_RUNNERS = ("IPython", "_pytest", "execnet", "ipykernel", "otel_diag", "pluggy", "pytest", "xdist")
+_RUNNERS = ("IPython", "_pytest", "coverage", "execnet", "ipykernel", "otel_diag", "pluggy", "pytest", "xdist")
 
 # These are compiled at first use, as is every pattern that `import otel_diag` meets.
 _INSTALLED = r".*[/\\](?:site|dist)-packages[/\\](([^/\\.]+).*)"
@@ -153,6 +156,7 @@ def read_source(file: str) -> str | None:
         with open(file, encoding="utf-8") as opened:
             return opened.read().removeprefix("\ufeff")
     except (OSError, ValueError):
+        reraise_signal_exception()
         return None
 
 
@@ -160,6 +164,11 @@ def keep_source(file: str, source: str | None) -> None:
     """Has `text_of` give this text for a file, whatever becomes of the file itself. With None, it reads the file."""
     _kept_lines[file] = source.split("\n") if source else []
     _clear_caches()
+
+
+def kept_sources() -> dict[str, str]:
+    """The text of the user's files, as they were when they were imported."""
+    return {file: "\n".join(lines) for file, lines in list(_kept_lines.items())}
 
 
 def forget_source_text() -> None:
@@ -173,7 +182,11 @@ def text_of(frame: Frame) -> str:
     file, line, _ = frame
     if lines := _kept_lines.get(file):
         return lines[line - 1].strip() if 0 < line <= len(lines) else ""
-    return linecache.getline(_files_of_cells.get(file, file), line).strip()
+    file = _files_of_cells.get(file, file)
+    if file not in linecache.cache:
+        with own_imports:  # linecache may import `tokenize` only now.
+            linecache.getlines(file)
+    return linecache.getline(file, line).strip()
 
 
 def short_path(path: str) -> str:

@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .. import _unpatched
+from .._guard import reraise_signal_exception
+from .._own_imports import own_imports
 from .._settings.grammar import BadValue, pairs, tidy
 from .._settings.inherited import VARIABLE
 from . import HIDDEN
@@ -98,6 +100,7 @@ def _is_path(value: str) -> bool:
     try:
         _unpatched.os.stat(value)
     except (OSError, ValueError):
+        reraise_signal_exception()
         return False
     return True
 
@@ -106,7 +109,8 @@ def _forms_of(secret: str) -> set[str]:
     """The secret, its lines, and how it looks in a URL or in quotes."""
     if len(secret) < SHORTEST_SECRET:
         return set()
-    from urllib.parse import quote, quote_plus
+    with own_imports:
+        from urllib.parse import quote, quote_plus
 
     scheme, _, credentials = secret.partition(" ")
     core = credentials if scheme.lower() in ("bearer", "basic", "token") else secret

@@ -15,6 +15,8 @@ from .printing import printed
 from .static import full_name, name_of
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
+# `warnings.warn` counts frames to find the line that it blames, and passes over those whose file has these two words.
+HIDDEN_FILE_SUFFIX = " (hidden like importlib._bootstrap)"
 _MOST_CALLERS = 100
 # A longer stack is printed with only this many of its outermost and of its innermost frames.
 _OUTER_FRAMES = 24
@@ -100,7 +102,8 @@ def frames_raised_through(error: BaseException) -> Iterator[FrameType]:
 
 
 def is_ours(filename: str) -> bool:
-    return filename.startswith(_PACKAGE)
+    """Whether a frame's file is otel_diag's, or that of another package's hook."""
+    return filename.startswith(_PACKAGE) or filename.endswith(HIDDEN_FILE_SUFFIX)
 
 
 def _first_foreign_entry(entry: TracebackType) -> TracebackType:
@@ -171,7 +174,7 @@ def _callers(frame: FrameType | None) -> list[Frame]:
     frames: list[Frame] = []
     while frame is not None and len(frames) < _MOST_CALLERS:
         code = frame.f_code
-        if not (file := code.co_filename).startswith(_PACKAGE):
+        if not (file := code.co_filename).startswith(_PACKAGE) and not file.endswith(HIDDEN_FILE_SUFFIX):
             frames.append((file, frame.f_lineno or 0, code.co_name))
         frame = frame.f_back
     return frames[::-1]
@@ -181,8 +184,8 @@ def frames_along(entry: TracebackType | None) -> list[Frame]:
     frames = []
     while entry is not None:
         code = entry.tb_frame.f_code
-        if not code.co_filename.startswith(_PACKAGE):
-            frames.append((code.co_filename, entry.tb_lineno or 0, code.co_name))
+        if not (file := code.co_filename).startswith(_PACKAGE) and not file.endswith(HIDDEN_FILE_SUFFIX):
+            frames.append((file, entry.tb_lineno or 0, code.co_name))
         entry = entry.tb_next
     return frames
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable
 
+from .._guard import reraise_signal_exception
+from .._own_imports import own_imports
 from .stacks import innermost_frame, traceback_of
 
 _LEAST_LIKENESS = 0.7
@@ -16,11 +18,13 @@ def suggested_name(error: BaseException) -> str | None:
         wrong_name, candidates = _name_and_candidates(error)
         if not isinstance(wrong_name, str):
             return None
-        from difflib import get_close_matches
+        with own_imports:
+            from difflib import get_close_matches
 
         others = [name for name in candidates if isinstance(name, str) and name != wrong_name]
         return next(iter(get_close_matches(wrong_name, others, n=1, cutoff=_LEAST_LIKENESS)), None)
     except Exception:
+        reraise_signal_exception()
         return None  # Python gives no suggestion either if the program's `__dir__` raises.
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
+from .._guard import reraise_signal_exception
 from .difference import Array
 from .results import CannotCompare
 from .runtime import Runnable, dtype_of
@@ -26,6 +27,7 @@ def load_model(path: str) -> Runnable:
     except OSError as error:
         raise CannotCompare(f"cannot read {path}: {error.strerror}") from None
     except Exception:
+        reraise_signal_exception()
         proto = None
     if proto is None or not proto.graph.output or not proto.opset_import:
         raise CannotCompare(f"{path} is not an ONNX model")

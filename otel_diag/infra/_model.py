@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._own_imports import own_imports
 from .._values.sarif import Sarif, text, uri
 from . import formatter
 
@@ -169,7 +170,8 @@ class ThreadFlowLocation:
         return Sarif(location=self.location.sarif(), state=state, stack=self.stack and self.stack.sarif())
 
     def pretty_print(self, verbose: bool = False) -> None:
-        import pprint
+        with own_imports:
+            import pprint
 
         print_heading(f"Step {self.index}")
         self.location.pretty_print()

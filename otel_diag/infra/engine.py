@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from .. import _schema
 from .._context_stacks import Stacks as _Stacks
+from .._own_imports import own_imports
 from .._tracing import api as _api
 from .._values import sarif as _sarif
 from . import _deferred, _model, _recording, formatter, utils
@@ -261,7 +262,8 @@ class DiagnosticEngine:
 
     def dump(self, file_path: str, compress: bool = False) -> None:
         """Writes the SARIF log, with gzip if `compress`. Values in it are not redacted."""
-        import gzip
+        with own_imports:
+            import gzip
 
         data = self.to_json().encode()
         with open(file_path, "wb") as file:

@@ -7,6 +7,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from .._guard import reraise_signal_exception
 from .._values import sarif as _sarif
 from .._values.printing import printed as _printed
 from .._values.static import full_name as _full_name
@@ -77,6 +78,7 @@ def format_argument(obj: Any) -> str:
     try:
         type_text = str(cls)
     except Exception:
+        reraise_signal_exception()
         # A metaclass may have a `__repr__` that raises.
         type_text = f"<class '{_full_name(cls)}'>"
     return f"{_printed(obj)}: {type_text}"

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from types import CodeType, FrameType
 from typing import Any
 
+from .._guard import reraise_signal_exception
 from .._hooks.signatures import definition_of as _definition_of
 from . import formatter
 from ._model import Location, Stack, StackFrame
@@ -65,6 +66,7 @@ def function_location(fn: Callable[..., Any]) -> Location:
             file = inspect.getfile(definition)
             _, line = inspect.getsourcelines(definition)
         except (TypeError, OSError):
+            reraise_signal_exception()
             return Location(message=name, snippet="<unknown>")
     snippet = linecache.getline(file, line).strip() or "<unknown>"
     return Location(file, line, message=name, snippet=snippet)

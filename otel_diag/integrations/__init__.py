@@ -10,7 +10,7 @@ from typing import Any
 
 from .._hooks.compilers import is_under_dynamo as _is_under_dynamo
 from .._hooks.patches import Patches as _Patches
-from .._hooks.patches import hide_from_warnings as _hide_from_warnings
+from .._hooks.patches import hide_hook as _hide_hook
 from ._guarding import guarded as _guarded
 
 __all__ = ["Integration", "Unsupported"]
@@ -75,11 +75,10 @@ class Integration:
         """Sends calls of the function at `path` to `around(original, *args, **kwargs)`.
 
         If `around` itself raises, that is logged once and the program gets the result of its last call of
-        `original`, which is called now if it has not been. If `around` was passing it a collection piece by piece, it
-        is called once more with the rest.
+        `original`, which is called now if it has not been. If that call raised, the program gets that exception.
         """
         self.require(path)
         last_separator = max(path.rfind("."), path.rfind(":"))
         owner = self.require(path[:last_separator])
         name = path[last_separator + 1 :]
-        self._patches.wrap(owner, name, _guarded(path, _hide_from_warnings(around)))
+        self._patches.wrap(owner, name, _guarded(path, _hide_hook(around)))

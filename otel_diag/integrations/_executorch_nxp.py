@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from .. import _schema as schema
@@ -9,6 +10,7 @@ from .._hooks.wrappers import Function
 from .._native import current, span
 from . import Integration
 from ._fx import fx_node_span
+from ._spans import logging_own_errors
 
 _NXP = "executorch.backends.nxp"
 
@@ -68,11 +70,16 @@ def _process_nodes(process: Function, converter: Any, nodes: Any, /, *args: Any,
     """Hands the nodes over one at a time. Hooks on the ops' converters would miss an op that has no converter."""
     with span("convert_nodes", kind=schema.KIND_PASS):
         for index, fx_node in enumerate(nodes):
-            if getattr(fx_node, "op", None) == "call_function":
-                with fx_node_span(fx_node, index):
-                    process(converter, [fx_node], *args, **kwargs)
-            else:
+            with _span_for(fx_node, index):
                 process(converter, [fx_node], *args, **kwargs)
+
+
+def _span_for(fx_node: Any, index: int) -> AbstractContextManager[object]:
+    """This never raises, since an error between two nodes would leave the later ones unconverted."""
+    with logging_own_errors("starting a node's span"):
+        if getattr(fx_node, "op", None) == "call_function":
+            return fx_node_span(fx_node, index)
+    return nullcontext()
 
 
 class PartitionerHooks(_Nxp):

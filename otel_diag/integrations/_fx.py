@@ -10,8 +10,10 @@ from functools import lru_cache, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from .._guard import reraise_signal_exception
 from .._journal.exports import Origin
 from .._journal.recipes import Action
+from .._own_imports import own_imports
 from .._values.conversion_names import file_name
 from .._values.places import Frame, frames_in, owner_of
 from .._values.stacks import frames_raised_through
@@ -106,6 +108,7 @@ def describe(fx_node: Any, index: int | str) -> ModelNode:
         origin = origin_of(fx_node)
         return ModelNode(index, op, fx_node.name, origin, inputs, [fx_node.name], output, in_detail=in_detail)
     except Exception:  # Metadata of a shape that we do not know must not stop the conversion.
+        reraise_signal_exception()
         return ModelNode(index, None, None, Origin())
 
 
@@ -204,7 +207,8 @@ def _is_call_in_model(value: Any) -> bool:
 
 def _passed_together_with(fx_node: Any, error: BaseException) -> Iterator[Any]:
     """The nodes of other lines that a failed function was given along with this one, as when two ops are fused."""
-    import inspect
+    with own_imports:
+        import inspect
 
     origin = origin_of(fx_node)
     for frame in frames_raised_through(error):

@@ -11,6 +11,7 @@ from itertools import islice
 from typing import Any
 
 from .._codec import replace
+from .._guard import reraise_signal_exception
 from .._journal import exports
 from .._journal.exports import Export, Origin
 from .._tracing.state import tracing
@@ -182,6 +183,7 @@ def load_model(source: object) -> OnnxModel:
             return OnnxModel(onnx.load(path, load_external_data=False) if is_small else None, path)
         return OnnxModel(onnx.load_from_string(source) if isinstance(source, bytes) else source)
     except Exception:
+        reraise_signal_exception()
         return OnnxModel(None, path)  # onnx is not installed, or this is no model, as the tool's error will say.
 
 
@@ -213,4 +215,5 @@ def _with_inferred_shapes(proto: Any) -> Any:
     try:
         return onnx.shape_inference.infer_shapes(proto)
     except Exception:
+        reraise_signal_exception()
         return proto  # The model is faulty, after all.

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from .._guard import reraise_signal_exception
 from . import toolkit
 from ._openvino_torch import Translation
 from .toolkit import Blocker, ModelNode, OnnxModel
@@ -117,6 +118,7 @@ def _outputs_of_stand_ins(convert_partially: Callable[[], Any]) -> set[str]:
     try:
         nodes = convert_partially().get_ordered_ops()
     except Exception:
+        reraise_signal_exception()
         return set()  # The fault is one that the frontend cannot go on from.
     stand_ins = (node for node in nodes if node.get_type_name() == "NotSupportedONNXNode")
     return {name for node in stand_ins for output in node.outputs() for name in output.get_names()}

@@ -9,6 +9,8 @@ import ast
 import re
 from typing import Any
 
+from .._guard import reraise_signal_exception
+
 # A guard spells the user's variable `x` as `frame.f_locals['x']`.
 _VARIABLE = re.compile(r"frame\.f_(?:locals|globals|builtins)\['(\w+)'\]")
 _DIMENSION = re.compile(r"\.shape\[\d+\]$")
@@ -52,6 +54,7 @@ def _holds(term: ast.expr, namespace: dict[str, Any]) -> bool:
     try:
         return bool(eval(compile(ast.Expression(term), "<guard>", "eval"), namespace))
     except Exception:
+        reraise_signal_exception()
         return False
 
 

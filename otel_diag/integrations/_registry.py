@@ -9,8 +9,9 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from .._guard import log_warning_once
+from .._guard import log_warning_once, reraise_signal_exception
 from .._hooks.imports import when_imported
+from .._own_imports import own_imports
 from .._tracing import explainers
 from .._tracing.state import tracing
 from .._values.printing import printed
@@ -125,6 +126,7 @@ def _may_have_plugins() -> bool:
         try:
             names = [name for name in os.listdir(folder or ".") if name.endswith((".dist-info", ".egg-info"))]
         except OSError:
+            reraise_signal_exception()
             if os.path.isfile(folder):
                 return True  # It is an archive, whose content only `importlib.metadata` can tell.
             continue
@@ -134,6 +136,7 @@ def _may_have_plugins() -> bool:
                     if ENTRY_POINT_GROUP.encode() in file.read():
                         return True
             except OSError:
+                reraise_signal_exception()
                 continue
     return False
 
@@ -143,7 +146,8 @@ def _plugins() -> dict[str, Callable[[], type[Integration]]]:
     """The integrations of other packages by name, each as a function that imports its class."""
     if not _may_have_plugins():
         return {}
-    from importlib.metadata import entry_points
+    with own_imports:
+        from importlib.metadata import entry_points
 
     return {entry.name: entry.load for entry in entry_points(group=ENTRY_POINT_GROUP)}
 
@@ -202,6 +206,7 @@ def choose(wanted: Sequence[str]) -> None:
                 for part in parts_of(name):
                     _install_when_imported(name, part, is_requested)
             except Exception as error:
+                reraise_signal_exception()
                 _report_skipped(name, f"it cannot be loaded: {_reason(error)}", is_requested)
 
 
@@ -224,6 +229,7 @@ def _install_when_imported(name: str, part: Part, is_requested: bool) -> None:
         try:
             integration.install()
         except Exception as error:
+            reraise_signal_exception()
             integration.uninstall()
             _report_skipped(name, f"{_reason(error)}; it supports {integration.supported}", is_requested)
         else:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
+from .._guard import reraise_signal_exception
 from .._hooks.wrappers import Function
 from .._journal.exports import Origin
 from .._values.printing import printed
@@ -57,6 +58,7 @@ class Capture:
         try:
             self.asked = read_axes()
         except Exception:
+            reraise_signal_exception()
             self.asked = []  # The arguments do not fit the model, as torch is about to say itself.
         self._dimensions = DimensionWatch(self.asked, self._origin_now)
         self._hooks: list[Integration] = []

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from .._hooks import patches
 from .._hooks.wrappers import Function
 from .._journal.exports import Origin
+from .._values.stacks import HIDDEN_FILE_SUFFIX
 from . import Integration
 from ._fx import dimension_names
 from ._torch_dimension_specs import AskedAxis
@@ -43,7 +44,7 @@ class DimensionWatch(Integration):
         # torch names the nearest frame that is not in one of these files in its messages, which must not be ours.
         own_files = (__file__, patches.__file__, sys.modules[Integration.__module__].__file__)
         skipped_files = self.require(f"{_SHAPES}:uninteresting_files")()
-        skipped_files.update(f"{file}{patches.HIDDEN_FILE_SUFFIX}" for file in own_files)
+        skipped_files.update(f"{file}{HIDDEN_FILE_SUFFIX}" for file in own_files)
         self.wrap("torch._subclasses.fake_tensor:FakeTensorMode.from_tensor", self._make_fake)
         self.wrap(f"{_SHAPES}:ShapeEnv._set_replacement", self._replace_symbol)
         self.wrap(f"{_SHAPES}:ShapeEnv._log_guard", self._log_guard)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from .._codec import astuple
+from .._guard import reraise_signal_exception
 from .._journal import exports
 from .._journal.exports import Export, ExportedNode, FixedDimension, Origin
 from .._tracing.api import innermost_open_span
@@ -69,4 +70,5 @@ def save(nodes: Iterable[WrittenNode], fixed: Iterable[FixedDimension], path: st
             export.modified = status.st_mtime_ns
         exports.save(tracing.output_for(config).run, export)
     except (OSError, UnicodeError):
+        reraise_signal_exception()
         return  # The journal itself warns of a disk that takes no more.

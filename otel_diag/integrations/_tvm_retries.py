@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from .._guard import reraise_signal_exception
 from . import toolkit
 from ._tvm_calls import calls_in, op_of
 
@@ -78,6 +79,7 @@ def _first_to_fail(error: Exception, module: Any, work: Callable[[Any], object])
             try:
                 work(call)
             except Exception as again:
+                reraise_signal_exception()
                 if str(again) == str(error):
                     return call
             if time.monotonic() > deadline:

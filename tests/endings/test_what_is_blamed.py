@@ -123,12 +123,12 @@ sys.exit(main())
 
 
 @pytest.mark.parametrize("printing", ["logging.exception('cannot load')", "traceback.print_exc()"])
-def test_the_last_exception_that_was_printed_before_a_bad_exit_is_given(printing, shell, http):
+def test_the_exceptions_that_were_printed_before_a_bad_exit_are_given_the_last_first(printing, shell, http):
     source = PRINTS_AND_GOES_ON.format(printing, 1)
     assert shell.traced(source, env=http.env, code=1).stderr.startswith(shell.python(source, code=1).stderr)
-    (failure,) = Reports(shell).json["failures"]
+    failure, earlier = Reports(shell).json["failures"]
     assert (failure["source"], failure["ended_run"]) == (marked_line(shell.folder / "program.py")[0], False)
-    assert "model.onnx" in failure["message"]
+    assert "model.onnx" in failure["message"] and "optional.cfg" in earlier["message"]
     assert "model.onnx" in http.one("run program.py").attributes["diag.error.summary"]
 
 

@@ -18,9 +18,6 @@ done = []
 def outer(): inner()
 def inner(): raise KeyError("Conv")
 def deprecated(): warnings.warn("old", DeprecationWarning, stacklevel=2)
-def process(nodes, scale=1):
-    done.extend(nodes)
-    return [node * scale for node in nodes]
 builtin = int
 """
 
@@ -68,20 +65,31 @@ def test_a_warning_names_the_line_that_called_the_tool(tool):
     assert [each.filename for each in caught] == [__file__]
 
 
-@pytest.mark.parametrize("fails_at", [0, 3, 6])
-@pytest.mark.parametrize("by_keyword", [False, True])
-def test_a_hook_that_fails_between_two_nodes_leaves_the_work_whole(fails_at, by_keyword, tool, internal_errors):
-    def node_by_node(original, nodes, **options):
-        for position in range(len(nodes) + 1):
-            assert position != fails_at
-            piece = nodes[position : position + 1]
-            original(nodes=piece, **options) if by_keyword else original(piece, **options)
+def through_a_helper(original):
+    return in_span(lambda: original())
 
-    Integration().wrap("tool:process", node_by_node)
-    nodes = list(range(6))
-    result = tool.process(nodes=nodes, scale=2) if by_keyword else tool.process(nodes, scale=2)
-    assert (tool.done, result) == (nodes, [0, 2, 4, 6, 8, 10])
-    assert "the hook on tool:process failed" in internal_errors.take()
+
+def test_a_warning_names_that_line_below_another_packages_hook_too(tool):
+    Integration().wrap("tool:deprecated", through_a_helper)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        line = sys._getframe().f_lineno + 1
+        tool.deprecated()
+    assert [(each.filename, each.lineno) for each in caught] == [(__file__, line)]
+
+
+def test_a_hook_with_a_bug_in_its_handler_leaves_the_tools_exception_as_it_was(tool, internal_errors):
+    def buggy(original):
+        try:
+            return original()
+        except KeyError as error:
+            error.no_such_field  # noqa: B018
+
+    Integration().wrap("tool:inner", buggy)
+    with pytest.raises(KeyError, match="Conv") as caught:
+        tool.inner()
+    assert caught.value.__context__ is None
+    assert "AttributeError" in internal_errors.take()
 
 
 def fx_nodes(count):
@@ -101,7 +109,7 @@ def test_nxps_converter_gets_all_its_nodes_though_one_gets_no_span(tool, monkeyp
     Integration().wrap("tool:convert", _process_nodes)
     tool.convert(None, nodes)
     assert list(map(id, tool.done)) == list(map(id, nodes))
-    assert "the hook on tool:convert failed" in internal_errors.take()
+    assert "starting a node's span failed" in internal_errors.take()
 
 
 def test_a_partitioner_that_checks_its_nodes_again_reports_each_once(diag_spans):

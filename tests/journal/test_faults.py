@@ -20,7 +20,7 @@ from tests.support.programs import ON
 def test_a_sample_of_injected_faults_loses_nothing(scenario, http):
     operations, healthy = faults.run_once(scenario, faults.NO_FAULT, http)
     assert {"open", "flock", "listdir", "mmap", "write", "read", "replace"} <= set(operations)
-    assert ("sendall" in operations, healthy["sent_twice"]) == (scenario.has_destination, 0)
+    assert ("send" in operations, healthy["sent_twice"]) == (scenario.has_destination, 0)
     for fault in random.Random(1).sample(list(faults.faults_for(len(operations), 1, exhaustive=False)), 25):
         _, outcome = faults.run_once(scenario, fault, http)
         assert not faults.is_harmful(outcome), (fault, outcome)

@@ -19,7 +19,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 from otel_diag import _guard, _unpatched
-from otel_diag._export import drain, own_requests
+from otel_diag._export import drain, http_connection
 from otel_diag._export.delivery import Delivery
 from otel_diag._export.sending import send_run
 from otel_diag._journal import disk_usage, folders, locks, records, segment
@@ -31,7 +31,7 @@ FOR_A_WHILE = 40  # This many operations in a row fail.
 
 _OS_FUNCTIONS = "open listdir stat lstat fstat mkdir replace rename unlink ftruncate posix_fallocate".split()  # noqa: SIM905
 _FILE_METHODS = ("read", "write", "truncate")
-_SOCKET_METHODS = ("__init__", "connect", "sendall", "recv_into")
+_SOCKET_METHODS = ("__init__", "connect", "send", "recv")
 _SITE = SimpleNamespace(id=0, record=(records.SITE, 0, "work", {}, ["diag.arg.text"]))
 
 
@@ -89,7 +89,7 @@ class Injector:
         return _File(opener(*args, **kwargs), self)
 
     def __enter__(self):
-        socket_class = own_requests._copies.load("socket").socket
+        socket_class = http_connection.Socket
         targets = [(_unpatched.os, name) for name in _OS_FUNCTIONS] + [(socket_class, name) for name in _SOCKET_METHODS]
         replacements = [(owner, name, self.failing(name, getattr(owner, name))) for owner, name in targets]
         replacements += [(module, "open", self._open) for module in (folders, segment, disk_usage)]

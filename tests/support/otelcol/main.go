@@ -4,13 +4,17 @@ package main
 import (
 	"log"
 
+	"github.com/open-telemetry/opentelemetry-collector-contrib/connector/spanmetricsconnector"
+	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/prometheusexporter"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/extension/bearertokenauthextension"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/extension/healthcheckextension"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/extension/storage/filestorage"
+	"github.com/open-telemetry/opentelemetry-collector-contrib/processor/filterprocessor"
 	"go.opentelemetry.io/collector/component"
 	"go.opentelemetry.io/collector/confmap"
 	"go.opentelemetry.io/collector/confmap/provider/envprovider"
 	"go.opentelemetry.io/collector/confmap/provider/fileprovider"
+	"go.opentelemetry.io/collector/connector/forwardconnector"
 	"go.opentelemetry.io/collector/exporter/otlpexporter"
 	"go.opentelemetry.io/collector/otelcol"
 	"go.opentelemetry.io/collector/processor/batchprocessor"
@@ -28,9 +32,11 @@ func must[T any](value T, err error) T {
 
 func factories() (otelcol.Factories, error) {
 	return otelcol.Factories{
-		Receivers:  must(otelcol.MakeFactoryMap(otlpreceiver.NewFactory())),
-		Processors: must(otelcol.MakeFactoryMap(memorylimiterprocessor.NewFactory(), batchprocessor.NewFactory())),
-		Exporters:  must(otelcol.MakeFactoryMap(otlpexporter.NewFactory())),
+		Receivers: must(otelcol.MakeFactoryMap(otlpreceiver.NewFactory())),
+		Processors: must(otelcol.MakeFactoryMap(
+			memorylimiterprocessor.NewFactory(), batchprocessor.NewFactory(), filterprocessor.NewFactory())),
+		Connectors: must(otelcol.MakeFactoryMap(forwardconnector.NewFactory(), spanmetricsconnector.NewFactory())),
+		Exporters:  must(otelcol.MakeFactoryMap(otlpexporter.NewFactory(), prometheusexporter.NewFactory())),
 		Extensions: must(otelcol.MakeFactoryMap(
 			healthcheckextension.NewFactory(), bearertokenauthextension.NewFactory(), filestorage.NewFactory())),
 		Telemetry: otelconftelemetry.NewFactory(),

@@ -5,8 +5,8 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 
-from .. import _signals
-from .._unpatched import thread, time
+from . import _signals
+from ._unpatched import thread, time
 
 _JOIN_POLL_SECONDS = 0.001
 

@@ -1,0 +1,70 @@
+"""A call of `sys.exit` that may be ending the process. The program can still catch its SystemExit."""
+
+from __future__ import annotations
+
+import sys
+from itertools import takewhile
+from types import FrameType
+
+from .._own_imports import own_imports
+from .._values.places import Frame, owner_of
+from .._values.stacks import frames_along, is_ours, traceback_of
+from . import stderr_tail
+
+# These modules run a program as Python itself would: they catch what leaves it, and then end the process.
+WORKER_RUNNERS = ("multiprocessing.process", "billiard.process")
+_RUNNERS = (*WORKER_RUNNERS, "coverage.execfile")
+
+
+def stack_from(frame: FrameType | None) -> list[FrameType]:
+    """A frame and its callers, without ours."""
+    frames = []
+    while frame is not None:
+        if not is_ours(frame.f_code.co_filename):
+            frames.append(frame)
+        frame = frame.f_back
+    return frames
+
+
+class ExitCall:
+    """One call with a code other than 0, and what was known at that moment of its reason."""
+
+    def __init__(self, error: SystemExit, handled: object, stack: list[FrameType]) -> None:
+        """`handled` is the exception that the caller was handling, and `stack` begins with the caller."""
+        self.error = error
+        self.frames: list[Frame] = [(each.f_code.co_filename, each.f_lineno, each.f_code.co_name) for each in stack][
+            ::-1
+        ]
+        self._stack = list(takewhile(lambda frame: frame.f_globals.get("__name__") not in _RUNNERS, stack))
+        handled = handled or _reported_by_click(stack[0])
+        self.cause = handled if isinstance(handled, BaseException) and not isinstance(handled, SystemExit) else None
+        # A library's own exception says no more than the message that it has just made of it.
+        is_cause_users = self.cause and any(
+            owner_of(each[0]) == "user" for each in frames_along(traceback_of(self.cause))
+        )
+        self.printed_error = None if is_cause_users else stderr_tail.error_written_by(stack[0])
+
+    def has_left_the_program(self) -> bool:
+        """False if the program has caught it. One of its frames is then still running, or has ended in another way."""
+        if sys.exc_info()[1] is self.error:
+            return True
+        running = set(stack_from(sys._getframe()))
+        return bool(self._stack) and not any(each in running or _went_on(each) for each in self._stack)
+
+
+def _reported_by_click(frame: FrameType) -> object:
+    """click exits after its handler has ended, and by then holds only the exception's `show` method."""
+    if frame.f_globals.get("__name__") != "click.core":
+        return None
+    return getattr(frame.f_locals.get("report"), "__self__", None)
+
+
+def _went_on(frame: FrameType) -> bool:
+    """Whether a frame's last instruction returned, or raised a new exception."""
+    with own_imports:
+        from opcode import opname
+
+    instruction, argument = frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2]
+    name = opname[instruction]
+    is_exit_itself = frame.f_globals.get("__name__") == "fire.core"
+    return name.startswith(("RETURN", "YIELD")) or (name == "RAISE_VARARGS" and argument > 0 and not is_exit_itself)

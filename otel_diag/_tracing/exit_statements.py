@@ -1,0 +1,63 @@
+"""Reads the user's source for the ways to exit that call no function, and that no hook can therefore see."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from .._own_imports import own_imports
+from .._values.places import Frame, kept_sources
+
+
+def _nodes_in(source: str, kind: str) -> Iterator[Any]:
+    with own_imports:
+        import ast
+        import warnings
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Python has warned of this source once already.
+            tree = ast.parse(source)
+    except (SyntaxError, ValueError):
+        return iter(())
+    return (node for node in ast.walk(tree) if type(node).__name__ == kind)
+
+
+def lines_that_raise(message: str) -> list[Frame]:
+    """Each `raise SystemExit(...)` whose literal text is all in this message."""
+    found = []
+    for file, source in kept_sources().items():
+        for statement in _nodes_in(source, "Raise") if "SystemExit(" in source else ():
+            call = statement.exc
+            if getattr(getattr(call, "func", None), "id", None) == "SystemExit" and call.args:
+                literals = _literals_in(call.args[0])
+                if any(map(str.strip, literals)) and all(literal in message for literal in literals):
+                    found.append((file, statement.lineno, "<module>"))
+    return found
+
+
+def _literals_in(expression: Any) -> list[str]:
+    """The fixed text of a string, an f-string or a sum of strings. Of a template, it is the part before a field."""
+    match type(expression).__name__:
+        case "Constant" if isinstance(expression.value, str):
+            return [expression.value]
+        case "JoinedStr":
+            return [literal for part in expression.values for literal in _literals_in(part)]
+        case "BinOp" if type(expression.op).__name__ == "Add":
+            return _literals_in(expression.left) + _literals_in(expression.right)
+        case "BinOp":
+            return [literal.partition("%")[0] for literal in _literals_in(expression.left)]
+        case "Call" if getattr(expression.func, "attr", None) == "format":
+            return [literal.partition("{")[0] for literal in _literals_in(expression.func.value)]
+    return []
+
+
+def handler_returns_a_code(file: str, line: int) -> bool:
+    """Whether the `except` clause around this line ends with a `raise`, or with `return 1` as in a `main` function."""
+    for handler in _nodes_in(kept_sources().get(file, ""), "ExceptHandler"):
+        if handler.lineno <= line <= handler.end_lineno:
+            last = handler.body[-1]
+            code = getattr(last.value, "value", None) if type(last).__name__ == "Return" else None
+            if type(last).__name__ == "Raise" or (type(code) is int and code != 0):
+                return True
+    return False

@@ -1,0 +1,99 @@
+"""Remembers the exceptions that the program catches and prints, since many a script then exits with a bare code.
+
+Only `otel-diag run` learns the exit code for certain. It gets the descriptions, and records them if that is not 0.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from types import FrameType
+
+from .._guard import SuppressRecording, log_internal_error, recording_suppressed
+from .._own_imports import own_imports
+from .._values import Attributes
+from .._values.stacks import traceback_of
+from .._values.text import STACK_TRACE_BYTES
+from . import exit_statements, stderr_tail, watcher_link
+from .api import innermost_open_span
+from .state import tracing
+
+_MAX_REMEMBERED = 40
+_MAX_TAIL_BYTES = 4096
+
+# An exception itself is not kept, which would keep its frames alive.
+_descriptions: list[Attributes] = []
+_latest: object = None  # Identifies the last exception that was judged. Printing it once takes several calls.
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_descriptions.clear)
+
+
+def _identity_of(error: BaseException) -> object:
+    entry = traceback_of(error)
+    return id(error), id(type(error)), entry and (id(entry), entry.tb_lineno), hash(repr(error.args[:1])[:200])
+
+
+def is_known(error: BaseException) -> bool:
+    """Whether this exception has been remembered, or passed over as harmless."""
+    return _latest is not None and _latest == _identity_of(error)
+
+
+def pass_over(error: BaseException) -> None:
+    """For an exception that the program itself calls harmless, by logging it below the level ERROR."""
+    global _latest
+    _latest = _identity_of(error)
+
+
+def remember(error: BaseException) -> None:
+    config = tracing.config
+    if config is None or not config.is_supervised or not tracing.keeps_endings or recording_suppressed.get():
+        return
+    try:
+        if isinstance(error, SystemExit) or is_known(error):
+            return
+        pass_over(error)
+        open_span = innermost_open_span()
+        with SuppressRecording():
+            from .._record import failures
+
+            if _is_optional_import(error) or failures.is_recorded(error, open_span):
+                return
+            if recorder := tracing.journal_recorder():
+                if len(_descriptions) == _MAX_REMEMBERED:
+                    del _descriptions[_MAX_REMEMBERED // 2]  # The first and the last say the most.
+                _descriptions.append(failures.describe_exception(recorder.capture, error))
+    except Exception:
+        log_internal_error("noting a printed exception")
+
+
+def _is_optional_import(error: BaseException) -> bool:
+    """Whether a `try` around an import has caught it, and the program goes on without that module."""
+    entry = traceback_of(error)
+    if not isinstance(error, ImportError) or entry is None:
+        return False
+    with own_imports:
+        from opcode import opname
+
+    catcher: FrameType = entry.tb_frame
+    callee = entry.tb_next.tb_frame.f_globals.get("__name__") if entry.tb_next else None
+    is_import = opname[catcher.f_code.co_code[entry.tb_lasti]].startswith("IMPORT") or callee == "importlib"
+    return is_import and not exit_statements.handler_returns_a_code(catcher.f_code.co_filename, catcher.f_lineno)
+
+
+def tell_watcher() -> None:
+    """Sends the exceptions, and the end of stderr."""
+    config = tracing.config
+    if config is None or not config.is_supervised or not tracing.keeps_endings:
+        return
+    for description in _descriptions:
+        watcher_link.tell(printed=description)
+    _descriptions.clear()
+    if (text := stderr_tail.text()) and not isinstance(getattr(sys, "last_value", None), MemoryError):
+        with own_imports:
+            from .._values.capture import Capture
+
+        # The text is redacted before it is cut into lines, since a secret may take several.
+        capture = Capture(config.settings)
+        lines = capture.tail(text, STACK_TRACE_BYTES).split("\n")[-stderr_tail.MAX_LINES :]
+        watcher_link.tell(stderr_tail=capture.tail("\n".join(lines), _MAX_TAIL_BYTES))
