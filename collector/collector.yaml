@@ -1,4 +1,5 @@
-# OpenTelemetry Collector 0.144 or later: OTLP in, Jaeger out.
+# OpenTelemetry Collector 0.144 or later, in its contrib distribution: OTLP in, Jaeger out, and metrics for Prometheus.
+# For the core distribution, which cannot count spans, remove the lines from each "counts: begin" to its "counts: end".
 receivers:
   otlp:
     protocols:
@@ -12,6 +13,39 @@ processors:
   memory_limiter:
     check_interval: 1s
     limit_mib: ${env:COLLECTOR_MEMORY_MIB:-1024}
+  # counts: begin
+  # A filter drops the spans for which its condition holds.
+  filter/conversions:
+    error_mode: ignore
+    traces:
+      span:
+        - attributes["diag.conversion.model"] == nil
+  filter/failures:
+    error_mode: ignore
+    traces:
+      span:
+        # A failure has one origin. A crash or a timeout has one innermost span, with a kind and an outcome.
+        - >-
+          attributes["diag.error.origin"] != true and
+          (attributes["diag.unfinished"] != true or attributes["diag.error.kind"] == nil or attributes["diag.outcome"] == nil)
+
+connectors:
+  forward:
+  spanmetrics/conversions:
+    namespace: otel_diag.conversions
+    dimensions: [{name: diag.outcome}]
+    exclude_dimensions: &unwanted_labels [span.name, span.kind, status.code, collector.instance.id]
+    resource_metrics_key_attributes: [service.name]  # Otherwise each run would have a counter of its own.
+    histogram: {disable: true}
+    metrics_flush_interval: 5s
+  spanmetrics/failures:
+    namespace: otel_diag.failures
+    dimensions: [{name: diag.error.op, default: none}, {name: diag.error.kind}]
+    exclude_dimensions: *unwanted_labels
+    resource_metrics_key_attributes: [service.name]
+    histogram: {disable: true}
+    metrics_flush_interval: 5s
+  # counts: end
 
 exporters:
   otlp_grpc:
@@ -26,13 +60,37 @@ exporters:
       enabled: false
     sending_queue:
       enabled: false
+  # counts: begin
+  prometheus:
+    endpoint: ${env:COLLECTOR_METRICS_HOST:-127.0.0.1}:${env:COLLECTOR_METRICS_PORT:-8889}
+  # counts: end
 
 service:
   telemetry:
     metrics:
-      level: none
+      readers:  # The collector's own health.
+        - pull:
+            exporter:
+              prometheus:
+                host: ${env:COLLECTOR_METRICS_HOST:-127.0.0.1}
+                port: ${env:COLLECTOR_HEALTH_PORT:-8888}
   pipelines:
     traces:
       receivers: [otlp]
       processors: [memory_limiter]
-      exporters: [otlp_grpc]
+      exporters:
+        - otlp_grpc
+    # counts: begin
+        - forward
+    traces/conversions:
+      receivers: [forward]
+      processors: [filter/conversions]
+      exporters: [spanmetrics/conversions]
+    traces/failures:
+      receivers: [forward]
+      processors: [filter/failures]
+      exporters: [spanmetrics/failures]
+    metrics:
+      receivers: [spanmetrics/conversions, spanmetrics/failures]
+      exporters: [prometheus]
+    # counts: end

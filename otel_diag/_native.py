@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, TypeVar, overload
@@ -14,6 +15,7 @@ from ._hooks.wrappers import decorate
 from ._record.callsite import Callsite
 from ._record.context import get_current_span, named_origins, origin_blocks
 from ._record.graph_node import GraphNode
+from ._tracing import generators
 from ._tracing.api import SpanStarter, StepStarter, close_block, innermost_open_span, open_block
 from ._tracing.state import tracing
 
@@ -145,6 +147,8 @@ class Block:
         if not compiling():
             is_conversion = self._kind == schema.KIND_COMPILE
             opened = open_block(self._name, self._kind, self._attributes, node=self._node, is_conversion=is_conversion)
+            if opened is not None and (caller := sys._getframe(1)).f_code.co_flags & generators.GENERATOR_FLAGS:
+                generators.note_block(opened, caller)
         self._spans.append(opened)
         return Handle(opened)
 

@@ -10,6 +10,7 @@ import pytest
 from . import _schema as schema
 from ._guard import log_internal_error
 from ._tracing.state import tracing
+from ._values.text import label
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan
@@ -17,6 +18,14 @@ if TYPE_CHECKING:
     from ._record.span import Span
     from ._tracing.scopes import Scopes
     from ._values.places import Frame
+
+# These are the values of OpenTelemetry's conventions, which have none for a skipped test.
+_STATUS_OF_OUTCOME = {"passed": "pass", "xfailed": "pass", schema.TEST_FAILED: "fail"}
+_STATUS_OF_EXIT_CODE: dict[int, str] = {
+    pytest.ExitCode.OK: "success",
+    pytest.ExitCode.INTERRUPTED: "aborted",
+    pytest.ExitCode.NO_TESTS_COLLECTED: "skipped",
+}
 
 
 @pytest.fixture
@@ -96,6 +105,11 @@ class _TestSpans:
         is_top = tracing.ensure_config().parents_run is None
         self._session = scopes.open("pytest", {}) if is_top else None
 
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        if self._session is not None:
+            status = _STATUS_OF_EXIT_CODE.get(exitstatus, "failure")
+            self._session.set({schema.TEST_SUITE_NAME: label(session.name), schema.TEST_SUITE_STATUS: status})
+
     def pytest_unconfigure(self) -> None:
         if self._session is not None:
             self._scopes.close(self._session)
@@ -133,7 +147,10 @@ class _TestSpans:
 
     def _begin(self, name: str) -> None:
         self._outcome = None
-        self._test = self._scopes.open(name, {schema.TEST: name})
+        suite = name.partition("[")[0].rpartition("::")[0] or name
+        self._test = self._scopes.open(
+            name, {schema.TEST: name, schema.TEST_CASE_NAME: name, schema.TEST_SUITE_NAME: suite}
+        )
 
     def _fail(self, node: Any, call: pytest.CallInfo[Any], report: Any) -> None:
         if self._test is None:
@@ -153,5 +170,7 @@ class _TestSpans:
         if self._test is not None:
             if self._outcome:
                 self._test.set({schema.TEST_OUTCOME: self._outcome})
+            if status := _STATUS_OF_OUTCOME.get(self._outcome or ""):
+                self._test.set({schema.TEST_CASE_STATUS: status})
             self._scopes.close(self._test)
             self._test = None

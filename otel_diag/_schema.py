@@ -31,6 +31,8 @@ SOURCE: Final = "diag.source"
 SOURCE_TEXT: Final = "diag.source_text"
 CALLER: Final = "diag.caller"
 CALLER_TEXT: Final = "diag.caller_text"
+HELPER: Final = "diag.helper"  # The line of a shared helper that the model's line has called.
+HELPER_TEXT: Final = "diag.helper_text"
 MODULE: Final = "diag.module"  # That line's module, on a span that is no node.
 REMARKS: Final = "diag.remarks"
 DYNAMIC_SHAPES: Final = "diag.dynamic_shapes"
@@ -38,6 +40,8 @@ DYNAMIC_SHAPES: Final = "diag.dynamic_shapes"
 # Conversions, and how they and whole runs end.
 CONVERSION: Final = "diag.conversion"
 CONVERSION_MODEL: Final = "diag.conversion.model"  # The name with no prefix and no number. Only its own span has it.
+CONVERSION_PATH: Final = "diag.conversion.path"  # The file after which it is named.
+CONVERSION_EVENT: Final = "conversion"  # On the root of `run`, with the name that the reports give a conversion.
 CONVERSION_CONTINUES: Final = "diag.conversion.continues"  # The id of the span with which the conversion began.
 OUTCOME: Final = "diag.outcome"
 OUTCOME_OK: Final = "ok"
@@ -139,4 +143,9 @@ MEMORY_GROWTH: Final = "diag.memory.growth"
 TEST: Final = "diag.test"
 TEST_OUTCOME: Final = "diag.test.outcome"
 TEST_FAILED: Final = "failed"
+# These are OpenTelemetry's own.
+TEST_CASE_NAME: Final = "test.case.name"
+TEST_CASE_STATUS: Final = "test.case.result.status"
+TEST_SUITE_NAME: Final = "test.suite.name"
+TEST_SUITE_STATUS: Final = "test.suite.run.status"
 CELL: Final = "diag.cell"

@@ -127,14 +127,24 @@ def _apply_process_hooks(config: Config) -> None:
     has_journal = config.mode == "standalone" or (config.mode == "hosted" and config.was_asked_for)
     if has_journal or _is_imported("_tracing.ending_hooks"):
         from ._tracing import ending_hooks, sources, versions
+        from ._values import secret_values
 
         ending_hooks.set_enabled(has_journal)
         sources.set_enabled(has_journal)
         versions.set_enabled(has_journal)
+        secret_values.on_secret_met[:] = [_mark_secret] if has_journal else []
     if config.mode != "off" or _is_imported("_tracing.abrupt_exit"):
         from ._tracing import abrupt_exit
 
         abrupt_exit.set_enabled(config.mode != "off")
+
+
+def _mark_secret(secret: str) -> None:
+    from ._journal import secret_marks
+
+    config = tracing.ensure_config()
+    if not config.is_capturing and config.mode != "off":
+        secret_marks.add(tracing.output_for(config).run, secret)
 
 
 def _apply_integrations(config: Config) -> None:

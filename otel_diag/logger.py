@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import sys as _sys
 import threading
 from collections.abc import Iterable
 from contextvars import ContextVar
@@ -14,8 +15,10 @@ from . import _schema
 from ._context_stacks import Frame as _Frame
 from ._context_stacks import Stacks as _Stacks
 from ._hooks.compilers import compiling as _compiling
+from ._record.context import generator_blocks as _generator_blocks
 from ._record.graph_node import GraphNode as _GraphNode
 from ._tracing import api as _api
+from ._tracing import generators as _generators
 
 if TYPE_CHECKING:
     from ._record.span import Span
@@ -288,6 +291,8 @@ class ConversionLog:
         """Makes a context the innermost one, and opens its span. Returns the frame that `_leave` takes."""
         name = context.context_name
         is_global = name == BasicLoggingContext.GLOBAL.context_name
+        if _generator_blocks:
+            _generators.resume_block()
         # A pool's thread joins the conversion that another thread has open, unless it begins its own with GLOBAL.
         enclosing_frame = _open_contexts.own_top(self) if is_global else _open_contexts.top(self)
         enclosing = None if enclosing_frame is None else enclosing_frame.value
@@ -316,6 +321,8 @@ class ConversionLog:
             )
         if span is not None:
             _span_by_frame[frame] = span
+            if (caller := _sys._getframe(2)).f_code.co_flags & _generators.GENERATOR_FLAGS:
+                _generators.note_block(span, caller)
         return frame
 
     def _leave(self, frame: _Frame[_OpenContext], error: BaseException | None) -> None:

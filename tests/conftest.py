@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from otel_diag import _guard
 from otel_diag._tracing.state import tracing as state
+from otel_diag._values.secret_values import forget_met_secrets
 
 from .support.programs import InternalErrors, Shell
 from .support.receiver import Receiver
@@ -19,8 +20,9 @@ resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 # A shell starts a background job with SIGINT ignored, and the programs that the tests interrupt would inherit that.
 if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
     signal.signal(signal.SIGINT, signal.default_int_handler)
+NOT_PASSED_ON = ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER", "NO_COLOR", "GITHUB_ACTIONS", "GITLAB_CI")
 for name in list(os.environ):
-    if name.startswith(("OTEL_", "_OTEL_", "TRACE")) or name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER", "NO_COLOR"):
+    if name.startswith(("OTEL_", "_OTEL_", "TRACE")) or name in NOT_PASSED_ON:
         del os.environ[name]
 os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # For the receivers here; it is not passed on.
@@ -52,6 +54,7 @@ def isolated(tmp_path, monkeypatch, internal_errors):
     """Each test starts unconfigured, and fails if otel_diag logs an internal error here or in a program below."""
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     _guard._logged_warnings.clear()
+    forget_met_secrets()
     yield
     state.finish()
     monkeypatch.undo()

@@ -62,6 +62,8 @@ def test_the_clusters_ui_is_the_bundled_one_with_a_search_as_long_as_its_own_ret
     (days,) = re.findall(r"KEEP_DAYS=(\d+)", (ROOT / "deploy/kubernetes/kustomization.yaml").read_text())
     bundled = (ROOT / "collector/jaeger-ui.json").read_text()
     expected = bundled.replace('"30', f'"{days}').replace("4w", f"{int(days) // 7}w")
+    # OpenSearch would look for an index for each day of that range. The cluster's UI works it out from `lookback`.
+    expected = re.sub(r"&start=\d+&end=\d+", "", expected)
     assert (ROOT / "deploy/kubernetes/config/jaeger-ui.json").read_text() == expected
 
 

@@ -35,7 +35,7 @@ services:
     # The official image, which holds nothing that could make a request, plus wget for the health check.
     build:
       dockerfile_inline: |
-        FROM otel/opentelemetry-collector:0.165.0
+        FROM otel/opentelemetry-collector-contrib:0.165.0
         COPY --from=busybox:1.37.0-musl /bin/busybox /bin/wget
     command: [--config, /etc/collector.yaml]
     restart: unless-stopped
@@ -43,12 +43,15 @@ services:
       jaeger: {condition: service_healthy}
     environment:
       COLLECTOR_HOST: 0.0.0.0
+      COLLECTOR_METRICS_HOST: 0.0.0.0
       COLLECTOR_MEMORY_MIB: ${COLLECTOR_MEMORY_MIB:-1024}
       JAEGER_ADDRESS: jaeger
     volumes: ["../../collector/collector.yaml:/etc/collector.yaml:ro,z"]
     ports:
       - "127.0.0.1:${COLLECTOR_GRPC_PORT:-4317}:4317"
       - "127.0.0.1:${COLLECTOR_HTTP_PORT:-4318}:4318"
+      - "127.0.0.1:${COLLECTOR_HEALTH_PORT:-8888}:8888"
+      - "127.0.0.1:${COLLECTOR_METRICS_PORT:-8889}:8889"
     healthcheck:
       test: [CMD, /bin/wget, -q, -O, /dev/null, "--header=Content-Type: application/json", "--post-data={}", "http://127.0.0.1:4318/v1/traces"]
       interval: 5s

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from .._report.bundle import CannotBundle, privacy_notice, private_facts, write_bundle
+from .._report.bundle import CannotBundle, privacy_notice, write_bundle
 from .options import add_run, chosen, scan_and_warn, settings_from
 from .terminal import CommandError, print_lines, print_message
 
@@ -20,9 +20,8 @@ def main(arguments: argparse.Namespace) -> int:
     choice = chosen(arguments.run, settings_from(arguments))._replace(trace=None)
     scan = scan_and_warn(choice)
     target = arguments.output or Path(f"run-{scan.run.id}.zip")
-    facts = private_facts(choice)
     try:
-        write_bundle(scan, facts, target)
+        facts = write_bundle(choice, target)
     except CannotBundle as reason:
         raise CommandError(reason) from None
     print_lines([str(target)])

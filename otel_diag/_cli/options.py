@@ -112,7 +112,7 @@ def jaeger_holding(sent_to: set[str], settings: Settings) -> str | None:
 
 def jaeger_still_holding(scan: Scan, settings: Settings) -> str | None:
     """The same for an earlier run. The local Jaeger is asked, since it may have moved or lost its data since."""
-    span = scan.first_problem or scan.first_root
+    span = (scan.answer and scan.first_problem) or scan.first_root
     # A zip does not say where its run has been sent.
     if settings.jaeger_url or span is None or not (scan.run.sent_to or scan.run.choice.archive):
         return settings.jaeger_url

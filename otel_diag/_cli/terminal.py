@@ -47,7 +47,15 @@ def width_of(stream: TextIO) -> int | None:
 
 
 def print_lines(lines: Iterable[str], stream: TextIO | None = None) -> None:
-    (stream or sys.stdout).writelines(f"{line}\n" for line in lines)
+    (stream or sys.stdout).writelines(f"{_as_text_for_ci(line)}\n" for line in lines)
+
+
+def _as_text_for_ci(line: str) -> str:
+    """A CI runner obeys a line of a job's output such as `::error::` or `##[group]`, also behind spaces."""
+    if "::" in line:
+        line = re.sub(r"(?m)^([^\S\n]*)::", r"\1\\::", line)
+    # This escape means the same in JSON.
+    return re.sub(r"##(?=(?:vso|teamcity)?\[)", r"#\\u0023", line) if "##" in line else line
 
 
 def print_page(page: Page, *, markdown: bool = False) -> None:

@@ -58,6 +58,9 @@ def main(arguments: argparse.Namespace) -> int:
         print_message("it runs without the collector; to add that, stop it first with: otel-diag down")
     if _runs_on_other_ports(running, ports):
         print_message("it runs on other ports; to change them, stop it first with: otel-diag down")
+    if running.health:
+        counts = running.metrics or "(no counts: this collector lacks the spanmetrics connector)"
+        print_message(f"for Prometheus: {counts}, and the collector's health at {running.health}")
     print(f"Jaeger UI: {running.ui}")
     print(f"export OTEL_EXPORTER_OTLP_ENDPOINT={running.endpoint}", flush=True)
     print_message("`run`, `send` and `open` find it without OTEL_EXPORTER_OTLP_ENDPOINT; stop it with: otel-diag down")

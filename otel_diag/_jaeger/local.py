@@ -6,6 +6,7 @@ import dataclasses
 import json
 import math
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -19,6 +20,8 @@ from .._settings.local_jaeger import home, read_state, state_file
 from . import JaegerError, api, bundled, docker, ui_config
 from .finding import Jaeger
 from .processes import Server, free_port, is_busy
+
+_METRICS_PORTS = (8889, 8888)
 
 
 @dataclass
@@ -42,6 +45,8 @@ class Local:
     endpoint: str
     grpc_endpoint: str
     servers: list[Server]  # Jaeger comes first, and then the collector if there is one.
+    metrics: str | None = None  # The collector's counts of conversions and failures, for Prometheus.
+    health: str | None = None  # Its own metrics.
 
     @property
     def has_collector(self) -> bool:
@@ -53,7 +58,9 @@ def _from_state_file() -> Local | None:
     state = read_state()
     try:
         servers = [Server(**each) for each in state["servers"]]
-        return Local(state["ui"], state["endpoint"], state["grpc_endpoint"], servers)
+        return Local(
+            state["ui"], state["endpoint"], state["grpc_endpoint"], servers, state.get("metrics"), state.get("health")
+        )
     except (KeyError, TypeError):
         return None
 
@@ -100,6 +107,8 @@ def start(jaeger: Jaeger, ports: Ports, *, collector: bool, collector_binary: st
     ui = ports.ui or free_port()
     http = ports.http or free_port()
     grpc = ports.grpc or free_port()
+    # Whoever asks for a free port for spans wants no fixed port at all.
+    metrics, health = (port if ports.http and not is_busy(port) else free_port() for port in _METRICS_PORTS)
     data = home() / "data"
     make_private_folder(str(data))
     # In a container the servers must listen on every interface. Docker publishes their ports on loopback only.
@@ -117,6 +126,9 @@ def start(jaeger: Jaeger, ports: Ports, *, collector: bool, collector_binary: st
         "COLLECTOR_HOST": host,
         "COLLECTOR_HTTP_PORT": str(http),
         "COLLECTOR_GRPC_PORT": str(grpc),
+        "COLLECTOR_METRICS_HOST": host,
+        "COLLECTOR_METRICS_PORT": str(metrics),
+        "COLLECTOR_HEALTH_PORT": str(health),
     }
     if jaeger.ui_assets:
         variables["JAEGER_UI_ASSETS"] = str(jaeger.ui_assets)
@@ -136,12 +148,16 @@ def start(jaeger: Jaeger, ports: Ports, *, collector: bool, collector_binary: st
 
     try:
         docker_options = [f"--name={docker.CONTAINER}"]
-        docker_options += [f"--publish=127.0.0.1:{port}:{port}" for port in (ui, http, grpc)]
+        published = (ui, http, grpc, metrics, health) if collector else (ui, http, grpc)
+        docker_options += [f"--publish=127.0.0.1:{port}:{port}" for port in published]
         server = launch("Jaeger", jaeger.binary, bundled() / "jaeger.yaml", docker_options)
         server.wait_until(lambda: api.is_jaeger(local.ui))
         if collector:
             binary = _choose_collector(jaeger, collector_binary)
-            launch("the collector", binary, _collector_config(binary), [f"--network=container:{docker.CONTAINER}"])
+            config = _collector_config(binary)
+            local.health = f"http://127.0.0.1:{health}/metrics"
+            local.metrics = f"http://127.0.0.1:{metrics}/metrics" if "spanmetrics" in config.read_text() else None
+            launch("the collector", binary, config, [f"--network=container:{docker.CONTAINER}"])
         local.servers[-1].wait_until(lambda: api.takes_spans(local.endpoint))
     except BaseException:
         stop()
@@ -167,18 +183,20 @@ def _choose_collector(jaeger: Jaeger, named: str | None) -> str | None:
     if jaeger.binary is None:
         return None
     # Jaeger is itself a distribution of the collector, so no second download is needed.
-    return named or shutil.which("otelcol") or shutil.which("otelcol-contrib") or jaeger.binary
+    return named or shutil.which("otelcol-contrib") or shutil.which("otelcol") or jaeger.binary
 
 
 def _collector_config(binary: str | None) -> Path:
-    """The bundled configuration, or a copy of it that an older collector accepts."""
+    """The bundled configuration, as this collector accepts it."""
     config = bundled() / "collector.yaml"
     if binary is None:
         return config
     components = subprocess.run([binary, "components"], capture_output=True).stdout
-    if b"otlp_grpc" in components:
-        return config
-    # Before collector 0.144, the exporter was named `otlp`.
+    text = config.read_text()
+    if b"otlp_grpc" not in components:
+        text = text.replace("otlp_grpc", "otlp")  # That was the exporter's name before collector 0.144.
+    if b"spanmetrics" not in components.replace(b"_", b""):
+        text = re.sub(r"(?ms)^ *# counts: begin$.*?# counts: end\n", "", text)
     adapted = home() / config.name
-    adapted.write_text(config.read_text().replace("otlp_grpc", "otlp"))
+    adapted.write_text(text)
     return adapted

@@ -85,4 +85,12 @@ def explain_innermost(spans: list[SpanData], death: Death) -> None:
             for each in filter(None, (span, node)):
                 each.update({schema.ERROR_SUMMARY: summary})
             tags = {schema.ERROR_OP: op, schema.CONVERSION: conversions[span.start.span]}
-            span.update({key: value for key, value in tags.items() if value})
+            marked = [span]
+            # The same goes for 0.2.0, which gave no kind and no outcome here, and no tags to the node.
+            if span.process.version != "0.2.0":
+                tags[schema.ERROR_KIND] = "timeout" if death.is_timeout else death.signal or "died"
+                if not death.is_waiting:
+                    span.update({schema.OUTCOME: death.outcome})
+                marked += [node] if node else []
+            for each in marked:
+                each.update({key: value for key, value in tags.items() if value})

@@ -5,7 +5,9 @@ A file from the TorchScript exporter has no lines in it, and later tools strip t
 
 from __future__ import annotations
 
+import hashlib
 import os
+import sys
 import time
 from collections.abc import Iterator
 
@@ -25,6 +27,8 @@ class Origin(Struct, frozen=True, omit_defaults=True):
     source_text: str | None = None
     caller: str | None = None
     caller_text: str | None = None
+    helper: str | None = None  # The line that made the op, if `source` has called a helper that models share.
+    helper_text: str | None = None
 
 
 class ExportedNode(Struct, array_like=True):
@@ -47,7 +51,7 @@ class FixedDimension(Struct):
 
 
 class Export(Struct):
-    """One export. The last three fields are those of its file, if it was written to one."""
+    """One export. `path` and the three fields after it are those of its file, if it was written to one."""
 
     nodes: list[ExportedNode]
     origins: list[Origin]
@@ -55,6 +59,9 @@ class Export(Struct):
     path: str = ""
     size: int = 0
     modified: int = 0
+    digest: str = ""
+    project: str = ""  # As `this_project` gave it.
+    run: str = ""
 
     def has_written(self, path: str | None) -> bool:
         """Whether the file at this real path is still the one that the export wrote."""
@@ -62,6 +69,23 @@ class Export(Struct):
             return False
         status = os.stat(self.path)
         return (status.st_size, status.st_mtime_ns) == (self.size, self.modified)
+
+
+def digest_of(path_or_content: str | bytes) -> str:
+    """The hash by which a copy of an exported file is recognised."""
+    if isinstance(path_or_content, bytes):
+        return hashlib.sha256(path_or_content).hexdigest()
+    digest = hashlib.sha256()
+    with open(path_or_content, "rb") as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def this_project() -> str:
+    """The working folder and the script's folder. Models from different projects are never taken for each other."""
+    script = getattr(sys.modules.get("__main__"), "__file__", None)
+    return os.pathsep.join([os.getcwd(), os.path.dirname(os.path.abspath(script)) if script else ""])
 
 
 def save(run: str, export: Export) -> None:

@@ -77,6 +77,7 @@ class BaseSpan:
     caller: object = None
     call_arguments: tuple[tuple[Any, ...], dict[str, Any]] | None = None  # Kept only while the call runs.
 
+    has_yielded = False  # It is a generator's span, into which an exception from anywhere may be thrown.
     has_failed = False
     has_error_code = False
     has_error_summary = False

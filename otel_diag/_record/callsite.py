@@ -101,7 +101,7 @@ class Callsite:
             # This is said here and not at decoration, because nothing is printed while tracing is off.
             for name in self._misspelt_skips:
                 log_warning_once(f"{self.name} has no argument {name!r} to skip; its other arguments are recorded")
-            has_secret = any(map(capture.redactor.is_secret, (self.function_name, *self.positional_names)))
+            has_secret = any(map(capture.redactor.may_be_secret, (self.function_name, *self.positional_names)))
             if not has_secret and self.skipped.isdisjoint(self.positional_names):
                 self.quick_capture = capture
         return [], self.argument_attributes(capture, self.named_arguments(args, kwargs), capture.argument)
@@ -116,16 +116,19 @@ class Callsite:
 
     def returns_secret(self, capture: Capture, result: Any) -> bool:
         is_telling = result is not None and type(result) is not bool and capture.mode == "values"
-        return is_telling and capture.redactor.is_secret(self.function_name)
+        return is_telling and capture.redactor.hides(self.function_name, result)
 
     def argument_attributes(
         self, capture: Capture, arguments: Iterable[tuple[str, Any]], to_value: Callable[[Any], Scalar | None]
     ) -> Attributes:
         """An attribute for each named argument that is not skipped. A secret's value is hidden."""
         attributes: Attributes = {}
-        for name, argument in arguments:
+        named = list(arguments)
+        # The secrets are learnt first, also if they are not recorded, since another argument or a message may hold one.
+        secrets = [name for name, argument in named if capture.redactor.hides(name, argument)]
+        for name, argument in named:
             if name not in self.skipped and capture.mode != "none":
-                value = HIDDEN if capture.redactor.is_secret(name) else to_value(argument)
+                value = HIDDEN if name in secrets else to_value(argument)
                 if value is not None:
                     attributes[label(schema.ARGUMENT_PREFIX + name)] = value
         return attributes

@@ -16,6 +16,9 @@ set_current_span = current_span.set
 # The spans of generators that are waiting at a `yield`. They are current nowhere, and must still end at exit.
 suspended_spans: set[Any] = set()
 
+# The open blocks of undecorated generators, by the id of the generator's frame. `_tracing/generators.py` keeps this.
+generator_blocks: dict[int, list[Any]] = {}
+
 # The objects from which access paths start, with one mapping for each open `origins` block.
 # A block empties its mapping when it ends, because a task may keep a copy of this variable.
 origin_blocks: ContextVar[tuple[dict[str, Any], ...]] = ContextVar("otel_diag.origins", default=())

@@ -24,7 +24,7 @@ def running_conversion(span: BaseSpan | None) -> str | None:
     return holder.conversion if holder is not None and (holder.is_open or holder.is_remote) else None
 
 
-def begin(span: BaseSpan, model: str, earlier: Begun | None = None) -> None:
+def begin(span: BaseSpan, model: str, earlier: Begun | None, file: str | None) -> None:
     """Makes `span` a conversion of this model, or the next part of an earlier one, unless it is inside one."""
     if span_with_conversion(span) is not None:
         return
@@ -34,6 +34,8 @@ def begin(span: BaseSpan, model: str, earlier: Begun | None = None) -> None:
     else:
         model = span.recorder.capture.name(model)
         span.begun = Begun(span.recorder.conversion_names.name_for(model), model, span.span_id, id(span.recorder))
+        if file:
+            span.set({schema.CONVERSION_PATH: span.recorder.capture.text(file)})
     span.conversion = span.begun.name
     span.outcome = schema.OUTCOME_OK
     span.set({schema.CONVERSION: span.conversion, schema.CONVERSION_MODEL: span.begun.model})

@@ -19,7 +19,14 @@ from .._values.places import (
     owner_of,
     text_of,
 )
-from .._values.stacks import LONGEST_LAST_LINE, WHILE_HANDLING, StackTrace, format_frames, stack_trace
+from .._values.stacks import (
+    LONGEST_LAST_LINE,
+    WHILE_HANDLING,
+    StackTrace,
+    format_frames,
+    frames_raised_through,
+    stack_trace,
+)
 from .._values.text import LARGEST_VALUE, STACK_TRACE_BYTES, clip, label
 
 _LONGEST_SOURCE_TEXT = 400
@@ -76,6 +83,8 @@ def exception_attributes(
 
     `message` is whole, and has not been redacted yet.
     """
+    if error is not None:
+        capture.redactor.learn_from(frames_raised_through(error))
     short_message = capture.text(message)
     stack = stack_trace(error, known.frames)
     last_line = f"{error_type}: {short_message}"
@@ -92,7 +101,7 @@ def exception_attributes(
         attributes |= _place_by_frames(capture, secret_count, frames, known.without_frames())
         return attributes
 
-    attributes[schema.EXCEPTION_STACKTRACE] = capture.tail(stack.text(last_line), STACK_TRACE_BYTES)
+    attributes[schema.EXCEPTION_STACKTRACE] = capture.both_ends(stack.text(last_line), STACK_TRACE_BYTES)
     attributes |= place_attributes(capture, stack.frames, blamed_in_worker or _blame_with_causes(stack), known)
     if stack.causes:
         attributes[schema.ERROR_CAUSES] = [

@@ -33,6 +33,7 @@ class Failure(NamedTuple):
     code: Attributes
     node_id: bytes | None  # The span id of the origin's nearest node.
     summary: str
+    tags: Attributes  # Those by which users search for it.
 
 
 _TracebackMark = tuple[int, int, CodeType, int]

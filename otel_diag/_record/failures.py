@@ -61,7 +61,6 @@ def record_stated_failure(
 ) -> None:
     """Records a failure that the program states itself. It fails the nearest node even if the program goes on."""
     whole_text = printed(message)
-    text = span.recorder.capture.text(whole_text)
     codes = code_attributes(span.recorder.capture, code)
     if error is not None:
         error_type = full_name(type(error))
@@ -70,6 +69,7 @@ def record_stated_failure(
     failure = _recognise(span, error) if error is not None else None
     if failure is None:
         failure = _begin_failure(span, error, error_type, whole_text, codes, frames)
+    text = span.recorder.capture.text(whole_text)
     _mark_failed(span, failure, error_type, text)
     node = _nearest_node(span)
     if node is not None and node.is_open:
@@ -191,7 +191,10 @@ def _recognise(span: BaseSpan, error: BaseException) -> Failure | None:
             seen_in = seen_in.enclosing
         return seen_in is span
 
-    return _root_failures(span).tracker.recognise(error, is_inside_span)
+    tracker = _root_failures(span).tracker
+    if span.has_yielded:
+        return tracker.recognise(error, lambda _: True) or _escaped.recognise(error, lambda _: True)
+    return tracker.recognise(error, is_inside_span)
 
 
 def _nearest_node(span: BaseSpan | None) -> BaseSpan | None:
@@ -225,18 +228,17 @@ def _add_failure(span: BaseSpan, node: BaseSpan | None, attributes: Attributes, 
     code = codes.get(schema.ERROR_CODE)
     cause = cause_line(error_type, text, code, attributes.get(schema.ERROR_CAUSES))
     summary = error_summary(span.node_id, node and node.op, source, cause, code)
-    failure = Failure(span.span_id, span.failures_begun_here, codes, node.span_id if node else None, summary)
-    span.failures_begun_here += 1
-    tags: Attributes = {schema.ERROR_ORIGIN: True, schema.ERROR_KIND: code or error_type}
+    tags: Attributes = {schema.ERROR_KIND: code or error_type}
     if node is not None and node.op:
         tags[schema.ERROR_OP] = str(node.op)
     if conversion := conversions.note_failure(span, error_type):
         tags[schema.CONVERSION] = conversion
-    span.event(schema.EXCEPTION_EVENT, {**attributes, **codes, **tags}, time_ns())
+    failure = Failure(span.span_id, span.failures_begun_here, codes, node.span_id if node else None, summary, tags)
+    span.failures_begun_here += 1
+    span.event(schema.EXCEPTION_EVENT, {**attributes, **codes, schema.ERROR_ORIGIN: True, **tags}, time_ns())
     # A span keeps the tags of its first failure. Each event has its own, which Jaeger searches too.
     if failure.number == 0:
-        tags |= _summary_attribute(span, failure)
-        span.set_failed(error_type, message or error_type, tags)
+        span.set_failed(error_type, message or error_type, {schema.ERROR_ORIGIN: True, **_first_marks(span, failure)})
     if span.journal is not None:
         span.journal.failures += 1
 
@@ -261,7 +263,7 @@ def _mark_place(span: BaseSpan, failure: Failure) -> None:
     """Only the origin and its node get the summary and the code, so that a search finds the place and not the path."""
     has_both = span.has_error_summary and (span.has_error_code or not failure.code)
     if not has_both and span.span_id in (failure.origin_id, failure.node_id):
-        marks = _summary_attribute(span, failure)
+        marks = _first_marks(span, failure)
         if failure.code and not span.has_error_code:
             span.has_error_code = True
             marks |= failure.code
@@ -269,9 +271,9 @@ def _mark_place(span: BaseSpan, failure: Failure) -> None:
             span.set(marks)
 
 
-def _summary_attribute(span: BaseSpan, failure: Failure) -> Attributes:
-    """A span keeps the summary of its first failure, as it does the status."""
+def _first_marks(span: BaseSpan, failure: Failure) -> Attributes:
+    """A span keeps the summary and the tags of its first failure, as it does the status."""
     if span.has_error_summary:
         return {}
     span.has_error_summary = True
-    return {schema.ERROR_SUMMARY: failure.summary}
+    return {schema.ERROR_SUMMARY: failure.summary, **failure.tags}

@@ -40,13 +40,12 @@ class HostedRecorder(Recorder):
         open_journal: Callable[[], Journal],
         close_journals: Callable[[], None],
         *,
-        run_name: str | None,
         provider: trace.TracerProvider,
         keeps_journal: bool,
         parent_in_host: Span | None,
     ) -> None:
         """`parent_in_host` is the parent of roots in the application's backend, if that has one for them."""
-        super().__init__(settings, parent_of_roots, open_journal, close_journals, run_name=run_name)
+        super().__init__(settings, parent_of_roots, open_journal, close_journals)
         otel.load_if_imported()
         self._tracer = provider.get_tracer(SCOPE_NAME, __version__)
         self._provider = provider

@@ -120,7 +120,7 @@ class ApiSpan(BaseSpan):
         attributes: Attributes = {}
         for key, value in (given or {}).items():
             items = value[:_MOST_LIST_ITEMS] if type(value) in (list, tuple) else ()
-            if capture.redactor.is_secret(key):
+            if capture.redactor.hides(key, value):
                 attributes[label(key)] = HIDDEN
             elif len({type(item) for item in items}) == 1:
                 attributes[label(key)] = [capture.value(item) for item in items]

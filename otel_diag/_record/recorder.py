@@ -46,14 +46,13 @@ class Recorder:
         open_journal: Callable[[], Journal],
         close_journals: Callable[[], None],
         *,
-        run_name: str | None,
         samples_everything: bool = False,
         is_sent: bool = True,
     ) -> None:
         """`parent_of_roots` gives the parent of spans that have no other."""
         self.settings = settings
         self.capture = Capture(settings)
-        self.conversion_names = ConversionNames(run_name)
+        self.conversion_names = ConversionNames()
         self._parent_of_roots = parent_of_roots
         self._open_journal = open_journal
         self._close_journals = close_journals

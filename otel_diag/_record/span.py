@@ -69,6 +69,7 @@ class Span(ApiSpan):
     previous_otel_context: Context | None = None
 
     context_path: str | None = None  # For a logging context, as in `global/operator_conversion`.
+    generator_id = 0  # That of the frame of the generator which has entered this block.
     names_values = False  # Its nodes have a scope of their own for the names of values.
     memory_at_start: Memory | None = None  # Only a pass or a compile has it.
     producers: dict[str, Producer] | None = None  # By the names of the values of the graph that this span holds.
@@ -173,6 +174,7 @@ class Span(ApiSpan):
         self._suspended_state = get_current_span(), otel.current()
         # An argument may be the object that holds the generator, which could then never be freed.
         self.call_arguments = None
+        self.has_yielded = True
         suspended_spans.add(self)
         set_current_span(self.previous_current)
         otel.restore(self.previous_otel_context)

@@ -108,6 +108,8 @@ class AnswerLines:
         for line in lines:
             self.model_line(line, line.module)
         self._page.more(len(group.lines) - len(lines), "more lines")
+        if self._is_full:
+            self.code("the op is in", group.helper, group.helper_text)
 
     def failure(self, group: Group) -> None:
         self.places(group)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
+import tempfile
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,8 +15,9 @@ from .. import _schema as schema
 from .._journal.spans import BoundedSpan
 from .archives import JOURNAL_FILE, MOST_BYTES, MOST_FILES
 from .catalog import Choice
+from .rescan import copy_without_secrets
 from .run import Run
-from .scan import Scan
+from .scan import scan_run
 from .summary import summarise
 from .summary_page import Detail, render
 from .wording import counted, inert
@@ -64,16 +66,26 @@ def privacy_notice(facts: list[str]) -> str:
     return "\n  ".join(lines + facts)
 
 
-def write_bundle(scan: Scan, facts: list[str], target: Path) -> None:
-    """The file appears only once it is whole."""
+def write_bundle(choice: Choice, target: Path) -> list[str]:
+    """Returns the private facts that it holds. The file appears only once it is whole."""
     _check_nothing_is_lost(target)
-    run = Path(scan.run.choice.path)
+    run = Path(choice.path)
     files = list(_journal_files(run))
     if len(files) > MOST_FILES or sum(file.stat().st_size for file in files) > MOST_BYTES:
         raise CannotBundle(
             f"the run is past a bundle's limit of {MOST_BYTES >> 30} GiB and {MOST_FILES:,} files; copy {run} itself"
         )
-    summary = summarise(scan, jaeger=None)
+    with tempfile.TemporaryDirectory(prefix="otel-diag-") as folder:
+        copy = Path(folder, run.name)
+        copy_without_secrets(run, files, copy)
+        return _pack(choice._replace(path=str(copy)), choice.shown_path, target)
+
+
+def _pack(choice: Choice, original_path: str, target: Path) -> list[str]:
+    run = Path(choice.path)
+    facts = private_facts(choice)
+    summary = summarise(scan_run(choice), jaeger=None)
+    summary.run.path = original_path
     pages = (render(summary, detail, shlex.quote(target.name)) for detail in (Detail.USUAL, Detail.FULL))
     usual, full = ("".join(f"{line}\n" for line in page.text()) for page in pages)
     texts = {
@@ -89,11 +101,12 @@ def write_bundle(scan: Scan, facts: list[str], target: Path) -> None:
             archive.comment = _MARK
             for name, text in texts.items():
                 archive.writestr(name, text)
-            for file in files:
+            for file in _journal_files(run):
                 archive.write(file, f"runs/{run.name}/{file.relative_to(run).as_posix()}")
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+    return facts
 
 
 def _journal_files(run: Path) -> Iterator[Path]:

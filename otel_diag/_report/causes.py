@@ -10,13 +10,22 @@ from .._values.program_name import program_name
 from .findings import Finding
 from .run import Run
 
-# These exceptions are how Python and its libraries report the end of another process.
-_ABOUT_A_PROCESS = re.compile(r"Process|Worker|Child|Pool|Subprocess|Command|Dist")
+# The exceptions with which Python and its libraries report the end of another process, by the start of their names.
+_ABOUT_A_PROCESS = (
+    "ChildProcessError", "subprocess.", "multiprocessing.", "concurrent.futures.process.", "billiard.exceptions.Worker",
+    "joblib.externals.loky.", "loky.", "distributed.scheduler.KilledWorker", "torch.multiprocessing.spawn.",
+    "torch.distributed.", "ray.exceptions.Worker", "sh.ErrorReturnCode", "plumbum.commands.processes.",
+    "invoke.exceptions.UnexpectedExit",
+)  # fmt: skip
 # These do so only if they come from a pipe of `multiprocessing`.
 _OF_A_BROKEN_PIPE = ("BrokenPipeError", "ConnectionResetError", "EOFError")
-# A program that checks on another process by itself raises one of these, with one of these words close by.
+# A program that checks on another process by itself raises one of these or its own, with such a word nearby.
 _GENERAL_TYPES = ("AssertionError", "Exception", "RuntimeError", "SystemExit")
-_WORDS_OF_A_CHECK = re.compile(r"worker|child|process|exit ?(code|status)|return ?code|died|crash|command", re.I)
+_WORDS_OF_A_CHECK = re.compile(
+    r"(?<![a-z])(workers?|child(?! (module|node))|(sub)?process(es)?|exit ?(code|status)|return ?code|died|crash(ed)?"
+    r"|command)(?![a-z])",
+    re.IGNORECASE,
+)
 
 
 class _Dependence(Enum):
@@ -60,11 +69,12 @@ def _dependence(last: Finding | None, run: Run) -> _Dependence:
         return _Dependence.NONE if is_killed else _Dependence.LIKELY
     if last.death is not None:
         return _Dependence.CERTAIN if last.death.is_waiting else _Dependence.NONE
-    if _ABOUT_A_PROCESS.search(last.error_type.rpartition(".")[2]):
+    if last.error_type.startswith(_ABOUT_A_PROCESS):
         return _Dependence.CERTAIN
     if last.error_type in _OF_A_BROKEN_PIPE and short_path(last.raised_at or "").startswith("multiprocessing/"):
         return _Dependence.CERTAIN
-    is_check = last.error_type in _GENERAL_TYPES and _WORDS_OF_A_CHECK.search(f"{last.message} {last.line.source_text}")
+    is_general = last.error_type in _GENERAL_TYPES or last.error_type.startswith("__main__.")
+    is_check = is_general and _WORDS_OF_A_CHECK.search(f"{last.message} {last.line.source_text}")
     return _Dependence.LIKELY if is_check and last.raised_at == last.line.source else _Dependence.NONE
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 from operator import attrgetter
@@ -30,6 +31,7 @@ class Conversion(Struct):
     outcome: str
     span_id: str
     later_span_ids: list[str] = []  # The spans that continued it, each a further call of a tool.
+    file: str | None = None  # The path of the file after which it is named.
 
     @property
     def span_ids(self) -> list[str]:
@@ -90,6 +92,9 @@ class ConversionCollector:
         if model is None or (span.parent and any(model_of(each) is not None for each in span.parent.outwards())):
             return
         conversion = Conversion(model, model, _recorded_outcome(span), span.start.span.hex())
+        # Before 0.3.0, only an export recorded its file.
+        if file := span.get(schema.CONVERSION_PATH) or span.get(f"{schema.KEYWORD_PREFIX}output_path"):
+            conversion.file = os.path.normpath(os.path.join(span.process.cwd, str(file)))
         if first := self._first_part_of(span):
             first.later_span_ids.append(conversion.span_id)
             if not first.is_bad:

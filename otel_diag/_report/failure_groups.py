@@ -12,7 +12,7 @@ from .catalog import Choice
 from .findings import Finding, ModelLine, text_in, whole_message
 from .lookup import look_up
 from .scanned_span import ScannedSpan
-from .span_facts import Node, producer_ids
+from .span_facts import Node, producer_ids, text_attribute
 
 WRONG_NUMBERS = "wrong numbers"  # The fate of a mismatch that a verification has found.
 INVALID_MODEL = "an invalid model"  # That of an export which a verification could not even load.
@@ -60,6 +60,8 @@ class Group(ModelLine, frozen=True, kw_only=True):
     lines: list[MemberLine]
     raised_at: str | None
     raised_at_text: str | None
+    helper: str | None  # The line that made the op, in a helper that a library's models share.
+    helper_text: str | None
     causes: list[Cause]
     stack: str | None
     has_reproducer: bool
@@ -172,6 +174,8 @@ def _group(members: list[Finding]) -> Group:
         lines=[MemberLine(**asdict(line), module=module) for module, line in lines if module or line.source],
         raised_at=first.raised_at,
         raised_at_text=text_in(first.facts, schema.ERROR_RAISED_AT_TEXT),
+        helper=text_attribute(first.span.node or first.span, schema.HELPER),
+        helper_text=text_attribute(first.span.node or first.span, schema.HELPER_TEXT),
         causes=related_exceptions(first),
         stack=text_in(first.uncaught, schema.EXCEPTION_STACKTRACE) or text_in(first.facts, schema.EXCEPTION_STACKTRACE),
         has_reproducer=any(node.get(schema.NODE_RECIPE) for node in node_spans.values()),

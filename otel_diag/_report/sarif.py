@@ -55,7 +55,7 @@ class _Locations:
     def base_ids(self) -> dict[str, Sarif] | None:
         if not self._root.is_absolute():
             return None
-        return {_ROOT_ID: Sarif(uri=self._root.as_uri().rstrip("/") + "/")}
+        return {_ROOT_ID: Sarif(uri=_file_uri(str(self._root)).rstrip("/") + "/")}
 
     def of_finding(self, finding: Finding) -> Sarif | None:
         """The model's line, else where it was raised, else the nearest traced function, else the script."""
@@ -96,9 +96,15 @@ class _Locations:
         if self._root.is_absolute() and Path(path).is_relative_to(self._root):
             artifact = Sarif(uri=sarif.uri(os.path.relpath(path, self._root)), uri_base_id=_ROOT_ID)
         else:
-            artifact = Sarif(uri=Path(path).as_uri() if os.path.isabs(path) else sarif.uri(path))
+            artifact = Sarif(uri=_file_uri(path) if os.path.isabs(path) else sarif.uri(path))
         region = Sarif(start_line=line if type(line) is int and line > 0 else 1)
         return Sarif(artifact_location=artifact, region=region)
+
+
+def _file_uri(path: str) -> str:
+    """`Path.as_uri` would encode a recorded name by this process's locale."""
+    reference = sarif.uri(path)
+    return reference if reference.startswith("file:") else f"file://{reference}"
 
 
 class _Steps:
@@ -122,7 +128,7 @@ def report(scan: Scan) -> Sarif:
     rule_numbers: dict[str, int] = {}
     results = []
     is_unexplained = scan.run.outcome.is_bad and not (scan.failures or scan.unfinished)
-    ending = [_result_of_ending(scan.run, scan.run_name, locations)] if is_unexplained else []
+    ending = [_result_of_ending(scan.run, locations)] if is_unexplained else []
     kept = _foremost(scan, MOST_RESULTS - len(ending))
     for finding, fingerprints in _with_fingerprints(scan):
         if finding in kept:
@@ -188,13 +194,11 @@ def _with_fingerprints(scan: Scan) -> Iterator[tuple[Finding, dict[str, str]]]:
     repeats: Counter[object] = Counter()
     for finding in (*scan.failures, *scan.warnings, *scan.unfinished):
         identity = _identity(_rule_of(finding), finding)
-        # Without the conversion, one model's failure would pass for that of another of the same class.
-        whole_identity = f"{identity} in {finding.conversion or scan.run_name or finding.program}"
-        repeats.update((identity, whole_identity))
-        yield finding, _fingerprints(f"{identity} {repeats[identity]}", f"{whole_identity} {repeats[whole_identity]}")
+        repeats[identity] += 1
+        yield finding, _fingerprints(f"{identity} {repeats[identity]}")
 
 
-def _result_of_ending(run: Run, run_name: str | None, locations: _Locations) -> Sarif:
+def _result_of_ending(run: Run, locations: _Locations) -> Sarif:
     """A run that ended badly has a result, even if nothing in it failed."""
     source = text_in(run.exit, schema.SOURCE)
     identity = f"{_ENDING_RULE} {program_of(run)} 1"
@@ -203,15 +207,14 @@ def _result_of_ending(run: Run, run_name: str | None, locations: _Locations) -> 
         level="error",
         message=_plain_text(ending_with_last_words(run)),
         locations=[Sarif(physical_location=(source and locations.of_source(source)) or locations.of_program(run.top))],
-        partial_fingerprints=_fingerprints(identity, f"{identity} in {run_name}"),
+        partial_fingerprints=_fingerprints(identity),
         properties=Sarif(ended_run=True),
     )
 
 
-def _fingerprints(identity: str, whole_identity: str) -> dict[str, str]:
-    """GitHub reads only the second."""
-    identities = {"otelDiag/v1": identity, "primaryLocationLineHash": whole_identity}
-    return {name: hashlib.sha256(each.encode()).hexdigest()[:32] for name, each in identities.items()}
+def _fingerprints(identity: str) -> dict[str, str]:
+    """GitHub's `upload-sarif` adds a `primaryLocationLineHash` of its own, and warns if it finds another."""
+    return {"otelDiag/v1": hashlib.sha256(identity.encode()).hexdigest()[:32]}
 
 
 def _identity(rule: str, finding: Finding) -> str:

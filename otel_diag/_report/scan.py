@@ -15,6 +15,7 @@ from .lookup import attach_ancestors
 from .node_notes import NodeNotes
 from .run import Run
 from .scanned_span import ScannedSpan, read_with_parents
+from .span_facts import is_command
 from .timings import Timings
 
 
@@ -70,7 +71,9 @@ class Scan:
         """The span to show first. For a failure in a call, that is its node, which has the links to the producers."""
         answer = self.answer
         if answer is None:
-            return None
+            # A run that hangs has no failure yet, and what its user looks for is the work that is open now.
+            open_now = [work.span for work in self.open_work if not is_command(work.span)]
+            return next((span.node for span in open_now if span.node), next(iter(open_now), None))
         node = answer.span.node
         return node if node is not None and node.get(schema.ERROR_SUMMARY) else answer.span
 

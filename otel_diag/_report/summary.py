@@ -95,7 +95,7 @@ def _ending(scan: Scan) -> Ending:
 
 
 def _link(scan: Scan, jaeger: str) -> str | None:
-    problem = scan.first_problem
+    problem = scan.first_problem if scan.answer else None  # Jaeger does not have an open span yet.
     target = problem or scan.first_root
     if target is None or not target.start.flags & records.SAMPLED:
         return None

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
+from functools import cached_property
+from itertools import count
 from typing import NamedTuple
 
 from .. import _schema as schema
@@ -59,11 +62,14 @@ class _RunFacts(NamedTuple):
     command: list[str]  # It is empty under `run --name`, which says that the model is the same whatever the command.
 
 
+_Kept = list[tuple[_RunFacts, Result]]  # The latest comes first.
+
+
 class ZooCollector:
-    """Takes runs in any order, and keeps the latest two results for each name."""
+    """Takes runs in any order, and keeps the latest two results for each model."""
 
     def __init__(self) -> None:
-        self._latest: dict[str, list[tuple[_RunFacts, Result]]] = defaultdict(list)
+        self._by_folder: dict[str, dict[str, _Kept]] = defaultdict(dict)
 
     def take(self, scan: Scan) -> None:
         run = scan.run
@@ -109,10 +115,24 @@ class ZooCollector:
         return Zoo(conversions, sorted(causes.values(), key=lambda each: (-each.blocks, -each.unblocks, each.name)))
 
     def _keep(self, name: str, run: _RunFacts, result: Result) -> None:
-        kept = self._latest[name]
+        kept = self._by_folder[name].setdefault(result.folder, [])
         # One run may be given twice, as a folder and as a bundle.
         if all(other.started != run.started for other, _ in kept):
-            kept[:] = sorted([*kept, (run, result)], key=lambda each: -each[0].started)[:2]
+            kept[:] = _latest_two([*kept, (run, result)])
+
+    @cached_property
+    def _latest(self) -> dict[str, _Kept]:
+        """By name, once all runs are taken. Files of one name in several folders get as much of those as differs."""
+        latest = {}
+        for name, by_folder in self._by_folder.items():
+            folders = [folder.split("/") for folder in by_folder if folder]
+            if len(folders) < 2:
+                latest[name] = _latest_two([each for kept in by_folder.values() for each in kept])
+                continue
+            depth = next(depth for depth in count(1) if len({tuple(each[-depth:]) for each in folders}) == len(folders))
+            for folder, kept in by_folder.items():
+                latest[os.path.normpath(os.path.join(*folder.split("/")[-depth:], name))] = kept
+        return latest
 
     def _previous_result(self, name: str) -> Result | None:
         """A run with a `--name` may have one conversion tonight and several tomorrow, as when its first crashes."""
@@ -125,6 +145,10 @@ class ZooCollector:
         if result.is_unremarkable and before.name_among_several:
             return None  # That result was a conversion's, and this one is only the script's.
         return before
+
+
+def _latest_two(results: _Kept) -> _Kept:
+    return sorted(results, key=lambda each: -each[0].started)[:2]
 
 
 def _change(previous: Result | None, latest: Result) -> str | None:

@@ -6,9 +6,11 @@ import re
 import shlex
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import NamedTuple
 
 from .. import _schema as schema
+from .._journal.records import ProcessInfo
 from .._values.conversion_names import prefixed
 from .._values.headline import one_line, short_type
 from .._values.program_name import program_name
@@ -30,6 +32,8 @@ _COMMON_KINDS = {
 _PARTICULARS = re.compile(r"'[^']*'|\"[^\"]*\"|\S*/\S+|0x[0-9a-f]+|\d+(?:, ?\d+)*")
 # In these kinds the name or the number is the cause: to install one module does not bring another.
 _EXACT_KINDS = ("ModuleNotFoundError", "ImportError", "AttributeError", "NameError", "KeyError", "SystemExit", "exit")
+# A date, or the name of a temporary folder.
+_CHANGING_NAME = re.compile(r"\d{4}-?\d\d-?\d\d[\d_:T-]*|(?<=/)tmp[a-z\d_]{8}\b|pytest-\d+")
 _TYPES_OF_A_VERDICT = ("AssertionError", "Exception", "RuntimeError")
 
 
@@ -65,6 +69,7 @@ class Result:
     is_unremarkable: bool = False  # It stands only for a run that had no fault outside its conversions.
     # The one conversion of a run with a `--name` has that name. This is the one that it would have among several.
     name_among_several: str | None = None
+    folder: str = ""  # That of the file after which it is named. It tells two models of one name apart.
     is_verified: bool = False
     has_failed_verification: bool = False
 
@@ -92,11 +97,23 @@ def results_of(scan: Scan) -> dict[str, Result]:
             result = results[conversion.name] = Result(conversion.outcome, warnings[conversion.name])
             result.add(problems[conversion.name])
             result.is_verified = conversion.name in verified
+            if conversion.file and not scan.run_name:
+                result.folder = _folder_in_project(conversion.file, scan.run.top)
             if conversion.name == scan.run_name:
                 result.name_among_several = prefixed(scan.run_name, conversion.model)
     if scan.run.exit or not scan.run.is_alive:
         _add_run_itself(results, scan, problems[None], warnings[None])
     return results
+
+
+def _folder_in_project(file: str, top: ProcessInfo) -> str:
+    """A file's folder, in a form that stays the same in another checkout and on another night."""
+    folder = PurePath(file).parent
+    root = PurePath(top.repository or top.cwd)
+    if folder.is_relative_to(root):
+        # Outside a repository, only the working folder's own name says which project this is.
+        folder = folder.relative_to(root if top.repository else root.parent)
+    return _CHANGING_NAME.sub("*", folder.as_posix())
 
 
 def _add_run_itself(results: dict[str, Result], scan: Scan, problems: list[Finding], warnings: int) -> None:

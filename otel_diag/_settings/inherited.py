@@ -27,7 +27,6 @@ class Inherited(NamedTuple):
     # TRACEPARENT and TRACESTATE travel here if OTEL_PROPAGATORS says that other tracers are not to find them.
     parent: dict[str, str] = {}
     conversion: str | None = None  # The conversion in which the parent started the child.
-    name: str | None = None  # That of `run --name`.
     service: str | None = None  # The service of a process that has not been given one.
 
     def parent_variables(self) -> dict[str, str]:

@@ -65,10 +65,8 @@ class Closing:
     def _record_result(self, scan: Scan | None) -> None:
         if scan is None:
             self._span.set({schema.OUTCOME: schema.OUTCOME_OK})
-        if not self._root.name:
-            conversions = scan.conversions if scan else recorded_conversions(Choice(self._root.run))
-            if len(conversions) == 1:
-                self._root.name_after(conversions[0].name)
+        conversions = scan.conversions if scan else recorded_conversions(Choice(self._root.run))
+        self._root.note_conversions([each.name for each in conversions])
 
     def _record_pythons(self, pythons: list[WatchedProcess]) -> None:
         """Records the memory and the versions of every Python, including those that wrote no journal."""
@@ -94,6 +92,7 @@ class Closing:
 
     def _record_exit(self, autopsy: Autopsy) -> None:
         status = autopsy.status
+        self._root.describe_process(autopsy.child.pid, status)
         note: Attributes = {"pid": autopsy.child.pid}
         if status < 0:
             name = note["signal"] = signal_name(-status)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import shlex
+import time
 
 from .. import _schema as schema
 from .._codec import astuple
@@ -10,16 +12,26 @@ from .._journal import records
 from .._record.callsite import Callsite
 from .._record.span import Span
 from .._tracing.state import tracing
-from .._values.program_name import program_name
+from .._values import Attributes
+from .._values.headline import one_line
+from .._values.program_name import arguments_of, program_name
 from .run_plan import RunPlan
 
 _SITE = Callsite(schema.KIND_CALL, {schema.KIND: schema.KIND_CALL})
 
+_MAX_MODELS_IN_TITLE = 2
+_MAX_ARGUMENTS_LENGTH = 60
+_MAX_CONVERSION_EVENTS = 1000
 
-def _root_name(command: list[str], model: str | None) -> str:
-    """This and the service are all that Jaeger's list of traces shows."""
+
+def _root_name(command: list[str], models: list[str]) -> str:
+    """Jaeger's list of traces shows only this and the service. Without a model, the arguments tell runs apart."""
     program = program_name(command)
-    return f"run {program} ({model})" if model and model != program else f"run {program}"
+    models = [model for model in dict.fromkeys(models) if model != program]
+    if not models:
+        return f"run {program} {one_line(shlex.join(arguments_of(command)), _MAX_ARGUMENTS_LENGTH)}".rstrip()
+    more = f" and {len(models) - _MAX_MODELS_IN_TITLE} more" if len(models) > _MAX_MODELS_IN_TITLE else ""
+    return f"run {program} ({', '.join(models[:_MAX_MODELS_IN_TITLE])}{more})"
 
 
 class RootSpan:
@@ -35,6 +47,7 @@ class RootSpan:
         output.ship_to(config.destinations, config.settings, as_supervisor=True)
         writer = output.writer_for(config.settings, config.destinations, command=plan.command, started=plan.started)
         self._command = writer.info.command  # It is redacted there.
+        self._working_folder = writer.info.cwd
         recorder = tracing.root_recorder()
         if recorder is None:
             raise RuntimeError("the recorder did not start")
@@ -58,7 +71,7 @@ class RootSpan:
             node=None,
             arguments=[],
             attributes=recorder.capture.attributes({schema.COMMAND: shlex.join(self._command)}),
-            name=recorder.capture.name(_root_name(self._command, self.name)),
+            name=recorder.capture.name(_root_name(self._command, [self.name] if self.name else [])),
             trace_state=span.trace_state,
         )
         writer.write((records.START, *astuple(start)), _SITE)
@@ -66,5 +79,23 @@ class RootSpan:
         if self.name:
             span.set({schema.RUN_NAME: self.name})
 
-    def name_after(self, model: str) -> None:
-        self.span.update_name(_root_name(self._command, model))
+    def describe_process(self, pid: int, status: int) -> None:
+        """Sets OpenTelemetry's attributes of a process, for the command."""
+        attributes: Attributes = {
+            "process.command": self._command[0],
+            "process.command_args": list(self._command),
+            "process.executable.name": os.path.basename(self._command[0]),
+            "process.working_directory": self._working_folder,
+        }
+        if pid:
+            attributes |= {"process.pid": pid, "process.parent_pid": os.getpid()}
+        if status >= 0:
+            attributes["process.exit.code"] = status
+        self.span.set(attributes)
+
+    def note_conversions(self, names: list[str]) -> None:
+        """`names` are those that the reports give. Jaeger searches events too, so it then knows each of them."""
+        if not self.name and names:
+            self.span.update_name(_root_name(self._command, names))
+        for name in names[:_MAX_CONVERSION_EVENTS] if self.name else ():
+            self.span.event(schema.CONVERSION_EVENT, {schema.CONVERSION: name}, time.time_ns())

@@ -73,7 +73,6 @@ class RunPlan:
             supervised=True,
             supervisor_sends=bool(config.destinations),
             variables=config.variables,
-            name=self.name,
             # Jaeger searches within one service, and a shell or `make` would otherwise be one apart from its Pythons.
             service=None if is_python(self.command) else config.settings.service_name,
         )

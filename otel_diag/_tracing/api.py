@@ -13,11 +13,12 @@ from .._memory import memory_of
 from .._own_imports import own_imports
 from .._record import conversions
 from .._record.callsite import Callsite
-from .._record.context import get_current_span
+from .._record.context import generator_blocks, get_current_span
 from .._record.graph_node import GraphNode
-from .._values.conversion_names import model_in_command
+from .._values.conversion_names import file_named, model_in_command
 from .._values.program_name import program_name
 from .._values.text import label
+from . import generators
 from .state import tracing
 
 if TYPE_CHECKING:
@@ -50,6 +51,8 @@ def recorder_below(current: Span | None) -> SpanRecorder | None:
 
 def innermost_open_span() -> Span | None:
     """Our innermost span that can still take events."""
+    if generator_blocks:
+        generators.resume_block()
     span: Span | None = get_current_span()
     if span is None:
         if tracing.config is None and not _is_suppressed():
@@ -71,6 +74,8 @@ class SpanStarter:
 
     def begin(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> RecordedCall | None:
         try:
+            if generator_blocks:
+                generators.resume_block()
             current: Span | None = get_current_span()
             # For a nested call this is what `recorder_below` would give, without the cost of calling it.
             if current is not None and current.is_open and not _is_suppressed():
@@ -121,9 +126,15 @@ def open_block(
     is_conversion: bool = False,
     model: str | None = None,
     earlier: Begun | None = None,
+    converted: object = None,
 ) -> Span | None:
-    """Starts the span of a `with` block. A conversion's `model` is its name, where the caller knows a better one."""
+    """Starts the span of a `with` block. A conversion's `model` is its name, where the caller knows a better one.
+
+    `converted` is the object or the path that it converts.
+    """
     try:
+        if generator_blocks:
+            generators.resume_block()
         current: Span | None = get_current_span()
         recorder = recorder_below(current)
         if recorder is None:
@@ -148,7 +159,9 @@ def open_block(
             span.memory_at_start = memory_of()
         if is_conversion:
             span.names_values = True
-            conversions.begin(span, model or _usual_model_name(span_name, kind, path), earlier)
+            model = model or _usual_model_name(span_name, kind, path)
+            file = file_named(model, (*(keywords or {}).values(), converted, *sys.orig_argv))
+            conversions.begin(span, model, earlier, file)
         return span
     except Exception:
         log_internal_error("starting a span")
@@ -168,6 +181,8 @@ def close_block(span: Span | None, error: BaseException | None) -> None:
     if span is None:
         return
     try:
+        if span.generator_id:
+            generators.forget_block(span)
         if span.memory_at_start and span.is_open and (memory := memory_of()):
             growth = memory.growth_since(span.memory_at_start)
             if growth >= _LEAST_GROWTH:

@@ -131,7 +131,6 @@ class Config:
             supervised=self.is_supervised,
             supervisor_sends=self.inherited.supervisor_sends,
             variables=self.variables,
-            name=self.inherited.name,
             service=self.inherited.service,
         )
 

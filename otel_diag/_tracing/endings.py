@@ -79,6 +79,7 @@ class _ProcessEnding:
         self._exit_call = None
         if error.code not in (None, 0) and stack and not self.is_recorded:
             self._exit_call = ExitCall(error, handled, stack)
+            printed.learn_secrets_in(stack)
             # The call holds the program's frames, which must be gone before the program's own exit handlers run.
             atexit.unregister(self._settle_exit_call)
             atexit.register(self._settle_exit_call)

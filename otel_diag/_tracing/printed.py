@@ -12,7 +12,10 @@ from types import FrameType
 from .._guard import SuppressRecording, log_internal_error, recording_suppressed
 from .._own_imports import own_imports
 from .._values import Attributes
+from .._values.capture import Capture
+from .._values.redact import Redactor
 from .._values.stacks import traceback_of
+from .._values.static import instance_dict
 from .._values.text import STACK_TRACE_BYTES
 from . import exit_statements, stderr_tail, watcher_link
 from .api import innermost_open_span
@@ -81,6 +84,12 @@ def _is_optional_import(error: BaseException) -> bool:
     return is_import and not exit_statements.handler_returns_a_code(catcher.f_code.co_filename, catcher.f_lineno)
 
 
+def learn_secrets_in(frames: list[FrameType]) -> None:
+    """An exit's message, or what the program wrote before it, may quote one of its variables."""
+    settings = tracing.ensure_config().settings
+    Redactor(settings.redact).learn_from(frames)
+
+
 def tell_watcher() -> None:
     """Sends the exceptions, and the end of stderr."""
     config = tracing.config
@@ -90,10 +99,9 @@ def tell_watcher() -> None:
         watcher_link.tell(printed=description)
     _descriptions.clear()
     if (text := stderr_tail.text()) and not isinstance(getattr(sys, "last_value", None), MemoryError):
-        with own_imports:
-            from .._values.capture import Capture
-
         # The text is redacted before it is cut into lines, since a secret may take several.
         capture = Capture(config.settings)
+        for name, value in list(instance_dict(sys.modules.get("__main__")).items()):
+            capture.redactor.hides(str(name), value)
         lines = capture.tail(text, STACK_TRACE_BYTES).split("\n")[-stderr_tail.MAX_LINES :]
         watcher_link.tell(stderr_tail=capture.tail("\n".join(lines), _MAX_TAIL_BYTES))

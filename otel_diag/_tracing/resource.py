@@ -17,6 +17,7 @@ from .._values.places import repository_around
 from .._values.redact import Redactor
 from .._values.text import label
 from .._version import __version__
+from .ci_systems import job_attributes
 
 if TYPE_CHECKING:
     from .._settings.destination import Destination
@@ -52,8 +53,9 @@ def describe_process(
         "process.pid": os.getpid(),
         schema.RUN_ID: run,
     }
+    resource |= {key: label(redactor.scrub(value)) for key, value in job_attributes().items()}
     for key, value in list(settings.resource_attributes.items())[:128]:
-        resource[label(key)] = HIDDEN if redactor.is_secret(key) else label(redactor.scrub(value))
+        resource[label(key)] = HIDDEN if redactor.hides(key, value) else label(redactor.scrub(value))
     if settings.service_name:
         resource["service.name"] = label(redactor.scrub(settings.service_name))
     resource[schema.SERVICE] = resource["service.name"]

@@ -236,7 +236,6 @@ class Tracing:
                         parent_of_roots,
                         open_journal,
                         self.finish,
-                        run_name=config.inherited.name,
                         samples_everything=config.is_capturing,
                         is_sent=not config.opts_out_of_sending,
                     )
@@ -247,7 +246,6 @@ class Tracing:
                     parent_of_roots,
                     open_journal,
                     self.finish,
-                    run_name=config.inherited.name,
                     provider=provider,
                     keeps_journal=config.was_asked_for,
                     # A parent that otel_diag recorded, such as the root of `run`, is not in the application's backend.

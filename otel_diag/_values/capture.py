@@ -101,7 +101,7 @@ class Capture:
         attributes: Attributes = {}
         for keyword, value in given.items():
             key = label(keyword if "." in keyword else schema.KEYWORD_PREFIX + keyword)
-            attributes[key] = HIDDEN if self.redactor.is_secret(keyword) else self.value(value)
+            attributes[key] = HIDDEN if self.redactor.hides(keyword, value) else self.value(value)
         return attributes
 
     def arguments(self, values: tuple[Any, ...]) -> Sequence[Scalar | None]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 _MOST_NAMES_COUNTED = 4096
@@ -33,24 +33,33 @@ class Begun(NamedTuple):
 
 
 class ConversionNames:
-    """Names the conversions of one process. A report, which sees all processes and what came later, names them anew."""
+    """Names the conversions of one process after their models, by which users search for them in Jaeger.
 
-    def __init__(self, run_name: str | None) -> None:
-        self._run_name = run_name
+    A report, which sees all processes and `run --name`, names them anew.
+    """
+
+    def __init__(self) -> None:
         self._counts: Counter[str] = Counter()
 
     def name_for(self, model: str) -> str:
-        is_first = not self._counts
         if len(self._counts) >= _MOST_NAMES_COUNTED:
             self._counts.clear()  # A server that converts for ever must not grow.
         self._counts[model] += 1
-        if is_first and self._run_name:
-            return self._run_name
-        return prefixed(self._run_name, numbered(model, self._counts[model]))
+        return numbered(model, self._counts[model])
 
 
 def file_name(path: str | None) -> str | None:
     return os.path.basename(path.rstrip(os.sep)) if path else None
+
+
+def file_named(model: str, candidates: Iterable[object]) -> str | None:
+    """The absolute path of the file after which a conversion is named, if one of these is that."""
+    for candidate in candidates:
+        if type(candidate) is str or issubclass(type(candidate), os.PathLike):
+            path = os.fsdecode(candidate).rpartition("=")[2]  # type: ignore[arg-type]
+            if file_name(path) == model and "." in model:
+                return os.path.abspath(path)
+    return None
 
 
 def model_in_command(command: Sequence[str]) -> str | None:

@@ -11,6 +11,7 @@ from .stacks import GROUP_MEMBER
 # This stands for the type of a failure that has neither an exception nor a code.
 STATED_FAILURE = "failure"
 _LONGEST_CAUSE = 300
+_MAX_LEADING_FILE_NAME = 28
 _GAP = " … "
 # A C++ library puts its own file and the whole signature of a function in front of what went wrong.
 _CPP_FILE = r"(?<!\S)/\S+\.(?:h|cc|cpp|cu):\d+ "
@@ -64,6 +65,11 @@ def error_summary(node_id: object, op: object, source: object, cause: str, code:
     if node_id is not None:
         where.append(f"node {node_id} {op}" if op else f"node {node_id}")
     if source:
-        where.append(_file_name(str(source)))
+        file = _file_name(str(source))
+        # Jaeger shows only the beginning of this line, so a long name of a file goes behind the cause.
+        if len(file) > _MAX_LEADING_FILE_NAME:
+            cause = f"{cause}, at {file}"
+        else:
+            where.append(file)
     line = f"{' at '.join(where)}: {cause}" if where else cause
     return f"{line} ({code})" if code else line

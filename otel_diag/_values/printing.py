@@ -28,7 +28,7 @@ class _NoSecrets(Redactor):
     def __init__(self) -> None:
         pass
 
-    def is_secret(self, name: str) -> bool:
+    def hides(self, name: str, value: object) -> bool:
         return False
 
     def scrub(self, text: str) -> str:
@@ -39,7 +39,7 @@ _no_secrets = _NoSecrets()
 
 
 def printed(value: object) -> str:
-    """`str(value)` cut to a limit, or a summary if the value is huge, or a placeholder if its `__str__` raises."""
+    """`str(value)`, less its middle if it is long. A huge value gets a summary, and one that raises a placeholder."""
     cls = type(value)
     try:
         if cls is str:
@@ -58,7 +58,8 @@ def printed(value: object) -> str:
         return placeholder(value)
     if len(text) <= _MAX_CHARACTERS:
         return text
-    return f"{text[:_MAX_CHARACTERS]}… {len(text) - _MAX_CHARACTERS} more"
+    half = _MAX_CHARACTERS // 2
+    return f"{text[:half]}… {len(text) - _MAX_CHARACTERS} more …{text[-half:]}"
 
 
 def _prints_its_only_argument(value: object) -> bool:

@@ -7,6 +7,7 @@ import re
 from . import HIDDEN
 from .patterns import pattern
 from .secret_names import SecretNames
+from .secret_shapes import looks_random
 
 # This matches a name with what leads on to its value. A `\n` before the name is a line break that `repr` has spelt out.
 _NAMED = pattern(
@@ -49,22 +50,49 @@ _BRACKETS = pattern(r"[\[\]{}]")
 _URL_PASSWORD = pattern(r"(://[^/\s:]{0,200}:)(?!\d{1,5}/)[^\s@]{0,1000}@(?:[^/\s]{0,1000}@)?")
 _URL_USER = pattern(r"(://)[^/\s:@]{1,1000}@")
 _URL_SIGNATURE = pattern(r"""([?&](?:sig|signature|key)=)[^\s"']+""", re.IGNORECASE)
-_BEARER = pattern(r"""(\bbearer(?:[ \t]+|%20))[^\s"']+""", re.IGNORECASE)
-_PRIVATE_KEY = pattern(r"(-----BEGIN [A-Z ]{0,40}PRIVATE KEY[A-Z ]{0,10}-----)[\s\S]*?(?=-----END|\Z)")
+_BEARER = pattern(r"""(\bbearer(?:[ \t]+|%20))(?!(?:tokens?|auth\w*|scheme|header)\b[ .,:])[^\s"']+""", re.IGNORECASE)
+_PLACES_OF_SECRETS = (
+    # Each has a word that the text must hold. Group 1 is what stays, and group 2 the secret.
+    (
+        "-u",
+        pattern(r"""((?<![\w-])(?:-u|--user|--proxy-user)["']?,?[ =]?["']?[\w.@-]*:)(?!//|\d+\b)([^\s"']+)""", re.I),
+    ),
+    ("password", pattern(r"""((?:login|machine) \S+(?:\s|\\n)+password\s+)(?!\{)([^\s"'\\]+)""")),
+    ("auth(", pattern(r"""(Auth\([^,()\n]{1,80}, ?b?["'])([^"'\n]+)""")),
+    ("header value", pattern(r"""(header value:? b?["'])(?:(?:Bearer|Basic|[Tt]oken) )?((?:[^"'\n\\])+)""")),
+)
+_FIRST_WORD = pattern(r"""[bruf]?["']?([^\s"',;)\]}\\]*)""")
+_LITERAL = pattern(r"""(["'])((?:(?!\1)[^\\\n])*)\1""")
+# After a colon, these begin a sentence that says what went wrong, as in `Could not load credentials: no such profile`.
+_REASON = pattern(
+    r"(?:no|not|none|the|an?|this|unable|cannot|can't|could|couldn't|failed|invalid|missing|expired|unknown|expected|empty"
+    r"|file|profile|permission|access|connection|request|timed|too|you|please|\[errno|\w+error:?) [\w'\"]",
+    re.IGNORECASE,
+)
+# Code that fetches a secret holds none.
+_FETCHING_CODE = pattern(r"""(?:[\w.]+[(\[](?:[\w., =()\[\]]|["'][A-Z_]+["'])*[)\]][\w.()]*)(?:\n|\Z|  #)""")
 
 
-def hide_named(text: str, names: SecretNames) -> str:
-    """The text without the values that a name, or their place in a URL or a header, marks as secrets."""
+def hide_named(text: str, names: SecretNames, found: list[str]) -> str:
+    """The text without the values that a name, or their place in a URL or a header, marks as secrets.
+
+    Those whose extent is clear are added to `found`.
+    """
     lowered = text.lower()
     if "@" in text and "://" in text:
         text = _hide_url_passwords(text)
     if "?" in text:
         text = _URL_SIGNATURE.sub(rf"\1{HIDDEN}", text)
     if "bearer" in lowered:
+        found += filter(looks_random, (match[0][match.end(1) - match.start() :] for match in _BEARER.finditer(text)))
         text = _BEARER.sub(rf"\1{HIDDEN}", text)
+    for word, place in _PLACES_OF_SECRETS:
+        if word in lowered:
+            found += (match[2] for match in place.finditer(text) if word != "header value" or looks_random(match[2]))
+            text = place.sub(rf"\1{HIDDEN}", text)
     for hint in names.hints:
         if hint in lowered:
-            return _hide_after_names(_PRIVATE_KEY.sub(rf"\1{HIDDEN}", text), names)
+            return _hide_after_names(text, names, found)
     return text
 
 
@@ -72,17 +100,43 @@ def _hide_url_passwords(text: str) -> str:
     return _URL_USER.sub(rf"\1{HIDDEN}@", _URL_PASSWORD.sub(rf"\1{HIDDEN}@", text))
 
 
-def _hide_after_names(text: str, names: SecretNames) -> str:
+def _hide_after_names(text: str, names: SecretNames, found: list[str]) -> str:
     parts = []
     copied_up_to = 0
     for named in _NAMED.finditer(text):
-        is_inside_hidden_value = named.start() < copied_up_to
-        if not is_inside_hidden_value and _introduces_secret(named, names):
+        if named.start() < copied_up_to:
+            continue  # It is inside a hidden value.
+        if _introduces_secret(named, names):
             end = _end_of_value(named)
-            if end > named.end():
-                parts += [text[copied_up_to : named.end()], HIDDEN]
-                copied_up_to = end
+        elif (word := _word_after_doubtful_name(named, names)) is not None:
+            end = word.end() + (text[word.end() : word.end() + 1] in ("'", '"'))
+        else:
+            continue
+        if end > named.end():
+            parts += [text[copied_up_to : named.end()], HIDDEN]
+            copied_up_to = end
+            if not names.is_about_a_secret(named["name"]):
+                found += _secrets_among(text[named.end() : end], is_certain=names.is_beyond_doubt(named["name"]))
     return "".join(parts) + text[copied_up_to:]
+
+
+def _word_after_doubtful_name(named: re.Match[str], names: SecretNames) -> re.Match[str] | None:
+    """The value of a name such as `key`, if that looks like a secret."""
+    name = named["name"]
+    if not (named["sign"] or name.startswith("-")) or not names.may_be_secret(name) or names.is_secret(name):
+        return None
+    word = _FIRST_WORD.match(named.string, named.end())
+    is_code = word is not None and any(bracket in word[1] for bracket in "([{<")
+    return word if word and not is_code and names.hides(name, word[1]) else None
+
+
+def _secrets_among(hidden: str, *, is_certain: bool) -> list[str]:
+    """What has been hidden may be an expression, or the rest of a line. This picks the secrets themselves."""
+    if is_certain and (literal := _LITERAL.fullmatch(hidden)) and "{" not in hidden:
+        return [literal[2]]
+    first_word = _FIRST_WORD.match(hidden)
+    candidates = [text for _, text in _LITERAL.findall(hidden)] + [first_word[1] if first_word else ""]
+    return [each for each in candidates if looks_random(each) and not any(bracket in each for bracket in "([{")]
 
 
 def _introduces_secret(named: re.Match[str], names: SecretNames) -> bool:
@@ -95,6 +149,9 @@ def _introduces_secret(named: re.Match[str], names: SecretNames) -> bool:
         return False  # Otherwise the rest of every sentence with "password" in it would be hidden.
     if _ALREADY_HIDDEN.match(text, named.end()) or _SWITCH.match(text, named.end()):
         return False
+    word = _FIRST_WORD.match(text, named.end())
+    if word and word[1] and names.is_secret(named["name"]) and not names.hides(named["name"], word[1]):
+        return False  # It is the secret's path or label.
     if is_flag:
         return names.is_secret(named["name"]) and not _NEXT_FLAG.match(text, named.end())
 
@@ -105,6 +162,10 @@ def _introduces_secret(named: re.Match[str], names: SecretNames) -> bool:
     elif named["sign"] == ":" and name.lower() in _PARTICIPLES:
         name = f"{earlier} {previous}"  # As in "API key provided".
     if not names.is_secret(name):
+        return False
+    if named["sign"] == ":" and previous and _REASON.match(text, named.end()):
+        return False
+    if text[named.end() - 2 : named.end()] == "= " and _FETCHING_CODE.match(text, named.end()):
         return False
     if names.is_beyond_doubt(name) or is_tag:
         return True

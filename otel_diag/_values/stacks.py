@@ -23,6 +23,7 @@ _OUTER_FRAMES = 24
 _INNER_FRAMES = 100
 _MOST_REPEATS = 3
 _MOST_CAUSES = 12
+_MAX_CHAIN_LENGTH = 1000
 # The last line of a stack trace names the exception, and is cut to this many characters.
 LONGEST_LAST_LINE = 4096
 _EXCEPTION_DESCRIPTORS = dict(vars(BaseException))
@@ -39,6 +40,10 @@ GROUP_MEMBER = "including"
 _CONNECTIONS = {CAUSED_BY: "That caused:", WHILE_HANDLING: "While handling that:", GROUP_MEMBER: "That is part of:"}
 
 
+class _LeftOut(Exception):
+    """Stands for the middle of a long chain of exceptions."""
+
+
 class Cause(NamedTuple):
     """An exception that led to another, or that is a member of a group."""
 
@@ -52,7 +57,8 @@ class Cause(NamedTuple):
 
     @property
     def description(self) -> str:
-        return f"{full_name(type(self.error))}: {message_of(self.error)}"
+        name = "…" if type(self.error) is _LeftOut else full_name(type(self.error))
+        return f"{name}: {message_of(self.error)}"
 
 
 class StackTrace(NamedTuple):
@@ -84,9 +90,9 @@ def innermost_frame(entry: TracebackType) -> FrameType:
 def with_causes(error: BaseException) -> list[BaseException]:
     """An exception, and then those that it wraps."""
     chain = [error]
-    while len(chain) < _MOST_CAUSES:
+    while len(chain) < _MAX_CHAIN_LENGTH:
         wrapped = link_of(chain[-1], "__cause__") or link_of(chain[-1], "__context__")
-        if not isinstance(wrapped, BaseException):
+        if not isinstance(wrapped, BaseException) or any(wrapped is each for each in chain):
             break
         chain.append(wrapped)
     return chain
@@ -133,7 +139,15 @@ def stack_trace(error: BaseException | None, frames: list[Frame] | None = None) 
         traceback = traceback_of(error) if error is not None else None
         frames = _callers(traceback.tb_frame.f_back if traceback else sys._getframe(1))
         frames += _frames_of(error) if error is not None else ()
-    return StackTrace(frames, list(islice(_causes(error), _MOST_CAUSES)) if has_causes(error) else [])
+    if not has_causes(error):
+        return StackTrace(frames, [])
+    causes = list(islice(_causes(error), _MAX_CHAIN_LENGTH))
+    if len(causes) > _MOST_CAUSES:
+        # The root cause is the last, so it is the middle of a long chain that goes.
+        half = _MOST_CAUSES // 2
+        left_out = Cause(CAUSED_BY, _LeftOut(f"{len(causes) - 2 * half} more exceptions"), [])
+        causes[half:-half] = [left_out]
+    return StackTrace(frames, causes)
 
 
 def has_causes(error: BaseException | None) -> TypeGuard[BaseException]:

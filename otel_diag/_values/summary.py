@@ -92,7 +92,7 @@ class Summary:
         """The summary of a value, or HIDDEN if `name` is that of a secret."""
         if issubclass(type(name), bytes):
             name = bytes.__getitem__(name, slice(MAX_NAME_LENGTH)).decode(errors="replace")
-        if issubclass(type(name), str) and self._redactor.is_secret(str.__getitem__(name, slice(MAX_NAME_LENGTH))):
+        if issubclass(type(name), str) and self._redactor.hides(str.__getitem__(name, slice(MAX_NAME_LENGTH)), value):
             return HIDDEN
         return self.of(value, depth)
 

@@ -11,13 +11,20 @@ _ELLIPSIS_BYTES = 3
 
 # These are compiled at first use. Doing it here would be a good part of the time that `import otel_diag` takes.
 _COLOURS = r"\x1b\[[0-9;?]*[ -/]*[@-~]"
+_UNDECODED_BYTES = r"[\udc80-\udcff]{2,}"
 _UNSHOWABLE = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]"
+
+
+def _as_utf8(match: re.Match[str]) -> str:
+    """In an ASCII locale, Python gives each other byte of a file's name or an argument as a surrogate."""
+    return match[0].encode(errors="surrogateescape").decode(errors="surrogateescape")
 
 
 def clean(text: str) -> str:
     """Strips colours, and escapes control characters and lone surrogates."""
     if text.isprintable() or text.replace("\n", "").isprintable():
         return text
+    text = re.sub(_UNDECODED_BYTES, _as_utf8, text)
     text = re.sub(_COLOURS, "", text).replace("\r\n", "\n")
     return re.sub(_UNSHOWABLE, lambda match: ascii(match[0])[1:-1], text)
 

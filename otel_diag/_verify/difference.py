@@ -192,9 +192,9 @@ class Change(NamedTuple):
         return f"the output {self.output} changes: {self.difference.text()}"
 
     def as_mismatch(self, message: str, stage: str | None = None) -> Mismatch:
-        """For a change that no node can be named for. The message goes in front of its own text."""
+        """For a change that no node can be named for. The message goes behind the size of the error."""
         difference = self.difference
-        return Mismatch(f"{message}; {self.text()}", None, stage, difference.share, difference.is_not_finite)
+        return Mismatch(f"{self.text()}; {message}", None, stage, difference.share, difference.is_not_finite)
 
 
 def worst_change(

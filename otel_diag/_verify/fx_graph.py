@@ -231,7 +231,7 @@ class FxComparison:
 
     def _mismatch(self, suspect: _Suspect, effect: str) -> Mismatch:
         difference = suspect.difference
-        message = f"its lowering to ONNX is wrong: {difference.text(suspect.tolerance)}\n{effect}"
+        message = f"{difference.text(suspect.tolerance)}; its lowering to ONNX is wrong\n{effect}"
         mismatch = Mismatch(
             message, suspect.node.name, "lowering", difference.share, difference.is_not_finite, suspect.tolerance.share
         )

@@ -239,7 +239,7 @@ class Pair:
         position, remarks = self.node_for(error.value)
         message = f"{error.difference.text(error.tolerance)}\n{effect}"
         if position is None:
-            message = f"no node can be named, since the models share no names of inner values; {message}"
+            message = f"{message}\nno node can be named, since the models share no names of inner values"
         return Mismatch(
             message,
             position,

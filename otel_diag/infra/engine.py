@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys as _sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from .. import _schema
 from .._context_stacks import Stacks as _Stacks
 from .._own_imports import own_imports
 from .._tracing import api as _api
+from .._tracing import generators as _generators
 from .._values import sarif as _sarif
 from . import _deferred, _model, _recording, formatter, utils
 from ._model import DiagnosticOptions, Graph, Level, Location, Rule, Stack, StackFrame, Tag, ThreadFlowLocation
@@ -151,6 +153,8 @@ class DiagnosticContext:
     def __enter__(self: _Context) -> _Context:
         span = _api.open_block(self.name, _schema.KIND_CONTEXT, is_conversion=True)
         _block_spans.push(self, span, may_join=False)
+        if span is not None and (caller := _sys._getframe(1)).f_code.co_flags & _generators.GENERATOR_FLAGS:
+            _generators.note_block(span, caller)
         return self
 
     def __exit__(

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
 from .. import _schema as schema
 from .._journal.exports import Origin
@@ -30,6 +31,7 @@ _OP = re.compile(
 _NO_IMPLEMENTATION = re.compile(r"Could not find an implementation|is not a registered function|No Op registered")
 _WRONG_INPUT = re.compile(r"invalid dimensions for input: (\S+)")
 _MOST_FUSED_NODES = 4
+_MAX_PLACES_KEPT = 1024
 # What was being done with the model, by the package of the exception's class.
 _ACTIONS: dict[str, Action] = {"onnxruntime": "run", "onnx": "check"}
 
@@ -94,38 +96,72 @@ def node_named_in(error: BaseException, model: OnnxModel, fed_shapes: Mapping[st
     return ModelNode(name, op or None, name, origin or Origin(), remarks=remarks)
 
 
-def explain(
-    error: BaseException, source: object, remarks: Sequence[str] = (), fed_shapes: Mapping[str, Any] | None = None
-) -> bool:
-    """Records an exception as the failure of a node of this model, or of the line that fixed an input's size."""
-    message = printed(error)
-    wrong_input = _WRONG_INPUT.search(message)
-    if not (wrong_input or _name_in(message) or op_named_in(message)):
-        return False
-    model = load_model(source)
-    if wrong_input:
-        return _explain_wrong_size(error, model, wrong_input[1], remarks)
-    node = node_named_in(error, model, fed_shapes or {})
-    if node is None:
-        return False
-    with finding_span(node._replace(remarks=[*remarks, *node.remarks])) as span:
-        if (printed_name := _name_in(message)) not in ("", node.name):
-            span.set(**{schema.NODE_ALIAS: printed_name})
-        span.fail(error, UNSUPPORTED_OPERATOR if _NO_IMPLEMENTATION.search(message) else None, exception=error)
-    return True
+class _Place(NamedTuple):
+    """What an error is about: a node, or else the line that fixed an input's size."""
+
+    node: ModelNode | None
+    line: Origin = Origin()
+    remarks: Sequence[str] = ()
 
 
-def _explain_wrong_size(error: BaseException, model: OnnxModel, input_name: str, remarks: Iterable[str]) -> bool:
-    fixed = model.export.fixed_dimensions if model.export else []
-    wrong_axes = {int(axis) for axis in re.findall(r"index: (\d+)", printed(error))}
-    cause = next((each for each in fixed if each.input == input_name and each.axis in wrong_axes), None)
-    if cause is None or not cause.origin.source:
-        return False
-    with line_span("fixed dimension", cause.origin) as span:
+class ErrorExplainer:
+    """Explains the errors about one model. A server may meet the same one with each request, so it keeps what it finds.
+
+    `load` gives the model, and is called at most once.
+    """
+
+    def __init__(self, load: Callable[[], OnnxModel]) -> None:
+        self._model = cache(load)
+        self._places: dict[object, _Place | None] = {}
+
+    def explain(self, error: BaseException, remarks: Sequence[str] = (), feeds: object = None) -> bool:
+        """Records an exception as the failure of a node of the model, or of the line that fixed an input's size."""
+        message = printed(error)
+        wrong_input = _WRONG_INPUT.search(message)
+        name = _name_in(message)
+        key = (wrong_input[1], *re.findall(r"index: (\d+)", message)) if wrong_input else name or op_named_in(message)
+        if not key:
+            return False
+        if key in self._places:
+            place = self._places[key]
+        else:
+            place = self._find_place(error, key, feeds)
+            if len(self._places) < _MAX_PLACES_KEPT:
+                # One reproducer is enough, and it has the shapes of its own request.
+                self._places[key] = place and place._replace(node=place.node and place.node._replace(recipe=None))
+        if place is None:
+            return False
+        if place.node is None:
+            with line_span("fixed dimension", place.line) as span:
+                span.set_list(schema.REMARKS, [*remarks, *place.remarks])
+                span.fail(error, exception=error)
+            return True
+        with finding_span(place.node._replace(remarks=[*remarks, *place.node.remarks])) as span:
+            if name not in ("", place.node.name):
+                span.set(**{schema.NODE_ALIAS: name})
+            span.fail(error, UNSUPPORTED_OPERATOR if _NO_IMPLEMENTATION.search(message) else None, exception=error)
+        return True
+
+    def _find_place(self, error: BaseException, key: str | tuple[str, ...], feeds: object) -> _Place | None:
+        """`key` is a node's name or op, or else an input's name with its wrong axes."""
+        model = self._model()
+        if isinstance(key, str):
+            arrays = feeds.items() if isinstance(feeds, Mapping) else ()
+            shapes = {name: value.shape for name, value in arrays if type(getattr(value, "shape", None)) is tuple}
+            node = node_named_in(error, model, shapes)
+            return node and _Place(node._replace(inputs=list(node.inputs), outputs=list(node.outputs)))
+        input_name, *axes = key
+        fixed = model.export.fixed_dimensions if model.export else []
+        cause = next((each for each in fixed if each.input == input_name and str(each.axis) in axes), None)
+        if cause is None or not cause.origin.source:
+            return None
         inferred = [] if model.is_exported_file else [INFERRED_FROM_NAMES]
-        span.set_list(schema.REMARKS, [*remarks, f"in the export, {cause.message}", *inferred])
-        span.fail(error, exception=error)
-    return True
+        return _Place(None, cause.origin, [f"in the export, {cause.message}", *inferred])
+
+
+def explain(error: BaseException, source: object) -> bool:
+    """For a single error about a model, which is given as a ModelProto, as its bytes or as its path."""
+    return ErrorExplainer(lambda: load_model(source)).explain(error)
 
 
 def fail_at_proto_node(error: BaseException, source: object) -> None:

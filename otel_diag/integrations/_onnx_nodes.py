@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -30,6 +31,8 @@ _LEAST_SHARED_NAMES = 0.5
 _ADDED_BY_TOOLS = ("Constant", "Cast", "QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
 # Loading a model once more must not use up the memory. A larger one has its weights in other files anyway.
 _LARGEST_FILE = 1 << 30
+_MAX_KEPT_ELEMENTS = 1024
+_DATA_FIELDS = ("raw_data", "float_data", "double_data", "int32_data", "int64_data", "uint64_data", "string_data")
 INFERRED_FROM_NAMES = "the line is inferred from a recorded export that has the same names"
 
 # During an export, this has the origin of each FX node by its name and stack. It knows the lines in helper functions.
@@ -95,10 +98,11 @@ def graphs_in(graph: Any) -> Iterator[Any]:
 
 
 class OnnxModel:
-    """A ModelProto with what is known of where it came from. `path` is that of its file, if it has one."""
+    """A ModelProto with what is known of where it came from. It was read from `path`, or from `content`."""
 
-    def __init__(self, proto: Any, path: str | None = None) -> None:
+    def __init__(self, proto: Any, path: str | None = None, content: bytes | None = None) -> None:
         self.proto = proto
+        self._content = content
         self.path = os.path.realpath(path) if path else None
         graphs = [*graphs_in(proto.graph), *proto.functions] if proto is not None else []
         self.nodes = [node for graph in graphs for node in graph.node]
@@ -137,7 +141,25 @@ class OnnxModel:
 
     @cached_property
     def is_exported_file(self) -> bool:
-        return self.export is not None and self.export.has_written(self.path)
+        return self.export is not None and self._is_written_by(self.export)
+
+    def _is_written_by(self, export: Export) -> bool:
+        """Whether this is the export's file, or a copy of it."""
+        if export.has_written(self.path):
+            return True
+        size = os.path.getsize(self.path) if self.path and os.path.isfile(self.path) else len(self._content or b"")
+        return bool(export.digest) and size == export.size and self._digest == export.digest
+
+    @cached_property
+    def _digest(self) -> str:
+        return exports.digest_of(self.path or self._content or b"")
+
+    def _may_derive_from(self, export: Export) -> bool:
+        """Two unrelated models can share their names, so names count only within one run or one project."""
+        if export.run in (os.path.basename(output.run) for output in tracing.outputs):
+            return True
+        is_nearby = not self.path or not export.path or os.path.dirname(self.path) == os.path.dirname(export.path)
+        return is_nearby and export.project == exports.this_project()
 
     @cached_property
     def _exported_by_name(self) -> dict[str, exports.ExportedNode]:
@@ -146,16 +168,16 @@ class OnnxModel:
 
     @cached_property
     def export(self) -> Export | None:
-        """The export that wrote this very file, or else the newest of those with the most of the same names."""
+        """The export that wrote this very file, or else the newest related one with the most of the same names."""
         folder = tracing.ensure_config().settings.folder
         # A quantiser adds a suffix to the name of a node that it replaces.
         names = {node.name.partition("_quant")[0] for node in self.nodes if node.op_type not in _ADDED_BY_TOOLS} - {""}
         similar = None
         best_share = 0.0
         for export in islice(exports.exports_in(folder), _MOST_EXPORTS_SEARCHED):
-            if export.has_written(self.path):
+            if self._is_written_by(export):
                 return export
-            share = _share_of_names(export, names)
+            share = _share_of_names(export, names) if self._may_derive_from(export) else 0
             if share > best_share:
                 similar = export
                 best_share = share
@@ -181,10 +203,26 @@ def load_model(source: object) -> OnnxModel:
         if path is not None:
             is_small = os.path.getsize(path) <= _LARGEST_FILE
             return OnnxModel(onnx.load(path, load_external_data=False) if is_small else None, path)
-        return OnnxModel(onnx.load_from_string(source) if isinstance(source, bytes) else source)
+        if isinstance(source, bytes):
+            return OnnxModel(onnx.load_from_string(source), content=source)
+        return OnnxModel(source)
     except Exception:
         reraise_signal_exception()
         return OnnxModel(None, path)  # onnx is not installed, or this is no model, as the tool's error will say.
+
+
+def without_weights(model: OnnxModel) -> OnnxModel:
+    """A small copy of a model that `load_model` has read, to keep. The large tensors have only their types left."""
+    if model.proto is None:
+        return model
+    for graph in graphs_in(model.proto.graph):
+        constants = (attribute.t for node in graph.node for attribute in node.attribute if attribute.HasField("t"))
+        for tensor in (*graph.initializer, *constants):
+            if math.prod(tensor.dims) > _MAX_KEPT_ELEMENTS:
+                for field in _DATA_FIELDS:
+                    tensor.ClearField(field)
+    # protobuf frees the memory of a message only as a whole.
+    return OnnxModel(type(model.proto).FromString(model.proto.SerializeToString()), model.path, model._content)
 
 
 def _share_of_names(export: Export, names: set[str]) -> float:

@@ -7,6 +7,7 @@ import os
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from .. import _lifecycle
 from .. import _schema as schema
@@ -15,8 +16,8 @@ from .._hooks.patches import Patch, hide_from_warnings
 from .._hooks.wrappers import Function
 from .._values.tensors import describer_for
 from . import Integration
-from ._onnx_errors import explain
-from ._onnx_nodes import path_of
+from ._onnx_errors import ErrorExplainer, explain
+from ._onnx_nodes import load_model, path_of, without_weights
 from ._spans import logging_own_errors, tool_span
 
 SUPPORTED = "onnxruntime 1.32"
@@ -27,6 +28,7 @@ _MOST_COUNTED_MODELS = 1000
 
 # The successful runs, by the path of the model. It is None for a model that was given as bytes.
 _runs: Counter[str | None] = Counter()
+_explainers: WeakKeyDictionary[Any, ErrorExplainer] = WeakKeyDictionary()  # For the sessions in which a run has failed.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_runs.clear)
 
@@ -103,7 +105,7 @@ def _record_failed_run(method: str, session: Any, error: Exception, feeds: objec
         try:
             if span and not span.is_attempt:
                 remarks = _describe_feeds(feeds)
-                if not explain(error, path or getattr(session, "_model_bytes", None), remarks, _shapes_of(feeds)):
+                if not _explainer_of(session).explain(error, remarks, feeds):
                     span.set_list(schema.REMARKS, [*remarks, *_describe_inputs(session)])
         finally:
             span.end(error)
@@ -119,9 +121,11 @@ def _describe_feeds(feeds: object) -> list[str]:
     return [f"the run was fed {', '.join(described)}"]
 
 
-def _shapes_of(feeds: object) -> dict[str, Any]:
-    arrays = feeds.items() if isinstance(feeds, Mapping) else ()
-    return {name: value.shape for name, value in arrays if type(getattr(value, "shape", None)) is tuple}
+def _explainer_of(session: Any) -> ErrorExplainer:
+    if session not in _explainers:
+        source = getattr(session, "_model_path", None) or getattr(session, "_model_bytes", None)
+        _explainers[session] = ErrorExplainer(lambda: without_weights(load_model(source)))
+    return _explainers[session]
 
 
 def _describe_inputs(session: Any) -> list[str]:

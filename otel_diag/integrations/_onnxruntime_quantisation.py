@@ -78,9 +78,10 @@ def _quantise_hook(name: str) -> Function:
             if not explain(error, source):
                 fail_at_proto_node(error, source)
 
+        paths = path_attribute(source) | ({"output_path": path_of(output)} if path_of(output) else {})
         token = _quantisation.set(_Quantisation(source))
         try:
-            with conversion_span(name, model, **path_attribute(source)) as span, span.explaining(find_node):
+            with conversion_span(name, model, **paths) as span, span.explaining(find_node):
                 return quantise(*args, **kwargs)
         finally:
             _quantisation.reset(token)

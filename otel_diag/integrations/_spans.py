@@ -27,7 +27,7 @@ from .._tracing.api import close_block, innermost_open_span, open_block
 from .._tracing.state import tracing
 from .._values import Attributes
 from .._values.headline import cause_line
-from .._values.places import Frame, blame, location_of, text_of
+from .._values.places import Frame, blame, location_of, owner_of, text_of
 from .._values.printing import printed
 from .._values.static import full_name
 from . import _lineage
@@ -48,9 +48,10 @@ def origin_in(frames: Sequence[Frame], module: str | None = None) -> Origin:
     source, users, _ = blame(frames)
     if source is None:
         return Origin(module)
-    if users is None or users == source:
-        return Origin(module, location_of(source), text_of(source))
-    return Origin(module, location_of(source), text_of(source), location_of(users), text_of(users))
+    caller = (None, None) if users is None or users == source else (location_of(users), text_of(users))
+    innermost = next(frame for frame in reversed(frames) if frame == source or owner_of(frame[0]) == "library")
+    helper = (None, None) if innermost == source else (location_of(innermost), text_of(innermost))
+    return Origin(module, location_of(source), text_of(source), *caller, *helper)
 
 
 @own_block
@@ -131,6 +132,8 @@ class ToolSpan(Handle):
             schema.SOURCE_TEXT: origin.source_text,
             schema.CALLER: origin.caller,
             schema.CALLER_TEXT: origin.caller_text,
+            schema.HELPER: origin.helper,
+            schema.HELPER_TEXT: origin.helper_text,
         }
         if not self._span.is_node:
             texts |= {schema.SOURCE: origin.source, schema.MODULE: origin.module}
@@ -219,7 +222,8 @@ def conversion_span(name: str, model: str | None, source: object = None, /, **at
     """
     model = _lineage.model_of(source) or model
     earlier = _lineage.take(source)
-    return ToolSpan(open_block(name, schema.KIND_COMPILE, attributes, is_conversion=True, model=model, earlier=earlier))
+    facts: dict[str, Any] = {"model": model, "earlier": earlier, "converted": source}
+    return ToolSpan(open_block(name, schema.KIND_COMPILE, attributes, is_conversion=True, **facts))
 
 
 def current_span() -> ToolSpan:

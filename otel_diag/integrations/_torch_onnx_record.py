@@ -68,7 +68,11 @@ def save(nodes: Iterable[WrittenNode], fixed: Iterable[FixedDimension], path: st
             status = os.stat(path)
             export.size = status.st_size
             export.modified = status.st_mtime_ns
-        exports.save(tracing.output_for(config).run, export)
+            export.digest = exports.digest_of(path)
+        run = tracing.output_for(config).run
+        export.run = os.path.basename(run)
+        export.project = exports.this_project()
+        exports.save(run, export)
     except (OSError, UnicodeError):
         reraise_signal_exception()
         return  # The journal itself warns of a disk that takes no more.

@@ -84,7 +84,7 @@ def test_it_listens_on_loopback_only_and_a_second_up_changes_nothing(shell, up):
         if (path := Path("/proc/net", table)).exists()
         for line in path.read_text().splitlines()
     ]
-    assert [row[1][:-5] for row in rows if row[3] == "0A" and row[9] in sockets] == ["0100007F"] * 6
+    assert [row[1][:-5] for row in rows if row[3] == "0A" and row[9] in sockets] == ["0100007F"] * 8
     shell.cli("down")
     assert [birth_of(server["pid"]) for server in before["servers"]] == [None, None]
 

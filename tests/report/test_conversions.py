@@ -141,15 +141,14 @@ def test_diff_sees_through_a_span_that_was_added_to_give_a_name(shell):
     assert "No differences" in shell.cli("diff", before).stdout
 
 
-def test_sarif_keeps_its_fingerprint_and_tells_models_apart_with_another(shell):
+def test_sarif_names_the_model_and_leaves_githubs_own_fingerprint_to_github(shell):
     def result_for(*models):
         (result,) = json.loads(shell.cli("sarif", convert_models(shell, *models)).stdout)["runs"][0]["results"]
         return result
 
     first, second = result_for("a:LRN", "b:relu"), result_for("a:relu", "b:LRN")
     assert second["message"]["text"].startswith("b: node 0 LRN") and second["properties"]["conversion"] == "b"
-    same = {key for key, value in first["partialFingerprints"].items() if second["partialFingerprints"][key] == value}
-    assert (same, len(first["partialFingerprints"])) == ({"otelDiag/v1"}, 2)
+    assert list(first["partialFingerprints"]) == ["otelDiag/v1"]
 
 
 def test_below_a_shell_a_crash_has_its_signal_a_sound_duration_and_one_service(shell, http):
