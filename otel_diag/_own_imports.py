@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 _STANDARD_FOLDER = os.path.dirname(getattr(os, "__file__", None) or "")
-_SHADOWABLE = sys.stdlib_module_names.difference(sys.builtin_module_names)
+# A frozen program, as PyInstaller builds, has only one module of each name.
+_SHADOWABLE = frozenset(() if hasattr(sys, "frozen") else sys.stdlib_module_names).difference(sys.builtin_module_names)
 _OWN_PREFIX = f"{__package__}."
 
 
@@ -83,7 +84,8 @@ class _OwnImports:
             return None
         position = sys.path.index(_STANDARD_FOLDER)
         users = PathFinder.find_spec(name, sys.path[:position])
-        if users is None or users.origin is None:  # A folder without `__init__.py` hides no module.
+        # A folder without `__init__.py` has no origin, and hides no module.
+        if users is None or users.origin is None:
             return None
         self._shadowed.add(name)
         return PathFinder.find_spec(name, sys.path[position:])

@@ -1,6 +1,7 @@
 """Rules about the source that import-linter cannot check."""
 
 import ast
+import re
 import sys
 
 import otel_diag
@@ -48,3 +49,43 @@ def test_a_nested_call_takes_at_most_eleven_of_our_frames():
         convert(1, 2.5, "Conv")
         sys.setprofile(None)
     assert 0 < len(frames) <= 11, frames
+
+
+COMMAND_LINE_ONLY = ("_bootstrap", "_cli", "_doctor", "_jaeger", "_report", "_repro", "_stubs", "_supervisor")
+
+
+def in_traced_programs(*, besides=()):
+    for path, tree in SOURCES.items():
+        if path.relative_to(ROOT / "otel_diag").parts[0] not in (*COMMAND_LINE_ONLY, *besides):
+            yield path, tree
+
+
+def swallows_any_exception(node):
+    if not isinstance(node, ast.ExceptHandler) or "Exception" not in re.findall(r"\w+", ast.unparse(node.type)):
+        return False
+    return not re.search("raise|log_internal_error", ast.unparse(node.body))
+
+
+def test_no_handler_swallows_the_exception_of_the_programs_signal_handler():
+    assert swallows_any_exception(ast.parse("try: 1\nexcept Exception: pass").body[0].handlers[0])
+    found = [
+        path.name for path, tree in in_traced_programs() for node in ast.walk(tree) if swallows_any_exception(node)
+    ]
+    assert found == ["isolation.py"]  # That handler runs in a helper process of our own.
+
+
+def unguarded_standard_imports(node, is_late=False):
+    if isinstance(node, ast.With) and "own_imports" in ast.unparse(node.items):
+        return
+    if is_late and isinstance(node, ast.Import | ast.ImportFrom) and not getattr(node, "level", 0):
+        package = (getattr(node, "module", None) or node.names[0].name).partition(".")[0]
+        if package in sys.stdlib_module_names and package[0] != "_" and package not in ("faulthandler", "importlib"):
+            yield package
+    for child in ast.iter_child_nodes(node):
+        yield from unguarded_standard_imports(child, is_late or isinstance(node, ast.FunctionDef))
+
+
+def test_no_late_import_can_run_a_users_file():
+    assert list(unguarded_standard_imports(ast.parse("def f():\n import signal"))) == ["signal"]
+    trees = in_traced_programs(besides=["_verify"])
+    assert [(path.name, name) for path, tree in trees for name in unguarded_standard_imports(tree)] == []

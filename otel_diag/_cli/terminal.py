@@ -69,6 +69,7 @@ def to_json(data: Any, indent: int = 2) -> str:
 
     # msgspec writes NaN as null. Escaping all but ASCII keeps control characters out of a terminal.
     text = msgspec.json.format(msgspec.json.encode(data), indent=indent).decode()
+    text = _as_text_for_ci(text)
     return text if text.isascii() else re.sub("[^\0-\x7f]+", lambda match: json.dumps(match[0])[1:-1], text)
 
 

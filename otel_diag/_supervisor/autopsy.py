@@ -47,7 +47,6 @@ class Autopsy:
         # A process that replaced itself with another Python has connected twice, and the later one counts.
         self.pythons = {process.pid: process for process in report.processes}
         self.sources = report.sources
-        self.untraced = report.untraced
         self._has_unclaimed_kill = report.has_unclaimed_kill
 
     @property

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from .._journal.framing import decoder
 from .._tracing.state import tracing
 from .._values.text import STACK_TRACE_BYTES, label
-from . import child_reports, dumps
+from . import child_reports, dumps, untraced
 from .autopsy import Autopsy
 from .child import Child
 from .closing import Closing
@@ -26,12 +26,10 @@ if TYPE_CHECKING:
 class Recording:
     """Records a command that has just been started by `plan`."""
 
-    def __init__(
-        self, plan: RunPlan, report_folder: str, listener: socket.socket | None, kills: KillCounter, command_pid: int
-    ) -> None:
+    def __init__(self, plan: RunPlan, report_folder: str, listener: socket.socket | None, kills: KillCounter) -> None:
         self._plan = plan
         self._report_folder = report_folder
-        self._watcher = Watcher(listener, kills, command_pid)  # It forks, so it comes before the shipper thread.
+        self._watcher = Watcher(listener, kills)  # It forks, so it comes before the shipper thread.
         self.root = RootSpan(plan)
         self.has_untraced_python = False
         tracing.add_journal_note("supervisor", {"reports": label(report_folder, 4096)})
@@ -41,7 +39,10 @@ class Recording:
         """Records how the command ended, and delivers the run. Returns its scan, unless it is plainly healthy."""
         autopsy = Autopsy(child, status, self._watcher.report(), limit if limit.killed else None)
         _note_threads(limit, autopsy)
-        for message in (*child_reports.untraced_pythons(self._report_folder), *autopsy.untraced):
+        for message in (
+            *child_reports.untraced_pythons(self._report_folder),
+            *untraced.messages(self._report_folder, autopsy.pythons),
+        ):
             tracing.add_journal_note("untraced", {"text": label(message, 4096)})
             inform_user(message)
             self.has_untraced_python = True

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._settings import handover
+from . import untraced
 from .child import Child
 from .launchers import with_bootstrap
 from .out_of_memory import KillCounter
@@ -73,9 +74,10 @@ def supervise(
             status = _start(child, command, environment, inform_user)
             if plan is not None:
                 with _tracing_errors_told(inform_user):
+                    untraced.start_looking(child.pid, report_folder)
                     from .recording import Recording
 
-                    recording = Recording(plan, report_folder, listener, kills, child.pid)
+                    recording = Recording(plan, report_folder, listener, kills)
 
         gc.freeze()
         gc.enable()

@@ -3,42 +3,58 @@
 from __future__ import annotations
 
 import os
+import select
+import sys
 import time
 from collections.abc import Collection
-from pathlib import Path
-from typing import NamedTuple
 
 from .._settings import handover
 from .._values.program_name import is_python, program_name, split_python_command
 
-# A failing Python may live for only 20 ms, so the processes are listed often just after they have changed.
-_SECONDS_BETWEEN_QUICK_LOOKS = 0.005
-_SECONDS_BETWEEN_SLOW_LOOKS = 0.1
+# A failing Python may live for only 10 ms, so the processes are listed often just after they have changed.
+_SECONDS_BETWEEN_QUICK_LOOKS = 0.003
+_SECONDS_BETWEEN_SLOW_LOOKS = 0.05
 _SECONDS_OF_QUICK_LOOKS = 1.0
 _MAX_MESSAGES = 5
+_SUSPECT = "suspect"  # The kind of report for a Python that the bootstrap does not reach through PYTHONPATH.
 
 
-class _Python(NamedTuple):
-    command: list[str]
-    problem: str
+def start_looking(command_pid: int, report_folder: str) -> None:
+    """Forks a process that lists the command's descendants for as long as ours lives. That needs Linux.
+
+    The watcher cannot do this, because a short Python has ended before it starts.
+    """
+    if not command_pid or sys.platform != "linux":
+        return
+    lifeline, _kept_open = os.pipe()
+    if os.fork() == 0:
+        try:
+            os.dup2(lifeline, 0)
+            os.closerange(1, max(map(int, os.listdir("/proc/self/fd"))) + 1)
+            looker = _Looker(command_pid, report_folder)
+            while not select.select([0], [], [], looker.look())[0]:
+                pass
+        finally:
+            os._exit(0)
+    os.close(lifeline)
 
 
-class UntracedPythons:
-    """Looks at the command's descendants from time to time. It sees them only on Linux."""
+class _Looker:
+    """Leaves a report for each Python whose command or environment hides the bootstrap."""
 
-    def __init__(self, command_pid: int) -> None:
+    def __init__(self, command_pid: int, report_folder: str) -> None:
         self._command_pid = command_pid
+        self._report_folder = report_folder
         self._commands: dict[int, bytes] = {}
-        self._suspects: dict[int, _Python] = {}
         self._changed_at = time.monotonic()
 
-    def look(self, traced: Collection[int]) -> float:
-        """Returns the seconds until the next look. `traced` are the processes that have connected to the watcher."""
+    def look(self) -> float:
+        """Returns the seconds until the next look."""
         family = [(self._command_pid, 0)]
         commands = {}
         for pid, parent in family:
             family += [(int(child), pid) for child in _read(pid, f"task/{pid}/children").split()]
-            if pid not in traced:
+            if not os.path.exists(os.path.join(self._report_folder, f"{handover.THREADS}-{pid}")):
                 command = commands[pid] = _read(pid, "cmdline")
                 if command and command != self._commands.get(pid):
                     self._changed_at = time.monotonic()
@@ -49,21 +65,20 @@ class UntracedPythons:
         return _SECONDS_BETWEEN_QUICK_LOOKS if commands and is_changing else _SECONDS_BETWEEN_SLOW_LOOKS
 
     def _examine(self, pid: int, command: list[str]) -> None:
-        if command and is_python(command) and (environment := _read(pid, "environ")):
-            variables = dict(os.fsdecode(each).partition("=")[::2] for each in environment.split(b"\0"))
-            if problem := _why_untraced(command, variables):
-                self._suspects[pid] = _Python(command, problem)
-
-    def messages(self, traced: Collection[int]) -> list[str]:
         # `python -c` is how tools ask a Python about itself, and nobody misses its trace.
-        pythons = [each for pid, each in self._suspects.items() if pid not in traced]
-        programs = [each for each in pythons if program_name(each.command) != os.path.basename(each.command[0])]
-        is_only_python = not programs and not traced
-        texts = (
-            f"{command[0]} ran {program_name(command)} untraced: {problem}"
-            for command, problem in (pythons if is_only_python else programs)
-        )
-        return list(dict.fromkeys(texts))[:_MAX_MESSAGES]
+        if not command or not is_python(command) or (pid != self._command_pid and "-c" in command):
+            return
+        environment = _read(pid, "environ")
+        variables = dict(os.fsdecode(each).partition("=")[::2] for each in environment.split(b"\0"))
+        if environment and (problem := _why_untraced(command, variables)):
+            with open(os.path.join(self._report_folder, f"{_SUSPECT}-{pid}"), "wb") as file:
+                file.write(os.fsencode(f"{command[0]} ran {program_name(command)} untraced: {problem}"))
+
+
+def messages(report_folder: str, traced: Collection[int]) -> list[str]:
+    """A suspect may have been traced all the same, through the `.pth` file of its own otel_diag."""
+    texts = (text for pid, text in handover.reports(report_folder, _SUSPECT).items() if int(pid) not in traced)
+    return list(dict.fromkeys(filter(None, texts)))[:_MAX_MESSAGES]
 
 
 def _why_untraced(command: list[str], variables: dict[str, str]) -> str | None:
@@ -91,6 +106,7 @@ def _why_untraced(command: list[str], variables: dict[str, str]) -> str | None:
 
 def _read(pid: int, name: str) -> bytes:
     try:
-        return Path(f"/proc/{pid}/{name}").read_bytes()
+        with open(f"/proc/{pid}/{name}", "rb") as file:
+            return file.read()
     except OSError:
-        return b""  # It has ended, or this is not Linux.
+        return b""  # It has ended.

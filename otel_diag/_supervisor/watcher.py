@@ -10,14 +10,12 @@ import json
 import os
 import select
 import socket
-import time
 
 import msgspec
 
 from . import native_stacks
 from .connection import Connection, WatchedProcess
 from .out_of_memory import KillCounter
-from .untraced import UntracedPythons
 
 _SECONDS_BETWEEN_KILL_COUNTS = 1.0
 _SECONDS_FOR_REPORT = native_stacks.TIME_LIMIT + 5
@@ -29,13 +27,12 @@ class WatcherReport(msgspec.Struct):
     processes: list[WatchedProcess] = []
     has_unclaimed_kill: bool = False  # The system has just killed for memory a process that was no Python of ours.
     sources: dict[str, str] = {}  # The text of the user's files, as it was when they were imported.
-    untraced: list[str] = []  # A message for each Python that never started tracing.
 
 
 class Watcher:
     """`run`'s handle on the watcher. Make it before any thread starts, since it forks."""
 
-    def __init__(self, listener: socket.socket | None, kills: KillCounter, command_pid: int) -> None:
+    def __init__(self, listener: socket.socket | None, kills: KillCounter) -> None:
         """The watcher takes the connections that come to `listener`. Without one, its report is empty."""
         self._control, watchers_end = socket.socketpair()
         with watchers_end:
@@ -43,7 +40,7 @@ class Watcher:
                 try:
                     os.setsid()
                     _close_all_but(listener.fileno(), watchers_end.fileno())
-                    _Server(listener, watchers_end, kills).serve(UntracedPythons(command_pid))
+                    _Server(listener, watchers_end, kills).serve()
                 finally:
                     os._exit(0)
 
@@ -81,16 +78,10 @@ class _Server:
         self._connections: list[Connection] = []
         self._sources: dict[str, str] = {}
 
-    def _traced(self) -> set[int]:
-        return {each.process.pid for each in self._connections if not each.process.is_replaced}
-
-    def serve(self, untraced: UntracedPythons) -> None:
-        counted_at = 0.0
+    def serve(self) -> None:
         while True:
-            ready, _, _ = select.select([self._listener, self._control], [], [], untraced.look(self._traced()))
-            if time.monotonic() > counted_at + _SECONDS_BETWEEN_KILL_COUNTS:
-                counted_at = time.monotonic()
-                self._kills.poll()
+            ready, _, _ = select.select([self._listener, self._control], [], [], _SECONDS_BETWEEN_KILL_COUNTS)
+            self._kills.poll()
             if self._listener in ready:
                 connection = Connection(self._listener.accept()[0], self._kills, self._sources, self._report_folder)
                 self._connections.append(connection)
@@ -98,17 +89,17 @@ class _Server:
             elif ready:
                 break
         self._listener.close()
-        self._send_report(untraced)
+        self._send_report()
         # A process that outlives `run` may still crash, and must then neither wait for us nor lose its own dump.
         for connection in self._connections:
             connection.join()
 
-    def _send_report(self, untraced: UntracedPythons) -> None:
+    def _send_report(self) -> None:
         for connection in self._connections:
             if connection.has_hung_up():
                 connection.join()
         processes = [each.process for each in self._connections if each.process.pid and not each.process.is_helper]
-        report = WatcherReport(processes, self._kills.claim(), dict(self._sources), untraced.messages(self._traced()))
+        report = WatcherReport(processes, self._kills.claim(), dict(self._sources))
         try:
             with self._control:
                 # The standard library's JSON can carry the surrogates of a file name that is not UTF-8.

@@ -104,7 +104,7 @@ class _ProcessEnding:
             return
         if not isinstance(call.error.code, int):
             self.uncaught(call.error, call.frames)
-        elif call.printed_error:
+        elif call.printed_error and not printed.is_quoted_in(call.printed_error):
             self.uncaught(SystemExit(call.printed_error), call.frames)
         elif call.cause:
             # A handler that exits with a bare code reports the exception that it caught.

@@ -9,10 +9,13 @@ import os
 import sys
 from types import FrameType
 
+from .. import _schema as schema
 from .._guard import SuppressRecording, log_internal_error, recording_suppressed
 from .._own_imports import own_imports
 from .._values import Attributes
 from .._values.capture import Capture
+from .._values.headline import short_type
+from .._values.printing import printed
 from .._values.redact import Redactor
 from .._values.stacks import traceback_of
 from .._values.static import instance_dict
@@ -34,12 +37,17 @@ if hasattr(os, "register_at_fork"):
 
 def _identity_of(error: BaseException) -> object:
     entry = traceback_of(error)
-    return id(error), id(type(error)), entry and (id(entry), entry.tb_lineno), hash(repr(error.args[:1])[:200])
+    return id(error), id(type(error)), entry and (id(entry), entry.tb_lineno), hash(printed(error))
 
 
 def is_known(error: BaseException) -> bool:
     """Whether this exception has been remembered, or passed over as harmless."""
     return _latest is not None and _latest == _identity_of(error)
+
+
+def is_quoted_in(text: str) -> bool:
+    """Whether this text repeats a remembered exception, as the report of unittest does."""
+    return any(short_type(str(each[schema.EXCEPTION_TYPE])) + ":" in text for each in _descriptions)
 
 
 def pass_over(error: BaseException) -> None:

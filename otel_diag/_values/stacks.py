@@ -14,7 +14,8 @@ from .places import Frame, cached_while_sources_last, frames_in, shown_file, tex
 from .printing import printed
 from .static import full_name, name_of
 
-_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
+# In a PyInstaller build, the file of a frame is not the module's `__file__`.
+_PACKAGE = os.path.dirname(os.path.dirname(sys._getframe().f_code.co_filename)) + os.sep
 # `warnings.warn` counts frames to find the line that it blames, and passes over those whose file has these two words.
 HIDDEN_FILE_SUFFIX = " (hidden like importlib._bootstrap)"
 _MOST_CALLERS = 100

@@ -38,7 +38,7 @@ def test_every_python_below_a_shell_is_under_one_root_and_only_writes(shell, htt
     script = shell.write(TRACED + "import sys, threading\nprint(threading.active_count(), 'requests' in sys.modules)")
     done = shell.cli("run", "--", "sh", "-c", f"{sys.executable} {script}; {sys.executable} {script}", env=http.env)
     assert done.stdout == "1 False\n" * 2
-    assert [span.parent for span in http.named("abs")] == [http.one("run sh").id] * 2
+    assert [span.parent for span in http.named("abs")] == [http.root().id] * 2
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])

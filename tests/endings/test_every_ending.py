@@ -106,12 +106,9 @@ def test_memory_that_small_objects_used_up_is_named(shell):
     assert "MemoryError" in Reports(shell).answer
 
 
-@pytest.mark.parametrize(("last_line", "code", "is_searched"), [("pass", 0, False), ("sys.exit(3)", 3, True)])
-def test_all_objects_are_searched_only_if_an_exception_ends_the_script(last_line, code, is_searched, shell):
-    # A large program imports both modules. A .pth file may have imported one of them before the script began.
-    source = "import sys, threading, traceback\n"
-    source += "sys.addaudithook(lambda event, _: event == 'gc.get_objects' and print('search'))\n"
-    assert ("search" in shell.traced(source + last_line, code=code).stdout) == is_searched
+def test_no_ending_makes_us_search_the_heap(shell):
+    source = "import sys\nsys.addaudithook(lambda event, _: event.startswith('gc.') and print('search'))\nsys.exit(3)"
+    assert shell.traced(source, code=3).stdout == ""
 
 
 def test_a_module_that_is_run_with_dash_m(shell, http):

@@ -32,18 +32,27 @@ def busy_thread(shell):
     shutil.copy(ROOT / "tests" / "programs" / "busy_thread.py", shell.folder)
 
 
-@pytest.mark.parametrize(
-    ("ending", "number", "children"),
-    [
-        ("ctypes.CDLL(None).kill(os.getpid(), signal.SIGTERM)", signal.SIGTERM, 60),
-        pytest.param("ctypes.CDLL(None).abort()", signal.SIGABRT, 20, marks=pytest.mark.full),
-    ],
-    ids=["SIGTERM", "SIGABRT"],
-)
-def test_a_process_with_a_busy_thread_dies_of_its_own_signal(ending, number, children, shell):
+def test_a_process_with_a_busy_thread_dies_of_sigterm(shell):
     # A call through ctypes lets go of the GIL, so the other thread runs while the signal is handled.
-    done = shell.traced(END_BUSY_CHILDREN.format(ending=ending, children=children))
-    assert done.stdout == f"{{{-number}}}\n"
+    ending = "ctypes.CDLL(None).kill(os.getpid(), signal.SIGTERM)"
+    assert shell.traced(END_BUSY_CHILDREN.format(ending=ending, children=60)).stdout == f"{{{-signal.SIGTERM}}}\n"
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(("otel_diag", "children"), [(OTEL_DIAG, 20), (WITHOUT_NATIVE, 200)], ids=["native", "plain"])
+def test_an_abort_beside_two_busy_threads_ends_as_untraced_and_has_its_line(otel_diag, children, shell):
+    source = END_BUSY_CHILDREN.format(
+        ending="busy_thread.start(); ctypes.CDLL(None).abort()  # HERE", children=children
+    )
+    assert shell.run(*otel_diag, "run", "--", sys.executable, shell.write(source)).stdout == f"{{{-signal.SIGABRT}}}\n"
+    sources = [work["source"] for work in Reports(shell).json["unfinished"]]
+    assert sources == [marked_line(shell.folder / "program.py")[0]] * children
+
+
+def test_without_the_extra_a_crash_in_a_librarys_thread_has_the_line_that_waits_for_it(shell, faulty):
+    source = shell.write("import faulty\nfaulty.segfault_in_thread()  # HERE")
+    shell.run(*WITHOUT_NATIVE, "run", "--", sys.executable, source, code=139)
+    assert Reports(shell).json["ending"]["source"] == marked_line(source)[0]
 
 
 def test_a_busy_thread_can_be_asked_for_its_stack_again_and_again(shell):

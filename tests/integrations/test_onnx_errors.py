@@ -66,7 +66,8 @@ def test_a_damaged_record_of_an_export_is_passed_over(damage, tmp_path):
 
 def test_a_model_takes_its_lines_from_the_export_that_fits_best_and_none_from_a_small_namesake(monkeypatch):
     def export(*names):
-        return exports.Export([exports.ExportedNode(name, "Relu", name, 0) for name in names], [exports.Origin()])
+        nodes = [exports.ExportedNode(name, "Relu", name, 0) for name in names]
+        return exports.Export(nodes, [exports.Origin()], project=exports.this_project())
 
     def export_of(names):
         graph = helper.make_graph([helper.make_node("Relu", ["x"], [name], name) for name in names], "graph", [], [])

@@ -1,10 +1,11 @@
 """What a user sees in a browser of 1280 by 800, at the address that `open` prints, before any click."""
 
 import re
+import sys
 
 import pytest
 
-from tests.support.programs import wait_until
+from tests.support.programs import ON, wait_until
 from tests.support.searches import END_AS_TOLD
 from tests.support.servers import browser_page, visible_text
 
@@ -92,3 +93,49 @@ def test_a_trace_too_large_to_load_quickly_gets_an_excerpt_with_a_way_back(shell
         whole = done.stderr.split()[-1]
         assert whole.startswith(f"{ui}/trace/{shell.latest().spans[0].start.trace.hex()}")
         assert way_back.evaluate("link => link.href").replace("/uiFind", "?uiFind") == whole
+
+
+def test_a_tags_link_finds_runs_that_are_three_and_ten_days_old(shell, up):
+    source = """
+        import sys, time
+        now = time.time_ns
+        time.time_ns = lambda: now() - int(sys.argv[1]) * 86400 * 10**9
+        import otel_diag
+        if sys.argv[2:]:
+            from opentelemetry import trace
+            from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+            from opentelemetry.sdk.trace import TracerProvider, export
+            trace.set_tracer_provider(provider := TracerProvider())
+            provider.add_span_processor(export.SimpleSpanProcessor(OTLPSpanExporter()))
+        with otel_diag.span(f"{sys.argv[1]} days old", kind="compile"), otel_diag.node(1, op="LRN") as node:
+            node.fail("no kernel")
+            print(node.url)
+    """
+    ui, env = up()
+    env |= {"OTEL_SERVICE_NAME": "zoo"}
+    shell.python(source, 10, env=env)
+    shell.python(source, 3, env=env)
+    hosted = shell.python(source, 0, "hosted", env=env).stdout.strip()
+    assert hosted.startswith(ui)
+    with browser_page() as page:
+        page.goto(hosted)
+        page.locator(".detail-row").get_by_text(re.compile("^(Tags|Attributes)")).first.click()
+        page.goto(page.locator('a[title="Runs in which LRN failed"]').first.evaluate("link => link.href"))
+        expect_visible(page, "3 Traces")
+        page.get_by_text("10 days old").first.click()
+        expect_visible(page, "node LRN")
+
+
+def test_open_on_a_run_that_hangs_shows_the_node_in_which_it_hangs(shell, up):
+    source = """
+        import otel_diag, time
+        with otel_diag.span("convert"):
+            for n in range(3000):
+                with otel_diag.node(n, op="Loop" if n == 2900 else "Relu"):
+                    if n == 2900: print(flush=True); time.sleep(600)
+    """
+    up()
+    shell.start(sys.executable, shell.write(source), env=ON).stdout.readline()
+    with browser_page() as page:
+        page.goto(shell.cli("open").stdout.strip())
+        expect_visible(page, "diag.node.id = 2900")

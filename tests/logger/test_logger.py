@@ -40,6 +40,8 @@ def test_an_error_caught_inside_its_node_still_fails_it(diag_spans):
     assert [failed(each) for each in diag_spans] == [True, True, False, False] and is_child(node, stage)
     assert (node.name, node.status.description) == ("node_7", "no")
     assert dict(node.attributes) == {
+        "diag.conversion": node.attributes["diag.conversion"],
+        "diag.error.kind": "UNSUPPORTED_OPERATOR",
         "diag.kind": "node",
         "diag.context.path": "global/operator_conversion/node_7",
         "diag.node.id": 7,

@@ -9,6 +9,7 @@ from otel_diag._report.catalog import Choice
 from otel_diag._report.listing import list_run
 from otel_diag._report.scan import scan_run
 from otel_diag._values.conversion_names import model_in_command
+from otel_diag._values.headline import error_summary
 from tests.support.programs import ON, convert_models, named
 
 
@@ -26,7 +27,7 @@ def test_failures_name_their_model_in_spans_and_reports(shell, http):
     assert tags == [("a", "failed"), ("a no. 2", "failed")]
     failed = http.named("node LRN")[1].attributes
     assert (failed["diag.conversion"], failed["diag.error.op"]) == ("a no. 2", "LRN")
-    assert http.named("run convert_models.py")[0].attributes["diag.outcome"] == "failed"
+    assert http.one("run convert_models.py (a, b and 1 more)").attributes["diag.outcome"] == "failed"
 
     summary = shell.json("summary")
     assert [each["conversion"] for each in (*summary["failures"], *summary["warnings"])] == ["a", "a no. 2", "b"]
@@ -53,7 +54,7 @@ def test_each_ending_is_the_outcome_of_the_conversion_and_of_the_run(op, flags, 
 
 def test_a_runs_name_is_that_of_its_conversion_or_the_prefix_of_several(shell):
     assert outcomes(convert_models(shell, "a:LRN", flags=["--name=bert"])) == {"bert": "failed"}
-    assert [span.get("diag.conversion") for span in shell.latest().spans] == [None, "bert", "bert"]
+    assert [span.get("diag.conversion") for span in shell.latest().spans] == [None, "a", "a"]
     assert outcomes(convert_models(shell, "a:LRN", "b:relu", flags=["--name=bert"])) == {
         "bert/a": "failed",
         "bert/b": "ok",
@@ -162,3 +163,15 @@ def test_below_a_shell_a_crash_has_its_signal_a_sound_duration_and_one_service(s
     root, node = shell.latest().spans
     assert (root.get("diag.outcome"), node.get("diag.exit.signal")) == ("crashed", "SIGSEGV")
     assert node.start.time + 10**8 <= node.end <= root.end
+
+
+def test_runs_without_a_model_are_told_apart_by_their_arguments(shell, http):
+    for model in ("tagger", "ranker"):
+        shell.traced("import sys", "--model", model, env=http.env)
+    assert [span.name for span in http.spans] == ["run program.py --model tagger", "run program.py --model ranker"]
+
+
+def test_a_long_file_name_does_not_push_the_size_of_an_error_off_the_first_line():
+    source = "/models/modeling_conditional_detr_with_deformable_attention.py:1204"
+    line = error_summary(12, "aten.scatter_reduce.two", source, "an error of up to 0.57", "NUMERIC_MISMATCH")
+    assert "0.57" in line[:60] and "attention.py:1204" in line

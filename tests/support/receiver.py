@@ -92,6 +92,11 @@ class Receiver:
         (span,) = self.named(name)
         return span
 
+    def root(self):
+        """The span that `run` has put around its command."""
+        (span,) = (span for span in self.spans if "diag.command" in span.attributes)
+        return span
+
     def hang(self):
         self.answer = lambda spans: self.closing.wait() and Answer(503)
 
