@@ -20,6 +20,7 @@ processors:
     traces:
       span:
         - attributes["diag.conversion.model"] == nil
+        - attributes["diag.excerpt.of"] != nil  # `otel-diag open` has copied this span.
   filter/failures:
     error_mode: ignore
     traces:
@@ -28,6 +29,7 @@ processors:
         - >-
           attributes["diag.error.origin"] != true and
           (attributes["diag.unfinished"] != true or attributes["diag.error.kind"] == nil or attributes["diag.outcome"] == nil)
+        - attributes["diag.excerpt.of"] != nil
 
 connectors:
   forward:

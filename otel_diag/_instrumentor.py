@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
-from opentelemetry.instrumentation.instrumentor import BaseInstrumentor  # type: ignore[attr-defined]
+from opentelemetry.instrumentation.instrumentor import BaseInstrumentor
 
 from ._tracing.state import tracing
 
 
-class Instrumentor(BaseInstrumentor):  # type: ignore[misc]
+class Instrumentor(BaseInstrumentor):
     """Reads the `OTEL_DIAG_` variables, now that the launcher has set up its TracerProvider."""
 
     def instrumentation_dependencies(self) -> Collection[str]:

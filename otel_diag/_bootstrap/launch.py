@@ -32,5 +32,9 @@ def _prepare():  # type: () -> object
 try:
     exec(_prepare())  # type: ignore[arg-type]
 except BaseException as _error:
-    _error.__traceback__ = _error.__traceback__ and _error.__traceback__.tb_next  # This frame is left out.
+    _entry = _error.__traceback__
+    _own_file = _entry and _entry.tb_frame.f_code.co_filename
+    while _entry and _entry.tb_frame.f_code.co_filename == _own_file:
+        _entry = _entry.tb_next
+    _error.__traceback__ = _entry
     raise

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from types import CodeType, FunctionType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType
 from typing import Any, TypeVar
 
 from .._values.stacks import HIDDEN_FILE_SUFFIX, drop_own_frames
@@ -39,6 +39,19 @@ def hide_hook(hook: F) -> F:
                 helpers = (namespace.get(name), class_member(owner, name))
                 pending += [each for each in helpers if type(each) is FunctionType and each.__globals__ is namespace]
     return hook
+
+
+class _Unbinding(staticmethod):  # type: ignore[type-arg]
+    """Replaces a builtin or a bound method, neither of which gains a `self` when a class keeps it as an attribute."""
+
+    def __get__(self, *_: object) -> Any:
+        return self
+
+    def __reduce__(self) -> str:
+        return self.__func__.__qualname__
+
+    def __repr__(self) -> str:
+        return repr(self.__func__.__wrapped__)  # type: ignore[attr-defined]
 
 
 class Patch:
@@ -82,6 +95,8 @@ class Patches:
         member = class_member(owner, name) if isinstance(owner, type) else MISSING
         descriptor = type(member) if isinstance(member, staticmethod | classmethod) else None
         original = member.__func__ if descriptor else getattr(owner, name)
+        if not isinstance(owner, type) and isinstance(original, BuiltinFunctionType | MethodType | _Unbinding):
+            descriptor = _Unbinding
         steps_aside = self._steps_aside
         hide_from_warnings(around)
 

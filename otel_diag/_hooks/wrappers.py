@@ -16,6 +16,7 @@ from typing import Any, Protocol
 
 from .._own_imports import own_imports
 from .compilers import compiling, loaded
+from .patches import hide_from_warnings
 from .signatures import signature_of
 
 Function = Callable[..., Any]
@@ -45,6 +46,7 @@ ALWAYS_ON: Switch = types.SimpleNamespace(is_off=False)
 
 _wrapper_numbers = itertools.count()
 _OTEL = "opentelemetry.trace"
+_FILE = sys._getframe().f_code.co_filename
 
 
 def decorate(target: Any, begin_for: Callable[[Function], BeginCall], switch: Switch) -> Any:
@@ -85,7 +87,7 @@ def _context_manager_decorator_of(function: object) -> Callable[[Any], Any] | No
 
 
 def is_wrapper(function: object) -> bool:
-    return type(function) is types.FunctionType and function.__code__.co_filename == _plain.__code__.co_filename
+    return type(function) is types.FunctionType and function.__code__.co_filename.startswith(_FILE)
 
 
 def _wrap(function: Function, begin: BeginCall, switch: Switch) -> Function:
@@ -103,7 +105,7 @@ def _wrap(function: Function, begin: BeginCall, switch: Switch) -> Function:
     else:
         wrapper = _plain(function, begin, switch)
     # Compilers cache by code object: if all wrappers shared one, the ninth function would hit the recompile limit.
-    code = wrapper.__code__
+    code = hide_from_warnings(wrapper).__code__
     wrapper.__code__ = code.replace(co_consts=(*code.co_consts, f"wrapper {next(_wrapper_numbers)}"))
     functools.update_wrapper(wrapper, function, updated=() if isinstance(function, type) else ("__dict__",))
     for name in ("cache_info", "cache_clear"):

@@ -105,6 +105,10 @@ class FailureTracker(Generic[SpanT]):
             for oldest in list(sightings)[: _MOST_REMEMBERED // 4]:
                 sightings.pop(oldest, None)
 
+    def alias(self, original_id: int, copy: BaseException) -> None:
+        if sighting := self._sightings.get(original_id):
+            self._sightings[id(copy)] = sighting
+
     def clear(self) -> None:
         self._sightings.clear()
 

@@ -114,6 +114,11 @@ def escaped_failure(error: BaseException) -> Failure | None:
     return _escaped.recognise(error, lambda _: True, through_handlers=True)
 
 
+def note_copy_of_escaped(original_id: int, copy: BaseException) -> None:
+    """Lets `escaped_failure` recognise an exception that has the `args` of one that has been freed."""
+    _escaped.alias(original_id, copy)
+
+
 def forget_escaped() -> None:
     """For the start of a test or a cell, whose exceptions continue none of an earlier one."""
     _escaped.clear()

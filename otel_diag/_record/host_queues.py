@@ -6,6 +6,7 @@ in a backlog while the queue is nearly full, and a thread passes them on. The pr
 
 from __future__ import annotations
 
+import math
 import os
 from collections import deque
 from collections.abc import Callable
@@ -79,8 +80,8 @@ class _Backlog:
         finally:
             HiddenThread.hide()
 
-    def _pass_on(self, stall_timeout: float, *, then_drop: bool) -> bool:
-        """Fills the queue as it empties. False if it has had no room for that long."""
+    def _pass_on(self, stall_timeout: float, *, then_drop: bool, deadline: float = math.inf) -> bool:
+        """Fills the queue as it empties. False if it has had no room for that long, or at the deadline."""
         while True:
             with self._lock:
                 while self._spans and len(self._queue) < self._limit:
@@ -88,7 +89,7 @@ class _Backlog:
                     self._moved_at = time.monotonic()
                 if not self._spans:
                     return True
-                if time.monotonic() > self._moved_at + stall_timeout:
+                if time.monotonic() > min(self._moved_at + stall_timeout, deadline):
                     if then_drop:
                         self._spans.clear()
                         _warn_of_loss()
@@ -96,7 +97,9 @@ class _Backlog:
             time.sleep(_POLL_SECONDS)
 
     def _after_backlog(self, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        is_whole = self._pass_on(self._stall_timeout, then_drop=method.__name__ == "shutdown")
+        milliseconds = args[0] if args else kwargs.get("timeout_millis")
+        deadline = math.inf if milliseconds is None else time.monotonic() + milliseconds / 1000
+        is_whole = self._pass_on(self._stall_timeout, then_drop=method.__name__ == "shutdown", deadline=deadline)
         result = method(*args, **kwargs)
         return result if is_whole or result is None else False
 

@@ -26,6 +26,7 @@ _WORDS_OF_A_CHECK = re.compile(
     r"|command)(?![a-z])",
     re.IGNORECASE,
 )
+_PROCESS_ID = re.compile(r"\b(?:pid|process)\S{0,4}[ =](\d+)", re.IGNORECASE)
 
 
 class _Dependence(Enum):
@@ -72,6 +73,9 @@ def _dependence(last: Finding | None, run: Run) -> _Dependence:
     if last.error_type.startswith(_ABOUT_A_PROCESS):
         return _Dependence.CERTAIN
     if last.error_type in _OF_A_BROKEN_PIPE and short_path(last.raised_at or "").startswith("multiprocessing/"):
+        return _Dependence.CERTAIN
+    others = {str(python.pid) for python in run.pythons if python.pid != last.pid}
+    if others.intersection(_PROCESS_ID.findall(last.message)):
         return _Dependence.CERTAIN
     is_general = last.error_type in _GENERAL_TYPES or last.error_type.startswith("__main__.")
     is_check = is_general and _WORDS_OF_A_CHECK.search(f"{last.message} {last.line.source_text}")

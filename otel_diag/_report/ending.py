@@ -64,4 +64,4 @@ def root_summary(scan: Scan) -> str:
         return ending_summary(scan.run)
     if answer.ended_run or answer.failed_test or not scan.run.outcome.is_bad:
         return answer.summary
-    return f"{ending_summary(scan.run)}, after {answer.summary}"
+    return f"{ending_summary(scan.run)}{'; earlier,' if scan.run.exit.get('stderr') else ', after'} {answer.summary}"

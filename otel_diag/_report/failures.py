@@ -7,6 +7,7 @@ from itertools import chain
 
 from .. import _schema as schema
 from .._journal import records
+from .._values.headline import short_type
 from .findings import Finding, failures_in, time_of
 from .run import Run
 from .scanned_span import ScannedSpan
@@ -101,9 +102,17 @@ def _without_reprints(failures: list[Finding]) -> list[Finding]:
     for failure in failures if printed else ():
         if failure not in printed:
             causes = failure.facts.get(schema.ERROR_CAUSES)
-            recorded.add(f"{failure.error_type}: {failure.message}")
-            recorded.update(str(each).split(" ", 2)[-1] for each in (causes if isinstance(causes, list) else ()))
-    return [each for each in failures if each not in printed or f"{each.error_type}: {each.message}" not in recorded]
+            recorded.add(_first_words(failure.error_type, failure.message))
+            for cause in causes if isinstance(causes, list) else ():
+                recorded.add(_first_words(*str(cause).split(" ", 2)[-1].partition(": ")[::2]))
+    return [
+        each for each in failures if each not in printed or _first_words(each.error_type, each.message) not in recorded
+    ]
+
+
+def _first_words(error_type: str, message: str) -> str:
+    """An exception's text as far as every record of it has that."""
+    return f"{short_type(error_type)}: {message.strip()}".partition("\n")[0]
 
 
 def _without_copies(failures: list[Finding], originals: list[Finding]) -> list[Finding]:

@@ -113,7 +113,7 @@ class Closing:
             self._span.set_failed("exit", f"exit code {status}")
             note |= self._place_of_exit(autopsy)
             python = _last_python(autopsy)
-            if python and python.stderr_tail and not (python.has_recorded_ending or python.printed):
+            if python and python.stderr_tail and not python.has_recorded_ending:
                 note["stderr"] = python.stderr_tail
         tracing.add_journal_note("exit", note)
 

@@ -40,15 +40,6 @@ def _part_of_crash(dump: str) -> str:
     return dump.split(FATAL_HEADER)[1]
 
 
-def as_dump(threads: list[ThreadStack]) -> str:
-    """Words stacks as faulthandler does, with the main thread last."""
-    lines = []
-    for thread in reversed(threads):
-        lines.append(f"Thread {thread.name} (most recent call first):")
-        lines += (f'  File "{file}", line {line} in {function}' for file, line, function in reversed(thread.frames))
-    return "\n".join(lines)
-
-
 def threads_in(dump: str) -> list[ThreadStack]:
     """The stacks in a dump, with the main thread first."""
     is_crash = FATAL_HEADER in dump

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from .._journal.framing import decoder
 from .._tracing.state import tracing
-from .._values.text import STACK_TRACE_BYTES, label
-from . import child_reports, dumps, untraced
+from .._values.text import label
+from . import child_reports, untraced
 from .autopsy import Autopsy
 from .child import Child
 from .closing import Closing
@@ -38,7 +38,6 @@ class Recording:
     def close(self, child: Child, status: int, limit: Timeout, inform_user: Callable[[str], None]) -> Scan | None:
         """Records how the command ended, and delivers the run. Returns its scan, unless it is plainly healthy."""
         autopsy = Autopsy(child, status, self._watcher.report(), limit if limit.killed else None)
-        _note_threads(limit, autopsy)
         for message in (
             *child_reports.untraced_pythons(self._report_folder),
             *untraced.messages(self._report_folder, autopsy.pythons),
@@ -49,11 +48,3 @@ class Recording:
         for message in child_reports.unmatched_patterns(self._report_folder, self._plan.patterns_to_instrument):
             inform_user(message)
         return Closing(self.root).close(autopsy)
-
-
-def _note_threads(timeout: Timeout, autopsy: Autopsy) -> None:
-    """Keeps each process's stacks as text, for the `notes` of the summary's JSON."""
-    for pid in timeout.killed:
-        if threads := autopsy.threads_at_timeout(pid, timeout):
-            text = label(f"Process {pid}\n{dumps.as_dump(threads)}", STACK_TRACE_BYTES)
-            tracing.add_journal_note("threads", {"text": text}, timeout.time)

@@ -70,7 +70,8 @@ class _Looker:
             return
         environment = _read(pid, "environ")
         variables = dict(os.fsdecode(each).partition("=")[::2] for each in environment.split(b"\0"))
-        if environment and (problem := _why_untraced(command, variables)):
+        is_alive = environment or _read(pid, "cmdline")
+        if is_alive and (problem := _why_untraced(command, variables)):
             with open(os.path.join(self._report_folder, f"{_SUSPECT}-{pid}"), "wb") as file:
                 file.write(os.fsencode(f"{command[0]} ran {program_name(command)} untraced: {problem}"))
 
@@ -89,10 +90,9 @@ def _why_untraced(command: list[str], variables: dict[str, str]) -> str | None:
     if handover.WATCHER_VARIABLE not in variables:
         return "its launcher cleared the environment. Put `otel-diag run --` directly in front of that Python"
     if ignoring := sorted(flags & set("EI")):
-        return (
-            f"its -{ignoring[0]} ignores PYTHONPATH, through which tracing starts. "
-            f"Put `otel-diag run --` directly in front of that program, {or_install}"
-        )
+        is_script = split_python_command(command).script is not None
+        remedy = "Put `otel-diag run --` directly in front of that program" if is_script else "Leave that flag out"
+        return f"its -{ignoring[0]} ignores PYTHONPATH, through which tracing starts. {remedy}, {or_install}"
     if os.path.join("otel_diag", "_bootstrap") not in variables.get("PYTHONPATH", ""):
         return (
             "PYTHONPATH was replaced, and tracing starts through it. "

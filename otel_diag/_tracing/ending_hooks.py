@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from io import TextIOWrapper
 from types import ModuleType
 from typing import Any
 
@@ -12,14 +13,13 @@ from .._guard import log_internal_error, recording_suppressed
 from .._hooks.compilers import is_under_dynamo
 from .._hooks.imports import when_imported
 from .._hooks.patches import Patch, Patches
-from .._unpatched import thread
 from .._values.places import owner_of
 from .._values.printing import printed as text_of
 from .._values.stacks import frames_along, is_ours, traceback_of
 from .._values.static import name_of
 from . import abrupt_exit, printed, stderr_tail
 from .endings import process_ending, record_ignored_exception, record_thread_ending
-from .exit_calls import WORKER_RUNNERS, stack_from
+from .exit_calls import WORKER_RUNNERS, is_main_thread, stack_from
 from .state import tracing
 
 _Hook = tuple[str, str, Any]
@@ -65,8 +65,7 @@ def _create_exit(create: Callable[..., None], error: SystemExit, /, *args: Any, 
 
 def _note_exit(error: SystemExit, handled: BaseException | None) -> None:
     try:
-        threading: Any = sys.modules.get("threading")
-        if not hasattr(threading, "main_thread") or threading.main_thread().ident == thread.get_ident():
+        if is_main_thread():
             process_ending.exit_was_called(error, handled, stack_from(sys._getframe()))
     except Exception:
         log_internal_error("noting an exit")
@@ -97,22 +96,35 @@ def _look_at_unraisable(unraisable: Any) -> None:
 
 
 def _look_at_write(text: object = "", *_: object) -> None:
-    if type(text) is not str:
+    if not issubclass(type(text), str):
         return
+    text = str.__str__(text)  # loguru writes a subclass.
     writer = sys._getframe().f_back
     while writer is not None and (is_ours(writer.f_code.co_filename) or writer.f_code.co_name == "write"):
         writer = writer.f_back
+    if users := stderr_tail.users_frame(writer):
+        printed.learn_secrets_in([users])
     handled = sys.exc_info()[1]
     if handled is not None:
         if _catcher_of(handled) in WORKER_RUNNERS:
             process_ending.uncaught(handled)
         elif not printed.is_known(handled) and _is_mentioned(handled, text):
-            printed.remember(handled)
+            is_warning = writer is not None and writer.f_globals.get("__name__") in ("warnings", "_py_warnings")
+            (printed.note_harmless if is_warning else printed.remember)(handled)
         if printed.is_known(handled):
+            if printed.is_latest_harmless():
+                stderr_tail.add_about_harmless_exception(text)
             return
     if writer is None:
         process_ending.python_wrote(text)
     stderr_tail.add(text, writer)
+
+
+def _look_at_bytes(data: object = b"", *_: object) -> None:
+    """A program that wants another encoding puts a new TextIOWrapper around the buffer of stderr."""
+    stream = sys.stderr
+    if type(data) is bytes and stream is not sys.__stderr__ and type(stream) is TextIOWrapper:
+        _look_at_write(data.decode(stream.encoding, "replace"))
 
 
 def _is_mentioned(error: BaseException, text: str) -> bool:
@@ -131,7 +143,7 @@ def _look_at_formatting(_self: object, _type: object = None, error: object = Non
     if isinstance(error, BaseException) and options.get("_seen") is None and (entry := traceback_of(error)):
         if _catcher_of(error) in WORKER_RUNNERS:
             process_ending.uncaught(error)
-        elif owner_of(entry.tb_frame.f_code.co_filename) == "user":
+        elif owner_of(entry.tb_frame.f_code.co_filename) == "user" and not process_ending.is_recorded:
             printed.remember(error)
 
 
@@ -141,7 +153,7 @@ def _look_at_log_record(_logger: object, record: Any) -> None:
         if isinstance(error, BaseException):
             printed.remember(error)
     elif isinstance(harmless := error or sys.exc_info()[1], BaseException):
-        printed.pass_over(harmless)
+        printed.note_harmless(harmless)
 
 
 def _look_at_test_result(_result: object, *args: Any, **_: object) -> None:
@@ -194,6 +206,8 @@ def _patch_sys() -> None:
             _patches.apply(Patch(sys, f"__{name}__", getattr(sys, name)))
     if hasattr(sys.__stderr__, "__dict__"):
         _patches.wrap(sys.__stderr__, "write", _before(_look_at_write))
+    with suppress(ValueError, AttributeError):  # It may be detached or missing.
+        _patches.wrap(sys.__stderr__.buffer, "write", _before(_look_at_bytes))  # type: ignore[union-attr]
 
 
 def set_enabled(enabled: bool) -> None:

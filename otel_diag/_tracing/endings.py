@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import atexit
 import os
-from collections.abc import Iterator
+from _weakref import ref as weak_reference
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 from typing import TYPE_CHECKING
@@ -20,7 +21,7 @@ from .._values.static import name_of
 from .._values.text import label
 from . import exit_statements, explainers, printed, watcher_link
 from .api import innermost_open_span
-from .exit_calls import ExitCall
+from .exit_calls import ExitCall, is_main_thread
 from .state import tracing
 
 if TYPE_CHECKING:
@@ -35,12 +36,14 @@ _MOST_FRAMES_TOLD = 100
 class _ProcessEnding:
     """Records what ended this process, once."""
 
+    _exit_call: Callable[[], ExitCall | None]
+
     def __init__(self) -> None:
         self.reset()
 
     def reset(self) -> None:
         self.is_recorded = False
-        self._exit_call: ExitCall | None = None
+        self._forget_exit_call()
         self._has_python_written = False
 
     def uncaught(
@@ -50,7 +53,7 @@ class _ProcessEnding:
         if self.is_recorded or not (tracing.keeps_endings or tracing.has_journal):
             return
         self.is_recorded = True
-        self._exit_call = None
+        self._forget_exit_call()
         if isinstance(error, MemoryError):
             release_reserve()
             # Python may have had no room for a traceback, and our present stack must not stand in for one.
@@ -76,13 +79,26 @@ class _ProcessEnding:
     def exit_was_called(self, error: SystemExit, handled: BaseException | None, stack: list[FrameType]) -> None:
         if not isinstance(handled, SystemExit):
             self._settle_exit_call()  # A tool that runs the script may be repeating the script's own exit.
-        self._exit_call = None
+        self._forget_exit_call()
         if error.code not in (None, 0) and stack and not self.is_recorded:
-            self._exit_call = ExitCall(error, handled, stack)
+            call = ExitCall(error, handled, stack, self._exit_call_is_freed)
+            self._exit_call = weak_reference(call)
+            self._exit_call_id = id(call)
             printed.learn_secrets_in(stack)
             # The call holds the program's frames, which must be gone before the program's own exit handlers run.
             atexit.unregister(self._settle_exit_call)
             atexit.register(self._settle_exit_call)
+
+    def _forget_exit_call(self) -> None:
+        self._exit_call = type(None)
+        self._exit_call_id = 0
+
+    def _exit_call_is_freed(self, call: ExitCall) -> None:
+        """Either the program has caught the exception and is done with it, or Python is ending the process."""
+        if id(call) == self._exit_call_id and not _lifecycle.is_exiting():
+            self._forget_exit_call()
+            if is_main_thread() and call.has_left_the_program():
+                self._exit_call = lambda: call
 
     def python_wrote(self, text: str) -> None:
         """Python itself writes to stderr, with no code running, when it prints the message of a SystemExit."""
@@ -98,17 +114,17 @@ class _ProcessEnding:
         self._settle_exit_call()
 
     def _settle_exit_call(self) -> None:
-        call = self._exit_call
-        self._exit_call = None
+        call = self._exit_call()
+        self._forget_exit_call()
         if call is None or not call.has_left_the_program():
             return
-        if not isinstance(call.error.code, int):
-            self.uncaught(call.error, call.frames)
+        if not isinstance(call.code, int):
+            self.uncaught(call.copy_of_error(), call.frames)
         elif call.printed_error and not printed.is_quoted_in(call.printed_error):
             self.uncaught(SystemExit(call.printed_error), call.frames)
         elif call.cause:
             # A handler that exits with a bare code reports the exception that it caught.
-            self.uncaught(call.error, call.frames, cause=call.cause)
+            self.uncaught(call.copy_of_error(), call.frames, cause=call.cause)
         else:
             watcher_link.tell(exited_at=call.frames[-_MOST_FRAMES_TOLD:])
 

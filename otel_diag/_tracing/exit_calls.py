@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from itertools import takewhile
 from types import FrameType
+from typing import Any
 
 from .._own_imports import own_imports
+from .._unpatched import thread
 from .._values.places import Frame, owner_of
 from .._values.stacks import frames_along, is_ours, traceback_of
 from . import stderr_tail
@@ -26,14 +29,28 @@ def stack_from(frame: FrameType | None) -> list[FrameType]:
     return frames
 
 
-class ExitCall:
-    """One call with a code other than 0, and what was known at that moment of its reason."""
+def is_main_thread() -> bool:
+    threading: Any = sys.modules.get("threading")
+    return not hasattr(threading, "main_thread") or threading.main_thread().ident == thread.get_ident()
 
-    def __init__(self, error: SystemExit, handled: object, stack: list[FrameType]) -> None:
+
+class ExitCall:
+    """One call with a code other than 0, and what was known at that moment of its reason.
+
+    The call holds the program's frames. Only its exception holds the call, so a program that catches the exception
+    frees those frames when it would untraced.
+    """
+
+    def __init__(
+        self, error: SystemExit, handled: object, stack: list[FrameType], when_freed: Callable[[ExitCall], None]
+    ) -> None:
         """`handled` is the exception that the caller was handling, and `stack` begins with the caller."""
-        self.error = error
-        self.frames: list[Frame] = [(each.f_code.co_filename, each.f_lineno, each.f_code.co_name) for each in stack][
-            ::-1
+        self._when_freed = when_freed
+        self.code = error.code
+        self._error_id = id(error)
+        self._error_args = error.args
+        self.frames: list[Frame] = [
+            (each.f_code.co_filename, each.f_lineno, each.f_code.co_name) for each in reversed(stack)
         ]
         self._stack = list(takewhile(lambda frame: frame.f_globals.get("__name__") not in _RUNNERS, stack))
         handled = handled or _reported_by_click(stack[0])
@@ -43,10 +60,27 @@ class ExitCall:
             owner_of(each[0]) == "user" for each in frames_along(traceback_of(self.cause))
         )
         self.printed_error = None if is_cause_users else stderr_tail.error_written_by(stack[0])
+        vars(error)["_otel_diag_exit_call"] = self
+
+    def __del__(self) -> None:
+        self._when_freed(self)
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return type(None), ()  # A pool pickles its worker's exception.
+
+    def copy_of_error(self) -> SystemExit:
+        """Stands in for the exception, which Python has freed by the time that it ends the process."""
+        from .._record import failures
+
+        error = SystemExit(self.code)
+        error.args = self._error_args
+        error.__context__ = self.cause
+        failures.note_copy_of_escaped(self._error_id, error)
+        return error
 
     def has_left_the_program(self) -> bool:
         """False if the program has caught it. One of its frames is then still running, or has ended in another way."""
-        if sys.exc_info()[1] is self.error:
+        if id(sys.exc_info()[1]) == self._error_id:
             return True
         running = set(stack_from(sys._getframe()))
         return bool(self._stack) and not any(each in running or _went_on(each) for each in self._stack)

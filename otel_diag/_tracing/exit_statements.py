@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._own_imports import own_imports
 from .._values.places import Frame, kept_sources
+
+_FILE_NAME = "<otel_diag>"
 
 
 def _nodes_in(source: str, kind: str) -> Iterator[Any]:
@@ -14,12 +17,15 @@ def _nodes_in(source: str, kind: str) -> Iterator[Any]:
         import ast
         import warnings
 
+    # Python has warned of this source already. `catch_warnings` would make it repeat the program's other warnings.
+    filters: Any = warnings.filters
+    filters.insert(0, ignore := ("ignore", None, Warning, re.compile(_FILE_NAME), 0))
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Python has warned of this source once already.
-            tree = ast.parse(source)
+        tree = ast.parse(source, _FILE_NAME)
     except (SyntaxError, ValueError):
         return iter(())
+    finally:
+        filters.remove(ignore)
     return (node for node in ast.walk(tree) if type(node).__name__ == kind)
 
 
@@ -52,12 +58,21 @@ def _literals_in(expression: Any) -> list[str]:
     return []
 
 
-def handler_returns_a_code(file: str, line: int) -> bool:
-    """Whether the `except` clause around this line ends with a `raise`, or with `return 1` as in a `main` function."""
-    for handler in _nodes_in(kept_sources().get(file, ""), "ExceptHandler"):
-        if handler.lineno <= line <= handler.end_lineno:
-            last = handler.body[-1]
-            code = getattr(last.value, "value", None) if type(last).__name__ == "Return" else None
-            if type(last).__name__ == "Raise" or (type(code) is int and code != 0):
-                return True
-    return False
+class Handler(NamedTuple):
+    """What an `except` clause says about the exceptions that it catches."""
+
+    names_import_error: bool = False
+    gives_up: bool = False  # It ends with a `raise`, or with `return 1` as in a `main` function.
+
+
+def handler_around(file: str, line: int) -> Handler:
+    """The innermost `except` clause around this line."""
+    clauses = _nodes_in(kept_sources().get(file, ""), "ExceptHandler")
+    around = [clause for clause in clauses if clause.lineno <= line <= clause.end_lineno]
+    if not around:
+        return Handler()
+    last = around[-1].body[-1]
+    code = getattr(last.value, "value", None) if type(last).__name__ == "Return" else None
+    names = {getattr(each, "id", None) for each in getattr(around[-1].type, "elts", [around[-1].type])}
+    gives_up = type(last).__name__ == "Raise" or (type(code) is int and code != 0)
+    return Handler(bool(names & {"ImportError", "ModuleNotFoundError"}), gives_up)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import sys
+from functools import lru_cache
 from types import FrameType
 
 from .. import _schema as schema
@@ -30,6 +31,8 @@ _MAX_TAIL_BYTES = 4096
 # An exception itself is not kept, which would keep its frames alive.
 _descriptions: list[Attributes] = []
 _latest: object = None  # Identifies the last exception that was judged. Printing it once takes several calls.
+_latest_described: object = None
+_latest_harmless: object = None
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_descriptions.clear)
@@ -51,12 +54,27 @@ def is_quoted_in(text: str) -> bool:
 
 
 def pass_over(error: BaseException) -> None:
-    """For an exception that the program itself calls harmless, by logging it below the level ERROR."""
+    """For an exception that needs no description, such as one that is being recorded."""
     global _latest
     _latest = _identity_of(error)
 
 
+def note_harmless(error: BaseException) -> None:
+    """For an exception that the program itself calls harmless, in a warning or a log message below the level ERROR."""
+    global _latest_described, _latest_harmless
+    pass_over(error)
+    _latest_harmless = None if isinstance(error, ImportError) else _latest
+    if _latest == _latest_described and _descriptions:
+        _descriptions.pop()  # The program formatted it in order to log it.
+        _latest_described = None
+
+
+def is_latest_harmless() -> bool:
+    return _latest == _latest_harmless
+
+
 def remember(error: BaseException) -> None:
+    global _latest_described
     config = tracing.config
     if config is None or not config.is_supervised or not tracing.keeps_endings or recording_suppressed.get():
         return
@@ -74,6 +92,8 @@ def remember(error: BaseException) -> None:
                 if len(_descriptions) == _MAX_REMEMBERED:
                     del _descriptions[_MAX_REMEMBERED // 2]  # The first and the last say the most.
                 _descriptions.append(failures.describe_exception(recorder.capture, error))
+                _latest_described = _latest
+                stderr_tail.clear()  # Only what the program writes after this exception can say more.
     except Exception:
         log_internal_error("noting a printed exception")
 
@@ -89,13 +109,18 @@ def _is_optional_import(error: BaseException) -> bool:
     catcher: FrameType = entry.tb_frame
     callee = entry.tb_next.tb_frame.f_globals.get("__name__") if entry.tb_next else None
     is_import = opname[catcher.f_code.co_code[entry.tb_lasti]].startswith("IMPORT") or callee == "importlib"
-    return is_import and not exit_statements.handler_returns_a_code(catcher.f_code.co_filename, catcher.f_lineno)
+    handler = exit_statements.handler_around(catcher.f_code.co_filename, catcher.f_lineno)
+    return (is_import or handler.names_import_error) and not handler.gives_up
 
 
 def learn_secrets_in(frames: list[FrameType]) -> None:
     """An exit's message, or what the program wrote before it, may quote one of its variables."""
-    settings = tracing.ensure_config().settings
-    Redactor(settings.redact).learn_from(frames)
+    _redactor(tuple(tracing.ensure_config().settings.redact)).learn_from(frames)
+
+
+@lru_cache(maxsize=1)
+def _redactor(more_names: tuple[str, ...]) -> Redactor:
+    return Redactor(more_names)
 
 
 def tell_watcher() -> None:
@@ -103,10 +128,14 @@ def tell_watcher() -> None:
     config = tracing.config
     if config is None or not config.is_supervised or not tracing.keeps_endings:
         return
+    text = stderr_tail.text()
+    if is_quoted_in(text):
+        text = ""
     for description in _descriptions:
         watcher_link.tell(printed=description)
     _descriptions.clear()
-    if (text := stderr_tail.text()) and not isinstance(getattr(sys, "last_value", None), MemoryError):
+    stderr_tail.clear()
+    if text and not isinstance(getattr(sys, "last_value", None), MemoryError):
         # The text is redacted before it is cut into lines, since a secret may take several.
         capture = Capture(config.settings)
         for name, value in list(instance_dict(sys.modules.get("__main__")).items()):

@@ -16,7 +16,14 @@ _MAX_LINES_OF_A_USAGE = 40
 
 # Each write, with the file and the line of the user's code that was running.
 _writes: deque[tuple[str, tuple[str, int] | None]] = deque(maxlen=_MAX_WRITES)
-clear = _writes.clear
+# The writes about exceptions that the program called harmless. They count only if it writes nothing else.
+_about_harmless: deque[str] = deque(maxlen=_MAX_WRITES)
+
+
+def clear() -> None:
+    _writes.clear()
+    _about_harmless.clear()
+
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=clear)
@@ -26,15 +33,25 @@ def add(text: str, writer: FrameType | None) -> None:
     _writes.append((text[-_MAX_CHARACTERS_OF_A_WRITE:], _users_line(writer)))
 
 
-def _users_line(frame: FrameType | None) -> tuple[str, int] | None:
+def add_about_harmless_exception(text: str) -> None:
+    _about_harmless.append(text[-_MAX_CHARACTERS_OF_A_WRITE:])
+
+
+def users_frame(frame: FrameType | None) -> FrameType | None:
+    """This frame or its nearest caller that runs the user's own code."""
     while frame is not None and owner_of(frame.f_code.co_filename) != "user":
         frame = frame.f_back
+    return frame
+
+
+def _users_line(frame: FrameType | None) -> tuple[str, int] | None:
+    frame = users_frame(frame)
     return (frame.f_code.co_filename, frame.f_lineno) if frame else None
 
 
 def text() -> str:
     """What a terminal would show of it. It has not been redacted yet."""
-    return "\n".join(_lines([written for written, _ in list(_writes)]))
+    return "\n".join(_lines([written for written, _ in list(_writes)]) or _lines(list(_about_harmless)))
 
 
 def _lines(texts: list[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from types import CodeType, FrameType
 
@@ -10,11 +11,14 @@ from .secret_names import SecretNames
 from .secret_shapes import looks_random
 from .secret_text import hide_named
 from .secret_values import SHORTEST_SECRET, SecretValues, secret_flags
+from .static import instance_dict
 
 # Text is scrubbed this many characters beyond a cut, so that the cut cannot part a secret from what gives it away.
 SCRUB_MARGIN = 1024
 _MAX_CACHED_FUNCTIONS = 4096
 _MAX_ITEMS_SEARCHED = 16
+_FLAG_OF_FUNCTIONS = 0x1  # CO_OPTIMIZED
+_READERS_OF_LOCALS = frozenset(("locals", "vars", "exec", "eval"))
 
 
 class Redactor:
@@ -61,11 +65,19 @@ class Redactor:
             if known is None:
                 if len(self._variables_by_code) >= _MAX_CACHED_FUNCTIONS:
                     self._variables_by_code.clear()
-                names = [*filter(self._names.may_be_secret, (*code.co_varnames, *code.co_cellvars, *code.co_names))]
-                known = self._variables_by_code[id(code)] = code, names
-            for name in known[1]:
-                variables = frame.f_locals
-                self.hides(name, variables[name] if name in variables else frame.f_globals.get(name))
+                keys = [each for each in code.co_consts if type(each) is str and each.isidentifier()]
+                names = (*code.co_varnames, *code.co_cellvars, *code.co_names, *filter(self._names.is_secret, keys))
+                known = self._variables_by_code[id(code)] = code, [*filter(self._names.may_be_secret, names)]
+            if known[1]:
+                self._learn_from_variables(_variables_of(frame), known[1])
+
+    def _learn_from_variables(self, variables: dict[str, object], names: list[str]) -> None:
+        """A name is that of a variable, or of a key or an attribute of one, as in `config.api_key`."""
+        holders = [each if type(each) is dict else instance_dict(each) for each in variables.values()]
+        for name in names:
+            for holder in (variables, *holders) if self._names.is_secret(name) else (variables,):
+                if name in holder:
+                    self.hides(name, holder[name])
 
     def scrub(self, text: str) -> str:
         if len(text) >= SHORTEST_SECRET:
@@ -76,6 +88,7 @@ class Redactor:
             or "-" in text
             or "(" in text
             or "</" in text
+            or " ...." in text
             or "earer" in text
             or "EARER" in text
             or "password " in text
@@ -94,3 +107,15 @@ class Redactor:
         for position, value in secret_flags(words, self._names):
             shown[position] = words[position].removesuffix(value) + HIDDEN
         return list(map(self.scrub, shown))
+
+
+def _variables_of(frame: FrameType) -> dict[str, object]:
+    """The locals of a frame, and the globals that its code names."""
+    code = frame.f_code
+    own = frame.f_locals
+    variables = {name: frame.f_globals[name] for name in code.co_names if name in frame.f_globals} | dict(own)
+    # Up to Python 3.12 a function's frame keeps that snapshot, and so `del model` would no longer free the model.
+    is_shared = sys.gettrace() is not None or not _READERS_OF_LOCALS.isdisjoint(code.co_names)
+    if type(own) is dict and code.co_flags & _FLAG_OF_FUNCTIONS and not is_shared:
+        own.clear()
+    return variables

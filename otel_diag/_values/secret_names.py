@@ -15,7 +15,7 @@ _SECRET_NAMES = (
     "otel_diag_inherited account_key storage_key secret_key db_pass db_pwd mysql_pwd dbpassword "
     "hf_token api_token github_token gitlab_token bearer_token refresh_token session_token security_token "
     "license_key licence_key wandb_key signing_key encryption_key subscription_key app_key auth_key master_key "
-    "service_key deploy_key netrc_content"
+    "service_key deploy_key netrc_content sshpass"
 )
 # A name that ends in "token" is a secret, unless the word before is one of these, as in a language model's `eos_token`.
 _MODEL_TOKEN_WORDS = frozenset(
@@ -31,7 +31,7 @@ _DOUBTFUL_ENDINGS = frozenset(("key", "pass", "pat", "pw", "pwd", "cred", "creds
 _MODEL_WORDS = frozenset(
     "cache model checkpoint ckpt weight weights state dict input output feature label image text data config sort "  # noqa: SIM905
     "group object s3 blob artifact metric layer node graph opt optimizer compiler fusion rewrite lowering forward "
-    "backward first second last single public primary partition idempotency".split()
+    "backward first second last single public primary partition idempotency tvm llvm mlir onnx ort fx relax".split()
 )
 # A name with such an ending tells where a secret is, or how it is used.
 _ABOUT_A_SECRET = pattern(

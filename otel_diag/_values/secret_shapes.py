@@ -29,6 +29,7 @@ _END_OF_PRIVATE_KEY = pattern(r"\A[\w+/=\s\\]{32,}(?=-----END [A-Z ]{0,40}PRIVAT
 _PATH = pattern(r"(?:\w+://|[A-Za-z]:\\)?[\w.~@/\\ -]*\w\.[a-z][a-z0-9_]{0,11}|(?:~|\.{0,2})(?:/[a-z\d_.-]+){2,}/?")
 _PARTS = pattern(r"[^\W_]+")
 _RUNS = pattern(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_WORD = pattern(r"[A-Z](?=[a-z]?[aeiouy])[a-z]{3,}")
 _LIKE_A_KEY = pattern(r"[!@#$%^&*+=?]|\d{5}|^(?:[A-Z\d]{4,}-){2,}[A-Z\d]{4,}$")
 
 
@@ -52,6 +53,7 @@ def looks_random(value: str) -> bool:
         return False
     for part in _PARTS.findall(value):
         runs = len(_RUNS.findall(part))
-        if runs >= (4 if len(part) >= 12 else 5) and len(part) / runs < 4.5:
+        is_made_of_words = sum(map(len, _WORD.findall(part))) > 0.6 * len(part)
+        if not is_made_of_words and runs >= (4 if len(part) >= 12 else 5) and len(part) / runs < 4.5:
             return True
     return _LIKE_A_KEY.search(value) is not None

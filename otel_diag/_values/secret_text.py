@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 
 from . import HIDDEN
 from .patterns import pattern
@@ -13,7 +14,7 @@ from .secret_shapes import looks_random
 _NAMED = pattern(
     r"""(?:(?<=\\[nrt])|(?<![\w.\\-]))(?P<name>[\w.-]{1,80})(?:"""
     r"""(?:["']?,?\s{1,40}["']?value)?"""  # As in `name: DB_PASSWORD` with `value:` below it.
-    r"""(?:\\?["']\]?)?[ \t]{0,40}(?P<sign>=>|:=|=(?!=)|:(?!:))"""
+    r"""(?:\\?["']\]?)?[ \t]{0,40}(?P<sign>=>|:=|=(?!=)|:(?!:)|\.{4,80})"""
     r"""|(?P<comma>["'],)|(?P<tag>>)|(?=\s))[ \t]*"""  # These count only in a pair, in a tag, or after a flag.
 )
 _WORDS_BEFORE = pattern(r"""(?:(\w+) )?(\w+) ["']?$""")
@@ -59,6 +60,7 @@ _PLACES_OF_SECRETS = (
     ),
     ("password", pattern(r"""((?:login|machine) \S+(?:\s|\\n)+password\s+)(?!\{)([^\s"'\\]+)""")),
     ("auth(", pattern(r"""(Auth\([^,()\n]{1,80}, ?b?["'])([^"'\n]+)""")),
+    ("-p", pattern(r"""((?<![\w-])-p["']?,?[ =]?["']?)([^\s"']{8,})""")),
     ("header value", pattern(r"""(header value:? b?["'])(?:(?:Bearer|Basic|[Tt]oken) )?((?:[^"'\n\\])+)""")),
 )
 _FIRST_WORD = pattern(r"""[bruf]?["']?([^\s"',;)\]}\\]*)""")
@@ -88,12 +90,20 @@ def hide_named(text: str, names: SecretNames, found: list[str]) -> str:
         text = _BEARER.sub(rf"\1{HIDDEN}", text)
     for word, place in _PLACES_OF_SECRETS:
         if word in lowered:
-            found += (match[2] for match in place.finditer(text) if word != "header value" or looks_random(match[2]))
-            text = place.sub(rf"\1{HIDDEN}", text)
+            text = place.sub(partial(_hide_in_place, word, found), text)
     for hint in names.hints:
         if hint in lowered:
             return _hide_after_names(text, names, found)
     return text
+
+
+def _hide_in_place(word: str, found: list[str], match: re.Match[str]) -> str:
+    is_random = looks_random(match[2])
+    if word == "-p" and not is_random:
+        return match[0]  # That flag is a password's only in some commands.
+    if word != "header value" or is_random:
+        found.append(match[2])
+    return match[1] + HIDDEN
 
 
 def _hide_url_passwords(text: str) -> str:

@@ -98,9 +98,8 @@ def test_a_timeout_ends_the_whole_command_and_says_where_each_thread_was(shell, 
     assert all(part in done.stderr for part in ("timed out", "node 9 Loop", "in helper_waits", "in main_waits"))
     assert http.one("node Loop").attributes["diag.exit.signal"] == signal.SIGTERM.name
     assert birth_of(int(done.stdout)) is None
-    (note,) = shell.json("summary")["notes"]
-    assert note["kind"] == "threads"
-    assert "in helper_waits" in note["text"]
+    threads = shell.json("summary")["unfinished"][0]["threads"]
+    assert "helper_waits" in [function for thread in threads for _, _, function in thread["frames"]]
 
 
 def test_a_process_that_outlives_run_sends_its_own_spans(shell, http):
@@ -135,8 +134,7 @@ def test_the_service_is_named_after_the_script_or_module(command, name):
 def test_a_hang_lasts_until_the_process_is_ended(shell):
     shell.traced("import time, otel_diag\nwith otel_diag.node(1): time.sleep(60)", flags=["--timeout", "3"], code=124)
     run = shell.latest()
-    (threads,) = (note for note in run.notes if note.kind == "threads")
-    assert named(run.spans, "node_1")[0].end > threads.time
+    assert named(run.spans, "node_1")[0].end > run.roots[0].start.time + 3e9
 
 
 def test_the_root_counts_the_failures_of_every_process(shell):

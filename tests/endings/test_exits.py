@@ -1,6 +1,7 @@
 """Whatever reason a program prints before it exits badly, the report has too."""
 
 import sys
+import textwrap
 
 import pytest
 
@@ -102,6 +103,53 @@ def test_the_hooks_look_as_they_do_untraced(shell):
     assert shell.traced(source).stdout == shell.python(source).stdout
 
 
+UNCHANGED = {
+    "a class keeps a builtin": """
+        class App:
+            exit, write, hook, leave = sys.exit, sys.stderr.write, sys.excepthook, os._exit
+        App().write("written\\n")
+        App().hook(ValueError, ValueError("shown"), None)
+        try: App().exit(3)
+        except SystemExit as error: print(pickle.loads(pickle.dumps(error)).code, flush=True)
+        App().leave(0)
+    """,
+    "a caught exit frees its frames": """
+        def main():
+            file = open("out.txt", "w"); file.write("data"); sys.exit(2)
+        try: main()
+        except SystemExit: pass
+        print(open("out.txt").read())
+    """,
+    "del frees a variable of a frame that was read": """
+        def main(token):
+            file = open("out.txt", "w"); file.write("data")
+            print("logging in", file=sys.stderr)
+            del file
+            print(open("out.txt").read())
+        main("")
+    """,
+    "a warning is shown once": """
+        for _ in range(3):
+            warnings.warn("once")
+            try: import apex9
+            except ImportError: traceback.format_exc()
+    """,
+    "a decorated function warns of its caller": """
+        import otel_diag
+        def old(): warnings.warn("old", stacklevel=2)
+        (otel_diag.traced(old) if "PYTHONPATH" in os.environ and "_bootstrap" in os.environ["PYTHONPATH"] else old)()
+    """,
+}
+
+
+@pytest.mark.parametrize("name", UNCHANGED)
+def test_the_program_is_unchanged(name, shell):
+    source = "import os, pickle, sys, traceback, warnings\n" + textwrap.dedent(UNCHANGED[name])
+    untraced, traced = shell.python(source), shell.traced(source)
+    assert traced.stdout == untraced.stdout
+    assert traced.stderr.partition("\nprogram.py finished")[0] == untraced.stderr
+
+
 LOAD = "import logging, sys, traceback\ndef load(name):\n    raise ValueError(f'{name} has no graph')  # HERE\n"
 
 
@@ -144,7 +192,10 @@ def test_three_printed_tracebacks_are_all_given(ending, shell):
     [
         "try: import apex9\nexcept ImportError: logging.exception('no apex')",
         "try: __import__('importlib').import_module('apex9')\nexcept ImportError: traceback.print_exc()",
+        "def load(): import apex9\ntry: load()\nexcept ImportError: logging.exception('no apex')",
         "try: open('apex9.cfg')\nexcept OSError: logging.warning('no settings', exc_info=True)",
+        "try: open('apex9.cfg')\nexcept OSError: logging.warning(traceback.format_exc())",
+        "try: open('apex9.cfg')\nexcept OSError as error: __import__('warnings').warn(f'{error}')",
     ],
 )
 def test_what_the_program_went_on_without_is_not_blamed_and_its_last_words_are_given(harmless, shell, http):
@@ -153,6 +204,35 @@ def test_what_the_program_went_on_without_is_not_blamed_and_its_last_words_are_g
     reports = Reports(shell)
     assert "apex9" not in reports.text and "accuracy is 0.3" in reports.answer
     assert "accuracy is 0.3" in http.root().attributes["diag.error.summary"]
+
+
+@pytest.mark.parametrize(
+    "recovery",
+    [
+        "logging.debug('%s', traceback.format_exc())",
+        "print(f'no cache ({error})', file=sys.stderr)",
+        "logging.exception('retrying')",
+    ],
+)
+def test_what_the_program_wrote_after_an_exception_comes_before_that_exception(recovery, shell):
+    source = caught(recovery).replace("sys.exit(1)", "print('LRN has no converter', file=sys.stderr); sys.exit(1)")
+    shell.traced(source, code=1)
+    text = Reports(shell).text
+    assert text.index("LRN has no converter") < text.index("a.onnx has no graph")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "from loguru import logger\nlogger.error('no LRN')",
+        "sys.stderr = io.TextIOWrapper(sys.stderr.detach(), line_buffering=True)\nprint('no LRN', file=sys.stderr)",
+        "try: open('no LRN')\nexcept OSError: logging.warning('cannot open', exc_info=True)",
+    ],
+)
+def test_the_end_of_stderr_is_given_however_it_was_written(words, shell):
+    need(words)
+    shell.traced(f"import io, logging, sys\n{words}\nsys.exit(1)", code=1)
+    assert "no LRN" in Reports(shell).json["ending"]["stderr"]
 
 
 def test_a_missing_module_for_which_main_returns_a_code_is_given(shell):

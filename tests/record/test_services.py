@@ -4,6 +4,7 @@ import json
 import shutil
 import signal
 import sys
+import textwrap
 
 import pytest
 
@@ -39,9 +40,21 @@ def need(module):
 
 @pytest.mark.parametrize("in_parent", ["import otel_diag", "", HOSTED], ids=["imports us", "does not", "has an SDK"])
 def test_the_workers_of_a_parent_that_traces_nothing_deliver_and_have_not_died(in_parent, shell, http):
-    assert shell.python(WORKERS.format(in_parent=in_parent), env=http.env).stderr == ""
+    env = http.env | {"PYTHONWARNINGS": "ignore:This process"}  # The SDK has a thread, of which a fork warns.
+    assert shell.python(WORKERS.format(in_parent=in_parent), env=env).stderr == ""
     assert len(http.named("task")) == 5
     assert {run["outcome"] for run in shell.json("runs")} == (set() if in_parent == HOSTED else {"finished"})
+
+
+def test_the_idle_workers_that_a_pool_terminates_deliver_through_the_applications_sdk(shell, http):
+    source = """
+        import multiprocessing, otel_diag
+        @otel_diag.traced
+        def task(number): return number
+        with multiprocessing.get_context("fork").Pool(2) as pool: pool.map(task, range(6))
+    """
+    shell.python(HOSTED + textwrap.dedent(source), env=http.env)
+    assert len(http.named("task")) == 6
 
 
 def test_a_fork_right_after_configure_is_silent(shell, receiver):

@@ -34,10 +34,16 @@ JOBS = {
     ),
     "netrc": (f"raise OSError('bad line: machine hub login bob password {X}')", [], {}),
     "JSON": ("import json, os\nraise OSError(json.loads(os.environ['HUB']).popitem()[1])", [], {"HUB": json.dumps({"user": "bob", "password": X})}),
+    "a key of a dictionary": (f"c = {{'api_key': '{X[:5]}' + '{X[5:]}'}}\nraise OSError(c['api_key'] + ' was refused')", [], {}),
+    "an attribute": (f"class c: pass\nc = c()\nc.api_key = '{X[:5]}' + '{X[5:]}'\nraise OSError(c.api_key + ' was refused')", [], {}),
+    "a variable on stderr": (f"import sys\ndef f(token): print('using', token, file=sys.stderr)\nf('{X[:5]}' + '{X[5:]}')\nexit(1)", [], {}),
+    "a table of settings": (f"raise OSError('api_key ........ {X[:5]}' + '{X[5:]}')", [], {}),
+    "a quoted command": (f"import subprocess\nsubprocess.run(['false', '-p', '{X[:5]}' + '{X[5:]}'], check=True)", [], {}),
+    "joined to -p": ("1 / 0", [f"-p{X}"], {}),
     "hydra": (QUOTES_ARGUMENT, [f"+hub.token={X}"], {}),
     "-u": (QUOTES_ARGUMENT, ["-u", f"bob:{X}"], {}),
     **{flag: (QUOTES_ARGUMENT, [flag, X], {}) for flag in ("--key", "--license-key", "--wandb_key", "-t")},
-    **{name: (QUOTES_VARIABLE.format(name), [], {name: X}) for name in ("GH_PAT", "ARTIFACTORY_PASS", "NEXUS_AUTH")},
+    **{name: (QUOTES_VARIABLE.format(name), [], {name: X}) for name in ("GH_PAT", "ARTIFACTORY_PASS", "NEXUS_AUTH", "SSHPASS")},
 }  # fmt: skip
 
 
@@ -89,6 +95,7 @@ def test_a_missing_file_under_a_secrets_name_stays_readable(shell):
         'api_key = os.environ["OPENAI_API_KEY"]',
         "--secret-name hub-pull-staging",
         "Bearer token required",
+        "TVM_PASS=FoldScaleAxis, failed pass: FuseConv2dBN",
         "hf_hub_download failed in sk-learn-pipeline-converter",
         "key = key.reshape(batch, 64, 12345)",
     ],

@@ -44,7 +44,7 @@ def test_each_fault_names_exactly_its_node_and_line_and_no_healthy_export_draws_
     }
     assert all(words in by_name[name]["notes"][0] for name, words in expected_notes.items())
     *lowerings, optimiser = (each["message"] for each in summary["failures"])
-    assert all(re.match("its lowering.*(no new NaN|the shape is)", each) for each in lowerings)
+    assert all(re.match(".*(no new NaN|the shape is).*its lowering", each) for each in lowerings)
     assert "rewrite add_0_rule" in optimiser and "NaN appears" in optimiser
 
 

@@ -16,7 +16,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: convert
-          image: otel-diag-example:0.1.0  # Built from the Dockerfile beside this file.
+          image: otel-diag-example:1  # Built from the Dockerfile beside this file.
           command: [otel-diag, run, --timeout, 30m, --, python, /examples/convert.py, "light:resnet50"]
           env:
             - {name: TOKEN, valueFrom: {secretKeyRef: {name: otlp-token, key: token}}}
