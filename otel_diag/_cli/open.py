@@ -12,6 +12,7 @@ from .._jaeger import api, local
 from .._jaeger.supply import mark_delivered, supply
 from .._journal.spans import BoundedSpan
 from .._report import copies
+from .._report.catalog import Choice
 from .._report.find_node import NoSuchNode, find_node
 from .._report.run import Run
 from .._report.scan import Scan
@@ -68,7 +69,7 @@ def _put_in_jaeger(scan: Scan, target: ScannedSpan | None, jaeger: _Jaeger) -> s
     assert shown is not None
     trace = shown.start.trace
     if any(work.span.end is None and work.span.start.trace == trace for work in scan.open_work):
-        if scan.run.span_count > _MOST_SPANS_ON_A_PAGE:
+        if scan.run.span_count > _MOST_SPANS_ON_A_PAGE or (target and _is_out_of_view(choice, target, jaeger)):
             copy = copies.excerpt(choice, target or scan.open_work[0].span)
         else:
             copy = copies.snapshot(choice, trace, target)
@@ -84,12 +85,16 @@ def _put_in_jaeger(scan: Scan, target: ScannedSpan | None, jaeger: _Jaeger) -> s
         return link
     if span_count > _MOST_SPANS_ON_A_PAGE:
         reason = f"{span_count:,} spans are slow to load"
-    elif not api.scrolls_to_a_span(jaeger.ui) and copies.is_off_screen(choice, target):
+    elif _is_out_of_view(choice, target, jaeger):
         reason = "this old Jaeger UI does not scroll to it"
     else:
         return link
     print_message(f"showing an excerpt around that span, since {reason}; the whole trace is at {link}")
     return _supply_copy(copies.excerpt(choice, target), jaeger)
+
+
+def _is_out_of_view(choice: Choice, target: ScannedSpan, jaeger: _Jaeger) -> bool:
+    return not api.scrolls_to_a_span(jaeger.ui) and copies.is_off_screen(choice, target)
 
 
 def _supply_copy(copy: copies.Copy, jaeger: _Jaeger) -> str:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import _signal  # type: ignore[import-not-found]
 import os
 from collections.abc import Callable
-from contextlib import suppress
 
 from .._guard import log_internal_error
 from .._hooks.patches import Patches
@@ -40,27 +38,6 @@ def _deliver() -> None:
         # The journal is left unsealed, since the process does die in the middle of its work.
         for output in tracing.outputs:
             output.send_unless_another_will()
-
-
-def set_worker_idle(is_idle: bool) -> None:
-    """`with Pool()` ends its idle workers by SIGTERM, at which the application's exporter would lose their spans.
-
-    The handler is never set during a task, whose native code would keep it from running.
-    """
-    if tracing.hosted_recorder is not None and not tracing.ensure_config().is_supervised:
-        previous, handler = (_signal.SIG_DFL, _flush_and_die) if is_idle else (_flush_and_die, _signal.SIG_DFL)
-        with suppress(ValueError):  # The task has run in another thread than the main one.
-            if _signal.getsignal(_signal.SIGTERM) == previous:
-                _signal.signal(_signal.SIGTERM, handler)
-
-
-def _flush_and_die(number: int, _frame: object) -> None:
-    _signal.signal(number, _signal.SIG_DFL)
-    try:
-        if (hosted := tracing.hosted_recorder) is not None:
-            hosted.flush_before_exit(tracing.ensure_config().settings.exit_timeout)
-    finally:
-        _signal.raise_signal(number)
 
 
 def set_enabled(enabled: bool) -> None:

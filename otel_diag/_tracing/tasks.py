@@ -12,7 +12,6 @@ from .._record.context import get_current_span, origin_blocks, set_current_span
 from .._record.conversions import running_conversion
 from .._settings.inherited import Inherited, trace_parent
 from .._values.stacks import drop_own_frames
-from . import abrupt_exit
 from .state import tracing
 
 if TYPE_CHECKING:
@@ -56,8 +55,6 @@ class Task:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         previous = Surroundings.now(with_otel_context=self._surroundings.otel_context is not None)
         self._surroundings.make_current()
-        if self._in_worker:
-            abrupt_exit.set_worker_idle(False)
         try:
             return self._function(*args, **kwargs)
         except BaseException as error:
@@ -68,7 +65,6 @@ class Task:
             if self._in_worker:
                 for output in tracing.outputs:
                     output.send_what_is_only_in_memory()
-                abrupt_exit.set_worker_idle(True)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A process pool pickles the task. The span cannot travel, so its ids and our settings do."""

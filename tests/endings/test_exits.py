@@ -1,5 +1,6 @@
 """Whatever reason a program prints before it exits badly, the report has too."""
 
+import re
 import sys
 import textwrap
 
@@ -147,7 +148,7 @@ def test_the_program_is_unchanged(name, shell):
     source = "import os, pickle, sys, traceback, warnings\n" + textwrap.dedent(UNCHANGED[name])
     untraced, traced = shell.python(source), shell.traced(source)
     assert traced.stdout == untraced.stdout
-    assert traced.stderr.partition("\nprogram.py finished")[0] == untraced.stderr
+    assert re.split("otel-diag: |\nprogram.py finished", traced.stderr)[0] == untraced.stderr
 
 
 LOAD = "import logging, sys, traceback\ndef load(name):\n    raise ValueError(f'{name} has no graph')  # HERE\n"

@@ -123,8 +123,8 @@ def test_a_tags_link_finds_runs_that_are_three_and_ten_days_old(shell, up):
         page.goto(page.locator('a[title="Runs in which LRN failed"]').first.evaluate("link => link.href"))
         expect_visible(page, "3 Traces")
         page.get_by_text("10 days old").first.click()
-        expect_visible(page, "Trace Start")
-        assert "10 days old" in page.title() and page.locator(".span-name", has_text="node LRN").count() == 1
+        expect_visible(page, "zoo: 10 days old")
+        expect_visible(page, "Total Spans 2")
 
 
 def test_open_on_a_run_that_hangs_shows_the_node_in_which_it_hangs(shell, up):
@@ -139,7 +139,4 @@ def test_open_on_a_run_that_hangs_shows_the_node_in_which_it_hangs(shell, up):
     shell.start(sys.executable, shell.write(source), env=ON).stdout.readline()
     with browser_page() as page:
         page.goto(shell.cli("open").stdout.strip())
-        page.wait_for_timeout(6000)
-        page.screenshot(path="/tmp/hang.png")
-        print(page.url)
         expect_visible(page, "diag.node.id = 2900")
