@@ -148,8 +148,11 @@ class Connection(threading.Thread):
             self._examine_crash()
         elif FATAL_HEADER in text:
             self._end_with_first_signal()
-        if dumps.AFTER_THE_STACKS in text and not process.native and self._programs_file is None:
-            self._ask_for_other_threads(dumps.fatal_signal(process.dump + text))
+        # faulthandler ignores the request while it writes a stack. A thread that runs no Python has none to write, and
+        # may be past the end of its dump by the time that we read that.
+        is_time_to_ask = has_just_crashed or dumps.AFTER_THE_STACKS in text
+        if is_time_to_ask and not (process.native or process.asked_dump) and self._programs_file is None:
+            self._ask_for_other_threads()
         if len(process.dump) < _LARGEST_DUMP:
             process.dump += text
         # The stacks that SIGTERM brings are for us alone. The program has asked only for those of a crash.
@@ -171,10 +174,11 @@ class Connection(threading.Thread):
         if attaching.has_pystack():
             process.native, process.native_problem = native_stacks.read([process.pid], after_crash=True)[process.pid]
 
-    def _ask_for_other_threads(self, signal_name: str | None) -> None:
+    def _ask_for_other_threads(self) -> None:
         """To read a running thread can end the process in SIGSEGV, so we ask only if that would change nothing."""
         pid = self.process.pid
         time.sleep(_SECONDS_FOR_A_HEADER)  # The thread that crashed runs until it has filled the socket.
+        signal_name = dumps.fatal_signal(self.process.dump + self._peek().decode("utf-8", "replace"))
         threads = thread_ids(pid)
         if len(threads) > 1 and (signal_name == "SIGSEGV" or not any(is_running(pid, each) for each in threads)):
             earlier = child_reports.thread_dumps(self._report_folder).get(pid, "")
