@@ -1,6 +1,6 @@
 """How much memory a process holds. psutil has no peak for Linux, and must not be loaded into a traced program."""
 
-from __future__ import annotations
+# Annotations are not postponed here: for a NamedTuple, compiling them would slow `import otel_diag` by a tenth.
 
 import atexit
 import sys
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 # The reserve is never written to, so it takes address space and no memory.
 _RESERVE_BYTES = 16 << 20
-_reserves: list[mmap.mmap] = []
+_reserves: list["mmap.mmap"] = []
 
 
 class Memory(NamedTuple):
@@ -23,7 +23,7 @@ class Memory(NamedTuple):
     now: int
     peak: int
 
-    def growth_since(self, earlier: Memory) -> int:
+    def growth_since(self, earlier: "Memory") -> int:
         """By how much the process grew. A new peak counts, even if that memory has been freed again."""
         highest = self.peak if self.peak > earlier.peak else self.now
         return max(highest - earlier.now, 0)

@@ -7,13 +7,16 @@ untraced. Without such a file the block changes nothing. This module imports onl
 import os
 import sys
 from _thread import get_ident
-from importlib.machinery import FrozenImporter, ModuleSpec, PathFinder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
+    from importlib.machinery import FrozenImporter, ModuleSpec, PathFinder
     from types import ModuleType
     from typing import Any
+else:
+    from _frozen_importlib import FrozenImporter, ModuleSpec
+    from _frozen_importlib_external import PathFinder
 
 _STANDARD_FOLDER = os.path.dirname(getattr(os, "__file__", None) or "")
 # A frozen program, as PyInstaller builds, has only one module of each name.

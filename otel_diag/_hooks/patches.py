@@ -4,26 +4,14 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodType
+from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any, TypeVar
 
-from .._values.stacks import HIDDEN_FILE_SUFFIX, drop_own_frames
+from .._hidden_frames import HIDDEN_FILE_SUFFIX, hide_from_warnings
+from .._values.stacks import drop_own_frames
 from .._values.static import MISSING, class_member
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-
-def hide_from_warnings(function: F) -> F:
-    """Keeps a function from taking the place of the user's line in a tool's warnings, and in their filters."""
-    plain = getattr(function, "__func__", function)
-    if type(plain) is FunctionType and not plain.__code__.co_filename.endswith(HIDDEN_FILE_SUFFIX):
-        plain.__code__ = _hidden(plain.__code__)
-    return function
-
-
-def _hidden(code: CodeType) -> CodeType:
-    constants = tuple(_hidden(each) if type(each) is CodeType else each for each in code.co_consts)
-    return code.replace(co_filename=code.co_filename + HIDDEN_FILE_SUFFIX, co_consts=constants)
 
 
 def hide_hook(hook: F) -> F:

@@ -14,9 +14,9 @@ import types
 from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any, Protocol
 
+from .._hidden_frames import hide_from_warnings
 from .._own_imports import own_imports
 from .compilers import compiling, loaded
-from .patches import hide_from_warnings
 from .signatures import signature_of
 
 Function = Callable[..., Any]

@@ -7,9 +7,9 @@ generator has entered is then current only until its first `yield`.
 from __future__ import annotations
 
 import sys
-from contextvars import Context, copy_context
+from contextvars import copy_context
 from types import FrameType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from .._guard import recording_suppressed
 from .._record.context import generator_blocks, get_current_span
@@ -21,11 +21,6 @@ if TYPE_CHECKING:
 GENERATOR_FLAGS = 0x20 | 0x200
 
 
-class _Block(NamedTuple):
-    span: Span
-    context: Context  # As it was just inside the block.
-
-
 def note_block(span: Span, generator: FrameType) -> None:
     """For a block that a generator has just entered."""
     frame: FrameType | None = generator
@@ -34,11 +29,11 @@ def note_block(span: Span, generator: FrameType) -> None:
         frame = frame.f_back.f_back
     if frame is not None and frame.f_code.co_flags & GENERATOR_FLAGS:
         span.generator_id = id(frame)
-        generator_blocks.setdefault(id(frame), []).append(_Block(span, copy_context()))
+        generator_blocks.setdefault(id(frame), []).append((span, copy_context()))
 
 
 def forget_block(span: Span) -> None:
-    if others := [each for each in generator_blocks.pop(span.generator_id, ()) if each.span is not span]:
+    if others := [each for each in generator_blocks.pop(span.generator_id, ()) if each[0] is not span]:
         generator_blocks[span.generator_id] = others
 
 

@@ -11,8 +11,9 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from .._guard import log_internal_error, reraise_signal_exception
+from .._hidden_frames import hide_from_warnings
 from .._hooks.imports import when_imported
-from .._hooks.patches import Patches, hide_from_warnings
+from .._hooks.patches import Patches
 from .._loan import after_borrowing, path_with_bootstrap
 from .._own_imports import own_imports
 from .._record.context import get_current_span

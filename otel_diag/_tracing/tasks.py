@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._guard import SuppressRecording, log_internal_error, recording_suppressed
-from .._hooks.patches import hide_from_warnings
+from .._hidden_frames import hide_from_warnings
 from .._loan import after_borrowing
 from .._record.context import get_current_span, origin_blocks, set_current_span
 from .._record.conversions import running_conversion

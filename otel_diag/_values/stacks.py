@@ -10,14 +10,13 @@ from itertools import groupby, islice
 from types import FrameType, TracebackType
 from typing import Any, NamedTuple, TypeGuard
 
+from .._hidden_frames import HIDDEN_FILE_SUFFIX
 from .places import Frame, cached_while_sources_last, frames_in, shown_file, text_of
 from .printing import printed
 from .static import full_name, name_of
 
 # In a PyInstaller build, the file of a frame is not the module's `__file__`.
 _PACKAGE = os.path.dirname(os.path.dirname(sys._getframe().f_code.co_filename)) + os.sep
-# `warnings.warn` counts frames to find the line that it blames, and passes over those whose file has these two words.
-HIDDEN_FILE_SUFFIX = " (hidden like importlib._bootstrap)"
 _MOST_CALLERS = 100
 # A longer stack is printed with only this many of its outermost and of its innermost frames.
 _OUTER_FRAMES = 24

@@ -7,7 +7,8 @@ from types import SimpleNamespace
 from typing import Any
 
 from .._guard import log_internal_error
-from .._hooks.patches import Patches, hide_from_warnings, hide_hook
+from .._hidden_frames import hide_from_warnings
+from .._hooks.patches import Patches, hide_hook
 
 _NO_RESULT = object()
 

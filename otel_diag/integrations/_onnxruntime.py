@@ -11,8 +11,9 @@ from weakref import WeakKeyDictionary
 
 from .. import _lifecycle
 from .. import _schema as schema
+from .._hidden_frames import hide_from_warnings
 from .._hooks.compilers import is_under_dynamo
-from .._hooks.patches import Patch, hide_from_warnings
+from .._hooks.patches import Patch
 from .._hooks.wrappers import Function
 from .._values.tensors import describer_for
 from . import Integration

@@ -6,10 +6,10 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from .._hidden_frames import HIDDEN_FILE_SUFFIX
 from .._hooks import patches
 from .._hooks.wrappers import Function
 from .._journal.exports import Origin
-from .._values.stacks import HIDDEN_FILE_SUFFIX
 from . import Integration
 from ._fx import dimension_names
 from ._torch_dimension_specs import AskedAxis

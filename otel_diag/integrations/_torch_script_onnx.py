@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
+from .._hidden_frames import HIDDEN_FILE_SUFFIX
 from .._hooks.patches import Patches
 from .._hooks.wrappers import Function
 from .._values.printing import printed
-from .._values.stacks import HIDDEN_FILE_SUFFIX, is_ours
+from .._values.stacks import is_ours
 from . import Integration, _torch_onnx_record, _torchscript
 from ._blockers import Blocker, report_blockers
 from ._onnx_nodes import OnnxModel, path_of
