@@ -23,7 +23,10 @@ if TYPE_CHECKING:
     from ._record.span import Span
     from ._values.paths import Paths
 
-F = TypeVar("F", bound="Callable[..., Any] | property | classmethod[Any, Any, Any]")
+if TYPE_CHECKING:
+    F = TypeVar("F", bound="Callable[..., Any] | property | classmethod[Any, Any, Any]")
+else:
+    F = TypeVar("F")  # To compile the bound would slow `import otel_diag` by a tenth.
 
 
 def _decorator(
