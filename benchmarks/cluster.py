@@ -17,11 +17,11 @@ from pathlib import Path
 import requests
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from otel_diag._export.encoding import encode_span
 from otel_diag._jaeger import api, build, bundled
 from otel_diag._jaeger.processes import Server, free_port
-from otel_diag._report.catalog import Choice, all_runs
-from otel_diag._report.index import Index
+from otel_diag._report.analysis.index import Index
+from otel_diag._report.reading.catalog import Choice, all_runs
+from otel_diag._shipping.encoding import encode_span
 from tests.support.environments import CACHE, ROOT, environment
 from tests.support.programs import EXAMPLE, OTEL_DIAG, Shell, wait_until
 from tests.support.searches import EXPECTED, run_documented_searches

@@ -13,14 +13,20 @@ import time
 from pathlib import Path
 from zlib import crc32
 
-from otel_diag._export.encoding import encode_span
+from otel_diag._jaeger import excerpts
 from otel_diag._journal import framing
-from otel_diag._report import copies, diff, diff_page, listing, sarif, summary, summary_page
-from otel_diag._report.catalog import Choice
-from otel_diag._report.filters import Filter
-from otel_diag._report.index import Index
-from otel_diag._report.scan import scan_run
-from otel_diag._report.tree import Tree
+from otel_diag._report import sarif
+from otel_diag._report.analysis import listing
+from otel_diag._report.analysis.index import Index
+from otel_diag._report.analysis.scan import scan_run
+from otel_diag._report.diff import data as diff
+from otel_diag._report.diff import page
+from otel_diag._report.reading.catalog import Choice
+from otel_diag._report.show.filters import Filter
+from otel_diag._report.show.tree import Tree
+from otel_diag._report.summary import data as summary
+from otel_diag._report.summary import page as summary_page
+from otel_diag._shipping.encoding import encode_span
 
 SEED_RUN = Path(__file__).resolve().parents[1] / "tests" / "journal" / "format-1" / "run"
 LIMIT_SECONDS, LIMIT_BYTES = 20, 1 << 30
@@ -59,10 +65,10 @@ def exercise(path: Path, intact: Index) -> None:
     list(summary_page.render(summary.summarise(scan, "http://jaeger")).text())
     sarif.report(scan)
     if problem := scan.first_problem:
-        copies.excerpt(choice, problem)
+        excerpts.excerpt(choice, problem)
     index = Index(choice)
     list(Tree(index, Filter(), None).lines(fold=True, colour=False, width=80))
-    list(diff_page.render(diff.compare(intact, index)).markdown())
+    list(page.render(diff.compare(intact, index)).markdown())
     for number in range(len(index)):
         encode_span(index.load(number))
 

@@ -16,7 +16,7 @@ from xml.etree import ElementTree
 
 from otel_diag._journal.folders import streams_of
 from otel_diag._journal.reader import tally
-from otel_diag._report.catalog import all_runs
+from otel_diag._report.reading.catalog import all_runs
 
 _TIME_LIMIT = 1200
 

@@ -3,13 +3,13 @@
 PYTEST_DONT_REWRITE: below `otel-diag run` this package is imported before pytest, which would otherwise warn of that.
 """
 
-from ._own_imports import own_imports as _imports_block
+from ._base.own_imports import own_imports as _imports_block
 from ._version import __version__ as __version__
 
 with _imports_block:
     from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-    from ._native import Handle, current, flush, node, origins, paths_of, span, step, traced
+    from ._api.decorators import Handle, current, flush, node, origins, paths_of, span, step, traced
     from ._startup import configure
     from ._startup import start_if_variables_ask as _start_if_variables_ask
 
@@ -35,13 +35,13 @@ __all__ = [
 
 def load_ipython_extension(shell: object) -> None:
     """IPython calls this for `%load_ext otel_diag`."""
-    from ._notebook import load
+    from ._hosts.ipython import load
 
     load(shell)
 
 
 def unload_ipython_extension(shell: object) -> None:
-    from ._notebook import unload
+    from ._hosts.ipython import unload
 
     unload(shell)
 
@@ -49,17 +49,17 @@ def unload_ipython_extension(shell: object) -> None:
 if _TYPE_CHECKING:
     from . import infra, logger
     from . import testing as testing
-    from ._instrument import instrument
-    from ._logging import LoggingHandler
+    from ._api.instrument import instrument
+    from ._api.logging_handler import LoggingHandler
     from .infra.decorator import diagnose_call, diagnose_step
 else:
     # These are imported at their first use, which keeps `import otel_diag` quick.
     _LATE_MODULES = ("infra", "logger", "testing")
     _LATE_NAMES = {
-        "LoggingHandler": "_logging",
+        "LoggingHandler": "_api.logging_handler",
         "diagnose_call": "infra.decorator",
         "diagnose_step": "infra.decorator",
-        "instrument": "_instrument",
+        "instrument": "_api.instrument",
     }
 
     def __getattr__(name: str) -> object:

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from . import _lifecycle
-from ._guard import log_internal_error
-from ._loan import IS_LENT
-from ._own_imports import own_imports
+from ._base import lifecycle
+from ._base.guard import log_internal_error
+from ._base.lending import IS_LENT
+from ._base.own_imports import own_imports
 from ._tracing.state import tracing
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def _offer_pytest_plugin(pytest_config: ModuleType) -> None:
     def load_entry_points(load: Callable[..., int], plugins: Any, group: str, name: str | None = None) -> int:
         count = load(plugins, group, name)
         if name in (None, "otel_diag") and not plugins.has_plugin("otel_diag") and not plugins.is_blocked("otel_diag"):
-            plugins.register(import_module(f"{__package__}._pytest_plugin"), "otel_diag")
+            plugins.register(import_module(f"{__package__}._hosts.pytest_plugin"), "otel_diag")
             count += 1
         return count
 
@@ -127,7 +127,7 @@ def _apply_process_hooks(config: Config) -> None:
     has_journal = config.mode == "standalone" or (config.mode == "hosted" and config.was_asked_for)
     if has_journal or _is_imported("_tracing.ending_hooks"):
         from ._tracing import ending_hooks, sources, versions
-        from ._values import secret_values
+        from ._values.redaction import secret_values
 
         ending_hooks.set_enabled(has_journal)
         sources.set_enabled(has_journal)
@@ -156,20 +156,20 @@ def _apply_integrations(config: Config) -> None:
     # While the mode is only off for lack of a provider, the hooks wait for the application to set one.
     if config.is_disabled or names == ("none",):
         names = ()
-    if names or _is_imported("integrations._registry"):
-        from .integrations import _registry
+    if names or _is_imported("integrations._loading.registry"):
+        from .integrations._loading import registry
 
-        _registry.choose(names or ())
+        registry.choose(names or ())
 
 
 def _apply_instrument_patterns(config: Config) -> None:
     wanted = () if config.is_disabled else config.settings.instrument
-    if wanted or _is_imported("_instrument.patterns"):
-        from ._instrument import patterns
+    if wanted or _is_imported("_api.instrument.patterns"):
+        from ._api.instrument import patterns
 
         patterns.choose(wanted)
         if config.inherited.run is None:
-            _lifecycle.call_at_exit(patterns.warn_of_unmatched)
+            lifecycle.call_at_exit(patterns.warn_of_unmatched)
 
 
 tracing.on_configure(_apply_import_guard)

@@ -12,8 +12,8 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import _schema
-from ._context_stacks import Frame as _Frame
-from ._context_stacks import Stacks as _Stacks
+from ._api.context_stacks import Frame as _Frame
+from ._api.context_stacks import Stacks as _Stacks
 from ._hooks.compilers import compiling as _compiling
 from ._record.context import generator_blocks as _generator_blocks
 from ._record.graph_node import GraphNode as _GraphNode

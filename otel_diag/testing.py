@@ -12,12 +12,12 @@ except ImportError as _error:
     # A copy that `otel-diag run` has lent comes without its dependencies.
     raise ImportError("otel_diag.testing gives the SDK's spans, so it needs the package opentelemetry-sdk") from _error
 
-from ._blocks import own_block as _own_block
-from ._export.readable import readable as _readable
+from ._base.blocks import own_block as _own_block
 from ._journal import framing as _framing
 from ._journal import records as _records
 from ._journal.assembler import Assembler as _Assembler
 from ._journal.spans import BoundedSpan as _BoundedSpan
+from ._shipping.readable import readable as _readable
 from ._tracing.state import tracing as _tracing
 from ._version import __version__ as _version
 

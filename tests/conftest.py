@@ -5,9 +5,9 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
-from otel_diag import _guard
+from otel_diag._base import guard
 from otel_diag._tracing.state import tracing as state
-from otel_diag._values.secret_values import forget_met_secrets
+from otel_diag._values.redaction.secret_values import forget_met_secrets
 
 from .support.programs import InternalErrors, Shell
 from .support.receiver import Receiver
@@ -45,7 +45,7 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def internal_errors(tmp_path_factory):
     errors = InternalErrors(tmp_path_factory.mktemp("internal-errors") / "log")
-    os.environ[_guard.ERROR_FILE_VARIABLE] = str(errors.path)
+    os.environ[guard.ERROR_FILE_VARIABLE] = str(errors.path)
     return errors
 
 
@@ -53,7 +53,7 @@ def internal_errors(tmp_path_factory):
 def isolated(tmp_path, monkeypatch, internal_errors):
     """Each test starts unconfigured, and fails if otel_diag logs an internal error here or in a program below."""
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-    _guard._logged_warnings.clear()
+    guard._logged_warnings.clear()
     forget_met_secrets()
     yield
     state.finish()

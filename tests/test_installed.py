@@ -90,6 +90,14 @@ SENSITIVE_TO_THE_SDK = ("export/test_encoding.py", "export/test_transports.py", 
 @pytest.mark.parametrize(("name", "more"), [("python-3.14", ()), ("python-3.10-oldest", SENSITIVE_TO_THE_SDK)])
 def test_the_core_tests_pass_on_the_newest_python_and_on_the_oldest_python_and_sdk(name, more, shell):
     python = python_of(name)
-    options = ["-q", "-p", "otel_diag._pytest_plugin", "-p", "no:cacheprovider", "--basetemp", shell.folder / "tests"]
+    options = [
+        "-q",
+        "-p",
+        "otel_diag._hosts.pytest_plugin",
+        "-p",
+        "no:cacheprovider",
+        "--basetemp",
+        shell.folder / "tests",
+    ]
     tests = [ROOT / "tests" / each for each in (*SENSITIVE_TO_PYTHON, *more)]
     assert " passed" in shell.run(python, "-m", "pytest", "-n", "2", *options, *tests, timeout=1500).stdout

@@ -5,7 +5,7 @@ import re
 import sys
 
 import otel_diag
-from otel_diag._values.stacks import is_ours
+from otel_diag._source.tracebacks import is_ours
 from tests.support.environments import ROOT
 
 SOURCES = {path: ast.parse(path.read_text()) for path in (ROOT / "otel_diag").rglob("*.py")}
@@ -51,12 +51,12 @@ def test_a_nested_call_takes_at_most_eleven_of_our_frames():
     assert 0 < len(frames) <= 11, frames
 
 
-COMMAND_LINE_ONLY = ("_bootstrap", "_cli", "_doctor", "_jaeger", "_report", "_repro", "_stubs", "_supervisor")
+COMMAND_LINE_ONLY = ("_bootstrap", "_cli", "_doctor", "_jaeger", "_report", "repro", "_stubs", "_supervisor")
 
 
 def in_traced_programs(*, besides=()):
     for path, tree in SOURCES.items():
-        if path.relative_to(ROOT / "otel_diag").parts[0] not in (*COMMAND_LINE_ONLY, *besides):
+        if {*COMMAND_LINE_ONLY, *besides}.isdisjoint(path.relative_to(ROOT / "otel_diag").parts):
             yield path, tree
 
 
@@ -87,5 +87,5 @@ def unguarded_standard_imports(node, is_late=False):
 
 def test_no_late_import_can_run_a_users_file():
     assert list(unguarded_standard_imports(ast.parse("def f():\n import signal"))) == ["signal"]
-    trees = in_traced_programs(besides=["_verify"])
+    trees = in_traced_programs(besides=["verify"])
     assert [(path.name, name) for path, tree in trees for name in unguarded_standard_imports(tree)] == []

@@ -6,7 +6,7 @@ import pytest
 from tests.support.answers import Reports, marked_line
 from tests.support.programs import OTEL_DIAG, named
 
-PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "otel_diag._pytest_plugin", "-W", "error"]
+PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "otel_diag._hosts.pytest_plugin", "-W", "error"]
 # The plugins that are installed here take longer to load than these tests take to run.
 ONLY_NAMED_PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 PASSING = """

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from .._report.bundle import CannotBundle, privacy_notice, write_bundle
+from .._report.bundle.packing import CannotBundle, privacy_notice, write_bundle
 from .options import add_run, chosen, scan_and_warn, settings_from
 from .terminal import CommandError, print_lines, print_message
 

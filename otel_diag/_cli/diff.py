@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import argparse
 
-from .._report.diff import compare
-from .._report.diff_page import render
-from .._report.index import Index
+from .._report.analysis.index import Index
+from .._report.diff.data import compare
+from .._report.diff.page import render
 from .options import add_formats, add_settings, chosen, print_journal_warnings, settings_from
 from .terminal import print_message, print_page, to_json
 

@@ -10,13 +10,13 @@ from .._doctor.delivery import check_delivery
 from .._doctor.misspellings import misspellings
 from .._doctor.other_python import check_python
 from .._jaeger import local
-from .._report.page import Page
+from .._report.text.page import Page
 from .._settings.destination import Destination, destinations
 from .._settings.inherited import read_inherited
 from .._settings.table import GIVEN, TABLE, Settings, without_credentials
 from .._tracing.config import Config
 from .._values import HIDDEN
-from .._values.redact import Redactor
+from .._values.redaction.redactor import Redactor
 from .options import add_settings, given_in, with_local_jaeger
 from .terminal import print_page
 

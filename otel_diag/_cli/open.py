@@ -8,15 +8,14 @@ import sys
 import webbrowser
 from typing import NamedTuple
 
-from .._jaeger import api, local
+from .._jaeger import api, excerpts, local
 from .._jaeger.supply import mark_delivered, supply
 from .._journal.spans import BoundedSpan
-from .._report import copies
-from .._report.catalog import Choice
-from .._report.find_node import NoSuchNode, find_node
-from .._report.run import Run
-from .._report.scan import Scan
-from .._report.scanned_span import ScannedSpan
+from .._report.analysis.scan import Scan
+from .._report.reading.catalog import Choice
+from .._report.reading.find_node import NoSuchNode, find_node
+from .._report.reading.run import Run
+from .._report.reading.scanned_span import ScannedSpan
 from .._settings import grammar
 from .._settings.destination import TRACES_PATH, Destination, destinations
 from .._settings.local_jaeger import trace_link
@@ -70,9 +69,9 @@ def _put_in_jaeger(scan: Scan, target: ScannedSpan | None, jaeger: _Jaeger) -> s
     trace = shown.start.trace
     if any(work.span.end is None and work.span.start.trace == trace for work in scan.open_work):
         if scan.run.span_count > _MOST_SPANS_ON_A_PAGE or (target and _is_out_of_view(choice, target, jaeger)):
-            copy = copies.excerpt(choice, target or scan.open_work[0].span)
+            copy = excerpts.excerpt(choice, target or scan.open_work[0].span)
         else:
-            copy = copies.snapshot(choice, trace, target)
+            copy = excerpts.snapshot(choice, trace, target)
         print_message("the run is still going, so this is an unfinished snapshot; open it again to see more")
         return _supply_copy(copy, jaeger)
 
@@ -90,14 +89,14 @@ def _put_in_jaeger(scan: Scan, target: ScannedSpan | None, jaeger: _Jaeger) -> s
     else:
         return link
     print_message(f"showing an excerpt around that span, since {reason}; the whole trace is at {link}")
-    return _supply_copy(copies.excerpt(choice, target), jaeger)
+    return _supply_copy(excerpts.excerpt(choice, target), jaeger)
 
 
 def _is_out_of_view(choice: Choice, target: ScannedSpan, jaeger: _Jaeger) -> bool:
-    return not api.scrolls_to_a_span(jaeger.ui) and copies.is_off_screen(choice, target)
+    return not api.scrolls_to_a_span(jaeger.ui) and excerpts.is_off_screen(choice, target)
 
 
-def _supply_copy(copy: copies.Copy, jaeger: _Jaeger) -> str:
+def _supply_copy(copy: excerpts.Copy, jaeger: _Jaeger) -> str:
     supply(jaeger.ui, jaeger.destination, copy.trace, copy.spans)
     return trace_link(jaeger.ui, copy.trace, copy.target)
 

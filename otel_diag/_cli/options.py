@@ -16,9 +16,9 @@ from .terminal import CommandError, print_message
 # `run` starts its command before it imports the reports, so this module imports them late.
 if TYPE_CHECKING:
     from .._jaeger.local import Local
-    from .._report.catalog import Choice
-    from .._report.run import Run
-    from .._report.scan import Scan
+    from .._report.analysis.scan import Scan
+    from .._report.reading.catalog import Choice
+    from .._report.reading.run import Run
 
 T = TypeVar("T")
 
@@ -140,7 +140,7 @@ def add_formats(parser: argparse.ArgumentParser, *, markdown: bool = False) -> N
 
 
 def chosen(argument: str | None, settings: Settings) -> Choice:
-    from .._report.catalog import NoSuchRun, choose
+    from .._report.reading.catalog import NoSuchRun, choose
 
     try:
         choice = choose(argument, settings.folder)
@@ -167,7 +167,7 @@ def print_journal_warnings(run: Run) -> None:
 
 
 def scan_and_warn(choice: Choice) -> Scan:
-    from .._report.scan import scan_run
+    from .._report.analysis.scan import scan_run
 
     scan = scan_run(choice)
     print_journal_warnings(scan.run)

@@ -5,14 +5,14 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from .._base.progress import status_line
+from .._experiments.repro import CannotReproduce, choice, files
+from .._experiments.repro.choice import FailedNode
+from .._experiments.repro.scripts import INPUTS_FILE, MODEL_FILE
+from .._experiments.repro.trial import Outcome, try_script
 from .._journal.recipes import tensors_in
-from .._progress import status_line
-from .._repro import CannotReproduce, choice, files
-from .._repro.choice import FailedNode
-from .._repro.scripts import INPUTS_FILE, MODEL_FILE
-from .._repro.trial import Outcome, try_script
 from .._settings.pythons import python_of
-from .._values.headline import one_line
+from .._source.headline import one_line
 from .options import add_run, chosen, scan_and_warn, settings_from
 from .terminal import CommandError, print_lines, print_message
 

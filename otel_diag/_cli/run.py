@@ -103,7 +103,7 @@ def _integrations_by_absolute_path(flags: dict[str, Any]) -> dict[str, str]:
     if not any(".py:" in name for name in names):
         return {}
     from ..integrations import Unsupported
-    from ..integrations._named_classes import with_absolute_path
+    from ..integrations._loading.named_classes import with_absolute_path
 
     try:
         return {"integrations": ",".join(map(with_absolute_path, names))}

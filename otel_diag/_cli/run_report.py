@@ -7,7 +7,7 @@ import sys
 
 from .._journal.folders import streams_of
 from .._journal.reader import tally
-from .._report.verifications import verifications_in
+from .._report.analysis.verifications import verifications_in
 from .._settings.local_jaeger import trace_link
 from .._supervisor.root_span import RootSpan
 from .._supervisor.supervise import Supervision
@@ -33,8 +33,8 @@ def print_report(supervision: Supervision, root: RootSpan) -> None:
     if settings.verify and not (scan and (scan.has_failed or verifications_in(scan.run.notes))):
         print_message("nothing was verified: no call of torch.onnx.export was traced")
     if scan and (scan.has_failed or (root.has_warnings and scan.warnings) or verifications_in(scan.run.notes)):
-        from .._report.summary import summarise
-        from .._report.summary_page import Detail, render
+        from .._report.summary.data import summarise
+        from .._report.summary.page import Detail, render
 
         summary = summarise(scan, jaeger_holding(scan.run.sent_to, settings))
         page = render(summary, Detail.SHORT, run_name(root.run, settings))

@@ -5,10 +5,10 @@ from __future__ import annotations
 import argparse
 from collections import Counter
 
-from .._report.catalog import all_runs
-from .._report.listing import ListedRun, list_run
-from .._report.page import Page
-from .._report.wording import outcome_words
+from .._report.analysis.listing import ListedRun, list_run
+from .._report.reading.catalog import all_runs
+from .._report.text.page import Page
+from .._report.text.wording import outcome_words
 from .._settings import grammar
 from .options import add_formats, add_settings, settings_from, typed
 from .terminal import print_message, print_page, to_json

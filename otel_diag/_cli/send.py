@@ -5,13 +5,13 @@ from __future__ import annotations
 import argparse
 import os
 
-from .._export.sending import AlreadySending, Receipt, send_run
 from .._journal import NewerFormat
-from .._report.catalog import all_runs
-from .._report.wording import counted
+from .._report.reading.catalog import all_runs
+from .._report.text.wording import counted
 from .._settings import grammar
 from .._settings.destination import Destination, destinations
 from .._settings.table import Settings
+from .._shipping.sending import AlreadySending, Receipt, send_run
 from .options import add_run, add_settings, chosen, given_in, settings_from, typed, with_local_jaeger
 from .terminal import CommandError, print_message, progress_line
 

@@ -8,14 +8,14 @@ import sys
 import time
 from typing import TYPE_CHECKING
 
-from .._report.answer_lines import AnswerLines
-from .._report.filters import Filter
-from .._report.find_node import NodeQuery
-from .._report.index import Index
-from .._report.live import OpenEntry, Watch
-from .._report.page import Page
-from .._report.tree import DEEPEST_INDENT, Tree
-from .._report.wording import duration, inert
+from .._report.analysis.index import Index
+from .._report.reading.find_node import NodeQuery
+from .._report.reading.live import OpenEntry, Watch
+from .._report.show.filters import Filter
+from .._report.show.tree import DEEPEST_INDENT, Tree
+from .._report.summary.answer_lines import AnswerLines
+from .._report.text.page import Page
+from .._report.text.wording import duration, inert
 from .._settings import grammar
 from .options import add_formats, add_run, chosen, print_journal_warnings, settings_from, typed
 from .terminal import has_colour, print_lines, print_message, print_page, to_json, width_of

@@ -13,8 +13,8 @@ import types
 from pathlib import Path
 from typing import Any
 
-from .._instrument.members import Target, select
-from .._report.page import Page
+from .._api.instrument.members import Target, select
+from .._report.text.page import Page
 from .._stubs.stub import Stub
 from .._stubs.templates import BadTemplate, fill
 from .._values.printing import printed

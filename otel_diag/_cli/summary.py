@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from .._report.summary import summarise
-from .._report.summary_page import Detail, render
+from .._report.summary.data import summarise
+from .._report.summary.page import Detail, render
 from .._settings import grammar
 from .options import (
     add_formats,

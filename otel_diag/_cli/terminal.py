@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TextIO
 
-from .._progress import status_line
-from .._report.wording import inert
+from .._base.progress import status_line
+from .._report.text.wording import inert
 
 if TYPE_CHECKING:
-    from .._report.page import Page
+    from .._report.text.page import Page
 
 
 class CommandError(Exception):

@@ -7,19 +7,19 @@ import os
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from .._progress import status_line
-from .._report.catalog import Choice
-from .._report.page import Page
-from .._report.summary import Summary, summarise
-from .._report.summary_page import Detail, render
-from .._report.wording import shown_path
+from .._base.progress import status_line
+from .._experiments.verify.results import CannotCompare
+from .._report.reading.catalog import Choice
+from .._report.summary.data import Summary, summarise
+from .._report.summary.page import Detail, render
+from .._report.text.page import Page
+from .._report.text.wording import shown_path
 from .._tracing.state import tracing
-from .._verify.results import CannotCompare
 from .options import add_formats, add_settings, given_in, jaeger_holding, run_name, scan_and_warn, with_local_jaeger
 from .terminal import CommandError, print_page, to_json
 
 if TYPE_CHECKING:
-    from ..integrations._onnx_verify import RankedNode
+    from .._experiments.verify.command import RankedNode
 
 _CANNOT_COMPARE = 2
 _MOST_ROWS = 10
@@ -40,7 +40,7 @@ def main(arguments: argparse.Namespace) -> int:
         cure = "install otel-diag[onnx], as in: pipx install --force '.[onnx]', or the same with uv tool"
         raise CommandError(f"verify needs {', '.join(missing)}: {cure}", _CANNOT_COMPARE)
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    from ..integrations._onnx_verify import Comparison
+    from .._experiments.verify.command import Comparison
 
     config = tracing.configure(with_local_jaeger(given_in(arguments)) | _OWN_SETTINGS)
     if config.is_disabled:

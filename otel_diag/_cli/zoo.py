@@ -7,12 +7,12 @@ import time
 from collections.abc import Callable
 
 from .. import _schema as schema
+from .._base.progress import status_line
 from .._journal import NewerFormat
-from .._progress import status_line
-from .._report.catalog import NoSuchRun, every_run
-from .._report.scan import scan_run
-from .._report.zoo import NEWLY_FAILING, ZooCollector, ZooConversion
-from .._report.zoo_page import render
+from .._report.analysis.scan import scan_run
+from .._report.reading.catalog import NoSuchRun, every_run
+from .._report.zoo.data import NEWLY_FAILING, ZooCollector, ZooConversion
+from .._report.zoo.page import render
 from .._settings import grammar
 from .options import add_formats, add_settings, settings_from, typed
 from .terminal import CommandError, print_message, print_page, to_json

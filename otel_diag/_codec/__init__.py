@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .._loan import IS_LENT
+from .._base.lending import IS_LENT
 
 __all__ = [
     "DecodeError",

@@ -11,14 +11,14 @@ from http import HTTPStatus
 from urllib.parse import urlsplit
 
 from .. import _schema as schema
-from .._export.connect import transport_for
-from .._export.http_route import proxy_variable
-from .._export.transport import Reply, Verdict
 from .._jaeger import JaegerError, api
 from .._journal import records
 from .._journal.spans import SiteData, SpanData
 from .._settings.destination import TRACES_PATH, Destination
 from .._settings.table import Settings
+from .._shipping.connect import transport_for
+from .._shipping.http_route import proxy_variable
+from .._shipping.transport import Reply, Verdict
 from .._tracing.resource import describe_process
 from . import Problem
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .._loan import path_with_bootstrap
+from .._base.lending import path_with_bootstrap
 from .._settings import handover
 from .._version import __version__
 from . import Problem

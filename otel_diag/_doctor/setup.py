@@ -17,7 +17,7 @@ from .._settings.table import Settings
 from .._tracing.config import Config
 from .._values.capture import Capture
 from .._values.printing import printed
-from ..integrations import _registry
+from ..integrations._loading import registry
 from . import Problem
 
 # A nearly full disk still takes an empty file, so the probe of the journal folder writes this much.
@@ -26,7 +26,7 @@ _PROBE_BYTES = 64 * 1024
 
 def integration_names(wanted: Sequence[str]) -> list[str]:
     """All integrations, with the classes that the setting names."""
-    return [*_registry.names(), *_registry.classes_among(wanted)]
+    return [*registry.names(), *registry.classes_among(wanted)]
 
 
 def integration_row(name: str) -> tuple[str, str, str]:
@@ -40,7 +40,7 @@ def _integration_state(name: str) -> str:
     has_fitting_part = False
     misfits = []
     try:
-        parts = _registry.parts_of(name)
+        parts = registry.parts_of(name)
         package = parts[0].target.partition(".")[0]
         if importlib.util.find_spec(package) is None:
             return "its tool is not installed"
@@ -76,7 +76,7 @@ def _switch_off_telemetry() -> None:
 def _installed_version(name: str) -> str:
     """That of an integration's tool, once `_integration_state` has imported it."""
     with contextlib.suppress(Exception):  # The state says why an integration cannot be loaded.
-        package = _registry.parts_of(name)[0].target.partition(".")[0]
+        package = registry.parts_of(name)[0].target.partition(".")[0]
         return str(getattr(sys.modules[package], "__version__", None) or importlib.metadata.version(package))
     return ""
 
@@ -85,7 +85,7 @@ def setting_problems(config: Config) -> list[Problem]:
     """The settings that are not valid, and those that keep every span from being recorded."""
     settings = config.settings
     problems = [Problem(each.text, "correct the value or unset it") for each in settings.problems]
-    problems += [Problem(each, "correct the name") for each in _registry.unknown(settings.integrations or ())]
+    problems += [Problem(each, "correct the name") for each in registry.unknown(settings.integrations or ())]
     if config.is_disabled:
         variable = settings.sources["sdk_disabled" if settings.sdk_disabled else "enabled"]
         problems.append(Problem(f"{variable} turns tracing off", f"unset {variable}"))

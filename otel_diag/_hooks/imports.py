@@ -8,7 +8,7 @@ from importlib.machinery import ModuleSpec
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
-from .._guard import SuppressRecording, log_internal_error
+from .._base.guard import SuppressRecording, log_internal_error
 from .._values.static import instance_dict
 
 Hook = Callable[[ModuleType], None]

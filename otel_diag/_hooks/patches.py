@@ -7,8 +7,8 @@ from collections.abc import Callable
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any, TypeVar
 
-from .._hidden_frames import HIDDEN_FILE_SUFFIX, hide_from_warnings
-from .._values.stacks import drop_own_frames
+from .._base.hidden_frames import HIDDEN_FILE_SUFFIX, hide_from_warnings
+from .._source.tracebacks import drop_own_frames
 from .._values.static import MISSING, class_member
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .._guard import reraise_signal_exception
-from .._own_imports import own_imports
+from .._base.guard import reraise_signal_exception
+from .._base.own_imports import own_imports
 
 if TYPE_CHECKING:
     from inspect import Signature

@@ -14,8 +14,8 @@ import types
 from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any, Protocol
 
-from .._hidden_frames import hide_from_warnings
-from .._own_imports import own_imports
+from .._base.hidden_frames import hide_from_warnings
+from .._base.own_imports import own_imports
 from .compilers import compiling, loaded
 from .signatures import signature_of
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from .._export.batch import BATCH_BYTES
-from .._export.connect import transport_for
-from .._export.transport import Transport, Verdict
 from .._journal.folders import Cursor, Position, streams_of
 from .._journal.reader import tally
 from .._journal.records import ProcessInfo
 from .._journal.spans import SpanData
-from .._report.wording import counted
+from .._report.text.wording import counted
 from .._settings.destination import Destination
+from .._shipping.batch import BATCH_BYTES
+from .._shipping.connect import transport_for
+from .._shipping.transport import Transport, Verdict
 from . import JaegerError, api
 
 # Jaeger gets this many seconds to show one more of the spans that it was sent.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .. import _schema as schema
 from .._codec import Struct
-from .._values.headline import error_summary
+from .._source.headline import error_summary
 from .records import Attributes, Natural
 from .spans import SpanData
 

@@ -6,8 +6,8 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .._guard import log_warning_once
-from .._unpatched import open, os
+from .._base.guard import log_warning_once
+from .._base.unpatched import open, os
 from .folders import is_absent, open_private, remove_file
 from .locks import ABSENT, Lock
 

@@ -11,8 +11,8 @@ import sys
 import time
 from collections.abc import Iterator
 
+from .._base.guard import reraise_signal_exception
 from .._codec import DecodeError, Struct, from_json, to_json
-from .._guard import reraise_signal_exception
 from .._settings.table import runs_folder
 from .folders import make_private_folder, names_in, replace_file
 

@@ -10,8 +10,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple, TypeVar
 
+from .._base.unpatched import open, os
 from .._codec import DecodeError, Struct, from_json, to_json
-from .._unpatched import open, os
 from .deaths import Death
 from .framing import FRAME, MARK, MAX_SEGMENT
 from .locks import ABSENT, is_held

@@ -9,7 +9,7 @@ from typing import Any
 from zlib import crc32
 
 from .. import _codec as codec
-from .._loan import IS_LENT
+from .._base.lending import IS_LENT
 from . import NewerFormat
 from .records import Record
 

@@ -10,8 +10,8 @@ import errno
 import mmap
 import sys
 
-from .._guard import reraise_signal_exception
-from .._unpatched import os, time
+from .._base.guard import reraise_signal_exception
+from .._base.unpatched import os, time
 
 # These errors prove that a file is not there. Any other proves nothing.
 ABSENT = (FileNotFoundError, NotADirectoryError)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import mmap
 
-from .._unpatched import thread
+from .._base.unpatched import thread
 from .compaction import compact
 from .deaths import Death
 from .folders import Cursor, Position, Stream, Stretch, is_compacted, replace_file

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .._guard import reraise_signal_exception
-from .._own_imports import own_imports
-from .._unpatched import os, time
+from .._base.guard import reraise_signal_exception
+from .._base.own_imports import own_imports
+from .._base.unpatched import os, time
 from . import NewerFormat, records
 from .compaction import compact
 from .disk_usage import size_on_disk

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .._guard import log_warning, reraise_signal_exception
+from .._base.guard import log_warning, reraise_signal_exception
+from .._base.unpatched import os, time
 from .._settings.table import runs_folder
-from .._unpatched import os, time
 from .disk_usage import BLOCK, DiskUsage, size_on_disk
 from .folders import Position, Stream, names_in, shipping_lock, shipping_locks, streams_of, waiting_flag
 from .locks import ABSENT, is_held

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .._guard import log_warning, log_warning_once, reraise_signal_exception
-from .._unpatched import os
+from .._base.guard import log_warning, log_warning_once, reraise_signal_exception
+from .._base.unpatched import os
 from . import records
 from .disk_usage import BLOCK, in_blocks
 from .folders import Stream, is_absent, make_private_folder

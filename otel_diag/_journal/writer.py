@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any, Protocol
 from zlib import crc32
 
-from .. import _signals
-from .._guard import SuppressRecording, log_warning_once
-from .._unpatched import thread
+from .._base import signals
+from .._base.guard import SuppressRecording, log_warning_once
+from .._base.unpatched import thread
 from . import records
 from .folders import SEGMENT_STEP, Position, Stream
 from .framing import FRAME, HEADER_SIZE, MARK, MAX_RECORD, encode, frame
@@ -127,7 +127,7 @@ class Writer:
                 segment.append(whole)
             except ValueError:
                 # The alarm has to wait. Its handler often raises TimeoutError, an OSError that `os.path` would swallow.
-                with SuppressRecording(), _signals.held(_signals.ALARM):
+                with SuppressRecording(), signals.held(signals.ALARM):
                     site_size = len(frame(site.record)) if site else 0
                     self._rotate(len(data) + site_size)
             else:

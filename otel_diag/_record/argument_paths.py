@@ -31,7 +31,7 @@ def record_argument_paths(span: BaseSpan, seconds_left: float) -> float:
     }
     if not tensors or span.recorder.capture.mode == "none":
         return 0.0
-    from .._values.paths import search
+    from .._values.access_paths.search import search
 
     began = time.monotonic()
     seconds = min(seconds_left, _MOST_SECONDS_FOR_ONE_CALL)

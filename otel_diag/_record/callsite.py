@@ -8,7 +8,7 @@ from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 from .. import _schema as schema
-from .._guard import log_warning_once
+from .._base.guard import log_warning_once
 from .._hooks.signatures import definition_of, signature_of
 from .._values import HIDDEN, Attributes, Scalar
 from .._values.text import label

@@ -6,9 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .. import _schema as schema
-from .._values import Attributes
-from .._values.capture import Capture
-from .._values.places import (
+from .._source.locations import (
     Blame,
     Frame,
     blame,
@@ -19,7 +17,7 @@ from .._values.places import (
     owner_of,
     text_of,
 )
-from .._values.stacks import (
+from .._source.tracebacks import (
     LONGEST_LAST_LINE,
     WHILE_HANDLING,
     StackTrace,
@@ -27,6 +25,8 @@ from .._values.stacks import (
     frames_raised_through,
     stack_trace,
 )
+from .._values import Attributes
+from .._values.capture import Capture
 from .._values.text import LARGEST_VALUE, STACK_TRACE_BYTES, clip, label
 
 _LONGEST_SOURCE_TEXT = 400

@@ -11,9 +11,9 @@ from collections.abc import Callable
 from types import CodeType, TracebackType
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from .._source.tracebacks import has_causes, is_ours, link_of, traceback_of
 from .._values import Attributes
 from .._values.printing import printed
-from .._values.stacks import has_causes, is_ours, link_of, traceback_of
 from .._values.static import derives_from
 
 SpanT = TypeVar("SpanT")

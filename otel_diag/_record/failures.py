@@ -8,14 +8,14 @@ from time import time_ns
 
 from .. import _schema as schema
 from .._journal import records
+from .._source.headline import STATED_FAILURE, cause_line, error_summary
+from .._source.locations import Frame
+from .._source.suggestion import suggested_name
+from .._source.tracebacks import fields_of_error, message_of
 from .._values import Attributes
 from .._values.capture import Capture
-from .._values.headline import STATED_FAILURE, cause_line, error_summary
-from .._values.places import Frame
 from .._values.printing import printed
-from .._values.stacks import fields_of_error, message_of
 from .._values.static import full_name
-from .._values.suggestion import suggested_name
 from .._values.text import label
 from . import conversions
 from .argument_paths import record_argument_paths

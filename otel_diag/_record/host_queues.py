@@ -13,10 +13,10 @@ from collections.abc import Callable
 from typing import Any
 from weakref import WeakSet
 
-from .._guard import log_internal_error, log_warning_once
-from .._hidden_thread import HiddenThread
+from .._base.guard import log_internal_error, log_warning_once
+from .._base.hidden_thread import HiddenThread
+from .._base.unpatched import thread, time
 from .._hooks.patches import Patches
-from .._unpatched import thread, time
 
 SCOPE_NAME = "otel_diag"
 MAX_BACKLOG = 100_000

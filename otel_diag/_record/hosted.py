@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from opentelemetry import trace
 
 from .. import _schema as schema
-from .._hidden_thread import HiddenThread
+from .._base.hidden_thread import HiddenThread
 from .._journal import records
 from .._settings.table import Settings
 from .._values import Attributes, Scalar

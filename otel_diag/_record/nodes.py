@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from .. import _schema as schema
-from .._guard import log_internal_error, log_warning_once, reraise_signal_exception
+from .._base.guard import log_internal_error, log_warning_once, reraise_signal_exception
 from .._values import Attributes, Scalar
 from .._values.capture import Capture
 from .._values.tensors import describer_for

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from .. import _schema as schema
-from .._guard import log_internal_error
+from .._base.guard import log_internal_error
 from .._journal import records
 from .._values import HIDDEN, Attributes
 from .._values.printing import printed

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._guard import log_warning_once
+from .._base.guard import log_warning_once
 from .._settings.grammar import tidy
 from .._settings.inherited import Inherited, TraceParent, trace_parent
 from .._settings.table import Settings

@@ -6,12 +6,12 @@ from time import time_ns
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from .. import _schema as schema
-from .._guard import log_internal_error
+from .._base.guard import log_internal_error
+from .._base.lifecycle import is_exiting
+from .._base.memory_usage import Memory
 from .._journal.records import END, HOSTED, flags_from_w3c
-from .._lifecycle import is_exiting
-from .._memory import Memory
+from .._source.locations import Frame
 from .._values import Attributes, Scalar
-from .._values.places import Frame
 from . import failures
 from .base_span import RecordingRules
 from .callsite import Arguments, Callsite

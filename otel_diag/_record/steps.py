@@ -7,7 +7,7 @@ from time import time_ns
 from typing import Any
 
 from .. import _schema as schema
-from .._guard import log_internal_error
+from .._base.guard import log_internal_error
 from .._journal.records import STEP, STEP_END
 from .._values import Attributes, Scalar
 from .._values.static import full_name

@@ -14,20 +14,20 @@ from pathlib import Path
 from .. import _schema as schema
 from .._journal.records import ProcessInfo
 from .._journal.spans import EventData
+from .._source.locations import owner_of, repository_around
 from .._values import Attributes, sarif
-from .._values.places import owner_of, repository_around
 from .._values.program_name import service_name
 from .._values.sarif import Sarif, text
 from .._version import __version__
-from .answer_lines import telling_frames
-from .ending import ending_with_last_words, program_of
-from .failure_groups import related_exceptions
-from .findings import Finding, text_in
-from .run import Run
-from .scan import Scan
-from .scanned_span import MOST_STEPS, ScannedSpan
-from .span_facts import stable_name
-from .wording import counted, native_text
+from .analysis.findings import Finding, text_in
+from .analysis.run_ending import ending_with_last_words, program_of
+from .analysis.scan import Scan
+from .reading.run import Run
+from .reading.scanned_span import MOST_STEPS, ScannedSpan
+from .reading.span_facts import stable_name
+from .summary.answer_lines import telling_frames
+from .summary.failure_groups import related_exceptions
+from .text.wording import counted, native_text
 
 _ROOT_ID = "SRCROOT"
 _ENDING_RULE = "exit"

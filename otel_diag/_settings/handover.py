@@ -9,9 +9,9 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from .. import _unpatched
-from .._guard import reraise_signal_exception
-from .._own_imports import own_imports
+from .._base import unpatched
+from .._base.guard import reraise_signal_exception
+from .._base.own_imports import own_imports
 
 FOLDER_VARIABLE = "_OTEL_DIAG_REPORTS"
 DUMP_SIGNAL_VARIABLE = "_OTEL_DIAG_DUMP_SIGNAL"
@@ -56,8 +56,8 @@ def wait_for_root() -> None:
     if folder := os.environ.get(FOLDER_VARIABLE):
         path = os.path.join(folder, _ROOT_PENDING)
         try:
-            while abs(_unpatched.time.time() - _unpatched.os.stat(path).st_mtime) < _LONGEST_WAIT_FOR_ROOT:
-                _unpatched.time.sleep(_POLL_SECONDS)
+            while abs(unpatched.time.time() - unpatched.os.stat(path).st_mtime) < _LONGEST_WAIT_FOR_ROOT:
+                unpatched.time.sleep(_POLL_SECONDS)
         except OSError:
             reraise_signal_exception()
 

@@ -6,7 +6,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from .._guard import reraise_signal_exception
+from .._base.guard import reraise_signal_exception
 from .table import Settings, state_folder
 
 

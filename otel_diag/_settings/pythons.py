@@ -12,7 +12,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from .._guard import reraise_signal_exception
+from .._base.guard import reraise_signal_exception
 from .table import state_folder
 
 

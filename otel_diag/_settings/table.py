@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar, overload
 
-from .._loan import IS_LENT
-from .._own_imports import own_imports
+from .._base.lending import IS_LENT
+from .._base.own_imports import own_imports
 from . import grammar
 from .grammar import BadValue, boolean, choice, count, duration, items, pairs, path, size, tidy
 from .handover import STATE_VARIABLE

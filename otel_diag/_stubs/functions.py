@@ -7,8 +7,8 @@ import textwrap
 import types
 from typing import Any
 
+from .._api.instrument.members import Member, MemberKind
 from .._hooks.signatures import definition_of, signature_of
-from .._instrument.members import Member, MemberKind
 from .annotations import Scope, Speller, spell_value
 from .introspection import docstring_of, overloads_of, scope_of
 

@@ -10,8 +10,8 @@ import types
 import typing
 from typing import Any
 
+from .._api.instrument.members import Target
 from .._hooks.signatures import definition_of
-from .._instrument.members import Target
 from .annotations import Scope
 
 

@@ -12,8 +12,8 @@ import typing
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from .._api.instrument.members import Member, MemberKind, Target, members
 from .._hooks.signatures import definition_of
-from .._instrument.members import Member, MemberKind, Target, members
 from .annotations import Speller
 from .functions import INDENT, docstring_lines, function_lines, property_lines
 from .introspection import annotations_of, scope_of

@@ -12,7 +12,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._instrument.members import MemberKind, Target, members
+from .._api.instrument.members import MemberKind, Target, members
 from .stub import Stub
 
 _SLOT = re.compile(r"^(?P<indent>[ \t]*)#\s*otel-diag:\s*(?P<kind>.*?)\s*$")

@@ -7,7 +7,7 @@ import enum
 import typing
 from typing import Any
 
-from .._instrument.members import Member, Target
+from .._api.instrument.members import Member, Target
 from .annotations import Speller, spell_value
 from .introspection import scope_of
 

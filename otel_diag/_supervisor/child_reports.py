@@ -23,7 +23,7 @@ def unmatched_patterns(folder: str, patterns: tuple[str, ...]) -> list[str]:
     """A message for each `--instrument` pattern that matched nothing in any process."""
     if not patterns:
         return []
-    from .._instrument.patterns import unmatched_message
+    from .._api.instrument.patterns import unmatched_message
 
     matched = "\n".join(handover.reports(folder, handover.MATCHED).values()).split()
     return [unmatched_message(pattern) for pattern in patterns if pattern not in matched]

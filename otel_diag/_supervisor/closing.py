@@ -11,13 +11,13 @@ from .._journal.reader import tally
 from .._record.callsite import Callsite
 from .._record.explanation import Known, place_attributes
 from .._record.failures import record_described_exception
-from .._report.catalog import Choice
-from .._report.conversions import recorded_conversions
-from .._report.span_facts import is_command
+from .._report.analysis.conversions import recorded_conversions
+from .._report.reading.catalog import Choice
+from .._report.reading.span_facts import is_command
+from .._source.headline import short_type
+from .._source.locations import add_tool_folder, blame, keep_source
 from .._tracing.state import tracing
 from .._values import Attributes
-from .._values.headline import short_type
-from .._values.places import add_tool_folder, blame, keep_source
 from .._values.program_name import program_name
 from .._values.text import label
 from .autopsy import Autopsy, signal_name
@@ -27,7 +27,7 @@ from .root_span import RootSpan
 
 # A healthy run is not scanned, so all that a scan needs is imported late.
 if TYPE_CHECKING:
-    from .._report.scan import Scan
+    from .._report.analysis.scan import Scan
 
 _SITE_OF_PRINTED = Callsite("ending", {schema.KIND: schema.KIND_CONTEXT, schema.ENDING: schema.ENDING_AFTER_PRINTING})
 
@@ -147,8 +147,8 @@ class Closing:
         is_doubtful = (each.failures or not each.sealed or stream.death().cause for stream, each in tallies.items())
         if not (ended_badly or self._root.has_warnings or any(is_doubtful) or Removed.of(self._root.run).failures):
             return None
-        from .._report.ending import outcome_of_run, root_summary
-        from .._report.scan import scan_run
+        from .._report.analysis.run_ending import outcome_of_run, root_summary
+        from .._report.analysis.scan import scan_run
 
         scan = scan_run(Choice(self._root.run))
         scan.open_work = [work for work in scan.open_work if not is_command(work.span)]  # Ours is about to end.

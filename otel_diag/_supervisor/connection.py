@@ -12,11 +12,11 @@ from typing import Any
 
 import msgspec
 
+from .._base.memory_usage import memory_of
 from .._journal.deaths import ThreadStack
 from .._journal.records import Attributes
-from .._memory import memory_of
 from .._settings import handover
-from .._values.places import read_source
+from .._source.locations import read_source
 from . import attaching, child_reports, dumps, native_stacks, thread_dumps
 from .dumps import FATAL_HEADER
 from .out_of_memory import KillCounter

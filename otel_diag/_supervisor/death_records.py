@@ -19,9 +19,9 @@ from .._record.callsite import Callsite
 from .._record.explanation import Known, place_attributes
 from .._record.span import Span
 from .._settings.inherited import trace_parent
+from .._source.locations import blame
 from .._tracing.config import Config
 from .._tracing.resource import describe_process
-from .._values.places import blame
 from .._values.program_name import program_name
 from .._values.text import LARGEST_VALUE
 from . import stack_analysis

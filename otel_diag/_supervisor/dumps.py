@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from .._journal.deaths import NativeFrame, ThreadStack
-from .._values.stacks import is_ours
+from .._source.tracebacks import is_ours
 
 FATAL_HEADER = "Fatal Python error: "
 AFTER_THE_STACKS = "Extension modules: "

@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 
-from .._loan import BOOTSTRAP_FOLDER, path_with_bootstrap
+from .._base.lending import BOOTSTRAP_FOLDER, path_with_bootstrap
 from .._values.program_name import is_python, split_python_command
 
 _MAX_FIRST_LINE_BYTES = 512

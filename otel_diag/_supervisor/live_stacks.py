@@ -6,10 +6,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from .._base.processes import family_of
 from .._journal.deaths import ThreadStack
-from .._processes import family_of
 from .._settings import handover
-from .._values.places import Frame, blame, location_of, text_of
+from .._source.locations import Frame, blame, location_of, text_of
 from .._values.text import label
 from . import dumps, native_stacks, stack_analysis, thread_dumps
 

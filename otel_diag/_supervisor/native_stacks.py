@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from .._journal.deaths import NativeFrame, ThreadStack
-from .._values.stacks import is_ours
+from .._source.tracebacks import is_ours
 from . import attaching
 from .dumps import without_signal_handler
 

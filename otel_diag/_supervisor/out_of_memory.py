@@ -6,7 +6,7 @@ import re
 import time
 from pathlib import Path
 
-from .._unpatched import thread
+from .._base.unpatched import thread
 
 # A large process takes a while to give back its memory, and is seen to end only then.
 _SECONDS_TO_DIE = 10.0

@@ -20,7 +20,7 @@ from .timeout import Timeout
 from .watcher import Watcher
 
 if TYPE_CHECKING:
-    from .._report.scan import Scan
+    from .._report.analysis.scan import Scan
 
 
 class Recording:

@@ -11,9 +11,9 @@ from .._codec import astuple
 from .._journal import records
 from .._record.callsite import Callsite
 from .._record.span import Span
+from .._source.headline import one_line
 from .._tracing.state import tracing
 from .._values import Attributes
-from .._values.headline import one_line
 from .._values.program_name import arguments_of, program_name
 from .run_plan import RunPlan
 

@@ -9,7 +9,7 @@ import os
 import time
 from typing import Any
 
-from .._loan import path_with_bootstrap
+from .._base.lending import path_with_bootstrap
 from .._record.sampling import Sampler, parent_of_process
 from .._settings import handover
 from .._settings.inherited import RANDOM_TRACE_ID_FLAG, SAMPLED_FLAG, VARIABLE, Inherited, TraceParent, read_inherited

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from .._journal.deaths import ThreadStack
-from .._report.wording import native_text
-from .._values.places import blame, location_of, owner_of, short_path
-from .._values.stacks import frame_lines
+from .._report.text.wording import native_text
+from .._source.locations import blame, location_of, owner_of, short_path
+from .._source.tracebacks import frame_lines
 from .._values.text import label
 
 # A thread whose innermost frame is in one of these only waits for another thread or process.

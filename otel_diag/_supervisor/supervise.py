@@ -22,7 +22,7 @@ from .run_plan import RunPlan
 from .timeout import Timeout
 
 if TYPE_CHECKING:
-    from .._report.scan import Scan
+    from .._report.analysis.scan import Scan
     from .recording import Recording
     from .root_span import RootSpan
 

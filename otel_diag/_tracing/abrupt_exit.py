@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
-from .._guard import log_internal_error
+from .._base.guard import log_internal_error
 from .._hooks.patches import Patches
 from .api import innermost_open_span
 from .state import tracing

@@ -6,11 +6,11 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from .. import _lifecycle
 from .. import _schema as schema
-from .._guard import log_internal_error, recording_suppressed
-from .._memory import memory_of
-from .._own_imports import own_imports
+from .._base import lifecycle
+from .._base.guard import log_internal_error, recording_suppressed
+from .._base.memory_usage import memory_of
+from .._base.own_imports import own_imports
 from .._record import conversions
 from .._record.callsite import Callsite
 from .._record.context import generator_blocks, get_current_span
@@ -205,13 +205,13 @@ def ensure_process_span(name: str) -> None:
     """Opens a span that lasts until exit if none is open, for a command-line tool that logs outside any span."""
     # This is only for processes below `run`. In a long-lived program, the span would enclose all that follows.
     config = tracing.config
-    if config is None or not config.inherited.supervised or _lifecycle.is_exiting() or innermost_open_span():
+    if config is None or not config.inherited.supervised or lifecycle.is_exiting() or innermost_open_span():
         return
     with own_imports:
         import threading
 
     if threading.current_thread() is threading.main_thread() and (span := open_block(name, schema.KIND_CONTEXT)):
-        _lifecycle.call_at_exit(lambda: close_block(span, _lifecycle.uncaught_exception()))
+        lifecycle.call_at_exit(lambda: close_block(span, lifecycle.uncaught_exception()))
 
 
 def record_message(level: str, message: object, code: object = None) -> None:

@@ -6,7 +6,7 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any, Literal
 
-from .._guard import log_warning_once
+from .._base.guard import log_warning_once
 from .._settings.inherited import Inherited
 from .._settings.table import GIVEN, TABLE, Problem, Settings, without_credentials
 

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from .._base.own_imports import own_imports
 from .._hooks.imports import when_imported
 from .._hooks.patches import Patches
-from .._own_imports import own_imports
 
 _REPLACING_AT_IMPORT = ("paddle", "tvm", "tvm_ffi")
 _DATA_LOADER = "torch.utils.data._utils.signal_handling"

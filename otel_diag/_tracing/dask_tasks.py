@@ -6,7 +6,7 @@ import json
 import sys
 from typing import TYPE_CHECKING, Any
 
-from .._guard import reraise_signal_exception
+from .._base.guard import reraise_signal_exception
 from .._settings.inherited import trace_parent
 
 if TYPE_CHECKING:

@@ -9,13 +9,13 @@ from io import TextIOWrapper
 from types import ModuleType
 from typing import Any
 
-from .._guard import log_internal_error, recording_suppressed
+from .._base.guard import log_internal_error, recording_suppressed
 from .._hooks.compilers import is_under_dynamo
 from .._hooks.imports import when_imported
 from .._hooks.patches import Patch, Patches
-from .._values.places import owner_of
+from .._source.locations import owner_of
+from .._source.tracebacks import frames_along, is_ours, traceback_of
 from .._values.printing import printed as text_of
-from .._values.stacks import frames_along, is_ours, traceback_of
 from .._values.static import name_of
 from . import abrupt_exit, printed, stderr_tail
 from .endings import process_ending, record_ignored_exception, record_thread_ending

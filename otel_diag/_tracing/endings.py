@@ -10,13 +10,13 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import TYPE_CHECKING
 
-from .. import _lifecycle
 from .. import _schema as schema
-from .._guard import SuppressRecording, log_internal_error
-from .._memory import release_reserve
+from .._base import lifecycle
+from .._base.guard import SuppressRecording, log_internal_error
+from .._base.memory_usage import release_reserve
 from .._record.callsite import Callsite
-from .._values.places import Frame
-from .._values.stacks import frames_along, traceback_of
+from .._source.locations import Frame
+from .._source.tracebacks import frames_along, traceback_of
 from .._values.static import name_of
 from .._values.text import label
 from . import exit_statements, explainers, printed, watcher_link
@@ -95,7 +95,7 @@ class _ProcessEnding:
 
     def _exit_call_is_freed(self, call: ExitCall) -> None:
         """Either the program has caught the exception and is done with it, or Python is ending the process."""
-        if id(call) == self._exit_call_id and not _lifecycle.is_exiting():
+        if id(call) == self._exit_call_id and not lifecycle.is_exiting():
             self._forget_exit_call()
             if is_main_thread() and call.has_left_the_program():
                 self._exit_call = lambda: call
@@ -103,13 +103,13 @@ class _ProcessEnding:
     def python_wrote(self, text: str) -> None:
         """Python itself writes to stderr, with no code running, when it prints the message of a SystemExit."""
         self._settle_exit_call()
-        if not self.is_recorded and not self._has_python_written and not _lifecycle.is_exiting():
+        if not self.is_recorded and not self._has_python_written and not lifecycle.is_exiting():
             self._has_python_written = True
             if lines := exit_statements.lines_that_raise(text):
                 self.uncaught(SystemExit(text), lines if len(lines) == 1 else [])
 
     def script_has_ended(self) -> None:
-        if (error := _lifecycle.exception_that_left_the_script()) is not None:
+        if (error := lifecycle.exception_that_left_the_script()) is not None:
             self.uncaught(error)
         self._settle_exit_call()
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from .._guard import log_internal_error
+from .._base.guard import log_internal_error
 from .._record.context import get_current_span
 from . import dask_tasks
 from .tasks import Surroundings, Task, is_propagating, parent_variables

@@ -8,10 +8,10 @@ from itertools import takewhile
 from types import FrameType
 from typing import Any
 
-from .._own_imports import own_imports
-from .._unpatched import thread
-from .._values.places import Frame, owner_of
-from .._values.stacks import frames_along, is_ours, traceback_of
+from .._base.own_imports import own_imports
+from .._base.unpatched import thread
+from .._source.locations import Frame, owner_of
+from .._source.tracebacks import frames_along, is_ours, traceback_of
 from . import stderr_tail
 
 # These modules run a program as Python itself would: they catch what leaves it, and then end the process.

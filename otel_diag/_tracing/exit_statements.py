@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .._own_imports import own_imports
-from .._values.places import Frame, kept_sources
+from .._base.own_imports import own_imports
+from .._source.locations import Frame, kept_sources
 
 _FILE_NAME = "<otel_diag>"
 

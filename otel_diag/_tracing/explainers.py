@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextvars import copy_context
 from typing import TYPE_CHECKING
 
-from .._guard import log_internal_error, recording_suppressed
+from .._base.guard import log_internal_error, recording_suppressed
 from .._record.context import set_current_span
 
 if TYPE_CHECKING:

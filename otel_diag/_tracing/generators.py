@@ -11,7 +11,7 @@ from contextvars import copy_context
 from types import FrameType
 from typing import TYPE_CHECKING
 
-from .._guard import recording_suppressed
+from .._base.guard import recording_suppressed
 from .._record.context import generator_blocks, get_current_span
 
 if TYPE_CHECKING:

@@ -11,14 +11,14 @@ from functools import lru_cache
 from types import FrameType
 
 from .. import _schema as schema
-from .._guard import SuppressRecording, log_internal_error, recording_suppressed
-from .._own_imports import own_imports
+from .._base.guard import SuppressRecording, log_internal_error, recording_suppressed
+from .._base.own_imports import own_imports
+from .._source.headline import short_type
+from .._source.tracebacks import traceback_of
 from .._values import Attributes
 from .._values.capture import Capture
-from .._values.headline import short_type
 from .._values.printing import printed
-from .._values.redact import Redactor
-from .._values.stacks import traceback_of
+from .._values.redaction.redactor import Redactor
 from .._values.static import instance_dict
 from .._values.text import STACK_TRACE_BYTES
 from . import exit_statements, stderr_tail, watcher_link

@@ -10,17 +10,17 @@ from itertools import count, takewhile
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from .._guard import log_internal_error, reraise_signal_exception
-from .._hidden_frames import hide_from_warnings
+from .._base.guard import log_internal_error, reraise_signal_exception
+from .._base.hidden_frames import hide_from_warnings
+from .._base.lending import after_borrowing, path_with_bootstrap
+from .._base.own_imports import own_imports
 from .._hooks.imports import when_imported
 from .._hooks.patches import Patches
-from .._loan import after_borrowing, path_with_bootstrap
-from .._own_imports import own_imports
 from .._record.context import get_current_span
 from .._settings import handover
 from .._settings.inherited import VARIABLE, Inherited
 from .._settings.table import TABLE, without_credentials
-from .._values.stacks import drop_own_frames
+from .._source.tracebacks import drop_own_frames
 from . import engines, watcher_link
 from .state import Tracing, tracing
 from .tasks import Surroundings, Task, inheritance, is_propagating, parent_variables

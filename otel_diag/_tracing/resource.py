@@ -9,12 +9,12 @@ from _socket import gethostname
 from typing import TYPE_CHECKING
 
 from .. import _schema as schema
-from .._guard import reraise_signal_exception
+from .._base.guard import reraise_signal_exception
 from .._journal.records import Attributes, Limits, ProcessInfo
 from .._settings.table import Settings
+from .._source.locations import repository_around
 from .._values import HIDDEN
-from .._values.places import repository_around
-from .._values.redact import Redactor
+from .._values.redaction.redactor import Redactor
 from .._values.text import label
 from .._version import __version__
 from .ci_systems import job_attributes

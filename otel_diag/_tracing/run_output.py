@@ -7,23 +7,23 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .._guard import log_warning, reraise_signal_exception
+from .._base.guard import log_warning, reraise_signal_exception
+from .._base.lifecycle import is_exiting
+from .._base.memory_usage import memory_of
+from .._base.own_imports import own_imports
+from .._base.unpatched import thread, time
 from .._journal import records
 from .._journal.folders import make_private_folder, names_in
 from .._journal.writer import Writer
-from .._lifecycle import is_exiting
-from .._memory import memory_of
-from .._own_imports import own_imports
 from .._settings import handover
 from .._settings.table import Settings, runs_folder
-from .._unpatched import thread, time
 from .._values import Attributes
 from .resource import describe_process
 
 # The exporter is imported only once there is a destination.
 if TYPE_CHECKING:
-    from .._export.shipper import Shipper
     from .._settings.destination import Destination
+    from .._shipping.shipper import Shipper
 
 # A list of runs needs these notes, and reads only the last segment of each stream.
 _LISTED_NOTES = ("uncaught", "exit", "tests")
@@ -214,9 +214,9 @@ class RunOutput:
 
     def _add_shipper(self, destination: Destination, as_supervisor: bool) -> Shipper:
         with own_imports:
-            from .._export import drain
-            from .._export.delivery import Delivery
-            from .._export.shipper import Shipper
+            from .._shipping import drain
+            from .._shipping.delivery import Delivery
+            from .._shipping.shipper import Shipper
 
         self._drain = drain
         delivery = Delivery(self.run, destination, every_stream=as_supervisor)

@@ -10,8 +10,8 @@ from .._record import failures
 from .._record.callsite import Callsite
 from .._record.recorder import Recorder
 from .._record.span import Span
+from .._source.locations import Frame
 from .._values import Attributes
-from .._values.places import Frame
 from . import explainers
 from .state import tracing
 

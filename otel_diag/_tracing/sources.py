@@ -7,9 +7,9 @@ import sys
 from collections.abc import Sequence
 from functools import lru_cache
 
-from .._guard import log_internal_error
+from .._base.guard import log_internal_error
 from .._hooks.imports import before_each_import
-from .._values.places import keep_source, owner_of, read_source
+from .._source.locations import keep_source, owner_of, read_source
 from . import watcher_link
 
 # A checkout of a large library counts as the user's code too. The rest of it is read only when it is needed.

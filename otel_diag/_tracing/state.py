@@ -13,9 +13,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from .. import _lifecycle
-from .._guard import SuppressRecording, log_internal_error
-from .._own_imports import own_imports
+from .._base import lifecycle
+from .._base.guard import SuppressRecording, log_internal_error
+from .._base.own_imports import own_imports
 from .._record.context import get_current_span, set_current_span, suspended_spans
 from . import exit_order
 from .open_scopes import OpenScopes
@@ -311,7 +311,7 @@ class Tracing:
 
     def flush(self, timeout: float) -> bool:
         """Waits for the spans that have ended, and says whether all were delivered."""
-        from .._unpatched import time
+        from .._base.unpatched import time
 
         deadline = time.monotonic() + timeout
         with SuppressRecording():
@@ -332,7 +332,7 @@ class Tracing:
                 outputs = self.outputs
                 if not outputs:
                     return
-                from .._unpatched import time
+                from .._base.unpatched import time
 
                 for output in outputs:
                     output.write_last_notes(self._notes)
@@ -360,17 +360,17 @@ class Tracing:
 
     def exit(self) -> None:
         """Ends what is still open and delivers it, as the process ends."""
-        _lifecycle.mark_exiting()
+        lifecycle.mark_exiting()
         while suspended_spans:
             suspended_spans.pop().finish_suspended()
-        _lifecycle.run_exit_callbacks()
+        lifecycle.run_exit_callbacks()
         if self.config is not None and not self._is_supervisor:
             self.config.warn_of_problems(is_mode_settled=True)
         for listener in self._exit_listeners:
             listener()
         self.finish()
         if self.has_recorded:
-            _lifecycle.keep_interrupt_fatal()
+            lifecycle.keep_interrupt_fatal()
 
     # Fork
 

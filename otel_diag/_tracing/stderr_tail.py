@@ -7,7 +7,7 @@ import re
 from collections import deque
 from types import FrameType
 
-from .._values.places import owner_of
+from .._source.locations import owner_of
 
 MAX_LINES = 12
 _MAX_WRITES = 256

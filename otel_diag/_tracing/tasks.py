@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._guard import SuppressRecording, log_internal_error, recording_suppressed
-from .._hidden_frames import hide_from_warnings
-from .._loan import after_borrowing
+from .._base.guard import SuppressRecording, log_internal_error, recording_suppressed
+from .._base.hidden_frames import hide_from_warnings
+from .._base.lending import after_borrowing
 from .._record.context import get_current_span, origin_blocks, set_current_span
 from .._record.conversions import running_conversion
 from .._settings.inherited import Inherited, trace_parent
-from .._values.stacks import drop_own_frames
+from .._source.tracebacks import drop_own_frames
 from .state import tracing
 
 if TYPE_CHECKING:

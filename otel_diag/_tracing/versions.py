@@ -7,9 +7,9 @@ import sys
 from collections.abc import Callable
 from types import ModuleType
 
+from .._base.own_imports import own_imports
 from .._hooks.imports import when_imported
-from .._own_imports import own_imports
-from .._values.places import TOOLS, file_of
+from .._source.locations import TOOLS, file_of
 from .._values.static import instance_dict
 from .._values.text import label
 from . import watcher_link

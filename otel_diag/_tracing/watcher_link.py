@@ -12,13 +12,13 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from .._guard import reraise_signal_exception
+from .._base.guard import reraise_signal_exception
+from .._base.memory_usage import hold_reserve, memory_of
+from .._base.own_imports import own_imports
+from .._base.unpatched import time
 from .._hooks.patches import Patches
-from .._memory import hold_reserve, memory_of
-from .._own_imports import own_imports
 from .._settings import handover
 from .._settings.inherited import read_inherited
-from .._unpatched import time
 from . import crash_handlers
 
 # A program that closes our descriptor and opens a file of its own must not get the same number, and with it the dump.

@@ -9,14 +9,14 @@ from math import isfinite
 from typing import Any
 
 from .. import _schema as schema
-from .._guard import SuppressRecording, log_warning_once, reraise_signal_exception
-from .._own_imports import own_imports
+from .._base.guard import SuppressRecording, log_warning_once, reraise_signal_exception
+from .._base.own_imports import own_imports
 from .._settings.grammar import FunctionName
 from .._settings.table import LOG_LEVELS, Settings
 from . import HIDDEN, Attributes, Scalar
 from .printing import printed
-from .redact import SCRUB_MARGIN, Redactor
-from .secret_values import SHORTEST_SECRET
+from .redaction.redactor import SCRUB_MARGIN, Redactor
+from .redaction.secret_values import SHORTEST_SECRET
 from .static import IdentityCache, derives_from, full_name
 from .summary import Summary, placeholder
 from .tensors import describer_for

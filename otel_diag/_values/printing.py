@@ -7,8 +7,8 @@ from collections import deque
 from itertools import islice
 from typing import Any
 
-from .._guard import SuppressRecording, reraise_signal_exception
-from .redact import Redactor
+from .._base.guard import SuppressRecording, reraise_signal_exception
+from .redaction.redactor import Redactor
 from .static import MISSING, IdentityCache, class_member, derives_from, fields_of, name_of
 from .summary import Summary, placeholder
 

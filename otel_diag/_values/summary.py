@@ -13,10 +13,10 @@ from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any
 
-from .._guard import reraise_signal_exception
+from .._base.guard import reraise_signal_exception
 from . import HIDDEN
-from .redact import SCRUB_MARGIN, Redactor
-from .secret_names import MAX_NAME_LENGTH
+from .redaction.redactor import SCRUB_MARGIN, Redactor
+from .redaction.secret_names import MAX_NAME_LENGTH
 from .static import IdentityCache, class_member, derives_from, fields_of, full_name, instance_dict, name_of
 from .tensors import describer_for
 

@@ -9,14 +9,14 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .. import _schema as schema
-from .._context_stacks import Frame
-from .._guard import log_internal_error
+from .._api.context_stacks import Frame
+from .._base.guard import log_internal_error
 from .._hooks.wrappers import CallArguments, Function
 from .._record.callsite import Callsite
 from .._record.context import get_current_span
+from .._source.tracebacks import is_ours
 from .._tracing.api import recorder_below
 from .._values import Scalar
-from .._values.stacks import is_ours
 from .._values.text import label
 from . import _deferred, _markdown, _recording, formatter, utils
 from ._decorated import Args, DecoratedFunction, Kwargs

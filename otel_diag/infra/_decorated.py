@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .. import _schema as schema
-from .._guard import log_warning_once, reraise_signal_exception
+from .._base.guard import log_warning_once, reraise_signal_exception
 from .._hooks.signatures import signature_of
 from .._hooks.wrappers import Function
 from .._values import Attributes, Scalar

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._own_imports import own_imports
+from .._base.own_imports import own_imports
 from .._values.sarif import Sarif, text, uri
 from . import formatter
 

@@ -9,7 +9,7 @@ from time import time_ns
 from typing import TYPE_CHECKING, Any
 
 from .. import _schema as schema
-from .._guard import log_internal_error
+from .._base.guard import log_internal_error
 from .._tracing.api import innermost_open_span, open_block
 from .._values import Attributes
 from .._values.printing import printed

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from .. import _schema as schema
-from .._guard import log_internal_error, log_warning_once, reraise_signal_exception
+from .._base.guard import log_internal_error, log_warning_once, reraise_signal_exception
 from .._hooks.wrappers import Function
 from .._record.callsite import Callsite
 from .._tracing.api import innermost_open_span

@@ -11,8 +11,8 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from .. import _schema
-from .._context_stacks import Stacks as _Stacks
-from .._own_imports import own_imports
+from .._api.context_stacks import Stacks as _Stacks
+from .._base.own_imports import own_imports
 from .._tracing import api as _api
 from .._tracing import generators as _generators
 from .._values import sarif as _sarif

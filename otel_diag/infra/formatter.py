@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from .._guard import reraise_signal_exception
+from .._base.guard import reraise_signal_exception
 from .._values import sarif as _sarif
 from .._values.printing import printed as _printed
 from .._values.static import full_name as _full_name

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from types import CodeType, FrameType
 from typing import Any
 
-from .._guard import reraise_signal_exception
+from .._base.guard import reraise_signal_exception
 from .._hooks.signatures import definition_of as _definition_of
 from . import formatter
 from ._model import Location, Stack, StackFrame

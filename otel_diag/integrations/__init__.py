@@ -11,7 +11,7 @@ from typing import Any
 from .._hooks.compilers import is_under_dynamo as _is_under_dynamo
 from .._hooks.patches import Patches as _Patches
 from .._hooks.patches import hide_hook as _hide_hook
-from ._guarding import guarded as _guarded
+from ._loading.guarding import guarded as _guarded
 
 __all__ = ["Integration", "Unsupported"]
 

@@ -6,11 +6,11 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from .. import _schema as schema
+from .._api.decorators import current, span
+from .._conversion.spans import logging_own_errors
+from .._graph.fx import fx_node_span
 from .._hooks.wrappers import Function
-from .._native import current, span
 from . import Integration
-from ._fx import fx_node_span
-from ._spans import logging_own_errors
 
 _NXP = "executorch.backends.nxp"
 

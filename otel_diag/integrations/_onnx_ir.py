@@ -7,14 +7,14 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import _schema as schema
-from .._guard import log_internal_error
+from .._base.guard import log_internal_error
+from .._conversion.spans import tool_span
+from .._graph.onnx_model import fail_at_ir_node, fired_rules, fx_node_in_metadata, origin_in_metadata
 from .._hooks.patches import Patch
 from .._record.callsite import Callsite
 from .._tracing.api import innermost_open_span
 from .._values import Attributes
 from . import Integration
-from ._onnx_nodes import fail_at_ir_node, fired_rules, fx_node_in_metadata, origin_in_metadata
-from ._spans import tool_span
 
 _SUPPORTED = "onnx-ir 1.2 and onnxscript 0.7"
 _REWRITE = Callsite("rewrite", {schema.KIND: schema.KIND_STEP})

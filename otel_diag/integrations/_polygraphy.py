@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from .. import _schema as schema
-from .._guard import log_internal_error
+from .._api.decorators import Handle, current, span
+from .._base.guard import log_internal_error
 from .._hooks.wrappers import Function
-from .._native import Handle, current, span
 from .._tracing.api import ensure_process_span
 from . import Integration
 

@@ -9,14 +9,7 @@ from contextvars import ContextVar
 from types import CodeType
 from typing import Any
 
-from .._hooks.wrappers import Function
-from .._journal.exports import Origin
-from .._values.headline import one_line
-from .._values.places import frames_in
-from .._values.printing import printed
-from . import Integration
-from ._fx import fail_at_fx_node, fx_node_span
-from ._spans import (
+from .._conversion.spans import (
     ToolSpan,
     attempt,
     conversion_span,
@@ -26,8 +19,15 @@ from ._spans import (
     origin_in,
     tool_span,
 )
-from ._torch_capture import current_capture
-from ._torch_stacks import Modules, frames_of, origin_of_error, simulated_frames
+from .._graph.fx import fail_at_fx_node, fx_node_span
+from .._hooks.wrappers import Function
+from .._journal.exports import Origin
+from .._source.headline import one_line
+from .._source.locations import frames_in
+from .._values.printing import printed
+from . import Integration
+from ._torch_export.capture import current_capture
+from ._torch_export.stacks import Modules, frames_of, origin_of_error, simulated_frames
 
 _DYNAMO = "torch._dynamo"
 _SUPPORTED = "torch 2.8 to 2.14"

@@ -3,18 +3,9 @@
 Unlike `otel_diag.span`, these also record while torch is compiling or exporting, as hooks in a tool's own code must.
 """
 
-from .._guard import SuppressRecording as unrecorded
-from .._hooks.wrappers import Function
-from .._journal.exports import Origin
-from ._blockers import Blocker, fail_at_blockers, fail_at_suspects, report_blockers, variables_in
-from ._fx import blockers_in as fx_blockers
-from ._fx import calls_in as fx_calls
-from ._fx import describe as describe_fx_node
-from ._fx import fail_at_fx_node, fx_pass, model_name
-from ._guarding import hooked
-from ._onnx_nodes import OnnxModel
-from ._onnx_nodes import load_model as load_onnx_model
-from ._spans import (
+from .._base.guard import SuppressRecording as unrecorded
+from .._conversion.findings import Blocker, fail_at_blockers, fail_at_suspects, report_blockers, variables_in
+from .._conversion.spans import (
     UNSUPPORTED_OPERATOR,
     ModelNode,
     ToolSpan,
@@ -25,8 +16,17 @@ from ._spans import (
     stage,
     tool_span,
 )
-from ._torchscript import describe as describe_torchscript_node
-from ._torchscript import is_constant as is_torchscript_constant
+from .._graph.fx import blockers_in as fx_blockers
+from .._graph.fx import calls_in as fx_calls
+from .._graph.fx import describe as describe_fx_node
+from .._graph.fx import fail_at_fx_node, fx_pass, model_name
+from .._graph.onnx_model import OnnxModel
+from .._graph.onnx_model import load_model as load_onnx_model
+from .._graph.torchscript import describe as describe_torchscript_node
+from .._graph.torchscript import is_constant as is_torchscript_constant
+from .._hooks.wrappers import Function
+from .._journal.exports import Origin
+from ._loading.guarding import hooked
 
 __all__ = [
     "UNSUPPORTED_OPERATOR",

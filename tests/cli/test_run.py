@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from otel_diag._processes import birth_of
+from otel_diag._base.processes import birth_of
 from otel_diag._values.program_name import program_name
 from tests.support.environments import ROOT
 from tests.support.programs import OTEL_DIAG, named, wait_until
@@ -181,4 +181,4 @@ def test_a_python_below_run_imports_nothing_that_only_sending_needs(shell):
         print(*sys.modules)
     """
     added = set(shell.traced(source).stdout.split()) - set(at_start)
-    assert added & {"otel_diag", "otel_diag._export", "hashlib", "shutil", "opentelemetry"} == {"otel_diag"}
+    assert added & {"otel_diag", "otel_diag._shipping", "hashlib", "shutil", "opentelemetry"} == {"otel_diag"}

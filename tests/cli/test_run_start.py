@@ -32,7 +32,7 @@ def test_the_root_is_on_disk_before_the_first_span_however_slow_run_is(shell, ht
     source = """
         import os, signal, sys, otel_diag
         with otel_diag.span("first"):
-            print("is sending:", "otel_diag._export.over_http" in sys.modules, flush=True)
+            print("is sending:", "otel_diag._shipping.over_http" in sys.modules, flush=True)
             os.kill(os.getppid(), signal.SIGKILL)
     """
     done = run_hindered(shell, "RootSpan", "time.sleep(1.5)", source, env=http.env, code=-9)

@@ -221,9 +221,9 @@ def test_a_program_sends_no_other_runs_data(shell, http):
 def test_the_shipper_survives_a_half_imported_opentelemetry(shell, http, monkeypatch):
     import types
 
-    from otel_diag._export.delivery import Delivery
-    from otel_diag._export.shipper import Shipper
     from otel_diag._settings.destination import Destination
+    from otel_diag._shipping.delivery import Delivery
+    from otel_diag._shipping.shipper import Shipper
 
     shell.python(calls(3), env=ON)
     monkeypatch.setitem(sys.modules, "opentelemetry.context", types.ModuleType("opentelemetry.context"))

@@ -3,12 +3,12 @@ from hypothesis import strategies as st
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from otel_diag._export import encoding
-from otel_diag._export.readable import readable
 from otel_diag._journal import records as r
 from otel_diag._journal.assembler import Assembler
 from otel_diag._journal.deaths import Death
 from otel_diag._journal.spans import BoundedSpan
+from otel_diag._shipping import encoding
+from otel_diag._shipping.readable import readable
 
 texts = st.text(max_size=8) | st.sampled_from(["é" * 70, "x" * 20_000])
 integers = st.integers(-(2**63), 2**63 - 1)

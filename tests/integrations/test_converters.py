@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from otel_diag._report.span_facts import is_node
+from otel_diag._report.reading.span_facts import is_node
 from tests.support.environments import ROOT
 from tests.support.programs import python_of
 

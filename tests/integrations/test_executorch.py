@@ -1,6 +1,6 @@
 import pytest
 
-from otel_diag._report.span_facts import is_node
+from otel_diag._report.reading.span_facts import is_node
 from tests.support.programs import python_of
 
 pytestmark = pytest.mark.full

@@ -8,7 +8,7 @@ import warnings
 import pytest
 
 import otel_diag
-from otel_diag._values.stacks import is_ours
+from otel_diag._source.tracebacks import is_ours
 from otel_diag.integrations import Integration, _executorch_nxp
 from otel_diag.integrations._executorch_nxp import PartitionerHooks, _process_nodes
 

@@ -8,7 +8,7 @@ import types
 
 import pytest
 
-from otel_diag.integrations import _fx
+from otel_diag._graph import fx
 from tests.support.answers import Reports, marked_line
 from tests.support.environments import ROOT
 from tests.support.programs import ON, python_of
@@ -99,6 +99,6 @@ def test_the_programs_timeout_is_raised_even_if_it_fires_while_we_describe_a_nod
     previous = signal.signal(signal.SIGALRM, time_is_up)
     try:
         with pytest.raises(TimeoutError):
-            _fx.describe(SlowNode(), 0)
+            fx.describe(SlowNode(), 0)
     finally:
         signal.signal(signal.SIGALRM, previous)

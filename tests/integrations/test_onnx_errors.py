@@ -3,8 +3,8 @@
 import pytest
 from onnx import helper
 
+from otel_diag._graph.onnx_model import OnnxModel, longest_prefix
 from otel_diag._journal import exports
-from otel_diag.integrations._onnx_nodes import OnnxModel, longest_prefix
 from tests.support.answers import Reports
 
 MODEL = """

@@ -2,7 +2,7 @@
 
 import pytest
 
-from otel_diag.integrations._openvino_errors import friendly_names_in
+from otel_diag.integrations._openvino.errors import friendly_names_in
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from otel_diag._report.span_facts import is_node
+from otel_diag._report.reading.span_facts import is_node
 from tests.support.answers import marked_line
 from tests.support.programs import ON, named, python_of
 

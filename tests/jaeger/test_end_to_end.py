@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from otel_diag._jaeger import api
-from otel_diag._report.catalog import all_runs
+from otel_diag._report.reading.catalog import all_runs
 from tests.support.environments import ROOT
 from tests.support.programs import EXAMPLE, ON, convert_models, wait_until
 from tests.support.recorded import RecordedRun

@@ -8,9 +8,9 @@ import types
 
 import pytest
 
-from otel_diag._export.delivery import Delivery
 from otel_diag._journal import locks
 from otel_diag._settings.destination import Destination
+from otel_diag._shipping.delivery import Delivery
 from tests.support import faults
 from tests.support.environments import ROOT
 from tests.support.programs import ON

@@ -8,7 +8,7 @@ import pytest
 
 import otel_diag
 from otel_diag import infra, logger
-from otel_diag._context_stacks import Frame
+from otel_diag._api.context_stacks import Frame
 from otel_diag._record.callsite import Callsite
 from otel_diag._record.span import Span
 from tests.support.programs import ON

@@ -12,7 +12,7 @@ import threading
 import pytest
 
 import otel_diag
-from otel_diag.integrations._spans import attempt, tool_span
+from otel_diag._conversion.spans import attempt, tool_span
 from tests.support.programs import ON, OTEL_DIAG, named
 
 PRELUDE = "import os, signal, subprocess, sys, threading, time, otel_diag\nwork = otel_diag.traced(name='work')(lambda *args: None)\n"

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from otel_diag._report.wording import short_function
-from otel_diag._values.headline import one_line, short_type, shortened
-from otel_diag._values.places import blame
+from otel_diag._report.text.wording import short_function
+from otel_diag._source.headline import one_line, short_type, shortened
+from otel_diag._source.locations import blame
 from tests.support.answers import Reports, marked_line
 from tests.support.programs import ON
 

@@ -5,10 +5,10 @@ import zipfile
 
 import pytest
 
-from otel_diag._report import archives
-from otel_diag._report.archives import BadArchive, unpacked
-from otel_diag._report.catalog import Choice
-from otel_diag._report.scan import scan_run
+from otel_diag._report.analysis.scan import scan_run
+from otel_diag._report.reading import archives
+from otel_diag._report.reading.archives import BadArchive, unpacked
+from otel_diag._report.reading.catalog import Choice
 from tests.support.programs import convert_models
 
 STREAM = "18f47fd35fe8a5dd-23716"

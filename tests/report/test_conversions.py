@@ -5,11 +5,11 @@ import sys
 
 import pytest
 
-from otel_diag._report.catalog import Choice
-from otel_diag._report.listing import list_run
-from otel_diag._report.scan import scan_run
+from otel_diag._report.analysis.listing import list_run
+from otel_diag._report.analysis.scan import scan_run
+from otel_diag._report.reading.catalog import Choice
+from otel_diag._source.headline import error_summary
 from otel_diag._values.conversion_names import model_in_command
-from otel_diag._values.headline import error_summary
 from tests.support.programs import ON, convert_models, named
 
 

@@ -5,7 +5,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 
-from otel_diag._report.alignment import align
+from otel_diag._report.diff.alignment import align
 from tests.support.programs import EXAMPLE, ON
 
 CHANGES = ("new_failures", "fixed", "added", "removed", "tensors", "rewired", "slowdowns")

@@ -13,7 +13,7 @@ from onnx import TensorProto, helper
 import otel_diag
 from otel_diag import node, origins, paths_of, span, traced
 from otel_diag._record.context import get_current_span
-from otel_diag._values import paths
+from otel_diag._values.access_paths import search
 
 TARGET = np.zeros(2)
 ran = []
@@ -159,12 +159,12 @@ def test_the_search_says_when_it_stopped_early():
     for _ in range(12):
         wide = [wide] * 4
     results = [
-        paths.search([("root", root)], [TARGET], seconds)[0]
+        search.search([("root", root)], [TARGET], seconds)[0]
         for root, seconds in ((deep, 60), (wide, 60), ([0] * 10**6, 60), ([0] * 1000, 0))
     ]
     assert [(len(each), each.stopped_early) for each in results] == [
         (0, "depth"),
-        (paths.MAX_PATHS, "count"),
+        (search.MAX_PATHS, "count"),
         (0, "count"),
         (0, "time"),
     ]

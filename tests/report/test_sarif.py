@@ -5,8 +5,8 @@ import pytest
 
 from otel_diag import diagnose_call, diagnose_step, infra
 from otel_diag._report import sarif
-from otel_diag._report.catalog import Choice
-from otel_diag._report.scan import scan_run
+from otel_diag._report.analysis.scan import scan_run
+from otel_diag._report.reading.catalog import Choice
 from tests.support.programs import ON
 from tests.support.sarif import validate
 

@@ -6,11 +6,11 @@ import json
 import pytest
 
 import otel_diag
-from otel_diag._report import old_journals
-from otel_diag._report.catalog import choose
-from otel_diag._report.scan import scan_run
-from otel_diag._report.scanned_span import ScannedSpan
-from otel_diag._report.timings import Timings
+from otel_diag._report.analysis.scan import scan_run
+from otel_diag._report.analysis.timings import Timings
+from otel_diag._report.reading import old_journals
+from otel_diag._report.reading.catalog import choose
+from otel_diag._report.reading.scanned_span import ScannedSpan
 from otel_diag._tracing.state import tracing
 from tests.support.programs import ON
 
@@ -117,7 +117,7 @@ def test_the_exit_code_stands_when_the_report_runs_out_of_memory(shell):
     source = f"""
         import sys
         from otel_diag._cli import main
-        from otel_diag._report.failures import FailureCollector
+        from otel_diag._report.analysis.failures import FailureCollector
         FailureCollector.failures = lambda self: bytearray(1 << 60)
         sys.exit(main(["run", "--", sys.executable, {program!r}]))
     """

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from otel_diag._report.catalog import Choice
-from otel_diag._report.scan import scan_run
-from otel_diag._report.zoo import ZooCollector
+from otel_diag._report.analysis.scan import scan_run
+from otel_diag._report.reading.catalog import Choice
+from otel_diag._report.zoo.data import ZooCollector
 from tests.support.programs import convert_models
 
 

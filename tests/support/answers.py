@@ -6,10 +6,10 @@ from pathlib import Path
 
 from otel_diag._cli.terminal import to_json
 from otel_diag._report import sarif
-from otel_diag._report.catalog import choose
-from otel_diag._report.scan import scan_run
-from otel_diag._report.summary import summarise
-from otel_diag._report.summary_page import Detail, render
+from otel_diag._report.analysis.scan import scan_run
+from otel_diag._report.reading.catalog import choose
+from otel_diag._report.summary.data import summarise
+from otel_diag._report.summary.page import Detail, render
 
 # These start the command line as if pystack were not installed.
 WITHOUT_NATIVE = [

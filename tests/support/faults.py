@@ -18,13 +18,13 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from unittest import mock
 
-from otel_diag import _guard, _unpatched
-from otel_diag._export import drain, http_connection
-from otel_diag._export.delivery import Delivery
-from otel_diag._export.sending import send_run
+from otel_diag._base import guard, unpatched
 from otel_diag._journal import disk_usage, folders, locks, records, segment
 from otel_diag._journal.writer import Writer
 from otel_diag._settings.destination import Destination
+from otel_diag._shipping import drain, http_connection
+from otel_diag._shipping.delivery import Delivery
+from otel_diag._shipping.sending import send_run
 
 ERRORS = (errno.EMFILE, errno.EIO, errno.ENOSPC, errno.EACCES, errno.EINTR)
 FOR_A_WHILE = 40  # This many operations in a row fail.
@@ -85,12 +85,12 @@ class Injector:
 
     def _open(self, *args, **kwargs):
         # Wrapping a descriptor is no operation.
-        opener = _unpatched.open if isinstance(args[0], int) else self.failing("open", _unpatched.open)
+        opener = unpatched.open if isinstance(args[0], int) else self.failing("open", unpatched.open)
         return _File(opener(*args, **kwargs), self)
 
     def __enter__(self):
         socket_class = http_connection.Socket
-        targets = [(_unpatched.os, name) for name in _OS_FUNCTIONS] + [(socket_class, name) for name in _SOCKET_METHODS]
+        targets = [(unpatched.os, name) for name in _OS_FUNCTIONS] + [(socket_class, name) for name in _SOCKET_METHODS]
         replacements = [(owner, name, self.failing(name, getattr(owner, name))) for owner, name in targets]
         replacements += [(module, "open", self._open) for module in (folders, segment, disk_usage)]
         replacements.append((fcntl, "flock", self.failing("flock", fcntl.flock)))
@@ -200,7 +200,7 @@ def run_once(scenario, fault, receiver):
     destination = Destination("http/protobuf", f"{receiver.url}/v1/traces")
     receiver.spans = []
     warnings = _Warnings()
-    _guard._logged_warnings.clear()
+    guard._logged_warnings.clear()
     logging.getLogger("otel_diag").addHandler(warnings)
     try:
         with tempfile.TemporaryDirectory() as folder:

@@ -9,8 +9,8 @@ import time
 
 import pytest
 
-from otel_diag._guard import ERROR_FILE_VARIABLE
-from otel_diag._report.catalog import choose
+from otel_diag._base.guard import ERROR_FILE_VARIABLE
+from otel_diag._report.reading.catalog import choose
 
 from .environments import ROOT, Unavailable, environment
 from .recorded import RecordedRun

@@ -1,7 +1,7 @@
 """A run with all its spans in memory, for tests to look at."""
 
-from otel_diag._report.catalog import Choice
-from otel_diag._report.index import NO_SPAN, Index
+from otel_diag._report.analysis.index import NO_SPAN, Index
+from otel_diag._report.reading.catalog import Choice
 
 
 class RecordedRun:

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from otel_diag._experiments.repro import CannotReproduce
+from otel_diag._experiments.repro.scripts import script_for
 from otel_diag._journal import recipes
 from otel_diag._journal.recipes import Items, Number, Recipe, Tensor, TorchName
-from otel_diag._repro import CannotReproduce
-from otel_diag._repro.scripts import script_for
 from tests.support.programs import python_of
 
 SERVE = """

@@ -9,11 +9,11 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
+from otel_diag._experiments.verify import onnx_files, runtime
+from otel_diag._experiments.verify.difference import Tolerances, measure
+from otel_diag._experiments.verify.onnx_pair import Pair
+from otel_diag._experiments.verify.results import CannotCompare
 from otel_diag._settings.grammar import BadValue, tolerances
-from otel_diag._verify import onnx_files, runtime
-from otel_diag._verify.difference import Tolerances, measure
-from otel_diag._verify.onnx_pair import Pair
-from otel_diag._verify.results import CannotCompare
 from tests.support.programs import OTEL_DIAG
 
 WEIGHT = np.random.default_rng(0).standard_normal((40, 40)).astype(np.float32) / 6

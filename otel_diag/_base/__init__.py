@@ -1,0 +1,1 @@
+"""What all other packages build on. Nothing here knows spans, settings or the journal."""

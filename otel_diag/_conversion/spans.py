@@ -1,0 +1,265 @@
+"""Spans, warnings and failures for integrations.
+
+These are recorded even while a compiler is tracing, since the hooks sit in the tool's own code and not in the model's.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import TracebackType
+from typing import Any, NamedTuple
+
+from .. import _schema as schema
+from .._api.decorators import Handle
+from .._base.blocks import own_block
+from .._base.guard import log_internal_error
+from .._journal import recipes
+from .._journal.exports import Origin
+from .._journal.recipes import Recipe
+from .._record.failures import is_recorded
+from .._record.graph_node import GraphNode
+from .._record.span import Span
+from .._settings.pythons import remember_this_python
+from .._source.headline import cause_line
+from .._source.locations import Frame, blame, location_of, owner_of, text_of
+from .._tracing import watcher_link
+from .._tracing.api import close_block, innermost_open_span, open_block
+from .._tracing.state import tracing
+from .._values import Attributes
+from .._values.printing import printed
+from .._values.static import full_name
+from . import registry
+
+UNSUPPORTED_OPERATOR = "UNSUPPORTED_OPERATOR"
+DIMENSION_FIXED = "DIMENSION_FIXED"
+NUMERIC_MISMATCH = "NUMERIC_MISMATCH"
+INVALID_ONNX_MODEL = "INVALID_ONNX_MODEL"
+
+LONGEST_TEXT = 4096
+_MOST_IN_A_LIST = 64
+
+_is_attempt = ContextVar("otel_diag.is_attempt", default=False)
+
+
+def origin_in(frames: Sequence[Frame], module: str | None = None) -> Origin:
+    """The model's line in a stack whose outermost frame comes first."""
+    source, users, _ = blame(frames)
+    if source is None:
+        return Origin(module)
+    caller = (None, None) if users is None or users == source else (location_of(users), text_of(users))
+    innermost = next(frame for frame in reversed(frames) if frame == source or owner_of(frame[0]) == "library")
+    helper = (None, None) if innermost == source else (location_of(innermost), text_of(innermost))
+    return Origin(module, location_of(source), text_of(source), *caller, *helper)
+
+
+@own_block
+def attempt() -> Iterator[None]:
+    """A block from whose exceptions the tool may recover. They are no failures, so the caller must record the last."""
+    token = _is_attempt.set(True)
+    try:
+        yield
+    finally:
+        _is_attempt.reset(token)
+
+
+@contextmanager
+def logging_own_errors(activity: str) -> Iterator[None]:
+    """For our own work inside a span of the tool's, where an error of ours would pass for the conversion's."""
+    try:
+        yield
+    except Exception:
+        log_internal_error(activity)
+
+
+class _OnException:
+    """A block that shows its exception to a function, and lets it go on untouched."""
+
+    def __init__(self, look: Callable[[Exception], None]) -> None:
+        self._look = look
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        if isinstance(error, Exception):
+            self._look(error)
+
+
+class ToolSpan(Handle):
+    """A span around some of a tool's work. It starts at once, and ends with its `with` block or with `end`."""
+
+    def __init__(self, span: Span | None, node: ModelNode | None = None) -> None:
+        super().__init__(span)
+        self._plain_node = node  # Its details are added only if it turns out to have a fault.
+        self.is_attempt = _is_attempt.get()
+
+    def __enter__(self) -> ToolSpan:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        self.end(error)
+
+    def explaining(self, explain: Callable[[Exception], object]) -> _OnException:
+        """A block whose exception goes to `explain` first, which may record it as the failure of a node or a line."""
+
+        def explain_if_new(error: Exception) -> None:
+            with logging_own_errors("explaining a failure"):
+                if self and not self.is_attempt and not is_recorded(error, self._span):
+                    explain(error)
+
+        return _OnException(explain_if_new)
+
+    def end(self, error: BaseException | None = None) -> None:
+        if self.is_attempt and isinstance(error, Exception):
+            self.give_up(error)
+            error = None
+        if error is not None and self._plain_node is not None:
+            with logging_own_errors("describing a failed node"):
+                self.add_details(self._plain_node)
+        close_block(self._span, error)
+
+    def give_up(self, error: BaseException) -> None:
+        """Notes an exception that is no failure."""
+        self.log("info", f"gave up: {cause_line(full_name(type(error)), printed(error), None)}")
+
+    def set_origin(self, origin: Origin) -> None:
+        """Says which line and module this span stands for. A node has those from its start, and gains their text."""
+        if self._span is None:
+            return
+        texts = {
+            schema.SOURCE_TEXT: origin.source_text,
+            schema.CALLER: origin.caller,
+            schema.CALLER_TEXT: origin.caller_text,
+            schema.HELPER: origin.helper,
+            schema.HELPER_TEXT: origin.helper_text,
+        }
+        if not self._span.is_node:
+            texts |= {schema.SOURCE: origin.source, schema.MODULE: origin.module}
+        capture = self._span.recorder.capture
+        attributes: Attributes = {key: capture.text(text, LONGEST_TEXT) for key, text in texts.items() if text}
+        self._span.set(attributes)
+        self._span.note_model_line(attributes)
+
+    def add_details(self, node: ModelNode) -> None:
+        """Adds what a report shows of a node that has a failure or a warning."""
+        self._plain_node = None
+        node = node.in_detail() if node.in_detail else node
+        self.set_origin(node.origin)
+        self.set_list(schema.NODE_INPUT_TYPES, node.input_types)
+        self.set_list(schema.REMARKS, node.remarks)
+        if node.recipe is not None:
+            self.set_recipe(node.recipe)
+
+    def set_recipe(self, recipe: Recipe) -> None:
+        """Keeps what `otel-diag repro` needs. A node's constants are arguments, so OTEL_DIAG_CAPTURE applies."""
+        config = tracing.ensure_config()
+        if self._span is None or self._span.recorder.capture.mode != "values":
+            return
+        if self._span.journal is not None and not config.is_capturing:
+            recipe.python = remember_this_python(tracing.output_for(config).run)
+        text = recipes.as_text(recipe)
+        if text is not None and self._span.recorder.capture.redactor.values.hide(text) == text:
+            self._span.set({schema.NODE_RECIPE: text})
+
+    def set_list(self, key: str, texts: Iterable[str]) -> None:
+        if self._span is not None and (given := list(texts)[:_MOST_IN_A_LIST]):
+            capture = self._span.recorder.capture
+            self._span.set({key: [capture.text(text, LONGEST_TEXT) for text in given]})
+
+    def warn(self, message: object, code: str | None = None) -> None:
+        """A warning that bears on the model, which `run` then shows even after a run that succeeded."""
+        if self:
+            self.log("warning", message, code)
+            watcher_link.tell(has_warned=True)
+
+    def note(self, text: str) -> None:
+        """Says of a node what is worth knowing, but is no fault. The summary puts the text after the node's op."""
+        if self._span is not None:
+            self._span.set({schema.NODE_NOTE: self._span.recorder.capture.text(text, LONGEST_TEXT)})
+
+    def leads_to(self, result: object) -> None:
+        """Lets the `conversion_span` that is given this result as its `source` continue the same conversion."""
+        if self._span is not None and self._span.begun is not None:
+            registry.remember(result, self._span.begun)
+
+    def fail_without_stack(self, message: str, code: str | None) -> None:
+        """For a failure that no exception stands for. Our own stack would say nothing about it."""
+        if self._span is not None:
+            self._span.fail(message, code, frames=[])
+
+
+class ModelNode(NamedTuple):
+    """A node of any tool's graph, as a span describes it."""
+
+    id: int | str
+    op: str | None
+    name: str | None = None
+    origin: Origin = Origin()
+    inputs: Sequence[str] = ()
+    outputs: Sequence[str] = ()
+    output: object = None  # The value that it gives, or a description of that.
+    input_types: Sequence[str] = ()
+    remarks: Sequence[str] = ()  # Sentences that the summary shows below a failure or a warning in it.
+    recipe: Recipe | None = None
+    in_detail: Callable[[], ModelNode] | None = None  # Gives what costs too much to find for every node.
+
+    def detached(self) -> ModelNode:
+        """A copy that keeps nothing of the tool's graph alive, for a failure in a later call."""
+        return self._replace(output=None, in_detail=None)
+
+
+def tool_span(name: str, kind: str = schema.KIND_PASS, /, **attributes: Any) -> ToolSpan:
+    """A span for a stage or a pass."""
+    return ToolSpan(open_block(name, kind, attributes, is_conversion=kind == schema.KIND_COMPILE))
+
+
+def conversion_span(name: str, model: str | None, source: object = None, /, **attributes: Any) -> ToolSpan:
+    """A span for a tool's work on one model. `model` is the name of its output or input file, else its class.
+
+    `source` is what is being converted. If an earlier conversion has led to it, this span continues that one.
+    """
+    model = registry.model_of(source) or model
+    earlier = registry.take(source)
+    facts: dict[str, Any] = {"model": model, "earlier": earlier, "converted": source}
+    return ToolSpan(open_block(name, schema.KIND_COMPILE, attributes, is_conversion=True, **facts))
+
+
+def current_span() -> ToolSpan:
+    """The innermost open span. It is not for a `with` block, which would end it."""
+    return ToolSpan(innermost_open_span())
+
+
+def node_span(node: ModelNode) -> ToolSpan:
+    """A span for the work on a node. It is kept light, because a model has thousands."""
+    origin = node.origin
+    keywords: dict[str, Any] = {} if node.output is None else {"output": node.output}
+    if origin.caller:
+        keywords[schema.CALLER] = origin.caller
+    graph_node = GraphNode(node.id, node.op, node.name, origin.module, origin.source, node.inputs, node.outputs)
+    return ToolSpan(open_block(f"node_{node.id}", schema.KIND_NODE, keywords, node=graph_node), node)
+
+
+def finding_span(node: ModelNode) -> ToolSpan:
+    """A span for a node about which a failure or a warning is to be recorded, with all that a report shows of it."""
+    span = node_span(node)
+    span.add_details(node)
+    return span
+
+
+def line_span(name: str, origin: Origin, /, **attributes: Any) -> ToolSpan:
+    """A span for a failure or a warning that belongs to a line of the model, and to no node."""
+    span = tool_span(name, schema.KIND_CONTEXT, **attributes)
+    span.set_origin(origin)
+    return span
+
+
+def stage(name: str | Callable[[Any], str], explain: Callable[[Exception], object] = bool) -> Callable[..., Any]:
+    """A hook for `wrap` that records each call as a pass. A `name` that is a function gets the first argument."""
+
+    def around(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        with tool_span(name if isinstance(name, str) else name(args[0])) as span, span.explaining(explain):
+            return original(*args, **kwargs)
+
+    return around

@@ -1,0 +1,75 @@
+"""Describes the nodes of TorchScript graphs, for the integrations that convert them."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from functools import lru_cache
+from typing import Any
+
+from .._conversion.spans import ModelNode, origin_in
+from .._journal.exports import Origin
+from .._source.locations import Frame, frames_in
+
+_TRACED_FRAME = re.compile(r"^(.+)\((\d+)\): (\S+)$", re.MULTILINE)
+_TRACER = "torch/jit/_trace.py"
+_TRACED_MODULE = "__module."
+_MOST_STEPS_TO_AN_OP = 4
+
+
+def type_of(value: Any) -> str | None:
+    """None for a value that is no tensor."""
+    kind = value.type()
+    if kind.kind() != "TensorType" or kind.sizes() is None:
+        return None
+    return f"{value.debugName()}:[{','.join(map(str, kind.sizes()))}]:{str(kind.dtype()).removeprefix('torch.')}"
+
+
+def is_constant(node: Any) -> bool:
+    """Whether a node of a TorchScript graph only gives a constant, a weight or a list of those."""
+    if node.kind() == "prim::ListConstruct":
+        return all(is_constant(value.node()) for value in node.inputs())
+    return node.kind() in ("prim::Constant", "prim::GetAttr")
+
+
+def describe(node: Any, node_id: int | str) -> ModelNode:
+    """A node of a TorchScript graph. `node_id` is its id in the trace."""
+    inputs = [value.debugName() for value in node.inputs()]
+    outputs = [value.debugName() for value in node.outputs()]
+    return ModelNode(node_id, node.kind(), None, origin_of(_with_stack(node)), inputs, outputs)
+
+
+def _with_stack(node: Any) -> Any:
+    """The tracer gives no stack to the nodes that prepare an op's arguments, such as `aten::Int`. That op has one."""
+    user = node
+    for _ in range(_MOST_STEPS_TO_AN_OP):
+        if user.sourceRange():
+            return user
+        uses = [use for value in user.outputs() for use in value.uses()]
+        if not uses:
+            break
+        user = uses[0].user
+    return node
+
+
+def origin_of(node: Any) -> Origin:
+    return origin_in(_frames_in(node.sourceRange()), _module_in(node.scopeName()))
+
+
+def _module_in(scope: str) -> str | None:
+    # `torch.jit.trace` writes a scope as `__module.encoder/__module.encoder.fc`.
+    if scope.startswith(_TRACED_MODULE):
+        return scope.rpartition("/")[2].removeprefix(_TRACED_MODULE)
+    # The ONNX exporter writes `Net::/Block::encoder/Linear::fc`, with each module's class and its name in its parent.
+    names = (part.rpartition("::")[2] for part in scope.split("/") if "::" in part)
+    return ".".join(filter(None, names)) or None
+
+
+@lru_cache(maxsize=256)
+def _frames_in(source_range: str) -> list[Frame]:
+    """A traced node has the stack that made it, innermost first. A scripted one has its line as in a traceback."""
+    traced = [(file, int(line), function) for file, line, function in _TRACED_FRAME.findall(source_range)]
+    if not traced:
+        return frames_in(source_range)[:1]
+    # The frames beyond the tracer's are those of the script that exports, and not of the model.
+    return list(itertools.takewhile(lambda frame: not frame[0].endswith(_TRACER), traced))[::-1]

@@ -1,0 +1,1 @@
+"""Starts tracing inside the programs that load otel_diag as a plugin."""

@@ -1,0 +1,143 @@
+"""One pass over a run that finds what went wrong. Its memory follows the findings and the open spans."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from itertools import chain
+
+from ... import _schema as schema
+from ..reading.catalog import Choice
+from ..reading.lookup import attach_ancestors
+from ..reading.run import Run
+from ..reading.scanned_span import ScannedSpan, read_with_parents
+from ..reading.span_facts import is_command
+from .conversions import Conversion, ConversionCollector
+from .failures import FailureCollector
+from .findings import Finding, has_warning, open_work, time_of, warnings_in
+from .node_notes import NodeNotes
+from .root_cause import is_probe, mark_what_ended_the_run
+from .timings import Timings
+
+
+@dataclass
+class Scan:
+    """What a pass over a run found. Every report takes its failures from here, so that all count them alike."""
+
+    run: Run
+    first_root: ScannedSpan | None
+    failures: list[Finding]
+    warnings: list[Finding]
+    open_work: list[Finding]  # Spans that a death cut short or that are open now, with no such span inside.
+    timings: Timings
+    conversions: list[Conversion] = field(default_factory=list)
+    run_name: str | None = None  # That of `run --name`.
+    node_notes: NodeNotes = field(default_factory=NodeNotes)
+
+    @property
+    def failure_count(self) -> int:
+        return len(self.failures) + self.run.trimmed_failures
+
+    @property
+    def unfinished(self) -> list[Finding]:
+        return [work for work in self.open_work if work.death]
+
+    @property
+    def has_failed(self) -> bool:
+        return self.run.outcome.is_bad or bool(self.failure_count or self.unfinished)
+
+    @property
+    def foremost_failure(self) -> Finding | None:
+        """The failure that ended the run, else one that failed a test or was printed last, else the first."""
+        # An exit with a code only reports what went wrong before it.
+        fatal = (each for each in self.failures if each.ended_run and not _is_bare_exit(each))
+        of_tests = (each for each in self.failures if each.failed_test)
+        printed = (each for each in self.failures[::-1] if each.span.get(schema.ENDING) == schema.ENDING_AFTER_PRINTING)
+        return next(chain(fatal, of_tests, printed, self.failures), None)
+
+    @property
+    def answer(self) -> Finding | None:
+        """The failure or the unfinished work at which a user should look first."""
+        failure = self.foremost_failure
+        fatal = [each for each in (failure, *self.unfinished) if each and each.ended_run]
+        if fatal:
+            return min(fatal, key=lambda each: (each.follows_another, each.ended_at))
+        cut_short = next(iter(self.unfinished), None)
+        if failure is None or (cut_short and self.run.outcome.is_bad and not failure.failed_test):
+            return cut_short
+        return failure
+
+    @property
+    def first_problem(self) -> ScannedSpan | None:
+        """The span to show first. For a failure in a call, that is its node, which has the links to the producers."""
+        answer = self.answer
+        if answer is None:
+            # A run that hangs has no failure yet, and what its user looks for is the work that is open now.
+            open_now = [work.span for work in self.open_work if not is_command(work.span)]
+            return next((span.node for span in open_now if span.node), next(iter(open_now), None))
+        node = answer.span.node
+        return node if node is not None and node.get(schema.ERROR_SUMMARY) else answer.span
+
+
+def _is_bare_exit(failure: Finding) -> bool:
+    return failure.error_type == "SystemExit" and failure.message.startswith("exit code")
+
+
+def scan_run(choice: Choice) -> Scan:
+    run = Run(choice)
+    collector = FailureCollector(run)
+    timings = Timings(run)
+    conversions = ConversionCollector()
+    node_notes = NodeNotes()
+    first_root = None
+    warnings: list[Finding] = []
+    not_ended: list[ScannedSpan] = []
+    for span, is_complete in read_with_parents(run):
+        if is_complete:
+            timings.take(span)
+            conversions.take(span)
+            node_notes.take(span)
+            if span.status or span.escape:
+                collector.take(span)
+            if has_warning(span):
+                warnings += warnings_in(span)
+            if span.unfinished or span.end is None:
+                not_ended.append(span)
+        else:
+            timings.start(span)
+            if span.is_root:
+                first_root = first_root or span
+                collector.start_root(span)
+
+    failures = collector.failures()
+    warnings.sort(key=time_of)
+    innermost_open = list(map(open_work, _innermost(not_ended)))
+    attach_ancestors(choice, [finding.span for finding in (*innermost_open, *failures, *warnings)])
+    innermost_open.sort(key=_place_in_tree)
+    # What a passing test caught or expected is that test's own business.
+    failures, warnings, innermost_open = (
+        [finding for finding in findings if not finding.span.is_in_passing_test]
+        for findings in (failures, warnings, innermost_open)
+    )
+    if not run.outcome.is_bad:
+        failures = [failure for failure in failures if not is_probe(failure, run)]
+    scan = Scan(run, first_root, failures, warnings, innermost_open, timings, node_notes=node_notes)
+    mark_what_ended_the_run(run, failures, scan.unfinished)
+    still_open = [work for work in innermost_open if not work.death]
+    scan.conversions = conversions.finish([*failures, *scan.unfinished], [*warnings, *still_open])
+    scan.run_name = conversions.run_name
+    return scan
+
+
+def _innermost(not_ended: list[ScannedSpan]) -> list[ScannedSpan]:
+    """Those with no other inside them. One that crashed counts even if another process had a span open below it."""
+    parent_ids = {span.parent_id for span in not_ended}
+    return [span for span in not_ended if span.start.span not in parent_ids or _died_at_work(span)]
+
+
+def _died_at_work(span: ScannedSpan) -> bool:
+    death = span.death
+    return death is not None and bool(death.threads) and not death.is_waiting
+
+
+def _place_in_tree(work: Finding) -> list[int]:
+    return [each.start.time for each in work.span.outwards()][::-1]

@@ -1,0 +1,1 @@
+"""`otel-diag bundle`: a run in one file, to pass on."""

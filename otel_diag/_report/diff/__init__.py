@@ -1,0 +1,1 @@
+"""`otel-diag diff`: what changed between two runs."""

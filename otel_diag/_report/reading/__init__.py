@@ -1,0 +1,1 @@
+"""Finds a run and reads its spans from the journal."""

@@ -1,0 +1,44 @@
+"""How a run ended, which its top process knows."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..._journal import records
+
+
+class Outcome(NamedTuple):
+    """How a run ended, in a few words."""
+
+    text: str
+    is_bad: bool = False
+
+    @property
+    def is_exit(self) -> bool:
+        """Whether a command below `run` ended with an exit code of its own."""
+        return self.text.startswith("exit")
+
+    @property
+    def is_death(self) -> bool:
+        return self.text.startswith(("killed", "timed out", "died"))
+
+
+def top_process(processes: list[records.ProcessInfo]) -> records.ProcessInfo:
+    """The process that began the run. If its journal is lost, the oldest one stands in."""
+    oldest = processes[0] if processes else records.ProcessInfo()
+    return next((process for process in processes if process.top), oldest)
+
+
+def outcome_of(top_notes: list[records.Note], *, is_alive: bool, top_died: bool) -> Outcome:
+    details = {note.kind: note.details for note in top_notes}
+    if ending := details.get("exit"):
+        if "timeout" in ending:
+            return Outcome(f"timed out after {ending['timeout']} s", is_bad=True)
+        if "signal" in ending:
+            return Outcome(f"killed by {ending['signal']}", is_bad=True)
+        return Outcome(f"exit {ending.get('code')}", is_bad=bool(ending.get("code")))
+    if "uncaught" in details:
+        return Outcome(f"uncaught {details['uncaught'].get('type')}", is_bad=True)
+    if is_alive:
+        return Outcome("running")
+    return Outcome("died", is_bad=True) if top_died else Outcome("finished")

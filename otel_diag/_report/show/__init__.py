@@ -1,0 +1,1 @@
+"""`otel-diag show`: a run as a tree."""

@@ -1,0 +1,1 @@
+"""Lays out and words a report, for a terminal or as Markdown."""

@@ -1,0 +1,1 @@
+"""`otel-diag zoo`: the conversions of many runs."""

@@ -1,0 +1,55 @@
+"""Many conversions on one page: what has changed, what blocks the most, and then each one."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from ... import _schema as schema
+from ..analysis.verifications import UNVERIFIED_TITLE
+from ..text.page import Page, Style
+from ..text.wording import counted, outcome_words
+from .data import FIXED, NEWLY_FAILING, UNVERIFIED, Zoo, ZooCause
+
+_MOST_NAMED = 4
+_MOST_CAUSES = 20
+
+
+def render(zoo: Zoo) -> Page:
+    page = Page()
+    outcomes = Counter(each.outcome for each in zoo.conversions)
+    counts = ", ".join(f"{count:,} {outcome_words(outcome)}" for outcome, count in sorted(outcomes.items()))
+    is_healthy = set(outcomes) == {schema.OUTCOME_OK}
+    page.line(f"{counted(len(zoo.conversions), 'conversion')}:", counts, style="good" if is_healthy else "bad")
+    _changes(page, zoo, NEWLY_FAILING, "Newly failing", "bad")
+    _changes(page, zoo, FIXED, "Fixed", "good")
+    _changes(page, zoo, UNVERIFIED, UNVERIFIED_TITLE, "warn")
+    if zoo.causes:
+        page.heading("Causes, by the conversions that they block")
+        page.table(
+            ("blocks", "would unblock", "cause", "conversions"), list(map(_cause_row, zoo.causes[:_MOST_CAUSES]))
+        )
+        page.more(len(zoo.causes) - _MOST_CAUSES)
+    page.heading("Conversions")
+    bad_first = sorted(zoo.conversions, key=lambda each: each.outcome == schema.OUTCOME_OK)
+    rows = [
+        (outcome_words(each.outcome), each.name, each.run, each.summary or _warnings(each.warnings))
+        for each in bad_first
+    ]
+    page.table(("outcome", "name", "run", "why"), rows)
+    return page
+
+
+def _changes(page: Page, zoo: Zoo, change: str, title: str, style: Style) -> None:
+    if changed := [each for each in zoo.conversions if each.change == change]:
+        page.heading(f"{title} ({len(changed):,})")
+        for each in changed:
+            page.line("", f"{each.name}: {each.summary}" if each.summary else each.name, style=style, depth=1)
+
+
+def _cause_row(cause: ZooCause) -> tuple[object, ...]:
+    more = f" and {cause.blocks - _MOST_NAMED:,} more" if cause.blocks > _MOST_NAMED else ""
+    return cause.blocks, cause.unblocks, cause.name, ", ".join(cause.conversions[:_MOST_NAMED]) + more
+
+
+def _warnings(count: int) -> str:
+    return counted(count, "warning") if count else ""

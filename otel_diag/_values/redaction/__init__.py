@@ -1,0 +1,1 @@
+"""Hides secrets. `redactor.py` applies the rules of the other files."""

@@ -1,0 +1,1 @@
+"""Traces ExecuTorch: its stages, its partitioners and its runtime."""

@@ -1,0 +1,165 @@
+"""Traces ExecuTorch's way from an ExportedProgram to a `.pte`: the stages, their passes and the ops that it refuses."""
+
+from __future__ import annotations
+
+import math
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import Any
+from weakref import WeakSet
+
+from .. import Integration, toolkit
+from ..toolkit import Blocker, Function, ModelNode
+from .runtime import SUPPORTED, remember_instructions
+
+_EXIR = "executorch.exir"
+_MANAGER = f"{_EXIR}.program._program:EdgeProgramManager"
+
+_is_converting = ContextVar("otel_diag.executorch", default=False)
+# The managers whose nodes have had their spans, from a partitioner.
+_partitioned: WeakSet[Any] = WeakSet()
+
+
+class ProgramHooks(Integration):
+    """Records each stage as a part of one conversion, with the passes in it."""
+
+    supported = SUPPORTED
+
+    def install(self) -> None:
+        for module in (_EXIR, f"{_EXIR}.program", f"{_EXIR}.program._program"):
+            self.wrap(f"{module}:to_edge", _stage_hook("to_edge"))
+            self.wrap(f"{module}:to_edge_transform_and_lower", _stage_hook("to_edge_transform_and_lower"))
+        for method in ("transform", "to_backend", "to_executorch"):
+            with self.part(method):
+                self.wrap(f"{_MANAGER}.{method}", _stage_hook(method))
+        with self.part("the passes"):
+            self.wrap("torch.fx.passes.infra.pass_base:PassBase.__call__", _run_pass)
+            # Before release 1.0, all passes are torch's.
+            if hasattr(self.require(f"{_EXIR}.pass_base"), "ExportedProgramPassBase"):
+                self.wrap(f"{_EXIR}.pass_base:ExportedProgramPassBase.__call__", _run_pass)
+        with self.part("the emitter"):
+            self.wrap(f"{_EXIR}.program._program:emit_program", toolkit.stage("emit", _explain))
+
+
+def _stage_hook(name: str) -> Function:
+    def around(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+        # This is a program, the programs of several methods, or the manager that an earlier stage gave.
+        given = args[0] if args else kwargs.get("programs")
+        source = next(iter(given.values()), None) if isinstance(given, dict) else given
+        span = toolkit.conversion_span(name, toolkit.model_name(_programs_of(source)[0]), source)
+        token = _is_converting.set(bool(span))
+        try:
+            with span, span.explaining(_explain):
+                if span and name == "to_executorch" and source not in _partitioned:
+                    _record_nodes(source)
+                result = original(*args, **kwargs)
+        finally:
+            _is_converting.reset(token)
+        span.leads_to(result)
+        if name == "to_executorch":
+            remember_instructions(result)
+        if name == "to_backend" or (name == "transform" and source in _partitioned):
+            _partitioned.add(result)
+        return result
+
+    return around
+
+
+def _programs_of(source: Any) -> list[Any]:
+    is_manager = hasattr(source, "methods")
+    return [source.exported_program(method) for method in sorted(source.methods)] if is_manager else [source]
+
+
+def _record_nodes(manager: Any) -> None:
+    for program in _programs_of(manager):
+        with toolkit.tool_span("edge graph"):
+            for fx_node, index in toolkit.fx_calls(program.graph).items():
+                toolkit.node_span(toolkit.describe_fx_node(fx_node, index)).end()
+
+
+def _run_pass(call: Function, graph_pass: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if not _is_converting.get():
+        return call(graph_pass, *args, **kwargs)
+    with toolkit.tool_span(type(graph_pass).__name__) as span, span.explaining(_explain):
+        return call(graph_pass, *args, **kwargs)
+
+
+def _explain(error: Exception) -> None:
+    """These checks raise once they have seen all nodes, or name an op without its node. Any other is at its node."""
+    for find_blockers in (_lacking_out_variants, _outside_core_aten, _with_wrong_dtypes):
+        if toolkit.fail_at_blockers(error, find_blockers(error)):
+            return
+    if isinstance(error, subprocess.CalledProcessError):
+        toolkit.fail_at_suspects(
+            error, _with_infinite_arguments(error), "its infinite argument, which flatc cannot read"
+        )
+    else:
+        toolkit.fail_at_fx_node(error)
+
+
+def _lacking_out_variants(error: Exception) -> Iterator[Blocker]:
+    if not str(error).startswith("Missing out variants"):
+        return
+    missing = next(toolkit.variables_in(error, "missing_out_vars"))
+    graph = next(toolkit.variables_in(error, "graph_module")).graph
+
+    def reason_for(fx_node: Any) -> str | None:
+        name = getattr(getattr(fx_node.target, "_schema", None), "name", None)
+        return f"Missing out variant: {name} has none, and the runtime needs one" if name in missing else None
+
+    yield from toolkit.fx_blockers(graph, reason_for)
+
+
+def _outside_core_aten(error: Exception) -> Iterator[Blocker]:
+    """The verifier stops at the first such op, so it is asked about each of the others."""
+    if "Core ATen opset" not in str(error) and "Aten Canonical" not in str(error):
+        return
+    verifier = next(each for each in toolkit.variables_in(error, "self") if hasattr(each, "check_valid_op"))
+    graph = next(each.graph for each in toolkit.variables_in(error, "gm", "mod") if hasattr(each, "graph"))
+
+    def reason_for(fx_node: Any) -> str | None:
+        operator = getattr(fx_node.target, "_op", None)
+        operator = operator if hasattr(operator, "_schema") else fx_node.target
+        try:
+            verifier.check_valid_op(operator)
+        except type(error):
+            return (
+                f"{operator} is not in the Core ATen opset. If a backend or a kernel of yours handles it, add it to "
+                "EdgeCompileConfig(_core_aten_ops_exception_list=...)"
+            )
+        return None
+
+    yield from toolkit.fx_blockers(graph, reason_for)
+
+
+def _with_wrong_dtypes(error: Exception) -> Iterator[Blocker]:
+    validator = next(
+        (each for each in toolkit.variables_in(error, "validator") if hasattr(each, "violating_ops")), None
+    )
+    if validator is None or not isinstance(error, sys.modules["torch._export.verifier"].SpecViolationError):
+        return
+    # The validator keeps only the last node of each op.
+    for dtypes, last in validator.violating_ops.values():
+        listed = ", ".join(f"{name}: {dtype}" for name, dtype in dtypes.items())
+        for fx_node, index in toolkit.fx_calls(last.graph).items():
+            if fx_node.target is last.target and _dtypes_of(fx_node) == _dtypes_of(last):
+                node = toolkit.describe_fx_node(fx_node, index)
+                reason = f"The Edge dialect does not allow these mismatched dtypes for {node.op}: {listed}"
+                yield Blocker(node, reason, None)
+
+
+def _dtypes_of(fx_node: Any) -> list[object]:
+    return [getattr(each.meta.get("val"), "dtype", None) for each in (*fx_node.all_input_nodes, fx_node)]
+
+
+def _with_infinite_arguments(error: Exception) -> list[ModelNode]:
+    """A backend hands its graph to the program flatc as JSON, which has no infinity."""
+    graphs = [each.graph for each in toolkit.variables_in(error, "graph_module") if hasattr(each, "graph")]
+    return [
+        toolkit.describe_fx_node(fx_node, index)
+        for graph in graphs[:1]
+        for fx_node, index in toolkit.fx_calls(graph).items()
+        if any(isinstance(each, float) and math.isinf(each) for each in (*fx_node.args, *fx_node.kwargs.values()))
+    ]

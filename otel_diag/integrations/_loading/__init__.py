@@ -1,0 +1,1 @@
+"""Chooses the integrations, installs them, and keeps their errors from the program."""

@@ -1,0 +1,260 @@
+"""Chooses the integrations, and installs each when its target is imported."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from ..._base.guard import log_warning_once, reraise_signal_exception
+from ..._base.own_imports import own_imports
+from ..._hooks.imports import when_imported
+from ..._tracing import explainers
+from ..._tracing.state import tracing
+from ..._values.printing import printed
+from ..._values.text import label
+from .. import Integration, Unsupported
+
+ENTRY_POINT_GROUP = "otel_diag.integrations"
+
+
+class Part(NamedTuple):
+    """The share of an integration that hooks one module, and is installed when that module is imported."""
+
+    target: str
+    load_class: Callable[[], type[Integration]]
+
+    def make(self) -> Integration:
+        integration = self.load_class()()
+        integration.imported = self.target
+        return integration
+
+
+def _built_in_part(module: str, class_name: str, target: str) -> Part:
+    return Part(target, lambda: getattr(importlib.import_module(f"{__package__}.{module}"), class_name))
+
+
+# The targets are stated here and not in the classes, so that a process imports only the integrations that it needs.
+BUILT_IN = {
+    "torch_onnx": [
+        _built_in_part("_torch_onnx", "ExportHooks", "torch.onnx"),
+        _built_in_part("_torch_onnx", "StageHooks", "torch.onnx._internal.exporter._core"),
+        _built_in_part("_tool_logs", "LogHooks", "torch.onnx._internal.exporter._core"),
+        _built_in_part("_torch_script_onnx", "TorchScriptHooks", "torch.onnx._internal.torchscript_exporter.utils"),
+        _built_in_part("_torch_script_onnx", "TorchScriptHooks", "torch.onnx.utils"),
+        _built_in_part("_torch_onnx", "DiagnosticHooks", "torch.onnx._internal.diagnostics.infra"),
+    ],
+    "torch_export": [
+        _built_in_part("_torch_export", "ExportHooks", "torch.export"),
+    ],
+    "torchao": [
+        _built_in_part("_torchao", "QuantisationHooks", "torchao.quantization.pt2e.quantize_pt2e"),
+    ],
+    "torch_compile": [
+        _built_in_part("_torch_compile", "DynamoHooks", "torch._dynamo"),
+        _built_in_part("_torch_compile", "InductorHooks", "torch._inductor.graph"),
+    ],
+    "onnx": [
+        _built_in_part("_onnx", "OnnxHooks", "onnx"),
+    ],
+    "onnxruntime": [
+        _built_in_part("_onnxruntime", "SessionHooks", "onnxruntime"),
+        _built_in_part("_onnxruntime_quantisation", "QuantisationHooks", "onnxruntime.quantization"),
+    ],
+    "onnx_ir": [
+        _built_in_part("_onnx_ir", "PassHooks", "onnx_ir.passes"),
+        _built_in_part("_onnx_ir", "RewriteHooks", "onnxscript.rewriter"),
+        _built_in_part("_tool_logs", "LogHooks", "onnx_ir.passes.common.shape_inference"),
+        _built_in_part("_tool_logs", "LogHooks", "onnxscript.optimizer._constant_folding"),
+        _built_in_part("_tool_logs", "LogHooks", "onnxscript.version_converter"),
+        _built_in_part("_tool_logs", "LogHooks", "onnxscript.version_converter._version_converter"),
+        _built_in_part("_tool_logs", "LogHooks", "onnxscript._framework_apis.torch_2_6"),
+    ],
+    "executorch_nxp": [
+        _built_in_part("_executorch_nxp", "NxpLoggerHooks", "executorch.backends.nxp.backend.ir.logger"),
+        _built_in_part("_executorch_nxp", "ConverterHooks", "executorch.backends.nxp.backend.edge_program_converter"),
+        _built_in_part("_executorch_nxp", "PartitionerHooks", "executorch.backends.nxp.neutron_partitioner"),
+    ],
+    "coremltools": [
+        _built_in_part("_coremltools", "ConvertHooks", "coremltools"),
+        _built_in_part("_coremltools", "GraphHooks", "coremltools.converters.mil.frontend.torch.internal_graph"),
+        _built_in_part("_coremltools", "NodeHooks", "coremltools.converters.mil.frontend.torch.ops"),
+    ],
+    "executorch": [
+        _built_in_part("_executorch", "ProgramHooks", "executorch.exir"),
+        _built_in_part("_executorch_partitions", "PartitionHooks", "executorch.exir.backend.partitioner"),
+        _built_in_part("_executorch_partitions", "ReasonHooks", "executorch.exir.backend.utils"),
+        _built_in_part("_executorch_runtime", "RuntimeHooks", "executorch.runtime"),
+    ],
+    "openvino": [
+        _built_in_part("_openvino", "ConvertHooks", "openvino"),
+        _built_in_part("_openvino", "CommandHooks", "openvino.tools.ovc.main"),
+        _built_in_part("_openvino_torch", "DecoderHooks", "openvino.frontend.pytorch.ts_decoder"),
+        _built_in_part("_openvino_torch", "DecoderHooks", "openvino.frontend.pytorch.fx_decoder"),
+    ],
+    "litert": [
+        _built_in_part("_litert", "ConvertHooks", "litert_torch"),
+    ],
+    "tvm": [
+        _built_in_part("_tvm_passes", "PassHooks", "tvm"),
+        _built_in_part("_tvm", "OnnxHooks", "tvm.relax.frontend.onnx"),
+        _built_in_part("_tvm", "TorchHooks", "tvm.relax.frontend.torch"),
+    ],
+    "paddle_sot": [
+        _built_in_part("_paddle_sot", "SotHooks", "paddle.jit.sot"),
+    ],
+    "polygraphy": [
+        _built_in_part("_polygraphy", "PolygraphyLoggerHooks", "polygraphy.logger"),
+        _built_in_part("_polygraphy", "BackendHooks", "polygraphy.backend.base"),
+        _built_in_part("_polygraphy", "ComparatorHooks", "polygraphy.comparator"),
+    ],
+}
+
+# For each chosen integration, the functions that stop its watching and uninstall its parts.
+_undo_by_name: dict[str, list[Callable[[], None]]] = {}
+
+
+def _may_have_plugins() -> bool:
+    """Whether an installed package may offer an integration, judging by a quick look at the entry point files.
+
+    Asking `importlib.metadata` would cost every process below `otel-diag run` tens of milliseconds.
+    """
+    for folder in sys.path:
+        try:
+            names = [name for name in os.listdir(folder or ".") if name.endswith((".dist-info", ".egg-info"))]
+        except OSError:
+            reraise_signal_exception()
+            if os.path.isfile(folder):
+                return True  # It is an archive, whose content only `importlib.metadata` can tell.
+            continue
+        for name in names:
+            try:
+                with open(os.path.join(folder, name, "entry_points.txt"), "rb") as file:
+                    if ENTRY_POINT_GROUP.encode() in file.read():
+                        return True
+            except OSError:
+                reraise_signal_exception()
+                continue
+    return False
+
+
+@cache
+def _plugins() -> dict[str, Callable[[], type[Integration]]]:
+    """The integrations of other packages by name, each as a function that imports its class."""
+    if not _may_have_plugins():
+        return {}
+    with own_imports:
+        from importlib.metadata import entry_points
+
+    return {entry.name: entry.load for entry in entry_points(group=ENTRY_POINT_GROUP)}
+
+
+def names() -> list[str]:
+    """The names of all integrations, with the built-in ones first."""
+    return list(dict.fromkeys([*BUILT_IN, *_plugins()]))
+
+
+def parts_of(name: str) -> list[Part]:
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    from . import named_classes
+
+    cls = named_classes.load(name) if _is_class_name(name) else _plugins()[name]()
+    targets = (cls.target,) if isinstance(cls.target, str) else cls.target
+    return [Part(target, lambda: cls) for target in targets]
+
+
+def _is_class_name(name: str) -> bool:
+    """Whether it is `script.py:Class` or `module:Class`."""
+    return ":" in name
+
+
+def classes_among(wanted: Sequence[str]) -> list[str]:
+    return list(filter(_is_class_name, wanted))
+
+
+def _normalised(name: str) -> str:
+    return name.lower().replace("-", "_")
+
+
+def unknown(wanted: Sequence[str]) -> list[str]:
+    """A message for each of these names that no integration has."""
+    named = {_normalised(name) for name in wanted if not _is_class_name(name)} - {"auto", "none"}
+    if not named:
+        return []
+    known = [_normalised(name) for name in names()]
+    expected = f"expected auto, none, script.py:Class, module:Class or {', '.join(known)}"
+    unknown_names = sorted(named - set(known))
+    return [f"OTEL_DIAG_INTEGRATIONS: there is no integration {name!r}; {expected}" for name in unknown_names]
+
+
+def choose(wanted: Sequence[str]) -> None:
+    """Takes the value of OTEL_DIAG_INTEGRATIONS, installs what it names, and uninstalls what it no longer names."""
+    for message in unknown(wanted):
+        log_warning_once(message)
+    chosen = _resolve(wanted)
+    for name in set(_undo_by_name) - set(chosen):
+        for undo in _undo_by_name.pop(name):
+            undo()
+    for name, is_requested in chosen.items():
+        if name not in _undo_by_name:
+            _undo_by_name[name] = []
+            try:
+                for part in parts_of(name):
+                    _install_when_imported(name, part, is_requested)
+            except Exception as error:
+                reraise_signal_exception()
+                _report_skipped(name, f"it cannot be loaded: {_reason(error)}", is_requested)
+
+
+def _resolve(wanted: Sequence[str]) -> dict[str, bool]:
+    """The integrations to install. Each maps to True if it was requested by name, and to False if only by `auto`."""
+    wanted_keys = set(map(_normalised, wanted)) - {"none"}
+    if not wanted_keys:
+        return {}
+    name_by_key = {_normalised(name): name for name in names()}
+    chosen = {name: key in wanted_keys for key, name in name_by_key.items() if wanted_keys & {key, "auto"}}
+    return chosen | dict.fromkeys(classes_among(wanted), True)
+
+
+def _install_when_imported(name: str, part: Part, is_requested: bool) -> None:
+    installed: list[Integration] = []
+
+    def install(_: object) -> None:
+        uninstall()  # If the module has been reloaded, the hooks from its first import are still in place.
+        integration = part.make()
+        try:
+            integration.install()
+        except Exception as error:
+            reraise_signal_exception()
+            integration.uninstall()
+            _report_skipped(name, f"{_reason(error)}; it supports {integration.supported}", is_requested)
+        else:
+            installed.append(integration)
+            explainers.registered.append(integration.explain_uncaught)
+            for misfit in integration._misfits:
+                _report_skipped(f"{name}, in part,", f"{misfit}; it supports {integration.supported}", is_requested)
+
+    def uninstall() -> None:
+        while installed:
+            integration = installed.pop()
+            explainers.registered.remove(integration.explain_uncaught)
+            integration.uninstall()
+
+    stop_watching = when_imported(install, [part.target])
+    _undo_by_name[name] += [stop_watching, uninstall]
+
+
+def _reason(error: Exception) -> str:
+    return printed(error) if isinstance(error, Unsupported) else f"{type(error).__name__}: {printed(error)}"
+
+
+def _report_skipped(name: str, reason: str, is_requested: bool) -> None:
+    """Notes the reason in the journal. The user is warned only of an integration that they asked for by name."""
+    text = f"the integration {name} is skipped: {reason}"
+    tracing.add_journal_note("integration", {"text": label(text)})
+    if is_requested:
+        log_warning_once(text)

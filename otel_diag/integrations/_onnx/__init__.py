@@ -1,0 +1,1 @@
+"""Traces onnx, and reads the errors and logs of the ONNX tools."""

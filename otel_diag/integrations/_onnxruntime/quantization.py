@@ -1,0 +1,101 @@
+"""Traces onnxruntime's quantisation, node by node."""
+
+from __future__ import annotations
+
+import itertools
+from contextvars import ContextVar
+from typing import Any
+
+from ..._conversion.spans import conversion_span, node_span, tool_span
+from ..._graph.onnx_model import OnnxModel, path_of
+from ..._hooks.patches import Patch
+from ..._hooks.wrappers import Function
+from ..._values.conversion_names import file_name
+from .. import Integration
+from .._onnx.errors import explain, fail_at_proto_node
+from .sessions import SUPPORTED, path_attribute
+
+_QUANTISATION = "onnxruntime.quantization"
+
+
+class _Quantisation:
+    """The nodes of the model that is being quantised now."""
+
+    def __init__(self, source: object) -> None:
+        self._path = path_of(source)
+        self._model: OnnxModel | None = None
+        self._positions = itertools.count()
+
+    def trace(self, op_quantiser: Any, model: Any, node: Any) -> None:
+        """Puts a span around the one call that the quantiser of a node is made for."""
+        self._model = self._model or OnnxModel(model, self._path)
+        onnx_model = self._model
+        described = onnx_model.describe(node, next(self._positions))
+
+        def quantize() -> Any:
+            def add_details(_: Exception) -> None:
+                span.add_details(described._replace(input_types=onnx_model.input_types(node)))
+
+            del op_quantiser.quantize
+            with node_span(described) as span, span.explaining(add_details):
+                return op_quantiser.quantize()
+
+        op_quantiser.quantize = quantize
+
+
+_quantisation: ContextVar[_Quantisation | None] = ContextVar("otel_diag.quantisation", default=None)
+
+
+class QuantisationHooks(Integration):
+    """Records each quantisation as a span, with its calibration and a span for each node."""
+
+    supported = SUPPORTED
+
+    def install(self) -> None:
+        functions = {
+            "quantize_dynamic": "quantize",
+            "quantize_static": "quantize",
+            "quant_pre_process": "shape_inference",
+        }
+        for name, module in functions.items():
+            path = f"{_QUANTISATION}.{module}:{name}"
+            self.wrap(path, _quantise_hook(name))
+            # The package has its own reference, which must be the same object for the function to be pickled.
+            self._patches.apply(Patch(self.require(_QUANTISATION), name, self.require(path)))
+        self.wrap(f"{_QUANTISATION}.onnx_quantizer:CreateOpQuantizer", _create_op_quantiser)
+        self.wrap(f"{_QUANTISATION}.qdq_quantizer:CreateQDQQuantizer", _create_op_quantiser)
+        for calibrater in ("MinMaxCalibrater", "HistogramCalibrater"):
+            self.wrap(f"{_QUANTISATION}.calibrate:{calibrater}.collect_data", _calibrate)
+
+
+def _quantise_hook(name: str) -> Function:
+    def around(quantise: Function, /, *args: Any, **kwargs: Any) -> Any:
+        source = args[0] if args else kwargs.get("model_input", kwargs.get("input_model"))
+        output = args[1] if len(args) > 1 else kwargs.get("model_output", kwargs.get("output_model_path"))
+        model = file_name(path_of(output) or path_of(source))
+
+        def find_node(error: Exception) -> None:
+            if not explain(error, source):
+                fail_at_proto_node(error, source)
+
+        paths = path_attribute(source) | ({"output_path": path_of(output)} if path_of(output) else {})
+        token = _quantisation.set(_Quantisation(source))
+        try:
+            with conversion_span(name, model, **paths) as span, span.explaining(find_node):
+                return quantise(*args, **kwargs)
+        finally:
+            _quantisation.reset(token)
+
+    return around
+
+
+def _create_op_quantiser(create: Function, quantiser: Any, node: Any, /) -> Any:
+    op_quantiser = create(quantiser, node)
+    if quantisation := _quantisation.get():
+        quantisation.trace(op_quantiser, quantiser.model.model, node)
+    return op_quantiser
+
+
+def _calibrate(collect: Function, /, *args: Any, **kwargs: Any) -> Any:
+    with tool_span("calibrate"):
+        return collect(*args, **kwargs)

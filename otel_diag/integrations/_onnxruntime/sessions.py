@@ -1,0 +1,134 @@
+"""Traces onnxruntime: the creation of a session and the runs that fail."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from ... import _schema as schema
+from ..._base import lifecycle
+from ..._base.hidden_frames import hide_from_warnings
+from ..._conversion.spans import logging_own_errors, tool_span
+from ..._graph.onnx_model import load_model, path_of, without_weights
+from ..._hooks.compilers import is_under_dynamo
+from ..._hooks.patches import Patch
+from ..._hooks.wrappers import Function
+from ..._values.tensors import describer_for
+from .. import Integration
+from .._onnx.errors import ErrorExplainer, explain
+
+SUPPORTED = "onnxruntime 1.32"
+_SESSIONS = "onnxruntime.capi.onnxruntime_inference_collection"
+_RUN_METHODS = ("run", "run_with_ort_values", "run_with_iobinding", "run_with_ortvaluevector", "run_async")
+# A server may load models without end. The runs of any further ones are counted together.
+_MOST_COUNTED_MODELS = 1000
+
+# The successful runs, by the path of the model. It is None for a model that was given as bytes.
+_runs: Counter[str | None] = Counter()
+_explainers: WeakKeyDictionary[Any, ErrorExplainer] = WeakKeyDictionary()  # For the sessions in which a run has failed.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_runs.clear)
+
+
+class SessionHooks(Integration):
+    """Records each session's creation and each run that fails as a span. Runs that succeed are only counted."""
+
+    supported = SUPPORTED
+
+    def install(self) -> None:
+        self.wrap(f"{_SESSIONS}:InferenceSession.__init__", _create_session)
+        session_class = self.require(f"{_SESSIONS}:Session")
+        for name in _RUN_METHODS:
+            if hasattr(session_class, name):
+                self._count_runs(session_class, name)
+
+    def _count_runs(self, session_class: type, name: str) -> None:
+        original = getattr(session_class, name)
+
+        # A run may take only microseconds, which is too little for the layers of `wrap`.
+        @functools.wraps(original)
+        @hide_from_warnings
+        def run(session: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if is_under_dynamo():
+                return original(session, *args, **kwargs)
+            try:
+                result = original(session, *args, **kwargs)
+            except Exception as error:
+                if patch.is_active:
+                    _record_failed_run(name, session, error, args[1] if len(args) > 1 else kwargs.get("input_feed"))
+                raise
+            path = getattr(session, "_model_path", None)
+            if path in _runs:
+                _runs[path] += 1
+            elif patch.is_active:
+                _count_first_run(path)
+            return result
+
+        patch = Patch(session_class, name, run)
+        self._patches.apply(patch)
+
+
+def path_attribute(source: object) -> dict[str, str]:
+    path = path_of(source)
+    return {} if path is None else {"path": path}
+
+
+def _create_session(create: Function, session: Any, /, *args: Any, **kwargs: Any) -> None:
+    source = args[0] if args else kwargs.get("path_or_bytes")
+    with (
+        tool_span("InferenceSession", **path_attribute(source)) as span,
+        span.explaining(lambda error: explain(error, source)),
+    ):
+        create(session, *args, **kwargs)
+
+
+def _count_first_run(path: str | None) -> None:
+    _runs[path if len(_runs) < _MOST_COUNTED_MODELS else None] += 1
+    lifecycle.call_at_exit(_record_counts)
+
+
+def _record_counts() -> None:
+    for path, count in list(_runs.items()):
+        tool_span("InferenceSession runs", schema.KIND_CONTEXT, runs=count, **path_attribute(path)).end()
+    _runs.clear()
+
+
+def _record_failed_run(method: str, session: Any, error: Exception, feeds: object) -> None:
+    with logging_own_errors("recording a failed run"):
+        path = getattr(session, "_model_path", None)
+        span = tool_span(
+            f"InferenceSession.{method}", schema.KIND_CALL, earlier_runs=_runs[path], **path_attribute(path)
+        )
+        try:
+            if span and not span.is_attempt:
+                remarks = _describe_feeds(feeds)
+                if not _explainer_of(session).explain(error, remarks, feeds):
+                    span.set_list(schema.REMARKS, [*remarks, *_describe_inputs(session)])
+        finally:
+            span.end(error)
+
+
+def _describe_feeds(feeds: object) -> list[str]:
+    if not isinstance(feeds, Mapping) or not feeds:
+        return []
+    described = (
+        f"{name}:{describe(value) if (describe := describer_for(type(value))) else type(value).__name__}"
+        for name, value in feeds.items()
+    )
+    return [f"the run was fed {', '.join(described)}"]
+
+
+def _explainer_of(session: Any) -> ErrorExplainer:
+    if session not in _explainers:
+        source = getattr(session, "_model_path", None) or getattr(session, "_model_bytes", None)
+        _explainers[session] = ErrorExplainer(lambda: without_weights(load_model(source)))
+    return _explainers[session]
+
+
+def _describe_inputs(session: Any) -> list[str]:
+    inputs = [f"{each.name}:[{','.join(map(str, each.shape))}]:{each.type}" for each in session.get_inputs()]
+    return [f"the model takes {', '.join(inputs)}"]

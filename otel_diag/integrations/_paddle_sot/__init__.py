@@ -1,0 +1,1 @@
+"""Traces Paddle's symbolic opcode translator."""

@@ -1,0 +1,1 @@
+"""Traces `torch.export`, and explains a failed capture for the tools that build on it."""

@@ -1,0 +1,1 @@
+"""Traces both exporters of `torch.onnx.export`."""

@@ -1,0 +1,290 @@
+"""Traces `torch.onnx.export`: its capture strategies, FX passes and nodes, and the diagnostics of torch 2.0 to 2.7."""
+
+from __future__ import annotations
+
+import io
+import itertools
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from ... import _schema as schema
+from ..._api.decorators import origins
+from ..._conversion.findings import Blocker, report_blockers
+from ..._conversion.spans import (
+    UNSUPPORTED_OPERATOR,
+    ToolSpan,
+    attempt,
+    conversion_span,
+    current_span,
+    line_span,
+    logging_own_errors,
+    node_span,
+    stage,
+    tool_span,
+)
+from ..._graph import fx
+from ..._graph.fx_recipes import ExportOptions, export_options
+from ..._graph.onnx_model import lowered_origins, path_of
+from ..._hooks.wrappers import Function
+from ..._journal.exports import Origin
+from ..._values.conversion_names import file_name
+from ..._values.printing import printed
+from .. import Integration
+from .._torch_export.capture import Capture, Diagnosis, current_capture, record_failure
+from .._torch_export.dimension_specs import AskedAxis, from_dynamic_axes, from_dynamic_shapes, tensors_among
+from . import export_record, verification
+
+_EXPORTER = "torch.onnx._internal.exporter"
+_FX_PASSES = ("decompose_with_registry", "insert_type_promotion_nodes", "remove_assertion_nodes")
+
+
+class _Translation:
+    """The FX nodes that one export has begun to translate."""
+
+    def __init__(self) -> None:
+        self.ids = itertools.count()
+        self.reached: set[Any] = set()
+        self.failed_call: object = None
+
+
+_translation: ContextVar[_Translation | None] = ContextVar("otel_diag.torch_onnx", default=None)
+
+
+class _TorchOnnx(Integration):
+    """The base of this integration's parts."""
+
+    supported = "torch 2.8 to 2.14, and the diagnostics of torch 2.0 to 2.7"
+
+
+class ExportHooks(_TorchOnnx):
+    """Records each export as a span, inside which the paths of tensors start from the model."""
+
+    def install(self) -> None:
+        self.wrap("torch.onnx:export", _export)
+        if hasattr(self.require("torch.onnx"), "dynamo_export"):
+            self.wrap("torch.onnx:dynamo_export", _dynamo_export)
+
+
+class _Request:
+    """The arguments of one call of `torch.onnx.export`."""
+
+    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.given = dict(zip(("model", "args", "f"), args, strict=False)) | kwargs
+        self.model = self.given.get("model")
+        self.path = path_of(self.given.get("f"))
+        attributes = {"output_path": self.path, "requested_opset": self.given.get("opset_version")}
+        self.attributes = {key: value for key, value in attributes.items() if value is not None}
+
+    @property
+    def model_name(self) -> str:
+        file = self.given.get("f")
+        opened_path = path_of(file.name) if isinstance(file, io.BufferedWriter) else None
+        return file_name(self.path or opened_path) or type(self.model).__name__
+
+    def example_inputs(self) -> tuple[Any, Any, Any]:
+        """The model, with its positional and its keyword inputs."""
+        args = self.given.get("args", ())
+        args = tuple(args) if isinstance(args, tuple | list) else (args,)
+        kwargs = self.given.get("kwargs") or {}
+        # torch takes a last dictionary for the keywords, unless those are given too.
+        if args and isinstance(args[-1], dict) and not kwargs:
+            return self.model, args[:-1], args[-1]
+        return self.model, args, kwargs
+
+    def options(self) -> ExportOptions:
+        table = self.given.get("custom_translation_table")
+        opset = self.given.get("opset_version")
+        file = self.path and os.path.abspath(self.path)
+        return ExportOptions(
+            opset if type(opset) is int else None, file, tuple(table) if isinstance(table, dict) else ()
+        )
+
+    def asked_axes(self) -> list[AskedAxis]:
+        if shapes := self.given.get("dynamic_shapes"):
+            return from_dynamic_shapes(*self.example_inputs(), shapes)
+        if axes := self.given.get("dynamic_axes"):
+            return from_dynamic_axes(tensors_among(*self.example_inputs()), self.given.get("input_names") or (), axes)
+        return []
+
+
+def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
+    request = _Request(args, kwargs)
+    span = conversion_span(
+        "torch.onnx.export", request.model_name, model=type(request.model).__name__, **request.attributes
+    )
+    if not span:
+        return export(*args, **kwargs)
+    token = lowered_origins.set({})
+    options_token = export_options.set(request.options())
+    try:
+        with (
+            span,
+            origins(model=request.model),
+            Capture(request.model, request.asked_axes) as capture,
+            verification.Evidence() as evidence,
+        ):
+            span.set_list(schema.DYNAMIC_SHAPES, (each.label for each in capture.asked))
+            with span.explaining(lambda error: _explain_failed_capture(capture, error)):
+                program = export(*args, **kwargs)
+            # The TorchScript exporter returns nothing, and its own hooks keep its record.
+            if hasattr(program, "model"):
+                with logging_own_errors("recording an export"):
+                    _record_result(span, request, capture, program)
+            if evidence.is_wanted:
+                with logging_own_errors("verifying an export"):
+                    verification.verify(evidence, request.example_inputs(), request.given, program)
+            span.leads_to(request.path)
+            return program
+    finally:
+        export_options.reset(options_token)
+        lowered_origins.reset(token)
+
+
+def _explain_failed_capture(capture: Capture, error: Exception) -> None:
+    """When all its strategies have failed, torch gives the error of the first as the cause."""
+    for diagnosis in capture.diagnoses:
+        if diagnosis.error is error.__cause__:
+            record_failure(diagnosis)
+
+
+def _record_result(span: ToolSpan, request: _Request, capture: Capture, program: Any) -> None:
+    span.set(opset=program.model.opset_imports.get(""))
+    capture.warn_of_lost_dimensions()
+    lost = capture.every_lost_axis()
+    fixed = export_record.fixed_inputs(program, tensors_among(*request.example_inputs()), lost) if lost else ()
+    export_record.save(export_record.nodes_of_program(program), fixed, request.path)
+
+
+def _dynamo_export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
+    model = args[0] if args else kwargs.get("model")
+    name = type(model).__name__
+    with conversion_span("torch.onnx.dynamo_export", name, model=name), origins(model=model):
+        return export(*args, **kwargs)
+
+
+class StageHooks(_TorchOnnx):
+    """Records the stages of an export as spans, and each node that is translated to ONNX."""
+
+    def install(self) -> None:
+        self.wrap(f"{_EXPORTER}._capture_strategies:CaptureStrategy.__call__", _capture)
+        for name in _FX_PASSES:
+            self.wrap(f"{_EXPORTER}._fx_passes:{name}", stage(name, fx.fail_at_fx_node))
+        self.wrap(f"{_EXPORTER}._core:_exported_program_to_onnx_program", self._translate_program)
+        self.wrap(f"{_EXPORTER}._core:_handle_call_function_node_with_lowering", _lower_node)
+        if hasattr(self.require(f"{_EXPORTER}._core"), "_translate_fx_graph"):
+            self.wrap(f"{_EXPORTER}._core:_translate_fx_graph", _translate_graph)
+        self.wrap(f"{_EXPORTER}._onnx_program:ONNXProgram.optimize", _optimise)
+        self.wrap(f"{_EXPORTER}._verification:verify_onnx_program", stage("verify", fx.fail_at_fx_node))
+
+    def _translate_program(self, translate: Function, program: Any, /, *args: Any, **kwargs: Any) -> Any:
+        translation = _Translation()
+        token = _translation.set(translation)
+        try:
+            with tool_span("translate"):
+                try:
+                    return translate(program, *args, **kwargs)
+                except Exception:
+                    report_blockers(self._blockers(translation, program, kwargs.get("registry")))
+                    raise
+        finally:
+            _translation.reset(token)
+
+    def _blockers(self, translation: _Translation, program: Any, registry: Any) -> Iterator[Blocker]:
+        dispatch = self.require(f"{_EXPORTER}._dispatching:dispatch")
+        is_onnx_op = getattr(self.require(f"{_EXPORTER}._core"), "_is_onnx_op", lambda target: False)
+        # One call in the model may have become several nodes, and is one thing to change.
+        reported_calls = {translation.failed_call}
+        # This is the order of the translation, so that each node has the id that it would have got.
+        for module in reversed(list(program.graph_module.modules())):
+            for fx_node in module.graph.nodes:
+                if fx_node.op != "call_function" or fx_node in translation.reached:
+                    continue
+                node_id = next(translation.ids)
+                function, reason = (True, "") if is_onnx_op(fx_node.target) else dispatch(fx_node, registry)
+                if function is None and fx.call_of(fx_node) not in reported_calls:
+                    reported_calls.add(fx.call_of(fx_node) if fx_node.meta.get("torch_fn") else fx_node)
+                    node = fx.describe_in_detail(fx_node, node_id)
+                    yield Blocker(node, f"No ONNX function found for {node.op}. {reason}")
+
+
+def _optimise(optimise: Function, program: Any, /, *args: Any, **kwargs: Any) -> Any:
+    verification.keep_unoptimised(program)
+    with tool_span("optimize") as span, span.explaining(fx.fail_at_fx_node):
+        return optimise(program, *args, **kwargs)
+
+
+def _capture(call: Function, strategy: Any, /, *args: Any, **kwargs: Any) -> Any:
+    capture = current_capture()
+    with tool_span(f"capture {type(strategy).__name__}") as span:
+        if capture is not None:
+            capture.start_watching()
+        with attempt():
+            result = call(strategy, *args, **kwargs)
+        # A strategy does not raise. It returns its exception, which may come with a usable program all the same.
+        error = getattr(result, "exception", None)
+        if error is not None and result.exported_program is not None:
+            _warn_of_draft(capture, error)
+        elif error is not None:
+            span.give_up(error)
+            with logging_own_errors("explaining a failed capture"):
+                if capture is not None:
+                    capture.diagnoses.append(capture.diagnose(error))
+        return result
+
+
+def _warn_of_draft(capture: Capture | None, report: Exception) -> None:
+    """torch's last resort takes the branches that the example took. An earlier strategy's error says which."""
+    first = capture.diagnoses[0] if capture and capture.diagnoses else Diagnosis(report, Origin(), [])
+    with line_span("draft export", first.origin) as span:
+        reason = printed(first.error).partition("\n")[0]
+        span.warn(f"only a draft could be captured, which may be wrong for other inputs: {reason}\n{printed(report)}")
+
+
+def _translate_graph(translate: Function, /, *args: Any, **kwargs: Any) -> Any:
+    """Gives the body of a branch or loop a span of its own, because it reuses the main graph's names for values."""
+    name = getattr(kwargs.get("graph_like"), "name", None)
+    if name in (None, "main_graph"):
+        return translate(*args, **kwargs)
+    with tool_span(f"subgraph {name}", schema.KIND_COMPILE):
+        return translate(*args, **kwargs)
+
+
+def _lower_node(lower: Function, /, *args: Any, **kwargs: Any) -> Any:
+    translation = _translation.get()
+    if translation is None or not current_span():
+        return lower(*args, **kwargs)
+    fx_node = args[1] if len(args) > 1 else kwargs["node"]
+    node = fx.describe(fx_node, next(translation.ids))
+    translation.reached.add(fx_node)
+    verification.note_lowered(fx_node, node.id)
+    if (known := lowered_origins.get()) is not None:
+        known[fx_node.name, fx_node.meta.get("stack_trace", "")] = node.origin
+
+    def explain(error: Exception) -> None:
+        span.add_details(fx.describe_in_detail(fx_node, node.id))
+        if type(error).__name__ == "DispatchError":
+            translation.failed_call = fx.call_of(fx_node) if fx_node.meta.get("torch_fn") else None
+            span.fail(error, UNSUPPORTED_OPERATOR, exception=error)
+
+    with node_span(node) as span, span.explaining(explain):
+        return lower(*args, **kwargs)
+
+
+class DiagnosticHooks(_TorchOnnx):
+    """Records each of torch's own diagnostics as a span for as long as it is in flight."""
+
+    def install(self) -> None:
+        context_class = "torch.onnx._internal.diagnostics.infra:DiagnosticContext"
+        self.wrap(f"{context_class}.add_inflight_diagnostic", _add_inflight_diagnostic)
+
+
+@contextmanager
+def _add_inflight_diagnostic(add: Function, context: Any, diagnostic: Any) -> Iterator[Any]:
+    # This is imported here, because torch 2.8 and later never reach this hook.
+    from ...infra._recording import record_as_span
+
+    with add(context, diagnostic) as held, record_as_span(diagnostic):
+        yield held

@@ -1,0 +1,132 @@
+"""With OTEL_DIAG_VERIFY, has each `torch.onnx.export` compared with its source once it has succeeded."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from contextvars import ContextVar
+from importlib.util import find_spec
+from typing import Any
+
+from ..._base.progress import status_line
+from ..._conversion.spans import ModelNode, tool_span
+from ..._experiments.verify import recording
+from ..._experiments.verify.results import CannotCompare, Mismatch, ShowProgress, Verification
+from ..._graph import fx
+from ..._graph.fx_recipes import fx_recipe
+from ..._graph.onnx_model import fired_rules, fx_node_in_metadata, path_of
+from ..._tracing import versions, watcher_link
+from ..._tracing.state import tracing
+from .._torch_export.dimension_specs import leaves_among
+
+
+class Evidence:
+    """What the hooks of one export keep for its verification, in a `with` block around that export."""
+
+    def __init__(self) -> None:
+        self.is_wanted = tracing.ensure_config().settings.verify
+        self.unoptimised: Any = None
+        self.node_ids: dict[Any, int | str] = {}  # By FX node.
+        self.rewrites: dict[str, list[str]] = {}
+
+    def __enter__(self) -> Evidence:
+        self._token = _evidence.set(self if self.is_wanted else None)
+        self._rules_token = fired_rules.set(self.rewrites if self.is_wanted else None)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _evidence.reset(self._token)
+        fired_rules.reset(self._rules_token)
+
+
+_evidence: ContextVar[Evidence | None] = ContextVar("otel_diag.torch_verify", default=None)
+
+
+def note_lowered(fx_node: Any, node_id: int | str) -> None:
+    if (evidence := _evidence.get()) is not None:
+        evidence.node_ids[fx_node] = node_id
+
+
+def keep_unoptimised(program: Any) -> None:
+    """The optimiser works in place. A clone shares the weights, and so costs little."""
+    if (evidence := _evidence.get()) is not None and evidence.unoptimised is None:
+        evidence.unoptimised = program.model.clone()
+
+
+def verify(evidence: Evidence, example: tuple[Any, Any, Any], options: dict[str, Any], program: Any) -> None:
+    """`example` is the model with its inputs, `options` are the export's arguments, and `program` is its result."""
+    from ..._experiments.verify.isolation import in_copy_of_process
+
+    model = example[0]
+    file = options.get("f")
+    name = os.path.basename(path_of(file) or "") or type(model).__name__
+    fx_nodes = {node.name: node for node in program.exported_program.graph.nodes} if _is_program(program) else {}
+
+    def node_of(mismatch: Mismatch) -> ModelNode | None:
+        fx_node = fx_nodes.get(mismatch.node)
+        if fx_node is None:
+            return None
+        node = fx.describe_in_detail(fx_node, evidence.node_ids.get(fx_node, fx_node.name))
+        return node._replace(recipe=fx_recipe(fx_node, "compare", tolerance=mismatch.tolerance))
+
+    with tool_span("verify numbers") as span:
+        try:
+            _check_is_possible(example, program)
+            versions.record_installed("onnxruntime")
+            with status_line() as show:
+                result = in_copy_of_process(
+                    lambda show: _compare(evidence, example, options, program, show),
+                    lambda text: show(f"otel-diag: verifying {name}: {text}"),
+                )
+        except CannotCompare as reason:
+            result = Verification(notes=[str(reason)])
+        recording.record(span, name, result, node_of)
+
+
+def _is_program(result: Any) -> bool:
+    """False for the TorchScript exporter, which returns nothing."""
+    return getattr(result, "exported_program", None) is not None
+
+
+def _check_is_possible(example: tuple[Any, Any, Any], program: Any) -> None:
+    missing = [name for name in ("onnx", "onnxruntime") if name not in sys.modules and find_spec(name) is None]
+    if missing:
+        raise CannotCompare(f"this Python lacks {' and '.join(missing)}: pip install {' '.join(missing)}")
+    torch = sys.modules["torch"]
+    model = program.exported_program if _is_program(program) else example[0]
+    weights = model.parameters() if hasattr(model, "parameters") else ()
+    for tensor in (*weights, *torch.utils._pytree.tree_leaves(example[1:])):
+        if isinstance(tensor, torch.Tensor) and tensor.device.type != "cpu":
+            raise CannotCompare(f"a tensor is on the device {tensor.device}; export the model on the CPU to verify it")
+
+
+def _compare(
+    evidence: Evidence, example: tuple[Any, Any, Any], options: dict[str, Any], program: Any, show: ShowProgress
+) -> Verification:
+    """This runs in the copy of the process."""
+    watcher_link.leave()
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    torch = sys.modules["torch"]
+    torch.set_num_threads(1)  # The threads of OpenMP do not survive a fork.
+    torch.set_grad_enabled(False)
+    from ..._experiments.verify import torch_export
+    from ..._experiments.verify.difference import Tolerances
+
+    tolerances = Tolerances(tracing.ensure_config().settings.tolerance)
+    source = torch_export.Example(*example)
+    if _is_program(program):
+        lowering = torch_export.Lowering(
+            program, evidence.unoptimised, evidence.rewrites, lambda metadata: fx_node_in_metadata(metadata)[0]
+        )
+        return torch_export.verify_lowering(source, lowering, tolerances, show)
+
+    file = options.get("f")
+    content = file.getvalue() if isinstance(file, io.BytesIO) else path_of(file)
+    if content is None:
+        raise CannotCompare("it was written to a stream, which cannot be read back")
+    mode = getattr(options.get("training"), "name", "EVAL")
+    if mode != "PRESERVE" and hasattr(source.model, "train"):
+        source.model.train(mode == "TRAINING")  # This exporter does the same while it traces.
+    input_names = options.get("input_names") or ()
+    return torch_export.verify_torchscript_file(source, content, leaves_among(*example), input_names, tolerances, show)
