@@ -24,7 +24,7 @@ _ROUNDS = 3
 # Counts all that verifying adds to an export, in the program and in its forked copy.
 METER = """
 import json, resource, sys, torch
-from otel_diag.integrations import _torch_verify
+from otel_diag.integrations._torch_onnx import verification
 def cpu():
     return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
 cost = {"seconds": 0}
@@ -35,8 +35,8 @@ def metered(function):
         cost["seconds"] += cpu() - began
         cost["peak"] = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss << 10
     return wrapper
-_torch_verify.verify = metered(_torch_verify.verify)
-_torch_verify.keep_unoptimised = metered(_torch_verify.keep_unoptimised)
+verification.verify = metered(verification.verify)
+verification.keep_unoptimized = metered(verification.keep_unoptimized)
 """
 BESIDE_TORCH = """
 program = torch.onnx.export(model, (torch.randn_like(example),), verbose=False)

@@ -16,7 +16,7 @@ from ._api.context_stacks import Frame as _Frame
 from ._api.context_stacks import Stacks as _Stacks
 from ._hooks.compilers import compiling as _compiling
 from ._record.context import generator_blocks as _generator_blocks
-from ._record.graph_node import GraphNode as _GraphNode
+from ._record.graph_node import NodeArguments as _GraphNode
 from ._tracing import api as _api
 from ._tracing import generators as _generators
 

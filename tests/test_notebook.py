@@ -59,6 +59,8 @@ def test_the_summary_is_under_the_cell_that_failed_and_covers_only_that(run_cell
 def test_the_integrations_are_on(run_cell):
     run_cell("%load_ext otel_diag")
     assert (
-        run_cell("from otel_diag.integrations import _registry\nprint('torch_onnx' in _registry._undo_by_name)")
+        run_cell(
+            "from otel_diag.integrations._loading import registry as _registry\nprint('torch_onnx' in _registry._undo_by_name)"
+        )
         == "True\n"
     )

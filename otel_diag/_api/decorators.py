@@ -14,7 +14,7 @@ from .._hooks.compilers import compiling
 from .._hooks.wrappers import decorate
 from .._record.callsite import Callsite
 from .._record.context import get_current_span, named_origins, origin_blocks
-from .._record.graph_node import GraphNode
+from .._record.graph_node import NodeArguments
 from .._tracing import generators
 from .._tracing.api import SpanStarter, StepStarter, close_block, innermost_open_span, open_block
 from .._tracing.state import tracing
@@ -132,7 +132,7 @@ def _level_name(level: object) -> str:
 class Block:
     """The context manager that `span` and `node` return."""
 
-    def __init__(self, name: object, kind: str, attributes: dict[str, Any], node: GraphNode | None = None) -> None:
+    def __init__(self, name: object, kind: str, attributes: dict[str, Any], node: NodeArguments | None = None) -> None:
         self._name = name
         self._kind = kind
         self._attributes = attributes
@@ -183,7 +183,7 @@ def node(
     **attributes: Any,
 ) -> Block:
     """A block that works on one node of a graph. `inputs` and `outputs` name values, and link it to its producers."""
-    graph_node = GraphNode(node_id, op, name, module, source, inputs, outputs)
+    graph_node = NodeArguments(node_id, op, name, module, source, inputs, outputs)
     return Block(f"node_{node_id}", schema.KIND_NODE, attributes, graph_node)
 
 

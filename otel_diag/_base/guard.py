@@ -20,7 +20,7 @@ original_stdout = sys.stdout
 ERROR_FILE_VARIABLE = "_OTEL_DIAG_ERROR_FILE"
 
 _TAKES_VARARGS = 0x04  # This is CO_VARARGS, spelt out so that `inspect` need not be imported.
-_MOST_ARGUMENTS_EXAMINED = 8
+_MAX_ARGUMENTS_EXAMINED = 8
 
 _logged_warnings: set[str] = set()
 
@@ -77,7 +77,7 @@ def _is_signal_handler(callee: FrameType, interrupted: FrameType) -> bool:
     arguments = [variables.get(name) for name in code.co_varnames[: code.co_argcount]]
     if code.co_flags & _TAKES_VARARGS:
         more = variables.get(code.co_varnames[code.co_argcount + code.co_kwonlyargcount])
-        arguments += more[:_MOST_ARGUMENTS_EXAMINED] if type(more) is tuple else ()
+        arguments += more[:_MAX_ARGUMENTS_EXAMINED] if type(more) is tuple else ()
     return any(type(number) is int and frame is interrupted for number, frame in pairwise(arguments))
 
 

@@ -25,7 +25,7 @@ from .terminal import CommandError, print_message
 from .up import ensure_running
 
 # A page of 30,000 spans takes over 20 s to load. And on OpenSearch, Jaeger 2.20 may skip spans past this number.
-_MOST_SPANS_ON_A_PAGE = 10_000
+_MAX_SPANS_ON_A_PAGE = 10_000
 
 
 class _Jaeger(NamedTuple):
@@ -68,7 +68,7 @@ def _put_in_jaeger(scan: Scan, target: ScannedSpan | None, jaeger: _Jaeger) -> s
     assert shown is not None
     trace = shown.start.trace
     if any(work.span.end is None and work.span.start.trace == trace for work in scan.open_work):
-        if scan.run.span_count > _MOST_SPANS_ON_A_PAGE or (target and _is_out_of_view(choice, target, jaeger)):
+        if scan.run.span_count > _MAX_SPANS_ON_A_PAGE or (target and _is_out_of_view(choice, target, jaeger)):
             copy = excerpts.excerpt(choice, target or scan.open_work[0].span)
         else:
             copy = excerpts.snapshot(choice, trace, target)
@@ -82,7 +82,7 @@ def _put_in_jaeger(scan: Scan, target: ScannedSpan | None, jaeger: _Jaeger) -> s
     link = trace_link(jaeger.ui, trace, target.start.span if target else None)
     if target is None:
         return link
-    if span_count > _MOST_SPANS_ON_A_PAGE:
+    if span_count > _MAX_SPANS_ON_A_PAGE:
         reason = f"{span_count:,} spans are slow to load"
     elif _is_out_of_view(choice, target, jaeger):
         reason = "this old Jaeger UI does not scroll to it"

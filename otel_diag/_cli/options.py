@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_MOST_WARNINGS = 10
+_MAX_WARNINGS = 10
 _HELP = {
     "dir": "the journal folder",
     "endpoint": "the OTLP endpoint",
@@ -162,7 +162,7 @@ def run_name(path: str, settings: Settings) -> str:
 
 
 def print_journal_warnings(run: Run) -> None:
-    for warning in run.journal_warnings[:_MOST_WARNINGS]:
+    for warning in run.journal_warnings[:_MAX_WARNINGS]:
         print_message(f"warning: {warning}")
 
 

@@ -9,14 +9,14 @@ from .._base.progress import status_line
 from .._experiments.repro import CannotReproduce, choice, files
 from .._experiments.repro.choice import FailedNode
 from .._experiments.repro.scripts import INPUTS_FILE, MODEL_FILE
-from .._experiments.repro.trial import Outcome, try_script
+from .._experiments.repro.trial import ReproResult, try_script
 from .._journal.recipes import tensors_in
 from .._settings.pythons import python_of
 from .._source.headline import one_line
 from .options import add_run, chosen, scan_and_warn, settings_from
 from .terminal import CommandError, print_lines, print_message
 
-_MOST_OTHERS = 10
+_MAX_OTHERS = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,7 +45,7 @@ def main(arguments: argparse.Namespace) -> int:
             print_message(f"{INPUTS_FILE} beside it is from an earlier reproducer, and holds real data")
         others = choice.ids_of_others(scan, failed.failure)
         if others and arguments.node is None:
-            print_message(f"other nodes failed too; choose one with --node: {', '.join(others[:_MOST_OTHERS])}")
+            print_message(f"other nodes failed too; choose one with --node: {', '.join(others[:_MAX_OTHERS])}")
         if python is None:
             print_message(
                 "this run was not recorded here, so nothing was run; read the script, or try it with --python PATH"
@@ -60,7 +60,7 @@ def main(arguments: argparse.Namespace) -> int:
     return 0 if outcome.is_same else 1
 
 
-def _verdict(outcome: Outcome, failed: FailedNode, *, has_inputs: bool) -> str:
+def _verdict(outcome: ReproResult, failed: FailedNode, *, has_inputs: bool) -> str:
     recipe = failed.recipe
     tensors = tensors_in([*recipe.args, *recipe.kwargs.values()])
     if outcome.is_same:

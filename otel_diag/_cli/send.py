@@ -15,7 +15,7 @@ from .._shipping.sending import AlreadySending, Receipt, send_run
 from .options import add_run, add_settings, chosen, given_in, settings_from, typed, with_local_jaeger
 from .terminal import CommandError, print_message, progress_line
 
-_MOST_WARNINGS = 10
+_MAX_WARNINGS = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -73,7 +73,7 @@ def _send_runs(runs: list[str], destination: Destination, again: bool, stall_tim
             is_complete = False
             continue
 
-        for damage in receipt.damage[:_MOST_WARNINGS]:
+        for damage in receipt.damage[:_MAX_WARNINGS]:
             print_message(f"warning: damaged journal: {damage}")
         if receipt.failure:
             # The destination is at fault, so the later runs would fare no better.

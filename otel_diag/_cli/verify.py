@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .._experiments.verify.command import RankedNode
 
 _CANNOT_COMPARE = 2
-_MOST_ROWS = 10
+_MAX_ROWS = 10
 # The comparison's own sessions are no conversion of the user's, so nothing is hooked.
 _OWN_SETTINGS = {"integrations": "none", "instrument": "[]", "propagate": "false"}
 
@@ -75,7 +75,7 @@ def _page(summary: Summary, ranking: list[RankedNode], name: str) -> Page:
     page = render(summary, Detail.SHORT, name)
     if ranking:
         page.heading("Error added by each node")
-        page.table(("error", "allowed", "node", "line"), list(map(_row, ranking[:_MOST_ROWS])))
+        page.table(("error", "allowed", "node", "line"), list(map(_row, ranking[:_MAX_ROWS])))
     return page
 
 

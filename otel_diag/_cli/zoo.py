@@ -18,7 +18,7 @@ from .options import add_formats, add_settings, settings_from, typed
 from .terminal import CommandError, print_message, print_page, to_json
 
 _BAD_INPUT = 2
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 _GATES: dict[str, Callable[[ZooConversion], bool]] = {
     "regression": lambda each: each.change == NEWLY_FAILING,
     "error": lambda each: each.outcome != schema.OUTCOME_OK,
@@ -54,7 +54,7 @@ def main(arguments: argparse.Namespace) -> int:
     elif zoo.conversions:
         print_page(render(zoo), markdown=arguments.markdown)
     if shared := collector.names_of_several_commands():
-        names = ", ".join(shared[:_MOST_NAMED])
+        names = ", ".join(shared[:_MAX_NAMED])
         print_message(f"different commands converted {names}; if those are different models, use: run --name")
     if not zoo.conversions:
         print_message("these runs have no conversions" + (" in that time" if since else ""))

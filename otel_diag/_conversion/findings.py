@@ -10,7 +10,7 @@ from .._source.locations import short_path
 from .._source.tracebacks import frames_raised_through
 from .spans import UNSUPPORTED_OPERATOR, ModelNode, current_span, finding_span, logging_own_errors
 
-_MOST_LINES_NAMED = 8
+_MAX_LINES_NAMED = 8
 
 
 class Blocker(NamedTuple):
@@ -79,8 +79,8 @@ def ops_by_line(nodes: Iterable[ModelNode]) -> list[str]:
     remarks = [
         f"{', '.join(dict.fromkeys(names))} at {place}   {text}".rstrip() for (place, text), names in ops.items()
     ]
-    left_out = len(remarks) - _MOST_LINES_NAMED
-    return [*remarks[:_MOST_LINES_NAMED], f"and {left_out:,} more"] if left_out > 0 else remarks
+    left_out = len(remarks) - _MAX_LINES_NAMED
+    return [*remarks[:_MAX_LINES_NAMED], f"and {left_out:,} more"] if left_out > 0 else remarks
 
 
 def _place_of(node: ModelNode) -> str:

@@ -6,18 +6,18 @@ import os
 import weakref
 from dataclasses import dataclass
 
-from .._values.conversion_names import Begun
+from .._values.conversion_names import ConversionStart
 
 
 @dataclass
 class _Trail:
     """The conversion that has led to an object."""
 
-    begun: Begun
+    begun: ConversionStart
     is_taken: bool = False  # A call has continued it. Another from the same object is a conversion of its own.
 
 
-_MOST_FILES = 1000
+_MAX_FILES = 1000
 
 # By the ids of the objects, since a tool's object need not be hashable.
 _trails: dict[int, _Trail] = {}
@@ -30,7 +30,7 @@ def _trail_to(source: object) -> _Trail | None:
     return _trails.get(id(source))
 
 
-def remember(result: object, begun: Begun) -> None:
+def remember(result: object, begun: ConversionStart) -> None:
     _keep(result, _Trail(begun))
 
 
@@ -46,7 +46,7 @@ def model_of(source: object) -> str | None:
     return trail.begun.model if trail else None
 
 
-def take(source: object) -> Begun | None:
+def take(source: object) -> ConversionStart | None:
     """The conversion to continue, if there is one."""
     trail = _trail_to(source)
     if trail is None or trail.is_taken:
@@ -57,7 +57,7 @@ def take(source: object) -> Begun | None:
 
 def _keep(result: object, trail: _Trail) -> None:
     if isinstance(result, str | os.PathLike):
-        if len(_trails_of_files) >= _MOST_FILES:
+        if len(_trails_of_files) >= _MAX_FILES:
             _trails_of_files.clear()  # A server that converts for ever must not grow.
         _trails_of_files[os.path.realpath(result)] = trail
         return

@@ -19,7 +19,7 @@ from .._journal import recipes
 from .._journal.exports import Origin
 from .._journal.recipes import Recipe
 from .._record.failures import is_recorded
-from .._record.graph_node import GraphNode
+from .._record.graph_node import NodeArguments
 from .._record.span import Span
 from .._settings.pythons import remember_this_python
 from .._source.headline import cause_line
@@ -37,8 +37,8 @@ DIMENSION_FIXED = "DIMENSION_FIXED"
 NUMERIC_MISMATCH = "NUMERIC_MISMATCH"
 INVALID_ONNX_MODEL = "INVALID_ONNX_MODEL"
 
-LONGEST_TEXT = 4096
-_MOST_IN_A_LIST = 64
+MAX_TEXT_LENGTH = 4096
+_MAX_IN_A_LIST = 64
 
 _is_attempt = ContextVar("otel_diag.is_attempt", default=False)
 
@@ -138,7 +138,7 @@ class ToolSpan(Handle):
         if not self._span.is_node:
             texts |= {schema.SOURCE: origin.source, schema.MODULE: origin.module}
         capture = self._span.recorder.capture
-        attributes: Attributes = {key: capture.text(text, LONGEST_TEXT) for key, text in texts.items() if text}
+        attributes: Attributes = {key: capture.text(text, MAX_TEXT_LENGTH) for key, text in texts.items() if text}
         self._span.set(attributes)
         self._span.note_model_line(attributes)
 
@@ -164,9 +164,9 @@ class ToolSpan(Handle):
             self._span.set({schema.NODE_RECIPE: text})
 
     def set_list(self, key: str, texts: Iterable[str]) -> None:
-        if self._span is not None and (given := list(texts)[:_MOST_IN_A_LIST]):
+        if self._span is not None and (given := list(texts)[:_MAX_IN_A_LIST]):
             capture = self._span.recorder.capture
-            self._span.set({key: [capture.text(text, LONGEST_TEXT) for text in given]})
+            self._span.set({key: [capture.text(text, MAX_TEXT_LENGTH) for text in given]})
 
     def warn(self, message: object, code: str | None = None) -> None:
         """A warning that bears on the model, which `run` then shows even after a run that succeeded."""
@@ -177,12 +177,12 @@ class ToolSpan(Handle):
     def note(self, text: str) -> None:
         """Says of a node what is worth knowing, but is no fault. The summary puts the text after the node's op."""
         if self._span is not None:
-            self._span.set({schema.NODE_NOTE: self._span.recorder.capture.text(text, LONGEST_TEXT)})
+            self._span.set({schema.NODE_NOTE: self._span.recorder.capture.text(text, MAX_TEXT_LENGTH)})
 
     def leads_to(self, result: object) -> None:
         """Lets the `conversion_span` that is given this result as its `source` continue the same conversion."""
-        if self._span is not None and self._span.begun is not None:
-            registry.remember(result, self._span.begun)
+        if self._span is not None and self._span.conversion_start is not None:
+            registry.remember(result, self._span.conversion_start)
 
     def fail_without_stack(self, message: str, code: str | None) -> None:
         """For a failure that no exception stands for. Our own stack would say nothing about it."""
@@ -237,7 +237,7 @@ def node_span(node: ModelNode) -> ToolSpan:
     keywords: dict[str, Any] = {} if node.output is None else {"output": node.output}
     if origin.caller:
         keywords[schema.CALLER] = origin.caller
-    graph_node = GraphNode(node.id, node.op, node.name, origin.module, origin.source, node.inputs, node.outputs)
+    graph_node = NodeArguments(node.id, node.op, node.name, origin.module, origin.source, node.inputs, node.outputs)
     return ToolSpan(open_block(f"node_{node.id}", schema.KIND_NODE, keywords, node=graph_node), node)
 
 

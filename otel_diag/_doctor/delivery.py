@@ -18,7 +18,7 @@ from .._settings.destination import TRACES_PATH, Destination
 from .._settings.table import Settings
 from .._shipping.connect import transport_for
 from .._shipping.http_route import proxy_variable
-from .._shipping.transport import Reply, Verdict
+from .._shipping.transport import Reply, RequestResult
 from .._tracing.resource import describe_process
 from . import Problem
 
@@ -55,7 +55,7 @@ def check_delivery(destination: Destination, settings: Settings, jaeger: str | N
         transport.close()
     except (ImportError, LookupError) as error:
         return Problem(f"the exporter cannot be set up: {error}", "install what it names")
-    if reply.verdict is not Verdict.DELIVERED or reply.rejected:
+    if reply.verdict is not RequestResult.DELIVERED or reply.rejected:
         return _explain_failure(to, reply, settings.sources.get("endpoint", ""))
     if not jaeger:
         return None
@@ -186,7 +186,7 @@ def _check_protocol(to: Destination) -> Problem | None:
 
 def _check_path(to: Destination, reply: Reply, endpoint_source: str) -> Problem | None:
     """Checks the path of the URL, if an HTTP server has answered and refused the span for good."""
-    if to.protocol == "grpc" or reply.status is None or reply.verdict is not Verdict.FAILED:
+    if to.protocol == "grpc" or reply.status is None or reply.verdict is not RequestResult.FAILED:
         return None
     path = urlsplit(to.url).path.rstrip("/")
     if path.endswith(TRACES_PATH * 2):
@@ -201,7 +201,7 @@ def _unexplained(to: Destination, reply: Reply) -> Problem:
     if reply.rejected:
         return Problem(f"{to} rejected the span: {reply.detail}", "look at the receiver's log")
     cause = f"{to} failed: {reply.detail}"
-    if reply.verdict is Verdict.RETRY:
+    if reply.verdict is RequestResult.RETRY:
         return Problem(cause, "try again; spans wait on disk meanwhile")
     return Problem(cause, "check that it is an OTLP receiver")
 

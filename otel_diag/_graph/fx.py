@@ -26,7 +26,7 @@ from .fx_recipes import export_options, fx_recipe
 _DYNAMO_PREFIX = re.compile(r"^[LG]\['\w+'\]\.?")
 # torch gives this module to the nodes that its own passes add.
 _NO_MODULE = "_empty_nn_module_stack_from_metadata_hook"
-_MOST_HELPER_CALLS = 50_000
+_MAX_HELPER_CALLS = 50_000
 # torch's interpreters and passes all give one of these names to the node that they are at.
 _NODE_VARIABLES = ("node", "n")
 
@@ -52,7 +52,7 @@ def note_helper_frames(fx_node: Any) -> None:
             continue
         if code.co_name == "forward":
             if frames and fx_node.meta.get("torch_fn"):
-                if len(_helper_frames) > _MOST_HELPER_CALLS:
+                if len(_helper_frames) > _MAX_HELPER_CALLS:
                     _helper_frames.clear()
                 _helper_frames[call_of(fx_node)] = frames[::-1]
             return

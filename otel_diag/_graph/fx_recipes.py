@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from .._base.guard import reraise_signal_exception
 from .._journal.recipes import Action, Argument, Items, Number, Recipe, Tensor, TorchName, without_path
 
-_MOST_ITEMS = 64
+_MAX_ITEMS = 64
 _UNKNOWN_SIZE = 2  # For a dimension that depends on the data.
 _OWN_NAMESPACES = ("aten", "prims", "quantized", "quantized_decomposed")
 
@@ -53,7 +53,7 @@ def _argument(value: Any, name: str = "") -> Argument:
         return _tensor(name, value.shape, value.dtype)
     if isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool):
         return _argument(_example_size(value))
-    if isinstance(value, list | tuple) and len(value) <= _MOST_ITEMS:
+    if isinstance(value, list | tuple) and len(value) <= _MAX_ITEMS:
         return Items([_argument(each, name and f"{name}__{position}") for position, each in enumerate(value)])
     if isinstance(value, torch.dtype | torch.layout | torch.memory_format):
         return TorchName(str(value).removeprefix("torch."))

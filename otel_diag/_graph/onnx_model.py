@@ -25,12 +25,12 @@ from .._values.tensors import describer_for
 _STACK_TRACE = "pkg.torch.onnx.stack_trace"
 _NAMESPACE = "namespace"
 _PRINTED_LINE = re.compile(r'File "([^"]+)", line (\d+).*\n +(?!File ")(.*)')
-_MOST_EXPORTS_SEARCHED = 200
+_MAX_EXPORTS_SEARCHED = 200
 # A model that has been quantised or slimmed still has at least this share of its export's names.
 _LEAST_SHARED_NAMES = 0.5
 _ADDED_BY_TOOLS = ("Constant", "Cast", "QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
 # Loading a model once more must not use up the memory. A larger one has its weights in other files anyway.
-_LARGEST_FILE = 1 << 30
+_MAX_FILE_SIZE = 1 << 30
 _MAX_KEPT_ELEMENTS = 1024
 _DATA_FIELDS = ("raw_data", "float_data", "double_data", "int32_data", "int64_data", "uint64_data", "string_data")
 INFERRED_FROM_NAMES = "the line is inferred from a recorded export that has the same names"
@@ -174,7 +174,7 @@ class OnnxModel:
         names = {node.name.partition("_quant")[0] for node in self.nodes if node.op_type not in _ADDED_BY_TOOLS} - {""}
         similar = None
         best_share = 0.0
-        for export in islice(exports.exports_in(folder), _MOST_EXPORTS_SEARCHED):
+        for export in islice(exports.exports_in(folder), _MAX_EXPORTS_SEARCHED):
             if self._is_written_by(export):
                 return export
             share = _share_of_names(export, names) if self._may_derive_from(export) else 0
@@ -201,7 +201,7 @@ def load_model(source: object) -> OnnxModel:
         import onnx
 
         if path is not None:
-            is_small = os.path.getsize(path) <= _LARGEST_FILE
+            is_small = os.path.getsize(path) <= _MAX_FILE_SIZE
             return OnnxModel(onnx.load(path, load_external_data=False) if is_small else None, path)
         if isinstance(source, bytes):
             return OnnxModel(onnx.load_from_string(source), content=source)

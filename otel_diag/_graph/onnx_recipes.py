@@ -11,7 +11,7 @@ from .._journal.recipes import Action, Argument, Recipe, Tensor, without_path
 from .onnx_model import OnnxModel, graphs_in, typed_values
 
 # A constant of this many elements is a shape, some axes or the like. A larger one may be a weight.
-_MOST_ELEMENTS = 16
+_MAX_ELEMENTS = 16
 # Only these take floats as settings. For any other op, even a few floats may have been learnt.
 _OPS_WITH_FLOAT_SETTINGS = ("Resize", "Upsample", "Clip", "Pow", "Range", "Pad", "Dropout")
 _UNKNOWN_SIZE = 2
@@ -30,7 +30,7 @@ def onnx_recipe(model: OnnxModel, node: Any, action: Action, fed_shapes: Mapping
 def _is_small(attribute: Any) -> bool:
     has_parts = attribute.HasField("g") or attribute.graphs or attribute.tensors or attribute.HasField("sparse_tensor")
     sizes = (len(attribute.floats), len(attribute.ints), len(attribute.strings), math.prod(attribute.t.dims))
-    return not has_parts and max(sizes) <= _MOST_ELEMENTS
+    return not has_parts and max(sizes) <= _MAX_ELEMENTS
 
 
 def _cut_out(model: OnnxModel, node: Any, action: Action, fed_shapes: Mapping[str, Any]) -> Recipe:
@@ -129,7 +129,7 @@ def _tensor_in(attribute: Any) -> Any:
 
 def _is_setting(tensor: Any, node: Any) -> bool:
     may_be_setting = tensor.data_type in (tensor.INT64, tensor.BOOL) or node.op_type in _OPS_WITH_FLOAT_SETTINGS
-    return may_be_setting and math.prod(tensor.dims) <= _MOST_ELEMENTS and tensor.data_location != tensor.EXTERNAL
+    return may_be_setting and math.prod(tensor.dims) <= _MAX_ELEMENTS and tensor.data_location != tensor.EXTERNAL
 
 
 def _type_and_sizes(value: Any) -> tuple[int, list[int]]:

@@ -14,7 +14,7 @@ from .._source.locations import Frame, frames_in
 _TRACED_FRAME = re.compile(r"^(.+)\((\d+)\): (\S+)$", re.MULTILINE)
 _TRACER = "torch/jit/_trace.py"
 _TRACED_MODULE = "__module."
-_MOST_STEPS_TO_AN_OP = 4
+_MAX_STEPS_TO_AN_OP = 4
 
 
 def type_of(value: Any) -> str | None:
@@ -42,7 +42,7 @@ def describe(node: Any, node_id: int | str) -> ModelNode:
 def _with_stack(node: Any) -> Any:
     """The tracer gives no stack to the nodes that prepare an op's arguments, such as `aten::Int`. That op has one."""
     user = node
-    for _ in range(_MOST_STEPS_TO_AN_OP):
+    for _ in range(_MAX_STEPS_TO_AN_OP):
         if user.sourceRange():
             return user
         uses = [use for value in user.outputs() for use in value.uses()]

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from inspect import Signature
 
 # `__wrapped__` may form a loop, so the walk below decorators has to stop somewhere.
-_MOST_DECORATORS = 50
+_MAX_DECORATORS = 50
 
 
 def signature_of(function: Callable[..., Any]) -> Signature | None:
@@ -35,7 +35,7 @@ def signature_of(function: Callable[..., Any]) -> Signature | None:
 
 def definition_of(function: Any) -> Any:
     """The function that the user wrote, below decorators and partials."""
-    for _ in range(_MOST_DECORATORS):
+    for _ in range(_MAX_DECORATORS):
         inner = function.func if isinstance(function, functools.partial) else getattr(function, "__wrapped__", None)
         if inner is None:
             break

@@ -21,8 +21,8 @@ from .._report.reading.scanned_span import ScannedSpan, read_with_parents
 from .._report.reading.span_facts import producer_ids
 
 _ROWS_ON_SCREEN = 10
-_MOST_PRODUCERS = 4
-_MOST_INSIDE = 50
+_MAX_PRODUCERS = 4
+_MAX_INSIDE = 50
 
 
 class Copy(NamedTuple):
@@ -105,7 +105,7 @@ def _surroundings(choice: Choice, node: ScannedSpan) -> list[ScannedSpan]:
     for span, is_complete in read_with_parents(Run(choice)):
         if is_complete:
             continue
-        if span.parent_id in inside and len(inside) <= _MOST_INSIDE:
+        if span.parent_id in inside and len(inside) <= _MAX_INSIDE:
             inside.add(span.start.span)
             found.append(span)
         elif span.start.span in producers:
@@ -116,11 +116,11 @@ def _surroundings(choice: Choice, node: ScannedSpan) -> list[ScannedSpan]:
 def _nearest_producers(choice: Choice, node: ScannedSpan) -> set[bytes]:
     nearest = {node.start.span: node}
     consumers = [node]
-    while consumers and len(nearest) <= _MOST_PRODUCERS:
+    while consumers and len(nearest) <= _MAX_PRODUCERS:
         span_ids = [each for each in producer_ids(consumers.pop(0)) if each not in nearest]
         found = look_up(choice, span_ids, ScannedSpan)
         for span_id in span_ids:
-            if span_id in found and len(nearest) <= _MOST_PRODUCERS:
+            if span_id in found and len(nearest) <= _MAX_PRODUCERS:
                 nearest[span_id] = found[span_id]
                 consumers.append(found[span_id])
     return set(nearest)

@@ -12,7 +12,7 @@ from .._report.text.wording import counted
 from .._settings.destination import Destination
 from .._shipping.batch import BATCH_BYTES
 from .._shipping.connect import transport_for
-from .._shipping.transport import Transport, Verdict
+from .._shipping.transport import RequestResult, Transport
 from . import JaegerError, api
 
 # Jaeger gets this many seconds to show one more of the spans that it was sent.
@@ -40,7 +40,7 @@ def supply(jaeger: str, destination: Destination, trace: bytes, spans: Iterable[
     transport = transport_for(destination)
     for process, batch in _batches(missing(), transport):
         reply = transport.send(process, batch)
-        if reply.verdict is not Verdict.DELIVERED:
+        if reply.verdict is not RequestResult.DELIVERED:
             raise JaegerError(f"cannot send to {destination}: {reply.detail}; for the cause, try: otel-diag doctor")
     transport.close()
     if lacking := api.wait_for(jaeger, trace, sent_ids, _STALL_TIMEOUT):

@@ -14,8 +14,8 @@ from .spans import EventData, SiteData, SpanData
 
 SpanT = TypeVar("SpanT", bound=SpanData)
 
-_MOST_NOTES = 1000
-_MOST_SITES = 4096
+_MAX_NOTES = 1000
+_MAX_SITES = 4096
 # Stands in for a site whose record was damaged.
 _LOST_SITE = SiteData("(name lost)", {}, [])
 
@@ -26,7 +26,7 @@ class Assembler(Generic[SpanT]):
     def __init__(self, span_type: type[SpanT]) -> None:
         self.open: dict[bytes, SpanT] = {}
         self.process = records.ProcessInfo()
-        self.notes: deque[records.Note] = deque(maxlen=_MOST_NOTES)
+        self.notes: deque[records.Note] = deque(maxlen=_MAX_NOTES)
         self.trim: records.Trim | None = None
         self._span_type = span_type
         self._latest_time = 0
@@ -90,7 +90,7 @@ class Assembler(Generic[SpanT]):
             if record.info != self.process:
                 self.process = record.info
             # A segment begins here, and defines the sites that it uses. Older ones only help after damage.
-            if len(self._sites) > _MOST_SITES:
+            if len(self._sites) > _MAX_SITES:
                 self._sites.clear()
         elif type(record) is records.Note:
             self.notes.append(record)

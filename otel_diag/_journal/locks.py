@@ -22,7 +22,7 @@ _NO_LOCKS = (errno.ENOSYS, errno.EOPNOTSUPP)
 _PIN_BYTES = 11
 # `flock` has no timeout, so waiting is polling. It starts quickly, since most locks are held only for a moment.
 _SHORTEST_PAUSE = 0.001
-_LONGEST_PAUSE = 0.05
+_MAX_PAUSE = 0.05
 _PAUSE_GROWTH = 1.2
 
 _held: set[Lock] = set()
@@ -88,7 +88,7 @@ class Lock:
             if time.monotonic() >= deadline:
                 return False
             time.sleep(pause)
-            pause = min(pause * _PAUSE_GROWTH, _LONGEST_PAUSE)
+            pause = min(pause * _PAUSE_GROWTH, _MAX_PAUSE)
         return True
 
     def _try_acquire(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from .._codec import DecodeError, Meta, Struct, from_json, to_json
 
 # A longer recipe holds more than small constants, and is not kept.
-_MOST_BYTES = 16 << 10
+_MAX_BYTES = 16 << 10
 
 # What was done with the node: exported by either of torch's exporters, exported and compared, compiled, given to
 # onnxruntime, or given to onnx's checker.
@@ -73,7 +73,7 @@ def without_path(text: str) -> str:
 def as_text(recipe: Recipe) -> str | None:
     """None if it is too large."""
     data = to_json(recipe)
-    return data.decode() if len(data) <= _MOST_BYTES else None
+    return data.decode() if len(data) <= _MAX_BYTES else None
 
 
 def from_text(text: str) -> Recipe:

@@ -22,7 +22,7 @@ _FIRST_SEGMENT_OF_CHILD = 8 << 10
 _SEGMENT_GROWTH = 4
 _SEGMENTS_PER_CAP = 16
 _SMALLEST_SEGMENT = 16 << 10
-_LARGEST_SEGMENT = 1 << 20
+_MAX_SEGMENT_SIZE = 1 << 20
 # The counts in a segment's opening record may grow between our measuring it and writing it.
 _OPENING_SLACK = 32
 
@@ -68,7 +68,7 @@ class Writer:
         self.closed = False
         self.stream = Stream.new(run, info.started, info.pid)
         self.storage = Storage(self.stream, info.destinations, cap, stall_timeout)
-        self._largest_size = min(max(cap // _SEGMENTS_PER_CAP, _SMALLEST_SEGMENT), _LARGEST_SEGMENT)
+        self._largest_size = min(max(cap // _SEGMENTS_PER_CAP, _SMALLEST_SEGMENT), _MAX_SEGMENT_SIZE)
         self._on_new_segment = on_new_segment
         self._thread_lock = thread.RLock()
         # These frames wait for `_write_under_lock` to append them. No later frame may overtake them.

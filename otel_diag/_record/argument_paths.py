@@ -12,7 +12,7 @@ from .._values.text import label
 from .base_span import BaseSpan
 from .context import named_origins
 
-_MOST_SECONDS_FOR_ONE_CALL = 0.1
+_MAX_SECONDS_FOR_ONE_CALL = 0.1
 
 
 def record_argument_paths(span: BaseSpan, seconds_left: float) -> float:
@@ -34,7 +34,7 @@ def record_argument_paths(span: BaseSpan, seconds_left: float) -> float:
     from .._values.access_paths.search import search
 
     began = time.monotonic()
-    seconds = min(seconds_left, _MOST_SECONDS_FOR_ONE_CALL)
+    seconds = min(seconds_left, _MAX_SECONDS_FOR_ONE_CALL)
     results = search(_starting_points(span).items(), list(tensors.values()), seconds)
     attributes: Attributes = {}
     for name, paths in zip(tensors, results, strict=True):

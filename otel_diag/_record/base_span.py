@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .._journal.writer import Journal
     from .._settings.table import Settings
     from .._values.capture import Capture
-    from .._values.conversion_names import Begun, ConversionNames
+    from .._values.conversion_names import ConversionNames, ConversionStart
     from .callsite import Callsite
 
 # The searches for the paths of failed calls' tensors may take this long in all, below one root.
@@ -69,7 +69,7 @@ class BaseSpan:
     # The name is on a conversion's own span, which alone has an outcome, and on a local root inside a conversion.
     conversion: str | None = None
     outcome: str | None = None
-    begun: Begun | None = None
+    conversion_start: ConversionStart | None = None
     # These go into the explanation of a failure. They are the node's op, the model's line and the user's line.
     op: object = None
     source: object = None

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # The same as `records.SITE`. Importing that would load the journal's libraries while tracing is off.
 _SITE_TAG = 1
-_MOST_KEYWORDS = 64
+_MAX_KEYWORDS = 64
 # These methods raise StopIteration as part of their normal work.
 _ITERATOR_METHODS = ("__next__", "__anext__", "send", "asend")
 _ids = itertools.count()
@@ -89,7 +89,7 @@ class Callsite:
         yield from zip(self.positional_names, args, strict=False)
         if len(args) > len(self.positional_names):
             yield self._varargs_name, args[len(self.positional_names) :]
-        yield from itertools.islice(kwargs.items(), _MOST_KEYWORDS)
+        yield from itertools.islice(kwargs.items(), _MAX_KEYWORDS)
 
     def capture_arguments(
         self, capture: Capture, args: tuple[Any, ...], kwargs: dict[str, Any]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .. import _schema as schema
-from .._values.conversion_names import Begun
+from .._values.conversion_names import ConversionStart
 
 if TYPE_CHECKING:
     from .base_span import BaseSpan
@@ -24,21 +24,23 @@ def running_conversion(span: BaseSpan | None) -> str | None:
     return holder.conversion if holder is not None and (holder.is_open or holder.is_remote) else None
 
 
-def begin(span: BaseSpan, model: str, earlier: Begun | None, file: str | None) -> None:
+def begin(span: BaseSpan, model: str, earlier: ConversionStart | None, file: str | None) -> None:
     """Makes `span` a conversion of this model, or the next part of an earlier one, unless it is inside one."""
     if span_with_conversion(span) is not None:
         return
     if earlier is not None and earlier.recorder_id == id(span.recorder):
-        span.begun = earlier
+        span.conversion_start = earlier
         span.set({schema.CONVERSION_CONTINUES: earlier.span_id.hex()})
     else:
         model = span.recorder.capture.name(model)
-        span.begun = Begun(span.recorder.conversion_names.name_for(model), model, span.span_id, id(span.recorder))
+        span.conversion_start = ConversionStart(
+            span.recorder.conversion_names.name_for(model), model, span.span_id, id(span.recorder)
+        )
         if file:
             span.set({schema.CONVERSION_PATH: span.recorder.capture.text(file)})
-    span.conversion = span.begun.name
+    span.conversion = span.conversion_start.name
     span.outcome = schema.OUTCOME_OK
-    span.set({schema.CONVERSION: span.conversion, schema.CONVERSION_MODEL: span.begun.model})
+    span.set({schema.CONVERSION: span.conversion, schema.CONVERSION_MODEL: span.conversion_start.model})
 
 
 def note_failure(span: BaseSpan, error_type: str) -> str | None:

@@ -18,7 +18,7 @@ from .._source.locations import (
     text_of,
 )
 from .._source.tracebacks import (
-    LONGEST_LAST_LINE,
+    MAX_LAST_LINE_LENGTH,
     WHILE_HANDLING,
     StackTrace,
     format_frames,
@@ -27,10 +27,10 @@ from .._source.tracebacks import (
 )
 from .._values import Attributes
 from .._values.capture import Capture
-from .._values.text import LARGEST_VALUE, STACK_TRACE_BYTES, clip, label
+from .._values.text import MAX_VALUE_SIZE, STACK_TRACE_BYTES, clip, label
 
-_LONGEST_SOURCE_TEXT = 400
-_LONGEST_CAUSE = 4096
+_MAX_SOURCE_TEXT_LENGTH = 400
+_MAX_CAUSE_LENGTH = 4096
 _TEXT_KEYS = {
     schema.SOURCE: schema.SOURCE_TEXT,
     schema.CALLER: schema.CALLER_TEXT,
@@ -58,7 +58,7 @@ def line_attributes(capture: Capture, key: str, frame: Frame | None) -> Attribut
         return {}
     attributes: Attributes = {key: label(location_of(frame), 4096)}
     if text := text_of(frame):
-        attributes[_TEXT_KEYS[key]] = capture.text(text, _LONGEST_SOURCE_TEXT)
+        attributes[_TEXT_KEYS[key]] = capture.text(text, _MAX_SOURCE_TEXT_LENGTH)
     return attributes
 
 
@@ -90,13 +90,13 @@ def exception_attributes(
     last_line = f"{error_type}: {short_message}"
     attributes: Attributes = {schema.EXCEPTION_TYPE: error_type, schema.EXCEPTION_MESSAGE: short_message}
     if short_message.endswith("…"):
-        attributes[schema.ERROR_MESSAGE] = capture.both_ends(message, LARGEST_VALUE)
+        attributes[schema.ERROR_MESSAGE] = capture.both_ends(message, MAX_VALUE_SIZE)
     blamed_in_worker = _blame_in_data_loader(stack, message)
     if not stack.causes and blamed_in_worker is None:
         # The frames alone decide all the rest, and the message has been redacted already.
         frames = tuple(stack.frames)
         secret_count = capture.redactor.values.count()
-        text = _redacted_frames(capture, secret_count, frames) + last_line[:LONGEST_LAST_LINE]
+        text = _redacted_frames(capture, secret_count, frames) + last_line[:MAX_LAST_LINE_LENGTH]
         attributes[schema.EXCEPTION_STACKTRACE] = clip(text, STACK_TRACE_BYTES, keep_end=True)
         attributes |= _place_by_frames(capture, secret_count, frames, known.without_frames())
         return attributes
@@ -105,7 +105,7 @@ def exception_attributes(
     attributes |= place_attributes(capture, stack.frames, blamed_in_worker or _blame_with_causes(stack), known)
     if stack.causes:
         attributes[schema.ERROR_CAUSES] = [
-            capture.both_ends(f"{cause.relation} {cause.description}", _LONGEST_CAUSE) for cause in stack.causes
+            capture.both_ends(f"{cause.relation} {cause.description}", _MAX_CAUSE_LENGTH) for cause in stack.causes
         ]
         sources = (blame(cause.frames).source for cause in stack.causes)
         attributes[schema.ERROR_CAUSE_SOURCES] = [label(location_of(each), 4096) if each else "" for each in sources]

@@ -18,8 +18,8 @@ from .._values.static import derives_from
 
 SpanT = TypeVar("SpanT")
 
-_MOST_REMEMBERED = 256
-_MOST_RELATED = 32
+_MAX_REMEMBERED = 256
+_MAX_RELATED = 32
 # CO_GENERATOR and CO_ASYNC_GENERATOR, spelt out so that `inspect` need not be imported.
 _GENERATOR_FLAGS = 0x20 | 0x200
 _weak_reference_offset = vars(type)["__weakrefoffset__"].__get__  # It is 0 for a class that takes none.
@@ -100,9 +100,9 @@ class FailureTracker(Generic[SpanT]):
         sightings = self._sightings
         sightings.pop(id(error), None)  # This moves it to the newest end.
         sightings[id(error)] = sighting
-        if len(sightings) > _MOST_REMEMBERED:
+        if len(sightings) > _MAX_REMEMBERED:
             # The keys are copied first, because other threads add to the dictionary.
-            for oldest in list(sightings)[: _MOST_REMEMBERED // 4]:
+            for oldest in list(sightings)[: _MAX_REMEMBERED // 4]:
                 sightings.pop(oldest, None)
 
     def alias(self, original_id: int, copy: BaseException) -> None:
@@ -155,7 +155,7 @@ def _related_exceptions(error: BaseException, through_handlers: bool) -> list[Ba
     """The exception itself, then its causes and the members of groups."""
     related = [error]
     for each in related:
-        if len(related) >= _MOST_RELATED:
+        if len(related) >= _MAX_RELATED:
             break
         cause = link_of(each, "__cause__")
         # `raise ... from None` replaces the exception that was being handled, so it is the same failure.
@@ -164,5 +164,5 @@ def _related_exceptions(error: BaseException, through_handlers: bool) -> list[Ba
         if isinstance(cause, BaseException):
             related.append(cause)
         if derives_from(type(each), "builtins", "BaseExceptionGroup"):
-            related += each.exceptions[:_MOST_RELATED]  # type: ignore[attr-defined]
+            related += each.exceptions[:_MAX_RELATED]  # type: ignore[attr-defined]
     return related

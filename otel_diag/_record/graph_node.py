@@ -5,7 +5,7 @@
 from typing import Any, NamedTuple
 
 
-class GraphNode(NamedTuple):
+class NodeArguments(NamedTuple):
     """The arguments of `otel_diag.node`. They stay the program's own objects until a span is started for them."""
 
     id: object

@@ -13,18 +13,18 @@ from .._values.capture import Capture
 from .._values.tensors import describer_for
 from .._values.text import label
 from .callsite import Callsite
-from .graph_node import GraphNode
+from .graph_node import NodeArguments
 from .span import Producer, Span, SpanRecorder
 
-_MOST_NAMES_LINKED = 1024
-_MOST_NAMES_SHOWN = 64
+_MAX_NAMES_LINKED = 1024
+_MAX_NAMES_SHOWN = 64
 # NumPy's kinds for text, objects and integers. Integers can be names too, since TFLite lists tensors by index.
 _DTYPE_KINDS_OF_NAMES = ("U", "S", "T", "O", "i", "u")
 _NO_NAMES: Sequence[str] = ()
 
 
 def start_node(
-    recorder: SpanRecorder, current: Span | None, site: Callsite, node: GraphNode, name: str, attributes: Attributes
+    recorder: SpanRecorder, current: Span | None, site: Callsite, node: NodeArguments, name: str, attributes: Attributes
 ) -> Span:
     """Starts a node's span. It is named after its op, or else `name`."""
     capture = recorder.capture
@@ -39,9 +39,9 @@ def start_node(
         attributes[schema.NODE_SOURCE] = text
     inputs = outputs = _NO_NAMES
     if given_inputs is not None and (inputs := _value_names(capture, given_inputs)):
-        attributes[schema.NODE_INPUTS] = [*inputs[:_MOST_NAMES_SHOWN]]
+        attributes[schema.NODE_INPUTS] = [*inputs[:_MAX_NAMES_SHOWN]]
     if given_outputs is not None and (outputs := _value_names(capture, given_outputs)):
-        attributes[schema.NODE_OUTPUTS] = [*outputs[:_MOST_NAMES_SHOWN]]
+        attributes[schema.NODE_OUTPUTS] = [*outputs[:_MAX_NAMES_SHOWN]]
     plain_id = given_id if type(given_id) is str else capture.plain(given_id)
     node_id = plain_id if type(plain_id) is int else capture.name(plain_id)
     op = attributes.get(schema.NODE_OP)
@@ -70,7 +70,7 @@ def _value_names(capture: Capture, given: Any) -> list[str]:
             return []
         is_array_of_names = getattr(getattr(given, "dtype", None), "kind", None) in _DTYPE_KINDS_OF_NAMES
         is_single_value = isinstance(given, str) or (describer_for(type(given)) and not is_array_of_names)
-        values = [given] if is_single_value else list(islice(given, _MOST_NAMES_LINKED))
+        values = [given] if is_single_value else list(islice(given, _MAX_NAMES_LINKED))
     except Exception:
         reraise_signal_exception()
         return []

@@ -19,7 +19,7 @@ from .explanation import Known, exception_attributes
 if TYPE_CHECKING:
     from opentelemetry import trace
 
-_MOST_LIST_ITEMS = 128
+_MAX_LIST_ITEMS = 128
 
 
 def span_context(trace_id: bytes, span_id: bytes, flags: int, state: str | None, is_remote: bool) -> trace.SpanContext:
@@ -119,7 +119,7 @@ class ApiSpan(BaseSpan):
         capture = self.recorder.capture
         attributes: Attributes = {}
         for key, value in (given or {}).items():
-            items = value[:_MOST_LIST_ITEMS] if type(value) in (list, tuple) else ()
+            items = value[:_MAX_LIST_ITEMS] if type(value) in (list, tuple) else ()
             if capture.redactor.hides(key, value):
                 attributes[label(key)] = HIDDEN
             elif len({type(item) for item in items}) == 1:

@@ -8,7 +8,7 @@ from .._settings.inherited import Inherited, TraceParent, trace_parent
 from .._settings.table import Settings
 from .._values.text import label
 
-_LONGEST_TRACE_STATE = 512
+_MAX_TRACE_STATE_LENGTH = 512
 
 
 class Sampler:
@@ -39,4 +39,4 @@ def parent_of_process(inherited: Inherited) -> tuple[TraceParent | None, str | N
                 f"TRACEPARENT: {text!r} is not valid: expected 00-<32 hex digits>-<16 hex digits>-01; ignoring it"
             )
         return None, None
-    return parent, label(tidy(variables.get("TRACESTATE", "")), _LONGEST_TRACE_STATE) or None
+    return parent, label(tidy(variables.get("TRACESTATE", "")), _MAX_TRACE_STATE_LENGTH) or None

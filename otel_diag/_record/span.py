@@ -16,7 +16,7 @@ from . import failures
 from .base_span import RecordingRules
 from .callsite import Arguments, Callsite
 from .context import get_current_span, set_current_span, suspended_spans
-from .graph_node import GraphNode
+from .graph_node import NodeArguments
 from .otel_api import ApiSpan
 from .otel_context import otel
 from .steps import RunningStep
@@ -42,7 +42,7 @@ class SpanRecorder(RecordingRules, Protocol):
     ) -> Span: ...
 
     def start_node(
-        self, current: Span | None, site: Callsite, node: GraphNode, name: str, attributes: Attributes
+        self, current: Span | None, site: Callsite, node: NodeArguments, name: str, attributes: Attributes
     ) -> Span: ...
 
     def root_ended_during_exit(self) -> None: ...

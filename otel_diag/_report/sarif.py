@@ -20,10 +20,10 @@ from .._values.program_name import service_name
 from .._values.sarif import Sarif, text
 from .._version import __version__
 from .analysis.findings import Finding, text_in
-from .analysis.run_ending import ending_with_last_words, program_of
+from .analysis.outcome_text import ending_with_last_words, program_of
 from .analysis.scan import Scan
 from .reading.run import Run
-from .reading.scanned_span import MOST_STEPS, ScannedSpan
+from .reading.scanned_span import MAX_STEPS, ScannedSpan
 from .reading.span_facts import stable_name
 from .summary.answer_lines import telling_frames
 from .summary.failure_groups import related_exceptions
@@ -31,7 +31,7 @@ from .text.wording import counted, native_text
 
 _ROOT_ID = "SRCROOT"
 _ENDING_RULE = "exit"
-MOST_RESULTS = 25_000
+MAX_RESULTS = 25_000
 _MEANINGS = {
     "UNSUPPORTED_OPERATOR": "The converter or the runtime has no implementation of this op.",
     "NUMERIC_MISMATCH": "The converted model gives other numbers than its source.",
@@ -112,14 +112,14 @@ class _Steps:
 
     def __init__(self, span: ScannedSpan) -> None:
         self._steps = sorted((event for event in span.events if event.site), key=lambda step: step.time)
-        self._running = span.running_steps[-MOST_STEPS:]
+        self._running = span.running_steps[-MAX_STEPS:]
 
     def until(self, time: int) -> list[EventData]:
         """The last steps that had begun by then, and those that never ended."""
         end = bisect_right(self._steps, time, key=lambda step: step.time)
-        earlier = self._steps[max(end - MOST_STEPS, 0) : end]
+        earlier = self._steps[max(end - MAX_STEPS, 0) : end]
         later = [step for step in self._running if step.time > time]
-        return (earlier + later)[-MOST_STEPS:]
+        return (earlier + later)[-MAX_STEPS:]
 
 
 def report(scan: Scan) -> Sarif:
@@ -129,7 +129,7 @@ def report(scan: Scan) -> Sarif:
     results = []
     is_unexplained = scan.run.outcome.is_bad and not (scan.failures or scan.unfinished)
     ending = [_result_of_ending(scan.run, locations)] if is_unexplained else []
-    kept = _foremost(scan, MOST_RESULTS - len(ending))
+    kept = _foremost(scan, MAX_RESULTS - len(ending))
     for finding, fingerprints in _with_fingerprints(scan):
         if finding in kept:
             start = finding.span.start
@@ -155,7 +155,7 @@ def report(scan: Scan) -> Sarif:
         result.rule_index = rule_numbers.setdefault(result.rule_id, len(rule_numbers))
 
     left_out = len(scan.failures) + len(scan.warnings) + len(scan.unfinished) - len(kept)
-    notice = f"{counted(left_out, 'result')} left out, since GitHub takes no more than {MOST_RESULTS:,}"
+    notice = f"{counted(left_out, 'result')} left out, since GitHub takes no more than {MAX_RESULTS:,}"
     invocation = Sarif(
         execution_successful=not scan.run.outcome.is_bad,
         tool_execution_notifications=[Sarif(level="warning", message=text(notice))] if left_out else None,

@@ -31,7 +31,7 @@ MATCHED = "matched"  # The patterns to instrument that matched something.
 
 # This file is in the report folder from before the command starts until the root span is on disk.
 _ROOT_PENDING = "root-pending"
-_LONGEST_WAIT_FOR_ROOT = 5.0
+_MAX_WAIT_FOR_ROOT = 5.0
 _POLL_SECONDS = 0.002
 
 
@@ -56,7 +56,7 @@ def wait_for_root() -> None:
     if folder := os.environ.get(FOLDER_VARIABLE):
         path = os.path.join(folder, _ROOT_PENDING)
         try:
-            while abs(unpatched.time.time() - unpatched.os.stat(path).st_mtime) < _LONGEST_WAIT_FOR_ROOT:
+            while abs(unpatched.time.time() - unpatched.os.stat(path).st_mtime) < _MAX_WAIT_FOR_ROOT:
                 unpatched.time.sleep(_POLL_SECONDS)
         except OSError:
             reraise_signal_exception()

@@ -12,7 +12,7 @@ from itertools import groupby
 
 from .._base.unpatched import time
 from .._journal.records import ProcessInfo
-from .transport import Reply, Transport, Verdict
+from .transport import Reply, RequestResult, Transport
 
 BATCH_BYTES = 1 << 20
 
@@ -20,7 +20,7 @@ BATCH_BYTES = 1 << 20
 _AMBIGUOUS_STATUSES = (500, 503, "INTERNAL", "UNKNOWN", "UNAVAILABLE")
 _FAILURES_BEFORE_SEARCH = 3
 # A search that meets this many failures in a row stops, since the receiver may have gone down meanwhile.
-_MOST_FAILURES_IN_SEARCH = 48
+_MAX_FAILURES_IN_SEARCH = 48
 _WITNESSES = 8
 _REPEATS = 3  # A receiver that fails by chance seldom takes this many requests in a row.
 # A span that seems to be at fault is tried again after each of these pauses, in seconds.
@@ -73,7 +73,7 @@ class BatchSender:
     @property
     def needs_witnesses(self) -> bool:
         """Whether the batch keeps failing. All of its spans may be at fault, so it should be given more."""
-        is_refused = self.last_failure is not None and self.last_failure.verdict is Verdict.REFUSED
+        is_refused = self.last_failure is not None and self.last_failure.verdict is RequestResult.REFUSED
         return is_refused or self._ambiguous_failures >= _FAILURES_BEFORE_SEARCH
 
     def send(self, batch: list[Outgoing], going_on: Callable[[], bool]) -> Reply | None:
@@ -82,13 +82,13 @@ class BatchSender:
         for spans in _requests(batch):
             reply = self._request(spans)
             try:
-                if reply.verdict is Verdict.REFUSED:
+                if reply.verdict is RequestResult.REFUSED:
                     return self._search_refused(spans, _waiting(batch), reply)
-                if _is_ambiguous(reply) and (self.needs_witnesses or reply.verdict is Verdict.FAILED):
+                if _is_ambiguous(reply) and (self.needs_witnesses or reply.verdict is RequestResult.FAILED):
                     return self._search_ambiguous(_waiting(batch), reply)
             except _Interrupted as interruption:
                 return interruption.reply
-            if reply.verdict is not Verdict.DELIVERED:
+            if reply.verdict is not RequestResult.DELIVERED:
                 return reply
             if not going_on():
                 break
@@ -99,7 +99,7 @@ class BatchSender:
         groups = (list(group) for _, group in groupby(spans, key=lambda span: id(span.process)))
         parts = [transport.pack(group[0].process, [span.data for span in group]) for group in groups]
         reply = transport.post(b"".join(parts))
-        if reply.verdict is not Verdict.DELIVERED:
+        if reply.verdict is not RequestResult.DELIVERED:
             self.last_failure = reply
             self._failures_in_a_row += 1
             self.failing_since = self.failing_since or time.monotonic()
@@ -126,16 +126,16 @@ class BatchSender:
     def _is_taken(self, spans: list[Outgoing], failure: Reply) -> bool:
         """Makes one request of the search for the cause of `failure`."""
         if not self._going_on():
-            raise _Interrupted(failure._replace(verdict=Verdict.RETRY))
+            raise _Interrupted(failure._replace(verdict=RequestResult.RETRY))
         reply = self._request(spans)
-        if reply.verdict not in (Verdict.DELIVERED, Verdict.REFUSED) and not _is_ambiguous(reply):
+        if reply.verdict not in (RequestResult.DELIVERED, RequestResult.REFUSED) and not _is_ambiguous(reply):
             raise _Interrupted(reply)
-        return reply.verdict is Verdict.DELIVERED
+        return reply.verdict is RequestResult.DELIVERED
 
     def _failing_alone(self, parts: list[list[Outgoing]], failure: Reply) -> Iterator[Outgoing]:
         """Sends the parts, halving each that fails, and yields the spans that fail on their own."""
         stack = parts[::-1]
-        while stack and self._failures_in_a_row < _MOST_FAILURES_IN_SEARCH:
+        while stack and self._failures_in_a_row < _MAX_FAILURES_IN_SEARCH:
             spans = stack.pop()
             if not spans or self._is_taken(spans, failure):
                 continue
@@ -147,10 +147,10 @@ class BatchSender:
     def _search_refused(self, refused: list[Outgoing], batch: list[Outgoing], failure: Reply) -> Reply | None:
         """For a receiver that says that the request is at fault."""
         if len(batch) == 1 or not any(self._is_taken([each], failure) for each in _witnesses(batch)):
-            return failure._replace(verdict=Verdict.FAILED)
+            return failure._replace(verdict=RequestResult.FAILED)
         for span in self._failing_alone(_halves(_waiting(refused)), failure):
             reply = self.last_failure
-            if reply is None or reply.verdict is not Verdict.REFUSED:
+            if reply is None or reply.verdict is not RequestResult.REFUSED:
                 return reply
             self._reject([span], reply)
         return None

@@ -26,10 +26,10 @@ from .._settings.destination import Destination
 from .batch import BATCH_BYTES, BatchSender, Fate
 from .connect import transport_for
 from .follower import Follower, Wanted, is_ours_to_send
-from .transport import Reply, Transport, Verdict
+from .transport import Reply, RequestResult, Transport
 
 # A batch that keeps failing may grow to this size, in search of a span that the receiver takes.
-_LARGEST_BATCH = 8 * BATCH_BYTES
+_MAX_BATCH_SIZE = 8 * BATCH_BYTES
 
 
 class _Source(NamedTuple):
@@ -119,14 +119,14 @@ class Delivery:
                 if failure or self.caught_up >= began:
                     return failure
         except NewerFormat as error:
-            return Reply(Verdict.FAILED, str(error))
+            return Reply(RequestResult.FAILED, str(error))
         except (ImportError, LookupError) as error:
-            return Reply(Verdict.FAILED, f"the exporter cannot be set up: {error}")
+            return Reply(RequestResult.FAILED, f"the exporter cannot be set up: {error}")
         except (OSError, MemoryError) as error:
-            return Reply(Verdict.RETRY, getattr(error, "strerror", None) or type(error).__name__)
+            return Reply(RequestResult.RETRY, getattr(error, "strerror", None) or type(error).__name__)
         except Exception as error:
             log_internal_error("sending")
-            return Reply(Verdict.FAILED, f"an internal error, {type(error).__name__}")
+            return Reply(RequestResult.FAILED, f"an internal error, {type(error).__name__}")
         return self.sender.last_failure
 
     def _send_one_batch(self, going_on: Callable[[], bool]) -> Reply | None:
@@ -154,11 +154,11 @@ class Delivery:
         elif not batch:
             # What could be read has been sent first.
             place = f" {self._read_error.filename}" if self._read_error.filename else " the journal"
-            return Reply(Verdict.RETRY, f"cannot read{place}: {self._read_error.strerror}")
+            return Reply(RequestResult.RETRY, f"cannot read{place}: {self._read_error.strerror}")
         return None
 
     def _fill_batch(self) -> None:
-        room = _LARGEST_BATCH if self.sender.needs_witnesses else BATCH_BYTES
+        room = _MAX_BATCH_SIZE if self.sender.needs_witnesses else BATCH_BYTES
         for follower in self._followers.values():
             room -= sum(len(each.data) for each in follower.outgoing if each.fate is Fate.WAITING)
         for source, follower in list(self._followers.items()):

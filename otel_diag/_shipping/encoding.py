@@ -16,14 +16,14 @@ from .._journal import records
 from .._journal.spans import MAX_EVENTS, SiteData, SpanData
 from .._values import Attributes, Scalar, Value
 from .._values.lists import capped
-from .._values.text import LARGEST_VALUE
+from .._values.text import MAX_VALUE_SIZE
 from .trimming import MAX_BYTES, TrimmedEvent, trim
 
 # A span within these limits is encoded without a call of `trim`. They are well short of the real ones, so that `trim`,
 # which overestimates sizes, would have kept everything too.
 _MAX_UNTRIMMED_BYTES = MAX_BYTES // 5
 _MAX_UNTRIMMED_LINKS = 100
-_LIST_THAT_ALWAYS_FITS = LARGEST_VALUE // 8  # No byte of ours becomes this many in JSON.
+_LIST_THAT_ALWAYS_FITS = MAX_VALUE_SIZE // 8  # No byte of ours becomes this many in JSON.
 
 _UINT32_MAX = 0xFFFF_FFFF
 _UINT64_MAX = 0xFFFF_FFFF_FFFF_FFFF

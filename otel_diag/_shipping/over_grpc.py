@@ -9,7 +9,7 @@ import grpc
 
 from .._settings.destination import Destination
 from .._version import __version__
-from .transport import Reply, Transport, Verdict, as_text, provided_credentials, read_response
+from .transport import Reply, RequestResult, Transport, as_text, provided_credentials, read_response
 
 _METHOD = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
 _RETRYABLE = ("CANCELLED", "DEADLINE_EXCEEDED", "ABORTED", "OUT_OF_RANGE", "UNAVAILABLE", "DATA_LOSS")
@@ -51,12 +51,14 @@ class GrpcTransport(Transport):
                 self.close()  # The old channel would make our retry wait for its own backoff.
             return reply
         except OSError as error:
-            return Reply(Verdict.FAILED if isinstance(error, FileNotFoundError) else Verdict.RETRY, str(error))
+            return Reply(
+                RequestResult.FAILED if isinstance(error, FileNotFoundError) else RequestResult.RETRY, str(error)
+            )
         except ValueError as error:
             if "metadata" in str(error):
                 # The error's own text would show the header's value, which may be a secret.
-                return Reply(Verdict.FAILED, "a configured header is not valid in gRPC")
-            return Reply(Verdict.FAILED, str(error))
+                return Reply(RequestResult.FAILED, "a configured header is not valid in gRPC")
+            return Reply(RequestResult.FAILED, str(error))
 
     def close(self) -> None:
         channel = self._channel
@@ -71,12 +73,12 @@ def _reply_for(error: grpc.RpcError) -> Reply:
     detail = f"gRPC {code}: {as_text(message)}"
     delay = _retry_delay(error)
     if code in _RETRYABLE or (code == "RESOURCE_EXHAUSTED" and delay is not None):
-        return Reply(Verdict.RETRY, detail, retry_after=delay, status=code)
+        return Reply(RequestResult.RETRY, detail, retry_after=delay, status=code)
     # RESOURCE_EXHAUSTED stands for a spent quota as well as for a message that is too large.
     too_large = code == "RESOURCE_EXHAUSTED" and any(word in message.lower() for word in ("large", "size"))
     if too_large or code == "INVALID_ARGUMENT":
-        return Reply(Verdict.REFUSED, detail, status=code)
-    return Reply(Verdict.FAILED, detail, status=code)
+        return Reply(RequestResult.REFUSED, detail, status=code)
+    return Reply(RequestResult.FAILED, detail, status=code)
 
 
 def _retry_delay(error: grpc.RpcError) -> float | None:

@@ -16,7 +16,7 @@ from .._settings.destination import Destination
 from .._version import __version__
 from .http_connection import MAX_RESPONSE_BYTES, HttpConnection, Response, TlsFailure
 from .http_route import proxy_for
-from .transport import Reply, Transport, Verdict, as_text, provided_credentials, read_response
+from .transport import Reply, RequestResult, Transport, as_text, provided_credentials, read_response
 
 _RETRYABLE = (429, 502, 503, 504)  # OTLP names these statuses as temporary.
 _ABOUT_THE_REQUEST = (400, 413)  # The request is malformed, or too large.
@@ -52,7 +52,7 @@ class HttpTransport(Transport):
     def post(self, request: bytes) -> Reply:
         destination = self._destination
         if not destination.url.lower().startswith(("http://", "https://")):
-            return Reply(Verdict.FAILED, "the endpoint does not begin with http:// or https://")
+            return Reply(RequestResult.FAILED, "the endpoint does not begin with http:// or https://")
         if destination.compression != "none":
             compressor = zlib.compressobj(_FASTEST_COMPRESSION, wbits=_WINDOW_BITS[destination.compression])
             request = compressor.compress(request) + compressor.flush()
@@ -61,9 +61,9 @@ class HttpTransport(Transport):
             return _reply_for(self._connection.post(self._headers, request))
         except h11.LocalProtocolError:
             # The error's own text would show the header's value, which may be a secret.
-            return Reply(Verdict.FAILED, "a configured header is not valid in HTTP")
+            return Reply(RequestResult.FAILED, "a configured header is not valid in HTTP")
         except h11.RemoteProtocolError:
-            return Reply(Verdict.RETRY, "the response is cut short, or is not HTTP")
+            return Reply(RequestResult.RETRY, "the response is cut short, or is not HTTP")
         except (OSError, ValueError, TlsFailure) as error:
             return self._reply_for_error(_root_cause(error))
 
@@ -71,10 +71,10 @@ class HttpTransport(Transport):
         kind = type(error).__name__
         detail = as_text(getattr(error, "strerror", None) or str(error) or kind)
         if isinstance(error, TlsFailure) or (kind.startswith("SSL") and kind not in _BROKEN_TLS_CONNECTION):
-            return Reply(Verdict.FAILED, f"TLS failed: {detail}")
+            return Reply(RequestResult.FAILED, f"TLS failed: {detail}")
         if isinstance(error, ValueError):
-            return Reply(Verdict.FAILED, detail)
-        return Reply(Verdict.RETRY, f"the proxy failed: {detail}" if self._proxy else detail)
+            return Reply(RequestResult.FAILED, detail)
+        return Reply(RequestResult.RETRY, f"the proxy failed: {detail}" if self._proxy else detail)
 
     def close(self) -> None:
         if self._connection is not None:
@@ -123,24 +123,26 @@ def _reply_for(response: Response) -> Reply:
             return _read_json(body) if "json" in content_type and body else read_response(body)
         except (ValueError, TypeError, AttributeError):
             return Reply(
-                Verdict.FAILED, f"{detail} with {content_type or 'a body'} that is no OTLP response", status=status
+                RequestResult.FAILED,
+                f"{detail} with {content_type or 'a body'} that is no OTLP response",
+                status=status,
             )
     if status in _RETRYABLE:
         return Reply(
-            Verdict.RETRY, detail, retry_after=_retry_delay(response.headers.get("retry-after")), status=status
+            RequestResult.RETRY, detail, retry_after=_retry_delay(response.headers.get("retry-after")), status=status
         )
     if status in _ABOUT_THE_REQUEST:
         # The body may be protobuf, JSON or text. In each, the longest readable stretch is likely to be the message.
         reason = max(_READABLE_TEXT.findall(body.decode("latin-1")), key=len, default="")
-        return Reply(Verdict.REFUSED, f"{detail}: {reason}" if reason else detail, status=status)
-    return Reply(Verdict.FAILED, detail, status=status)
+        return Reply(RequestResult.REFUSED, f"{detail}: {reason}" if reason else detail, status=status)
+    return Reply(RequestResult.FAILED, detail, status=status)
 
 
 def _read_json(body: bytes) -> Reply:
     """Reads an `ExportTraceServiceResponse` in its JSON form."""
     partial = json.loads(body).get("partialSuccess") or {}
     message = str(partial.get("errorMessage", ""))
-    return Reply(Verdict.DELIVERED, as_text(message), rejected=int(partial.get("rejectedSpans", 0)))
+    return Reply(RequestResult.DELIVERED, as_text(message), rejected=int(partial.get("rejectedSpans", 0)))
 
 
 def _retry_delay(retry_after: str | None) -> float | None:

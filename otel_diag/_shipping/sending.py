@@ -11,7 +11,7 @@ from .._journal.folders import streams_of
 from .._settings.destination import Destination
 from .delivery import Delivery
 from .shipper import Backoff
-from .transport import Reply, Verdict
+from .transport import Reply, RequestResult
 
 
 class AlreadySending(Exception):
@@ -96,7 +96,7 @@ def _deliver(delivery: Delivery, stall_timeout: float, show_done: Callable[[int]
     while failure := delivery.pump(should_continue):
         delay = backoff.after(failure)
         seconds_left = sender.delivered_at + stall_timeout - time.monotonic()
-        if failure.verdict is Verdict.FAILED or seconds_left <= 0 or (failure.retry_after or 0) > seconds_left:
+        if failure.verdict is RequestResult.FAILED or seconds_left <= 0 or (failure.retry_after or 0) > seconds_left:
             return failure
         time.sleep(min(delay, seconds_left))
     return None

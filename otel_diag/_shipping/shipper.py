@@ -13,7 +13,7 @@ from .._base.guard import recording_suppressed
 from .._base.hidden_thread import Bell, HiddenThread
 from .._base.unpatched import thread, time
 from .delivery import Delivery
-from .transport import Reply, Verdict
+from .transport import Reply, RequestResult
 
 # All times are in seconds.
 _POLL = 0.2  # The thread looks for new spans this often.
@@ -25,10 +25,10 @@ _JOIN_TIMEOUT = 0.05
 
 _BASE_BACKOFF = 0.05
 _MAX_DOUBLINGS = 10
-_LONGEST_BACKOFF = 5.0
+_MAX_BACKOFF = 5.0
 _JITTER_RANGE = (0.8, 1.2)
 _BACKOFF_AFTER_FAILED = 30.0  # A fault in the set-up is unlikely to pass soon.
-_LONGEST_RETRY_AFTER = 300.0
+_MAX_RETRY_AFTER = 300.0
 
 
 class Backoff:
@@ -44,10 +44,10 @@ class Backoff:
             self._failures = 0
             return 0.0
         self._failures += 1
-        if reply.verdict is Verdict.FAILED:
+        if reply.verdict is RequestResult.FAILED:
             return _BACKOFF_AFTER_FAILED
         doubled = _BASE_BACKOFF * 2.0 ** min(self._failures, _MAX_DOUBLINGS)
-        backoff = min(doubled, _LONGEST_BACKOFF) * self._jitter.uniform(*_JITTER_RANGE)
+        backoff = min(doubled, _MAX_BACKOFF) * self._jitter.uniform(*_JITTER_RANGE)
         return max(backoff, _requested_pause(reply))
 
 
@@ -55,7 +55,7 @@ def _requested_pause(reply: Reply | None) -> float:
     """The seconds for which the receiver has asked us to stay away, within reason."""
     if reply is None:
         return 0.0
-    return min(reply.retry_after or 0, _LONGEST_RETRY_AFTER)
+    return min(reply.retry_after or 0, _MAX_RETRY_AFTER)
 
 
 class Shipper:
@@ -137,7 +137,7 @@ class Shipper:
         self.hurry()
         try:
             while delivery.caught_up < since:
-                if self._last_attempt_began >= since and self.failure and self.failure.verdict is Verdict.FAILED:
+                if self._last_attempt_began >= since and self.failure and self.failure.verdict is RequestResult.FAILED:
                     return False
                 if not has_time_left():
                     return False

@@ -8,7 +8,7 @@ from .._base.guard import original_stdout
 from .._journal.records import ProcessInfo
 from .._journal.spans import SpanData
 from .readable import readable
-from .transport import Reply, Transport, Verdict
+from .transport import Reply, RequestResult, Transport
 
 
 class ConsoleTransport(Transport):
@@ -25,5 +25,5 @@ class ConsoleTransport(Transport):
             original_stdout.write(request.decode())
             original_stdout.flush()
         except (OSError, ValueError, AttributeError) as error:
-            return Reply(Verdict.FAILED, f"stdout cannot be written: {error}")
-        return Reply(Verdict.DELIVERED)
+            return Reply(RequestResult.FAILED, f"stdout cannot be written: {error}")
+        return Reply(RequestResult.DELIVERED)

@@ -18,7 +18,7 @@ _MAX_DETAIL_LENGTH = 300
 _USUAL_RESPONSES = (b"", b"\x0a\x00")
 
 
-class Verdict(enum.Enum):
+class RequestResult(enum.Enum):
     """What came of a request, which decides what is done with its spans."""
 
     DELIVERED = enum.auto()
@@ -30,7 +30,7 @@ class Verdict(enum.Enum):
 class Reply(NamedTuple):
     """The outcome of one request, in the same terms for every protocol."""
 
-    verdict: Verdict
+    verdict: RequestResult
     detail: str = ""  # This is shown to the user, so a receiver's words must have passed through `as_text`.
     rejected: int = 0  # The spans that the receiver rejected, though it took the request.
     retry_after: float | None = None  # The seconds that the receiver asked us to wait.
@@ -66,7 +66,7 @@ def as_text(words: str) -> str:
 def read_response(body: bytes) -> Reply:
     """Reads an `ExportTraceServiceResponse`, or raises ValueError if the body is not one."""
     if body in _USUAL_RESPONSES:
-        return Reply(Verdict.DELIVERED)
+        return Reply(RequestResult.DELIVERED)
     from google.protobuf.message import DecodeError
     from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
@@ -74,7 +74,7 @@ def read_response(body: bytes) -> Reply:
         partial = ExportTraceServiceResponse.FromString(body).partial_success
     except DecodeError:
         raise ValueError("not an OTLP response") from None
-    return Reply(Verdict.DELIVERED, as_text(partial.error_message), partial.rejected_spans)
+    return Reply(RequestResult.DELIVERED, as_text(partial.error_message), partial.rejected_spans)
 
 
 def provided_credentials(protocol: str) -> Any:

@@ -10,7 +10,7 @@ from .tracebacks import GROUP_MEMBER
 
 # This stands for the type of a failure that has neither an exception nor a code.
 STATED_FAILURE = "failure"
-_LONGEST_CAUSE = 300
+_MAX_CAUSE_LENGTH = 300
 _MAX_LEADING_FILE_NAME = 28
 _GAP = " … "
 # A C++ library puts its own file and the whole signature of a function in front of what went wrong.
@@ -39,7 +39,7 @@ def shortened(line: str, limit: int) -> str:
     return line[:head] + _GAP + line[-tail:]
 
 
-def one_line(message: str, limit: int = _LONGEST_CAUSE) -> str:
+def one_line(message: str, limit: int = _MAX_CAUSE_LENGTH) -> str:
     """A message's first line, and with it the last if the first only leads up to what follows."""
     first, _, rest = message.strip().partition("\n")
     if rest and (first.endswith(":") or "Traceback (most recent call last)" in rest):

@@ -31,7 +31,7 @@ _STANDARD_LIBRARY = r".*/lib(?:64)?/python\d\.\d+t?/(.*)"
 _PRINTED_FRAME = r'File "([^"]+)", line (\d+)(?:, in (.*))?'
 _NATIVE_SOURCES = (".c", ".cc", ".cpp", ".h", ".pxi")
 _TYPED_IN = ("<string>", "<stdin>", "<ipython-input", "<python-input")
-_MOST_CACHED = 256
+_MAX_CACHED = 256
 
 # A frame is a file, a line in it and the name of a function. It is a plain tuple, because a failure has many.
 Frame = tuple[str, int, str]
@@ -55,7 +55,7 @@ class Blame(NamedTuple):
 
 def cached_while_sources_last(function: Callable[P, T]) -> Callable[P, T]:
     """Caches a function of frames, since the failures of one conversion share most of theirs."""
-    cached = lru_cache(maxsize=_MOST_CACHED)(function)
+    cached = lru_cache(maxsize=_MAX_CACHED)(function)
     _cache_clearers.append(cached.cache_clear)
     return cast("Callable[P, T]", cached)
 

@@ -17,15 +17,15 @@ from .locations import Frame, cached_while_sources_last, frames_in, shown_file, 
 
 # In a PyInstaller build, the file of a frame is not the module's `__file__`.
 _PACKAGE = os.path.dirname(os.path.dirname(sys._getframe().f_code.co_filename)) + os.sep
-_MOST_CALLERS = 100
+_MAX_CALLERS = 100
 # A longer stack is printed with only this many of its outermost and of its innermost frames.
 _OUTER_FRAMES = 24
 _INNER_FRAMES = 100
-_MOST_REPEATS = 3
-_MOST_CAUSES = 12
+_MAX_REPEATS = 3
+_MAX_CAUSES = 12
 _MAX_CHAIN_LENGTH = 1000
 # The last line of a stack trace names the exception, and is cut to this many characters.
-LONGEST_LAST_LINE = 4096
+MAX_LAST_LINE_LENGTH = 4096
 _EXCEPTION_DESCRIPTORS = dict(vars(BaseException))
 _cause_of = _EXCEPTION_DESCRIPTORS["__cause__"].__get__
 _context_of = _EXCEPTION_DESCRIPTORS["__context__"].__get__
@@ -44,7 +44,7 @@ class _LeftOut(Exception):
     """Stands for the middle of a long chain of exceptions."""
 
 
-class Cause(NamedTuple):
+class ChainedException(NamedTuple):
     """An exception that led to another, or that is a member of a group."""
 
     relation: str
@@ -65,7 +65,7 @@ class StackTrace(NamedTuple):
     """The frames of a failure, and the exceptions that led to it."""
 
     frames: list[Frame]  # The outermost comes first.
-    causes: list[Cause]  # The nearest comes first.
+    causes: list[ChainedException]  # The nearest comes first.
 
     def text(self, last_line: str) -> str:
         """The stack trace for people, as Python prints it."""
@@ -130,7 +130,7 @@ def drop_own_frames(error: BaseException) -> None:
 def message_of(error: BaseException) -> str:
     """What a traceback prints behind an exception's type, which includes the notes that were added to it."""
     notes = fields_of_error(error).get("__notes__")
-    return "\n".join(map(printed, [error, *notes[:_MOST_CAUSES]])) if type(notes) is list else printed(error)
+    return "\n".join(map(printed, [error, *notes[:_MAX_CAUSES]])) if type(notes) is list else printed(error)
 
 
 def stack_trace(error: BaseException | None, frames: list[Frame] | None = None) -> StackTrace:
@@ -142,10 +142,10 @@ def stack_trace(error: BaseException | None, frames: list[Frame] | None = None) 
     if not has_causes(error):
         return StackTrace(frames, [])
     causes = list(islice(_causes(error), _MAX_CHAIN_LENGTH))
-    if len(causes) > _MOST_CAUSES:
+    if len(causes) > _MAX_CAUSES:
         # The root cause is the last, so it is the middle of a long chain that goes.
-        half = _MOST_CAUSES // 2
-        left_out = Cause(CAUSED_BY, _LeftOut(f"{len(causes) - 2 * half} more exceptions"), [])
+        half = _MAX_CAUSES // 2
+        left_out = ChainedException(CAUSED_BY, _LeftOut(f"{len(causes) - 2 * half} more exceptions"), [])
         causes[half:-half] = [left_out]
     return StackTrace(frames, causes)
 
@@ -162,7 +162,7 @@ def _is_remote_traceback(error: BaseException) -> bool:
     return name_of(type(error)).endswith("RemoteTraceback")
 
 
-def _causes(error: BaseException) -> Iterator[Cause]:
+def _causes(error: BaseException) -> Iterator[ChainedException]:
     """The exceptions that a traceback prints with this one, nearest first."""
     errors = [error]
     for each in errors:
@@ -171,7 +171,7 @@ def _causes(error: BaseException) -> Iterator[Cause]:
                 errors.append(cause)
                 # A worker's frames cross to this process only as text.
                 frames = frames_in(printed(cause)) if _is_remote_traceback(cause) else _frames_of(cause)
-                yield Cause(relation, cause, frames)
+                yield ChainedException(relation, cause, frames)
 
 
 def _direct_causes(error: BaseException) -> Iterator[tuple[str, object]]:
@@ -186,7 +186,7 @@ def _direct_causes(error: BaseException) -> Iterator[tuple[str, object]]:
 
 def _callers(frame: FrameType | None) -> list[Frame]:
     frames: list[Frame] = []
-    while frame is not None and len(frames) < _MOST_CALLERS:
+    while frame is not None and len(frames) < _MAX_CALLERS:
         code = frame.f_code
         if not (file := code.co_filename).startswith(_PACKAGE) and not file.endswith(HIDDEN_FILE_SUFFIX):
             frames.append((file, frame.f_lineno or 0, code.co_name))
@@ -229,9 +229,9 @@ def frame_lines(frames: Sequence[Frame]) -> list[str]:
     lines = []
     for frame, repeats in groupby(frames):
         count = len(list(repeats))
-        lines += [_frame_text(frame)] * min(count, _MOST_REPEATS)
-        if count > _MOST_REPEATS:
-            lines.append(f"  [{count - _MOST_REPEATS} more of the same]")
+        lines += [_frame_text(frame)] * min(count, _MAX_REPEATS)
+        if count > _MAX_REPEATS:
+            lines.append(f"  [{count - _MAX_REPEATS} more of the same]")
     left_out = len(lines) - _OUTER_FRAMES - _INNER_FRAMES
     if left_out > 0:
         lines[_OUTER_FRAMES:-_INNER_FRAMES] = [f"  [{left_out} more frames]"]
@@ -239,4 +239,4 @@ def frame_lines(frames: Sequence[Frame]) -> list[str]:
 
 
 def format_frames(frames: Sequence[Frame], last_line: str) -> str:
-    return "\n".join(["Traceback (most recent call last):", *frame_lines(frames), last_line[:LONGEST_LAST_LINE]])
+    return "\n".join(["Traceback (most recent call last):", *frame_lines(frames), last_line[:MAX_LAST_LINE_LENGTH]])

@@ -17,7 +17,7 @@ from typing import Any
 Scope = dict[str, Any]
 
 _LITERAL_TYPES = (bool, int, str, bytes, types.NoneType)
-_LONGEST_LITERAL = 60
+_MAX_LITERAL_LENGTH = 60
 
 # A recursive alias has no end, so whatever is nested deeper than this is spelt as Any.
 _DEEPEST_NESTING = 12
@@ -152,7 +152,7 @@ class Speller:
 
 def spell_value(value: object) -> str:
     """A default or an enum's value as a stub shows it, which is `...` for anything but a short literal."""
-    if type(value) in _LITERAL_TYPES and len(repr(value)) <= _LONGEST_LITERAL:
+    if type(value) in _LITERAL_TYPES and len(repr(value)) <= _MAX_LITERAL_LENGTH:
         return repr(value)
     return "..."
 

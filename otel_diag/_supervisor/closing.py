@@ -20,8 +20,8 @@ from .._tracing.state import tracing
 from .._values import Attributes
 from .._values.program_name import program_name
 from .._values.text import label
-from .autopsy import Autopsy, signal_name
 from .connection import WatchedProcess
+from .death_analysis import DeathAnalysis, signal_name
 from .death_records import DeathRecorder
 from .root_span import RootSpan
 
@@ -39,21 +39,21 @@ class Closing:
         self._root = root
         self._span = root.span
 
-    def close(self, autopsy: Autopsy) -> Scan | None:
+    def close(self, analysis: DeathAnalysis) -> Scan | None:
         """Records how the command ended, and delivers the run. Returns its scan, unless it is plainly healthy."""
         try:
-            for file, source in autopsy.sources.items():
+            for file, source in analysis.sources.items():
                 keep_source(file, source)
-            self._record_pythons(list(autopsy.pythons.values()))
-            self._record_exit(autopsy)
-            self._record_printed(autopsy)
-            deaths = DeathRecorder(self._root.run, self._span, self._root.config)
-            for verdict in autopsy.verdicts():
-                deaths.record(verdict)
-            self._root.has_warnings = any(python.has_warned for python in autopsy.pythons.values())
+            self._record_pythons(list(analysis.pythons.values()))
+            self._record_exit(analysis)
+            self._record_printed(analysis)
+            recorder = DeathRecorder(self._root.run, self._span, self._root.config)
+            for death in analysis.deaths():
+                recorder.record(death)
+            self._root.has_warnings = any(python.has_warned for python in analysis.pythons.values())
             scan = self._record_failures(
-                ended_badly=bool(autopsy.status or autopsy.timeout),
-                may_send_cause=not any(python.opts_out_of_sending for python in autopsy.pythons.values()),
+                ended_badly=bool(analysis.status or analysis.timeout),
+                may_send_cause=not any(python.opts_out_of_sending for python in analysis.pythons.values()),
             )
             self._record_result(scan)
             return scan
@@ -90,36 +90,36 @@ class Closing:
         }
         tracing.add_journal_note("pythons", columns)
 
-    def _record_exit(self, autopsy: Autopsy) -> None:
-        status = autopsy.status
-        self._root.describe_process(autopsy.child.pid, status)
-        note: Attributes = {"pid": autopsy.child.pid}
+    def _record_exit(self, analysis: DeathAnalysis) -> None:
+        status = analysis.status
+        self._root.describe_process(analysis.child.pid, status)
+        note: Attributes = {"pid": analysis.child.pid}
         if status < 0:
             name = note["signal"] = signal_name(-status)
             self._span.set({schema.EXIT_SIGNAL: name})
         else:
             note["code"] = status
             self._span.set({schema.EXIT_CODE: status})
-        if autopsy.is_out_of_memory:
+        if analysis.is_out_of_memory:
             note["out_of_memory"] = True
             self._span.set({schema.OUT_OF_MEMORY: True})
 
-        if autopsy.timeout:
-            note["timeout"] = f"{autopsy.timeout.seconds:g}"
+        if analysis.timeout:
+            note["timeout"] = f"{analysis.timeout.seconds:g}"
             self._span.set_failed("timeout", f"timed out after {note['timeout']} s")
         elif status < 0:
             self._span.set_failed(name, f"killed by {name}")
         elif status:
             self._span.set_failed("exit", f"exit code {status}")
-            note |= self._place_of_exit(autopsy)
-            python = _last_python(autopsy)
+            note |= self._place_of_exit(analysis)
+            python = _last_python(analysis)
             if python and python.stderr_tail and not python.has_recorded_ending:
                 note["stderr"] = python.stderr_tail
         tracing.add_journal_note("exit", note)
 
-    def _place_of_exit(self, autopsy: Autopsy) -> Attributes:
+    def _place_of_exit(self, analysis: DeathAnalysis) -> Attributes:
         """What is known of how a command that is itself a Python came to exit."""
-        python = autopsy.pythons.get(autopsy.child.pid)
+        python = analysis.pythons.get(analysis.child.pid)
         if python is None or python.is_replaced:
             return {}
         frames = python.exited_at
@@ -127,12 +127,12 @@ class Closing:
             self._span.recorder.capture, frames, blame(frames), Known()
         )
 
-    def _record_printed(self, autopsy: Autopsy) -> None:
+    def _record_printed(self, analysis: DeathAnalysis) -> None:
         """A program that prints exceptions and then exits with a bad code has said why, and so must we."""
-        last = _last_python(autopsy)
-        if autopsy.status <= 0 or last is None:
+        last = _last_python(analysis)
+        if analysis.status <= 0 or last is None:
             return
-        for python in autopsy.pythons.values():
+        for python in analysis.pythons.values():
             for description in python.printed if last.pid in (python.pid, python.parent_pid) else ():
                 name = f"printed {short_type(str(description[schema.EXCEPTION_TYPE]))}"
                 parent = self._span.as_unsent_parent() if python.opts_out_of_sending else self._span
@@ -147,7 +147,7 @@ class Closing:
         is_doubtful = (each.failures or not each.sealed or stream.death().cause for stream, each in tallies.items())
         if not (ended_badly or self._root.has_warnings or any(is_doubtful) or Removed.of(self._root.run).failures):
             return None
-        from .._report.analysis.run_ending import outcome_of_run, root_summary
+        from .._report.analysis.outcome_text import outcome_of_run, root_summary
         from .._report.analysis.scan import scan_run
 
         scan = scan_run(Choice(self._root.run))
@@ -158,8 +158,8 @@ class Closing:
         return scan
 
 
-def _last_python(autopsy: Autopsy) -> WatchedProcess | None:
+def _last_python(analysis: DeathAnalysis) -> WatchedProcess | None:
     """The Python that gave the command its exit code. Below a shell, that is probably the one that ended last."""
-    last = max(autopsy.pythons.values(), key=lambda python: python.ended, default=None)
-    command = autopsy.pythons.get(autopsy.child.pid)
+    last = max(analysis.pythons.values(), key=lambda python: python.ended, default=None)
+    command = analysis.pythons.get(analysis.child.pid)
     return command if command and not command.is_replaced else last

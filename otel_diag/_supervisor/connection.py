@@ -25,7 +25,7 @@ from .signals import is_running, signal_processes, thread_ids
 _SECONDS_BETWEEN_MEMORY_READINGS = 0.25
 _SECONDS_FOR_A_HEADER = 0.02
 _CHUNK = 65536
-_LARGEST_DUMP = 1 << 20
+_MAX_DUMP_SIZE = 1 << 20
 
 
 class WatchedProcess(msgspec.Struct):
@@ -153,7 +153,7 @@ class Connection(threading.Thread):
         is_time_to_ask = has_just_crashed or dumps.AFTER_THE_STACKS in text
         if is_time_to_ask and not (process.native or process.asked_dump) and self._programs_file is None:
             self._ask_for_other_threads()
-        if len(process.dump) < _LARGEST_DUMP:
+        if len(process.dump) < _MAX_DUMP_SIZE:
             process.dump += text
         # The stacks that SIGTERM brings are for us alone. The program has asked only for those of a crash.
         if self._programs_file is not None and FATAL_HEADER in process.dump:

@@ -1,4 +1,4 @@
-"""Stores the autopsy's findings in the journal, where reports and the shipper find them."""
+"""Stores what is known of each death in the journal, where reports and the shipper find them."""
 
 from __future__ import annotations
 
@@ -23,10 +23,10 @@ from .._source.locations import blame
 from .._tracing.config import Config
 from .._tracing.resource import describe_process
 from .._values.program_name import program_name
-from .._values.text import LARGEST_VALUE
+from .._values.text import MAX_VALUE_SIZE
 from . import stack_analysis
-from .autopsy import OUT_OF_MEMORY, Verdict
 from .connection import WatchedProcess
+from .death_analysis import OUT_OF_MEMORY, ProcessDeath
 
 _SITE = Callsite("ending", {schema.KIND: schema.KIND_CONTEXT, schema.ENDING: schema.ENDING_OF_PROCESS})
 _SECONDS_TO_LET_GO = 1.0
@@ -43,17 +43,17 @@ class DeathRecorder:
         for stream in streams_of(run):
             self._streams.setdefault(stream.pid, []).append(stream)
 
-    def record(self, verdict: Verdict) -> None:
-        streams = self._streams.get(verdict.process.pid, [])
+    def record(self, dead: ProcessDeath) -> None:
+        streams = self._streams.get(dead.process.pid, [])
         deadline = time.monotonic() + _SECONDS_TO_LET_GO  # A killed process lets go of its lock a moment later.
         while any(stream.is_alive() for stream in streams) and time.monotonic() < deadline:
             time.sleep(0.01)
 
-        death = verdict.death
+        death = dead.death
         open_spans = [span for stream in streams for span in _open_spans(stream)] if death.cause else []
-        self._describe(death, verdict.process, open_spans)
-        if verdict.needs_span and not open_spans:
-            streams = [self._write_span_for(verdict.process)]
+        self._describe(death, dead.process, open_spans)
+        if dead.needs_span and not open_spans:
+            streams = [self._write_span_for(dead.process)]
         for stream in streams:
             try:
                 stream.save_death(death)
@@ -67,7 +67,7 @@ class DeathRecorder:
         frames = next((thread.frames for thread in death.threads if thread.frames), [])
         death.attributes = place_attributes(capture, frames, blame(frames), _known_from(open_spans))
         if death.threads:
-            death.attributes[schema.STACKS] = capture.text(stack_analysis.as_text(death.threads), LARGEST_VALUE)
+            death.attributes[schema.STACKS] = capture.text(stack_analysis.as_text(death.threads), MAX_VALUE_SIZE)
         if death.cause == OUT_OF_MEMORY:
             death.attributes[schema.OUT_OF_MEMORY] = True
         if process.peak_memory:

@@ -23,8 +23,8 @@ from .dumps import without_signal_handler
 
 TIME_LIMIT = 5.0
 HOW_TO_INSTALL = "install otel-diag's extra `native` to see C and C++ frames"
-_MOST_NATIVE_FRAMES = 100
-_MOST_PYTHON_FRAMES = 1000
+_MAX_NATIVE_FRAMES = 100
+_MAX_PYTHON_FRAMES = 1000
 # Python does not hand the way in which it found this package down to a child, so the whole path goes along.
 _PROGRAM = f"import json, sys; sys.path[:] = json.loads(sys.argv[1]); import {__name__} as module; module.main()"
 
@@ -87,10 +87,10 @@ def _describe(thread: Any, after_crash: bool) -> ThreadStack:
     from pystack.types import frame_type
 
     places = ((each.code.filename, max(each.code.location.lineno, 0), each.code.scope) for each in thread.frames)
-    frames = [place for place in places if not is_ours(place[0])][-_MOST_PYTHON_FRAMES:]
+    frames = [place for place in places if not is_ours(place[0])][-_MAX_PYTHON_FRAMES:]
     # An overflowed stack has hundreds of thousands of frames, so repeats are folded before anything else is done.
     runs = [list(same) for _, same in groupby(thread.native_frames, attrgetter("symbol", "linenumber", "library"))]
-    runs = runs[-_MOST_NATIVE_FRAMES:]
+    runs = runs[-_MAX_NATIVE_FRAMES:]
     native = list(map(_native_frame, runs))
     is_active = thread.holds_the_gil > 0
     if after_crash:

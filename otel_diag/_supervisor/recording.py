@@ -10,9 +10,9 @@ from .._journal.framing import decoder
 from .._tracing.state import tracing
 from .._values.text import label
 from . import child_reports, untraced
-from .autopsy import Autopsy
 from .child import Child
 from .closing import Closing
+from .death_analysis import DeathAnalysis
 from .out_of_memory import KillCounter
 from .root_span import RootSpan
 from .run_plan import RunPlan
@@ -37,14 +37,14 @@ class Recording:
 
     def close(self, child: Child, status: int, limit: Timeout, inform_user: Callable[[str], None]) -> Scan | None:
         """Records how the command ended, and delivers the run. Returns its scan, unless it is plainly healthy."""
-        autopsy = Autopsy(child, status, self._watcher.report(), limit if limit.killed else None)
+        analysis = DeathAnalysis(child, status, self._watcher.report(), limit if limit.killed else None)
         for message in (
             *child_reports.untraced_pythons(self._report_folder),
-            *untraced.messages(self._report_folder, autopsy.pythons),
+            *untraced.messages(self._report_folder, analysis.pythons),
         ):
             tracing.add_journal_note("untraced", {"text": label(message, 4096)})
             inform_user(message)
             self.has_untraced_python = True
         for message in child_reports.unmatched_patterns(self._report_folder, self._plan.patterns_to_instrument):
             inform_user(message)
-        return Closing(self.root).close(autopsy)
+        return Closing(self.root).close(analysis)

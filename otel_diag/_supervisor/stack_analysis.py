@@ -11,10 +11,10 @@ from .._values.text import label
 # A thread whose innermost frame is in one of these only waits for another thread or process.
 _WAITING_IN = ("threading.py", "queue.py", "selectors.py", "subprocess.py", "concurrent/", "multiprocessing/")
 _OTHER_PROCESSES = ("subprocess.py", "concurrent/", "multiprocessing/")
-_MOST_THREADS = 64
+_MAX_THREADS = 64
 # faulthandler gives no more frames than this.
 _FRAMES_OF_A_FULL_DUMP = 100
-_MOST_FUNCTIONS_IN_A_CYCLE = 10
+_MAX_FUNCTIONS_IN_A_CYCLE = 10
 _DEEP_NATIVE_RECURSION = 1000
 
 
@@ -40,13 +40,13 @@ def most_telling_first(threads: list[ThreadStack], *, after_crash: bool) -> list
         has_crashed = after_crash and thread.is_active
         return not has_crashed, not thread.users_line, is_waiting(thread), not thread.is_active
 
-    return sorted(threads, key=rank)[:_MOST_THREADS]
+    return sorted(threads, key=rank)[:_MAX_THREADS]
 
 
 def has_overflowed(thread: ThreadStack) -> bool:
     """Whether a stack looks like an endless recursion."""
     innermost = thread.frames[-_FRAMES_OF_A_FULL_DUMP:]
-    in_python = len(innermost) == _FRAMES_OF_A_FULL_DUMP and len(set(innermost)) <= _MOST_FUNCTIONS_IN_A_CYCLE
+    in_python = len(innermost) == _FRAMES_OF_A_FULL_DUMP and len(set(innermost)) <= _MAX_FUNCTIONS_IN_A_CYCLE
     return in_python or any(frame.repeats >= _DEEP_NATIVE_RECURSION for frame in thread.native)
 
 

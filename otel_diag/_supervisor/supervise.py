@@ -32,7 +32,7 @@ _NOT_EXECUTABLE = 126
 _NOT_FOUND = 127
 _KILLED_BY_SIGNAL = 128
 # The watcher's socket lies in the report folder, and its whole path must fit into 104 bytes.
-_LONGEST_TEMPORARY_PATH = 70
+_MAX_TEMPORARY_PATH_LENGTH = 70
 
 InformUser = Callable[[str], None]
 
@@ -137,7 +137,7 @@ def _report_folder(inform_user: InformUser) -> Iterator[str]:
     places = [os.environ.get(name) for name in ("TMPDIR", "TEMP", "TMP")]
     places += ["/tmp", "/var/tmp", os.environ.get("XDG_RUNTIME_DIR"), "/dev/shm", os.path.expanduser("~")]
     for place in filter(None, places):
-        if len(os.fsencode(os.path.abspath(place))) <= _LONGEST_TEMPORARY_PATH:
+        if len(os.fsencode(os.path.abspath(place))) <= _MAX_TEMPORARY_PATH_LENGTH:
             try:
                 folder = tempfile.TemporaryDirectory(prefix="otel-diag-", dir=place, ignore_cleanup_errors=True)
             except OSError:

@@ -14,7 +14,7 @@ from .._base.own_imports import own_imports
 from .._record import conversions
 from .._record.callsite import Callsite
 from .._record.context import generator_blocks, get_current_span
-from .._record.graph_node import GraphNode
+from .._record.graph_node import NodeArguments
 from .._values.conversion_names import file_named, model_in_command
 from .._values.program_name import program_name
 from .._values.text import label
@@ -24,7 +24,7 @@ from .state import tracing
 if TYPE_CHECKING:
     from .._hooks.wrappers import RecordedCall
     from .._record.span import Span, SpanRecorder
-    from .._values.conversion_names import Begun
+    from .._values.conversion_names import ConversionStart
 
 # All `with` blocks of one kind share a callsite, and each span brings its own name.
 _BLOCK_SITES = {kind: Callsite(kind, {schema.KIND: kind}) for kind in schema.KINDS}
@@ -121,11 +121,11 @@ def open_block(
     kind: str,
     keywords: Mapping[str, Any] | None = None,
     *,
-    node: GraphNode | None = None,
+    node: NodeArguments | None = None,
     path: str | None = None,
     is_conversion: bool = False,
     model: str | None = None,
-    earlier: Begun | None = None,
+    earlier: ConversionStart | None = None,
     converted: object = None,
 ) -> Span | None:
     """Starts the span of a `with` block. A conversion's `model` is its name, where the caller knows a better one.
@@ -147,7 +147,7 @@ def open_block(
         if path is not None:
             attributes[schema.CONTEXT_PATH] = span_name if path == span_name else capture.name(path)
         if node is None and kind == schema.KIND_NODE:
-            node = GraphNode(span_name)  # Its name is all that there is to know it by.
+            node = NodeArguments(span_name)  # Its name is all that there is to know it by.
         if node is None:
             span = recorder.start(current, _BLOCK_SITES[kind], [], attributes, span_name)
         else:

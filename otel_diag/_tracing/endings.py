@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 _SITE = Callsite("ending", {schema.KIND: schema.KIND_CONTEXT})
 
-_MOST_FRAMES_TOLD = 100
+_MAX_FRAMES_TOLD = 100
 
 
 class _ProcessEnding:
@@ -59,7 +59,7 @@ class _ProcessEnding:
             # Python may have had no room for a traceback, and our present stack must not stand in for one.
             frames = frames_along(traceback_of(error))
             # There may still be no room to record anything. `run` then makes the record from this.
-            watcher_link.tell(out_of_memory_at=frames[-_MOST_FRAMES_TOLD:])
+            watcher_link.tell(out_of_memory_at=frames[-_MAX_FRAMES_TOLD:])
         try:
             printed.pass_over(error)
             if cause is None:
@@ -126,7 +126,7 @@ class _ProcessEnding:
             # A handler that exits with a bare code reports the exception that it caught.
             self.uncaught(call.copy_of_error(), call.frames, cause=call.cause)
         else:
-            watcher_link.tell(exited_at=call.frames[-_MOST_FRAMES_TOLD:])
+            watcher_link.tell(exited_at=call.frames[-_MAX_FRAMES_TOLD:])
 
 
 process_ending = _ProcessEnding()

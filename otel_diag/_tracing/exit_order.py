@@ -6,14 +6,14 @@ import sys
 from collections.abc import Callable
 
 # `multiprocessing` runs its finalisers from the highest priority down, and ours must come after all of its own.
-_LAST_FINALISER = -1000
+_LAST_FINALIZER = -1000
 
 
 def run_after_workers(on_exit: Callable[[], None]) -> None:
     """For an atexit handler. If that of `multiprocessing` has yet to end the workers, `on_exit` waits for it."""
     util = sys.modules.get("multiprocessing.util")
     if util is not None and not util.is_exiting():
-        util.Finalize(None, on_exit, exitpriority=_LAST_FINALISER)
+        util.Finalize(None, on_exit, exitpriority=_LAST_FINALIZER)
     else:
         on_exit()
 
@@ -23,7 +23,7 @@ def register_if_worker(on_exit: Callable[[], None]) -> None:
     process = sys.modules.get("multiprocessing.process")
     util = sys.modules.get("multiprocessing.util")
     if process and util and process.parent_process():
-        util.Finalize(None, _run_after_threads, args=(on_exit,), exitpriority=_LAST_FINALISER)
+        util.Finalize(None, _run_after_threads, args=(on_exit,), exitpriority=_LAST_FINALIZER)
 
 
 def _run_after_threads(on_exit: Callable[[], None]) -> None:

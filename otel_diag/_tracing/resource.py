@@ -22,7 +22,7 @@ from .ci_systems import job_attributes
 if TYPE_CHECKING:
     from .._settings.destination import Destination
 
-_MOST_WORDS = 64
+_MAX_WORDS = 64
 
 
 def _program_name() -> str:
@@ -77,7 +77,7 @@ def describe_process(
         pid=os.getpid(),
         started=time.time_ns(),
         top=top,
-        command=[label(word, 200) for word in redactor.command((command or sys.orig_argv)[:_MOST_WORDS])],
+        command=[label(word, 200) for word in redactor.command((command or sys.orig_argv)[:_MAX_WORDS])],
         cwd=label(cwd, 4096),
         resource=resource,
         destinations=[each.key for each in destinations],

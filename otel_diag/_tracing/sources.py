@@ -13,7 +13,7 @@ from .._source.locations import keep_source, owner_of, read_source
 from . import watcher_link
 
 # A checkout of a large library counts as the user's code too. The rest of it is read only when it is needed.
-_MOST_CHARACTERS = 2 << 20
+_MAX_CHARACTERS = 2 << 20
 
 
 @lru_cache(maxsize=1024)  # Importing torch alone asks this thousands of times.
@@ -25,7 +25,7 @@ class _Keeper:
     """Reads the main script, the modules beside it and those of the user's packages."""
 
     def __init__(self) -> None:
-        self._room = _MOST_CHARACTERS
+        self._room = _MAX_CHARACTERS
         self._has_main_script = False
 
     def keep(self, file: str) -> None:

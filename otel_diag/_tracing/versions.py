@@ -21,14 +21,14 @@ _LIBRARIES = (
 )  # fmt: skip
 # functorch is a part of torch, and has its version.
 _WATCHED = tuple(name for name in (*TOOLS, *_LIBRARIES) if name != "functorch")
-_LONGEST_VERSION = 100
+_MAX_VERSION_LENGTH = 100
 
 _stop_watching_imports: Callable[[], None] | None = None
 
 
 def _record(name: str, version: str, folder: str = "") -> None:
     # Each is recorded at once, because a crash leaves no later chance.
-    version = label(version, _LONGEST_VERSION)
+    version = label(version, _MAX_VERSION_LENGTH)
     tracing.add_journal_note("version", {"name": name, "version": version})
     watcher_link.tell(imported=[name, version, folder])
 

@@ -20,14 +20,14 @@ from .redaction.secret_values import SHORTEST_SECRET
 from .static import IdentityCache, derives_from, full_name
 from .summary import Summary, placeholder
 from .tensors import describer_for
-from .text import LARGEST_VALUE, clean, clip, label
+from .text import MAX_VALUE_SIZE, clean, clip, label
 
 # OTLP has no larger integers.
 _INT64_MIN = -(2**63)
 _INT64_MAX = 2**63 - 1
 _MAX_BYTES_PER_CHARACTER = 4
 _MAX_NAME_BYTES = 1024
-_MOST_HARMLESS_NAMES = 1024
+_MAX_HARMLESS_NAMES = 1024
 _SHORT_NAME_LENGTH = _MAX_NAME_BYTES // _MAX_BYTES_PER_CHARACTER
 
 _is_numpy_scalar = IdentityCache(lambda cls: any(derives_from(cls, "numpy", name) for name in ("number", "bool_"))).get
@@ -46,7 +46,7 @@ class Capture:
         self.mode = settings.capture
         self.log_levels = frozenset(LOG_LEVELS[LOG_LEVELS.index(settings.log_level) :])  # Those that are recorded.
         self.redactor = Redactor(settings.redact, settings.headers)
-        self.limit = min(settings.max_value, LARGEST_VALUE)
+        self.limit = min(settings.max_value, MAX_VALUE_SIZE)
         self._short_length = self.limit // _MAX_BYTES_PER_CHARACTER  # Text of this length always fits the limit.
         # An identifier has nothing to clean and names no secret. It can only be or hold a secret's value, so one that
         # is too short for that is recorded as it is.
@@ -78,7 +78,7 @@ class Capture:
         if len(name) < SHORTEST_SECRET or name in self._harmless_names:
             return name
         shown = self.redactor.values.hide(name)
-        if len(self._harmless_names) >= _MOST_HARMLESS_NAMES:
+        if len(self._harmless_names) >= _MAX_HARMLESS_NAMES:
             self._harmless_names.clear()
         if shown is name:
             self._harmless_names.add(name)

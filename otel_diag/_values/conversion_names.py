@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-_MOST_NAMES_COUNTED = 4096
+_MAX_NAMES_COUNTED = 4096
 _MODEL_SUFFIXES = (
     ".onnx", ".ort", ".pt", ".pt2", ".pth", ".pte", ".tflite", ".pb", ".h5", ".keras", ".pdmodel", ".safetensors",
     ".mlmodel", ".mlpackage",
@@ -23,7 +23,7 @@ def prefixed(run_name: str | None, name: str) -> str:
     return f"{run_name}/{name}" if run_name else name
 
 
-class Begun(NamedTuple):
+class ConversionStart(NamedTuple):
     """A conversion that a later span may continue, as when a tool converts what `torch.export` has captured."""
 
     name: str
@@ -42,7 +42,7 @@ class ConversionNames:
         self._counts: Counter[str] = Counter()
 
     def name_for(self, model: str) -> str:
-        if len(self._counts) >= _MOST_NAMES_COUNTED:
+        if len(self._counts) >= _MAX_NAMES_COUNTED:
             self._counts.clear()  # A server that converts for ever must not grow.
         self._counts[model] += 1
         return numbered(model, self._counts[model])

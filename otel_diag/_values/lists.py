@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 from . import Attributes, Scalar
-from .text import LARGEST_VALUE
+from .text import MAX_VALUE_SIZE
 
 _ROOM_FOR_REMARK = 32
 # Go's JSON spells each of these with six characters.
@@ -19,7 +19,7 @@ def _stored_size(item: Scalar) -> int:
 
 def capped(items: list[Scalar]) -> list[Scalar]:
     """The list, or as many of its first items as fit. A list of texts then ends with the count of the others."""
-    room = LARGEST_VALUE - _ROOM_FOR_REMARK
+    room = MAX_VALUE_SIZE - _ROOM_FOR_REMARK
     for position, item in enumerate(items):
         room -= _stored_size(item)
         if room < 0:

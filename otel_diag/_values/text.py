@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 # Badger, the local Jaeger's storage, accepts a span with a value of about 65,000 bytes, and then drops it.
-LARGEST_VALUE = 60_000
+MAX_VALUE_SIZE = 60_000
 STACK_TRACE_BYTES = 32 * 1024
 _ELLIPSIS_BYTES = 3
 

@@ -9,7 +9,7 @@ from typing import Any
 from .formatter import format_argument
 
 # A larger copy would take much more memory than its text, which NumPy shortens from 1,000 items on.
-_LARGEST_COPY = 8192
+_MAX_COPY_SIZE = 8192
 _KINDS_OF_NUMBERS = "biufc"
 
 # A larger number or a longer text may have to be shortened.
@@ -47,7 +47,7 @@ def format_or_defer(value: Any) -> str | ArrayText:
     numpy: Any = sys.modules.get("numpy")
     if cls is not getattr(numpy, "ndarray", None):
         return format_argument(value)
-    is_small = value.nbytes <= _LARGEST_COPY and value.dtype.kind in _KINDS_OF_NUMBERS
+    is_small = value.nbytes <= _MAX_COPY_SIZE and value.dtype.kind in _KINDS_OF_NUMBERS
     # A formatter is the program's own code, which must run now or not at all.
     if is_small and (options := numpy.get_printoptions())["formatter"] is None:
         return ArrayText(value, options)

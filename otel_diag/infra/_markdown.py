@@ -12,7 +12,7 @@ RESULT_LABEL = "- Return value: "
 Outcome = tuple[object, ...]
 
 # An exception's message may hold a whole graph, so each part of a traceback is cut to this many characters.
-_LONGEST_PART = 64 * 1024
+_MAX_PART_LENGTH = 64 * 1024
 
 
 def signature(name: str, arguments: Mapping[str, object]) -> str:
@@ -30,5 +30,5 @@ def call(name: str, arguments: Mapping[str, object], outcome: Outcome) -> str:
 
 
 def exception(error: BaseException) -> str:
-    parts = (part[:_LONGEST_PART] for part in traceback.format_exception(error))
+    parts = (part[:_MAX_PART_LENGTH] for part in traceback.format_exception(error))
     return "\n".join(("### Exception log", "```", *parts, "```"))

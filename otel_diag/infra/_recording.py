@@ -24,7 +24,7 @@ span_by_diagnostic: dict[int, Span | None] = {}
 
 # This attribute marks a diagnostic that has had a span, so that storing it afterwards does not add an event too.
 _HAD_SPAN = "_otel_diag_had_span"
-_MOST_TAGS = 64
+_MAX_TAGS = 64
 
 
 def rule_attributes(rule: Any, level: Any) -> Attributes:
@@ -44,7 +44,7 @@ def _diagnostic_attributes(span: Span, diagnostic: Any, generated_text: str = ""
     attributes = rule_attributes(rule, diagnostic.level)
     attributes[schema.MESSAGE] = capture.message(diagnostic.message or rule.message_default_template)
     if diagnostic.tags:
-        tags = (each.value if isinstance(each, enum.Enum) else each for each in diagnostic.tags[:_MOST_TAGS])
+        tags = (each.value if isinstance(each, enum.Enum) else each for each in diagnostic.tags[:_MAX_TAGS])
         attributes[schema.TAGS] = list(map(capture.name, tags))
     additional_message = getattr(diagnostic, "additional_message", None)
     if additional_message and additional_message != generated_text:

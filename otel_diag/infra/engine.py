@@ -28,7 +28,7 @@ _Self = TypeVar("_Self", bound="Diagnostic")
 _Context = TypeVar("_Context", bound="DiagnosticContext")
 _Sarif = _sarif.Sarif
 
-_MOST_CALLERS_OF_A_STEP = 5
+_MAX_CALLERS_OF_A_STEP = 5
 
 # Each context's diagnostics in flight, and the spans of its open `with` blocks. They are kept outside the context,
 # because each thread and task needs stacks of its own.
@@ -111,7 +111,7 @@ class Diagnostic:
         """Adds a call of `fn` as the next step."""
         location = utils.function_location(fn)
         location.message = message
-        callers = utils.python_call_stack(frames_to_skip + 1, frames_to_log=_MOST_CALLERS_OF_A_STEP)
+        callers = utils.python_call_stack(frames_to_skip + 1, frames_to_log=_MAX_CALLERS_OF_A_STEP)
         stack = Stack([StackFrame(location), *callers.frames], callers.message)
         step = ThreadFlowLocation(location, state, index=len(self.thread_flow_locations), stack=stack)
         self.with_thread_flow_location(step)

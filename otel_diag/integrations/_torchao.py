@@ -8,7 +8,7 @@ from . import Integration, toolkit
 from .toolkit import Function
 
 
-class QuantisationHooks(Integration):
+class QuantizationHooks(Integration):
     """Records each step as a part of the model's conversion, and so too the patterns that a quantiser exports."""
 
     supported = "torchao 0.18"

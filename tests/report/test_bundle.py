@@ -74,7 +74,7 @@ def test_a_runs_folder_is_read_however_it_was_zipped(layout, shell, run):
         ("/etc/passwd", 1, "leaves the archive"),
         ("a\\..\\..\\b", 1, "leaves the archive"),
         (f"{STREAM}/00000000.seg", 17 << 20, "limit of 16 MiB"),
-        ("model.onnx", archives.MOST_BYTES + 1, "limit of 2 GiB"),
+        ("model.onnx", archives.MAX_BYTES + 1, "limit of 2 GiB"),
     ],
 )
 def test_a_path_or_a_size_that_is_out_of_bounds_is_refused_before_anything_is_unpacked(name, size, words, tmp_path):

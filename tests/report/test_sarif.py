@@ -67,7 +67,7 @@ def test_paths_stay_those_of_the_repository_when_the_checkout_is_gone(shell):
 
 def test_past_githubs_limit_the_foremost_results_are_kept_and_the_others_counted(shell, monkeypatch):
     sarif_of(shell, "bad1", "bad2")
-    monkeypatch.setattr(sarif, "MOST_RESULTS", 2)
+    monkeypatch.setattr(sarif, "MAX_RESULTS", 2)
     (run,) = sarif.report(scan_run(Choice(shell.latest().path))).runs
     assert [each.rule_id for each in run.results] == ["UNSUPPORTED_OPERATOR", "unfinished"]
     assert run.invocations[0].tool_execution_notifications[0].message.text.startswith("2 results left out")

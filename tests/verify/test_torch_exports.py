@@ -158,12 +158,12 @@ def test_a_graph_that_is_not_the_model_is_blamed_on_the_capture(shell):
 def test_what_keeps_an_export_from_being_verified_is_a_note(shell):
     source = """
 import ctypes, importlib.machinery, io
-from otel_diag.integrations import _torch_verify
+from otel_diag.integrations._torch_onnx import verification
 class Crashes(torch.nn.Module):
     def forward(self, x):
         return x + 1 if torch.onnx.is_in_onnx_export() else ctypes.string_at(0)
 torch.onnx.export(Crashes(), (x,), io.BytesIO(), dynamo=False)
-_torch_verify.find_spec = lambda name: None
+verification.find_spec = lambda name: None
 torch.onnx.export(Pool(), (x,), io.BytesIO(), dynamo=False)
 """
     done = shell.traced(POOL + source, python=python_of("torch"), **VERIFY)

@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 
 from otel_diag._experiments.verify import onnx_files, runtime
 from otel_diag._experiments.verify.difference import Tolerances, measure
-from otel_diag._experiments.verify.onnx_pair import Pair
+from otel_diag._experiments.verify.onnx_pair import OnnxPair
 from otel_diag._experiments.verify.results import CannotCompare
 from otel_diag._settings.grammar import BadValue, tolerances
 from tests.support.programs import OTEL_DIAG
@@ -38,7 +38,7 @@ CHAIN = [("MatMul", "x w", "a"), ("Mul", "a gain", "b"), ("Tanh", "b", "c"), ("M
 
 def compare(first, second, **given):
     first = runtime.Runnable(first)
-    pair = Pair(first, runtime.Runnable(second), onnx_files.made_up_inputs(first), Tolerances(given))
+    pair = OnnxPair(first, runtime.Runnable(second), onnx_files.made_up_inputs(first), Tolerances(given))
     result = pair.compare(lambda _: None)
     result.guilty = [each.node is not None and first.graph.node[each.node].name for each in result.mismatches]
     return result

@@ -41,7 +41,7 @@ _COMPILED_TYPES = (
 _COMPILED_TYPE_NAMES = ("instancemethod", "cython_function_or_method", "nb_method", "nb_func")
 
 # A chain of `__wrapped__` attributes may be a circle, so it is followed only this far.
-_MOST_DECORATORS = 20
+_MAX_DECORATORS = 20
 
 
 class MemberKind(enum.Enum):
@@ -209,7 +209,7 @@ def _asks_for_private(pattern: str, name: str) -> bool:
 
 def _is_traced(function: Any) -> bool:
     """Whether the function is one of our wrappers, or has one below its other decorators."""
-    for _ in range(_MOST_DECORATORS):
+    for _ in range(_MAX_DECORATORS):
         if is_wrapper(function) or _kind_of(function) is not MemberKind.FUNCTION:
             break
         function = getattr(function, "__wrapped__", None)

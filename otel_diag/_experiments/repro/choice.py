@@ -10,15 +10,15 @@ from ..._journal.recipes import Recipe
 from ..._report.analysis.findings import Finding
 from ..._report.analysis.scan import Scan
 from ..._report.reading.find_node import NodeQuery
-from ..._report.reading.span_facts import Node
+from ..._report.reading.span_facts import RecordedNode
 from ..._source.headline import one_line, short_type
 from . import CannotReproduce
 
-_MOST_LISTED = 10
+_MAX_LISTED = 10
 
 
 class FailedNode(NamedTuple):
-    node: Node
+    node: RecordedNode
     failure: Finding
     recipe: Recipe
 
@@ -50,7 +50,7 @@ def choose(scan: Scan, node_id: str | None) -> FailedNode:
     if not failures:
         raise CannotReproduce(_why_no_node(scan))
     if node_id is not None:
-        known = ", ".join(each.node.label for each in failures[:_MOST_LISTED] if each.node)
+        known = ", ".join(each.node.label for each in failures[:_MAX_LISTED] if each.node)
         conversion, _, own_id = node_id.rpartition(":")
         in_conversion = [each for each in failures if conversion and each.conversion == conversion]
         query = NodeQuery(scan.run.choice, own_id if in_conversion else node_id)

@@ -24,7 +24,7 @@ _SAYS_MISMATCH = re.compile(r"AssertionError: (Tensor-likes|Scalars|The values f
 _PLAIN_WORDS = re.compile(r"(?<![\w./])[A-Za-z]+(?: [A-Za-z]+(?![\w./(]))+")
 
 
-class Outcome(NamedTuple):
+class ReproResult(NamedTuple):
     is_same: bool
     error: str | None  # The script's exception, or None if it succeeded.
 
@@ -53,12 +53,14 @@ def run_python(python: str, arguments: list[str]) -> tuple[int, str]:
     return done.returncode, done.stdout or f"exit code {done.returncode}"
 
 
-def try_script(python: str, script: Path, failed: FailedNode) -> Outcome:
+def try_script(python: str, script: Path, failed: FailedNode) -> ReproResult:
     code, output = run_python(python, [str(script.resolve())])
     if code == 0:
-        return Outcome(is_same=False, error=None)
+        return ReproResult(is_same=False, error=None)
     exceptions = _LAST_EXCEPTION.findall(output)
-    return Outcome(_is_same_failure(output, failed), exceptions[0] if exceptions else output.strip().splitlines()[-1])
+    return ReproResult(
+        _is_same_failure(output, failed), exceptions[0] if exceptions else output.strip().splitlines()[-1]
+    )
 
 
 def _is_same_failure(output: str, failed: FailedNode) -> bool:

@@ -10,10 +10,10 @@ from ..._conversion.spans import ModelNode, conversion_span, node_span
 from ..._graph.onnx_model import OnnxModel
 from . import onnx_files, pairing, recording
 from .difference import Tolerances
-from .onnx_pair import AddedError, Pair
+from .onnx_pair import AddedError, OnnxPair
 from .results import Mismatch, ShowProgress
 
-_MOST_RANKED = 20
+_MAX_RANKED = 20
 
 
 class RankedNode(Struct):
@@ -38,13 +38,13 @@ class Comparison:
         model = onnx_files.load_model(first)
         other = onnx_files.load_model(second)
         # Only the model in floats has the values that a quantiser has folded away.
-        if pairing.is_quantised(model) and not pairing.is_quantised(other):
+        if pairing.is_quantized(model) and not pairing.is_quantized(other):
             first, second = second, first
             model, other = other, model
             self._notes.append(f"{os.path.basename(second)} is quantised, so the other model is taken to be right")
         self._paths = first, second
         arrays = onnx_files.made_up_inputs(model) if inputs is None else onnx_files.load_inputs(inputs, model)
-        self._pair = Pair(model, other, arrays, Tolerances(tolerances))
+        self._pair = OnnxPair(model, other, arrays, Tolerances(tolerances))
         self._described = OnnxModel(model.proto, first)
 
     def record(self, show: ShowProgress) -> list[RankedNode]:
@@ -56,7 +56,7 @@ class Comparison:
             name = f"{os.path.basename(second)} against {os.path.basename(first)}"
             recording.record(span, name, result, self._node_of)
             guilty = {mismatch.node for mismatch in result.mismatches}
-            largest = [each for each in self._pair.ranking[:_MOST_RANKED] if each.difference.size]
+            largest = [each for each in self._pair.ranking[:_MAX_RANKED] if each.difference.size]
             positions = [self._pair.node_for(each.value)[0] for each in largest]
             return [
                 self._ranked(each, at, guilty) for each, at in zip(largest, positions, strict=True) if at is not None

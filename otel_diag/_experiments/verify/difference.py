@@ -10,10 +10,10 @@ import numpy as np
 from .results import Mismatch
 
 Array = Any
-QUANTISED = "quantised"
+QUANTIZED = "quantised"
 # Each is a share of the expected tensor's largest value. For quantised values it is that of the root mean square,
 # since clipping a few outliers is what quantisation is meant to do.
-_DEFAULT_TOLERANCES = {"float64": 1e-6, "float32": 1e-4, "float16": 1e-2, "bfloat16": 5e-2, QUANTISED: 0.25}
+_DEFAULT_TOLERANCES = {"float64": 1e-6, "float32": 1e-4, "float16": 1e-2, "bfloat16": 5e-2, QUANTIZED: 0.25}
 # One node's error is diluted on its way, so an output counts as changed at this share of the tolerance.
 _SHARE_AT_OUTPUT = 0.1
 # An error smaller than this share of the tolerance, as a plain number, may be the rounding of a term of about 1.
@@ -82,7 +82,7 @@ class Difference(NamedTuple):
 
     def is_tiny(self, tolerance: Tolerance) -> bool:
         """Whether rounding could explain it, however large a share of the value it is."""
-        if self.specials or self.shapes or self.is_exact_type or tolerance.precision == QUANTISED:
+        if self.specials or self.shapes or self.is_exact_type or tolerance.precision == QUANTIZED:
             return False
         return self.largest <= tolerance.share * _SHARE_AS_FLOOR
 
@@ -93,7 +93,7 @@ class Difference(NamedTuple):
             return f"{_percent(self.share)} of the elements differ, by up to {self.largest:g}"
         parts = [self.specials] if self.specials else []
         if self.largest or not parts:
-            whole = "root mean square" if tolerance and tolerance.precision == QUANTISED else "largest value"
+            whole = "root mean square" if tolerance and tolerance.precision == QUANTIZED else "largest value"
             allowed = f"; {tolerance.precision} allows {_percent(tolerance.share)}" if tolerance else ""
             parts.append(f"an error of up to {self.largest:.3g} ({_percent(self.share)} of the {whole}{allowed})")
         if tolerance and not self.specials:
@@ -105,7 +105,7 @@ def _percent(share: float) -> str:
     return f"{share * 100:.3g}%"
 
 
-def measure(expected: Array, actual: Array, *, is_quantised: bool = False) -> Difference:
+def measure(expected: Array, actual: Array, *, is_quantized: bool = False) -> Difference:
     if expected.shape != actual.shape:
         return Difference(shapes=f"the shape is {list(actual.shape)} where {list(expected.shape)} is expected")
     is_exact_type = expected.dtype.kind != "f" and actual.dtype.kind != "f"
@@ -121,7 +121,7 @@ def measure(expected: Array, actual: Array, *, is_quantised: bool = False) -> Di
             return Difference(float(errors.max()), float(is_unequal.mean()), is_exact_type=True)
         sizes = np.abs(expected)
         specials = ""
-        is_masked = None if is_quantised else _masked_elements(expected)
+        is_masked = None if is_quantized else _masked_elements(expected)
         if not (np.isfinite(errors.max()) and sizes.max() < _HUGE):
             specials = _describe_specials(expected, actual)
             are_both_huge = (sizes >= _HUGE) & (np.abs(actual) >= _HUGE) & ((expected > 0) == (actual > 0))
@@ -130,7 +130,7 @@ def measure(expected: Array, actual: Array, *, is_quantised: bool = False) -> Di
         if is_masked is not None:
             parts = (_relative(errors[part], sizes[part], specials) for part in (is_masked, ~is_masked))
             return max(parts, key=lambda part: part.share)
-        if not is_quantised:
+        if not is_quantized:
             return _relative(errors, sizes, specials)
         scale = _root_mean_square(sizes)
         return Difference(float(errors.max()), _root_mean_square(errors) / scale if scale else 1.0, specials)
@@ -182,7 +182,7 @@ def _describe_specials(expected: Array, actual: Array) -> str:
     return ", ".join(parts)
 
 
-class Change(NamedTuple):
+class OutputChange(NamedTuple):
     """A change of one of the model's outputs."""
 
     output: str
@@ -204,12 +204,12 @@ def worst_change(
     precision: str | None = None,
     *,
     however_tiny: bool = False,
-) -> Change | None:
+) -> OutputChange | None:
     """The output that has changed most, if any has. `precision` is the coarsest in which they were computed."""
     changes = []
     for name in expected.keys() & actual.keys():
         tolerance = tolerances.of([expected[name].dtype.name, actual[name].dtype.name, precision or ""])
-        difference = measure(expected[name], actual[name], is_quantised=tolerance.precision == QUANTISED)
+        difference = measure(expected[name], actual[name], is_quantized=tolerance.precision == QUANTIZED)
         if difference.changes_output(tolerance) and (however_tiny or not difference.is_tiny(tolerance)):
-            changes.append(Change(name, difference))
+            changes.append(OutputChange(name, difference))
     return max(changes, key=lambda change: (change.difference.size, change.output), default=None)

@@ -13,8 +13,8 @@ import torch
 from .blame import are_beyond_rounding, naming, note_drift, note_harmless, reaching_an_output
 from .difference import (
     Array,
-    Change,
     Difference,
+    OutputChange,
     Tolerance,
     Tolerances,
     coarsest,
@@ -89,7 +89,7 @@ class FxComparison:
         # For each suspect, this is what torch and ONNX made of the same inputs.
         self._local: dict[_Slot, tuple[Array, Array]] = {}
         self._pinned: dict[_Slot, Array] = {}  # Results that are as right as torch's, though they are others.
-        self._uninitialised: dict[_Slot, Array] = {}  # Those among them that no seed would bring back.
+        self._uninitialized: dict[_Slot, Array] = {}  # Those among them that no seed would bring back.
         self._random: list[str] = []
         self._misshapen: set[Any] = set()  # The nodes whose result has another shape in ONNX.
         self._behind_misshapen: list[str] = []
@@ -123,11 +123,11 @@ class FxComparison:
         change = worst_change(self.expected, actual, self._tolerances, self.precision)
         any_change = worst_change(self.expected, actual, self._tolerances, self.precision, however_tiny=True)
 
-        def effect_of(group: Sequence[_Suspect]) -> Change | None:
+        def effect_of(group: Sequence[_Suspect]) -> OutputChange | None:
             show("following an error to the outputs")
             precision = coarsest(each.tolerance.precision for each in group)
             right = self._seeded_outputs
-            wrong = self._run_with_errors_of(group, self._uninitialised)
+            wrong = self._run_with_errors_of(group, self._uninitialized)
             return worst_change(right, wrong, self._tolerances, precision, however_tiny=are_beyond_rounding(group))
 
         worst_first = sorted(self._suspects, key=lambda each: -each.difference.size)
@@ -158,7 +158,7 @@ class FxComparison:
     @cached_property
     def _seeded_outputs(self) -> dict[str, Array]:
         """The right outputs with torch's own random numbers, through which an error passes as it would in use."""
-        return self._run_with_errors_of([], self._uninitialised) if self.follows_chance else self.expected
+        return self._run_with_errors_of([], self._uninitialized) if self.follows_chance else self.expected
 
     def _run(self, step: Callable[[Any, _Interpreter], Any]) -> dict[str, Array]:
         results = _Interpreter(self._module, step).run(*self._inputs, enable_io_processing=False)
@@ -177,8 +177,8 @@ class FxComparison:
         """Runs a node, compares its results, and goes on with those of ONNX, so that no error can add up."""
         state = torch.get_rng_state()
         result = interpreter.compute(node)
-        is_uninitialised = "empty" in str(node.target)
-        is_random = is_uninitialised or not torch.equal(state, torch.get_rng_state())
+        is_uninitialized = "empty" in str(node.target)
+        is_random = is_uninitialized or not torch.equal(state, torch.get_rng_state())
         pairs = {slot: (to_array(value), self._onnx_value(node, slot)) for slot, value in _slots(node, result)}
         pairs = {slot: pair for slot, pair in pairs.items() if pair[0] is not None and pair[1] is not None}
         # A number may be held as a tensor of one element.
@@ -195,8 +195,8 @@ class FxComparison:
             own_values = {slot: to_array(value) for slot, value in _slots(node, result)}
             self._pinned |= {slot: each for slot, each in own_values.items() if each is not None}
             self._pinned |= {slot: other for slot, (own, other) in pairs.items() if own.shape == other.shape}
-            if is_uninitialised:
-                self._uninitialised |= {slot: self._pinned[slot] for slot in own_values if slot in self._pinned}
+            if is_uninitialized:
+                self._uninitialized |= {slot: self._pinned[slot] for slot in own_values if slot in self._pinned}
         elif pairs and has_misshapen_input:
             self._behind_misshapen.append(node.name)
         elif pairs:

@@ -20,7 +20,7 @@ from .results import CannotCompare, ShowProgress, Verification
 
 _SECONDS_BETWEEN_UPDATES = 0.1
 # A lock that another thread held at the fork is never released in the copy, which would then wait for ever.
-_MOST_SECONDS_FOR_ONE_STEP = 900
+_MAX_SECONDS_FOR_ONE_STEP = 900
 
 Work = Callable[[ShowProgress], Verification]
 
@@ -97,7 +97,7 @@ def _await_answer(pipe: BinaryIO, show: ShowProgress) -> Verification | CannotCo
     waiting = select.poll()
     waiting.register(pipe, select.POLLIN)
     received = b""
-    while waiting.poll(_MOST_SECONDS_FOR_ONE_STEP * 1000):
+    while waiting.poll(_MAX_SECONDS_FOR_ONE_STEP * 1000):
         if not (data := pipe.read(1 << 16)):
             return None
         received += data
@@ -107,7 +107,7 @@ def _await_answer(pipe: BinaryIO, show: ShowProgress) -> Verification | CannotCo
             if not isinstance(message, str):
                 return message  # type: ignore[no-any-return]
             show(message)
-    return CannotCompare(f"one step of the comparison took more than {_MOST_SECONDS_FOR_ONE_STEP} s")
+    return CannotCompare(f"one step of the comparison took more than {_MAX_SECONDS_FOR_ONE_STEP} s")
 
 
 def _end(pid: int) -> str:

@@ -12,10 +12,10 @@ import numpy as np
 from . import pairing
 from .blame import are_beyond_rounding, naming, note_drift, note_harmless, reaching_an_output
 from .difference import (
-    QUANTISED,
+    QUANTIZED,
     Array,
-    Change,
     Difference,
+    OutputChange,
     Tolerance,
     Tolerances,
     coarsest,
@@ -29,7 +29,7 @@ from .runtime import Runnable, TooLarge, dtype_of
 CHOOSING_OPS = ("TopK", "ArgMax", "ArgMin")
 # These only change how a value is stored.
 _CONVERSIONS = ("Cast", "QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "Identity", "Constant")
-_MOST_NODES_TO_CHOOSE_FROM = 3
+_MAX_NODES_TO_CHOOSE_FROM = 3
 
 
 class AddedError(NamedTuple):
@@ -40,7 +40,7 @@ class AddedError(NamedTuple):
     tolerance: Tolerance
 
 
-class Pair:
+class OnnxPair:
     """Two models with the inputs for the first. The second gets the same, in its own dtypes."""
 
     def __init__(
@@ -67,14 +67,14 @@ class Pair:
         self._values: dict[str, Array] = {}  # The first model's.
         self._local: dict[str, Array] = {}  # The second's, computed from the first's, by the first's names.
 
-    def change_of_outputs(self, *, however_tiny: bool = False) -> Change | None:
+    def change_of_outputs(self, *, however_tiny: bool = False) -> OutputChange | None:
         """How the outputs differ when each model runs by itself."""
         expected = self.first.run(self._inputs, self._outputs)
         return self._change(expected, self.second.run(self._second_inputs, self._outputs.values()), however_tiny)
 
     def _change(
         self, expected: Mapping[str, Array], seconds_values: Mapping[str, Array], however_tiny: bool
-    ) -> Change | None:
+    ) -> OutputChange | None:
         actual = {name: seconds_values[other] for name, other in self._outputs.items() if other in seconds_values}
         if not actual.keys() & expected.keys():
             raise CannotCompare("no output is a tensor of a dtype that NumPy has")
@@ -144,7 +144,7 @@ class Pair:
         replaced = {each.name: each.encode(self._values[name], dtypes[name]) for name, each in counterparts.items()}
         local = self.second.run(self._second_inputs, replaced, replaced)
         known = {
-            each.name: QUANTISED if each.scale is not None else dtypes[name].name for name, each in counterparts.items()
+            each.name: QUANTIZED if each.scale is not None else dtypes[name].name for name, each in counterparts.items()
         }
         precisions = pairing.precisions(
             self.second, known | {name: each.dtype.name for name, each in self._second_inputs.items()}
@@ -159,7 +159,7 @@ class Pair:
                 actual = self._local[name] = counterpart.decode(local[counterpart.name])
                 on_the_way = (firsts_precisions[name] or "", precisions[counterpart.name] or "")
                 tolerance = self._tolerances.of([expected.dtype.name, known[counterpart.name], *on_the_way])
-                difference = measure(expected, actual, is_quantised=tolerance.precision == QUANTISED)
+                difference = measure(expected, actual, is_quantized=tolerance.precision == QUANTIZED)
                 if difference.exceeds(tolerance) and self._is_tie(name, actual, tolerance):
                     self._tied.append(name)
                     difference = Difference(is_exact_type=True)
@@ -187,7 +187,7 @@ class Pair:
         if expected.ndim < source.ndim:
             expected, indices = (np.expand_dims(each, axis) for each in (expected, indices))
         chosen = (np.take_along_axis(source, each, axis) for each in (expected, indices))
-        return not measure(*chosen, is_quantised=tolerance.precision == QUANTISED).exceeds(tolerance)
+        return not measure(*chosen, is_quantized=tolerance.precision == QUANTIZED).exceeds(tolerance)
 
     def _known_inputs(self, value: str) -> set[str]:
         nodes = (self.first.graph.node[each] for each in pairing.nodes_behind(self.first, value, self._counterparts))
@@ -204,7 +204,7 @@ class Pair:
             name: self._values[name] for name in pairing.random_values(self.first, self._values) if name in self._values
         }
 
-        def effect_of(group: Sequence[AddedError]) -> Change | None:
+        def effect_of(group: Sequence[AddedError]) -> OutputChange | None:
             show("following an error to the outputs")
             errors = {each.value: self._local[each.value].astype(self._values[each.value].dtype) for each in group}
             replaced = drawn | errors
@@ -227,7 +227,7 @@ class Pair:
         if change and not guilty and not has_random and not self._tied:
             self._judge_outputs_alone(result, change, may_be_drift=bool(result.compared))
 
-    def _judge_outputs_alone(self, result: Verification, change: Change, *, may_be_drift: bool) -> None:
+    def _judge_outputs_alone(self, result: Verification, change: OutputChange, *, may_be_drift: bool) -> None:
         difference = change.difference
         if difference.exceeds(self._tolerances.of([self._coarsest])):
             if may_be_drift and not (difference.shapes or difference.specials):
@@ -276,7 +276,7 @@ class Pair:
         positions = self.nodes_at_work(value)
         if len(positions) == 1:
             return positions[0], []
-        if len(positions) > _MOST_NODES_TO_CHOOSE_FROM and self._counterparts.keys() <= self._outputs.keys():
+        if len(positions) > _MAX_NODES_TO_CHOOSE_FROM and self._counterparts.keys() <= self._outputs.keys():
             return None, []
         known = {each.name for each in self._counterparts.values()}
         second_nodes = (
@@ -292,8 +292,8 @@ class Pair:
         # A node that has vanished before one that was kept is the likeliest cause. One behind it was folded into it.
         # And a quantiser folds a ReLU into the range of the value before it.
         vanished = [each for each in positions if each not in kept and (not kept or each < kept[-1])]
-        is_quantised = self._coarsest == QUANTISED
-        return (kept[::-1] if kept and (is_quantised or not vanished) else vanished)[0], [remark]
+        is_quantized = self._coarsest == QUANTIZED
+        return (kept[::-1] if kept and (is_quantized or not vanished) else vanished)[0], [remark]
 
 
 def _overflows(value: Array, encoded: Array) -> bool:

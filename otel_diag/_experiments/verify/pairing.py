@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import TensorProto, numpy_helper
 
-from .difference import QUANTISED, Array, coarsest
+from .difference import QUANTIZED, Array, coarsest
 from .runtime import Runnable
 
-_QUANTISED_OP = re.compile(r"(De|Dynamic)?[Qq]uantize|QLinear|QGemm|QAttention|MatMulNBits|.*Integer")
+_QUANTIZED_OP = re.compile(r"(De|Dynamic)?[Qq]uantize|QLinear|QGemm|QAttention|MatMulNBits|.*Integer")
 _RANDOM_OP = re.compile(r"Random|Bernoulli|Multinomial")
 _LOW_PRECISIONS = {TensorProto.FLOAT16: "float16", TensorProto.BFLOAT16: "bfloat16"}
 
@@ -80,8 +80,8 @@ def in_running_order(model: Runnable) -> list[Any]:
         return list(nodes)  # onnxruntime will say what is wrong with it.
 
 
-def is_quantised(model: Runnable) -> bool:
-    return any(_QUANTISED_OP.match(node.op_type) for node in model.graph.node)
+def is_quantized(model: Runnable) -> bool:
+    return any(_QUANTIZED_OP.match(node.op_type) for node in model.graph.node)
 
 
 def is_random(node: Any) -> bool:
@@ -104,8 +104,8 @@ def precisions(model: Runnable, known: Mapping[str, str]) -> dict[str, str | Non
     found |= {name: weight.dtype.name for name, weight in model.weights.items()}
     for node in in_running_order(model):
         marks = [known.get(name) or found.get(name) for name in inputs_of(node)]
-        if _QUANTISED_OP.match(node.op_type):
-            marks.append(QUANTISED)
+        if _QUANTIZED_OP.match(node.op_type):
+            marks.append(QUANTIZED)
         elif node.op_type == "Cast":
             marks += [_LOW_PRECISIONS.get(attribute.i) for attribute in node.attribute if attribute.name == "to"]
         found |= dict.fromkeys(node.output, coarsest(marks))

@@ -12,7 +12,7 @@ from ..._tracing.api import innermost_open_span
 from ..._tracing.state import tracing
 from .results import Mismatch, Verification
 
-_MOST_NOTES = 20
+_MAX_NOTES = 20
 
 
 def record(span: ToolSpan, model: str, result: Verification, node_of: Callable[[Mismatch], ModelNode | None]) -> None:
@@ -39,7 +39,7 @@ def record(span: ToolSpan, model: str, result: Verification, node_of: Callable[[
             "outputs": result.has_compared_outputs,
             "has_drift": result.has_drift,
             "mismatches": sum(not each.is_invalid_model for each in result.mismatches),
-            "notes": list(map(capture.message, result.notes[:_MOST_NOTES])),
+            "notes": list(map(capture.message, result.notes[:_MAX_NOTES])),
         }
         tracing.add_journal_note("verification", details)  # type: ignore[arg-type]
         watcher_link.tell(has_warned=True)  # `run` then reads the run, and shows the note.

@@ -14,14 +14,14 @@ from .difference import Array
 from .results import CannotCompare
 
 # Larger weights are fed like inputs. So they are never copied, and no model meets protobuf's limit of 2 GiB.
-LARGEST_INLINE_WEIGHT = 1024
+MAX_INLINE_WEIGHT_SIZE = 1024
 _NUMPY_TYPES = "float double float16 bool int8 int16 int32 int64 uint8 uint16 uint32 uint64".split()  # noqa: SIM905
 _READABLE_TYPES = {f"tensor({name})" for name in _NUMPY_TYPES}
 _ONLY_FATAL_MESSAGES = 4
 # Both sides' values are held at once, and a measurement needs room too.
 _COPIES_OF_VALUES = 3
 _OWN_SUFFIX = " as computed"
-_LONGEST_REASON = 400
+_MAX_REASON_LENGTH = 400
 
 
 class TooLarge(CannotCompare):
@@ -41,7 +41,7 @@ class Runnable:
         self.graph = proto.graph
         self.weights = dict(weights or {})
         for position, tensor in reversed(list(enumerate(self.graph.initializer))):
-            if math.prod(tensor.dims) > LARGEST_INLINE_WEIGHT and is_readable(array := numpy_helper.to_array(tensor)):
+            if math.prod(tensor.dims) > MAX_INLINE_WEIGHT_SIZE and is_readable(array := numpy_helper.to_array(tensor)):
                 self.weights[tensor.name] = array
                 del self.graph.initializer[position]
         self.constants = {tensor.name: tensor for tensor in self.graph.initializer}
@@ -141,4 +141,6 @@ def _session(model: Any) -> Any:
 
 
 def _reason(error: Exception) -> str:
-    return " ".join(str(error).removeprefix("[ONNXRuntimeError] : ").split())[:_LONGEST_REASON] or type(error).__name__
+    return (
+        " ".join(str(error).removeprefix("[ONNXRuntimeError] : ").split())[:_MAX_REASON_LENGTH] or type(error).__name__
+    )

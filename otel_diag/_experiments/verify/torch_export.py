@@ -15,12 +15,12 @@ from torch.utils._pytree import tree_leaves
 
 from . import pairing
 from .blame import naming
-from .difference import Array, Change, Tolerances, coarsest, worst_change
+from .difference import Array, OutputChange, Tolerances, coarsest, worst_change
 from .fx_graph import FxComparison
 from .onnx_files import load_model
-from .onnx_pair import CHOOSING_OPS, Pair
+from .onnx_pair import CHOOSING_OPS, OnnxPair
 from .results import CannotCompare, Mismatch, ShowProgress, Verification
-from .runtime import LARGEST_INLINE_WEIGHT, Runnable, TooLarge, dtype_of, is_readable
+from .runtime import MAX_INLINE_WEIGHT_SIZE, Runnable, TooLarge, dtype_of, is_readable
 from .torch_values import to_array
 
 _ORIGINAL_NAME = "pkg.torch.onnx.original_node_name"
@@ -51,7 +51,7 @@ class Lowering:
     """What the default exporter made, and how."""
 
     program: Any  # The ONNXProgram.
-    unoptimised: Any  # Its model before the optimiser, or None if that did not run.
+    unoptimized: Any  # Its model before the optimiser, or None if that did not run.
     rewrites: Mapping[str, list[str]]  # The rules that fired, by the name of the FX node.
     fx_name_of: Callable[[Mapping[str, str]], str]  # Reads that name from an ONNX node's metadata.
 
@@ -67,7 +67,7 @@ def verify_lowering(example: Example, lowering: Lowering, tolerances: Tolerances
     by_placeholder = dict(zip(placeholders, fx_inputs, strict=True))
 
     show("running the ONNX model")
-    lowered = _runnable(lowering.unoptimised or lowering.program.model)
+    lowered = _runnable(lowering.unoptimized or lowering.program.model)
     inputs = _feeds(lowered, [by_placeholder.get(_fx_name(each)) for each in lowered.inputs])
     try:
         lowered.check_room_for_all_values(inputs)
@@ -90,12 +90,12 @@ def verify_lowering(example: Example, lowering: Lowering, tolerances: Tolerances
     if not comparison.expected:
         raise CannotCompare("no output is a tensor of a dtype that NumPy has")
 
-    if lowering.unoptimised is not None:
+    if lowering.unoptimized is not None:
         show("checking the optimiser")
         final = _runnable(lowering.program.model)
         try:
             # The user's names for the inputs and outputs may be those that others had before.
-            _verify_optimiser(result, Pair(lowered, final, inputs, tolerances, by_position=True), lowering, show)
+            _verify_optimizer(result, OnnxPair(lowered, final, inputs, tolerances, by_position=True), lowering, show)
         except CannotCompare as reason:
             result.notes.append(f"the optimiser's work was not checked: {reason}")
             with suppress(CannotCompare):
@@ -141,7 +141,7 @@ def _runnable(model: Any) -> Runnable:
     weights = {}
     for name, value in list(model.graph.initializers.items()):
         tensor = value.const_value
-        if tensor.size > LARGEST_INLINE_WEIGHT and is_readable(array := tensor.numpy()):
+        if tensor.size > MAX_INLINE_WEIGHT_SIZE and is_readable(array := tensor.numpy()):
             weights[name] = array
             del model.graph.initializers[name]
     return Runnable(onnx_ir.to_proto(model), weights)
@@ -174,12 +174,12 @@ def _name_onnx_ops(mismatches: list[Mismatch], lowered: Runnable, lowering: Lowe
             mismatch.remarks.append(f"it was lowered to {', '.join(ops[mismatch.node])}")
 
 
-def _verify_optimiser(result: Verification, pair: Pair, lowering: Lowering, show: ShowProgress) -> None:
+def _verify_optimizer(result: Verification, pair: OnnxPair, lowering: Lowering, show: ShowProgress) -> None:
     if pair.change_of_outputs(however_tiny=True) is None:
         return
-    optimised = pair.compare(show)
-    result.notes += [f"after the optimiser, {note}" for note in optimised.notes if not note.startswith("random")]
-    for mismatch in optimised.mismatches:
+    optimized = pair.compare(show)
+    result.notes += [f"after the optimiser, {note}" for note in optimized.notes if not note.startswith("random")]
+    for mismatch in optimized.mismatches:
         nodes = [pair.first.graph.node[position] for position in mismatch.group]
         rewritten = [node for node in nodes if lowering.fx_name_of(_metadata(node)) in lowering.rewrites]
         if isinstance(mismatch.node, int):
@@ -213,7 +213,7 @@ def _verify_capture(result: Verification, example: Example, comparison: FxCompar
 
 def _change_from_model(
     example: Example, outputs: Mapping[str, Array], tolerances: Tolerances, precision: str | None
-) -> Change | None:
+) -> OutputChange | None:
     """How `outputs` differ from those of the user's model, which are taken in the same order."""
 
     def run_model() -> dict[str, Array]:

@@ -15,7 +15,7 @@ from ..._values import Attributes
 from ..._values.program_name import program_name
 from ..reading import old_journals
 from ..reading.scanned_span import ScannedSpan, problem_level
-from ..reading.span_facts import Node, text_attribute
+from ..reading.span_facts import RecordedNode, text_attribute
 
 
 class ModelLine(Struct, frozen=True):
@@ -72,9 +72,9 @@ class Finding:
         return any(self.span.get(key) is not None for key in (schema.VERIFY_STAGE, schema.VERIFY_NOT_FINITE))
 
     @property
-    def node(self) -> Node | None:
+    def node(self) -> RecordedNode | None:
         node_span = self.span.node
-        return Node.of(node_span) if node_span else None
+        return RecordedNode.of(node_span) if node_span else None
 
     @property
     def line(self) -> ModelLine:

@@ -11,7 +11,7 @@ from ..._journal.folders import Removed, streams_of
 from ..._journal.reader import Tally, tally
 from ..reading import old_journals
 from ..reading.catalog import Choice
-from ..reading.outcome import outcome_of, top_process
+from ..reading.run_outcome import outcome_of, top_process
 from ..text.wording import timestamp
 from .conversions import Conversion, recorded_conversions
 from .scan import scan_run

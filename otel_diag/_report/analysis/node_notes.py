@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from ... import _schema as schema
 from ..._values import Attributes, Scalar
 from ..reading.scanned_span import ScannedSpan
-from ..reading.span_facts import Node
+from ..reading.span_facts import RecordedNode
 
 NODE_NOTE = "node"  # Their kind among a summary's notes.
-_MOST_KEPT = 12
+_MAX_KEPT = 12
 
 
 @dataclass
@@ -34,16 +34,16 @@ class NodeNotes:
     def take(self, span: ScannedSpan) -> None:
         if not span.extra or schema.NODE_NOTE not in span.extra:
             return
-        node = Node.of(span)
+        node = RecordedNode.of(span)
         op = node.op or span.name
         text = str(span.extra[schema.NODE_NOTE])
         # Notes that differ only in numbers are one kind.
         group = self._groups.setdefault((op, re.sub(r"_?\d+", "", text)), _Group(op, text))
         group.count += 1
-        if len(group.node_ids) < _MOST_KEPT:
+        if len(group.node_ids) < _MAX_KEPT:
             group.node_ids.append(str(node.id))
         source = span.get(schema.NODE_SOURCE)
-        if source and source not in group.sources and len(group.sources) < _MOST_KEPT:
+        if source and source not in group.sources and len(group.sources) < _MAX_KEPT:
             group.sources.append(str(source))
 
     def as_notes(self) -> list[Attributes]:

@@ -10,9 +10,9 @@ from ..reading.run import Run
 from ..reading.scanned_span import ScannedSpan
 from ..reading.span_facts import is_command
 
-_MOST_SLOWEST = 10
+_MAX_SLOWEST = 10
 # A program may give every span a name of its own. Past this many names, the quicker half is forgotten.
-_MOST_NAMES = 20_000
+_MAX_NAMES = 20_000
 
 
 class Total(Struct):
@@ -38,8 +38,8 @@ class _Totals:
 
     def add(self, name: str, span: ScannedSpan, seconds: float, count: int = 1) -> None:
         if name not in self._by_name:
-            if len(self._by_name) >= _MOST_NAMES:
-                slower = heapq.nlargest(_MOST_NAMES // 2, self._by_name.items(), key=lambda item: item[1][1].seconds)
+            if len(self._by_name) >= _MAX_NAMES:
+                slower = heapq.nlargest(_MAX_NAMES // 2, self._by_name.items(), key=lambda item: item[1][1].seconds)
                 self._by_name = dict(slower)
             self._by_name[name] = (span.start.time, Total(name))
         _, total = self._by_name[name]
@@ -103,12 +103,12 @@ class Timings:
 
     def _take_growth(self, span: ScannedSpan) -> None:
         growth = span.get(schema.MEMORY_GROWTH)
-        has_room = span.name in self._growth or len(self._growth) < _MOST_NAMES
+        has_room = span.name in self._growth or len(self._growth) < _MAX_NAMES
         if type(growth) is int and growth and has_room and span.get(schema.KIND) == schema.KIND_PASS:
             self._growth[span.name] = max(growth, self._growth.get(span.name, 0))
 
     def largest_growth(self) -> list[Growth]:
-        largest = heapq.nlargest(_MOST_SLOWEST, self._growth, key=self._growth.__getitem__)
+        largest = heapq.nlargest(_MAX_SLOWEST, self._growth, key=self._growth.__getitem__)
         return [Growth(name, self._growth[name]) for name in largest]
 
     def stages(self) -> list[Total]:
@@ -123,7 +123,7 @@ class Timings:
     def slowest(self) -> list[Total]:
         """The ops with the most self time. In a run without nodes, spans stand in."""
         totals = self._ops if self._run.node_count else self._names
-        return heapq.nlargest(_MOST_SLOWEST, totals.in_order_of_time(), key=lambda total: total.seconds)
+        return heapq.nlargest(_MAX_SLOWEST, totals.in_order_of_time(), key=lambda total: total.seconds)
 
 
 def _op_of(node: ScannedSpan) -> str:

@@ -14,7 +14,7 @@ import msgspec
 from ... import _schema as schema
 from ..._journal.spans import BoundedSpan
 from ..analysis.scan import scan_run
-from ..reading.archives import JOURNAL_FILE, MOST_BYTES, MOST_FILES
+from ..reading.archives import JOURNAL_FILE, MAX_BYTES, MAX_FILES
 from ..reading.catalog import Choice
 from ..reading.run import Run
 from ..summary.data import summarise
@@ -71,9 +71,9 @@ def write_bundle(choice: Choice, target: Path) -> list[str]:
     _check_nothing_is_lost(target)
     run = Path(choice.path)
     files = list(_journal_files(run))
-    if len(files) > MOST_FILES or sum(file.stat().st_size for file in files) > MOST_BYTES:
+    if len(files) > MAX_FILES or sum(file.stat().st_size for file in files) > MAX_BYTES:
         raise CannotBundle(
-            f"the run is past a bundle's limit of {MOST_BYTES >> 30} GiB and {MOST_FILES:,} files; copy {run} itself"
+            f"the run is past a bundle's limit of {MAX_BYTES >> 30} GiB and {MAX_FILES:,} files; copy {run} itself"
         )
     with tempfile.TemporaryDirectory(prefix="otel-diag-") as folder:
         copy = Path(folder, run.name)

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from difflib import SequenceMatcher
 from itertools import accumulate
 
-_MOST_COMPARISONS = 10_000_000
+_MAX_COMPARISONS = 10_000_000
 
 
 def align(old: Sequence[Hashable], new: Sequence[Hashable]) -> dict[int, int]:
@@ -38,7 +38,7 @@ def _common_stretches(old: Sequence[Hashable], new: Sequence[Hashable]) -> dict[
         return {}
 
     matcher = SequenceMatcher(None, new, old, autojunk=False)
-    comparisons_left = _MOST_COMPARISONS
+    comparisons_left = _MAX_COMPARISONS
     pairs: dict[int, int] = {}
     pending = deque([(range(len(old)), range(len(new)))])
     while pending:

@@ -19,7 +19,7 @@ from ..analysis.index import NO_SPAN, Index
 from ..analysis.scan import Scan, scan_run
 from ..analysis.verifications import verified_among
 from ..reading.run import RunDescription
-from ..reading.span_facts import Node
+from ..reading.span_facts import RecordedNode
 from .matching import Matching
 
 # Below these, two runs of one program differ by chance on a busy machine.
@@ -31,24 +31,24 @@ _SLOWER_BY_SHARE = 0.05
 SECTIONS = ("new_failures", "fixed", "unverified", "added", "removed", "tensors", "rewired")
 
 
-class Change(Struct, kw_only=True):
+class SpanChange(Struct, kw_only=True):
     """A span that differs between the runs. As it is, it stands for a node that was added or removed."""
 
     change: str | UnsetType = UNSET  # The first divergence says here which list it is from.
     span_id: str
     span: str
-    node: Node | None
+    node: RecordedNode | None
     conversion: str | None = None
 
 
-class FailureChange(Change, kw_only=True):
+class FailureChange(SpanChange, kw_only=True):
     """A failure that only one of the runs has."""
 
     kind: str
     message: str
 
 
-class TensorChange(Change, kw_only=True):
+class TensorChange(SpanChange, kw_only=True):
     """A tensor whose shape or dtype has changed."""
 
     name: str
@@ -56,11 +56,11 @@ class TensorChange(Change, kw_only=True):
     after: str
 
 
-class ProducerChange(Change, kw_only=True):
+class ProducerChange(SpanChange, kw_only=True):
     """A node that is fed by other nodes than it was."""
 
-    before: list[Node]
-    after: list[Node]
+    before: list[RecordedNode]
+    after: list[RecordedNode]
 
 
 class Slowdown(Struct):
@@ -100,11 +100,11 @@ class Diff(Struct):
     before: RunDescription
     after: RunDescription
     worse: bool = False
-    first_divergence: Change | None = None
+    first_divergence: SpanChange | None = None
     new_failures: list[FailureChange] = []
     fixed: list[FailureChange] = []
-    added: list[Change] = []
-    removed: list[Change] = []
+    added: list[SpanChange] = []
+    removed: list[SpanChange] = []
     tensors: list[TensorChange] = []
     rewired: list[ProducerChange] = []
     slowdowns: list[Slowdown] = []
@@ -113,12 +113,12 @@ class Diff(Struct):
     paired_in_order: list[Pairing] = []
     unverified: list[FailureChange] = []
 
-    def changes(self, section: str) -> list[Change]:
-        changes: list[Change] = getattr(self, section)
+    def changes(self, section: str) -> list[SpanChange]:
+        changes: list[SpanChange] = getattr(self, section)
         return changes
 
 
-ChangeT = TypeVar("ChangeT", bound=Change)
+ChangeT = TypeVar("ChangeT", bound=SpanChange)
 
 
 class _Problem(NamedTuple):
@@ -166,7 +166,7 @@ def compare(before: Index, after: Index) -> Diff:
 def _change(change_type: type[ChangeT], index: Index, number: int, **details: Any) -> ChangeT:
     span = index.load(number)
     node = index.nodes[number]
-    described = None if node == NO_SPAN else Node.of(index.load(node))
+    described = None if node == NO_SPAN else RecordedNode.of(index.load(node))
     return change_type(span_id=span.start.span.hex(), span=span.name, node=described, **details)
 
 
@@ -250,7 +250,7 @@ def _compare_spans(diff: Diff, before: Index, after: Index, matching: Matching) 
         old = matching.old_of[new]
         if old == NO_SPAN:
             if after.is_node(new):
-                diff.added.append(_change(Change, after, new))
+                diff.added.append(_change(SpanChange, after, new))
             continue
         old_span = before.load(old)
         new_span = after.load(new)
@@ -262,12 +262,12 @@ def _compare_spans(diff: Diff, before: Index, after: Index, matching: Matching) 
             old_producers = before.producers(old_span)
             new_producers = after.producers(new_span)
             if [matching.new_of[producer] for producer in old_producers] != new_producers:
-                was_fed_by = [Node.of(before.load(producer)) for producer in old_producers]
-                is_fed_by = [Node.of(after.load(producer)) for producer in new_producers]
+                was_fed_by = [RecordedNode.of(before.load(producer)) for producer in old_producers]
+                is_fed_by = [RecordedNode.of(after.load(producer)) for producer in new_producers]
                 diff.rewired.append(_change(ProducerChange, after, new, before=was_fed_by, after=is_fed_by))
     for old in before.in_tree_order:
         if matching.new_of[old] == NO_SPAN and before.is_node(old):
-            diff.removed.append(_change(Change, before, old))
+            diff.removed.append(_change(SpanChange, before, old))
 
 
 def _changed_tensors(old: SpanData, new: SpanData) -> Iterator[tuple[str, str, str]]:
@@ -291,7 +291,7 @@ def _changed_tensors_in(old: Attributes, new: Attributes) -> Iterator[tuple[str,
                 yield name or key.rpartition(".")[2], was, now
 
 
-def _first_divergence(diff: Diff, before: Index, after: Index, matching: Matching) -> Change | None:
+def _first_divergence(diff: Diff, before: Index, after: Index, matching: Matching) -> SpanChange | None:
     """The change that comes first in the later run's tree."""
     candidates = [(section, change) for section in SECTIONS for change in diff.changes(section)]
     if not candidates:
@@ -308,7 +308,7 @@ def _first_divergence(diff: Diff, before: Index, after: Index, matching: Matchin
         elif before.is_node(old):
             removed_positions[old] = last_shared + 0.5
 
-    def position_of(candidate: tuple[str, Change]) -> float:
+    def position_of(candidate: tuple[str, SpanChange]) -> float:
         section, change = candidate
         span_id = bytes.fromhex(change.span_id)
         if section == "removed":

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from ..._source.headline import one_line
 from ..analysis.verifications import UNVERIFIED_TITLE
-from ..reading.span_facts import Node
+from ..reading.span_facts import RecordedNode
 from ..text.page import Page, Style
 from ..text.wording import duration, outcome_words
-from .data import SECTIONS, Change, Diff, FailureChange, ProducerChange, TensorChange
+from .data import SECTIONS, Diff, FailureChange, ProducerChange, SpanChange, TensorChange
 
-_MOST_ROWS = 20
+_MAX_ROWS = 20
 _TITLES = {
     "new_failures": "Newly failing",
     "fixed": "Fixed",
@@ -32,24 +32,24 @@ def render(diff: Diff) -> Page:
             page.line("", f"{each.name} {each.before} -> {each.after}", style="warn", depth=1)
     if diff.paired_in_order:
         page.heading("Taken for the same model by their order, since their names differ")
-        for pairing in diff.paired_in_order[:_MOST_ROWS]:
+        for pairing in diff.paired_in_order[:_MAX_ROWS]:
             page.line("", f"{pairing.before} -> {pairing.after}", style="warn", depth=1)
-        page.more(len(diff.paired_in_order) - _MOST_ROWS)
+        page.more(len(diff.paired_in_order) - _MAX_ROWS)
     if diff.conversions:
         page.heading(f"Conversions changed ({len(diff.conversions):,})")
         outcomes = [(each.before or "absent", each.after or "absent", each.name) for each in diff.conversions]
         rows = [(outcome_words(before), outcome_words(after), name) for before, after, name in outcomes]
-        page.table(("before", "after", "name"), rows[:_MOST_ROWS])
-        page.more(len(rows) - _MOST_ROWS)
+        page.table(("before", "after", "name"), rows[:_MAX_ROWS])
+        page.more(len(rows) - _MAX_ROWS)
     if first := diff.first_divergence:
         page.heading("First divergence")
         page.line(f"{_TITLES[str(first.change)]}:", _text(first), depth=1)
     for section in SECTIONS:
         if changes := diff.changes(section):
             page.heading(f"{_TITLES[section]} ({len(changes):,})")
-            for change in changes[:_MOST_ROWS]:
+            for change in changes[:_MAX_ROWS]:
                 page.line("", _text(change), style=_STYLES.get(section), depth=1)
-            page.more(len(changes) - _MOST_ROWS)
+            page.more(len(changes) - _MAX_ROWS)
     if diff.slowdowns:
         page.heading("Slower")
         rows = [(duration(each.before), duration(each.after), each.name) for each in diff.slowdowns]
@@ -60,7 +60,7 @@ def render(diff: Diff) -> Page:
     return page
 
 
-def _text(change: Change) -> str:
+def _text(change: SpanChange) -> str:
     place = change.node.label_with_module if change.node else change.span
     if change.conversion not in (None, place):
         place = f"{change.conversion}: {place}"
@@ -74,5 +74,5 @@ def _text(change: Change) -> str:
     return place
 
 
-def _labels(nodes: list[Node]) -> str:
+def _labels(nodes: list[RecordedNode]) -> str:
     return ", ".join(node.label for node in nodes) or "no node"

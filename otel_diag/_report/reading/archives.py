@@ -17,9 +17,9 @@ from ..._journal.framing import MAX_SEGMENT
 from ..._journal.reader import process_info
 from ..._settings.table import runs_folder
 
-MOST_BYTES = 2 << 30
-MOST_FILES = 100_000
-_LARGEST_JSON = 64 << 20
+MAX_BYTES = 2 << 30
+MAX_FILES = 100_000
+_MAX_JSON_SIZE = 64 << 20
 
 # These are the files that reports read. Locks and cursors belong to the machine that recorded the run.
 JOURNAL_FILE = re.compile(
@@ -109,7 +109,7 @@ class _Unpacker:
             name = member.filename.replace("\\", "/")
             if ".." in name.split("/") or re.match("/|[A-Za-z]:", name):
                 raise self._refusal(f"has a path that leaves the archive: {member.filename}")
-            limit = MAX_SEGMENT if name.endswith(".seg") else _LARGEST_JSON
+            limit = MAX_SEGMENT if name.endswith(".seg") else _MAX_JSON_SIZE
             if JOURNAL_FILE.fullmatch(name) and member.file_size > limit:
                 raise self._refusal(f"is too large: {name} is past the limit of {limit >> 20} MiB for such a file")
             if member.flag_bits & 1:
@@ -119,10 +119,10 @@ class _Unpacker:
                 raise self._refusal("is compressed by another method than deflate; unpack it, and give the folder")
         self._bytes += sum(member.file_size for member in members)
         self._files += len(members)
-        if self._bytes > MOST_BYTES:
-            raise self._refusal(f"is too large: it unpacks to more than the limit of {MOST_BYTES >> 30} GiB")
-        if self._files > MOST_FILES:
-            raise self._refusal(f"is too large: it has more than the limit of {MOST_FILES:,} files")
+        if self._bytes > MAX_BYTES:
+            raise self._refusal(f"is too large: it unpacks to more than the limit of {MAX_BYTES >> 30} GiB")
+        if self._files > MAX_FILES:
+            raise self._refusal(f"is too large: it has more than the limit of {MAX_FILES:,} files")
 
     def _run_folder(self, path: str, prefix: str) -> Path:
         return self.runs.setdefault((path, prefix), Path(runs_folder(str(self._folder / str(len(self.runs)))), "run"))

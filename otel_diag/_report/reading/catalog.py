@@ -15,10 +15,10 @@ from ..._journal.reader import LenientReader, process_info
 from ..._settings.table import runs_folder
 from ..text.wording import timestamp
 from .archives import BadArchive, is_archive, is_macos_metadata, unpacked
-from .outcome import top_process
+from .run_outcome import top_process
 
-_MOST_CANDIDATES = 10
-_LONGEST_COMMAND = 80
+_MAX_CANDIDATES = 10
+_MAX_COMMAND_LENGTH = 80
 
 
 class NoSuchRun(Exception):
@@ -167,7 +167,7 @@ def _traces_starting_with(prefix: str, run: str) -> set[bytes]:
 
 
 def _with_candidates(problem: str, candidates: list[Choice]) -> NoSuchRun:
-    return NoSuchRun("\n  ".join([f"{problem}:", *map(_candidate_line, candidates[:_MOST_CANDIDATES])]))
+    return NoSuchRun("\n  ".join([f"{problem}:", *map(_candidate_line, candidates[:_MAX_CANDIDATES])]))
 
 
 def _candidate_line(choice: Choice) -> str:
@@ -177,4 +177,4 @@ def _candidate_line(choice: Choice) -> str:
     except (NewerFormat, OSError):
         command = ""
     trace = f"  trace {choice.trace.hex()}" if choice.trace else ""
-    return f"{os.path.basename(choice.path)}{trace}  {timestamp(streams[0].started)}  {command[:_LONGEST_COMMAND]}"
+    return f"{os.path.basename(choice.path)}{trace}  {timestamp(streams[0].started)}  {command[:_MAX_COMMAND_LENGTH]}"

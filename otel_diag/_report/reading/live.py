@@ -9,7 +9,7 @@ from ..._journal.assembler import Assembler
 from ..._journal.folders import streams_of
 from ..._journal.reader import LenientReader, Reader
 from ..._journal.spans import BoundedSpan
-from .span_facts import Node, is_node
+from .span_facts import RecordedNode, is_node
 
 
 class OpenEntry(Struct):
@@ -64,7 +64,7 @@ class Watch:
         pending = [(root, 0) for root in reversed(children.get(None, []))]
         while pending:
             span, depth = pending.pop()
-            name = Node.of(span).label if is_node(span) else span.name
+            name = RecordedNode.of(span).label if is_node(span) else span.name
             entries.append(OpenEntry(name, depth, span.process.pid, (now - span.start.time) / 1e9))
             for step in span.running_steps:
                 entries.append(OpenEntry(f"step {step.name}", depth + 1, span.process.pid, (now - step.time) / 1e9))

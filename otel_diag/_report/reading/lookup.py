@@ -12,9 +12,9 @@ from .catalog import Choice
 from .scanned_span import ScannedSpan
 
 # Searching a segment's bytes for more ids than this takes longer than decoding it.
-_MOST_IDS_SEARCHED = 32
+_MAX_IDS_SEARCHED = 32
 # Each level of ancestors costs one look-up. A node that lies further above a finding is not found.
-_MOST_LEVELS = 64
+_MAX_LEVELS = 64
 
 
 def look_up(choice: Choice, span_ids: Collection[bytes], span_type: type[SpanT]) -> dict[bytes, SpanT]:
@@ -34,7 +34,7 @@ def attach_ancestors(choice: Choice, spans: Iterable[ScannedSpan]) -> None:
     """Finds the ancestors that had ended before their children started, as when a pool takes up a task late."""
     # What a scan takes for a root is looked up too, since there the scan has to guess.
     orphans = {span.top for span in spans}
-    for _ in range(_MOST_LEVELS):
+    for _ in range(_MAX_LEVELS):
         parents = look_up(choice, {span.parent_id for span in orphans if span.parent_id}, ScannedSpan)
         for span in orphans:
             span.parent = parents.get(span.parent_id or b"")
@@ -62,7 +62,7 @@ def records_mentioning(needles: set[bytes], stream: Stream) -> Iterator[records.
 
 
 def _may_mention(needles: set[bytes], stream: Stream, segment: int) -> bool:
-    if len(needles) > _MOST_IDS_SEARCHED:
+    if len(needles) > _MAX_IDS_SEARCHED:
         return True
     try:
         data = stream.read(segment)

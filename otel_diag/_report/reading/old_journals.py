@@ -6,7 +6,7 @@ import re
 
 from ... import _schema as schema
 from ..._journal.spans import SpanData
-from ..._source.tracebacks import LONGEST_LAST_LINE
+from ..._source.tracebacks import MAX_LAST_LINE_LENGTH
 from ..._values.conversion_names import model_in_command
 from ..._values.program_name import program_name
 
@@ -18,7 +18,7 @@ _SOURCE_INDENT = "    "
 def raised_at(stack: str, error_type: str, message: str) -> str | None:
     """The `file:line` of the innermost frame."""
     # The message comes last, and may itself quote a traceback. Its length says where the real frames end.
-    message_lines = f"{error_type}: {message}"[:LONGEST_LAST_LINE].count("\n") + 1
+    message_lines = f"{error_type}: {message}"[:MAX_LAST_LINE_LENGTH].count("\n") + 1
     lines = stack.split("\n")[:-message_lines]
     last_line = next((line for line in reversed(lines) if not line.startswith(_SOURCE_INDENT)), "")
     frame = _FRAME.fullmatch(last_line)

@@ -19,7 +19,7 @@ from ..._journal.reader import LenientReader, Reader, tally
 from ..._journal.spans import SpanData
 from ..text.wording import counted, timestamp
 from .catalog import Choice
-from .outcome import Outcome, outcome_of, top_process
+from .run_outcome import RunOutcome, outcome_of, top_process
 from .setting import PythonProcess, Setting
 from .span_facts import is_node
 
@@ -111,7 +111,7 @@ class Run:
         return {key for stream in self._streams for key, cursor in stream.cursors().items() if cursor.spans}
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> RunOutcome:
         return outcome_of(self._top_notes, is_alive=self.is_alive, top_died=self._top_died)
 
     @property

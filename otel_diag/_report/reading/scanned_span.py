@@ -12,7 +12,7 @@ from .run import Run
 from .span_facts import is_node
 
 # A finding comes with this many of the steps that led to it.
-MOST_STEPS = 100
+MAX_STEPS = 100
 _PROBLEM_LEVELS = ("warning", "error", "critical")
 
 
@@ -89,7 +89,7 @@ class ScannedSpan(SpanData):
             self._recent_steps = deque()
         if event.site:
             self._recent_steps.append(event)
-            if len(self._recent_steps) > MOST_STEPS and (oldest := self._recent_steps.popleft()).running:
+            if len(self._recent_steps) > MAX_STEPS and (oldest := self._recent_steps.popleft()).running:
                 super().add_event(oldest)
         elif schema.ERROR_ORIGIN in event.own or problem_level(event):
             while self._recent_steps:

@@ -7,7 +7,7 @@ from ..._codec import Struct
 from ..._journal.spans import SpanData
 
 
-class Node(Struct):
+class RecordedNode(Struct):
     """A node of the model's graph, as the JSON of every report gives it."""
 
     id: int | str | None
@@ -17,7 +17,7 @@ class Node(Struct):
     source: str | None
 
     @classmethod
-    def of(cls, span: SpanData) -> Node:
+    def of(cls, span: SpanData) -> RecordedNode:
         return cls(
             id=span.start.node,
             op=text_attribute(span, schema.NODE_OP),

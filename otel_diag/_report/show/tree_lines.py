@@ -9,11 +9,11 @@ from ..._journal import records
 from ..._journal.spans import EventData, SpanData
 from ..._source.headline import one_line
 from ..._values import Attributes
-from ..reading.span_facts import Node, is_node
+from ..reading.span_facts import RecordedNode, is_node
 from ..text.page import Style
 from ..text.wording import duration, first_line
 
-_LONGEST_VALUE = 60
+_MAX_VALUE_LENGTH = 60
 
 
 class Line(NamedTuple):
@@ -24,7 +24,7 @@ class Line(NamedTuple):
 
 
 def span_line(span: SpanData, seconds: float) -> Line:
-    title = Node.of(span).label_with_module if is_node(span) else span.name
+    title = RecordedNode.of(span).label_with_module if is_node(span) else span.name
     time = f"open for {duration(seconds)}" if span.end is None else duration(seconds)
     text = _columns(title, time, _verdict(span), _arguments_and_result(span.own_attributes))
     if span.status == records.ERROR:
@@ -58,12 +58,12 @@ def _verdict(span: SpanData) -> str:
 
 def _arguments_and_result(attributes: Attributes) -> str:
     arguments = ", ".join(
-        f"{key.rpartition('.')[2]}={first_line(value, _LONGEST_VALUE)}"
+        f"{key.rpartition('.')[2]}={first_line(value, _MAX_VALUE_LENGTH)}"
         for key, value in attributes.items()
         if key.startswith((schema.ARGUMENT_PREFIX, schema.KEYWORD_PREFIX))
     )
     if schema.RETURN in attributes:
-        return f"({arguments}) -> {first_line(attributes[schema.RETURN], _LONGEST_VALUE)}"
+        return f"({arguments}) -> {first_line(attributes[schema.RETURN], _MAX_VALUE_LENGTH)}"
     return f"({arguments})" if arguments else ""
 
 

@@ -11,19 +11,19 @@ from ..._source.locations import short_path
 from ..analysis.findings import ModelLine
 from ..text.page import Page
 from ..text.wording import duration, mebibytes, native_text, shown_path
-from .failure_groups import Cause, FirstFailure, Group
+from .failure_groups import FirstFailure, Group, RelatedException
 from .open_work import OpenWork
 
-_MOST_NODE_IDS = 12
-_MOST_PLACES = 3
-_MOST_THREADS = 4
-_MOST_NATIVE_FRAMES = 4
-_LONGEST_LINE = 500
-_LONGEST_INPUT_TYPE = 120
+_MAX_NODE_IDS = 12
+_MAX_PLACES = 3
+_MAX_THREADS = 4
+_MAX_NATIVE_FRAMES = 4
+_MAX_LINE_LENGTH = 500
+_MAX_INPUT_TYPE_LENGTH = 120
 # A message of no more characters than this may be part of another by chance.
 _SHORT_MESSAGE = 20
 # A longer message keeps its first and last lines, and a few between them that read like a cause.
-_MOST_MESSAGE_LINES = 10
+_MAX_MESSAGE_LINES = 10
 _LINES_AT_EACH_END = 3
 _LIKE_A_CAUSE = re.compile(r"error|because|cause|reason|expected|mismatch|unsupported|not supported|cannot", re.I)
 # These are the marks below a quoted line of code, and the advice that torch adds to every error.
@@ -45,8 +45,8 @@ def members(group: Group) -> str:
     if not group.nodes:
         return f"in {group.span}" if group.is_in_span and group.span not in (group.test, group.program) else ""
     noun = "node" if len(group.nodes) == 1 else "nodes"
-    ids = ", ".join(str(node.id) for node in group.nodes[:_MOST_NODE_IDS])
-    left_out = len(group.nodes) - _MOST_NODE_IDS
+    ids = ", ".join(str(node.id) for node in group.nodes[:_MAX_NODE_IDS])
+    left_out = len(group.nodes) - _MAX_NODE_IDS
     return f"{noun} {ids} and {left_out:,} more" if left_out > 0 else f"{noun} {ids}"
 
 
@@ -104,7 +104,7 @@ class AnswerLines:
             self.code("called from", line.caller, line.caller_text)
 
     def places(self, group: Group) -> None:
-        lines = group.lines if self._is_full else group.lines[:_MOST_PLACES]
+        lines = group.lines if self._is_full else group.lines[:_MAX_PLACES]
         for line in lines:
             self.model_line(line, line.module)
         self._page.more(len(group.lines) - len(lines), "more lines")
@@ -116,7 +116,7 @@ class AnswerLines:
         self._message(group.message)
         if group.input_types:
             # A size that is a formula over dynamic dimensions can fill several lines.
-            types = [each if self._is_full else shortened(each, _LONGEST_INPUT_TYPE) for each in group.input_types]
+            types = [each if self._is_full else shortened(each, _MAX_INPUT_TYPE_LENGTH) for each in group.input_types]
             self._add("its inputs are", ", ".join(types))
         for remark in group.remarks:
             self._add("", remark)
@@ -133,7 +133,7 @@ class AnswerLines:
 
     def origin_of_data(self, failure: FirstFailure, most_producers: int | None) -> None:
         for argument, paths in failure.paths.items():
-            self._add("argument", f"{argument} is {' and '.join(map(str, paths[:_MOST_PLACES]))}")
+            self._add("argument", f"{argument} is {' and '.join(map(str, paths[:_MAX_PLACES]))}")
         for number, producer in enumerate(failure.producers[:most_producers]):
             self._add("after" if number else "fed by", f"{producer.node.label_with_module}, through {producer.input}")
 
@@ -166,7 +166,7 @@ class AnswerLines:
         for number, frame in enumerate(telling_frames(first.native)):
             self._add("in native code" if number == 0 else "  called by", native_text(frame, is_short=True))
         busy = [thread for thread in others if thread.users_line]
-        for thread in busy[:_MOST_THREADS]:
+        for thread in busy[:_MAX_THREADS]:
             self._add("another thread is at", shown_path(thread.users_line or ""))
 
     def _innermost_frame(
@@ -177,7 +177,7 @@ class AnswerLines:
         if not line.source and line.caller != location:
             self.code("called from", line.caller, line.caller_text)
 
-    def _cause(self, cause: Cause, group: Group) -> None:
+    def _cause(self, cause: RelatedException, group: Group) -> None:
         parts = _CAUSE.fullmatch(cause.message)
         relation, error_type, message = parts.groups() if parts else ("", "", cause.message)
         title = error_type if self._is_full else short_type(error_type)
@@ -203,7 +203,7 @@ class AnswerLines:
         if self._is_full:
             return lines
         lines = [line for line in lines if not _SAYS_NOTHING.match(line)] or lines
-        return [shortened(line, _LONGEST_LINE) for line in _most_telling(lines)]
+        return [shortened(line, _MAX_LINE_LENGTH) for line in _most_telling(lines)]
 
     def _stack_text(self, text: str) -> None:
         for line in text.split("\n"):
@@ -211,11 +211,11 @@ class AnswerLines:
 
 
 def _most_telling(lines: list[str]) -> list[str]:
-    if len(lines) <= _MOST_MESSAGE_LINES:
+    if len(lines) <= _MAX_MESSAGE_LINES:
         return lines
     middle = range(_LINES_AT_EACH_END, len(lines) - _LINES_AT_EACH_END)
     causes = [number for number in middle if _LIKE_A_CAUSE.search(lines[number]) and "File " not in lines[number]]
-    left_out = set(middle).difference(causes[: _MOST_MESSAGE_LINES - 2 * _LINES_AT_EACH_END])
+    left_out = set(middle).difference(causes[: _MAX_MESSAGE_LINES - 2 * _LINES_AT_EACH_END])
     kept = []
     for number, line in enumerate(lines):
         if number not in left_out:
@@ -231,4 +231,4 @@ def telling_frames(native: list[NativeFrame]) -> list[NativeFrame]:
     # The interpreter's own functions say only that Python code was running.
     candidates = own or [frame for frame in native if not _INTERPRETER_FUNCTION.match(frame.function)]
     named = [frame for frame in candidates if frame.function != "???"]
-    return (named or own)[::-1][: _MOST_NATIVE_FRAMES if own else 1]
+    return (named or own)[::-1][: _MAX_NATIVE_FRAMES if own else 1]

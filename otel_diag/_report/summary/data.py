@@ -8,7 +8,7 @@ from ..._settings.local_jaeger import trace_link
 from ..._values import Attributes
 from ..analysis.conversions import Conversion
 from ..analysis.findings import ModelLine, text_in
-from ..analysis.run_ending import how_it_ended, program_of
+from ..analysis.outcome_text import how_it_ended, program_of
 from ..analysis.scan import Scan
 from ..analysis.timings import Growth, Total
 from ..analysis.verifications import Verification, verifications_in

@@ -12,11 +12,11 @@ from ..analysis.findings import Finding, ModelLine, text_in, whole_message
 from ..reading.catalog import Choice
 from ..reading.lookup import look_up
 from ..reading.scanned_span import ScannedSpan
-from ..reading.span_facts import Node, producer_ids, text_attribute
+from ..reading.span_facts import RecordedNode, producer_ids, text_attribute
 
 WRONG_NUMBERS = "wrong numbers"  # The fate of a mismatch that a verification has found.
 INVALID_MODEL = "an invalid model"  # That of an export which a verification could not even load.
-_MOST_PRODUCERS = 6
+_MAX_PRODUCERS = 6
 _FATE_BY_ENDING: dict[object, str] = {
     schema.ENDING_OF_THREAD: "ended its thread",
     schema.ENDING_AFTER_PRINTING: "caught and printed",
@@ -30,7 +30,7 @@ class MemberLine(ModelLine, frozen=True, kw_only=True):
     module: str | None
 
 
-class Cause(Struct):
+class RelatedException(Struct):
     """Another exception that the traceback shows, as `caused by KeyError: 'x'`, with the user's line in it."""
 
     message: str
@@ -54,7 +54,7 @@ class Group(ModelLine, frozen=True, kw_only=True):
     is_in_span: bool  # False if the span stands only for the end of a process or a thread.
     program: str
     test: str | None
-    nodes: list[Node]
+    nodes: list[RecordedNode]
     input_types: list[str]
     remarks: list[str]
     lines: list[MemberLine]
@@ -62,7 +62,7 @@ class Group(ModelLine, frozen=True, kw_only=True):
     raised_at_text: str | None
     helper: str | None  # The line that made the op, in a helper that a library's models share.
     helper_text: str | None
-    causes: list[Cause]
+    causes: list[RelatedException]
     stack: str | None
     has_reproducer: bool
 
@@ -71,7 +71,7 @@ class Producer(Struct):
     """A node that fed a failed node, or fed the producer before it in the list."""
 
     input: str
-    node: Node
+    node: RecordedNode
     other_inputs: int
 
 
@@ -85,7 +85,7 @@ class FirstFailure(ModelLine, frozen=True, kw_only=True):
     kind: str
     message: str
     ended_run: bool
-    node: Node | None
+    node: RecordedNode | None
     raised_at: str | None
     producers: list[Producer]
     paths: dict[str, list[Scalar]]
@@ -168,7 +168,7 @@ def _group(members: list[Finding]) -> Group:
         is_in_span=not first.span.get(schema.ENDING),
         program=first.program,
         test=first.test,
-        nodes=list(map(Node.of, node_spans.values())),
+        nodes=list(map(RecordedNode.of, node_spans.values())),
         input_types=first.listed(schema.NODE_INPUT_TYPES),
         remarks=first.listed(schema.REMARKS),
         lines=[MemberLine(**asdict(line), module=module) for module, line in lines if module or line.source],
@@ -182,7 +182,7 @@ def _group(members: list[Finding]) -> Group:
     )
 
 
-def related_exceptions(failure: Finding) -> list[Cause]:
+def related_exceptions(failure: Finding) -> list[RelatedException]:
     """A failure's own causes, and then the exception in which it was wrapped when it ended its process."""
     # The first cause of a pool's copy is the worker's traceback, which only repeats the message and the line.
     related = _causes_in(failure.facts)[1 if failure.from_worker else 0 :]
@@ -190,16 +190,18 @@ def related_exceptions(failure: Finding) -> list[Cause]:
     outer_message = whole_message(failure.uncaught)
     if outer_type and (outer_type, outer_message) != (failure.error_type, failure.message):
         location = text_in(failure.uncaught, schema.SOURCE)
-        related.append(Cause(f"which led to {outer_type}: {outer_message}", location))
+        related.append(RelatedException(f"which led to {outer_type}: {outer_message}", location))
     return related
 
 
-def _causes_in(facts: Attributes) -> list[Cause]:
+def _causes_in(facts: Attributes) -> list[RelatedException]:
     messages = facts.get(schema.ERROR_CAUSES)
     sources = facts.get(schema.ERROR_CAUSE_SOURCES)
     if not isinstance(messages, list) or not isinstance(sources, list):
         return []
-    return [Cause(str(message), str(source) or None) for message, source in zip(messages, sources, strict=False)]
+    return [
+        RelatedException(str(message), str(source) or None) for message, source in zip(messages, sources, strict=False)
+    ]
 
 
 def explain(choice: Choice, failure: Finding) -> FirstFailure:
@@ -221,7 +223,7 @@ def explain(choice: Choice, failure: Finding) -> FirstFailure:
 
 def _producer_chain(choice: Choice, node: ScannedSpan | None) -> list[Producer]:
     chain: list[Producer] = []
-    while node is not None and len(chain) < _MOST_PRODUCERS:
+    while node is not None and len(chain) < _MAX_PRODUCERS:
         input_names = producer_ids(node)
         found = look_up(choice, input_names, ScannedSpan)
         producers = [found[span_id] for span_id in input_names if span_id in found]
@@ -229,7 +231,7 @@ def _producer_chain(choice: Choice, node: ScannedSpan | None) -> list[Producer]:
             break
         # The input with a history of its own is the data, and the others are weights.
         node = next((each for each in producers if each.links), producers[0])
-        chain.append(Producer(input_names[node.start.span], Node.of(node), other_inputs=len(producers) - 1))
+        chain.append(Producer(input_names[node.start.span], RecordedNode.of(node), other_inputs=len(producers) - 1))
     return chain
 
 

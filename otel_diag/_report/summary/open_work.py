@@ -12,7 +12,7 @@ from ..._values import Attributes
 from ..analysis.findings import Finding, ModelLine, text_in
 from ..reading.run import Run
 from ..reading.scanned_span import ScannedSpan
-from ..reading.span_facts import Node, is_command, text_attribute
+from ..reading.span_facts import RecordedNode, is_command, text_attribute
 
 _KINDS_OF_STAGES = (schema.KIND_COMPILE, schema.KIND_PASS)
 
@@ -39,7 +39,7 @@ class OpenWork(ModelLine, frozen=True, kw_only=True):
     cause: str | None
     ended_run: bool
     follows_another: bool
-    node: Node | None
+    node: RecordedNode | None
     call: Place | None
     step: Place | None
     stages: list[str]  # The compiles and passes around it, outermost first.

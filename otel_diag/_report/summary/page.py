@@ -19,10 +19,10 @@ from .data import Summary
 from .failure_groups import INVALID_MODEL, WRONG_NUMBERS, Group
 from .open_work import OpenWork
 
-_MOST_ENTRIES = 8
-_MOST_SLOWEST = 5
-_MOST_LINES_OF_A_NOTE = 3
-_MOST_CONVERSIONS = 20
+_MAX_ENTRIES = 8
+_MAX_SLOWEST = 5
+_MAX_LINES_OF_A_NOTE = 3
+_MAX_CONVERSIONS = 20
 _PRODUCERS_IN_SHORT_FORM = 2
 # Nobody needs to know where less time or memory than this went.
 _SECONDS_WORTH_SHOWING = 0.1
@@ -104,17 +104,17 @@ class _Answer:
             self._lead_with_ending()
         for number, entry in enumerate(self._without_many_repeats(entries)):
             # Everything that failed is listed. Only the details are limited to the first entries.
-            has_details = number < _MOST_ENTRIES or self._detail is Detail.FULL
+            has_details = number < _MAX_ENTRIES or self._detail is Detail.FULL
             if isinstance(entry, OpenWork) and not has_details:
                 continue
-            write_title = self._page.paragraph if number <= _MOST_ENTRIES else self._page.line
+            write_title = self._page.paragraph if number <= _MAX_ENTRIES else self._page.line
             write_title(*self._title(entry), style="bad")
             if has_details:
                 self._details(entry)
             elif isinstance(entry, Group):
                 self._lines.places(entry)
         if self._detail is not Detail.FULL:
-            self._page.more(sum(isinstance(each, OpenWork) for each in entries[_MOST_ENTRIES:]), "more unfinished")
+            self._page.more(sum(isinstance(each, OpenWork) for each in entries[_MAX_ENTRIES:]), "more unfinished")
         if trimmed := summary.trimmed_failures:
             self._page.paragraph(f"{trimmed:,} x in spans that were removed to fit OTEL_DIAG_MAX_DISK", style="bad")
 
@@ -124,10 +124,10 @@ class _Answer:
         for entry in entries:
             likeness = (entry.kind, entry.op, entry.source, entry.test) if isinstance(entry, Group) else id(entry)
             repeats[likeness] += 1
-            if repeats[likeness] <= _MOST_CONVERSIONS or self._detail is Detail.FULL:
+            if repeats[likeness] <= _MAX_CONVERSIONS or self._detail is Detail.FULL:
                 yield entry
         if self._detail is not Detail.FULL:
-            left_out = sum(max(count - _MOST_CONVERSIONS, 0) for count in repeats.values())
+            left_out = sum(max(count - _MAX_CONVERSIONS, 0) for count in repeats.values())
             self._page.more(left_out, "more like these in other conversions")
 
     def _mismatch_to_lead_with(self) -> Group | None:
@@ -208,7 +208,7 @@ def _failure_count(summary: Summary) -> int:
 def _warnings(page: Page, groups: list[Group], detail: Detail, *, names_conversions: bool) -> None:
     if groups:
         page.heading("Warnings")
-    shown = groups if detail is Detail.FULL else groups[:_MOST_ENTRIES]
+    shown = groups if detail is Detail.FULL else groups[:_MAX_ENTRIES]
     for group in shown:
         first, *rest = group.message.split("\n") if detail is Detail.FULL else [one_line(group.message)]
         has_lines = any(line.source_text for line in group.lines)
@@ -242,7 +242,7 @@ def _conversions(page: Page, summary: Summary, detail: Detail) -> None:
     if len(summary.conversions) < 2 or (detail is Detail.SHORT and not summary.failed):
         return
     bad_first = sorted(summary.conversions, key=lambda each: not each.is_bad)
-    shown = bad_first if detail is Detail.FULL else bad_first[:_MOST_CONVERSIONS]
+    shown = bad_first if detail is Detail.FULL else bad_first[:_MAX_CONVERSIONS]
     page.heading("Conversions")
     page.table(("outcome", "name"), [(outcome_words(each.outcome), each.name) for each in shown])
     page.more(len(bad_first) - len(shown))
@@ -252,11 +252,11 @@ def _node_notes(page: Page, summary: Summary, detail: Detail) -> None:
     notes = [note for note in summary.notes if note["kind"] == NODE_NOTE]
     if notes:
         page.heading("Notes")
-    shown = notes if detail is Detail.FULL else notes[:_MOST_ENTRIES]
+    shown = notes if detail is Detail.FULL else notes[:_MAX_ENTRIES]
     for note in shown:
         sources = note["sources"] if isinstance(note["sources"], list) else []
-        lines = ", ".join(shown_path(str(source)) for source in sources[:_MOST_LINES_OF_A_NOTE])
-        more = ", …" if len(sources) > _MOST_LINES_OF_A_NOTE else ""
+        lines = ", ".join(shown_path(str(source)) for source in sources[:_MAX_LINES_OF_A_NOTE])
+        more = ", …" if len(sources) > _MAX_LINES_OF_A_NOTE else ""
         place = f"  ({lines}{more})" if lines else ""
         page.line(f"{note['count']} x", f"{note['op']} {one_line(str(note['text']))}{place}", depth=1)
     page.more(len(notes) - len(shown), "more kinds")
@@ -302,17 +302,17 @@ def _costs(page: Page, summary: Summary, detail: Detail) -> None:
     growth = [each for each in summary.memory_growth if each.bytes >= _BYTES_WORTH_SHOWING]
     if growth and (always or lacked_memory):
         page.heading("Memory by pass")
-        page.table(("grew by", "pass"), [(mebibytes(each.bytes), each.name) for each in growth[:_MOST_SLOWEST]])
+        page.table(("grew by", "pass"), [(mebibytes(each.bytes), each.name) for each in growth[:_MAX_SLOWEST]])
     if len(summary.processes) > 1 and detail is Detail.FULL:
         page.heading("Memory by process")
         rows = [(mebibytes(each.peak_memory or 0), each.pid, each.program) for each in summary.processes]
         page.table(("peak", "process", "program"), rows)
     if always or "timed out" in summary.run.outcome:
-        longest = heapq.nlargest(_MOST_ENTRIES, summary.stages, key=lambda stage: stage.seconds)
+        longest = heapq.nlargest(_MAX_ENTRIES, summary.stages, key=lambda stage: stage.seconds)
         stages = [stage for stage in summary.stages if stage in longest]
         _time_table(page, "Time by stage", ("time", "count", "stage"), stages, detail)
         unit = "op" if summary.run.nodes else "span"
-        slowest = summary.slowest[:_MOST_SLOWEST]
+        slowest = summary.slowest[:_MAX_SLOWEST]
         only_repeats = {total.name for total in slowest} <= {stage.name for stage in stages}
         if not only_repeats or detail is Detail.FULL:
             _time_table(page, f"Slowest {unit}s", ("self time", "count", unit), slowest, detail)

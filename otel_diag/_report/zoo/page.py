@@ -10,8 +10,8 @@ from ..text.page import Page, Style
 from ..text.wording import counted, outcome_words
 from .data import FIXED, NEWLY_FAILING, UNVERIFIED, Zoo, ZooCause
 
-_MOST_NAMED = 4
-_MOST_CAUSES = 20
+_MAX_NAMED = 4
+_MAX_CAUSES = 20
 
 
 def render(zoo: Zoo) -> Page:
@@ -25,10 +25,8 @@ def render(zoo: Zoo) -> Page:
     _changes(page, zoo, UNVERIFIED, UNVERIFIED_TITLE, "warn")
     if zoo.causes:
         page.heading("Causes, by the conversions that they block")
-        page.table(
-            ("blocks", "would unblock", "cause", "conversions"), list(map(_cause_row, zoo.causes[:_MOST_CAUSES]))
-        )
-        page.more(len(zoo.causes) - _MOST_CAUSES)
+        page.table(("blocks", "would unblock", "cause", "conversions"), list(map(_cause_row, zoo.causes[:_MAX_CAUSES])))
+        page.more(len(zoo.causes) - _MAX_CAUSES)
     page.heading("Conversions")
     bad_first = sorted(zoo.conversions, key=lambda each: each.outcome == schema.OUTCOME_OK)
     rows = [
@@ -47,8 +45,8 @@ def _changes(page: Page, zoo: Zoo, change: str, title: str, style: Style) -> Non
 
 
 def _cause_row(cause: ZooCause) -> tuple[object, ...]:
-    more = f" and {cause.blocks - _MOST_NAMED:,} more" if cause.blocks > _MOST_NAMED else ""
-    return cause.blocks, cause.unblocks, cause.name, ", ".join(cause.conversions[:_MOST_NAMED]) + more
+    more = f" and {cause.blocks - _MAX_NAMED:,} more" if cause.blocks > _MAX_NAMED else ""
+    return cause.blocks, cause.unblocks, cause.name, ", ".join(cause.conversions[:_MAX_NAMED]) + more
 
 
 def _warnings(count: int) -> str:

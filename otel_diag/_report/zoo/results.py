@@ -16,11 +16,11 @@ from ..._values.conversion_names import prefixed
 from ..._values.program_name import program_name
 from ..analysis.conversions import RUNNING
 from ..analysis.findings import Finding
-from ..analysis.run_ending import ending_summary, how_it_ended, outcome_of_run
+from ..analysis.outcome_text import ending_summary, how_it_ended, outcome_of_run
 from ..analysis.scan import Scan
 from ..analysis.verifications import verified_among
 
-_LONGEST_NAME = 100
+_MAX_NAME_LENGTH = 100
 # Each tool keeps the code that it has always set. These mean the same as one of the common codes.
 _COMMON_KINDS = {
     "UNSUPPORTED_NODE": "UNSUPPORTED_OPERATOR",
@@ -37,7 +37,7 @@ _CHANGING_NAME = re.compile(r"\d{4}-?\d\d-?\d\d[\d_:T-]*|(?<=/)tmp[a-z\d_]{8}\b|
 _TYPES_OF_A_VERDICT = ("AssertionError", "Exception", "RuntimeError")
 
 
-class Cause(NamedTuple):
+class FailureReason(NamedTuple):
     """One reason why a conversion failed."""
 
     kind: str
@@ -55,7 +55,7 @@ class Cause(NamedTuple):
     def name(self) -> str:
         if self.op:
             return f"{self.kind} {self.op}"
-        return ": ".join(filter(None, (self.kind, one_line(self.message, _LONGEST_NAME))))
+        return ": ".join(filter(None, (self.kind, one_line(self.message, _MAX_NAME_LENGTH))))
 
 
 @dataclass
@@ -65,7 +65,7 @@ class Result:
     outcome: str
     warnings: int
     summary: str | None = None  # The line of its foremost failure.
-    causes: dict[tuple[str, str], Cause] = field(default_factory=dict)  # By their keys, the foremost first.
+    causes: dict[tuple[str, str], FailureReason] = field(default_factory=dict)  # By their keys, the foremost first.
     is_unremarkable: bool = False  # It stands only for a run that had no fault outside its conversions.
     # The one conversion of a run with a `--name` has that name. This is the one that it would have among several.
     name_among_several: str | None = None
@@ -129,7 +129,7 @@ def _add_run_itself(results: dict[str, Result], scan: Scan, problems: list[Findi
         result.outcome = outcome_of_run(scan)
         result.add(problems)
         if not result.causes:
-            cause = Cause("exit", None, how_it_ended(scan.run), None)
+            cause = FailureReason("exit", None, how_it_ended(scan.run), None)
             result.causes[cause.key] = cause
             result.summary = ending_summary(scan.run)
     if result.causes or result.warnings:
@@ -147,14 +147,14 @@ def _command_name(command: list[str]) -> str:
     """The program with its arguments, and without the interpreter."""
     program = program_name(command)
     position = next((at for at, word in enumerate(command) if word.endswith(program)), len(command))
-    return one_line(f"{program} {shlex.join(command[position + 1 :])}", _LONGEST_NAME)
+    return one_line(f"{program} {shlex.join(command[position + 1 :])}", _MAX_NAME_LENGTH)
 
 
-def _cause_of(finding: Finding) -> Cause:
+def _cause_of(finding: Finding) -> FailureReason:
     node = finding.node
     op = node.op if node else None
     if death := finding.death:
         kind = "timeout" if death.is_timeout else death.signal or "died"
-        return Cause(kind, op, death.cause or death.message, finding.source)
+        return FailureReason(kind, op, death.cause or death.message, finding.source)
     kind = short_type(finding.kind)
-    return Cause(_COMMON_KINDS.get(kind, kind), op, one_line(finding.message), finding.source)
+    return FailureReason(_COMMON_KINDS.get(kind, kind), op, one_line(finding.message), finding.source)

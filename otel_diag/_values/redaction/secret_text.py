@@ -19,9 +19,9 @@ _NAMED = pattern(
 )
 _WORDS_BEFORE = pattern(r"""(?:(\w+) )?(\w+) ["']?$""")
 _OPENING_OF_PAIR = pattern(r"""(?:\(|\[\[|\], ?\[)b?["']$""")
-_LONGEST_LOOK_BACK = 32
-_LONGEST_URL = 2048
-_LONGEST_EXPRESSION = 120
+_MAX_LOOK_BACK_LENGTH = 32
+_MAX_URL_LENGTH = 2048
+_MAX_EXPRESSION_LENGTH = 120
 _PARTICIPLES = ("provided", "given", "used", "is", "was")
 # After these, "token" is a piece of text that a parser has met, or the name of one of the model's values.
 _WORDS_OF_CONVERTERS = frozenset(
@@ -151,7 +151,7 @@ def _secrets_among(hidden: str, *, is_certain: bool) -> list[str]:
 
 def _introduces_secret(named: re.Match[str], names: SecretNames) -> bool:
     text = named.string
-    before = text[max(named.start() - _LONGEST_LOOK_BACK, 0) : named.start()]
+    before = text[max(named.start() - _MAX_LOOK_BACK_LENGTH, 0) : named.start()]
     is_flag = named["name"].startswith("-") and named["sign"] != ":"
     is_pair = bool(named["comma"] and _OPENING_OF_PAIR.search(before))
     is_tag = bool(named["tag"] and before.endswith("<"))
@@ -189,7 +189,7 @@ def _could_be_credential(named: re.Match[str]) -> bool:
     start = named.end()
     if text.startswith("\n", start):
         return _begins_line(named)
-    if _LITERAL_LIKE_A_KEY.search(text, start, min(_end_of_line(text, start), start + _LONGEST_EXPRESSION)):
+    if _LITERAL_LIKE_A_KEY.search(text, start, min(_end_of_line(text, start), start + _MAX_EXPRESSION_LENGTH)):
         return True
     is_sentence = text[start - 1] == " " and _BEGINNING_OF_SENTENCE.match(text, start)
     is_passed_on = text.startswith((f"{named['name']},", f"{named['name']})"), start)  # As in `f(token=token)`.
@@ -206,7 +206,7 @@ def _end_of_value(named: re.Match[str]) -> int:
     if is_key_of_mapping and (literal := _LITERAL_IN_MAPPING.match(text, start)):
         return literal.end()
     is_in_query = (
-        text[named.start() - 1 : named.start()] in ("?", "&") and "?" in text[max(start - _LONGEST_URL, 0) : start]
+        text[named.start() - 1 : named.start()] in ("?", "&") and "?" in text[max(start - _MAX_URL_LENGTH, 0) : start]
     )
     if is_in_query and (rest := _REST_OF_URL.match(text, start)):
         return rest.end()

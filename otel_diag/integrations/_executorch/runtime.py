@@ -14,8 +14,8 @@ from .. import Integration, toolkit
 from ..toolkit import Blocker, Function, ModelNode
 
 SUPPORTED = "executorch 1.4"
-_MOST_PROGRAMS = 8
-_MOST_WRITES_KEPT = 2000
+_MAX_PROGRAMS = 8
+_MAX_WRITES_KEPT = 2000
 _LOG_LINE = re.compile(r"^\[\w+\.\w+:\d+\] (.*)", re.MULTILINE)
 _SAYS_NOTHING = re.compile(r"arg \d+ with type id")
 _FAILED_KERNEL = re.compile(r"KernelCall failed at instruction \d+:(\d+) in operator (\w+::[\w.]+)")
@@ -31,7 +31,7 @@ class _Instruction(NamedTuple):
     node: ModelNode
 
 
-_recent_programs: deque[list[_Instruction]] = deque(maxlen=_MOST_PROGRAMS)
+_recent_programs: deque[list[_Instruction]] = deque(maxlen=_MAX_PROGRAMS)
 # By the runtime's programs, and by their methods.
 _program_sizes: WeakKeyDictionary[Any, int | None] = WeakKeyDictionary()
 
@@ -53,7 +53,7 @@ class _LogCopy:
 
     def __init__(self) -> None:
         self._stream: Any = sys.stderr
-        self._writes: deque[str] = deque(maxlen=_MOST_WRITES_KEPT)
+        self._writes: deque[str] = deque(maxlen=_MAX_WRITES_KEPT)
         self._has_ended = False
 
     def __enter__(self) -> _LogCopy:

@@ -21,7 +21,7 @@ from .. import Integration, Unsupported
 ENTRY_POINT_GROUP = "otel_diag.integrations"
 
 
-class Part(NamedTuple):
+class ModuleHooks(NamedTuple):
     """The share of an integration that hooks one module, and is installed when that module is imported."""
 
     target: str
@@ -33,8 +33,8 @@ class Part(NamedTuple):
         return integration
 
 
-def _built_in_part(module: str, class_name: str, target: str) -> Part:
-    return Part(target, lambda: getattr(importlib.import_module(f"{__package__}.{module}"), class_name))
+def _built_in_part(module: str, class_name: str, target: str) -> ModuleHooks:
+    return ModuleHooks(target, lambda: getattr(importlib.import_module(f"{__package__}.{module}"), class_name))
 
 
 # The targets are stated here and not in the classes, so that a process imports only the integrations that it needs.
@@ -51,7 +51,7 @@ BUILT_IN = {
         _built_in_part("_torch_export", "ExportHooks", "torch.export"),
     ],
     "torchao": [
-        _built_in_part("_torchao", "QuantisationHooks", "torchao.quantization.pt2e.quantize_pt2e"),
+        _built_in_part("_torchao", "QuantizationHooks", "torchao.quantization.pt2e.quantize_pt2e"),
     ],
     "torch_compile": [
         _built_in_part("_torch_compile", "DynamoHooks", "torch._dynamo"),
@@ -62,7 +62,7 @@ BUILT_IN = {
     ],
     "onnxruntime": [
         _built_in_part("_onnxruntime", "SessionHooks", "onnxruntime"),
-        _built_in_part("_onnxruntime_quantisation", "QuantisationHooks", "onnxruntime.quantization"),
+        _built_in_part("_onnxruntime_quantisation", "QuantizationHooks", "onnxruntime.quantization"),
     ],
     "onnx_ir": [
         _built_in_part("_onnx_ir", "PassHooks", "onnx_ir.passes"),
@@ -157,14 +157,14 @@ def names() -> list[str]:
     return list(dict.fromkeys([*BUILT_IN, *_plugins()]))
 
 
-def parts_of(name: str) -> list[Part]:
+def parts_of(name: str) -> list[ModuleHooks]:
     if name in BUILT_IN:
         return BUILT_IN[name]
     from . import named_classes
 
     cls = named_classes.load(name) if _is_class_name(name) else _plugins()[name]()
     targets = (cls.target,) if isinstance(cls.target, str) else cls.target
-    return [Part(target, lambda: cls) for target in targets]
+    return [ModuleHooks(target, lambda: cls) for target in targets]
 
 
 def _is_class_name(name: str) -> bool:
@@ -176,16 +176,16 @@ def classes_among(wanted: Sequence[str]) -> list[str]:
     return list(filter(_is_class_name, wanted))
 
 
-def _normalised(name: str) -> str:
+def _normalized(name: str) -> str:
     return name.lower().replace("-", "_")
 
 
 def unknown(wanted: Sequence[str]) -> list[str]:
     """A message for each of these names that no integration has."""
-    named = {_normalised(name) for name in wanted if not _is_class_name(name)} - {"auto", "none"}
+    named = {_normalized(name) for name in wanted if not _is_class_name(name)} - {"auto", "none"}
     if not named:
         return []
-    known = [_normalised(name) for name in names()]
+    known = [_normalized(name) for name in names()]
     expected = f"expected auto, none, script.py:Class, module:Class or {', '.join(known)}"
     unknown_names = sorted(named - set(known))
     return [f"OTEL_DIAG_INTEGRATIONS: there is no integration {name!r}; {expected}" for name in unknown_names]
@@ -212,15 +212,15 @@ def choose(wanted: Sequence[str]) -> None:
 
 def _resolve(wanted: Sequence[str]) -> dict[str, bool]:
     """The integrations to install. Each maps to True if it was requested by name, and to False if only by `auto`."""
-    wanted_keys = set(map(_normalised, wanted)) - {"none"}
+    wanted_keys = set(map(_normalized, wanted)) - {"none"}
     if not wanted_keys:
         return {}
-    name_by_key = {_normalised(name): name for name in names()}
+    name_by_key = {_normalized(name): name for name in names()}
     chosen = {name: key in wanted_keys for key, name in name_by_key.items() if wanted_keys & {key, "auto"}}
     return chosen | dict.fromkeys(classes_among(wanted), True)
 
 
-def _install_when_imported(name: str, part: Part, is_requested: bool) -> None:
+def _install_when_imported(name: str, part: ModuleHooks, is_requested: bool) -> None:
     installed: list[Integration] = []
 
     def install(_: object) -> None:

@@ -30,7 +30,7 @@ _OP = re.compile(
 )
 _NO_IMPLEMENTATION = re.compile(r"Could not find an implementation|is not a registered function|No Op registered")
 _WRONG_INPUT = re.compile(r"invalid dimensions for input: (\S+)")
-_MOST_FUSED_NODES = 4
+_MAX_FUSED_NODES = 4
 _MAX_PLACES_KEPT = 1024
 # What was being done with the model, by the package of the exception's class.
 _ACTIONS: dict[str, Action] = {"onnxruntime": "run", "onnx": "check"}
@@ -69,7 +69,7 @@ def _find(model: OnnxModel, name: str, op: str) -> tuple[int | None, list[str]]:
 def _with_op_at_or_before(model: OnnxModel, by_name: dict[str, int], last: int, op: str) -> int:
     """A fused node is named after the last of its parts, but has the op of the main one."""
     position: int | None = last
-    for _ in range(_MOST_FUSED_NODES):
+    for _ in range(_MAX_FUSED_NODES):
         if position is None:
             break
         node = model.nodes[position]

@@ -14,7 +14,7 @@ from ..._values.printing import printed
 from .. import Integration
 from .errors import explain, op_named_in
 
-_MOST_NODES = 20
+_MAX_NODES = 20
 # From this absolute difference on, torch logs one for an output.
 _LARGE_DIFFERENCE = 5e-3
 # An output near zero has a large relative difference even from rounding, which stays below this.
@@ -40,7 +40,7 @@ def _warn(logged: Logged) -> None:
         op = op_named_in(reason)
         model = logged.variables.get("model")
         nodes = [node for node in model.graph.all_nodes() if node.op_type == op] if op and model else []
-    for node in nodes[:_MOST_NODES]:
+    for node in nodes[:_MAX_NODES]:
         with finding_span(describe_ir_node(node)) as span:
             span.warn(text)
     if not nodes:

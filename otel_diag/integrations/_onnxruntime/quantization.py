@@ -15,10 +15,10 @@ from .. import Integration
 from .._onnx.errors import explain, fail_at_proto_node
 from .sessions import SUPPORTED, path_attribute
 
-_QUANTISATION = "onnxruntime.quantization"
+_QUANTIZATION = "onnxruntime.quantization"
 
 
-class _Quantisation:
+class _Quantization:
     """The nodes of the model that is being quantised now."""
 
     def __init__(self, source: object) -> None:
@@ -26,7 +26,7 @@ class _Quantisation:
         self._model: OnnxModel | None = None
         self._positions = itertools.count()
 
-    def trace(self, op_quantiser: Any, model: Any, node: Any) -> None:
+    def trace(self, op_quantizer: Any, model: Any, node: Any) -> None:
         """Puts a span around the one call that the quantiser of a node is made for."""
         self._model = self._model or OnnxModel(model, self._path)
         onnx_model = self._model
@@ -36,17 +36,17 @@ class _Quantisation:
             def add_details(_: Exception) -> None:
                 span.add_details(described._replace(input_types=onnx_model.input_types(node)))
 
-            del op_quantiser.quantize
+            del op_quantizer.quantize
             with node_span(described) as span, span.explaining(add_details):
-                return op_quantiser.quantize()
+                return op_quantizer.quantize()
 
-        op_quantiser.quantize = quantize
-
-
-_quantisation: ContextVar[_Quantisation | None] = ContextVar("otel_diag.quantisation", default=None)
+        op_quantizer.quantize = quantize
 
 
-class QuantisationHooks(Integration):
+_quantization: ContextVar[_Quantization | None] = ContextVar("otel_diag.quantisation", default=None)
+
+
+class QuantizationHooks(Integration):
     """Records each quantisation as a span, with its calibration and a span for each node."""
 
     supported = SUPPORTED
@@ -58,18 +58,18 @@ class QuantisationHooks(Integration):
             "quant_pre_process": "shape_inference",
         }
         for name, module in functions.items():
-            path = f"{_QUANTISATION}.{module}:{name}"
-            self.wrap(path, _quantise_hook(name))
+            path = f"{_QUANTIZATION}.{module}:{name}"
+            self.wrap(path, _quantize_hook(name))
             # The package has its own reference, which must be the same object for the function to be pickled.
-            self._patches.apply(Patch(self.require(_QUANTISATION), name, self.require(path)))
-        self.wrap(f"{_QUANTISATION}.onnx_quantizer:CreateOpQuantizer", _create_op_quantiser)
-        self.wrap(f"{_QUANTISATION}.qdq_quantizer:CreateQDQQuantizer", _create_op_quantiser)
+            self._patches.apply(Patch(self.require(_QUANTIZATION), name, self.require(path)))
+        self.wrap(f"{_QUANTIZATION}.onnx_quantizer:CreateOpQuantizer", _create_op_quantizer)
+        self.wrap(f"{_QUANTIZATION}.qdq_quantizer:CreateQDQQuantizer", _create_op_quantizer)
         for calibrater in ("MinMaxCalibrater", "HistogramCalibrater"):
-            self.wrap(f"{_QUANTISATION}.calibrate:{calibrater}.collect_data", _calibrate)
+            self.wrap(f"{_QUANTIZATION}.calibrate:{calibrater}.collect_data", _calibrate)
 
 
-def _quantise_hook(name: str) -> Function:
-    def around(quantise: Function, /, *args: Any, **kwargs: Any) -> Any:
+def _quantize_hook(name: str) -> Function:
+    def around(quantize: Function, /, *args: Any, **kwargs: Any) -> Any:
         source = args[0] if args else kwargs.get("model_input", kwargs.get("input_model"))
         output = args[1] if len(args) > 1 else kwargs.get("model_output", kwargs.get("output_model_path"))
         model = file_name(path_of(output) or path_of(source))
@@ -79,21 +79,21 @@ def _quantise_hook(name: str) -> Function:
                 fail_at_proto_node(error, source)
 
         paths = path_attribute(source) | ({"output_path": path_of(output)} if path_of(output) else {})
-        token = _quantisation.set(_Quantisation(source))
+        token = _quantization.set(_Quantization(source))
         try:
             with conversion_span(name, model, **paths) as span, span.explaining(find_node):
-                return quantise(*args, **kwargs)
+                return quantize(*args, **kwargs)
         finally:
-            _quantisation.reset(token)
+            _quantization.reset(token)
 
     return around
 
 
-def _create_op_quantiser(create: Function, quantiser: Any, node: Any, /) -> Any:
-    op_quantiser = create(quantiser, node)
-    if quantisation := _quantisation.get():
-        quantisation.trace(op_quantiser, quantiser.model.model, node)
-    return op_quantiser
+def _create_op_quantizer(create: Function, quantizer: Any, node: Any, /) -> Any:
+    op_quantizer = create(quantizer, node)
+    if quantization := _quantization.get():
+        quantization.trace(op_quantizer, quantizer.model.model, node)
+    return op_quantizer
 
 
 def _calibrate(collect: Function, /, *args: Any, **kwargs: Any) -> Any:

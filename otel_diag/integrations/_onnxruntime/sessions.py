@@ -25,7 +25,7 @@ SUPPORTED = "onnxruntime 1.32"
 _SESSIONS = "onnxruntime.capi.onnxruntime_inference_collection"
 _RUN_METHODS = ("run", "run_with_ort_values", "run_with_iobinding", "run_with_ortvaluevector", "run_async")
 # A server may load models without end. The runs of any further ones are counted together.
-_MOST_COUNTED_MODELS = 1000
+_MAX_COUNTED_MODELS = 1000
 
 # The successful runs, by the path of the model. It is None for a model that was given as bytes.
 _runs: Counter[str | None] = Counter()
@@ -87,7 +87,7 @@ def _create_session(create: Function, session: Any, /, *args: Any, **kwargs: Any
 
 
 def _count_first_run(path: str | None) -> None:
-    _runs[path if len(_runs) < _MOST_COUNTED_MODELS else None] += 1
+    _runs[path if len(_runs) < _MAX_COUNTED_MODELS else None] += 1
     lifecycle.call_at_exit(_record_counts)
 
 

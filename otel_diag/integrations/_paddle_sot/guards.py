@@ -15,7 +15,7 @@ from ..._base.guard import reraise_signal_exception
 _VARIABLE = re.compile(r"frame\.f_(?:locals|globals|builtins)\['(\w+)'\]")
 _DIMENSION = re.compile(r"\.shape\[\d+\]$")
 # Each term is compiled on its own, so this bounds the time that a large model's guard can take.
-_MOST_TERMS = 5000
+_MAX_TERMS = 5000
 
 
 def failed_guards(guards: list[Any], frame: Any) -> list[str]:
@@ -34,7 +34,7 @@ def _failing_paths(guard: Any, frame: Any) -> list[str]:
     guard_lambda = ast.parse(source, mode="eval").body
     namespace = {**guard.__globals__, "frame": frame}
     failed_paths: list[str] = []
-    for term in _terms(guard_lambda.body)[:_MOST_TERMS]:
+    for term in _terms(guard_lambda.body)[:_MAX_TERMS]:
         path = _path(term)
         # Later terms about a value take for granted what the failed one checked, so they must not be evaluated.
         if any(_is_within(path, failed) for failed in failed_paths):

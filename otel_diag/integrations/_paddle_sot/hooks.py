@@ -28,7 +28,7 @@ _RESUMED_PREFIX = "$resume"
 _RESUMED_NAME = re.compile(r"\$resume.*@(?P<function>.+)_[0-9a-f]+")
 
 
-class _Cause(NamedTuple):
+class _Interruption(NamedTuple):
     """Why Paddle broke a graph or gave up a compile, and at which line of the user's code."""
 
     reason: str
@@ -38,8 +38,8 @@ class _Cause(NamedTuple):
 class _Causes(threading.local):
     """The causes that this thread's compile has met. Paddle catches its errors, so they are noted as they are made."""
 
-    graph_break: _Cause | None = None
-    fallback: _Cause | None = None
+    graph_break: _Interruption | None = None
+    fallback: _Interruption | None = None
 
 
 class SotHooks(Integration):
@@ -128,23 +128,23 @@ class SotHooks(Integration):
         index = executor.vframe.lasti - 1  # `lasti` already points to the next instruction.
         return f"{code.co_filename}:{self._instruction_lines[key][index - len(instructions)]}"
 
-    def _note_graph_break(self, initialise: Function, error: Exception, /, *args: Any, **kwargs: Any) -> None:
-        initialise(error, *args, **kwargs)
+    def _note_graph_break(self, initialize: Function, error: Exception, /, *args: Any, **kwargs: Any) -> None:
+        initialize(error, *args, **kwargs)
         # A break in an inlined function is raised again by its caller. The first error has the reason and the line.
         if self._causes.graph_break is None:
-            self._causes.graph_break = _Cause(str(error), self._current_source())
+            self._causes.graph_break = _Interruption(str(error), self._current_source())
 
-    def _note_fallback(self, initialise: Function, error: Exception, /, *args: Any, **kwargs: Any) -> None:
-        initialise(error, *args, **kwargs)
-        self._causes.fallback = _Cause(str(error), self._current_source())
+    def _note_fallback(self, initialize: Function, error: Exception, /, *args: Any, **kwargs: Any) -> None:
+        initialize(error, *args, **kwargs)
+        self._causes.fallback = _Interruption(str(error), self._current_source())
 
     def _break_at_branch(self, original: Function, /, *args: Any, **kwargs: Any) -> Any:
         # Paddle raises no error for this kind of break, so we supply the reason.
-        self._causes.graph_break = _Cause("the branch depends on a tensor's value", self._current_source())
+        self._causes.graph_break = _Interruption("the branch depends on a tensor's value", self._current_source())
         return self._break_graph(original, *args, **kwargs)
 
     def _break_graph(self, original: Function, /, *args: Any, **kwargs: Any) -> Any:
-        cause = self._causes.graph_break or _Cause("the call cannot be simulated", self._current_source())
+        cause = self._causes.graph_break or _Interruption("the call cannot be simulated", self._current_source())
         self._causes.graph_break = None
         with span("graph break", kind=schema.KIND_PASS, reason=cause.reason, **{schema.SOURCE: cause.source}) as handle:
             handle.log("warning", f"graph break at {cause.source}: {cause.reason}")

@@ -20,7 +20,7 @@ from .stacks import Modules, origin_now, origin_of_error
 
 _CONSTRAINT_VIOLATION = ("Constraints violated", "Found the following conflicts")
 
-_current: ContextVar[Capture | None] = ContextVar("otel_diag.torch_capture", default=None)
+_current: ContextVar[ModelCapture | None] = ContextVar("otel_diag.torch_capture", default=None)
 
 
 class Diagnosis(NamedTuple):
@@ -45,11 +45,11 @@ def _create_node(create: Function, /, *args: Any, **kwargs: Any) -> Any:
     return fx_node
 
 
-def current_capture() -> Capture | None:
+def current_capture() -> ModelCapture | None:
     return _current.get()
 
 
-class Capture:
+class ModelCapture:
     """A `with` block around one export, however often that tries to capture the model."""
 
     def __init__(self, model: Any, read_axes: Callable[[], list[AskedAxis]]) -> None:
@@ -64,7 +64,7 @@ class Capture:
         self._hooks: list[Integration] = []
         self.diagnoses: list[Diagnosis] = []
 
-    def __enter__(self) -> Capture:
+    def __enter__(self) -> ModelCapture:
         self._token = _current.set(self)
         return self
 

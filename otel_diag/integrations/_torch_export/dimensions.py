@@ -15,7 +15,7 @@ from .. import Integration
 from .dimension_specs import AskedAxis
 
 _SHAPES = "torch.fx.experimental.symbolic_shapes"
-_MOST_GUARDS = 10_000
+_MAX_GUARDS = 10_000
 
 
 class LostDimension(NamedTuple):
@@ -80,7 +80,7 @@ class DimensionWatch(Integration):
         return result
 
     def _log_guard(self, log: Function, shape_env: Any, prefix: str, guard: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if shape_env is self._shape_env and len(self._guards) < _MOST_GUARDS:
+        if shape_env is self._shape_env and len(self._guards) < _MAX_GUARDS:
             self._guards.append((guard, self._origin_now()))
         return log(shape_env, prefix, guard, *args, **kwargs)
 

@@ -14,7 +14,7 @@ from ..._source.tracebacks import traceback_of
 from ..._values.tensors import describer_for
 
 _GENERATED_FILE = "<eval_with_key>"
-_SCALAR_OF_QUANTISER = "_tensor_constant_"  # It names so the tensors that it makes of an op's plain numbers.
+_SCALAR_OF_QUANTIZER = "_tensor_constant_"  # It names so the tensors that it makes of an op's plain numbers.
 _ASSIGNED_NAME = re.compile(r"\s*(\w+)(?: ?:.*?)? = ")
 
 
@@ -95,8 +95,8 @@ def _with_float_constant(changed: list[Any]) -> Iterator[Any]:
 
 
 def _is_float_scalar(fx_node: Any) -> bool:
-    is_from_quantiser = fx_node.op == "get_attr" and fx_node.target.startswith(_SCALAR_OF_QUANTISER)
-    value = getattr(fx_node.graph.owning_module, fx_node.target, None) if is_from_quantiser else None
+    is_from_quantizer = fx_node.op == "get_attr" and fx_node.target.startswith(_SCALAR_OF_QUANTIZER)
+    value = getattr(fx_node.graph.owning_module, fx_node.target, None) if is_from_quantizer else None
     return isinstance(value, sys.modules["torch"].Tensor) and value.ndim == 0 and value.is_floating_point()
 
 

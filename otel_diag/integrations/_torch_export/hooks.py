@@ -11,7 +11,7 @@ from ..._conversion.spans import conversion_span, logging_own_errors, tool_span
 from ..._graph.fx import fail_at_fx_node
 from ..._hooks.wrappers import Function
 from .. import Integration
-from .capture import Capture, current_capture, record_failure
+from .capture import ModelCapture, current_capture, record_failure
 from .dimension_specs import AskedAxis, from_dynamic_shapes
 
 _NAME = "torch.export.export"
@@ -50,7 +50,7 @@ def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
     with conversion_span(_NAME, type(model).__name__, model, **attributes) as span, origins(model=model):
         if not span:
             return export(*args, **kwargs)
-        with Capture(model, read_axes) as capture:
+        with ModelCapture(model, read_axes) as capture:
             span.set_list(schema.DYNAMIC_SHAPES, (each.label for each in capture.asked))
             capture.start_watching()
             with span.explaining(lambda error: record_failure(capture.diagnose(error))):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..._base.guard import reraise_signal_exception
 from ..._codec import astuple
-from ..._conversion.spans import LONGEST_TEXT
+from ..._conversion.spans import MAX_TEXT_LENGTH
 from ..._graph.onnx_model import fx_node_in_metadata, origin_in_metadata
 from ..._journal import exports
 from ..._journal.exports import Export, ExportedNode, FixedDimension, Origin
@@ -51,7 +51,7 @@ def save(nodes: Iterable[WrittenNode], fixed: Iterable[FixedDimension], path: st
     capture = span.recorder.capture
 
     def redacted(origin: Origin) -> Origin:
-        return Origin(*(text and capture.text(text, LONGEST_TEXT) for text in astuple(origin)))
+        return Origin(*(text and capture.text(text, MAX_TEXT_LENGTH) for text in astuple(origin)))
 
     positions: dict[Origin, int] = {}
     exported = [

@@ -33,7 +33,7 @@ from ..._journal.exports import Origin
 from ..._values.conversion_names import file_name
 from ..._values.printing import printed
 from .. import Integration
-from .._torch_export.capture import Capture, Diagnosis, current_capture, record_failure
+from .._torch_export.capture import Diagnosis, ModelCapture, current_capture, record_failure
 from .._torch_export.dimension_specs import AskedAxis, from_dynamic_axes, from_dynamic_shapes, tensors_among
 from . import export_record, verification
 
@@ -123,7 +123,7 @@ def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
         with (
             span,
             origins(model=request.model),
-            Capture(request.model, request.asked_axes) as capture,
+            ModelCapture(request.model, request.asked_axes) as capture,
             verification.Evidence() as evidence,
         ):
             span.set_list(schema.DYNAMIC_SHAPES, (each.label for each in capture.asked))
@@ -143,14 +143,14 @@ def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
         lowered_origins.reset(token)
 
 
-def _explain_failed_capture(capture: Capture, error: Exception) -> None:
+def _explain_failed_capture(capture: ModelCapture, error: Exception) -> None:
     """When all its strategies have failed, torch gives the error of the first as the cause."""
     for diagnosis in capture.diagnoses:
         if diagnosis.error is error.__cause__:
             record_failure(diagnosis)
 
 
-def _record_result(span: ToolSpan, request: _Request, capture: Capture, program: Any) -> None:
+def _record_result(span: ToolSpan, request: _Request, capture: ModelCapture, program: Any) -> None:
     span.set(opset=program.model.opset_imports.get(""))
     capture.warn_of_lost_dimensions()
     lost = capture.every_lost_axis()
@@ -176,7 +176,7 @@ class StageHooks(_TorchOnnx):
         self.wrap(f"{_EXPORTER}._core:_handle_call_function_node_with_lowering", _lower_node)
         if hasattr(self.require(f"{_EXPORTER}._core"), "_translate_fx_graph"):
             self.wrap(f"{_EXPORTER}._core:_translate_fx_graph", _translate_graph)
-        self.wrap(f"{_EXPORTER}._onnx_program:ONNXProgram.optimize", _optimise)
+        self.wrap(f"{_EXPORTER}._onnx_program:ONNXProgram.optimize", _optimize)
         self.wrap(f"{_EXPORTER}._verification:verify_onnx_program", stage("verify", fx.fail_at_fx_node))
 
     def _translate_program(self, translate: Function, program: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -210,10 +210,10 @@ class StageHooks(_TorchOnnx):
                     yield Blocker(node, f"No ONNX function found for {node.op}. {reason}")
 
 
-def _optimise(optimise: Function, program: Any, /, *args: Any, **kwargs: Any) -> Any:
-    verification.keep_unoptimised(program)
+def _optimize(optimize: Function, program: Any, /, *args: Any, **kwargs: Any) -> Any:
+    verification.keep_unoptimized(program)
     with tool_span("optimize") as span, span.explaining(fx.fail_at_fx_node):
-        return optimise(program, *args, **kwargs)
+        return optimize(program, *args, **kwargs)
 
 
 def _capture(call: Function, strategy: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -235,7 +235,7 @@ def _capture(call: Function, strategy: Any, /, *args: Any, **kwargs: Any) -> Any
         return result
 
 
-def _warn_of_draft(capture: Capture | None, report: Exception) -> None:
+def _warn_of_draft(capture: ModelCapture | None, report: Exception) -> None:
     """torch's last resort takes the branches that the example took. An earlier strategy's error says which."""
     first = capture.diagnoses[0] if capture and capture.diagnoses else Diagnosis(report, Origin(), [])
     with line_span("draft export", first.origin) as span:

@@ -53,10 +53,10 @@ class TorchScriptHooks(Integration):
         self.wrap(f"{self.imported}:_model_to_graph", _keep_graph)
         self.wrap(f"{self.imported}:_run_symbolic_function", _translate_node)
 
-    def _translate(self, optimise: Function, graph: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def _translate(self, optimize: Function, graph: Any, /, *args: Any, **kwargs: Any) -> Any:
         with tool_span("translate"):
             try:
-                return optimise(graph, *args, **kwargs)
+                return optimize(graph, *args, **kwargs)
             except Exception:
                 if (export := _export.get()) and export.reached:
                     report_blockers(self._blockers(export, graph))

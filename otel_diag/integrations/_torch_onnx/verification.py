@@ -26,7 +26,7 @@ class Evidence:
 
     def __init__(self) -> None:
         self.is_wanted = tracing.ensure_config().settings.verify
-        self.unoptimised: Any = None
+        self.unoptimized: Any = None
         self.node_ids: dict[Any, int | str] = {}  # By FX node.
         self.rewrites: dict[str, list[str]] = {}
 
@@ -48,10 +48,10 @@ def note_lowered(fx_node: Any, node_id: int | str) -> None:
         evidence.node_ids[fx_node] = node_id
 
 
-def keep_unoptimised(program: Any) -> None:
+def keep_unoptimized(program: Any) -> None:
     """The optimiser works in place. A clone shares the weights, and so costs little."""
-    if (evidence := _evidence.get()) is not None and evidence.unoptimised is None:
-        evidence.unoptimised = program.model.clone()
+    if (evidence := _evidence.get()) is not None and evidence.unoptimized is None:
+        evidence.unoptimized = program.model.clone()
 
 
 def verify(evidence: Evidence, example: tuple[Any, Any, Any], options: dict[str, Any], program: Any) -> None:
@@ -117,7 +117,7 @@ def _compare(
     source = torch_export.Example(*example)
     if _is_program(program):
         lowering = torch_export.Lowering(
-            program, evidence.unoptimised, evidence.rewrites, lambda metadata: fx_node_in_metadata(metadata)[0]
+            program, evidence.unoptimized, evidence.rewrites, lambda metadata: fx_node_in_metadata(metadata)[0]
         )
         return torch_export.verify_lowering(source, lowering, tolerances, show)
 

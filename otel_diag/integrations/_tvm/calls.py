@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from .. import toolkit
 from ..toolkit import ModelNode
 
-_MOST_REMEMBERED = 16
+_MAX_REMEMBERED = 16
 
 
 class _Emitted(NamedTuple):
@@ -82,7 +82,7 @@ class ImportedModel:
         toolkit.fail_at_suspects(error, [each.node for each in alike or emitted], f"the call of {op_of(call)}")
 
 
-_recent: deque[ImportedModel] = deque(maxlen=_MOST_REMEMBERED)
+_recent: deque[ImportedModel] = deque(maxlen=_MAX_REMEMBERED)
 
 
 def imported_model_of(module: Any) -> ImportedModel | None:

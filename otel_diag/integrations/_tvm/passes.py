@@ -62,7 +62,7 @@ class _Compilation:
         token = _compilation.set(None)
         try:
             if names[-1:] == ["LegalizeOps"]:
-                call = retries.call_that_fails_to_legalise(error, self.module)
+                call = retries.call_that_fails_to_legalize(error, self.module)
             elif _BUILD in names:
                 target = next(toolkit.variables_in(error, "target"))
                 call = retries.call_that_fails_to_build(error, self.first_module, target)

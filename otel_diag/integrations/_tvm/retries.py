@@ -17,7 +17,7 @@ from .. import toolkit
 from .calls import calls_in, op_of
 
 _RELAX_OP = re.compile(r"\b(?:relax|R)\.((?:\w+\.)*\w+)")
-_MOST_SECONDS = 20
+_MAX_SECONDS = 20
 
 
 def call_named_in(error: Exception, module: Any) -> Any:
@@ -26,8 +26,8 @@ def call_named_in(error: Exception, module: Any) -> Any:
     return next((call for call in named if not op_of(call).startswith("relax.call_")), None)
 
 
-def call_that_fails_to_legalise(error: Exception, module: Any) -> Any:
-    return _first_to_fail(error, module, _legalise)
+def call_that_fails_to_legalize(error: Exception, module: Any) -> Any:
+    return _first_to_fail(error, module, _legalize)
 
 
 def call_that_fails_to_build(error: Exception, module: Any, target: Any) -> Any:
@@ -36,7 +36,7 @@ def call_that_fails_to_build(error: Exception, module: Any, target: Any) -> Any:
     return _first_to_fail(error, module, lambda call: sys.modules["tvm"].compile(_module_of(call), target=target))
 
 
-def _legalise(call: Any) -> None:
+def _legalize(call: Any) -> None:
     builder = sys.modules["tvm.relax"].BlockBuilder()
     builder._begin_binding_block()
     try:
@@ -70,7 +70,7 @@ def _kind_of(call: Any) -> tuple[str, ...]:
 
 
 def _first_to_fail(error: Exception, module: Any, work: Callable[[Any], object]) -> Any:
-    deadline = time.monotonic() + _MOST_SECONDS
+    deadline = time.monotonic() + _MAX_SECONDS
     # Layers that repeat give the same functions.
     distinct = {_kind_of(call): call for call in calls_in(module)[::-1]}
     # A context of our own keeps this work from the program's instruments.

@@ -25,7 +25,7 @@ _CRASHES = {
 
 
 @dataclass
-class Verdict:
+class ProcessDeath:
     """How one process ended."""
 
     process: WatchedProcess
@@ -37,7 +37,7 @@ def signal_name(number: int) -> str:
     return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
 
 
-class Autopsy:
+class DeathAnalysis:
     """Puts together the command's exit status, the watcher's report and what was seen at a timeout."""
 
     def __init__(self, child: Child, status: int, report: WatcherReport, timeout: Timeout | None) -> None:
@@ -56,7 +56,7 @@ class Autopsy:
         was_killed = self.status == -signal.SIGKILL and self.timeout is None
         return was_killed and (self._has_unclaimed_kill or bool(python and python.was_killed_for_memory))
 
-    def verdicts(self) -> list[Verdict]:
+    def deaths(self) -> list[ProcessDeath]:
         # A Python that lacks the link to the watcher may still have answered the signal, or have written a journal.
         others = (self.child.pid, *(self.timeout.killed if self.timeout else ()))
         processes = {pid: WatchedProcess(self.child.started_at, pid) for pid in others} | self.pythons
@@ -68,7 +68,7 @@ class Autopsy:
         native = timeout.native.get(pid, Stacks([]))
         return native.threads or dumps.threads_in(timeout.dumps.get(pid) or at_sigterm)
 
-    def _judge(self, process: WatchedProcess) -> Verdict | None:
+    def _judge(self, process: WatchedProcess) -> ProcessDeath | None:
         crash = dumps.fatal_signal(process.dump)
         # A crash after the time ran out comes of our signals, and is not what kept the process from finishing.
         if self.timeout and process.pid in self.timeout.killed and (not crash or process.ended > self.timeout.time):
@@ -77,12 +77,14 @@ class Autopsy:
             return self._crash(process, crash)
         if process.out_of_memory_at is not None and not process.has_recorded_ending:
             threads = [ThreadStack("main", process.out_of_memory_at)]
-            return Verdict(process, Death(time=process.ended, cause="MemoryError", threads=threads), needs_span=True)
+            return ProcessDeath(
+                process, Death(time=process.ended, cause="MemoryError", threads=threads), needs_span=True
+            )
         if process.pid == self.child.pid:
             return self._end_of_command(process)
         return self._end_of_descendant(process) if process.ended and not process.exiting else None
 
-    def _crash(self, process: WatchedProcess, crash: str) -> Verdict:
+    def _crash(self, process: WatchedProcess, crash: str) -> ProcessDeath:
         death = Death(crash, time=process.ended, cause=_CRASHES[crash])
         if any(thread.is_active for thread in process.native):
             _add_stacks(death, process.native, after_crash=True)
@@ -92,9 +94,9 @@ class Autopsy:
             death.cause += ", probably a stack overflow"
         if process.exiting:
             death.cause += ", while Python was shutting down"
-        return Verdict(process, death, needs_span=True)
+        return ProcessDeath(process, death, needs_span=True)
 
-    def _hang(self, process: WatchedProcess, timeout: Timeout) -> Verdict:
+    def _hang(self, process: WatchedProcess, timeout: Timeout) -> ProcessDeath:
         death = Death(timeout.killed[process.pid].name, time=self.child.ended_at, is_timeout=True)
         death.cause = f"timed out after {timeout.seconds:g} s"
         _add_stacks(death, self.threads_at_timeout(process.pid, timeout), after_crash=False)
@@ -102,11 +104,11 @@ class Autopsy:
         if death.threads and not native.threads:
             death.stack_note = native.problem or _hint_to_install()
         is_command = process.pid == self.child.pid
-        return Verdict(process, death, needs_span=bool(death.threads) and (is_command or not death.is_waiting))
+        return ProcessDeath(process, death, needs_span=bool(death.threads) and (is_command or not death.is_waiting))
 
-    def _end_of_command(self, process: WatchedProcess) -> Verdict:
+    def _end_of_command(self, process: WatchedProcess) -> ProcessDeath:
         if self.status >= 0:
-            return Verdict(process, Death(code=self.status, time=self.child.ended_at))
+            return ProcessDeath(process, Death(code=self.status, time=self.child.ended_at))
         name = signal_name(-self.status)
         death = Death(name, time=self.child.ended_at, cause=_CRASHES.get(name, f"killed by {name}"))
         if self.is_out_of_memory:
@@ -116,9 +118,9 @@ class Autopsy:
         _add_stacks_at_signal(death, process)
         # After an uncaught KeyboardInterrupt, which is on record, Python ends itself with SIGINT.
         is_interrupt = name == "SIGINT" and process.exiting
-        return Verdict(process, death, needs_span=process.pid in self.pythons and not is_interrupt)
+        return ProcessDeath(process, death, needs_span=process.pid in self.pythons and not is_interrupt)
 
-    def _end_of_descendant(self, process: WatchedProcess) -> Verdict:
+    def _end_of_descendant(self, process: WatchedProcess) -> ProcessDeath:
         """A process that never reached Python's exit. Its exit status went to its parent, and not to us."""
         death = Death(time=process.ended)
         # Pools end their workers all the time. Only below a shell or `make` can such an end be the command's failure.
@@ -134,9 +136,9 @@ class Autopsy:
             death.signal = signal_name(shells_signal)
             death.cause = f"killed by {death.signal}, judging by the command's exit code"
         else:
-            return Verdict(process, death)
+            return ProcessDeath(process, death)
         _add_stacks_at_signal(death, process)
-        return Verdict(process, death, needs_span=may_be_the_cause or process.was_killed_for_memory)
+        return ProcessDeath(process, death, needs_span=may_be_the_cause or process.was_killed_for_memory)
 
     def _last_end(self) -> int:
         return max(process.ended for process in self.pythons.values() if process.parent_pid not in self.pythons)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..._journal import records
 
 
-class Outcome(NamedTuple):
+class RunOutcome(NamedTuple):
     """How a run ended, in a few words."""
 
     text: str
@@ -29,16 +29,16 @@ def top_process(processes: list[records.ProcessInfo]) -> records.ProcessInfo:
     return next((process for process in processes if process.top), oldest)
 
 
-def outcome_of(top_notes: list[records.Note], *, is_alive: bool, top_died: bool) -> Outcome:
+def outcome_of(top_notes: list[records.Note], *, is_alive: bool, top_died: bool) -> RunOutcome:
     details = {note.kind: note.details for note in top_notes}
     if ending := details.get("exit"):
         if "timeout" in ending:
-            return Outcome(f"timed out after {ending['timeout']} s", is_bad=True)
+            return RunOutcome(f"timed out after {ending['timeout']} s", is_bad=True)
         if "signal" in ending:
-            return Outcome(f"killed by {ending['signal']}", is_bad=True)
-        return Outcome(f"exit {ending.get('code')}", is_bad=bool(ending.get("code")))
+            return RunOutcome(f"killed by {ending['signal']}", is_bad=True)
+        return RunOutcome(f"exit {ending.get('code')}", is_bad=bool(ending.get("code")))
     if "uncaught" in details:
-        return Outcome(f"uncaught {details['uncaught'].get('type')}", is_bad=True)
+        return RunOutcome(f"uncaught {details['uncaught'].get('type')}", is_bad=True)
     if is_alive:
-        return Outcome("running")
-    return Outcome("died", is_bad=True) if top_died else Outcome("finished")
+        return RunOutcome("running")
+    return RunOutcome("died", is_bad=True) if top_died else RunOutcome("finished")
