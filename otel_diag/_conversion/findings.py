@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .. import _schema as schema
-from .._source.locations import short_path
+from .._codec import replace, to_json
+from .._graph.node import Node
+from .._source.locations import short_path, text_of
+from .._source.origin import Origin
 from .._source.tracebacks import frames_raised_through
-from .spans import UNSUPPORTED_OPERATOR, ModelNode, current_span, finding_span, logging_own_errors
+from .clues import Clue, resolve
+from .spans import UNSUPPORTED_OPERATOR, current_span, finding_span, logging_own_errors
 
 _MAX_LINES_NAMED = 8
 
@@ -16,7 +22,7 @@ _MAX_LINES_NAMED = 8
 class Blocker(NamedTuple):
     """A node that a tool cannot convert, with the reason."""
 
-    node: ModelNode
+    node: Node
     reason: str
     code: str | None = UNSUPPORTED_OPERATOR
 
@@ -47,43 +53,64 @@ def _record(blockers: Iterable[Blocker], mark: str) -> None:
             span.fail_without_stack(reason, code)
 
 
-def fail_at_suspects(error: BaseException, suspects: Sequence[ModelNode], basis: str) -> bool:
-    """For a late failure, whose node can only be inferred. `basis` says from what, as in `the name in the error`.
+def fail_at_suspects(error: BaseException, suspects: Sequence[Node], basis: str) -> bool:
+    """Records a late failure, whose node is inferred. `basis` says from what, as in `the name in the error`.
 
-    Only what the suspects have in common is stated as a fact. Returns False if there are none.
+    Of several suspects none is blamed, and only a line that they all share is stated. Returns False if there are none.
     """
-    if not suspects:
-        return False
-    first = suspects[0]
-    # Nodes that have no line have nothing in common.
-    if len({each.origin.source or each.id for each in suspects}) > 1:
-        current_span().set_list(schema.REMARKS, [f"judging by {basis}, it is one of these:", *ops_by_line(suspects)])
-        return True
-    if all(each.op == first.op for each in suspects):
-        with finding_span(first) as span:
-            span.set_list(schema.REMARKS, [f"the node is inferred from {basis}"])
+    suspects = list({(each.id, each.name): each for each in suspects}.values())
+    if len(suspects) == 1:
+        node = suspects[0].detailed()
+        with finding_span(node._replace(remarks=[f"the node is inferred from {basis}", *node.remarks])) as span:
             span.fail(error, exception=error)
-    else:
-        span = current_span()
-        span.set_origin(first.origin)
-        span.set_list(schema.REMARKS, [f"the line is inferred from {basis}"])
-        span.fail(error, exception=error)
-    return True
+    elif suspects:
+        _list_suspects([each.detailed() if each.origin == Origin() else each for each in suspects], basis)
+    return bool(suspects)
 
 
-def ops_by_line(nodes: Iterable[ModelNode]) -> list[str]:
+def _list_suspects(suspects: list[Node], basis: str) -> None:
+    span = current_span()
+    span.set_list(schema.REMARKS, [f"judging by {basis}, it is one of these:", *ops_by_line(suspects)])
+    span.set_list(schema.ERROR_SUSPECTS, map(_as_json, suspects))
+    origin = suspects[0].origin
+    if origin.source and all(each.origin.source == origin.source for each in suspects):
+        has_one_module = all(each.origin.module == origin.module for each in suspects)
+        span.set_origin(origin if has_one_module else replace(origin, module=None))
+        span.set(**{schema.ERROR_CERTAINTY: schema.INFERRED})
+
+
+def _as_json(node: Node) -> str:
+    fields = {
+        "id": node.id,
+        "op": node.op,
+        "name": node.name,
+        "module": node.origin.module,
+        "source": node.origin.source,
+    }
+    return to_json(fields).decode()
+
+
+def fail_at_clues(error: BaseException, clues: Iterable[Clue], nodes: Sequence[Node]) -> bool:
+    """Records a failure at the nodes that fit the first clue which fits any. Returns False if no clue does."""
+    clue, suspects = resolve(clues, nodes)
+    return clue is not None and fail_at_suspects(error, suspects, clue.basis)
+
+
+def ops_by_line(nodes: Iterable[Node]) -> list[str]:
     """A remark for each line of the model that these nodes come from, with their ops and the line's text."""
     ops: dict[tuple[str, str], list[str]] = {}
     for node in nodes:
         ops.setdefault((_place_of(node), node.origin.source_text or ""), []).append(node.op or "a node")
-    remarks = [
-        f"{', '.join(dict.fromkeys(names))} at {place}   {text}".rstrip() for (place, text), names in ops.items()
-    ]
+    remarks = [f"{_counted(names)} at {place}   {text}".rstrip() for (place, text), names in ops.items()]
     left_out = len(remarks) - _MAX_LINES_NAMED
     return [*remarks[:_MAX_LINES_NAMED], f"and {left_out:,} more"] if left_out > 0 else remarks
 
 
-def _place_of(node: ModelNode) -> str:
+def _counted(ops: list[str]) -> str:
+    return ", ".join(op if count == 1 else f"{count} x {op}" for op, count in Counter(ops).items())
+
+
+def _place_of(node: Node) -> str:
     return short_path(node.origin.source) if node.origin.source else node.origin.module or f"node {node.id}"
 
 
@@ -92,3 +119,11 @@ def variables_in(error: BaseException, *names: str) -> Iterator[Any]:
     for frame in reversed(list(frames_raised_through(error))):
         variables = frame.f_locals
         yield from (variables[name] for name in names if name in variables)
+
+
+def objects_in_failed_calls(error: BaseException) -> Iterator[object]:
+    """The `self` of each frame that an exception has left, and the variables on the frame's line, innermost first."""
+    for frame in reversed(list(frames_raised_through(error))):
+        line = text_of((frame.f_code.co_filename, frame.f_lineno, ""))
+        for name in ("self", *re.findall(r"\w+", line)):
+            yield frame.f_locals.get(name, frame.f_globals.get(name))

@@ -5,25 +5,26 @@ These are recorded even while a compiler is tracing, since the hooks sit in the 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import TracebackType
-from typing import Any, NamedTuple
+from typing import Any
 
 from .. import _schema as schema
 from .._api.decorators import Handle
 from .._base.blocks import own_block
 from .._base.guard import log_internal_error
+from .._graph.node import Node
 from .._journal import recipes
-from .._journal.exports import Origin
 from .._journal.recipes import Recipe
 from .._record.failures import is_recorded
 from .._record.graph_node import NodeArguments
 from .._record.span import Span
 from .._settings.pythons import remember_this_python
 from .._source.headline import cause_line
-from .._source.locations import Frame, blame, location_of, owner_of, text_of
+from .._source.origin import Origin
 from .._tracing import watcher_link
 from .._tracing.api import close_block, innermost_open_span, open_block
 from .._tracing.state import tracing
@@ -31,6 +32,7 @@ from .._values import Attributes
 from .._values.printing import printed
 from .._values.static import full_name
 from . import registry
+from .conversion import Conversion
 
 UNSUPPORTED_OPERATOR = "UNSUPPORTED_OPERATOR"
 DIMENSION_FIXED = "DIMENSION_FIXED"
@@ -41,17 +43,6 @@ MAX_TEXT_LENGTH = 4096
 _MAX_IN_A_LIST = 64
 
 _is_attempt = ContextVar("otel_diag.is_attempt", default=False)
-
-
-def origin_in(frames: Sequence[Frame], module: str | None = None) -> Origin:
-    """The model's line in a stack whose outermost frame comes first."""
-    source, users, _ = blame(frames)
-    if source is None:
-        return Origin(module)
-    caller = (None, None) if users is None or users == source else (location_of(users), text_of(users))
-    innermost = next(frame for frame in reversed(frames) if frame == source or owner_of(frame[0]) == "library")
-    helper = (None, None) if innermost == source else (location_of(innermost), text_of(innermost))
-    return Origin(module, location_of(source), text_of(source), *caller, *helper)
 
 
 @own_block
@@ -90,10 +81,12 @@ class _OnException:
 class ToolSpan(Handle):
     """A span around some of a tool's work. It starts at once, and ends with its `with` block or with `end`."""
 
-    def __init__(self, span: Span | None, node: ModelNode | None = None) -> None:
+    def __init__(self, span: Span | None, node: Node | None = None) -> None:
         super().__init__(span)
         self._plain_node = node  # Its details are added only if it turns out to have a fault.
         self.is_attempt = _is_attempt.get()
+        self._conversion: Conversion | None = None
+        self._source_id = 0
 
     def __enter__(self) -> ToolSpan:
         return self
@@ -119,6 +112,8 @@ class ToolSpan(Handle):
             with logging_own_errors("describing a failed node"):
                 self.add_details(self._plain_node)
         close_block(self._span, error)
+        if self._conversion is not None and self._conversion._is_running:
+            self._conversion.__exit__()
 
     def give_up(self, error: BaseException) -> None:
         """Notes an exception that is no failure."""
@@ -142,10 +137,10 @@ class ToolSpan(Handle):
         self._span.set(attributes)
         self._span.note_model_line(attributes)
 
-    def add_details(self, node: ModelNode) -> None:
+    def add_details(self, node: Node) -> None:
         """Adds what a report shows of a node that has a failure or a warning."""
         self._plain_node = None
-        node = node.in_detail() if node.in_detail else node
+        node = node.detailed()
         self.set_origin(node.origin)
         self.set_list(schema.NODE_INPUT_TYPES, node.input_types)
         self.set_list(schema.REMARKS, node.remarks)
@@ -181,8 +176,10 @@ class ToolSpan(Handle):
 
     def leads_to(self, result: object) -> None:
         """Lets the `conversion_span` that is given this result as its `source` continue the same conversion."""
-        if self._span is not None and self._span.conversion_start is not None:
-            registry.remember(result, self._span.conversion_start)
+        if self._conversion is not None:
+            # A file that was only read is known by its identity, since a server's start should not wait for a hash.
+            is_read = id(result) == self._source_id and isinstance(result, str | os.PathLike)
+            registry.remember(result, registry.Entry(self._conversion), by_content=not is_read)
 
     def fail_without_stack(self, message: str, code: str | None) -> None:
         """For a failure that no exception stands for. Our own stack would say nothing about it."""
@@ -190,40 +187,30 @@ class ToolSpan(Handle):
             self._span.fail(message, code, frames=[])
 
 
-class ModelNode(NamedTuple):
-    """A node of any tool's graph, as a span describes it."""
-
-    id: int | str
-    op: str | None
-    name: str | None = None
-    origin: Origin = Origin()
-    inputs: Sequence[str] = ()
-    outputs: Sequence[str] = ()
-    output: object = None  # The value that it gives, or a description of that.
-    input_types: Sequence[str] = ()
-    remarks: Sequence[str] = ()  # Sentences that the summary shows below a failure or a warning in it.
-    recipe: Recipe | None = None
-    in_detail: Callable[[], ModelNode] | None = None  # Gives what costs too much to find for every node.
-
-    def detached(self) -> ModelNode:
-        """A copy that keeps nothing of the tool's graph alive, for a failure in a later call."""
-        return self._replace(output=None, in_detail=None)
-
-
 def tool_span(name: str, kind: str = schema.KIND_PASS, /, **attributes: Any) -> ToolSpan:
     """A span for a stage or a pass."""
     return ToolSpan(open_block(name, kind, attributes, is_conversion=kind == schema.KIND_COMPILE))
 
 
-def conversion_span(name: str, model: str | None, source: object = None, /, **attributes: Any) -> ToolSpan:
+def conversion_span(
+    name: str, model: str | None, source: object = None, conversion: Conversion | None = None, /, **attributes: Any
+) -> ToolSpan:
     """A span for a tool's work on one model. `model` is the name of its output or input file, else its class.
 
     `source` is what is being converted. If an earlier conversion has led to it, this span continues that one.
+    `conversion` runs for as long as the span is recorded.
     """
-    model = registry.model_of(source) or model
-    earlier = registry.take(source)
-    facts: dict[str, Any] = {"model": model, "earlier": earlier, "converted": source}
-    return ToolSpan(open_block(name, schema.KIND_COMPILE, attributes, is_conversion=True, **facts))
+    conversion = conversion or Conversion()
+    earlier = conversion._take_up(source)
+    facts: dict[str, Any] = {"model": conversion._model or model, "earlier": earlier, "converted": source}
+    span = ToolSpan(opened := open_block(name, schema.KIND_COMPILE, attributes, is_conversion=True, **facts))
+    if opened is not None:
+        if start := opened.conversion_start:
+            conversion._start = start
+            conversion._model = start.model
+        span._conversion = conversion.__enter__()
+        span._source_id = id(source)
+    return span
 
 
 def current_span() -> ToolSpan:
@@ -231,7 +218,7 @@ def current_span() -> ToolSpan:
     return ToolSpan(innermost_open_span())
 
 
-def node_span(node: ModelNode) -> ToolSpan:
+def node_span(node: Node) -> ToolSpan:
     """A span for the work on a node. It is kept light, because a model has thousands."""
     origin = node.origin
     keywords: dict[str, Any] = {} if node.output is None else {"output": node.output}
@@ -241,9 +228,12 @@ def node_span(node: ModelNode) -> ToolSpan:
     return ToolSpan(open_block(f"node_{node.id}", schema.KIND_NODE, keywords, node=graph_node), node)
 
 
-def finding_span(node: ModelNode) -> ToolSpan:
-    """A span for a node about which a failure or a warning is to be recorded, with all that a report shows of it."""
+def finding_span(node: Node, certainty: str = schema.INFERRED) -> ToolSpan:
+    """A span for a finding about a node that no hook is inside. `certainty` says how the node is known."""
+    node = node.detailed()
     span = node_span(node)
+    if span._span is not None:
+        span._span.certainty = certainty
     span.add_details(node)
     return span
 

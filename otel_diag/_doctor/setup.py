@@ -63,7 +63,9 @@ def _integration_state(name: str) -> str:
     if misfits:
         verdict = "fits in part" if has_fitting_part else "does not fit"
         return f"{verdict}: {misfits[0]}"
-    return "fits" if has_fitting_part else "does not fit this version"
+    if not has_fitting_part:
+        return "does not fit this version"
+    return f"fits, but is tested only with {integration.supported}" if parts[0].untested_versions() else "fits"
 
 
 def _switch_off_telemetry() -> None:

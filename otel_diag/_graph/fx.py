@@ -5,30 +5,25 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from .._base.guard import reraise_signal_exception
-from .._base.own_imports import own_imports
-from .._conversion.findings import Blocker, ops_by_line, variables_in
-from .._conversion.spans import ModelNode, ToolSpan, finding_span, node_span, origin_in, stage
-from .._journal.exports import Origin
-from .._journal.recipes import Action
 from .._source.locations import Frame, frames_in, owner_of
-from .._source.tracebacks import frames_raised_through
+from .._source.origin import Origin, origin_in
 from .._values.conversion_names import file_name
 from .._values.tensors import describer_for
-from .fx_recipes import export_options, fx_recipe
+from .graph import Graph
+from .node import Node
 
 # Dynamo begins the path of a submodule with the variable that holds the model, as in `L['self'].encoder`.
 _DYNAMO_PREFIX = re.compile(r"^[LG]\['\w+'\]\.?")
 # torch gives this module to the nodes that its own passes add.
 _NO_MODULE = "_empty_nn_module_stack_from_metadata_hook"
 _MAX_HELPER_CALLS = 50_000
-# torch's interpreters and passes all give one of these names to the node that they are at.
-_NODE_VARIABLES = ("node", "n")
+
 
 # The user's names for the symbols of each ShapeEnv, as "batch" for "s72".
 dimension_names: WeakKeyDictionary[Any, dict[str, str]] = WeakKeyDictionary()
@@ -98,30 +93,29 @@ def _with_named_dimensions(value: Any) -> object:
     return re.sub(r"\bs\d+\b", lambda symbol: names.get(symbol[0], symbol[0]), describe(value))
 
 
-def describe(fx_node: Any, index: int | str) -> ModelNode:
+def describe(fx_node: Any, index: int | str) -> Node:
     """A node of an FX graph. `index` is its id in the trace."""
     try:
         inputs = [each.name for each in fx_node.all_input_nodes]
         output = _with_named_dimensions(fx_node.meta.get("val"))
         op = op_name(fx_node.target)
-        in_detail = partial(describe_in_detail, fx_node, index)
+        in_detail = partial(_describe_in_detail, fx_node, index)
         origin = origin_of(fx_node)
-        return ModelNode(index, op, fx_node.name, origin, inputs, [fx_node.name], output, in_detail=in_detail)
+        return Node(index, op, fx_node.name, origin, inputs, [fx_node.name], output, in_detail=in_detail)
     except Exception:  # Metadata of a shape that we do not know must not stop the conversion.
         reraise_signal_exception()
-        return ModelNode(index, None, None, Origin())
+        return Node(index, None, None, Origin())
 
 
-def describe_in_detail(fx_node: Any, index: int | str) -> ModelNode:
-    """For a node that has a failure."""
+def _describe_in_detail(fx_node: Any, index: int | str) -> Node:
+    """Adds the types of the inputs, and the name of the call if that differs from the op's."""
     node = describe(fx_node, index)
     # A decomposition may leave an op whose name the user has never seen.
     _, function = fx_node.meta.get("torch_fn") or ("", "")
     called = re.sub(r"\.(default|Tensor|Scalar)$", "", function).rpartition(".")[2]
     is_renamed = called.strip("_") not in (node.op or "")
     remarks = [f"it comes from the call of {called}"] if is_renamed else []
-    recipe = fx_recipe(fx_node, "export") if export_options.get() else None
-    return node._replace(input_types=list(_input_types(fx_node)), remarks=remarks, recipe=recipe, in_detail=None)
+    return node._replace(input_types=list(_input_types(fx_node)), remarks=remarks, in_detail=None)
 
 
 def _input_types(fx_node: Any) -> Iterator[str]:
@@ -140,25 +134,8 @@ def calls_in(graph: Any) -> dict[Any, int]:
     return {node: index for index, node in enumerate(nodes)}
 
 
-def blockers_in(graph: Any, reason_for: Callable[[Any], str | None], besides: Any = None) -> Iterator[Blocker]:
-    """The nodes for which `reason_for` gives a reason, but for the node `besides`, which has failed already."""
-    reported = [besides] if besides is not None else []
-    for fx_node, index in calls_in(graph).items():
-        if (reason := reason_for(fx_node)) and not any(_is_from_same_call(fx_node, each) for each in reported):
-            reported.append(fx_node)
-            yield Blocker(describe(fx_node, index), reason)
-
-
-def _is_from_same_call(fx_node: Any, other: Any) -> bool:
-    """One call in the model may have become several nodes, and is one thing to change."""
-    stack = fx_node.meta.get("stack_trace")
-    # The checks of sizes that torch adds after a call have its stack too.
-    is_check = type(fx_node.meta.get("val")).__name__ in ("NoneType", "SymBool", "SymInt")
-    is_told_apart = not fx_node.meta.get("torch_fn") and fx_node.target != other.target
-    is_alike = (call_of(fx_node) == call_of(other) and not is_told_apart) or (
-        is_check and stack == other.meta.get("stack_trace")
-    )
-    return fx_node is other or (bool(stack) and is_alike)
+def graph_of(graph: Any) -> Graph:
+    return Graph(calls_in(graph), describe)
 
 
 def model_name(model: Any) -> str:
@@ -172,58 +149,3 @@ def model_name(model: Any) -> str:
             if not _DYNAMO_PREFIX.sub("", path):
                 return str(getattr(cls, "__name__", cls)).rpartition(".")[2]
     return type(model).__name__
-
-
-def fx_node_span(fx_node: Any, index: int | str) -> ToolSpan:
-    return node_span(describe(fx_node, index))
-
-
-def fail_at_fx_node(error: BaseException, action: Action | None = None) -> bool:
-    """Records an exception as the failure of the node that was being worked on, if its stack shows one.
-
-    `action` is what a reproducer must do with the node, if that is known.
-    """
-    fx_node = next(filter(_is_call_in_model, variables_in(error, *_NODE_VARIABLES)), None)
-    if fx_node is None:
-        return False
-    node = describe_in_detail(fx_node, calls_in(fx_node.graph).get(fx_node, fx_node.name))
-    if partners := [describe(each, each.name) for each in _passed_together_with(fx_node, error)]:
-        remark = "the pass was working on other nodes too, so the fault may be in:"
-        node = node._replace(remarks=[*node.remarks, remark, *ops_by_line(partners)])
-    if _is_only_in_programs_frames(fx_node, error):
-        node = node._replace(remarks=[*node.remarks, "the node is inferred from a variable of your own pass"])
-    if action:
-        node = node._replace(recipe=fx_recipe(fx_node, action))
-    with finding_span(node) as span:
-        span.fail(error, exception=error)
-    return True
-
-
-def _is_call_in_model(value: Any) -> bool:
-    """Whether a value is an FX node that calls something, and has a stack that leads to its line."""
-    is_node = type(value) is sys.modules["torch.fx"].Node
-    return is_node and value.op.startswith("call_") and bool(value.meta.get("stack_trace"))
-
-
-def _passed_together_with(fx_node: Any, error: BaseException) -> Iterator[Any]:
-    """The nodes of other lines that a failed function was given along with this one, as when two ops are fused."""
-    with own_imports:
-        import inspect
-
-    origin = origin_of(fx_node)
-    for frame in frames_raised_through(error):
-        parameters, _, _, variables = inspect.getargvalues(frame)
-        calls = list(filter(_is_call_in_model, map(variables.get, parameters)))
-        if fx_node in calls:
-            yield from (each for each in calls if origin_of(each) != origin)
-
-
-def _is_only_in_programs_frames(fx_node: Any, error: BaseException) -> bool:
-    """A variable in the program's own pass may be left over from a loop that had ended before the failure."""
-    frames = frames_raised_through(error)
-    holders = [frame for frame in frames if any(frame.f_locals.get(name) is fx_node for name in _NODE_VARIABLES)]
-    return all(owner_of(frame.f_code.co_filename) != "tool" for frame in holders)
-
-
-# The hook for a method of one of torch's passes, or of any other class of passes over an FX graph.
-fx_pass = stage(lambda graph_pass: type(graph_pass).__name__, fail_at_fx_node)

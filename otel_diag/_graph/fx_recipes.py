@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Iterable
-from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from .._base.guard import reraise_signal_exception
@@ -22,9 +21,6 @@ class ExportOptions(NamedTuple):
     opset: int | None = None
     file: str | None = None
     custom_targets: tuple[Any, ...] = ()
-
-
-export_options: ContextVar[ExportOptions | None] = ContextVar("otel_diag.export_options", default=None)
 
 
 class _NoRecipe(Exception):
@@ -68,8 +64,10 @@ def _argument(value: Any, name: str = "") -> Argument:
     raise _NoRecipe
 
 
-def _recipe(action: Action, target: Any, args: list[Argument], kwargs: dict[str, Argument]) -> Recipe:
-    options = export_options.get() or ExportOptions()
+def _recipe(
+    action: Action, target: Any, args: list[Argument], kwargs: dict[str, Argument], options: ExportOptions | None
+) -> Recipe:
+    options = options or ExportOptions()
     namespace, _, name = target._schema.name.partition("::")
     return Recipe(
         action,
@@ -92,11 +90,14 @@ def _declare_if_custom(recipe: Recipe, target: Any, results: Iterable[tuple[Any,
         recipe.results = [_tensor("", sizes, dtype) for sizes, dtype in results]
 
 
-def fx_recipe(fx_node: Any, action: Action, tolerance: float | None = None) -> Recipe | None:
+def fx_recipe(
+    fx_node: Any, action: Action, options: ExportOptions | None, tolerance: float | None = None
+) -> Recipe | None:
     """None for a node that is not a plain call of an operator, such as a branch."""
     try:
         args = list(map(_argument, fx_node.args))
-        recipe = _recipe(action, fx_node.target, args, {name: _argument(each) for name, each in fx_node.kwargs.items()})
+        kwargs = {name: _argument(each) for name, each in fx_node.kwargs.items()}
+        recipe = _recipe(action, fx_node.target, args, kwargs, options)
         recipe.tolerance = tolerance
         results = _torch().utils._pytree.tree_leaves(fx_node.meta.get("val"))
         _declare_if_custom(recipe, fx_node.target, ((each.shape, each.dtype) for each in results))
@@ -106,7 +107,7 @@ def fx_recipe(fx_node: Any, action: Action, tolerance: float | None = None) -> R
     return recipe
 
 
-def torchscript_recipe(node: Any, opset: int) -> Recipe | None:
+def torchscript_recipe(node: Any, opset: int, options: ExportOptions | None) -> Recipe | None:
     """For a node of the TorchScript exporter, by whose time each number has become a constant tensor."""
     try:
         namespace, _, name = node.kind().partition("::")
@@ -127,7 +128,7 @@ def torchscript_recipe(node: Any, opset: int) -> Recipe | None:
             continue
         args = [value for each, value in values.items() if not each.kwarg_only]
         kwargs = {each.name: value for each, value in values.items() if each.kwarg_only}
-        recipe = _recipe("export_torchscript", target, args, kwargs)
+        recipe = _recipe("export_torchscript", target, args, kwargs, options)
         recipe.opset = opset
         types = [each.type() for each in node.outputs() if each.isCompleteTensor()]
         _declare_if_custom(recipe, target, ((each.sizes(), each.dtype()) for each in types))

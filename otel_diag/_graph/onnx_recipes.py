@@ -8,7 +8,7 @@ from typing import Any
 
 from .._base.guard import reraise_signal_exception
 from .._journal.recipes import Action, Argument, Recipe, Tensor, without_path
-from .onnx_model import OnnxModel, graphs_in, typed_values
+from .onnx_graph import graphs_in, typed_values
 
 # A constant of this many elements is a shape, some axes or the like. A larger one may be a weight.
 _MAX_ELEMENTS = 16
@@ -17,11 +17,11 @@ _OPS_WITH_FLOAT_SETTINGS = ("Resize", "Upsample", "Clip", "Pow", "Range", "Pad",
 _UNKNOWN_SIZE = 2
 
 
-def onnx_recipe(model: OnnxModel, node: Any, action: Action, fed_shapes: Mapping[str, Any]) -> Recipe | None:
+def onnx_recipe(proto: Any, node: Any, action: Action, fed_shapes: Mapping[str, Any]) -> Recipe | None:
     """None for a node that holds graphs or weights of its own, or whose inputs' types are not known."""
     try:
         if all(map(_is_small, node.attribute)):
-            return _cut_out(model, node, action, fed_shapes)
+            return _cut_out(proto, node, action, fed_shapes)
     except Exception:  # The model is faulty, after all.
         reraise_signal_exception()
     return None
@@ -33,12 +33,12 @@ def _is_small(attribute: Any) -> bool:
     return not has_parts and max(sizes) <= _MAX_ELEMENTS
 
 
-def _cut_out(model: OnnxModel, node: Any, action: Action, fed_shapes: Mapping[str, Any]) -> Recipe:
+def _cut_out(proto: Any, node: Any, action: Action, fed_shapes: Mapping[str, Any]) -> Recipe:
     import onnx
     from onnx import helper
 
-    typed = _types_for(model.proto, fed_shapes)
-    constants = _constants(model.proto)
+    typed = _types_for(proto, fed_shapes)
+    constants = _constants(proto)
     kept = []
     inputs = []
     tensors: list[Argument] = []
@@ -57,10 +57,8 @@ def _cut_out(model: OnnxModel, node: Any, action: Action, fed_shapes: Mapping[st
         _remove_private_parts(attribute, node)
     outputs = [_declared_output(name, typed, inputs, action) for name in filter(None, node.output)]
     graph = helper.make_graph([alone], "repro", inputs, outputs, kept)
-    small = onnx.ModelProto(
-        ir_version=max(model.proto.ir_version, 4), opset_import=model.proto.opset_import, graph=graph
-    )
-    return Recipe(action, tensors, file=model.path or "", model=small.SerializeToString())
+    small = onnx.ModelProto(ir_version=max(proto.ir_version, 4), opset_import=proto.opset_import, graph=graph)
+    return Recipe(action, tensors, model=small.SerializeToString())
 
 
 def _remove_private_parts(attribute: Any, node: Any) -> None:

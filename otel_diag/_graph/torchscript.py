@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import itertools
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from .._conversion.spans import ModelNode, origin_in
-from .._journal.exports import Origin
 from .._source.locations import Frame, frames_in
+from .._source.origin import Origin, origin_in
+from .graph import walk
+from .node import Node
 
 _TRACED_FRAME = re.compile(r"^(.+)\((\d+)\): (\S+)$", re.MULTILINE)
 _TRACER = "torch/jit/_trace.py"
@@ -25,6 +27,10 @@ def type_of(value: Any) -> str | None:
     return f"{value.debugName()}:[{','.join(map(str, kind.sizes()))}]:{str(kind.dtype()).removeprefix('torch.')}"
 
 
+def nodes_in(graph: Any) -> Iterator[Any]:
+    return walk(graph.nodes(), lambda node: (block.nodes() for block in node.blocks()))
+
+
 def is_constant(node: Any) -> bool:
     """Whether a node of a TorchScript graph only gives a constant, a weight or a list of those."""
     if node.kind() == "prim::ListConstruct":
@@ -32,11 +38,11 @@ def is_constant(node: Any) -> bool:
     return node.kind() in ("prim::Constant", "prim::GetAttr")
 
 
-def describe(node: Any, node_id: int | str) -> ModelNode:
+def describe(node: Any, node_id: int | str) -> Node:
     """A node of a TorchScript graph. `node_id` is its id in the trace."""
     inputs = [value.debugName() for value in node.inputs()]
     outputs = [value.debugName() for value in node.outputs()]
-    return ModelNode(node_id, node.kind(), None, origin_of(_with_stack(node)), inputs, outputs)
+    return Node(node_id, node.kind(), None, origin_of(_with_stack(node)), inputs, outputs)
 
 
 def _with_stack(node: Any) -> Any:

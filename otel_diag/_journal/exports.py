@@ -14,21 +14,10 @@ from collections.abc import Iterator
 from .._base.guard import reraise_signal_exception
 from .._codec import DecodeError, Struct, from_json, to_json
 from .._settings.table import runs_folder
+from .._source.origin import Origin
 from .folders import make_private_folder, names_in, replace_file
 
 _FOLDER = "exports"
-
-
-class Origin(Struct, frozen=True, omit_defaults=True):
-    """Where in the model something comes from. The lines are `file:line`."""
-
-    module: str | None = None
-    source: str | None = None
-    source_text: str | None = None
-    caller: str | None = None
-    caller_text: str | None = None
-    helper: str | None = None  # The line that made the op, if `source` has called a helper that models share.
-    helper_text: str | None = None
 
 
 class ExportedNode(Struct, array_like=True):
@@ -62,6 +51,7 @@ class Export(Struct):
     digest: str = ""
     project: str = ""  # As `this_project` gave it.
     run: str = ""
+    graph_digest: str = ""  # As `onnx_graph.graph_digest` gave it. A file that is slow to parse has none.
 
     def has_written(self, path: str | None) -> bool:
         """Whether the file at this real path is still the one that the export wrote."""

@@ -72,6 +72,7 @@ class BaseSpan:
     conversion_start: ConversionStart | None = None
     # These go into the explanation of a failure. They are the node's op, the model's line and the user's line.
     op: object = None
+    certainty: str = schema.OBSERVED  # How it is known that a failure inside this node is the node's.
     source: object = None
     source_text: object = None
     caller: object = None

@@ -234,6 +234,8 @@ def _add_failure(span: BaseSpan, node: BaseSpan | None, attributes: Attributes, 
     cause = cause_line(error_type, text, code, attributes.get(schema.ERROR_CAUSES))
     summary = error_summary(span.node_id, node and node.op, source, cause, code)
     tags: Attributes = {schema.ERROR_KIND: code or error_type}
+    if node is not None:
+        tags[schema.ERROR_CERTAINTY] = node.certainty
     if node is not None and node.op:
         tags[schema.ERROR_OP] = str(node.op)
     if conversion := conversions.note_failure(span, error_type):

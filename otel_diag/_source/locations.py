@@ -17,11 +17,12 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 # Frameworks and converters, by the names under which they are imported. No line in them is a line of the model.
-TOOLS = (
+# An integration adds its own packages.
+TOOLS = [
     "ai_edge_torch", "coremltools", "executorch", "functorch", "jax", "jaxlib", "keras", "litert_torch", "onnx",
     "onnx_ir", "onnxruntime", "onnxscript", "onnxsim", "onnxslim", "openvino", "paddle", "paddle2onnx", "polygraphy",
     "skl2onnx", "tensorflow", "tensorrt", "tf2onnx", "torch", "torchao", "tvm",
-)  # fmt: skip
+]  # fmt: skip
 # These run the user's code, and are no more to blame for it than Python is.
 _RUNNERS = ("IPython", "_pytest", "coverage", "execnet", "ipykernel", "otel_diag", "pluggy", "pytest", "xdist")
 

@@ -9,7 +9,7 @@ from types import ModuleType
 
 from .._base.own_imports import own_imports
 from .._hooks.imports import when_imported
-from .._source.locations import TOOLS, file_of
+from .._source.locations import TOOLS, file_of, owner_of
 from .._values.static import instance_dict
 from .._values.text import label
 from . import watcher_link
@@ -35,12 +35,25 @@ def _record(name: str, version: str, folder: str = "") -> None:
 
 def _record_import(module: ModuleType) -> None:
     name = module.__name__
-    version = instance_dict(module).get("__version__")
-    if not isinstance(version, str):
-        version = _installed_version(name)
+    version = version_of(name)
     file = file_of(module) if name in TOOLS else None
     if version:
         _record(name.removeprefix("google."), version, os.path.dirname(file or ""))
+
+
+def version_of(name: str) -> str | None:
+    """The version of a package that has been imported."""
+    version = instance_dict(sys.modules.get(name)).get("__version__")
+    return str(version) if isinstance(version, str) else _installed_version(name)
+
+
+def watch_tools(names: list[str]) -> None:
+    """Counts an integration's packages among the tools, whose versions are recorded and whose lines are not blamed."""
+    if new := [name for name in names if name not in TOOLS]:
+        TOOLS.extend(new)
+        owner_of.cache_clear()
+        if _stop_watching_imports is not None:
+            when_imported(_record_import, new)
 
 
 def record_installed(name: str) -> None:

@@ -4,10 +4,24 @@ Unlike `otel_diag.span`, these also record while torch is compiling or exporting
 """
 
 from .._base.guard import SuppressRecording as unrecorded
-from .._conversion.findings import Blocker, fail_at_blockers, fail_at_suspects, report_blockers, variables_in
+from .._conversion.clues import Clue, resolve
+from .._conversion.conversion import Conversion
+from .._conversion.findings import (
+    Blocker,
+    fail_at_blockers,
+    fail_at_clues,
+    fail_at_suspects,
+    objects_in_failed_calls,
+    report_blockers,
+    variables_in,
+)
+from .._conversion.fx_findings import blockers_in as fx_blockers
+from .._conversion.fx_findings import fail_at_fx_node, fx_pass
+from .._conversion.onnx_model import OnnxModel
+from .._conversion.onnx_model import load_model as load_onnx_model
+from .._conversion.registry import Content, Identity, file_of, pass_on
 from .._conversion.spans import (
     UNSUPPORTED_OPERATOR,
-    ModelNode,
     ToolSpan,
     attempt,
     conversion_span,
@@ -16,22 +30,26 @@ from .._conversion.spans import (
     stage,
     tool_span,
 )
-from .._graph.fx import blockers_in as fx_blockers
 from .._graph.fx import calls_in as fx_calls
 from .._graph.fx import describe as describe_fx_node
-from .._graph.fx import fail_at_fx_node, fx_pass, model_name
-from .._graph.onnx_model import OnnxModel
-from .._graph.onnx_model import load_model as load_onnx_model
+from .._graph.fx import graph_of as fx_graph
+from .._graph.fx import model_name
+from .._graph.graph import walk
+from .._graph.node import Node as ModelNode
 from .._graph.torchscript import describe as describe_torchscript_node
 from .._graph.torchscript import is_constant as is_torchscript_constant
 from .._hooks.wrappers import Function
-from .._journal.exports import Origin
+from .._source.origin import Origin
 from ._loading.guarding import hooked
 
 __all__ = [
     "UNSUPPORTED_OPERATOR",
     "Blocker",
+    "Clue",
+    "Content",
+    "Conversion",
     "Function",
+    "Identity",
     "ModelNode",
     "OnnxModel",
     "Origin",
@@ -42,19 +60,26 @@ __all__ = [
     "describe_fx_node",
     "describe_torchscript_node",
     "fail_at_blockers",
+    "fail_at_clues",
     "fail_at_fx_node",
     "fail_at_suspects",
+    "file_of",
     "fx_blockers",
     "fx_calls",
+    "fx_graph",
     "fx_pass",
     "hooked",
     "is_torchscript_constant",
     "load_onnx_model",
     "model_name",
     "node_span",
+    "objects_in_failed_calls",
+    "pass_on",
     "report_blockers",
+    "resolve",
     "stage",
     "tool_span",
     "unrecorded",
     "variables_in",
+    "walk",
 ]

@@ -9,8 +9,8 @@ import pytest
 
 import otel_diag
 from otel_diag._source.tracebacks import is_ours
-from otel_diag.integrations import Integration, _executorch_nxp
-from otel_diag.integrations._executorch_nxp import PartitionerHooks, _process_nodes
+from otel_diag.integrations import Integration, toolkit
+from otel_diag.integrations._executorch_nxp.hooks import PartitionerHooks, _process_nodes
 
 TOOL = """
 import warnings
@@ -102,9 +102,7 @@ def fx_nodes(count):
 
 def test_nxps_converter_gets_all_its_nodes_though_one_gets_no_span(tool, monkeypatch, internal_errors):
     nodes = fx_nodes(6)
-    monkeypatch.setattr(
-        _executorch_nxp, "fx_node_span", lambda node, index: otel_diag.node(index) if index < 3 else 1 / 0
-    )
+    monkeypatch.setattr(toolkit, "node_span", lambda node: otel_diag.node(node.id) if node.id < 3 else 1 / 0)
     tool.convert = lambda converter, nodes: tool.done.extend(nodes)
     Integration().wrap("tool:convert", _process_nodes)
     tool.convert(None, nodes)

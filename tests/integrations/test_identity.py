@@ -75,7 +75,7 @@ def test_the_full_summary_has_a_shared_helpers_line_beside_the_models(shell):
     shell.write("def forward(x): return mask(x)", "site-packages/zoo/models/modeling_detr.py")
     source = """
         import os
-        from otel_diag._conversion.spans import origin_in
+        from otel_diag._source.origin import origin_in
         from otel_diag.integrations import toolkit
         files = [os.path.abspath(f"site-packages/zoo/{name}.py") for name in ("models/modeling_detr", "masking_utils")]
         origin = origin_in([(__file__, 1, "<module>"), (files[0], 1, "forward"), (files[1], 1, "mask")])

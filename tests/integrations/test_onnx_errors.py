@@ -3,7 +3,8 @@
 import pytest
 from onnx import helper
 
-from otel_diag._graph.onnx_model import OnnxModel, longest_prefix
+from otel_diag._conversion.onnx_model import OnnxModel
+from otel_diag._graph.onnx_graph import shortened_names
 from otel_diag._journal import exports
 from tests.support.answers import Reports
 
@@ -53,7 +54,7 @@ def test_a_file_that_is_no_model_is_a_failure_at_the_users_line(shell):
     ],
 )
 def test_a_fused_nodes_name_leads_to_its_own_part_and_to_no_namesake(printed, name):
-    assert longest_prefix(printed, dict.fromkeys(["relu", "relu_1", "node_matmul"])) == name
+    assert next((each for each in shortened_names(printed) if each in ("relu", "relu_1", "node_matmul")), "") == name
 
 
 @pytest.mark.parametrize("damage", [b"", b"[1]", b'{"nodes": [["a", "Relu", "y", 3]], "origins": []}'])

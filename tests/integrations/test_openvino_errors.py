@@ -17,4 +17,4 @@ from otel_diag.integrations._openvino.errors import friendly_names_in
     ],
 )
 def test_a_word_is_taken_for_a_name_only_where_it_must_be_one(message, names):
-    assert friendly_names_in(RuntimeError(message)) == names
+    assert friendly_names_in(message) == names

@@ -55,7 +55,7 @@ with toolkit.conversion_span("lower", "net") as span, span.explaining(lambda e: 
 
 def test_only_what_the_suspects_have_in_common_is_stated(shell):
     source = """
-for suspects in ([("Add", 1), ("Add", 1)], [("Add", 2), ("Mul", 2)], [("Add", 3), ("Add", 4)]):
+for suspects in ([("Add", 1)], [("Add", 2), ("Add", 2), ("Mul", 2)], [("Add", 3), ("Add", 4)]):
     nodes = [node(number, *each) for number, each in enumerate(suspects)]
     lower(None, lambda error: toolkit.fail_at_suspects(error, nodes, "a hint"))
 """
@@ -66,6 +66,14 @@ for suspects in ([("Add", 1), ("Add", 1)], [("Add", 2), ("Mul", 2)], [("Add", 3)
         ["the node is inferred from a hint"],
     )
     assert (one_line["op"], one_line["source"]) == (None, "model.py:2")
+    assert one_line["remarks"][1:] == ["2 x Add, Mul at model.py:2"]
+    assert [
+        (each["certainty"], [node["id"] for node in each["suspects"]]) for each in (one_op, one_line, two_lines)
+    ] == [
+        ("inferred", []),
+        ("inferred", [0, 1, 2]),
+        (None, [0, 1]),
+    ]
     assert (two_lines["op"], two_lines["remarks"][1:]) == (None, ["Add at model.py:3", "Add at model.py:4"])
 
 
@@ -77,7 +85,7 @@ lower(None, lambda error: toolkit.fail_at_suspects(error, nodes, "a hint"))
     (failure,) = summary_of(shell, source)["failures"]
     assert failure["remarks"] == [
         "judging by a hint, it is one of these:",
-        "A, B, C, D, E, F, G, H, I at model.py:1",
+        "2 x A, B, C, D, E, F, G, H, I at model.py:1",
         *(f"Z at model.py:{line}" for line in range(2, 9)),
         "and 3 more",
     ]

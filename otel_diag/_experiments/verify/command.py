@@ -6,8 +6,9 @@ import os
 
 from ... import _schema as schema
 from ..._codec import Struct
-from ..._conversion.spans import ModelNode, conversion_span, node_span
-from ..._graph.onnx_model import OnnxModel
+from ..._conversion.onnx_model import OnnxModel
+from ..._conversion.spans import conversion_span, node_span
+from ..._graph.node import Node
 from . import onnx_files, pairing, recording
 from .difference import Tolerances
 from .onnx_pair import AddedError, OnnxPair
@@ -62,10 +63,10 @@ class Comparison:
                 self._ranked(each, at, guilty) for each, at in zip(largest, positions, strict=True) if at is not None
             ]
 
-    def _describe(self, position: int) -> ModelNode:
+    def _describe(self, position: int) -> Node:
         return self._described.describe(self._pair.first.graph.node[position], position)
 
-    def _node_of(self, mismatch: Mismatch) -> ModelNode | None:
+    def _node_of(self, mismatch: Mismatch) -> Node | None:
         return self._describe(mismatch.node) if isinstance(mismatch.node, int) else None
 
     def _ranked(self, added: AddedError, position: int, guilty: set[str | int | None]) -> RankedNode:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ... import _schema as schema
-from ..._conversion.spans import INVALID_ONNX_MODEL, NUMERIC_MISMATCH, ModelNode, ToolSpan, finding_span, tool_span
+from ..._conversion.spans import INVALID_ONNX_MODEL, NUMERIC_MISMATCH, ToolSpan, finding_span, tool_span
+from ..._graph.node import Node
 from ..._record.conversions import span_with_conversion
 from ..._tracing import watcher_link
 from ..._tracing.api import innermost_open_span
@@ -15,7 +16,7 @@ from .results import Mismatch, Verification
 _MAX_NOTES = 20
 
 
-def record(span: ToolSpan, model: str, result: Verification, node_of: Callable[[Mismatch], ModelNode | None]) -> None:
+def record(span: ToolSpan, model: str, result: Verification, node_of: Callable[[Mismatch], Node | None]) -> None:
     """`span` is that of the verification, and `model` names what was verified."""
     for mismatch in result.mismatches:
         node = node_of(mismatch)
@@ -23,7 +24,7 @@ def record(span: ToolSpan, model: str, result: Verification, node_of: Callable[[
             with tool_span("compare outputs") as failed:
                 _fail(failed, mismatch)
         else:
-            with finding_span(node._replace(remarks=[*mismatch.remarks, *node.remarks])) as failed:
+            with finding_span(node._replace(remarks=[*mismatch.remarks, *node.remarks]), schema.CONFIRMED) as failed:
                 _fail(failed, mismatch)
     span.set(**{schema.VERIFY_COMPARED: result.compared})
     for note in result.notes:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
 from ... import _schema as schema
-from ..._codec import Struct
+from ..._codec import DecodeError, Struct, from_json
 from ..._journal.deaths import Death
 from ..._journal.spans import EventData, SpanData
 from ..._source.headline import cause_line, error_summary
@@ -75,6 +76,18 @@ class Finding:
     def node(self) -> RecordedNode | None:
         node_span = self.span.node
         return RecordedNode.of(node_span) if node_span else None
+
+    @property
+    def certainty(self) -> str | None:
+        return text_in(self.facts, schema.ERROR_CERTAINTY) or text_attribute(self.span, schema.ERROR_CERTAINTY)
+
+    @property
+    def suspects(self) -> list[RecordedNode]:
+        found = []
+        for text in self.listed(schema.ERROR_SUSPECTS):
+            with suppress(DecodeError):  # A very long text has been cut.
+                found.append(from_json(text.encode(), type=RecordedNode))
+        return found
 
     @property
     def line(self) -> ModelLine:

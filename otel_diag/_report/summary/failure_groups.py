@@ -55,6 +55,8 @@ class Group(ModelLine, frozen=True, kw_only=True):
     program: str
     test: str | None
     nodes: list[RecordedNode]
+    certainty: str | None  # How the node, or the line that all suspects share, is known.
+    suspects: list[RecordedNode]
     input_types: list[str]
     remarks: list[str]
     lines: list[MemberLine]
@@ -86,6 +88,8 @@ class FirstFailure(ModelLine, frozen=True, kw_only=True):
     message: str
     ended_run: bool
     node: RecordedNode | None
+    certainty: str | None
+    suspects: list[RecordedNode]
     raised_at: str | None
     producers: list[Producer]
     paths: dict[str, list[Scalar]]
@@ -105,8 +109,9 @@ def _failure_likeness(failure: Finding) -> Hashable:
     node = failure.node
     # The user has seen each printed exception in the terminal, so none may hide behind another.
     message = failure.message if failure.span.get(schema.ENDING) == schema.ENDING_AFTER_PRINTING else None
+    suspects = tuple(failure.listed(schema.ERROR_SUSPECTS))
     place = node.op if node else failure.source
-    return failure.kind, place, message, _fate(failure), failure.test, failure.conversion
+    return failure.kind, place, message, suspects, _fate(failure), failure.test, failure.conversion
 
 
 def _warning_likeness(warning: Finding) -> Hashable:
@@ -169,6 +174,8 @@ def _group(members: list[Finding]) -> Group:
         program=first.program,
         test=first.test,
         nodes=list(map(RecordedNode.of, node_spans.values())),
+        certainty=first.certainty,
+        suspects=first.suspects,
         input_types=first.listed(schema.NODE_INPUT_TYPES),
         remarks=first.listed(schema.REMARKS),
         lines=[MemberLine(**asdict(line), module=module) for module, line in lines if module or line.source],
@@ -215,6 +222,8 @@ def explain(choice: Choice, failure: Finding) -> FirstFailure:
         message=failure.message,
         ended_run=failure.ended_run,
         node=failure.node,
+        certainty=failure.certainty,
+        suspects=failure.suspects,
         raised_at=failure.raised_at,
         producers=_producer_chain(choice, failure.span.node),
         paths=_argument_paths(failure.span),

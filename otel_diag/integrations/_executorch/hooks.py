@@ -6,26 +6,26 @@ import math
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextvars import ContextVar
 from typing import Any
-from weakref import WeakSet
 
 from .. import Integration, toolkit
 from ..toolkit import Blocker, Function, ModelNode
-from .runtime import SUPPORTED, remember_instructions
+from . import errors
+from .runtime import instructions_of
 
 _EXIR = "executorch.exir"
 _MANAGER = f"{_EXIR}.program._program:EdgeProgramManager"
 
-_is_converting = ContextVar("otel_diag.executorch", default=False)
-# The managers whose nodes have had their spans, from a partitioner.
-_partitioned: WeakSet[Any] = WeakSet()
+
+class _Stage(toolkit.Conversion):
+    """One of the calls that lead from an ExportedProgram to a `.pte`."""
+
+    lasting = ("is_partitioned",)
+    is_partitioned = False  # A partitioner has recorded the nodes of the stage's result.
 
 
 class ProgramHooks(Integration):
     """Records each stage as a part of one conversion, with the passes in it."""
-
-    supported = SUPPORTED
 
     def install(self) -> None:
         for module in (_EXIR, f"{_EXIR}.program", f"{_EXIR}.program._program"):
@@ -48,23 +48,27 @@ def _stage_hook(name: str) -> Function:
         # This is a program, the programs of several methods, or the manager that an earlier stage gave.
         given = args[0] if args else kwargs.get("programs")
         source = next(iter(given.values()), None) if isinstance(given, dict) else given
-        span = toolkit.conversion_span(name, toolkit.model_name(_programs_of(source)[0]), source)
-        token = _is_converting.set(bool(span))
-        try:
-            with span, span.explaining(_explain):
-                if span and name == "to_executorch" and source not in _partitioned:
-                    _record_nodes(source)
-                result = original(*args, **kwargs)
-        finally:
-            _is_converting.reset(token)
+        stage = _Stage()
+        span = toolkit.conversion_span(name, toolkit.model_name(_programs_of(source)[0]), source, stage)
+        with span, span.explaining(_explain):
+            if span and name == "to_executorch" and not _is_partitioned(source):
+                _record_nodes(source)
+            result = original(*args, **kwargs)
+        # A stage may return the result of another stage that it has called.
+        stage.is_partitioned = name == "to_backend" or _is_partitioned(source) or _is_partitioned(result)
         span.leads_to(result)
-        if name == "to_executorch":
-            remember_instructions(result)
-        if name == "to_backend" or (name == "transform" and source in _partitioned):
-            _partitioned.add(result)
+        if span and name == "to_executorch":
+            stage.nodes = instructions_of(result)
+            result.write_to_file(content := toolkit.Content())
+            span.leads_to(content)
         return result
 
     return around
+
+
+def _is_partitioned(manager: object) -> bool:
+    stage = _Stage.of(manager)
+    return stage is not None and stage.is_partitioned
 
 
 def _programs_of(source: Any) -> list[Any]:
@@ -75,12 +79,12 @@ def _programs_of(source: Any) -> list[Any]:
 def _record_nodes(manager: Any) -> None:
     for program in _programs_of(manager):
         with toolkit.tool_span("edge graph"):
-            for fx_node, index in toolkit.fx_calls(program.graph).items():
-                toolkit.node_span(toolkit.describe_fx_node(fx_node, index)).end()
+            for node in toolkit.fx_graph(program.graph).nodes:
+                toolkit.node_span(node).end()
 
 
 def _run_pass(call: Function, graph_pass: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if not _is_converting.get():
+    if _Stage.current() is None:
         return call(graph_pass, *args, **kwargs)
     with toolkit.tool_span(type(graph_pass).__name__) as span, span.explaining(_explain):
         return call(graph_pass, *args, **kwargs)
@@ -91,7 +95,7 @@ def _explain(error: Exception) -> None:
     for find_blockers in (_lacking_out_variants, _outside_core_aten, _with_wrong_dtypes):
         if toolkit.fail_at_blockers(error, find_blockers(error)):
             return
-    if isinstance(error, subprocess.CalledProcessError):
+    if isinstance(error, subprocess.CalledProcessError) and "flatc" in str(error.cmd):
         toolkit.fail_at_suspects(
             error, _with_infinite_arguments(error), "its infinite argument, which flatc cannot read"
         )
@@ -100,7 +104,7 @@ def _explain(error: Exception) -> None:
 
 
 def _lacking_out_variants(error: Exception) -> Iterator[Blocker]:
-    if not str(error).startswith("Missing out variants"):
+    if not errors.lacks_out_variants(str(error)):
         return
     missing = next(toolkit.variables_in(error, "missing_out_vars"))
     graph = next(toolkit.variables_in(error, "graph_module")).graph
@@ -114,7 +118,7 @@ def _lacking_out_variants(error: Exception) -> Iterator[Blocker]:
 
 def _outside_core_aten(error: Exception) -> Iterator[Blocker]:
     """The verifier stops at the first such op, so it is asked about each of the others."""
-    if "Core ATen opset" not in str(error) and "Aten Canonical" not in str(error):
+    if not errors.is_outside_core_aten(str(error)):
         return
     verifier = next(each for each in toolkit.variables_in(error, "self") if hasattr(each, "check_valid_op"))
     graph = next(each.graph for each in toolkit.variables_in(error, "gm", "mod") if hasattr(each, "graph"))

@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-from contextvars import ContextVar
 from typing import Any
 
 from .. import Integration, toolkit
 from ..toolkit import Function
-from .runtime import SUPPORTED
 
 # These only pass values on, or stand for what an earlier partitioner has taken.
 _NO_WORK = ("getitem", "executorch_call_delegate")
-_LACKS_OP = "it gave no reason, as for an op that it lacks"
-_IS_IN_BRANCH = "it gave no reason, and the node is inside a branch or a loop"
+_LACKS_OP = "no reason given; the backend probably does not support this op"
+_IS_IN_BRANCH = "no reason given; the node is inside a branch or a loop"
 
-# The reasons that the running partitioner has given, by the name of the node.
-_reasons: ContextVar[dict[str, dict[str, None]] | None] = ContextVar("otel_diag.executorch_reasons", default=None)
+
+class _Partitioning(toolkit.Conversion):
+    """One call of a partitioner."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.reasons: dict[str, dict[str, None]] = {}  # Why each node was kept off the backend, by the node's name.
 
 
 class PartitionHooks(Integration):
     """Records each partitioning, with a span for each node."""
-
-    supported = SUPPORTED
 
     def install(self) -> None:
         self.wrap(f"{self.imported}:Partitioner.__call__", _partition)
@@ -31,16 +32,11 @@ def _partition(call: Function, partitioner: Any, /, *args: Any, **kwargs: Any) -
     if _is_recorded_by_nxp_integration(partitioner):
         return call(partitioner, *args, **kwargs)
     name = type(partitioner).__name__
-    reasons: dict[str, dict[str, None]] = {}
-    token = _reasons.set(reasons)
-    try:
-        with toolkit.tool_span(name) as span, span.explaining(toolkit.fail_at_fx_node):
-            result = call(partitioner, *args, **kwargs)
-            if span:
-                _record_nodes(result.tagged_exported_program.graph, name, reasons)
-            return result
-    finally:
-        _reasons.reset(token)
+    with toolkit.tool_span(name) as span, span.explaining(toolkit.fail_at_fx_node), _Partitioning() as partitioning:
+        result = call(partitioner, *args, **kwargs)
+        if span:
+            _record_nodes(result.tagged_exported_program.graph, name, partitioning.reasons)
+        return result
 
 
 def _is_recorded_by_nxp_integration(partitioner: Any) -> bool:
@@ -63,14 +59,12 @@ def _record_nodes(graph: Any, partitioner: str, reasons: dict[str, dict[str, Non
 class ReasonHooks(Integration):
     """Collects the partitioners' reasons, which are otherwise only debug messages."""
 
-    supported = SUPPORTED
-
     def install(self) -> None:
         self.wrap(f"{self.imported}:WhyNoPartition.__call__", _keep_reason)
 
 
 def _keep_reason(call: Function, why: Any, /, *args: Any, **kwargs: Any) -> Any:
     result = call(why, *args, **kwargs)
-    if (reasons := _reasons.get()) is not None:
-        reasons.setdefault(getattr(why.node, "name", ""), {})[str(why.reason)] = None
+    if (partitioning := _Partitioning.current()) is not None:
+        partitioning.reasons.setdefault(getattr(why.node, "name", ""), {})[str(why.reason)] = None
     return result

@@ -4,40 +4,32 @@ from __future__ import annotations
 
 import operator
 import sys
-from collections import deque
-from contextvars import ContextVar
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from .. import Integration, toolkit
 from ..toolkit import Function
-from .errors import Lowered, explain_failed_run, explain_native_error
+from . import errors
 
 _CONVERT = "litert_torch._convert"
 _BACKEND = "litert_torch.backend"
+_MARK = "litert_torch.mark_tensor.default"  # This op only marks the ends of a pattern, and computes nothing.
 _WEIGHT = "tensor_lowering_placeholder"
 
 
-class _Conversion:
-    """What the hooks of one conversion share."""
+class _Conversion(toolkit.Conversion):
+    """One call of `litert_torch.convert`. Its `nodes` are those that have been lowered to MLIR."""
 
-    def __init__(self) -> None:
-        self.lowered: list[Lowered] = []
-        self.ids: dict[Any, int] = {}  # Those of the graph that is being lowered.
-        self.may_export_again = False
+    def __init__(self, *, may_export_again: bool) -> None:
+        super().__init__()
+        self.may_export_again = may_export_again
+        self.fx_ids: dict[Any, int] = {}  # The ids in the graph that is being lowered.
 
-
-_conversion: ContextVar[_Conversion | None] = ContextVar("otel_diag.litert", default=None)
-# A model is only serialised when it is written, and that may fail at a node too.
-_conversion_of_model: WeakKeyDictionary[Any, _Conversion] = WeakKeyDictionary()
-# An interpreter that has read a model's file knows nothing of the model.
-_recent: deque[_Conversion] = deque(maxlen=4)
+    def explain(self, error: Exception) -> None:
+        toolkit.fail_at_clues(error, errors.clues_in_native_error(str(error)), self.nodes)
 
 
 class ConvertHooks(Integration):
     """Records each conversion with its stages."""
-
-    supported = "litert-torch 0.10"
 
     def install(self) -> None:
         self.wrap(f"{_CONVERT}.core:convert_signatures", _convert)
@@ -55,47 +47,72 @@ class ConvertHooks(Integration):
             self.wrap(f"{_CONVERT}.litert_converter:exported_programs_to_flatbuffer", convert)
         with self.part("the writing of the file"):
             self.wrap("litert_torch.model:LiteRTModel.export", _write)
+            self.wrap("litert_torch.model:LiteRTModel.model_content", _serialize)
+        with self.part("which model an interpreter runs"):
+            self.wrap("ai_edge_litert.interpreter:Interpreter.__init__", _create_interpreter)
 
     def explain_uncaught(self, error: Exception) -> None:
-        model_class = sys.modules["litert_torch.model"].LiteRTModel
-        models = [each for each in toolkit.variables_in(error, "self") if isinstance(each, model_class)]
-        own = next((_conversion_of_model[each] for each in models if each in _conversion_of_model), None)
-        lowered = own.lowered if own else [each for conversion in _recent for each in conversion.lowered]
-        explain_failed_run(error, lowered, is_same_model=own is not None)
+        held = list(toolkit.variables_in(error, "self"))
+        if conversion := next(filter(None, map(_Conversion.of, held)), None):
+            nodes = [node for node in conversion.nodes if node.op != _MARK]
+            toolkit.fail_at_clues(error, _clues_of_failed_run(str(error), held), nodes)
+
+
+def _clues_of_failed_run(message: str, held: list[Any]) -> list[toolkit.Clue]:
+    if clue := errors.op_without_kernel_in(message):
+        return [clue]
+    failed = errors.failed_op_in(message)
+    interpreter = next((each for each in held if hasattr(each, "_get_op_details")), None)
+    if failed is None or interpreter is None:
+        return []
+    position, name = failed
+    try:
+        op = interpreter._get_op_details(position)
+        result = interpreter._get_tensor_details(int(op["outputs"][0]), 0)
+    except (ValueError, IndexError):
+        return []  # The op is in another subgraph.
+    return errors.clues_for_result(name, result["name"], result["shape_signature"]) if op["op_name"] == name else []
 
 
 def _convert(convert: Function, signatures: Any, /, *args: Any, **kwargs: Any) -> Any:
     module = signatures[0].module if signatures else None
-    span = toolkit.conversion_span("litert_torch.convert", toolkit.model_name(module) if signatures else None, module)
-    conversion = _Conversion()
-    conversion.may_export_again = kwargs.get("strict_export") == "auto"
-    token = _conversion.set(conversion if span else None)
-    try:
-        with span, span.explaining(_fail_at_place_in_error):
-            model = convert(signatures, *args, **kwargs)
-    finally:
-        _conversion.reset(token)
-        conversion.ids = {}
+    conversion = _Conversion(may_export_again=kwargs.get("strict_export") == "auto")
+    name = toolkit.model_name(module) if signatures else None
+    with (
+        toolkit.conversion_span("litert_torch.convert", name, module, conversion) as span,
+        span.explaining(conversion.explain),
+    ):
+        model = convert(signatures, *args, **kwargs)
     span.leads_to(model)
-    _conversion_of_model[model] = conversion
-    _recent.appendleft(conversion)
     return model
 
 
 def _write(write: Function, model: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if model not in _conversion_of_model:
+    """A model is serialised only when it is written, and that may fail at a node too."""
+    conversion = _Conversion.of(model)
+    if conversion is None:
         return write(model, *args, **kwargs)
-    token = _conversion.set(_conversion_of_model[model])
-    try:
-        with toolkit.conversion_span("export", None, model) as span, span.explaining(_fail_at_place_in_error):
-            span.leads_to(model)
-            return write(model, *args, **kwargs)
-    finally:
-        _conversion.reset(token)
+    with toolkit.conversion_span("export", None, model) as span, span.explaining(conversion.explain):
+        span.leads_to(model)
+        result = write(model, *args, **kwargs)
+    span.leads_to(args[0] if args else kwargs["path"])
+    return result
+
+
+def _serialize(serialize: Function, model: Any, /) -> Any:
+    content = serialize(model)
+    toolkit.pass_on(model, content)
+    return content
+
+
+def _create_interpreter(create: Function, interpreter: Any, /, *args: Any, **kwargs: Any) -> None:
+    given = dict(zip(("model_path", "model_content"), args, strict=False)) | kwargs
+    toolkit.pass_on(given.get("model_path") or given.get("model_content"), interpreter)
+    create(interpreter, *args, **kwargs)
 
 
 def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
-    conversion = _conversion.get()
+    conversion = _Conversion.current()
     if conversion is None or not conversion.may_export_again or kwargs.get("strict"):
         return export(*args, **kwargs)
     with toolkit.attempt():
@@ -103,19 +120,20 @@ def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _lower_node(run: Function, interpreter: Any, fx_node: Any, /) -> Any:
-    conversion = _conversion.get()
+    conversion = _Conversion.current()
     if conversion is None or fx_node.op != "call_function" or fx_node.target.__name__ == _WEIGHT:
         return run(interpreter, fx_node)
-    if fx_node not in conversion.ids:
-        conversion.ids = toolkit.fx_calls(fx_node.graph)
-    node = toolkit.describe_fx_node(fx_node, conversion.ids[fx_node])
+    if fx_node not in conversion.fx_ids:
+        conversion.fx_ids = toolkit.fx_calls(fx_node.graph)
+    node = toolkit.describe_fx_node(fx_node, conversion.fx_ids[fx_node])
     debuginfo = sys.modules[f"{_BACKEND}.debuginfo"]
     file, line = debuginfo.build_mlir_file_debuginfo(fx_node)
     sizes = getattr(fx_node.meta.get("val"), "shape", ())
     shape = [str(size) if type(size) is int else "?" for size in sizes]
     scope = (debuginfo.build_mlir_debuginfo(fx_node) or "").removesuffix(";")
     first_name = debuginfo.build_nodename_debuginfo(fx_node) or ""
-    conversion.lowered.append(Lowered(node.detached(), f"{file}:{line}", scope, first_name, shape))
+    # MLIR keeps the last line of the node's stack, the modules around the node, and its name before decomposition.
+    conversion.nodes.append(node._replace(aliases=[f"{file}:{line}", scope], op_aliases=[first_name], shape=shape))
 
     def explain(error: Exception) -> None:
         if _lacks_lowering(fx_node):
@@ -138,5 +156,5 @@ def _lacks_lowering(fx_node: Any) -> str | None:
 
 
 def _fail_at_place_in_error(error: Exception) -> None:
-    if conversion := _conversion.get():
-        explain_native_error(error, conversion.lowered)
+    if conversion := _Conversion.current():
+        conversion.explain(error)

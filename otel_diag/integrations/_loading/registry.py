@@ -6,17 +6,18 @@ import importlib
 import os
 import sys
 from collections.abc import Callable, Sequence
-from functools import cache
-from typing import NamedTuple
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 from ..._base.guard import log_warning_once, reraise_signal_exception
 from ..._base.own_imports import own_imports
 from ..._hooks.imports import when_imported
-from ..._tracing import explainers
+from ..._tracing import explainers, versions
 from ..._tracing.state import tracing
 from ..._values.printing import printed
 from ..._values.text import label
 from .. import Integration, Unsupported
+from .tool import Tool
 
 ENTRY_POINT_GROUP = "otel_diag.integrations"
 
@@ -26,92 +27,40 @@ class ModuleHooks(NamedTuple):
 
     target: str
     load_class: Callable[[], type[Integration]]
+    tool: Tool | None = None
 
     def make(self) -> Integration:
         integration = self.load_class()()
         integration.imported = self.target
+        if self.tool is not None:
+            integration.supported = self.tool.supported
         return integration
 
+    def untested_versions(self) -> list[str]:
+        """The imported packages of a built-in integration's tool whose releases it does not support."""
+        packages = self.tool.packages if self.tool else ()
+        found = ((package, versions.version_of(package.module)) for package in packages)
+        return [f"{each.distribution} {version}" for each, version in found if version and not each.supports(version)]
 
-def _built_in_part(module: str, class_name: str, target: str) -> ModuleHooks:
-    return ModuleHooks(target, lambda: getattr(importlib.import_module(f"{__package__}.{module}"), class_name))
 
-
-# The targets are stated here and not in the classes, so that a process imports only the integrations that it needs.
-BUILT_IN = {
-    "torch_onnx": [
-        _built_in_part("_torch_onnx", "ExportHooks", "torch.onnx"),
-        _built_in_part("_torch_onnx", "StageHooks", "torch.onnx._internal.exporter._core"),
-        _built_in_part("_tool_logs", "LogHooks", "torch.onnx._internal.exporter._core"),
-        _built_in_part("_torch_script_onnx", "TorchScriptHooks", "torch.onnx._internal.torchscript_exporter.utils"),
-        _built_in_part("_torch_script_onnx", "TorchScriptHooks", "torch.onnx.utils"),
-        _built_in_part("_torch_onnx", "DiagnosticHooks", "torch.onnx._internal.diagnostics.infra"),
-    ],
-    "torch_export": [
-        _built_in_part("_torch_export", "ExportHooks", "torch.export"),
-    ],
-    "torchao": [
-        _built_in_part("_torchao", "QuantizationHooks", "torchao.quantization.pt2e.quantize_pt2e"),
-    ],
-    "torch_compile": [
-        _built_in_part("_torch_compile", "DynamoHooks", "torch._dynamo"),
-        _built_in_part("_torch_compile", "InductorHooks", "torch._inductor.graph"),
-    ],
-    "onnx": [
-        _built_in_part("_onnx", "OnnxHooks", "onnx"),
-    ],
-    "onnxruntime": [
-        _built_in_part("_onnxruntime", "SessionHooks", "onnxruntime"),
-        _built_in_part("_onnxruntime_quantisation", "QuantizationHooks", "onnxruntime.quantization"),
-    ],
-    "onnx_ir": [
-        _built_in_part("_onnx_ir", "PassHooks", "onnx_ir.passes"),
-        _built_in_part("_onnx_ir", "RewriteHooks", "onnxscript.rewriter"),
-        _built_in_part("_tool_logs", "LogHooks", "onnx_ir.passes.common.shape_inference"),
-        _built_in_part("_tool_logs", "LogHooks", "onnxscript.optimizer._constant_folding"),
-        _built_in_part("_tool_logs", "LogHooks", "onnxscript.version_converter"),
-        _built_in_part("_tool_logs", "LogHooks", "onnxscript.version_converter._version_converter"),
-        _built_in_part("_tool_logs", "LogHooks", "onnxscript._framework_apis.torch_2_6"),
-    ],
-    "executorch_nxp": [
-        _built_in_part("_executorch_nxp", "NxpLoggerHooks", "executorch.backends.nxp.backend.ir.logger"),
-        _built_in_part("_executorch_nxp", "ConverterHooks", "executorch.backends.nxp.backend.edge_program_converter"),
-        _built_in_part("_executorch_nxp", "PartitionerHooks", "executorch.backends.nxp.neutron_partitioner"),
-    ],
-    "coremltools": [
-        _built_in_part("_coremltools", "ConvertHooks", "coremltools"),
-        _built_in_part("_coremltools", "GraphHooks", "coremltools.converters.mil.frontend.torch.internal_graph"),
-        _built_in_part("_coremltools", "NodeHooks", "coremltools.converters.mil.frontend.torch.ops"),
-    ],
-    "executorch": [
-        _built_in_part("_executorch", "ProgramHooks", "executorch.exir"),
-        _built_in_part("_executorch_partitions", "PartitionHooks", "executorch.exir.backend.partitioner"),
-        _built_in_part("_executorch_partitions", "ReasonHooks", "executorch.exir.backend.utils"),
-        _built_in_part("_executorch_runtime", "RuntimeHooks", "executorch.runtime"),
-    ],
-    "openvino": [
-        _built_in_part("_openvino", "ConvertHooks", "openvino"),
-        _built_in_part("_openvino", "CommandHooks", "openvino.tools.ovc.main"),
-        _built_in_part("_openvino_torch", "DecoderHooks", "openvino.frontend.pytorch.ts_decoder"),
-        _built_in_part("_openvino_torch", "DecoderHooks", "openvino.frontend.pytorch.fx_decoder"),
-    ],
-    "litert": [
-        _built_in_part("_litert", "ConvertHooks", "litert_torch"),
-    ],
-    "tvm": [
-        _built_in_part("_tvm_passes", "PassHooks", "tvm"),
-        _built_in_part("_tvm", "OnnxHooks", "tvm.relax.frontend.onnx"),
-        _built_in_part("_tvm", "TorchHooks", "tvm.relax.frontend.torch"),
-    ],
-    "paddle_sot": [
-        _built_in_part("_paddle_sot", "SotHooks", "paddle.jit.sot"),
-    ],
-    "polygraphy": [
-        _built_in_part("_polygraphy", "PolygraphyLoggerHooks", "polygraphy.logger"),
-        _built_in_part("_polygraphy", "BackendHooks", "polygraphy.backend.base"),
-        _built_in_part("_polygraphy", "ComparatorHooks", "polygraphy.comparator"),
-    ],
-}
+# Each has a folder of its name, with an underscore in front.
+BUILT_IN = (
+    "torch_onnx",
+    "torch_export",
+    "torchao",
+    "torch_compile",
+    "onnx",
+    "onnxruntime",
+    "onnx_ir",
+    "executorch_nxp",
+    "coremltools",
+    "executorch",
+    "openvino",
+    "litert",
+    "tvm",
+    "paddle_sot",
+    "polygraphy",
+)
 
 # For each chosen integration, the functions that stop its watching and uninstall its parts.
 _undo_by_name: dict[str, list[Callable[[], None]]] = {}
@@ -159,12 +108,19 @@ def names() -> list[str]:
 
 def parts_of(name: str) -> list[ModuleHooks]:
     if name in BUILT_IN:
-        return BUILT_IN[name]
+        folder = f"otel_diag.integrations._{name}"
+        tool: Tool = importlib.import_module(folder).TOOL
+        return [ModuleHooks(target, partial(_built_in_class, folder, path), tool) for target, path in tool.hooks]
     from . import named_classes
 
     cls = named_classes.load(name) if _is_class_name(name) else _plugins()[name]()
     targets = (cls.target,) if isinstance(cls.target, str) else cls.target
     return [ModuleHooks(target, lambda: cls) for target in targets]
+
+
+def _built_in_class(folder: str, path: str) -> Any:
+    module, _, class_name = path.partition(":")
+    return getattr(importlib.import_module(module, folder), class_name)
 
 
 def _is_class_name(name: str) -> bool:
@@ -203,7 +159,10 @@ def choose(wanted: Sequence[str]) -> None:
         if name not in _undo_by_name:
             _undo_by_name[name] = []
             try:
-                for part in parts_of(name):
+                parts = parts_of(name)
+                if tool := parts[0].tool:
+                    versions.watch_tools([package.module for package in tool.packages])
+                for part in parts:
                     _install_when_imported(name, part, is_requested)
             except Exception as error:
                 reraise_signal_exception()
@@ -226,17 +185,22 @@ def _install_when_imported(name: str, part: ModuleHooks, is_requested: bool) -> 
     def install(_: object) -> None:
         uninstall()  # If the module has been reloaded, the hooks from its first import are still in place.
         integration = part.make()
+
+        def supported() -> str:
+            untested = " and ".join(part.untested_versions())
+            return f"it supports {integration.supported}" + (f", and this is {untested}" if untested else "")
+
         try:
             integration.install()
         except Exception as error:
             reraise_signal_exception()
             integration.uninstall()
-            _report_skipped(name, f"{_reason(error)}; it supports {integration.supported}", is_requested)
+            _report_skipped(name, f"{_reason(error)}; {supported()}", is_requested)
         else:
             installed.append(integration)
             explainers.registered.append(integration.explain_uncaught)
             for misfit in integration._misfits:
-                _report_skipped(f"{name}, in part,", f"{misfit}; it supports {integration.supported}", is_requested)
+                _report_skipped(f"{name}, in part,", f"{misfit}; {supported()}", is_requested)
 
     def uninstall() -> None:
         while installed:

@@ -1,1 +1,11 @@
-"""Traces onnx, and reads the errors and logs of the ONNX tools."""
+"""Traces onnx, and reads the errors and the logs of the ONNX tools."""
+
+from .._loading.tool import Package, Tool
+
+TOOL = Tool(
+    Package("onnx", "1.17", "1.24"),
+    hooks=[
+        ("onnx", ".hooks:OnnxHooks"),
+        ("onnx", ".hooks:FileHooks"),
+    ],
+)

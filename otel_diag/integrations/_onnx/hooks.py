@@ -1,16 +1,18 @@
-"""Traces onnx's checker, shape inference and version conversion."""
+"""Traces onnx's checker, shape inference and version conversion, and follows a model through `load` and `save`."""
 
 from __future__ import annotations
 
 import sys
 from typing import Any
 
+from ..._conversion import registry
 from ..._conversion.spans import tool_span
+from ..._hooks.patches import Patch
 from ..._hooks.wrappers import Function
 from ..._source.locations import owner_of
 from ..._source.tracebacks import is_ours
 from .. import Integration
-from .errors import explain
+from .explaining import explain
 
 _FUNCTIONS = (
     "onnx.checker:check_model",
@@ -23,11 +25,34 @@ _FUNCTIONS = (
 class OnnxHooks(Integration):
     """Records each of the program's calls as a span."""
 
-    supported = "onnx 1.17 to 1.24"
-
     def install(self) -> None:
         for path in _FUNCTIONS:
             self.wrap(path, _hook(path.replace(":", ".")))
+
+
+class FileHooks(Integration):
+    """Follows a model through `onnx.load` and `onnx.save`."""
+
+    def install(self) -> None:
+        for name, hook in (("load", _load), ("save", _save)):
+            path = f"onnx:{name}_model"
+            if not hasattr(self.require(path), "__wrapped__"):  # Several integrations ask for these hooks.
+                self.wrap(path, hook)
+                # The short name must stay the same object, for the function to be pickled.
+                self._patches.apply(Patch(self.require("onnx"), name, self.require(path)))
+
+
+def _load(load: Function, /, *args: Any, **kwargs: Any) -> Any:
+    proto = load(*args, **kwargs)
+    if not _is_called_by_a_tool():
+        registry.pass_on(args[0] if args else kwargs.get("f"), proto)
+    return proto
+
+
+def _save(save: Function, /, *args: Any, **kwargs: Any) -> None:
+    save(*args, **kwargs)
+    given = dict(zip(("proto", "f"), args, strict=False)) | kwargs
+    registry.pass_on(given["proto"], given["f"])
 
 
 def _hook(name: str) -> Function:

@@ -6,13 +6,15 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from ..._conversion.onnx_export import describe_ir_node
 from ..._conversion.spans import NUMERIC_MISMATCH, current_span, finding_span, logging_own_errors, tool_span
-from ..._graph.onnx_model import describe_ir_node, is_ir_node
+from ..._graph.onnx_graph import is_ir_node
 from ..._hooks.patches import Patch
 from ..._source.headline import one_line
 from ..._values.printing import printed
 from .. import Integration
-from .errors import explain, op_named_in
+from .errors import op_named_in
+from .explaining import explain
 
 _MAX_NODES = 20
 # From this absolute difference on, torch logs one for an output.
@@ -99,8 +101,6 @@ class LogHooks(Integration):
 
     A handler would change where the program's messages go, and a filter would miss those that it has silenced.
     """
-
-    supported = "onnxscript 0.7 and torch 2.8 to 2.14"
 
     def install(self) -> None:
         logger = self.require(f"{self.imported}:logger")

@@ -2,39 +2,38 @@
 
 from __future__ import annotations
 
-import itertools
-from contextvars import ContextVar
 from typing import Any
 
+from ..._conversion.conversion import Conversion
+from ..._conversion.onnx_model import OnnxModel, path_of
 from ..._conversion.spans import conversion_span, node_span, tool_span
-from ..._graph.onnx_model import OnnxModel, path_of
+from ..._graph.onnx_graph import input_types
 from ..._hooks.patches import Patch
 from ..._hooks.wrappers import Function
 from ..._values.conversion_names import file_name
 from .. import Integration
-from .._onnx.errors import explain, fail_at_proto_node
-from .sessions import SUPPORTED, path_attribute
+from .._onnx.explaining import explain, fail_at_proto_node
+from .sessions import path_attribute
 
 _QUANTIZATION = "onnxruntime.quantization"
 
 
-class _Quantization:
-    """The nodes of the model that is being quantised now."""
+class _Quantization(Conversion):
+    """A model that is being quantised."""
 
     def __init__(self, source: object) -> None:
+        super().__init__()
         self._path = path_of(source)
-        self._model: OnnxModel | None = None
-        self._positions = itertools.count()
+        self._onnx_model: OnnxModel | None = None
 
     def trace(self, op_quantizer: Any, model: Any, node: Any) -> None:
         """Puts a span around the one call that the quantiser of a node is made for."""
-        self._model = self._model or OnnxModel(model, self._path)
-        onnx_model = self._model
-        described = onnx_model.describe(node, next(self._positions))
+        self._onnx_model = self._onnx_model or OnnxModel(model, self._path)
+        described = self._onnx_model.describe(node, next(self.ids))
 
         def quantize() -> Any:
             def add_details(_: Exception) -> None:
-                span.add_details(described._replace(input_types=onnx_model.input_types(node)))
+                span.add_details(described._replace(input_types=input_types(model, node)))
 
             del op_quantizer.quantize
             with node_span(described) as span, span.explaining(add_details):
@@ -43,13 +42,8 @@ class _Quantization:
         op_quantizer.quantize = quantize
 
 
-_quantization: ContextVar[_Quantization | None] = ContextVar("otel_diag.quantisation", default=None)
-
-
 class QuantizationHooks(Integration):
     """Records each quantisation as a span, with its calibration and a span for each node."""
-
-    supported = SUPPORTED
 
     def install(self) -> None:
         functions = {
@@ -79,19 +73,15 @@ def _quantize_hook(name: str) -> Function:
                 fail_at_proto_node(error, source)
 
         paths = path_attribute(source) | ({"output_path": path_of(output)} if path_of(output) else {})
-        token = _quantization.set(_Quantization(source))
-        try:
-            with conversion_span(name, model, **paths) as span, span.explaining(find_node):
-                return quantize(*args, **kwargs)
-        finally:
-            _quantization.reset(token)
+        with conversion_span(name, model, None, _Quantization(source), **paths) as span, span.explaining(find_node):
+            return quantize(*args, **kwargs)
 
     return around
 
 
 def _create_op_quantizer(create: Function, quantizer: Any, node: Any, /) -> Any:
     op_quantizer = create(quantizer, node)
-    if quantization := _quantization.get():
+    if quantization := _Quantization.current():
         quantization.trace(op_quantizer, quantizer.model.model, node)
     return op_quantizer
 

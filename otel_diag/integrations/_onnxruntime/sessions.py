@@ -12,16 +12,15 @@ from weakref import WeakKeyDictionary
 from ... import _schema as schema
 from ..._base import lifecycle
 from ..._base.hidden_frames import hide_from_warnings
+from ..._conversion.onnx_model import load_model, path_of, without_weights
 from ..._conversion.spans import logging_own_errors, tool_span
-from ..._graph.onnx_model import load_model, path_of, without_weights
 from ..._hooks.compilers import is_under_dynamo
 from ..._hooks.patches import Patch
 from ..._hooks.wrappers import Function
 from ..._values.tensors import describer_for
 from .. import Integration
-from .._onnx.errors import ErrorExplainer, explain
+from .._onnx.explaining import ErrorExplainer, explain
 
-SUPPORTED = "onnxruntime 1.32"
 _SESSIONS = "onnxruntime.capi.onnxruntime_inference_collection"
 _RUN_METHODS = ("run", "run_with_ort_values", "run_with_iobinding", "run_with_ortvaluevector", "run_async")
 # A server may load models without end. The runs of any further ones are counted together.
@@ -36,8 +35,6 @@ if hasattr(os, "register_at_fork"):
 
 class SessionHooks(Integration):
     """Records each session's creation and each run that fails as a span. Runs that succeed are only counted."""
-
-    supported = SUPPORTED
 
     def install(self) -> None:
         self.wrap(f"{_SESSIONS}:InferenceSession.__init__", _create_session)

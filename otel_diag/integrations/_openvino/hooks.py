@@ -5,55 +5,20 @@ from __future__ import annotations
 import io
 import os
 import sys
-import weakref
-from collections import deque
-from contextvars import ContextVar
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 from .. import Integration, toolkit
 from ..toolkit import Function
-from .errors import explain_onnx, explain_torch, friendly_names_in
-from .torch_frontend import SUPPORTED, Translation, current_translation
+from .explaining import explain_onnx, explain_torch
+from .torch_frontend import Translation
 
 _OVC = "openvino.tools.ovc"
 _OPTIONS_WITH_FILES = ("--output_model", "--extension")
 
 
-class _Source(NamedTuple):
-    """What a model of OpenVINO was converted from."""
-
-    translation: Translation
-    onnx_file: str | None
-
-    def explain(self, error: Exception) -> None:
-        if self.onnx_file:
-            explain_onnx(error, toolkit.load_onnx_model(self.onnx_file))
-        else:
-            explain_torch(error, self.translation)
-
-    def has_node_among(self, names: list[str]) -> bool:
-        if self.onnx_file and names:
-            nodes = toolkit.load_onnx_model(self.onnx_file).nodes
-            return any(name in names for node in nodes for name in (node.name, *node.output))
-        return any(map(self.translation.nodes_behind, names))
-
-
-# The path or the bytes of the ONNX model that is being converted.
-_onnx_model: ContextVar[str | bytes | None] = ContextVar("otel_diag.openvino_onnx", default=None)
-_source_of_model: weakref.WeakKeyDictionary[Any, _Source] = weakref.WeakKeyDictionary()
-# This stands for any model that this process has not converted.
-_FOREIGN = _Source(Translation(), None)
-# Those of the latest models that were converted or read, for a failure whose stack does not show its model.
-_recent_sources: deque[_Source] = deque(maxlen=8)
-# The latest files that converted models were saved to, as their real paths.
-_saved: deque[tuple[str, _Source]] = deque(maxlen=8)
-
-
 class ConvertHooks(Integration):
     """Records each conversion with its stages."""
-
-    supported = SUPPORTED
 
     def install(self) -> None:
         # `convert_model` has been imported under several names by now, and they all call this.
@@ -70,24 +35,35 @@ class ConvertHooks(Integration):
             self.wrap("openvino:compile_model", _core_hook("compile_model", model_position=0))
         with self.part("which file a model is saved to"):
             self.wrap("openvino:save_model", _save)
+        with self.part("which model a request runs"):
+            self.wrap("openvino:CompiledModel.create_infer_request", _create_request)
+            self.wrap("openvino:AsyncInferQueue.__init__", _create_queue)
 
     def explain_uncaught(self, error: Exception) -> None:
-        """For a failure of inference, or of a model's `reshape`."""
-        names = friendly_names_in(error) if "src/" in str(error) else []
-        compiled_class = sys.modules["openvino"].CompiledModel
-        held = toolkit.variables_in(error, "self") if names else ()
-        compiled = next((each for each in held if isinstance(each, compiled_class)), None)
-        sources = [_source_of_model.get(compiled, _FOREIGN)] if compiled is not None else _recent_sources
-        fitting = [each for each in sources if each.has_node_among(names)]
-        # The names are as common as `aten::add/Add`, so a model that we know nothing of may have them too.
-        if len(fitting) == 1 and not any(each is _FOREIGN for each in sources):
-            fitting[0].explain(error)
+        """Explains a failure of inference, or of a model's `reshape`."""
+        held = toolkit.objects_in_failed_calls(error) if "src/" in str(error) else ()
+        own = next((each for each in held if type(each).__module__.startswith("openvino.") and _is_model(each)), None)
+        if translation := Translation.of(own):
+            _explain_in(translation, error)
+
+
+def _is_model(value: object) -> bool:
+    return type(value).__name__ in ("Model", "CompiledModel", "InferRequest", "AsyncInferQueue")
+
+
+def _create_request(create: Function, compiled: Any, /) -> Any:
+    request = create(compiled)
+    toolkit.pass_on(compiled, request)
+    return request
+
+
+def _create_queue(create: Function, queue: Any, /, *args: Any, **kwargs: Any) -> None:
+    create(queue, *args, **kwargs)
+    toolkit.pass_on(args[0] if args else kwargs.get("model"), queue)
 
 
 class CommandHooks(Integration):
     """Does the same for the command `ovc`."""
-
-    supported = SUPPORTED
 
     def install(self) -> None:
         self.wrap(f"{self.imported}:_convert", _convert)
@@ -98,7 +74,7 @@ class CommandHooks(Integration):
 def _note_result(send: Function, /, *args: Any, **kwargs: Any) -> Any:
     """The command prints its exception and swallows it. This is called while that exception is being handled."""
     error = sys.exc_info()[1]
-    if args == ("fail",) and error is not None and current_translation.get() is not None:
+    if args == ("fail",) and error is not None and Translation.current() is not None:
         toolkit.current_span().fail(error, exception=error)
     return send(*args, **kwargs)
 
@@ -118,36 +94,29 @@ def _convert(convert: Function, parser: Any, arguments: dict[str, Any], /, *args
     model = arguments.get("input_model") if arguments else _model_in_command()
     if isinstance(model, list | tuple) and model:
         model = model[0]  # The other files hold its weights.
-    span = toolkit.conversion_span("openvino.convert_model", toolkit.model_name(model), model)
-    if not span:
-        return convert(parser, arguments, *args, **kwargs)
-    source = _Source(Translation(), _onnx_file(model))
-    token = current_translation.set(source.translation)
-    onnx_token = _onnx_model.set(model.getvalue() if isinstance(model, io.BytesIO) else source.onnx_file)
-    try:
-        with span:
-            result = convert(parser, arguments, *args, **kwargs)
-    finally:
-        _onnx_model.reset(onnx_token)
-        current_translation.reset(token)
-        source.translation.detach()
+    translation = Translation(_onnx_file(model), model.getvalue() if isinstance(model, io.BytesIO) else None)
+    with toolkit.conversion_span("openvino.convert_model", toolkit.model_name(model), model, translation) as span:
+        result = convert(parser, arguments, *args, **kwargs)
     if (converted := result[0]) is not None:
         span.leads_to(converted)
-        _source_of_model[converted] = source
-        _note_use_of(source)
-        source.translation.tell_namesakes_apart(converted)
+        translation.tell_namesakes_apart(converted)
     return result
 
 
 def _explain(error: Exception, convert_partially: Function | None = None) -> None:
-    if onnx_model := _onnx_model.get():
+    if translation := Translation.current():
+        _explain_in(translation, error, convert_partially)
+
+
+def _explain_in(translation: Translation, error: Exception, convert_partially: Function | None = None) -> None:
+    if onnx_model := translation.onnx_file or translation.onnx_content:
         explain_onnx(error, toolkit.load_onnx_model(onnx_model), convert_partially)
-    elif translation := current_translation.get():
+    else:
         explain_torch(error, translation)
 
 
 def _translate(convert: Function, frontend: Any, model: Any, /) -> Any:
-    translation = current_translation.get()
+    translation = Translation.current()
     if translation is None:
         return convert(frontend, model)
 
@@ -155,30 +124,19 @@ def _translate(convert: Function, frontend: Any, model: Any, /) -> Any:
         _explain(error, lambda: frontend.convert_partially(model))
 
     with toolkit.tool_span("translate") as span, span.explaining(explain):
-        translation.is_running = True
+        translation.is_in_frontend = True
         try:
             return convert(frontend, model)
         finally:
-            translation.is_running = False
+            translation.is_in_frontend = False
             translation.end_node()
-
-
-def _note_use_of(source: _Source) -> None:
-    is_same_file = source.onnx_file and any(each.onnx_file == source.onnx_file for each in _recent_sources)
-    if not is_same_file and source not in _recent_sources:
-        _recent_sources.appendleft(source)
 
 
 def _save(save: Function, /, *args: Any, **kwargs: Any) -> Any:
     result = save(*args, **kwargs)
     given = dict(zip(("model", "output_model"), args, strict=False)) | kwargs
-    _saved.appendleft((os.path.realpath(given["output_model"]), _source_of_model.get(given["model"], _FOREIGN)))
+    toolkit.pass_on(given["model"], given["output_model"])
     return result
-
-
-def _source_of_file(model: object) -> _Source:
-    path = os.path.realpath(model) if isinstance(model, str | os.PathLike) else None
-    return next((source for file, source in _saved if file == path), _FOREIGN)
 
 
 def _core_hook(name: str, model_position: int) -> Function:
@@ -186,25 +144,17 @@ def _core_hook(name: str, model_position: int) -> Function:
 
     def around(original: Function, /, *args: Any, **kwargs: Any) -> Any:
         model = args[model_position] if len(args) > model_position else kwargs.get("model")
-        if onnx_file := _onnx_file(model):
-            source: _Source | None = _Source(Translation(), onnx_file)
-        else:
-            source = _source_of_model.get(model) if isinstance(model, sys.modules["openvino"].Model) else None
-        if source is None:
+        new = Translation(onnx_file) if (onnx_file := _onnx_file(model)) else None
+        translation = new or (Translation.of(model) if _is_model(model) else None)
+        if translation is None:
             result = original(*args, **kwargs)
-            saved = _source_of_file(model)
-            _note_use_of(saved)
-            if saved is not _FOREIGN:
-                _source_of_model[result] = saved
+            toolkit.pass_on(model, result)
             return result
-        if onnx_file:
-            _note_use_of(source)
-        with toolkit.conversion_span(name, toolkit.model_name(model), model) as span, span.explaining(source.explain):
+        span = toolkit.conversion_span(name, toolkit.model_name(model), model, new)
+        with span, span.explaining(lambda error: _explain_in(translation, error)):
             span.leads_to(model)
             result = original(*args, **kwargs)
-        if name == "read_model":
-            span.leads_to(result)
-        _source_of_model[result] = source
+        span.leads_to(result)
         return result
 
     return around

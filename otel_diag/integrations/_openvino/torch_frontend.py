@@ -4,38 +4,39 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from contextvars import ContextVar
 from typing import Any
 
 from .. import Integration, toolkit
 from ..toolkit import Function, ModelNode, ToolSpan
 
-SUPPORTED = "openvino 2026.5"
 _NUMBER_AT_END = re.compile(r"_\d+$")
 _DECODER_CLASSES = {"ts_decoder": "TorchScriptPythonDecoder", "fx_decoder": "TorchFXPythonDecoder"}
 
 
-class Translation:
-    """The nodes of one model. The frontend first asks for a node's op as it begins to translate that node."""
+class Translation(toolkit.Conversion):
+    """One model that OpenVINO converts or reads. The aliases of a node are the friendly names of what it became."""
 
-    def __init__(self) -> None:
-        self.is_running = False
-        self.nodes: list[ModelNode] = []
-        self.by_op: dict[str, list[ModelNode]] = defaultdict(list)  # By the op as the frontend spells it.
-        self.unconverted: dict[str, list[ModelNode]] = defaultdict(list)
-        self._by_friendly_name: dict[str, list[ModelNode]] = defaultdict(list)
-        self._of_decoder: dict[int, tuple[str, ModelNode] | None] = {}  # The root decoder keeps all the others alive.
+    lasting = ("onnx_file", "unconverted")
+    onnx_content: bytes | None = None
+
+    def __init__(self, onnx_file: str | None, onnx_content: bytes | None = None) -> None:
+        super().__init__()
+        self.onnx_file = onnx_file
+        self.onnx_content = onnx_content
+        self.is_in_frontend = False
+        self.unconverted: set[int | str] = set()  # The ids of the nodes that the frontend could not translate.
+        self._positions: dict[int, int | None] = {}  # By the id of a decoder. The root decoder keeps the others alive.
         self._span: ToolSpan | None = None
 
     def note_question(self, decoder: Any, op: str) -> None:
-        if id(decoder) in self._of_decoder:
+        """The frontend first asks for a node's op as it begins to translate that node."""
+        if id(decoder) in self._positions:
             return
         self.end_node()
         node = self._describe(decoder)
-        self._of_decoder[id(decoder)] = node and (op, node)
+        self._positions[id(decoder)] = None if node is None else len(self.nodes)
         if node is not None:
-            self.nodes.append(node)
-            self.by_op[op].append(node)
+            self.nodes.append(node._replace(op_aliases=[op]))
             self._span = toolkit.node_span(node)
 
     def _describe(self, decoder: Any) -> ModelNode | None:
@@ -48,28 +49,25 @@ class Translation:
 
     def note_result(self, decoder: Any, result: Any) -> None:
         """`result` is one of the nodes of OpenVINO that a node of torch has become."""
-        if known := self._of_decoder.get(id(decoder)):
-            op, node = known
-            self._by_friendly_name[result.get_friendly_name()].append(node)
+        if (position := self._positions.get(id(decoder))) is not None:
+            node = self.nodes[position]
+            self.nodes[position] = node._replace(aliases=[*node.aliases, result.get_friendly_name()])
             # This is the frontend's stand-in for what it could not translate.
             if result.get_type_name() == "PtFrameworkNode":
-                self.unconverted[op].append(node)
+                self.unconverted.add(node.id)
 
     def end_node(self) -> None:
         if self._span is not None:
             self._span.end()
             self._span = None
 
-    def nodes_behind(self, friendly_name: str) -> list[ModelNode]:
-        """OpenVINO numbers a name that repeats, and adds to that of a node which a pass has rebuilt."""
-        names = self._by_friendly_name
-        shortened = (friendly_name[: cut.start()] for cut in re.finditer(r"_\d+|[/.]|$", friendly_name))
-        return next((names[name] for name in sorted(shortened, key=len, reverse=True) if name in names), [])
-
     def tell_namesakes_apart(self, model: Any) -> None:
-        """Nodes of one op in one module get one name, which OpenVINO numbers later. Their results keep torch's."""
-        by_name = self._by_friendly_name
-        unclear = {name for name, nodes in by_name.items() if len({each.origin.source for each in nodes}) > 1}
+        """Nodes of one op in one module get one name, which OpenVINO numbers later. Results keep torch's names."""
+        by_name: dict[str, list[ModelNode]] = defaultdict(list)
+        for node in self.nodes:
+            for name in dict.fromkeys(node.aliases):
+                by_name[name].append(node)
+        unclear = {name for name, nodes in by_name.items() if len(nodes) > 1}
         found = {}
         for op in model.get_ops() if unclear else ():
             name = op.get_friendly_name()
@@ -77,26 +75,15 @@ class Translation:
                 results = {each for output in op.outputs() for each in output.get_names()}
                 found[name] = [node for node in by_name[unnumbered] if not results.isdisjoint(node.outputs)]
                 found[name] = found[name] or by_name[unnumbered]
-        by_name.update(found)
-
-    def detach(self) -> None:
-        """Keeps only what a failure in a later call needs."""
-        detached = {id(node): node.detached() for node in self.nodes}
-        for nodes in self._by_friendly_name.values():
-            nodes[:] = [detached[id(node)] for node in nodes]
-        self.nodes.clear()
-        self.by_op.clear()
-        self.unconverted.clear()
-        self._of_decoder.clear()
-
-
-current_translation: ContextVar[Translation | None] = ContextVar("otel_diag.openvino", default=None)
+        aliases = defaultdict(list)
+        for name, nodes in (by_name | found).items():
+            for node in nodes:
+                aliases[node.id].append(name)
+        self.nodes = [node._replace(aliases=aliases[node.id]) for node in self.nodes]
 
 
 class DecoderHooks(Integration):
     """Records each node's translation as a span, and notes which nodes of OpenVINO it has become."""
-
-    supported = SUPPORTED
 
     def install(self) -> None:
         decoder = f"{self.imported}:{_DECODER_CLASSES[self.imported.rpartition('.')[2]]}"
@@ -107,14 +94,14 @@ class DecoderHooks(Integration):
 
 def _get_op_type(get: Function, decoder: Any, /) -> Any:
     op = get(decoder)
-    translation = current_translation.get()
-    if translation is not None and translation.is_running:
+    translation = Translation.current()
+    if translation is not None and translation.is_in_frontend:
         translation.note_question(decoder, op)
     return op
 
 
 def _mark_node(mark: Function, decoder: Any, node: Any, /) -> Any:
     result = mark(decoder, node)
-    if translation := current_translation.get():
+    if translation := Translation.current():
         translation.note_result(decoder, node)
     return result

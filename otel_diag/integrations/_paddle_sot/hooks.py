@@ -45,8 +45,6 @@ class _Causes(threading.local):
 class SotHooks(Integration):
     """Records each compile, graph break and fall to eager mode as a span."""
 
-    supported = "paddlepaddle 3.3"
-
     def install(self) -> None:
         self._executor_class = self.require(f"{_EXECUTOR}.opcode_executor:OpcodeExecutorBase")
         self.require(f"{_EXECUTOR}.opcode_executor:OpcodeExecutorBase.call_stack")

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from ..._base.guard import reraise_signal_exception
+from ..._conversion.conversion import Conversion
+from ..._conversion.fx_findings import fail_at_fx_node
 from ..._conversion.spans import DIMENSION_FIXED, ToolSpan, line_span
-from ..._graph.fx import fail_at_fx_node, note_helper_frames
+from ..._graph.fx import note_helper_frames
 from ..._hooks.wrappers import Function
-from ..._journal.exports import Origin
+from ..._source.origin import Origin
 from ..._values.printing import printed
 from .. import Integration, Unsupported
 from .dimension_specs import AskedAxis
@@ -19,8 +20,6 @@ from .dimensions import DimensionWatch, LostDimension
 from .stacks import Modules, origin_now, origin_of_error
 
 _CONSTRAINT_VIOLATION = ("Constraints violated", "Found the following conflicts")
-
-_current: ContextVar[ModelCapture | None] = ContextVar("otel_diag.torch_capture", default=None)
 
 
 class Diagnosis(NamedTuple):
@@ -45,14 +44,11 @@ def _create_node(create: Function, /, *args: Any, **kwargs: Any) -> Any:
     return fx_node
 
 
-def current_capture() -> ModelCapture | None:
-    return _current.get()
-
-
-class ModelCapture:
+class ModelCapture(Conversion):
     """A `with` block around one export, however often that tries to capture the model."""
 
     def __init__(self, model: Any, read_axes: Callable[[], list[AskedAxis]]) -> None:
+        super().__init__()
         self._modules = Modules(model)
         self._entry = id(sys._getframe(1))
         try:
@@ -63,10 +59,6 @@ class ModelCapture:
         self._dimensions = DimensionWatch(self.asked, self._origin_now)
         self._hooks: list[Integration] = []
         self.diagnoses: list[Diagnosis] = []
-
-    def __enter__(self) -> ModelCapture:
-        self._token = _current.set(self)
-        return self
 
     def start_watching(self) -> None:
         """This is apart from `__enter__` because it imports much of torch, which the TorchScript exporter does not."""
@@ -82,11 +74,8 @@ class ModelCapture:
     def __exit__(self, *_: object) -> None:
         for hooks in self._hooks:
             hooks.uninstall()
-        _current.reset(self._token)
-        # These would keep the model and its inputs alive until the next collection of garbage.
-        self._modules = Modules(None)
-        self.diagnoses = []
-        self.asked.clear()
+        self.asked.clear()  # The watch shares this list, and would keep the inputs alive until garbage is collected.
+        super().__exit__()
 
     def _origin_now(self) -> Origin:
         return origin_now(self._modules, self._entry)

@@ -10,7 +10,7 @@ from ..._base.hidden_frames import HIDDEN_FILE_SUFFIX
 from ..._graph.fx import dimension_names
 from ..._hooks import patches
 from ..._hooks.wrappers import Function
-from ..._journal.exports import Origin
+from ..._source.origin import Origin
 from .. import Integration
 from .dimension_specs import AskedAxis
 

@@ -7,8 +7,9 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..._conversion.spans import ModelNode, finding_span
+from ..._conversion.spans import finding_span
 from ..._graph import fx
+from ..._graph.node import Node
 from ..._source.locations import short_path
 from ..._source.tracebacks import traceback_of
 from ..._values.tensors import describer_for
@@ -40,8 +41,8 @@ def fail_at_running_node(error: Exception) -> None:
         span.fail(error, exception=error)
 
 
-def _describe(fx_node: Any) -> ModelNode:
-    return fx.describe_in_detail(fx_node, fx.calls_in(fx_node.graph).get(fx_node, fx_node.name))
+def _describe(fx_node: Any) -> Node:
+    return fx.graph_of(fx_node.graph).node_for(fx_node).detailed()
 
 
 def _running_node(error: Exception) -> tuple[Any, Mapping[str, Any]] | None:

@@ -7,11 +7,11 @@ from typing import Any
 from ... import _schema as schema
 from ..._api.decorators import origins
 from ..._conversion import registry
+from ..._conversion.fx_findings import fail_at_fx_node
 from ..._conversion.spans import conversion_span, logging_own_errors, tool_span
-from ..._graph.fx import fail_at_fx_node
 from ..._hooks.wrappers import Function
 from .. import Integration
-from .capture import ModelCapture, current_capture, record_failure
+from .capture import ModelCapture, record_failure
 from .dimension_specs import AskedAxis, from_dynamic_shapes
 
 _NAME = "torch.export.export"
@@ -20,8 +20,6 @@ _POSITIONAL = ("mod", "args", "kwargs")
 
 class ExportHooks(Integration):
     """Records each export as a span."""
-
-    supported = "torch 2.8 to 2.14"
 
     def install(self) -> None:
         self.wrap("torch.export:export", _export)
@@ -39,7 +37,7 @@ def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
     given = dict(zip(_POSITIONAL, args, strict=False)) | kwargs
     model = given.get("mod")
     attributes = {"model": type(model).__name__, "strict": bool(given.get("strict"))}
-    if current_capture() is not None:
+    if ModelCapture.current() is not None:
         # The exporter around this call knows the user's names, and whether it will try again.
         with tool_span(_NAME, **attributes):
             return export(*args, **kwargs)

@@ -9,10 +9,9 @@ from types import FrameType, FunctionType
 from typing import Any
 
 from ..._codec import replace
-from ..._conversion.spans import origin_in
 from ..._graph.fx import module_path
-from ..._journal.exports import Origin
 from ..._source.locations import Frame, frame_at, frames_in
+from ..._source.origin import Origin, origin_in
 from ..._source.tracebacks import frames_along, frames_raised_through, traceback_of, with_causes
 
 

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import io
-import itertools
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any
 
 from ... import _schema as schema
 from ..._api.decorators import origins
+from ..._conversion.conversion import Conversion
 from ..._conversion.findings import Blocker, report_blockers
+from ..._conversion.fx_findings import fail_at_fx_node
+from ..._conversion.onnx_export import OnnxExport, export_options
+from ..._conversion.onnx_model import path_of
 from ..._conversion.spans import (
     UNSUPPORTED_OPERATOR,
     ToolSpan,
@@ -26,14 +28,15 @@ from ..._conversion.spans import (
     tool_span,
 )
 from ..._graph import fx
-from ..._graph.fx_recipes import ExportOptions, export_options
-from ..._graph.onnx_model import lowered_origins, path_of
+from ..._graph.fx_recipes import ExportOptions, fx_recipe
+from ..._graph.node import Node
 from ..._hooks.wrappers import Function
-from ..._journal.exports import Origin
+from ..._source.origin import Origin
+from ..._tracing.state import tracing
 from ..._values.conversion_names import file_name
 from ..._values.printing import printed
 from .. import Integration
-from .._torch_export.capture import Diagnosis, ModelCapture, current_capture, record_failure
+from .._torch_export.capture import Diagnosis, ModelCapture, record_failure
 from .._torch_export.dimension_specs import AskedAxis, from_dynamic_axes, from_dynamic_shapes, tensors_among
 from . import export_record, verification
 
@@ -41,25 +44,13 @@ _EXPORTER = "torch.onnx._internal.exporter"
 _FX_PASSES = ("decompose_with_registry", "insert_type_promotion_nodes", "remove_assertion_nodes")
 
 
-class _Translation:
-    """The FX nodes that one export has begun to translate."""
+class _Translation(Conversion):
+    """The translation of an exported program's nodes to ONNX."""
 
-    def __init__(self) -> None:
-        self.ids = itertools.count()
-        self.reached: set[Any] = set()
-        self.failed_call: object = None
+    failed_call: object = None
 
 
-_translation: ContextVar[_Translation | None] = ContextVar("otel_diag.torch_onnx", default=None)
-
-
-class _TorchOnnx(Integration):
-    """The base of this integration's parts."""
-
-    supported = "torch 2.8 to 2.14, and the diagnostics of torch 2.0 to 2.7"
-
-
-class ExportHooks(_TorchOnnx):
+class ExportHooks(Integration):
     """Records each export as a span, inside which the paths of tensors start from the model."""
 
     def install(self) -> None:
@@ -112,35 +103,24 @@ class _Request:
 
 def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
     request = _Request(args, kwargs)
-    span = conversion_span(
-        "torch.onnx.export", request.model_name, model=type(request.model).__name__, **request.attributes
-    )
+    conversion = OnnxExport(request.options(), is_verified=tracing.ensure_config().settings.verify)
+    attributes = {"model": type(request.model).__name__, **request.attributes}
+    span = conversion_span("torch.onnx.export", request.model_name, None, conversion, **attributes)
     if not span:
         return export(*args, **kwargs)
-    token = lowered_origins.set({})
-    options_token = export_options.set(request.options())
-    try:
-        with (
-            span,
-            origins(model=request.model),
-            ModelCapture(request.model, request.asked_axes) as capture,
-            verification.Evidence() as evidence,
-        ):
-            span.set_list(schema.DYNAMIC_SHAPES, (each.label for each in capture.asked))
-            with span.explaining(lambda error: _explain_failed_capture(capture, error)):
-                program = export(*args, **kwargs)
-            # The TorchScript exporter returns nothing, and its own hooks keep its record.
-            if hasattr(program, "model"):
-                with logging_own_errors("recording an export"):
-                    _record_result(span, request, capture, program)
-            if evidence.is_wanted:
-                with logging_own_errors("verifying an export"):
-                    verification.verify(evidence, request.example_inputs(), request.given, program)
-            span.leads_to(request.path)
-            return program
-    finally:
-        export_options.reset(options_token)
-        lowered_origins.reset(token)
+    with span, origins(model=request.model), ModelCapture(request.model, request.asked_axes) as capture:
+        span.set_list(schema.DYNAMIC_SHAPES, (each.label for each in capture.asked))
+        with span.explaining(lambda error: _explain_failed_capture(capture, error)):
+            program = export(*args, **kwargs)
+        # The TorchScript exporter returns nothing, and its own hooks keep its record.
+        if hasattr(program, "model"):
+            with logging_own_errors("recording an export"):
+                _record_result(span, request, capture, program)
+        if conversion.is_verified:
+            with logging_own_errors("verifying an export"):
+                verification.verify(conversion, request.example_inputs(), request.given, program)
+        span.leads_to(request.path)
+        return program
 
 
 def _explain_failed_capture(capture: ModelCapture, error: Exception) -> None:
@@ -165,32 +145,27 @@ def _dynamo_export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
         return export(*args, **kwargs)
 
 
-class StageHooks(_TorchOnnx):
+class StageHooks(Integration):
     """Records the stages of an export as spans, and each node that is translated to ONNX."""
 
     def install(self) -> None:
         self.wrap(f"{_EXPORTER}._capture_strategies:CaptureStrategy.__call__", _capture)
         for name in _FX_PASSES:
-            self.wrap(f"{_EXPORTER}._fx_passes:{name}", stage(name, fx.fail_at_fx_node))
+            self.wrap(f"{_EXPORTER}._fx_passes:{name}", stage(name, fail_at_fx_node))
         self.wrap(f"{_EXPORTER}._core:_exported_program_to_onnx_program", self._translate_program)
         self.wrap(f"{_EXPORTER}._core:_handle_call_function_node_with_lowering", _lower_node)
         if hasattr(self.require(f"{_EXPORTER}._core"), "_translate_fx_graph"):
             self.wrap(f"{_EXPORTER}._core:_translate_fx_graph", _translate_graph)
         self.wrap(f"{_EXPORTER}._onnx_program:ONNXProgram.optimize", _optimize)
-        self.wrap(f"{_EXPORTER}._verification:verify_onnx_program", stage("verify", fx.fail_at_fx_node))
+        self.wrap(f"{_EXPORTER}._verification:verify_onnx_program", stage("verify", fail_at_fx_node))
 
     def _translate_program(self, translate: Function, program: Any, /, *args: Any, **kwargs: Any) -> Any:
-        translation = _Translation()
-        token = _translation.set(translation)
-        try:
-            with tool_span("translate"):
-                try:
-                    return translate(program, *args, **kwargs)
-                except Exception:
-                    report_blockers(self._blockers(translation, program, kwargs.get("registry")))
-                    raise
-        finally:
-            _translation.reset(token)
+        with tool_span("translate"), _Translation() as translation:
+            try:
+                return translate(program, *args, **kwargs)
+            except Exception:
+                report_blockers(self._blockers(translation, program, kwargs.get("registry")))
+                raise
 
     def _blockers(self, translation: _Translation, program: Any, registry: Any) -> Iterator[Blocker]:
         dispatch = self.require(f"{_EXPORTER}._dispatching:dispatch")
@@ -206,18 +181,22 @@ class StageHooks(_TorchOnnx):
                 function, reason = (True, "") if is_onnx_op(fx_node.target) else dispatch(fx_node, registry)
                 if function is None and fx.call_of(fx_node) not in reported_calls:
                     reported_calls.add(fx.call_of(fx_node) if fx_node.meta.get("torch_fn") else fx_node)
-                    node = fx.describe_in_detail(fx_node, node_id)
+                    node = _with_recipe(fx.describe(fx_node, node_id), fx_node)
                     yield Blocker(node, f"No ONNX function found for {node.op}. {reason}")
+
+
+def _with_recipe(node: Node, fx_node: Any) -> Node:
+    return node.detailed()._replace(recipe=fx_recipe(fx_node, "export", export_options()))
 
 
 def _optimize(optimize: Function, program: Any, /, *args: Any, **kwargs: Any) -> Any:
     verification.keep_unoptimized(program)
-    with tool_span("optimize") as span, span.explaining(fx.fail_at_fx_node):
+    with tool_span("optimize") as span, span.explaining(fail_at_fx_node):
         return optimize(program, *args, **kwargs)
 
 
 def _capture(call: Function, strategy: Any, /, *args: Any, **kwargs: Any) -> Any:
-    capture = current_capture()
+    capture = ModelCapture.current()
     with tool_span(f"capture {type(strategy).__name__}") as span:
         if capture is not None:
             capture.start_watching()
@@ -253,18 +232,18 @@ def _translate_graph(translate: Function, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _lower_node(lower: Function, /, *args: Any, **kwargs: Any) -> Any:
-    translation = _translation.get()
+    translation = _Translation.current()
     if translation is None or not current_span():
         return lower(*args, **kwargs)
     fx_node = args[1] if len(args) > 1 else kwargs["node"]
     node = fx.describe(fx_node, next(translation.ids))
     translation.reached.add(fx_node)
-    verification.note_lowered(fx_node, node.id)
-    if (known := lowered_origins.get()) is not None:
-        known[fx_node.name, fx_node.meta.get("stack_trace", "")] = node.origin
+    if (export := OnnxExport.current()) is not None:
+        export.origins[fx_node.name, fx_node.meta.get("stack_trace", "")] = node.origin
+        export.node_ids[fx_node] = node.id
 
     def explain(error: Exception) -> None:
-        span.add_details(fx.describe_in_detail(fx_node, node.id))
+        span.add_details(_with_recipe(node, fx_node))
         if type(error).__name__ == "DispatchError":
             translation.failed_call = fx.call_of(fx_node) if fx_node.meta.get("torch_fn") else None
             span.fail(error, UNSUPPORTED_OPERATOR, exception=error)
@@ -273,7 +252,7 @@ def _lower_node(lower: Function, /, *args: Any, **kwargs: Any) -> Any:
         return lower(*args, **kwargs)
 
 
-class DiagnosticHooks(_TorchOnnx):
+class DiagnosticHooks(Integration):
     """Records each of torch's own diagnostics as a span for as long as it is in flight."""
 
     def install(self) -> None:

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import itertools
 import sys
 import warnings
 from collections.abc import Iterator
-from contextvars import ContextVar
 from typing import Any
 
 from ..._base.hidden_frames import HIDDEN_FILE_SUFFIX
+from ..._conversion.conversion import Conversion
 from ..._conversion.findings import Blocker, report_blockers
+from ..._conversion.onnx_export import export_options
+from ..._conversion.onnx_model import OnnxModel, path_of
 from ..._conversion.spans import UNSUPPORTED_OPERATOR, current_span, line_span, logging_own_errors, node_span, tool_span
 from ..._graph import torchscript
 from ..._graph.fx_recipes import torchscript_recipe
-from ..._graph.onnx_model import OnnxModel, path_of
+from ..._graph.node import Node
 from ..._hooks.patches import Patches
 from ..._hooks.wrappers import Function
 from ..._source.tracebacks import is_ours
@@ -22,25 +23,16 @@ from ..._values.printing import printed
 from .. import Integration
 from .._torch_export.stacks import Modules, origin_now, origin_of_error
 from . import export_record
-from .export_record import WrittenNode
 
 
-class _Export:
-    """What the hooks of one export share."""
+class _Export(Conversion):
+    """One export. `reached` has the first output of each node that the exporter has begun to translate."""
 
-    def __init__(self) -> None:
-        self.graph: Any = None  # The ONNX graph, which gets its names only as it is written.
-        self.ids = itertools.count()
-        self.reached: set[str] = set()  # The outputs of the nodes that the exporter has begun to translate.
-
-
-_export: ContextVar[_Export | None] = ContextVar("otel_diag.torch_script_onnx", default=None)
+    graph: Any = None  # The ONNX graph, which gets its names only as it is written.
 
 
 class TorchScriptHooks(Integration):
     """Records the tracing, the translation of each node, and the warnings of the tracer."""
-
-    supported = "torch 2.0 to 2.14"
 
     def install(self) -> None:
         # The exporter moved in torch 2.9, and its old module has since only borrowed some names from the new one.
@@ -58,14 +50,14 @@ class TorchScriptHooks(Integration):
             try:
                 return optimize(graph, *args, **kwargs)
             except Exception:
-                if (export := _export.get()) and export.reached:
+                if (export := _Export.current()) and export.reached:
                     report_blockers(self._blockers(export, graph))
                 raise
 
     def _blockers(self, export: _Export, graph: Any) -> Iterator[Blocker]:
         registry = self.require(f"{self.imported}:registration.registry")
         opset = self.require(f"{self.imported}:GLOBALS.export_onnx_opset_version")
-        for node in _nodes_in(graph):
+        for node in torchscript.nodes_in(graph):
             if node.kind() == "prim::Constant" or _first_output(node) in export.reached:
                 continue
             node_id = next(export.ids)
@@ -73,27 +65,24 @@ class TorchScriptHooks(Integration):
             if not op.startswith(("onnx::", "prim::")) and not registry.is_registered_op(op, opset):
                 functions = registry.get_function_group(op)
                 since = f"; it is from opset {functions.get_min_supported()} on" if functions else ""
-                described = torchscript.describe(node, node_id)._replace(recipe=torchscript_recipe(node, opset))
+                recipe = torchscript_recipe(node, opset, export_options())
+                described = torchscript.describe(node, node_id)._replace(recipe=recipe)
                 yield Blocker(described, f"Exporting {op} to ONNX opset {opset} is not supported{since}")
 
 
 def _run_export(run: Function, model: Any, /, *args: Any, **kwargs: Any) -> Any:
-    export = _Export()
-    token = _export.set(export)
-    try:
+    with _Export() as export:
         result = run(model, *args, **kwargs)
-    finally:
-        _export.reset(token)
-    if export.graph is not None:
-        file = args[1] if len(args) > 1 else kwargs.get("f")
-        current_span().set(opset=run.__globals__["GLOBALS"].export_onnx_opset_version)
-        export_record.save(map(_written_node, _nodes_in(export.graph)), (), path_of(file))
+        if export.graph is not None:
+            file = args[1] if len(args) > 1 else kwargs.get("f")
+            current_span().set(opset=run.__globals__["GLOBALS"].export_onnx_opset_version)
+            export_record.save(map(_written_node, torchscript.nodes_in(export.graph)), (), path_of(file))
     return result
 
 
 def _keep_graph(convert: Function, /, *args: Any, **kwargs: Any) -> Any:
     result = convert(*args, **kwargs)
-    if export := _export.get():
+    if export := _Export.current():
         export.graph = result[0]
     return result
 
@@ -118,7 +107,7 @@ def _trace_model(trace: Function, model: Any, /, *args: Any, **kwargs: Any) -> A
 
     def show_warning(show: Function, warning: Any) -> None:
         with logging_own_errors("recording a TracerWarning"):
-            if warning.category.__name__ == "TracerWarning" and _export.get():
+            if warning.category.__name__ == "TracerWarning" and _Export.current():
                 with line_span("TracerWarning", origin_now(modules, entry)) as warning_span:
                     warning_span.warn(f"TracerWarning: {printed(warning.message)}")
         show(warning)
@@ -137,7 +126,7 @@ def _trace_model(trace: Function, model: Any, /, *args: Any, **kwargs: Any) -> A
 
 
 def _translate_node(translate: Function, /, *args: Any, **kwargs: Any) -> Any:
-    export = _export.get()
+    export = _Export.current()
     node = args[2] if len(args) > 2 else kwargs["node"]
     if export is None or node.kind() == "prim::Constant" or not current_span():
         return translate(*args, **kwargs)
@@ -146,7 +135,7 @@ def _translate_node(translate: Function, /, *args: Any, **kwargs: Any) -> Any:
 
     def explain(error: Exception) -> None:
         input_types = list(filter(None, map(torchscript.type_of, node.inputs())))
-        recipe = torchscript_recipe(node, translate.__globals__["GLOBALS"].export_onnx_opset_version)
+        recipe = torchscript_recipe(node, translate.__globals__["GLOBALS"].export_onnx_opset_version, export_options())
         span.add_details(described._replace(input_types=input_types, recipe=recipe))
         if type(error).__name__ == "UnsupportedOperatorError":
             span.fail(error, UNSUPPORTED_OPERATOR, exception=error)
@@ -155,17 +144,10 @@ def _translate_node(translate: Function, /, *args: Any, **kwargs: Any) -> Any:
         return translate(*args, **kwargs)
 
 
-def _nodes_in(graph_or_block: Any) -> Iterator[Any]:
-    for node in graph_or_block.nodes():
-        yield node
-        for block in node.blocks():
-            yield from _nodes_in(block)
-
-
 def _first_output(node: Any) -> str:
     return next((str(value.debugName()) for value in node.outputs()), "")
 
 
-def _written_node(node: Any) -> WrittenNode:
+def _written_node(node: Any) -> Node:
     name = node.s("onnx_name") if node.hasAttribute("onnx_name") else ""
-    return WrittenNode(name, node.kind().partition("::")[2], _first_output(node), torchscript.origin_of(node))
+    return Node("", node.kind().partition("::")[2], name, torchscript.origin_of(node), outputs=[_first_output(node)])

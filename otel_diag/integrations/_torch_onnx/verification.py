@@ -5,56 +5,31 @@ from __future__ import annotations
 import io
 import os
 import sys
-from contextvars import ContextVar
 from importlib.util import find_spec
 from typing import Any
 
 from ..._base.progress import status_line
-from ..._conversion.spans import ModelNode, tool_span
+from ..._conversion.onnx_export import OnnxExport
+from ..._conversion.onnx_model import path_of
+from ..._conversion.spans import tool_span
 from ..._experiments.verify import recording
 from ..._experiments.verify.results import CannotCompare, Mismatch, ShowProgress, Verification
 from ..._graph import fx
 from ..._graph.fx_recipes import fx_recipe
-from ..._graph.onnx_model import fired_rules, fx_node_in_metadata, path_of
+from ..._graph.node import Node
+from ..._graph.onnx_graph import fx_node_in_metadata
 from ..._tracing import versions, watcher_link
 from ..._tracing.state import tracing
 from .._torch_export.dimension_specs import leaves_among
 
 
-class Evidence:
-    """What the hooks of one export keep for its verification, in a `with` block around that export."""
-
-    def __init__(self) -> None:
-        self.is_wanted = tracing.ensure_config().settings.verify
-        self.unoptimized: Any = None
-        self.node_ids: dict[Any, int | str] = {}  # By FX node.
-        self.rewrites: dict[str, list[str]] = {}
-
-    def __enter__(self) -> Evidence:
-        self._token = _evidence.set(self if self.is_wanted else None)
-        self._rules_token = fired_rules.set(self.rewrites if self.is_wanted else None)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        _evidence.reset(self._token)
-        fired_rules.reset(self._rules_token)
-
-
-_evidence: ContextVar[Evidence | None] = ContextVar("otel_diag.torch_verify", default=None)
-
-
-def note_lowered(fx_node: Any, node_id: int | str) -> None:
-    if (evidence := _evidence.get()) is not None:
-        evidence.node_ids[fx_node] = node_id
-
-
 def keep_unoptimized(program: Any) -> None:
     """The optimiser works in place. A clone shares the weights, and so costs little."""
-    if (evidence := _evidence.get()) is not None and evidence.unoptimized is None:
-        evidence.unoptimized = program.model.clone()
+    if (export := OnnxExport.current()) is not None and export.is_verified and export.unoptimized is None:
+        export.unoptimized = program.model.clone()
 
 
-def verify(evidence: Evidence, example: tuple[Any, Any, Any], options: dict[str, Any], program: Any) -> None:
+def verify(export: OnnxExport, example: tuple[Any, Any, Any], options: dict[str, Any], program: Any) -> None:
     """`example` is the model with its inputs, `options` are the export's arguments, and `program` is its result."""
     from ..._experiments.verify.isolation import in_copy_of_process
 
@@ -63,12 +38,12 @@ def verify(evidence: Evidence, example: tuple[Any, Any, Any], options: dict[str,
     name = os.path.basename(path_of(file) or "") or type(model).__name__
     fx_nodes = {node.name: node for node in program.exported_program.graph.nodes} if _is_program(program) else {}
 
-    def node_of(mismatch: Mismatch) -> ModelNode | None:
+    def node_of(mismatch: Mismatch) -> Node | None:
         fx_node = fx_nodes.get(mismatch.node)
         if fx_node is None:
             return None
-        node = fx.describe_in_detail(fx_node, evidence.node_ids.get(fx_node, fx_node.name))
-        return node._replace(recipe=fx_recipe(fx_node, "compare", tolerance=mismatch.tolerance))
+        node = fx.describe(fx_node, export.node_ids.get(fx_node, fx_node.name)).detailed()
+        return node._replace(recipe=fx_recipe(fx_node, "compare", export.options, mismatch.tolerance))
 
     with tool_span("verify numbers") as span:
         try:
@@ -76,7 +51,7 @@ def verify(evidence: Evidence, example: tuple[Any, Any, Any], options: dict[str,
             versions.record_installed("onnxruntime")
             with status_line() as show:
                 result = in_copy_of_process(
-                    lambda show: _compare(evidence, example, options, program, show),
+                    lambda show: _compare(export, example, options, program, show),
                     lambda text: show(f"otel-diag: verifying {name}: {text}"),
                 )
         except CannotCompare as reason:
@@ -102,7 +77,7 @@ def _check_is_possible(example: tuple[Any, Any, Any], program: Any) -> None:
 
 
 def _compare(
-    evidence: Evidence, example: tuple[Any, Any, Any], options: dict[str, Any], program: Any, show: ShowProgress
+    export: OnnxExport, example: tuple[Any, Any, Any], options: dict[str, Any], program: Any, show: ShowProgress
 ) -> Verification:
     """This runs in the copy of the process."""
     watcher_link.leave()
@@ -117,7 +92,7 @@ def _compare(
     source = torch_export.Example(*example)
     if _is_program(program):
         lowering = torch_export.Lowering(
-            program, evidence.unoptimized, evidence.rewrites, lambda metadata: fx_node_in_metadata(metadata)[0]
+            program, export.unoptimized, export.rewrites, lambda metadata: fx_node_in_metadata(metadata)[0]
         )
         return torch_export.verify_lowering(source, lowering, tolerances, show)
 

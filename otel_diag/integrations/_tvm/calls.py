@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import sys
-from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 from .. import toolkit
 from ..toolkit import ModelNode
-
-_MAX_REMEMBERED = 16
 
 
 class _Emitted(NamedTuple):
@@ -33,13 +30,14 @@ def _rank_and_dtype(tensor_type: Any) -> tuple[object, str]:
     return getattr(tensor_type, "ndim", None), str(getattr(tensor_type, "dtype", None))
 
 
-class ImportedModel:
-    """A model that one of the frontends has imported."""
+class ImportedModel(toolkit.Conversion):
+    """A model that one of the frontends imports."""
+
+    lasting = ("_emitted",)
 
     def __init__(self) -> None:
+        super().__init__()
         self._emitted: dict[str, list[_Emitted]] = defaultdict(list)  # By the name of the op.
-        self._seen: set[Any] = set()
-        self._first_parameters: set[Any] = set()
 
     def note_result(self, node: ModelNode, result: Any, builder: Any) -> None:
         """Every call behind `result` that no earlier node has led to is this node's."""
@@ -48,9 +46,9 @@ class ImportedModel:
         pending = list(result) if isinstance(result, list | tuple) else [result]
         while pending:
             expression = pending.pop()
-            if not isinstance(expression, relax.Expr) or expression in self._seen:
+            if not isinstance(expression, relax.Expr) or expression in self.reached:
                 continue
-            self._seen.add(expression)
+            self.reached.add(expression)
             if isinstance(expression, relax.Var):
                 pending.append(builder.lookup_binding(expression))
             elif isinstance(expression, relax.Tuple):
@@ -63,18 +61,6 @@ class ImportedModel:
                 emitted = _Emitted(detached, expression.attrs, [each.ty for each in arguments])
                 self._emitted[op_of(expression)].append(emitted)
 
-    def finish(self, module: Any) -> None:
-        self._seen = set()
-        self.note_module(module)
-        _recent.appendleft(self)
-
-    def note_module(self, module: Any) -> None:
-        """A module is known by the parameters of its functions, which most passes leave the same objects."""
-        self._first_parameters.update(_first_parameters(module))
-
-    def has_led_to(self, module: Any) -> bool:
-        return not self._first_parameters.isdisjoint(_first_parameters(module))
-
     def fail_at_call(self, error: Exception, call: Any) -> None:
         emitted = self._emitted.get(op_of(call), [])
         alike = [each for each in emitted if each.is_like(call)]
@@ -82,20 +68,14 @@ class ImportedModel:
         toolkit.fail_at_suspects(error, [each.node for each in alike or emitted], f"the call of {op_of(call)}")
 
 
-_recent: deque[ImportedModel] = deque(maxlen=_MAX_REMEMBERED)
-
-
-def imported_model_of(module: Any) -> ImportedModel | None:
-    return next((model for model in _recent if model.has_led_to(module)), None)
-
-
 def _functions_in(module: Any) -> list[Any]:
     functions = module.functions.values() if hasattr(module, "functions") else ()
     return [each for each in functions if isinstance(each, sys.modules["tvm.relax"].Function)]
 
 
-def _first_parameters(module: Any) -> Iterator[Any]:
-    return (function.params[0] for function in _functions_in(module) if len(function.params))
+def identities_of(module: Any) -> list[toolkit.Identity]:
+    """A module is known by the parameters of its functions, which most passes leave the same objects."""
+    return [toolkit.Identity(function.params[0]) for function in _functions_in(module) if len(function.params)]
 
 
 def calls_in(module: Any) -> list[Any]:

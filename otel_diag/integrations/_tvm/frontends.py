@@ -2,111 +2,77 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
 from typing import Any
 
 from .. import Integration, toolkit
 from ..toolkit import Blocker, Function, ModelNode
-from .calls import ImportedModel
-from .passes import SUPPORTED
+from .calls import ImportedModel, identities_of
 
 _ONNX = "tvm.relax.frontend.onnx"
 _TORCH = "tvm.relax.frontend.torch"
 _REFUSALS = ("Unsupported function", "Unsupported module")
 
 
-class _Import:
-    """What the hooks of one import share."""
+class _Import(ImportedModel):
+    """An import while it runs."""
 
     def __init__(self, onnx_model: toolkit.OnnxModel | None = None) -> None:
-        self.result = ImportedModel()
+        super().__init__()
         self.onnx_model = onnx_model
         self.fx_ids: dict[Any, int] = {}
         # The importer tells us only a node's name and op, and names may be empty or repeat.
         self.onnx_positions: dict[tuple[str, str], deque[int]] = defaultdict(deque)
         nodes = onnx_model.nodes if onnx_model else []
         positions = {id(node): position for position, node in enumerate(nodes)}
-        for node in _in_order_of_import(onnx_model.proto.graph) if onnx_model else ():
+        for node in toolkit.walk(onnx_model.proto.graph.node, _branches_of) if onnx_model else ():
             self.onnx_positions[node.name, node.op_type].append(positions[id(node)])
+        self.missing_keys: set[str] = set()  # The keys that `find_blockers` did not find in the table of converters.
         self.find_blockers: Callable[[], Iterator[Blocker]] | None = None
 
     def convert_node(self, node: ModelNode, builder: Any, convert: Callable[[], Any]) -> Any:
         with toolkit.node_span(node) as span, span.explaining(self.fail_if_unsupported):
             result = convert()
-        self.result.note_result(node, result, builder)
+        self.note_result(node, result, builder)
         return result
 
     def fail_if_unsupported(self, error: Exception) -> bool:
         """The torch importers refuse an op with an assertion, or inside a branch by missing it in their table."""
         is_refusal = isinstance(error, AssertionError) and str(error).startswith(_REFUSALS)
         blockers = list(self.find_blockers()) if self.find_blockers else []
-        is_missed = isinstance(error, KeyError) and any(each.reason.endswith(f" {error.args[0]}") for each in blockers)
+        is_missed = isinstance(error, KeyError) and str(error.args[0]) in self.missing_keys
         return (is_refusal or is_missed) and toolkit.fail_at_blockers(error, blockers)
 
 
-def _in_order_of_import(graph: Any) -> Iterator[Any]:
-    """The importer converts the branches of an If where it meets that."""
-    for node in graph.node:
-        yield node
-        branches = {each.name: each.g for each in node.attribute} if node.op_type == "If" else {}
-        for name in sorted(branches, key=lambda name: name != "then_branch"):
-            yield from _in_order_of_import(branches[name])
+def _branches_of(node: Any) -> list[Any]:
+    """The importer converts the branches of an If where it meets the If, with `then_branch` first."""
+    branches = {each.name: each.g for each in node.attribute} if node.op_type == "If" else {}
+    return [branches[name].node for name in sorted(branches, key=lambda name: name != "then_branch")]
 
 
-_import: ContextVar[_Import | None] = ContextVar("otel_diag.tvm_import", default=None)
-# The latest models that `onnx.load` gave, as their ids, outlines and files. A proto takes no weak reference.
-_loaded: deque[tuple[int, int, str]] = deque(maxlen=64)
-
-
-def _run_import(span: toolkit.ToolSpan, state: _Import, explain: Function, call: Callable[[], Any]) -> Any:
-    token = _import.set(state if span else None)
-    try:
-        with span, span.explaining(explain):
-            module = call()
-    finally:
-        _import.reset(token)
-    state.result.finish(module)
-    span.leads_to(state.result)
+def _run_import(span: toolkit.ToolSpan, explain: Function, call: Callable[[], Any]) -> Any:
+    with span, span.explaining(explain):
+        module = call()
+    for identity in identities_of(module):
+        span.leads_to(identity)
     return module
 
 
 class OnnxHooks(Integration):
     """Records each import of an ONNX model, with a span for each node."""
 
-    supported = SUPPORTED
-
     def install(self) -> None:
         self.wrap(f"{_ONNX}:from_onnx", _from_onnx)
         self.wrap(f"{_ONNX}.onnx_frontend:from_onnx", _from_onnx)
         with self.part("the nodes"):
             self.wrap(f"{_ONNX}.onnx_frontend:ONNXGraphImporter._convert_operator", _convert_onnx_node)
-        with self.part("the model's file"):
-            self.wrap("onnx:load", _load)
-
-
-def _outline_of(proto: Any) -> int:
-    return hash((proto.graph.name, *((node.name, node.op_type) for node in proto.graph.node)))
-
-
-def _load(load: Function, /, *args: Any, **kwargs: Any) -> Any:
-    proto = load(*args, **kwargs)
-    source = args[0] if args else kwargs.get("f")
-    if isinstance(source, str | os.PathLike):
-        _loaded.appendleft((id(proto), _outline_of(proto), os.path.abspath(os.fsdecode(source))))
-    return proto
-
-
-def _file_of(proto: Any) -> str | None:
-    return next((file for key, outline, file in _loaded if key == id(proto) and outline == _outline_of(proto)), None)
 
 
 def _from_onnx(from_onnx: Function, /, *args: Any, **kwargs: Any) -> Any:
     proto = args[0] if args else kwargs["model"]
-    model = toolkit.OnnxModel(proto, _file_of(proto))
+    model = toolkit.OnnxModel(proto, toolkit.file_of(proto))
 
     def explain(error: Exception) -> None:
         if type(error).__name__ == "OpNotImplemented" and toolkit.fail_at_blockers(error, _onnx_blockers(model)):
@@ -118,8 +84,8 @@ def _from_onnx(from_onnx: Function, /, *args: Any, **kwargs: Any) -> Any:
                 return
 
     name = toolkit.model_name(model.path) if model.path else proto.graph.name
-    span = toolkit.conversion_span("from_onnx", name, model.path)
-    return _run_import(span, _Import(model), explain, lambda: from_onnx(*args, **kwargs))
+    span = toolkit.conversion_span("from_onnx", name, model.path, _Import(model))
+    return _run_import(span, explain, lambda: from_onnx(*args, **kwargs))
 
 
 def _onnx_blockers(model: toolkit.OnnxModel) -> Iterator[Blocker]:
@@ -130,7 +96,7 @@ def _onnx_blockers(model: toolkit.OnnxModel) -> Iterator[Blocker]:
 
 
 def _convert_onnx_node(convert: Function, importer: Any, op: str, inputs: Any, attributes: Any, /, *args: Any) -> Any:
-    state = _import.get()
+    state = _Import.current()
     positions = state.onnx_positions.get((attributes["tvm_custom"]["name"], op)) if state else None
     if state is None or state.onnx_model is None or not positions:
         return convert(importer, op, inputs, attributes, *args)
@@ -140,8 +106,6 @@ def _convert_onnx_node(convert: Function, importer: Any, op: str, inputs: Any, a
 
 class TorchHooks(Integration):
     """Records each import of an ExportedProgram or an FX graph, with a span for each node."""
-
-    supported = SUPPORTED
 
     def install(self) -> None:
         for name, module in (("from_exported_program", "exported_program_translator"), ("from_fx", "fx_translator")):
@@ -155,18 +119,18 @@ class TorchHooks(Integration):
 
 def _from_torch(from_torch: Function, /, *args: Any, **kwargs: Any) -> Any:
     program = args[0] if args else kwargs.get("exported_program", kwargs.get("model"))
-    span = toolkit.conversion_span(from_torch.__name__, toolkit.model_name(program), program)
     state = _Import()
+    span = toolkit.conversion_span(from_torch.__name__, toolkit.model_name(program), program, state)
 
     def explain(error: Exception) -> None:
         if not state.fail_if_unsupported(error):
             toolkit.fail_at_fx_node(error)
 
-    return _run_import(span, state, explain, lambda: from_torch(*args, **kwargs))
+    return _run_import(span, explain, lambda: from_torch(*args, **kwargs))
 
 
 def _check_nodes(check: Function, importer: Any, nodes: Any, /) -> Any:
-    state = _import.get()
+    state = _Import.current()
     if state is None:
         return check(importer, nodes)
 
@@ -175,8 +139,10 @@ def _check_nodes(check: Function, importer: Any, nodes: Any, /) -> Any:
             key = type(fx_node.graph.owning_module.get_submodule(fx_node.target))
         else:
             key = getattr(fx_node.target, "__name__", fx_node.target)
-        kind = fx_node.op.removeprefix("call_")
-        return None if key in importer.convert_map else f"Unsupported {kind} type {getattr(key, '__name__', key)}"
+        if key in importer.convert_map:
+            return None
+        state.missing_keys.add(name := str(getattr(key, "__name__", key)))
+        return f"Unsupported {fx_node.op.removeprefix('call_')} type {name}"
 
     if state.find_blockers is None:
         state.find_blockers = lambda: toolkit.fx_blockers(next(iter(nodes)).graph, reason_for)
@@ -192,7 +158,7 @@ def _check_nodes(check: Function, importer: Any, nodes: Any, /) -> Any:
 def _recording(state: _Import, importer: Any, convert: Function) -> Function:
     def around(original: Function, fx_node: Any, /, *args: Any) -> Any:
         # One converter may hand its node to another.
-        index = state.fx_ids.pop(fx_node, None)
+        index = state.fx_ids.pop(fx_node, None) if _Import.current() is state else None
         if index is None:
             return original(fx_node, *args)
         node = toolkit.describe_fx_node(fx_node, index)

@@ -4,27 +4,26 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from contextvars import ContextVar
 from typing import Any
 
 from .. import Integration, toolkit
 from ..toolkit import Function, ToolSpan
 from . import retries
-from .calls import ImportedModel, imported_model_of
+from .calls import ImportedModel, identities_of
 
-SUPPORTED = "apache-tvm 0.27"
 _BUILD = "build and link"
 
 
-class _Compilation:
+class _Compilation(toolkit.Conversion):
     """The passes below one call from the program. A pass that fails does not say that it has ended."""
 
     def __init__(self, model: ImportedModel | None, module: Any) -> None:
+        super().__init__()
         self.model = model
         self.first_module = module
         self.module = module  # The last that a pass was given.
         self.open_passes: list[tuple[str, ToolSpan]] = []
-        # An exception has left the passes past this many. It is no failure if TVM goes on, as constant folding does.
+        # The passes deeper than this depth raised, and have not been closed. TVM may go on, as constant folding does.
         self.abandoned: tuple[int, Exception] | None = None
 
     def begin_pass(self, name: str, module: Any) -> None:
@@ -59,28 +58,19 @@ class _Compilation:
         names = [name for name, _ in self.open_passes]
         if self.model is None:
             return
-        token = _compilation.set(None)
-        try:
-            if names[-1:] == ["LegalizeOps"]:
-                call = retries.call_that_fails_to_legalize(error, self.module)
-            elif _BUILD in names:
-                target = next(toolkit.variables_in(error, "target"))
-                call = retries.call_that_fails_to_build(error, self.first_module, target)
-            else:
-                call = retries.call_named_in(error, self.module)
-        finally:
-            _compilation.reset(token)
+        if names[-1:] == ["LegalizeOps"]:
+            call = retries.call_that_fails_to_legalize(error, self.module)
+        elif _BUILD in names:
+            target = next(toolkit.variables_in(error, "target"))
+            call = retries.call_that_fails_to_build(error, self.first_module, target)
+        else:
+            call = retries.call_named_in(error, self.module)
         if call is not None:
             self.model.fail_at_call(error, call)
 
 
-_compilation: ContextVar[_Compilation | None] = ContextVar("otel_diag.tvm", default=None)
-
-
 class PassHooks(Integration):
     """Records each compile and each pass."""
-
-    supported = SUPPORTED
 
     def install(self) -> None:
         with self.part("the compile"):
@@ -116,11 +106,11 @@ class PassHooks(Integration):
 def _instrument_class(base: Any) -> Any:
     class OtelDiagInstrument(base):  # type: ignore[misc]
         def run_before_pass(self, module: Any, info: Any) -> None:
-            if compilation := _compilation.get():
+            if compilation := _Compilation.current():
                 compilation.begin_pass(str(info.name), module)
 
         def run_after_pass(self, module: Any, info: Any) -> None:
-            if compilation := _compilation.get():
+            if compilation := _Compilation.current():
                 compilation.end_pass(str(info.name), module)
 
     return OtelDiagInstrument
@@ -135,7 +125,7 @@ def _entry_hook(name: str) -> Function:
 
 def _step_hook(name: str) -> Function:
     def around(original: Function, /, *args: Any, **kwargs: Any) -> Any:
-        compilation = _compilation.get()
+        compilation = _Compilation.current()
         if compilation is None:
             return original(*args, **kwargs)
         compilation.begin_pass(name, compilation.module)
@@ -147,28 +137,24 @@ def _step_hook(name: str) -> Function:
 
 
 def _follow(name: str, module: Any, call: Callable[[], Any], *, is_compile: bool) -> Any:
-    if compilation := _compilation.get():
+    if compilation := _Compilation.current():
         return _follow_nested(compilation, call)
-    model = imported_model_of(module)
-    if is_compile or model is not None:
-        span = toolkit.conversion_span(name, "IRModule", model)
-        span.leads_to(model)
-    else:
-        span = toolkit.tool_span(name)
-    compilation = _Compilation(model, module)
-    token = _compilation.set(compilation if span else None)
-    with span:
+    source = next(filter(ImportedModel.of, identities_of(module)), None)
+    model = ImportedModel.of(source)
+    span = toolkit.conversion_span(name, "IRModule", source) if is_compile or model else toolkit.tool_span(name)
+    if not span:
+        return call()
+    span.leads_to(source)
+    with span, _Compilation(model, module) as compilation:
         try:
             with span.explaining(compilation.explain):
                 result = call()
         except BaseException as error:
             compilation.fail(error)
             raise
-        finally:
-            _compilation.reset(token)
         compilation.end_pass("", module)
-    if model is not None and not is_compile:
-        model.note_module(result)
+    for identity in identities_of(result) if model and not is_compile else ():
+        span.leads_to(identity)
     return result
 
 

@@ -2,59 +2,56 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 import sys
-from contextvars import ContextVar
 from types import CodeType
 from typing import Any
 
-from .._conversion.spans import (
+from ..._conversion.conversion import Conversion
+from ..._conversion.fx_findings import fail_at_fx_node
+from ..._conversion.spans import (
     ToolSpan,
     attempt,
     conversion_span,
     current_span,
     line_span,
     logging_own_errors,
-    origin_in,
+    node_span,
     tool_span,
 )
-from .._graph.fx import fail_at_fx_node, fx_node_span
-from .._hooks.wrappers import Function
-from .._journal.exports import Origin
-from .._source.headline import one_line
-from .._source.locations import frames_in
-from .._values.printing import printed
-from . import Integration
-from ._torch_export.capture import current_capture
-from ._torch_export.stacks import Modules, frames_of, origin_of_error, simulated_frames
+from ..._graph import fx
+from ..._hooks.wrappers import Function
+from ..._source.headline import one_line
+from ..._source.locations import frames_in
+from ..._source.origin import Origin, origin_in
+from ..._values.printing import printed
+from .. import Integration
+from .._torch_export.capture import ModelCapture
+from .._torch_export.stacks import Modules, frames_of, origin_of_error, simulated_frames
 
 _DYNAMO = "torch._dynamo"
-_SUPPORTED = "torch 2.8 to 2.14"
 _COMPILE_PARAMETERS = ("code", "globals", "locals", "builtins", "closure", "compiler_fn", "one_graph", "export")
 _GUARD = re.compile(r"\S+: (.*?)(?:  |\n|$).*", re.DOTALL)
 _RESUMED = re.compile(r"torch_dynamo_resume_in_(?P<function>.+)_at_\d+")
 
 
-class _Compile:
-    """What the hooks of one compile share."""
+class _Compile(Conversion):
+    """The compile of one function."""
 
-    def __init__(self, code: CodeType, span: ToolSpan, must_be_whole: bool) -> None:
+    span: ToolSpan
+
+    def __init__(self, code: CodeType, must_be_whole: bool) -> None:
+        super().__init__()
         self.name = _function_name(code)
         # This is the function's own line, until the line of a guard that failed is known.
         self.origin = origin_in([(code.co_filename, code.co_firstlineno, code.co_name)])
-        self.span = span
         self.must_be_whole = must_be_whole
         self.has_said_why_it_ends = False
         self.phases: list[tuple[str, ToolSpan]] = []
-        self.node_ids = itertools.count()
 
     def end_phases_from(self, position: int) -> None:
         while len(self.phases) > position:
             self.phases.pop()[1].end()
-
-
-_compile: ContextVar[_Compile | None] = ContextVar("otel_diag.torch_compile", default=None)
 
 
 def _function_name(code: CodeType) -> str:
@@ -66,8 +63,6 @@ def _function_name(code: CodeType) -> str:
 
 class DynamoHooks(Integration):
     """Records each compile as a span, and each recompile and graph break as a warning."""
-
-    supported = _SUPPORTED
 
     def install(self) -> None:
         # Dynamo meets a break again in each function between the compiled one and the line, and at each recompile.
@@ -83,7 +78,7 @@ class DynamoHooks(Integration):
         self.wrap(f"{owner}log_graph_break", self._log_graph_break)
 
     def _log_graph_break(self, log: Function, /, *args: Any, **kwargs: Any) -> Any:
-        compile_ = _compile.get()
+        compile_ = _Compile.current()
         error = kwargs.get("exc")
         if compile_ and not compile_.must_be_whole:
             stack = getattr(error, "real_stack", None) or kwargs.get("user_stack")
@@ -116,16 +111,16 @@ def _condensed(reason: str) -> str:
 def _compile_frame(compile_frame: Function, /, *args: Any, **kwargs: Any) -> Any:
     given = dict(zip(_COMPILE_PARAMETERS, args, strict=False)) | kwargs
     # An export runs Dynamo too, as for `torch.cond`, and reports on that itself.
-    if given["export"] or current_capture() is not None:
+    if given["export"] or ModelCapture.current() is not None:
         return compile_frame(*args, **kwargs)
     code = given["code"]
     verb = "recompile" if given["compile_id"].frame_compile_id else "compile"
     owner = given["locals"].get("self")
     model = _function_name(code) if owner is None else type(owner).__name__
-    span = conversion_span(f"{verb} {_function_name(code)}", model, compile_id=str(given["compile_id"]))
-    compile_ = _Compile(code, span, must_be_whole=given["one_graph"])
+    compile_ = _Compile(code, must_be_whole=given["one_graph"])
+    name = f"{verb} {compile_.name}"
+    span = compile_.span = conversion_span(name, model, None, compile_, compile_id=str(given["compile_id"]))
     span.set_origin(compile_.origin)
-    token = _compile.set(compile_)
     failure: BaseException | None = None
     try:
         with attempt():
@@ -140,7 +135,6 @@ def _compile_frame(compile_frame: Function, /, *args: Any, **kwargs: Any) -> Any
                 _record_fallback(compile_, error)
         raise
     finally:
-        _compile.reset(token)
         compile_.end_phases_from(0)
         span.end(failure)
         del failure  # It would hold this frame, which holds it.
@@ -178,7 +172,7 @@ def _record_fallback(compile_: _Compile, error: BaseException) -> None:
 
 def _explain_recompile(get_reasons: Function, /, *args: Any, **kwargs: Any) -> Any:
     reasons = get_reasons(*args, **kwargs)
-    compile_ = _compile.get()
+    compile_ = _Compile.current()
     if compile_ is None or not reasons or kwargs.get("skip_logging"):
         return reasons
     # Dynamo gives a reason only as text: a compile's id, the guard, comments, and the stack that read the value.
@@ -198,7 +192,7 @@ def _explain_recompile(get_reasons: Function, /, *args: Any, **kwargs: Any) -> A
 
 def _check_limit(exceeds: Function, /, *args: Any, **kwargs: Any) -> Any:
     result = is_exceeded, setting = exceeds(*args, **kwargs)
-    if is_exceeded and (compile_ := _compile.get()) and not compile_.must_be_whole:
+    if is_exceeded and (compile_ := _Compile.current()) and not compile_.must_be_whole:
         compile_.has_said_why_it_ends = True
         limit = getattr(sys.modules[_DYNAMO].config, setting)
         with line_span("recompile limit", compile_.origin) as span:
@@ -208,14 +202,14 @@ def _check_limit(exceeds: Function, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _start_phase(log: Function, logger: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if compile_ := _compile.get():
+    if compile_ := _Compile.current():
         name = args[0] if args else kwargs["event_name"]
         compile_.phases.append((name, tool_span(name)))
     return log(logger, *args, **kwargs)
 
 
 def _end_phase(log: Function, logger: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if compile_ := _compile.get():
+    if compile_ := _Compile.current():
         name = args[0] if args else kwargs["event_name"]
         positions = [position for position, (each, _) in enumerate(compile_.phases) if each == name]
         if positions:
@@ -226,15 +220,13 @@ def _end_phase(log: Function, logger: Any, /, *args: Any, **kwargs: Any) -> Any:
 class InductorHooks(Integration):
     """Records the lowering of each node as a span. A graph that comes from Inductor's cache is not lowered."""
 
-    supported = _SUPPORTED
-
     def install(self) -> None:
         self.wrap("torch._inductor.graph:GraphLowering.run_node", _lower_node)
 
 
 def _lower_node(lower: Function, lowering: Any, fx_node: Any, /) -> Any:
-    compile_ = _compile.get()
+    compile_ = _Compile.current()
     if compile_ is None or fx_node.op != "call_function":
         return lower(lowering, fx_node)
-    with fx_node_span(fx_node, next(compile_.node_ids)):
+    with node_span(fx.describe(fx_node, next(compile_.ids))):
         return lower(lowering, fx_node)

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .. import _schema as schema
-from .._api.decorators import Handle, current, span
-from .._base.guard import log_internal_error
-from .._hooks.wrappers import Function
-from .._tracing.api import ensure_process_span
-from . import Integration
+from ... import _schema as schema
+from ..._api.decorators import Handle, current, span
+from ..._base.guard import log_internal_error
+from ..._hooks.wrappers import Function
+from ..._tracing.api import ensure_process_span
+from .. import Integration
 
 # Our level for each of Polygraphy's severities and those above it. Anything below the last is "debug".
 # Polygraphy logs at 50, its CRITICAL, in runs that pass too. So that counts as "info", and no message fails a span.
@@ -22,13 +22,7 @@ _DEFAULT_STACK_DEPTH = 2
 _HOOK_FRAMES = 4
 
 
-class _Polygraphy(Integration):
-    """The base of this integration's parts."""
-
-    supported = "polygraphy 0.53"
-
-
-class PolygraphyLoggerHooks(_Polygraphy):
+class PolygraphyLoggerHooks(Integration):
     """Records each log message as an event."""
 
     def install(self) -> None:
@@ -64,7 +58,7 @@ def _log(log: Function, logger: Any, message: Any, severity: Any, *args: Any, **
     return log(logger, lambda: record(message()), severity, *args, **kwargs)
 
 
-class BackendHooks(_Polygraphy):
+class BackendHooks(Integration):
     """Records each call of a loader, and each activation, inference and deactivation of a runner, as a span."""
 
     def install(self) -> None:
@@ -86,7 +80,7 @@ def _method_hook(suffix: str) -> Function:
     return around
 
 
-class ComparatorHooks(_Polygraphy):
+class ComparatorHooks(Integration):
     """Records each run, comparison and validation as a span. These return a bad outcome, so their results are read."""
 
     def install(self) -> None:

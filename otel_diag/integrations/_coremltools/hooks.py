@@ -2,47 +2,38 @@
 
 from __future__ import annotations
 
-import itertools
 import sys
 from collections.abc import Iterator
-from contextvars import ContextVar
 from typing import Any
 
-from . import Integration, toolkit
-from .toolkit import Blocker, Function, ModelNode
+from .. import Integration, toolkit
+from ..toolkit import Blocker, Function, ModelNode
 
 _MIL = "coremltools.converters.mil"
 _TORCH = f"{_MIL}.frontend.torch"
 
 
-class _Conversion:
-    """What the hooks of one conversion share."""
+class _Conversion(toolkit.Conversion):
+    """One call of `coremltools.convert`."""
 
     def __init__(self) -> None:
-        self.nodes: dict[str, ModelNode] = {}  # By the names of their outputs, which coremltools keeps.
+        super().__init__()
+        self.by_output: dict[str, ModelNode] = {}  # coremltools keeps the names of the nodes' outputs.
         self.stack_traces: dict[str, str] = {}  # Those of an exported program's nodes, by the same names.
-        self.ids = itertools.count()
         self.has_scanned = False
 
     def node_for(self, internal_node: Any) -> ModelNode | None:
         """coremltools renames the values that an op changes in place, so the inputs are its own node's."""
-        known = (self.nodes[name] for name in (internal_node.name, *internal_node.outputs) if name in self.nodes)
+        known = (
+            self.by_output[name] for name in (internal_node.name, *internal_node.outputs) if name in self.by_output
+        )
         node = next(known, None)
         if node is None or internal_node.meta is not None:
             return node
         return node._replace(inputs=internal_node.inputs, outputs=internal_node.outputs)
 
 
-_conversion: ContextVar[_Conversion | None] = ContextVar("otel_diag.coremltools", default=None)
-
-
-class _CoreMl(Integration):
-    """The base of this integration's parts."""
-
-    supported = "coremltools 9.0"
-
-
-class ConvertHooks(_CoreMl):
+class ConvertHooks(Integration):
     """Records each conversion, with its pipelines of passes and its backend."""
 
     def install(self) -> None:
@@ -59,13 +50,9 @@ class ConvertHooks(_CoreMl):
 
 def _convert(convert: Function, /, *args: Any, **kwargs: Any) -> Any:
     model = args[0] if args else kwargs.get("model")
-    span = toolkit.conversion_span("coremltools.convert", toolkit.model_name(model), model)
-    token = _conversion.set(_Conversion() if span else None)
-    try:
-        with span, span.explaining(_fail_at_mil_op):
-            return convert(*args, **kwargs)
-    finally:
-        _conversion.reset(token)
+    span = toolkit.conversion_span("coremltools.convert", toolkit.model_name(model), model, _Conversion())
+    with span, span.explaining(_fail_at_mil_op):
+        return convert(*args, **kwargs)
 
 
 def _apply_pipeline(apply: Function, /, *args: Any, **kwargs: Any) -> Any:
@@ -76,7 +63,7 @@ def _apply_pipeline(apply: Function, /, *args: Any, **kwargs: Any) -> Any:
 
 def _fail_at_torch_node(error: Exception) -> None:
     """For the passes that coremltools runs over its copy of torch's graph."""
-    conversion = _conversion.get()
+    conversion = _Conversion.current()
     node_class = sys.modules[f"{_TORCH}.internal_graph"].InternalTorchIRNode
     held = next((each for each in toolkit.variables_in(error, "node") if isinstance(each, node_class)), None)
     if conversion is not None and held is not None and (node := conversion.node_for(held)):
@@ -84,8 +71,8 @@ def _fail_at_torch_node(error: Exception) -> None:
 
 
 def _fail_at_mil_op(error: Exception) -> None:
-    """A MIL op has the scopes of the node that it came from, whichever passes have rebuilt it since."""
-    conversion = _conversion.get()
+    """When a MIL pass fails, the op's scope metadata identifies the torch node."""
+    conversion = _Conversion.current()
     if conversion is None:
         return
     operation_class = sys.modules[f"{_MIL}.mil"].Operation
@@ -102,10 +89,10 @@ def _nodes_behind(conversion: _Conversion, operation: Any) -> list[ModelNode]:
     names += [name for name, stack in conversion.stack_traces.items() if stack in scopes.get("EXIR_STACK_TRACE", ())]
     # One line may have several nodes. A pass adds a suffix to the name of an op that it rebuilds.
     namesakes = sorted((name for name in names if f"{operation.name}_".startswith(f"{name}_")), key=len)
-    return [conversion.nodes[name] for name in namesakes[-1:] or names if name in conversion.nodes]
+    return [conversion.by_output[name] for name in namesakes[-1:] or names if name in conversion.by_output]
 
 
-class GraphHooks(_CoreMl):
+class GraphHooks(Integration):
     """Describes each of torch's nodes as coremltools copies it, since the copy does not have the model's line."""
 
     def install(self) -> None:
@@ -117,19 +104,19 @@ class GraphHooks(_CoreMl):
 
 def _read_torchscript_node(read: Function, cls: type, /, *args: Any, **kwargs: Any) -> Any:
     node = args[0] if args else kwargs["node"]
-    conversion = _conversion.get()
+    conversion = _Conversion.current()
     if conversion is not None and not toolkit.is_torchscript_constant(node):
         described = toolkit.describe_torchscript_node(node, next(conversion.ids))
-        conversion.nodes.update(dict.fromkeys(described.outputs, described))
+        conversion.by_output.update(dict.fromkeys(described.outputs, described))
     return read(cls, *args, **kwargs)
 
 
 def _read_fx_node(read: Function, cls: type, /, *args: Any, **kwargs: Any) -> Any:
     fx_node = args[0] if args else kwargs["node"]
-    conversion = _conversion.get()
+    conversion = _Conversion.current()
     if conversion is None:
         return read(cls, *args, **kwargs)
-    node = conversion.nodes[fx_node.name] = toolkit.describe_fx_node(fx_node, next(conversion.ids))
+    node = conversion.by_output[fx_node.name] = toolkit.describe_fx_node(fx_node, next(conversion.ids))
     conversion.stack_traces[fx_node.name] = fx_node.meta.get("stack_trace") or ""
 
     def explain(error: Exception) -> None:
@@ -152,7 +139,7 @@ def _unsupported_fx_kind(fx_node: Any) -> str | None:
     return None if kind in _registered_kinds().name_to_func_mapping else f"Unsupported fx node {fx_node}, kind {kind}"
 
 
-class NodeHooks(_CoreMl):
+class NodeHooks(Integration):
     """Records each node's translation to MIL."""
 
     def install(self) -> None:
@@ -162,7 +149,7 @@ class NodeHooks(_CoreMl):
 def _convert_node(convert: Function, /, *args: Any, **kwargs: Any) -> Any:
     given = dict(zip(("context", "node"), args, strict=False)) | kwargs
     internal_node = given["node"]
-    conversion = _conversion.get()
+    conversion = _Conversion.current()
     node = conversion.node_for(internal_node) if conversion else None
     if conversion is None or node is None:
         return convert(*args, **kwargs)
@@ -183,14 +170,7 @@ def _convert_node(convert: Function, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _other_blockers(conversion: _Conversion, context: Any, failed: Any) -> Iterator[Blocker]:
-    for internal_node in _nodes_in(context.torch_graph):
+    for internal_node in toolkit.walk(context.torch_graph.nodes, lambda node: (block.nodes for block in node.blocks)):
         is_blocker = internal_node is not failed and _registered_kinds().get_func(internal_node.kind) is None
         if is_blocker and (node := conversion.node_for(internal_node)):
             yield Blocker(node, f"PyTorch convert function for op '{internal_node.kind}' not implemented.")
-
-
-def _nodes_in(graph_or_block: Any) -> Iterator[Any]:
-    for node in graph_or_block.nodes:
-        yield node
-        for block in node.blocks:
-            yield from _nodes_in(block)

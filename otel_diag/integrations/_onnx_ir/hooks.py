@@ -6,40 +6,44 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from .. import _schema as schema
-from .._base.guard import log_internal_error
-from .._conversion.spans import tool_span
-from .._graph.onnx_model import fail_at_ir_node, fired_rules, fx_node_in_metadata, origin_in_metadata
-from .._hooks.patches import Patch
-from .._record.callsite import Callsite
-from .._tracing.api import innermost_open_span
-from .._values import Attributes
-from . import Integration
+from ... import _schema as schema
+from ..._base.guard import log_internal_error
+from ..._conversion.findings import variables_in
+from ..._conversion.onnx_export import OnnxExport, describe_ir_node, origin_of_onnx_node
+from ..._conversion.spans import finding_span, tool_span
+from ..._graph.onnx_graph import fx_node_in_metadata, is_ir_node
+from ..._hooks.patches import Patch
+from ..._record.callsite import Callsite
+from ..._tracing.api import innermost_open_span
+from ..._values import Attributes
+from .. import Integration
 
-_SUPPORTED = "onnx-ir 1.2 and onnxscript 0.7"
 _REWRITE = Callsite("rewrite", {schema.KIND: schema.KIND_STEP})
 
 
 class PassHooks(Integration):
     """Records each run of a pass as a span."""
 
-    supported = _SUPPORTED
-
     def install(self) -> None:
         self.wrap("onnx_ir.passes:PassBase.__call__", _run_pass)
 
 
 def _run_pass(call: Callable[..., Any], ir_pass: Any, /, *args: Any, **kwargs: Any) -> Any:
-    with tool_span(type(ir_pass).__name__) as span, span.explaining(fail_at_ir_node):
+    with tool_span(type(ir_pass).__name__) as span, span.explaining(_fail_at_node):
         result = call(ir_pass, *args, **kwargs)
         span.set(modified=getattr(result, "modified", None))
         return result
 
 
+def _fail_at_node(error: BaseException) -> None:
+    """Records an exception as the failure of the node that the pass was at, if the stack shows one."""
+    if (node := next(filter(is_ir_node, variables_in(error, "node")), None)) is not None:
+        with finding_span(describe_ir_node(node)) as span:
+            span.fail(error, exception=error)
+
+
 class RewriteHooks(Integration):
     """Records each rewrite rule that fires as an event."""
-
-    supported = _SUPPORTED
 
     def install(self) -> None:
         module = "onnxscript.rewriter"
@@ -65,9 +69,9 @@ def _record_firing(rule: Any, node: Any) -> None:
         if (span := innermost_open_span()) is None:
             return
         # These are names, and no values of the program's, so they are recorded whatever OTEL_DIAG_CAPTURE says.
-        origin = origin_in_metadata(node.metadata_props)
-        if (rules := fired_rules.get()) is not None:
-            rules.setdefault(fx_node_in_metadata(node.metadata_props)[0], []).append(_name_of(rule))
+        origin = origin_of_onnx_node(node.metadata_props)
+        if (export := OnnxExport.current()) is not None and export.is_verified:
+            export.rewrites.setdefault(fx_node_in_metadata(node.metadata_props)[0], []).append(_name_of(rule))
         facts = {
             schema.ARGUMENT_PREFIX + "rule": _name_of(rule),
             schema.ARGUMENT_PREFIX + "op": node.op_type,

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import Integration, toolkit
-from .toolkit import Function
+from .. import Integration, toolkit
+from ..toolkit import Function
 
 
 class QuantizationHooks(Integration):
     """Records each step as a part of the model's conversion, and so too the patterns that a quantiser exports."""
-
-    supported = "torchao 0.18"
 
     def install(self) -> None:
         for name in ("prepare_pt2e", "prepare_qat_pt2e", "convert_pt2e"):

@@ -5,23 +5,16 @@ from __future__ import annotations
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from .. import _schema as schema
-from .._api.decorators import current, span
-from .._conversion.spans import logging_own_errors
-from .._graph.fx import fx_node_span
-from .._hooks.wrappers import Function
-from . import Integration
+from ... import _schema as schema
+from ..._api.decorators import current, span
+from ..._conversion.spans import logging_own_errors
+from ..._hooks.wrappers import Function
+from .. import Integration, toolkit
 
 _NXP = "executorch.backends.nxp"
 
 
-class _Nxp(Integration):
-    """The base of this integration's parts."""
-
-    supported = "executorch 0.7"
-
-
-class NxpLoggerHooks(_Nxp):
+class NxpLoggerHooks(Integration):
     """Records the messages of the backend's logger.
 
     That logger is hooked, and not replaced by `otel_diag.logger`, because its error codes differ between releases.
@@ -52,7 +45,7 @@ def _log_error(log: Function, /, *args: Any, **kwargs: Any) -> Any:
         raise
 
 
-class ConverterHooks(_Nxp):
+class ConverterHooks(Integration):
     """Records the conversion of a program as a span, with a span inside it for each node."""
 
     def install(self) -> None:
@@ -78,11 +71,11 @@ def _span_for(fx_node: Any, index: int) -> AbstractContextManager[object]:
     """This never raises, since an error between two nodes would leave the later ones unconverted."""
     with logging_own_errors("starting a node's span"):
         if getattr(fx_node, "op", None) == "call_function":
-            return fx_node_span(fx_node, index)
+            return toolkit.node_span(toolkit.describe_fx_node(fx_node, index))
     return nullcontext()
 
 
-class PartitionerHooks(_Nxp):
+class PartitionerHooks(Integration):
     """Records the partitioning as a span, with a span inside it for each node that the NPU does not support."""
 
     def install(self) -> None:
@@ -104,7 +97,9 @@ class PartitionerHooks(_Nxp):
             self._reported.add(fx_node.name)
             if not self._positions:
                 self._positions = {each.name: position for position, each in enumerate(fx_node.graph.nodes)}
-            with fx_node_span(fx_node, self._positions.get(fx_node.name, fx_node.name)) as handle:
+            with toolkit.node_span(
+                toolkit.describe_fx_node(fx_node, self._positions.get(fx_node.name, fx_node.name))
+            ) as handle:
                 handle.set(delegated=False)
                 handle.log("warning", f"kept off the NPU: {getattr(fx_node.target, '__name__', fx_node.target)}")
         return supported

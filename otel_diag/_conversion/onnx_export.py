@@ -1,0 +1,44 @@
+"""What one call of `torch.onnx.export` learns, and the integrations for onnx-ir and onnxscript need or add to."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from .._graph import onnx_graph
+from .._graph.fx_recipes import ExportOptions
+from .._graph.node import Node
+from .._source.origin import Origin
+from .conversion import Conversion
+
+
+class OnnxExport(Conversion):
+    """An export to ONNX that is running."""
+
+    def __init__(self, options: ExportOptions, *, is_verified: bool) -> None:
+        super().__init__()
+        self.options = options
+        # The origin of each FX node, by its name and stack. Unlike the stack, it has the lines in helper functions.
+        self.origins: dict[tuple[str, str], Origin] = {}
+        self.is_verified = is_verified
+        # The rest is kept only for the verification.
+        self.node_ids: dict[Any, int | str] = {}  # By FX node.
+        self.rewrites: dict[str, list[str]] = {}  # The rules that fired, by the name of the FX node.
+        self.unoptimized: Any = None
+
+
+def export_options() -> ExportOptions | None:
+    export = OnnxExport.current()
+    return export.options if export else None
+
+
+def origin_of_onnx_node(metadata: Mapping[str, str]) -> Origin:
+    export = OnnxExport.current()
+    known = export and export.origins.get(onnx_graph.fx_node_in_metadata(metadata))
+    return known or onnx_graph.origin_in_metadata(metadata)
+
+
+def describe_ir_node(node: Any) -> Node:
+    position = next((number for number, each in enumerate(node.graph or ()) if each is node), node.name)
+    types = [onnx_graph.describe_value(value) for value in node.inputs if value is not None]
+    return Node(position, node.op_type, node.name, origin_of_onnx_node(node.metadata_props), input_types=types)

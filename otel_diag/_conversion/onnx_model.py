@@ -1,0 +1,175 @@
+"""Leads the nodes of an ONNX model back to the lines of the model from which it was exported, in any earlier run."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from .._base.guard import reraise_signal_exception
+from .._graph.graph import Graph
+from .._graph.node import Node
+from .._graph.onnx_graph import drop_weights, graph_digest, graphs_in, input_types, shortened_names
+from .._journal import exports
+from .._journal.exports import Export
+from .._source.origin import Origin
+from .._tracing.state import tracing
+from .onnx_export import origin_of_onnx_node
+
+_MAX_EXPORTS_SEARCHED = 200
+# A model that has been quantised or slimmed still has at least this share of its export's names.
+_LEAST_SHARED_NAMES = 0.5
+_ADDED_BY_TOOLS = ("Constant", "Cast", "QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
+# Loading a model once more must not use up the memory. A larger one has its weights in other files anyway.
+_MAX_FILE_SIZE = 1 << 30
+INFERRED_FROM_NAMES = "the line is inferred from a recorded export that has the same names"
+
+
+def path_of(model_or_file: object) -> str | None:
+    """None for a model in memory, a file object or nothing at all."""
+    return os.fsdecode(model_or_file) if isinstance(model_or_file, str | os.PathLike) else None
+
+
+class OnnxModel:
+    """A ModelProto with what is known of where it came from. It was read from `path`, or from `content`."""
+
+    def __init__(self, proto: Any, path: str | None = None, content: bytes | None = None) -> None:
+        self.proto = proto
+        self._content = content
+        self.path = os.path.realpath(path) if path else None
+        graphs = [*graphs_in(proto.graph), *proto.functions] if proto is not None else []
+        self.nodes = [node for graph in graphs for node in graph.node]
+
+    @property
+    def file(self) -> str | None:
+        """The file that it was read from, or else the one to which it seems to have been exported."""
+        return self.path or (self.export.path if self.export else None) or None
+
+    def describe(self, node: Any, position: int | str) -> Node:
+        """One of `nodes`. `position` is its id in the trace."""
+        origin = origin_of_onnx_node({each.key: each.value for each in getattr(node, "metadata_props", ())})
+        recorded, remarks = self.recorded_origin(node.name, node.output[0] if node.output else "")
+        # The record also knows the lines in helper functions, but it must surely be this file's to overrule it.
+        if recorded is None or (origin.source and remarks):
+            recorded, remarks = origin, []
+        return Node(position, node.op_type, node.name or None, recorded, node.input, node.output, remarks=remarks)
+
+    def describe_at(self, position: int) -> Node:
+        """The same, with the types of its inputs for the case that it fails."""
+        node = self.nodes[position]
+        plain = self.describe(node, position)
+        return plain._replace(in_detail=lambda: plain._replace(input_types=input_types(self.proto, node)))
+
+    @cached_property
+    def graph(self) -> Graph:
+        """The nodes by name and op. Only `detailed` looks up a node's line, since a search passes over most nodes."""
+
+        def outline(node: Any, position: int | str) -> Node:
+            in_detail = lambda: self.describe_at(int(position)).detailed()  # noqa: E731
+            return Node(
+                position, node.op_type, node.name or None, Origin(), node.input, node.output, in_detail=in_detail
+            )
+
+        return Graph(self.nodes, outline)
+
+    def recorded_origin(self, name: str, output: str = "") -> tuple[Origin | None, list[str]]:
+        """What the recorded export says of a node, with a remark if that is an inference."""
+        if self.export is None:
+            return None, []
+        by_name = self._exported_by_name
+        exact = by_name.get(name) or by_name.get(output)
+        node = exact or next(filter(None, map(by_name.get, shortened_names(name) + shortened_names(output))), None)
+        if node is None:
+            return None, []
+        is_certain = exact is not None and self.is_exported_file
+        return self.export.origins[node.origin], [] if is_certain else [INFERRED_FROM_NAMES]
+
+    @cached_property
+    def is_exported_file(self) -> bool:
+        return self.export is not None and self._is_written_by(self.export)
+
+    def _is_written_by(self, export: Export) -> bool:
+        """Whether this is the export's file, a copy of the file, or the same graph saved again in the same project."""
+        if export.has_written(self.path):
+            return True
+        if export.graph_digest and self._is_in_project_of(export) and export.graph_digest == self._graph_digest:
+            return True
+        size = os.path.getsize(self.path) if self.path and os.path.isfile(self.path) else len(self._content or b"")
+        return bool(export.digest) and size == export.size and self._digest == export.digest
+
+    @cached_property
+    def _digest(self) -> str:
+        return exports.digest_of(self.path or self._content or b"")
+
+    @cached_property
+    def _graph_digest(self) -> str:
+        return graph_digest(self.proto) if self.proto is not None else ""
+
+    @staticmethod
+    def _is_in_project_of(export: Export) -> bool:
+        return export.project == exports.this_project() or _is_of_this_run(export)
+
+    def _may_derive_from(self, export: Export) -> bool:
+        """Two unrelated models can share their names, so names count only within one run or one project."""
+        is_nearby = not self.path or not export.path or os.path.dirname(self.path) == os.path.dirname(export.path)
+        return _is_of_this_run(export) or (is_nearby and self._is_in_project_of(export))
+
+    @cached_property
+    def _exported_by_name(self) -> dict[str, exports.ExportedNode]:
+        nodes = self.export.nodes if self.export else []
+        return {name: node for node in nodes for name in (node.output, node.name) if name}
+
+    @cached_property
+    def export(self) -> Export | None:
+        """The export that wrote this very file, or else the newest related one with the most of the same names."""
+        folder = tracing.ensure_config().settings.folder
+        # A quantiser adds a suffix to the name of a node that it replaces.
+        names = {node.name.partition("_quant")[0] for node in self.nodes if node.op_type not in _ADDED_BY_TOOLS} - {""}
+        similar = None
+        best_share = 0.0
+        for export in islice(exports.exports_in(folder), _MAX_EXPORTS_SEARCHED):
+            if self._is_written_by(export):
+                return export
+            share = _share_of_names(export, names) if self._may_derive_from(export) else 0
+            if share > best_share:
+                similar = export
+                best_share = share
+            if share == 1 and self.path is None:
+                break
+        return similar if best_share >= _LEAST_SHARED_NAMES else None
+
+
+def load_model(source: object) -> OnnxModel:
+    """`source` is a ModelProto, its bytes or its path. The result has no nodes if that cannot be read."""
+    path = path_of(source)
+    try:
+        import onnx
+
+        if path is not None:
+            is_small = os.path.getsize(path) <= _MAX_FILE_SIZE
+            return OnnxModel(onnx.load(path, load_external_data=False) if is_small else None, path)
+        if isinstance(source, bytes):
+            return OnnxModel(onnx.load_from_string(source), content=source)
+        return OnnxModel(source)
+    except Exception:
+        reraise_signal_exception()
+        return OnnxModel(None, path)  # onnx is not installed, or this is no model, as the tool's error will say.
+
+
+def without_weights(model: OnnxModel) -> OnnxModel:
+    """A small copy of a model that `load_model` has read, to keep. The large tensors have only their types left."""
+    digest = model._graph_digest
+    small = OnnxModel(model.proto and drop_weights(model.proto), model.path, model._content)
+    vars(small)["_graph_digest"] = digest
+    return small
+
+
+def _is_of_this_run(export: Export) -> bool:
+    return export.run in (os.path.basename(output.run) for output in tracing.outputs)
+
+
+def _share_of_names(export: Export, names: set[str]) -> float:
+    """It is a share of the larger of the two, since any large model has the few default names of a small one."""
+    exported = {node.name.partition("_quant")[0] for node in export.nodes if node.op not in _ADDED_BY_TOOLS}
+    return len(exported & names) / max(len(exported), len(names), 1)

@@ -1,0 +1,110 @@
+"""Reads ONNX graphs, as protos or in `onnx_ir`: their nodes, their types, and the lines in their metadata."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from .._base.guard import reraise_signal_exception
+from .._codec import replace
+from .._source.locations import frames_in, location_of
+from .._source.origin import Origin, origin_in
+from .._values.static import derives_from
+from .._values.tensors import describer_for
+
+_STACK_TRACE = "pkg.torch.onnx.stack_trace"
+_NAMESPACE = "namespace"
+_PRINTED_LINE = re.compile(r'File "([^"]+)", line (\d+).*\n +(?!File ")(.*)')
+_MAX_KEPT_ELEMENTS = 1024
+_DATA_FIELDS = ("raw_data", "float_data", "double_data", "int32_data", "int64_data", "uint64_data", "string_data")
+
+
+def graphs_in(graph: Any) -> Iterator[Any]:
+    """A GraphProto, and the bodies of its branches and loops."""
+    yield graph
+    for attribute in (each for node in graph.node for each in node.attribute):
+        for subgraph in [attribute.g] if attribute.HasField("g") else attribute.graphs:
+            yield from graphs_in(subgraph)
+
+
+def graph_digest(proto: Any) -> str:
+    """A hash of a model without the values of its weights, which `onnx.save` may move into or out of the file."""
+    graph = proto.graph
+    digest = hashlib.sha256(repr([(each.name, each.data_type, *each.dims) for each in graph.initializer]).encode())
+    for part in (*graph.input, *graph.output, *graph.node, *proto.functions):
+        digest.update(part.SerializeToString())
+    return digest.hexdigest()
+
+
+def origin_in_metadata(metadata: Mapping[str, str]) -> Origin:
+    """The line in the stack that torch's exporter leaves on each node, with the text that the line had then."""
+    stack = metadata.get(_STACK_TRACE, "")
+    # The namespace has `path: class` for each module, and last the FX node's name and op.
+    modules = [part.partition(": ")[0] for part in metadata.get(_NAMESPACE, "").split("/")[:-1]]
+    module = modules[-1] if modules and not modules[-1].startswith("_empty_nn_module") else None
+    origin = origin_in(frames_in(stack), module or None)
+    texts = {location_of((file, int(line), "")): text.strip() for file, line, text in _PRINTED_LINE.findall(stack)}
+    source_text = texts.get(origin.source or "", origin.source_text)
+    return replace(origin, source_text=source_text, caller_text=texts.get(origin.caller or ""))
+
+
+def fx_node_in_metadata(metadata: Mapping[str, str]) -> tuple[str, str]:
+    """The name and the stack of the FX node from which an ONNX node was lowered."""
+    return metadata.get(_NAMESPACE, "").rpartition("/")[2].partition(": ")[0], metadata.get(_STACK_TRACE, "")
+
+
+def is_ir_node(value: object) -> bool:
+    return derives_from(type(value), "onnx_ir", "Node") or derives_from(type(value), "onnx_ir._core", "Node")
+
+
+def describe_value(value: Any) -> str:
+    describe = describer_for(type(value))
+    return describe(value) if describe else str(value.name)
+
+
+def input_types(proto: Any, node: Any) -> list[str]:
+    """The name, shape and type of each of a node's inputs, as far as the model or shape inference gives them."""
+    names = list(filter(None, node.input))
+    known = typed_values(proto)
+    if not all(name in known for name in names):
+        known = typed_values(_with_inferred_shapes(proto)) | known
+    return [describe_value(known[name]) if name in known else name for name in names]
+
+
+def typed_values(proto: Any) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for graph in graphs_in(proto.graph):
+        infos = (*graph.input, *graph.output, *graph.value_info)
+        values |= {info.name: info for info in infos if info.type.tensor_type.elem_type}
+        values |= {tensor.name: tensor for tensor in graph.initializer}
+    return values
+
+
+def _with_inferred_shapes(proto: Any) -> Any:
+    import onnx
+
+    try:
+        return onnx.shape_inference.infer_shapes(proto)
+    except Exception:
+        reraise_signal_exception()
+        return proto  # A faulty model may have no shapes to infer.
+
+
+def drop_weights(proto: Any) -> Any:
+    """Empties a model's large tensors, and returns a copy, since protobuf frees a message's memory only as a whole."""
+    for graph in graphs_in(proto.graph):
+        constants = (attribute.t for node in graph.node for attribute in node.attribute if attribute.HasField("t"))
+        for tensor in (*graph.initializer, *constants):
+            if math.prod(tensor.dims) > _MAX_KEPT_ELEMENTS:
+                for field in _DATA_FIELDS:
+                    tensor.ClearField(field)
+    return type(proto).FromString(proto.SerializeToString())
+
+
+def shortened_names(name: str) -> list[str]:
+    """The names from which a tool may have made this one, longest first, as `relu` for `relu_nchwc` or `fused relu`."""
+    name = name.removeprefix("fused ")
+    return [name[: cut.start()] for cut in re.finditer(r"[_/ ](?!\d)|$", name) if cut.start()][::-1]
