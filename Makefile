@@ -31,9 +31,9 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.test
+bench: .venv/.dev
 	$(BIN)/python benchmarks/compare.py
-bench-verify bench-converters: .venv/.test
+bench-verify bench-converters: .venv/.dev
 	$(BIN)/python benchmarks/$(@:bench-%=%).py
 scale: .venv/.test
 	$(BIN)/python benchmarks/scale.py
@@ -42,9 +42,9 @@ scale: .venv/.test
 stress: .venv/.test
 	$(BIN)/python benchmarks/stress.py
 	$(BIN)/python benchmarks/faults.py
-fuzz scoreboard: .venv/.test
+fuzz: .venv/.test
+	$(BIN)/python benchmarks/fuzz.py
+harm scoreboard: .venv/.dev
 	$(BIN)/python benchmarks/$@.py
-harm: .venv/.dev
-	$(BIN)/python benchmarks/harm.py
-cluster-test: .venv/.test
+cluster-test: .venv/.dev
 	$(BIN)/python benchmarks/cluster.py

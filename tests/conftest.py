@@ -24,6 +24,7 @@ NOT_PASSED_ON = ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER", "NO_COLOR", "GITHUB_AC
 for name in list(os.environ):
     if name.startswith(("OTEL_", "_OTEL_", "TRACE")) or name in NOT_PASSED_ON:
         del os.environ[name]
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # uv compiles nothing, so each import of torch would be slow.
 os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # For the receivers here; it is not passed on.
 import grpc  # noqa: E402, F401
@@ -32,14 +33,20 @@ del os.environ["GRPC_ENABLE_FORK_SUPPORT"]
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Starting programs takes most of the time, so `make test` runs only the first case of a test that does."""
-    seen = set()
+def pytest_collection_modifyitems(config, items):
+    """Starting programs takes most of the time, so `make test` runs only the case that a test's `quick` mark names."""
+    cases = {}
     for item in items:
-        if "shell" in item.fixturenames and not item.get_closest_marker("full"):
-            if item.function in seen:
+        if mark := item.get_closest_marker("quick"):
+            cases.setdefault((item.function, *mark.args), []).append(item)
+    for (_, words), group in cases.items():
+        exact = [item for item in group if item.callspec.id == words]
+        chosen = exact or [item for item in group if words in item.callspec.id]
+        # If the command line picks some of the cases, the quick one may not be among them.
+        assert chosen or any("[" in argument for argument in config.args), f"{group[0].nodeid} has no case {words!r}"
+        for item in group:
+            if item not in chosen:
                 item.add_marker("further_case")
-            seen.add(item.function)
 
 
 @pytest.fixture(scope="session")

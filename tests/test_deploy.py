@@ -16,7 +16,7 @@ CONFIGS = sorted([*ROOT.glob("collector/*.yaml"), *ROOT.glob("deploy/kubernetes/
 
 
 def tool(name):
-    return Path(python_of("deploy-tools")).with_name(name)
+    return Path(python_of("python-3.8-and-tools")).with_name(name)
 
 
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda path: str(path.relative_to(ROOT)))

@@ -20,11 +20,13 @@ def blocks(language):
 
 
 @pytest.mark.parametrize("source", blocks("python"))
+@pytest.mark.quick("README")
 def test_python_examples_run(source, shell):
     assert "otel_diag:" not in shell.python(source).stderr
 
 
 @pytest.mark.parametrize("script", blocks("sh"))
+@pytest.mark.quick("delivery")
 def test_shell_examples_run(script, shell):
     (shell.folder / "examples").symlink_to(ROOT / "examples")
     script = script.replace(" python ", f" {sys.executable} ").replace("otel-diag ", f"{sys.executable} -m otel_diag ")

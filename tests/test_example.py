@@ -54,6 +54,7 @@ def test_resnet_converts_and_alexnet_reports_both_lrn_nodes(shell):
 
 
 @pytest.mark.parametrize("content", [b"", b"plain text\n", None])
+@pytest.mark.quick("")
 def test_a_file_that_is_no_model_gets_a_clear_error(content, shell):
     if content is not None:
         (shell.folder / "m.onnx").write_bytes(content)

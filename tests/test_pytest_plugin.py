@@ -54,6 +54,7 @@ MODES = {
 
 
 @pytest.mark.parametrize("mode", MODES)
+@pytest.mark.quick("run")
 def test_a_failing_test_is_a_failure_that_names_it_and_passing_ones_are_left_out(mode, shell):
     path = shell.write(PASSING + FAILING, "test_model.py")
     assert "2 failed, 4 passed, 1 xfailed" in shell.run(*MODES[mode], env=ONLY_NAMED_PLUGINS, code=1).stdout
@@ -122,6 +123,7 @@ def test_failures_that_no_line_of_a_test_raised_are_at_the_test(shell):
         ("test_a.py", "import pytest\ndef test(): pytest.exit('no GPU')  # HERE"),
     ],
 )
+@pytest.mark.quick("conftest.py-import cupy9  # HERE")
 def test_what_ends_a_session_early_is_given(file, source, shell):
     path = shell.write(source, file)
     shell.run(*MODES["run"], env=ONLY_NAMED_PLUGINS, code=None)

@@ -26,6 +26,7 @@ MODULES = [
     ".infra.formatter",
     ".infra.utils",
     ".integrations",
+    ".integrations.toolkit",
     ".logger",
     ".testing",
 ]

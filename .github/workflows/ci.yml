@@ -4,6 +4,8 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "17 2 * * *"
 
 permissions:
   contents: read
@@ -54,3 +56,18 @@ jobs:
           key: builds-${{ hashFiles('pyproject.toml', 'tests/support/**', 'otel_diag/_jaeger/build.py') }}
           restore-keys: builds-
       - run: .ci/run
+
+  scoreboard:
+    name: Every case of the scoreboard
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v3
+        with:
+          init-shell: none
+      - run: make scoreboard

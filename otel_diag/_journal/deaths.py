@@ -10,6 +10,10 @@ from .spans import SpanData
 
 _ASKING_TO_STOP = ("SIGINT", "SIGTERM", "SIGHUP")
 
+# Journals store these two values of `Death.cause`, so they never change.
+KILLED_FOR_MEMORY = "the system killed it for lack of memory (SIGKILL)"
+MEMORY_ERROR = "MemoryError"
+
 
 class NativeFrame(Struct, omit_defaults=True):
     """A C or C++ function on a thread's stack."""

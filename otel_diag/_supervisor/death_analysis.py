@@ -5,7 +5,7 @@ from __future__ import annotations
 import signal
 from dataclasses import dataclass
 
-from .._journal.deaths import Death, ThreadStack
+from .._journal.deaths import KILLED_FOR_MEMORY, MEMORY_ERROR, Death, ThreadStack
 from . import attaching, dumps, native_stacks, stack_analysis
 from .child import Child
 from .connection import WatchedProcess
@@ -14,7 +14,6 @@ from .timeout import Timeout
 from .watcher import WatcherReport
 
 _SHELLS_CODE_FOR_SIGNALS = 128
-OUT_OF_MEMORY = "the system killed it for lack of memory (SIGKILL)"
 _CRASHES = {
     "SIGABRT": "SIGABRT, an abort in native code",
     "SIGBUS": "SIGBUS, a bus error",
@@ -78,7 +77,7 @@ class DeathAnalysis:
         if process.out_of_memory_at is not None and not process.has_recorded_ending:
             threads = [ThreadStack("main", process.out_of_memory_at)]
             return ProcessDeath(
-                process, Death(time=process.ended, cause="MemoryError", threads=threads), needs_span=True
+                process, Death(time=process.ended, cause=MEMORY_ERROR, threads=threads), needs_span=True
             )
         if process.pid == self.child.pid:
             return self._end_of_command(process)
@@ -112,7 +111,7 @@ class DeathAnalysis:
         name = signal_name(-self.status)
         death = Death(name, time=self.child.ended_at, cause=_CRASHES.get(name, f"killed by {name}"))
         if self.is_out_of_memory:
-            death.cause = OUT_OF_MEMORY
+            death.cause = KILLED_FOR_MEMORY
         elif process.exiting:
             death.cause += ", while Python was shutting down"
         _add_stacks_at_signal(death, process)
@@ -128,7 +127,7 @@ class DeathAnalysis:
         shells_signal = self.status - _SHELLS_CODE_FOR_SIGNALS
         if process.was_killed_for_memory:
             death.signal = "SIGKILL"
-            death.cause = OUT_OF_MEMORY
+            death.cause = KILLED_FOR_MEMORY
         elif process.dump:
             death.signal = "SIGTERM"
             death.cause = "killed by SIGTERM"

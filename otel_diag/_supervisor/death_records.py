@@ -10,7 +10,7 @@ from msgspec.structs import astuple
 from .. import _schema as schema
 from .._journal import records
 from .._journal.assembler import Assembler
-from .._journal.deaths import Death, innermost_with_nodes
+from .._journal.deaths import KILLED_FOR_MEMORY, Death, innermost_with_nodes
 from .._journal.folders import Stream, streams_of
 from .._journal.reader import Reader, tally
 from .._journal.spans import BoundedSpan, SpanData
@@ -26,7 +26,7 @@ from .._values.program_name import program_name
 from .._values.text import MAX_VALUE_SIZE
 from . import stack_analysis
 from .connection import WatchedProcess
-from .death_analysis import OUT_OF_MEMORY, ProcessDeath
+from .death_analysis import ProcessDeath
 
 _SITE = Callsite("ending", {schema.KIND: schema.KIND_CONTEXT, schema.ENDING: schema.ENDING_OF_PROCESS})
 _SECONDS_TO_LET_GO = 1.0
@@ -68,7 +68,7 @@ class DeathRecorder:
         death.attributes = place_attributes(capture, frames, blame(frames), _known_from(open_spans))
         if death.threads:
             death.attributes[schema.STACKS] = capture.text(stack_analysis.as_text(death.threads), MAX_VALUE_SIZE)
-        if death.cause == OUT_OF_MEMORY:
+        if death.cause == KILLED_FOR_MEMORY:
             death.attributes[schema.OUT_OF_MEMORY] = True
         if process.peak_memory:
             death.attributes[schema.MEMORY_PEAK] = process.peak_memory

@@ -15,6 +15,7 @@ def cause(shell, env):
     return report
 
 
+@pytest.mark.quick("http")
 def test_a_working_set_up_shows_each_settings_source_and_no_secret(shell, receiver):
     env = receiver.env | {"OTEL_EXPORTER_OTLP_HEADERS": "x-key=hunter2", "OTEL_RESOURCE_ATTRIBUTES": "password=hunter2"}
     out = shell.cli("doctor", "--dir", "here", env=env).stdout
@@ -28,15 +29,18 @@ def test_no_destination(shell):
     assert "otel-diag up" in cause(shell, {})
 
 
+@pytest.mark.quick("http")
 def test_nothing_listening(shell, receiver):
     assert "nothing listens" in cause(shell, receiver.env | {ENDPOINT: f"http://127.0.0.1:{free_port()}"})
 
 
+@pytest.mark.quick("http")
 def test_the_wrong_protocol_for_the_port(shell, receiver):
     other, speaks = ("http/protobuf", "gRPC") if receiver.protocol == "grpc" else ("grpc", "HTTP")
     assert f"port {receiver.port} speaks {speaks}" in cause(shell, receiver.env | {PROTOCOL: other})
 
 
+@pytest.mark.quick("http")
 def test_a_missing_scheme(shell, receiver):
     assert "has no scheme" in cause(shell, receiver.env | {ENDPOINT: f"127.0.0.1:{receiver.port}"})
 
@@ -47,6 +51,7 @@ def test_the_path_missing_or_doubled(shell, http):
     assert "/v1/traces is doubled" in cause(shell, {ENDPOINT: f"{http.url}/v1/traces"})
 
 
+@pytest.mark.quick("http")
 def test_tls_against_plain_text(shell, receiver):
     assert "speaks plain text" in cause(shell, receiver.env | {ENDPOINT: receiver.url.replace("http", "https")})
 
@@ -60,6 +65,7 @@ def test_an_untrusted_certificate_and_plain_text_against_tls(protocol, shell):
 
 
 @pytest.mark.parametrize(("status", "message"), [(401, "wants credentials"), (403, "does not allow")])
+@pytest.mark.quick("http-401-wants credentials")
 def test_refused_credentials(status, message, shell, receiver):
     receiver.answer = lambda spans: Answer(status)
     assert message in cause(shell, receiver.env)
@@ -86,6 +92,7 @@ def test_a_proxy_that_catches_loopback(shell, receiver):
         ({"OTEL_SDK_DISABLED": "true"}, "turns tracing off"),
     ],
 )
+@pytest.mark.quick("env0-drops every span")
 def test_mistakes_in_the_settings(env, message, shell, http):
     assert message in cause(shell, http.env | env)
 

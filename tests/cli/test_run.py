@@ -42,6 +42,7 @@ def test_every_python_below_a_shell_is_under_one_root_and_only_writes(shell, htt
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.quick("2")
 def test_signals_are_passed_on(number, shell):
     running = shell.start(*OTEL_DIAG, "run", "--", sys.executable, shell.write(WAITING))
     running.stdout.readline()
@@ -150,12 +151,14 @@ def test_a_bad_value_and_a_misspelt_variable_are_each_reported_once(shell):
 
 
 @pytest.mark.parametrize("words", [["run", "--", ""], ["run", "--timout", "3", "true"]])
+@pytest.mark.quick("words0")
 def test_a_mistake_gets_the_usage_of_its_own_command(words, shell):
     assert shell.cli(*words, code=2).stderr.startswith(f"usage: otel-diag {words[0]} ")
     assert shell.json("runs") == []
 
 
 @pytest.mark.parametrize("closed", [">&-", "2>&-"])
+@pytest.mark.quick(">&-")
 def test_commands_work_with_a_closed_stream(closed, shell, http):
     shell.traced(TRACED)
     for command in ("runs", "summary", "show", "send"):

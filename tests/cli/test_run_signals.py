@@ -48,6 +48,7 @@ def test_ctrl_c_during_delivery_stops_a_shells_loop_too(shell, http):
 
 @pytest.mark.parametrize("name", ["SIGTERM", pytest.param("SIGRTMIN", marks=pytest.mark.full)])
 @pytest.mark.parametrize("target", ["the group", "run alone", "the group that the command has left"])
+@pytest.mark.quick("the group-SIGTERM")
 def test_a_signal_reaches_the_command_once(name, target, shell):
     source = f"""
         import os, signal
@@ -65,6 +66,7 @@ def test_a_signal_reaches_the_command_once(name, target, shell):
 
 
 @pytest.mark.parametrize("command", ["./script", "script"])
+@pytest.mark.quick("./script")
 def test_a_script_without_a_first_line_runs_in_the_shell(command, shell):
     os.chmod(shell.write('echo "$1"; exit 3', "script"), 0o755)
     done = shell.cli("run", command, "two words", code=3, env={"PATH": f"{shell.folder}:{os.environ['PATH']}"})

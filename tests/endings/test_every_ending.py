@@ -80,6 +80,7 @@ def assert_answers(shell, http, path, words):
 
 
 @pytest.mark.parametrize("name", ENDINGS)
+@pytest.mark.quick("missing module")
 def test_the_cause_and_the_line_are_given_and_the_program_is_unchanged(name, shell, http, faulty):
     source, words = ENDINGS[name]
     source = "print('started', flush=True)\n" + source
@@ -95,6 +96,7 @@ def test_the_cause_and_the_line_are_given_and_the_program_is_unchanged(name, she
 
 
 @pytest.mark.parametrize("name", ["missing file", "segfault", "terminated"])
+@pytest.mark.quick("missing file")
 def test_the_same_holds_behind_a_shell(name, shell, http, faulty):
     source, words = ENDINGS[name]
     path = shell.write(source)
@@ -121,6 +123,7 @@ def test_a_module_that_is_run_with_dash_m(shell, http):
 
 
 @pytest.mark.parametrize("otel_diag", [OTEL_DIAG, WITHOUT_NATIVE], ids=["native", "plain"])
+@pytest.mark.quick("native")
 def test_a_hang_that_holds_the_gil_is_not_woken_by_the_search_for_it(otel_diag, shell, http):
     source = "import ctypes\nctypes.PyDLL(None).sleep(600)  # HERE\nprint('woken', flush=True)"
     done = shell.run(
@@ -138,6 +141,7 @@ def test_a_hang_that_holds_the_gil_is_not_woken_by_the_search_for_it(otel_diag, 
         ([sys.executable, "-c", "import os; os._exit(7)"], 7, "python exited with code 7, through os._exit"),
     ],
 )
+@pytest.mark.quick("command0-3-sh exited with code 3")
 def test_a_bad_ending_of_which_no_more_is_known_still_leads(command, code, headline, shell, http):
     assert shell.cli("run", "--", *command, env=http.env, code=code).stderr.startswith(f"\n{headline}")
     reports = Reports(shell)

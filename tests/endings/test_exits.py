@@ -62,6 +62,7 @@ def run_both(shell, *command):
 
 @pytest.mark.parametrize("name", EXITS)
 @pytest.mark.parametrize("start", ["-m", "script", "fork", "spawn"])
+@pytest.mark.quick("-m-sys.exit")
 def test_an_exit_has_its_message_and_its_line(name, start, shell):
     source, words = EXITS[name]
     need(source)
@@ -75,7 +76,7 @@ def test_an_exit_has_its_message_and_its_line(name, start, shell):
 @pytest.mark.parametrize(
     "source",
     [
-        "try: sys.exit('no opset 99')\nexcept SystemExit: pass",
+        pytest.param("try: sys.exit('no opset 99')\nexcept SystemExit: pass", id="caught"),
         "try: sys.exit('no opset 99')\nexcept SystemExit: pass\nraise SystemExit(0)",
         "try: sys.exit('no opset 99')\nexcept SystemExit: pass\nsys.exit(0)",
         "try: sys.exit('no opset 99')\nexcept SystemExit: pass\nos._exit(0)",
@@ -84,6 +85,7 @@ def test_an_exit_has_its_message_and_its_line(name, start, shell):
         "import atexit\natexit.register(print, 'done', file=sys.stderr)\nraise SystemExit(len(''))",
     ],
 )
+@pytest.mark.quick("caught")
 def test_an_exit_that_the_program_catches_is_no_failure(source, shell):
     shell.traced(f"import os, sys\n{source}")
     assert not Reports(shell).json["failed"]
@@ -144,6 +146,7 @@ UNCHANGED = {
 
 
 @pytest.mark.parametrize("name", UNCHANGED)
+@pytest.mark.quick("a class keeps a builtin")
 def test_the_program_is_unchanged(name, shell):
     source = "import os, pickle, sys, traceback, warnings\n" + textwrap.dedent(UNCHANGED[name])
     untraced, traced = shell.python(source), shell.traced(source)
@@ -172,6 +175,7 @@ PRINTED = {
 
 
 @pytest.mark.parametrize("name", PRINTED)
+@pytest.mark.quick("format_exc")
 def test_a_printed_exception_is_given_with_its_line(name, shell):
     need(name)
     path = shell.write(PRINTED[name])
@@ -182,6 +186,7 @@ def test_a_printed_exception_is_given_with_its_line(name, shell):
 
 
 @pytest.mark.parametrize("ending", ["sys.exit(1)", "sys.exit('3 models failed')"])
+@pytest.mark.quick("sys.exit(1)")
 def test_three_printed_tracebacks_are_all_given(ending, shell):
     loop = "for name in 'abc':\n    try: load(name)\n    except ValueError: traceback.print_exc()\n"
     report = shell.traced(LOAD + loop + ending, code=1).stderr.rpartition("Traceback")[2].partition("\n\n")[2]
@@ -199,6 +204,7 @@ def test_three_printed_tracebacks_are_all_given(ending, shell):
         "try: open('apex9.cfg')\nexcept OSError as error: __import__('warnings').warn(f'{error}')",
     ],
 )
+@pytest.mark.quick("try: import")
 def test_what_the_program_went_on_without_is_not_blamed_and_its_last_words_are_given(harmless, shell, http):
     source = f"import logging, sys, traceback\n{harmless}\nprint('accuracy is 0.3', file=sys.stderr)\nsys.exit(1)"
     shell.traced(source, env=http.env, code=1)
@@ -215,6 +221,7 @@ def test_what_the_program_went_on_without_is_not_blamed_and_its_last_words_are_g
         "logging.exception('retrying')",
     ],
 )
+@pytest.mark.quick("logging.debug('%s', traceback.format_exc())")
 def test_what_the_program_wrote_after_an_exception_comes_before_that_exception(recovery, shell):
     source = caught(recovery).replace("sys.exit(1)", "print('LRN has no converter', file=sys.stderr); sys.exit(1)")
     shell.traced(source, code=1)
@@ -230,6 +237,7 @@ def test_what_the_program_wrote_after_an_exception_comes_before_that_exception(r
         "try: open('no LRN')\nexcept OSError: logging.warning('cannot open', exc_info=True)",
     ],
 )
+@pytest.mark.quick("logger.error")
 def test_the_end_of_stderr_is_given_however_it_was_written(words, shell):
     need(words)
     shell.traced(f"import io, logging, sys\n{words}\nsys.exit(1)", code=1)
@@ -280,6 +288,7 @@ def test_a_long_chain_and_a_long_message_keep_both_ends(shell):
 
 
 @pytest.mark.parametrize("name", ["UnsupportedPoolingMode", "PreprocessingError", "UnknownCommand"])
+@pytest.mark.quick("UnsupportedPoolingMode")
 def test_the_name_of_an_exception_does_not_put_the_blame_on_another_process(name, shell):
     source = f"""
         import subprocess, sys

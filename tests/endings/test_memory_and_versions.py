@@ -25,6 +25,7 @@ os.kill(os.getpid(), 9)
 
 
 @pytest.mark.parametrize("supervised", [True, False])
+@pytest.mark.quick("True")
 def test_the_peak_and_the_growth_in_each_pass(supervised, shell):
     source = """
         import otel_diag
@@ -50,6 +51,7 @@ def test_a_process_that_records_nothing_has_its_own_peak(shell):
 
 @pytest.mark.parametrize("shell_line", ["exec {}", "{}; exit $?"])
 @pytest.mark.parametrize("kills_after", [4, 5])
+@pytest.mark.quick("4-exec {}")
 def test_a_kill_for_memory_is_told_from_another_sigkill(kills_after, shell_line, shell, http):
     shell.write("oom_kill 4\n", "counter")
     line = shell_line.format(f"{sys.executable} {shell.write(KILLED.format(kills_after))}")

@@ -72,6 +72,7 @@ def test_a_busy_thread_can_be_asked_for_its_stack_again_and_again(shell):
 
 
 @pytest.mark.parametrize("threads", [0, 1])
+@pytest.mark.quick("0")
 def test_sigterm_says_if_there_were_threads_that_it_does_not_show(threads, shell):
     source = f"""
         import os, threading, time
@@ -122,6 +123,7 @@ def test_a_crash_that_the_timeout_brings_about_does_not_hide_the_hang(shell):
 
 
 @pytest.mark.parametrize("end_of_dump", ["", "Fatal Python error: Segmentation fault\n\n"])
+@pytest.mark.quick("")
 def test_a_dump_that_broke_off_gives_the_first_signal_and_blames_no_other_thread(end_of_dump, shell):
     dump = (
         "Fatal Python error: Aborted\n\nThread 0x02 (most recent call first):\n"

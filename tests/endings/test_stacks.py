@@ -37,6 +37,7 @@ def without_addresses(dump):
         ("overflow", "descend"),
     ],
 )
+@pytest.mark.quick("segfault-write_through_null")
 def test_the_native_function_is_named_on_the_unfinished_span(fault, function, shell, http, faulty):
     shell.traced(IN_A_NODE.format(fault), flags=["--timeout", "3s"] if fault == "hang" else [], env=http.env, code=None)
     reports = Reports(shell)
@@ -51,6 +52,7 @@ def test_the_native_function_is_named_on_the_unfinished_span(fault, function, sh
 
 
 @pytest.mark.parametrize("fault", ["segfault", "hang"])
+@pytest.mark.quick("segfault")
 def test_without_the_extra_there_is_the_python_stack_and_a_hint(fault, shell, faulty):
     shell.run(
         *WITHOUT_NATIVE, "run", "--timeout", "2s", "--", sys.executable, shell.write(IN_A_NODE.format(fault)), code=None
@@ -95,6 +97,7 @@ def test_a_reader_that_takes_too_long_is_given_up(monkeypatch):
     ],
     ids=["variable", "enabled", "own file", "disabled", "redirected", "forked"],
 )
+@pytest.mark.quick("variable")
 def test_the_programs_own_dump_is_as_untraced_and_we_have_ours(setup, env, shell, faulty):
     untraced = shell.python(CRASH.format(setup), env=env, code=None)
     traced = shell.traced(CRASH.format(setup), env=env, code=128 - untraced.returncode)
@@ -105,6 +108,7 @@ def test_the_programs_own_dump_is_as_untraced_and_we_have_ours(setup, env, shell
 
 
 @pytest.mark.parametrize("number", [signal.SIGSTOP, signal.SIGKILL])
+@pytest.mark.quick("19")
 def test_a_dying_child_is_not_held_by_a_run_that_is_stopped_or_killed(number, shell, faulty):
     command = [*OTEL_DIAG, "run", "--", sys.executable, shell.write(WAITS_AND_CRASHES)]
     running = shell.start(*command, env={"PYTHONFAULTHANDLER": "1"})
@@ -146,6 +150,7 @@ def test_the_dump_lands_in_no_file_of_a_program_that_closes_all_descriptors(shel
 @pytest.mark.parametrize(
     ("command", "native"), [([*OTEL_DIAG, "show", "--follow"], True), ([*WITHOUT_NATIVE, "show", "--stacks"], False)]
 )
+@pytest.mark.quick("command0-True")
 def test_follow_says_where_a_live_run_is(command, native, shell, faulty):
     path = shell.write("import faulty\nprint(flush=True)\nfaulty.hang()  # HERE")
     running = shell.start(*OTEL_DIAG, "run", "--", sys.executable, path)

@@ -43,6 +43,7 @@ def assert_leads_with_marked_line(shell):
     ],
     ids=["later", "with the same text", "in the handler", "an exit"],
 )
+@pytest.mark.quick("later")
 def test_a_failure_that_was_caught_is_not_blamed(ending, shell, http):
     shell.traced(CAUGHT + ending, env=http.env, code=1)
     reports = assert_leads_with_marked_line(shell)
@@ -70,6 +71,7 @@ def test_standalone_mode_records_the_ending_once_something_has_been_recorded(she
         ("faulty.segfault()", f"{START_PROCESS}; raise RuntimeError('a worker died')"),
     ],
 )
+@pytest.mark.quick("0-subprocess")
 def test_where_one_process_brings_down_another_the_first_is_the_answer(fault, parent, shell, faulty):
     shell.traced(WORKER.format(fault, parent), code=1)
     assert_leads_with_marked_line(shell)
@@ -91,6 +93,7 @@ def test_a_pool_that_waits_for_a_crashed_worker_is_explained_by_the_crash(shell,
         "subprocess.run(['ls', 'no/folder'], check=True)",
     ],
 )
+@pytest.mark.quick("{}['device']-'-c', 'import cupy9'")
 def test_a_child_whose_failure_was_put_up_with_is_not_blamed(child, ending, shell):
     source = f"import pickle, subprocess, sys\nassert not sys.argv[1:]\nsubprocess.call([sys.executable, {child}])\n"
     shell.traced(f"{source}{ending}  # HERE", code=1)
@@ -123,6 +126,7 @@ sys.exit(main())
 
 
 @pytest.mark.parametrize("printing", ["logging.exception('cannot load')", "traceback.print_exc()"])
+@pytest.mark.quick("logging.exception('cannot load')")
 def test_the_exceptions_that_were_printed_before_a_bad_exit_are_given_the_last_first(printing, shell, http):
     source = PRINTS_AND_GOES_ON.format(printing, 1)
     assert shell.traced(source, env=http.env, code=1).stderr.startswith(shell.python(source, code=1).stderr)
@@ -156,6 +160,7 @@ def test_an_exit_in_a_handler_is_shown_with_the_exception(shell):
     ],
     ids=["a thread that hangs", "a hook that never returns"],
 )
+@pytest.mark.quick("a thread that hangs")
 def test_a_modules_exception_is_recorded_even_if_python_never_reaches_its_exit(setup, code, shell):
     shell.write(f"import os, sys, threading, traceback\n{setup}\n1 / 0  # HERE")
     shell.cli("run", "--timeout", "2s", "--", sys.executable, "-m", "program", code=code)
@@ -194,6 +199,7 @@ def test_an_exception_that_the_program_merely_stored_ended_nothing(shell):
 @pytest.mark.parametrize(
     "ending", ["sys.exit(0)", "sys.exit()", "try: sys.exit('no')\nexcept SystemExit as e: kept = e"]
 )
+@pytest.mark.quick("sys.exit(0)")
 def test_a_clean_exit_is_no_failure(ending, shell):
     assert "nothing was recorded" in shell.traced(f"import sys\n{ending}").stderr
 
@@ -214,6 +220,7 @@ def test_workers_that_a_pool_terminates_are_no_failure(shell):
         "from otel_diag._tracing.api import ensure_process_span; ensure_process_span('tool')",
     ],
 )
+@pytest.mark.quick("__enter__()-1")
 def test_an_exception_that_ends_a_process_with_a_span_open_is_one_failure(opening, failing, shell):
     shell.traced(f"import otel_diag\n{opening}\n{failing}", code=1)
     reports = Reports(shell)

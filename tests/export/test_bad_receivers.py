@@ -50,6 +50,7 @@ MORE_BAD_SPANS = [(503, {0}), (500, {37}), (503, set(range(100, 160))), (400, {0
 @pytest.mark.parametrize(
     ("status", "bad"), [(503, {700, 1499}), *(pytest.param(*each, marks=pytest.mark.full) for each in MORE_BAD_SPANS)]
 )
+@pytest.mark.quick("http-503-bad0")
 def test_spans_that_alone_keep_failing_are_counted_and_block_nothing(status, bad, shell, receiver):
     receiver.answer = lambda spans: Answer(status if bad.intersection(numbers(spans)) else 200)
     shell.python(CALLS, 1500, env=ON)
@@ -76,6 +77,7 @@ def test_an_outage_that_begins_during_a_search_costs_no_span(shell, http):
     assert set(numbers(http.spans)) == set(range(200))
 
 
+@pytest.mark.quick("http")
 def test_a_receiver_that_refuses_every_span_gets_few_requests_and_nothing_is_discarded(shell, receiver):
     receiver.answer = lambda spans: Answer(400 if spans else 200)
     assert "5000 spans did not reach" in shell.python(CALLS, 5000, env=receiver.env | PATIENT).stderr
@@ -101,6 +103,7 @@ def test_a_receiver_that_refuses_empty_requests_gets_all_but_the_bad_span(shell,
 @pytest.mark.parametrize(
     "opening", [b"HTTP/1.1 200 OK\r\nx-long: ", b"HTTP/1.1 200 OK\r\ncontent-length: 9999\r\n\r\n"]
 )
+@pytest.mark.quick("HTTP/1.1 200 OK\\r\\nx-long: ")
 def test_a_reply_that_trickles_meets_one_deadline(opening, shell, raw_server):
     def trickle(connection):
         connection.sendall(opening)

@@ -49,6 +49,7 @@ def test_a_burst_arrives_whole_at_a_slow_receiver(shell, receiver):
 
 
 @pytest.mark.parametrize("trouble", ["refuses", "hangs"])
+@pytest.mark.quick("http-refuses")
 def test_with_a_dead_collector_exit_says_how_to_send_later(trouble, shell, receiver):
     receiver.hang()
     env = receiver.env | {"OTEL_EXPORTER_OTLP_TIMEOUT": "600"}
@@ -83,6 +84,7 @@ def test_throttling_and_outages_pass(seconds, shell):
         assert min(len(http.requests), len(grpc.requests)) > 1
 
 
+@pytest.mark.quick("http")
 def test_retry_after_is_honoured(shell, receiver):
     receiver.answer = lambda spans: Answer(429, headers={"retry-after": 1}) if len(receiver.requests) == 1 else Answer()
     shell.python(calls(1), env=receiver.env | PATIENT)
@@ -90,6 +92,7 @@ def test_retry_after_is_honoured(shell, receiver):
     assert second.time - first.time >= 1
 
 
+@pytest.mark.quick("http")
 def test_batches_are_split_by_bytes(shell, receiver):
     shell.python(calls(512, "'x' * 10_000"), env=receiver.env | {"OTEL_DIAG_MAX_VALUE": "16K"})
     assert [len(value) for value in numbers(receiver)] == [10_000] * 512
@@ -97,6 +100,7 @@ def test_batches_are_split_by_bytes(shell, receiver):
 
 
 @pytest.mark.parametrize("status", [400, 413])
+@pytest.mark.quick("http-400")
 def test_a_span_that_is_always_refused_is_counted_and_blocks_nothing(status, shell, receiver):
     receiver.answer = lambda spans: Answer(
         status if any(each.attributes["diag.arg.n"] == 37 for each in spans) else 200
@@ -107,6 +111,7 @@ def test_a_span_that_is_always_refused_is_counted_and_blocks_nothing(status, she
     assert shell.json("runs")[0]["rejected"] == 1
 
 
+@pytest.mark.quick("http")
 def test_an_oversized_span_arrives_trimmed_with_its_errors(shell, receiver):
     source = """
         import otel_diag
@@ -140,6 +145,7 @@ def test_past_ten_thousand_events_the_middle_goes(shell, http):
 
 
 @pytest.mark.parametrize("status", [400, 401, 404, 500])
+@pytest.mark.quick("http-400")
 def test_a_receiver_that_refuses_everything_gets_nothing_discarded(status, shell, receiver):
     receiver.answer = lambda spans: Answer(status)
     (line,) = shell.python(calls(20), env=receiver.env | PATIENT, timeout=25).stderr.splitlines()
@@ -152,6 +158,7 @@ def test_a_receiver_that_refuses_everything_gets_nothing_discarded(status, shell
     assert numbers(receiver) == list(range(20))
 
 
+@pytest.mark.quick("http")
 def test_partial_rejections_are_counted(shell, receiver):
     receiver.answer = lambda spans: Answer(rejected=0 if receiver.spans else 1)
     (line,) = shell.python(calls(20), env=receiver.env).stderr.splitlines()
@@ -164,6 +171,7 @@ def test_a_web_page_is_no_delivery(shell, http):
     assert shell.json("runs")[0]["unsent"] == 20
 
 
+@pytest.mark.quick("http")
 def test_flush_tells_the_truth(shell, receiver):
     receiver.hang()
     then = "print(otel_diag.flush(1), flush=True)\ninput()\nprint(otel_diag.flush(60), flush=True)\ninput()"

@@ -13,6 +13,7 @@ provider.get_tracer("t").start_span("official").end()
 """
 
 
+@pytest.mark.quick("http")
 def test_headers_and_compression_are_those_of_the_official_exporter(shell, receiver):
     env = receiver.env | {
         "OTEL_EXPORTER_OTLP_HEADERS": "ignored=1",
@@ -27,6 +28,7 @@ def test_headers_and_compression_are_those_of_the_official_exporter(shell, recei
 
 
 @pytest.mark.parametrize("protocol", ["http", "grpc"])
+@pytest.mark.quick("http")
 def test_mutual_tls(protocol, shell):
     authority, folder = trustme.CA(), shell.folder
     client = authority.issue_cert("client.example")

@@ -56,6 +56,7 @@ def test_what_cannot_be_wrapped_is_listed():
 
 
 @pytest.mark.parametrize("supervised", [False, True])
+@pytest.mark.quick("False")
 def test_the_variable_instruments_modules_as_they_are_imported(supervised, shell, http):
     shell.write("def lower(n): return n\nclass Graph:\n    def add(self): pass", "tool/passes.py")
     shell.write("class Other:\n    def add(self): pass\ndef left(): pass", "other.py")
@@ -154,5 +155,6 @@ def test_dropping_a_pattern_leaves_what_another_or_the_program_asked_for():
 @pytest.mark.parametrize(
     ("pattern", "hint"), [("__main__", "need a decorator"), ("json.JSONDecoder", "json:JSONDecoder")]
 )
+@pytest.mark.quick("__main__-need a decorator")
 def test_a_pattern_that_cannot_match_gets_a_hint(pattern, hint, shell):
     assert hint in shell.traced("import json\ndef f(): pass\nf()", flags=["--instrument", pattern]).stderr

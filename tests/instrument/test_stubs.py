@@ -92,6 +92,7 @@ def test_a_modules_template(shell):
         (TEMPLATE + "def (", "line 9"),
     ],
 )
+@pytest.mark.quick("template0-`# otel-diag: imports` is missing")
 def test_a_bad_template_is_a_clear_error_and_writes_nothing(template, message, shell):
     done = shell.cli("stubs", "sample.Tensor", "--template", shell.write(template, "t.pyi"), "-o", "out.pyi", code=1)
     assert message in done.stderr and not (shell.folder / "out.pyi").exists()

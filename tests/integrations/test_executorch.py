@@ -33,13 +33,13 @@ def ops(shell):
 
 
 def test_the_converter_writes_the_same_bytes(shell):
-    python = python_of("executorch")
+    python = python_of("torch-2.8")
     assert shell.traced(MODEL + CONVERT, "ReLU", python=python).stdout == shell.run(python, "program.py", "ReLU").stdout
     assert ops(shell) == ["aten.convolution.default", "aten.relu.default"] * 2
 
 
 def test_a_gelu_is_named_with_its_code(shell):
-    shell.traced(MODEL + CONVERT, "GELU", python=python_of("executorch"), code=1)
+    shell.traced(MODEL + CONVERT, "GELU", python=python_of("torch-2.8"), code=1)
     (failure,) = shell.json("summary")["failures"]
     assert [failure[key] for key in ("kind", "op", "count", "ended_run")] == [
         "NOT_IMPLEMENTED",
@@ -51,7 +51,7 @@ def test_a_gelu_is_named_with_its_code(shell):
 
 
 def test_nodes_kept_off_the_npu_are_listed(shell):
-    assert shell.traced(MODEL + NO_SDK + PARTITION, "GELU", python=python_of("executorch")).stdout == "{}\n"
+    assert shell.traced(MODEL + NO_SDK + PARTITION, "GELU", python=python_of("torch-2.8")).stdout == "{}\n"
     assert sorted(ops(shell)) == ["aten.convolution.default"] * 2 + ["aten.gelu.default", "aten.relu.default"]
     assert (
         sum(each["count"] for each in shell.json("summary")["warnings"] if "kept off the NPU" in each["message"]) == 4

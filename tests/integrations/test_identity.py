@@ -63,6 +63,7 @@ with otel_diag.span("model.onnx", kind="compile", output=sys.argv[1]) as span:
         ("out/2026-03-01", "out/2026-03-02", {"model.onnx": "fixed"}, 0),
     ],
 )
+@pytest.mark.quick("tagger-ranker-expected0-1")
 def test_a_zoo_tells_files_of_one_name_apart_but_not_the_nights_of_one_model(first, second, expected, code, shell):
     shell.python(CONVERT, f"{first}/model.onnx", "fails", env=ON)
     shell.python(CONVERT, f"{second}/model.onnx", "works", env=ON)

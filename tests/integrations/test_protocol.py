@@ -5,6 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from otel_diag.integrations import Integration
+from otel_diag.integrations._loading import registry
+from otel_diag.integrations._loading.tool import Package
 from tests.support.programs import ON
 
 PLUGIN = """
@@ -92,6 +94,7 @@ def test_a_hook_that_breaks_never_reaches_the_program(shell, internal_errors):
 
 
 @pytest.mark.parametrize("name", ["my tools/own.py:Mine", "own:Mine"])
+@pytest.mark.quick("my tools/own.py:Mine")
 def test_a_class_is_named_by_its_script_or_its_module(name, shell):
     shell.write(PLUGIN, "my tools/own.py")
     program = shell.write(PROGRAM, "my tools/program.py")
@@ -173,9 +176,23 @@ class Mine(Integration):
         ("if __name__ == '__main__': import pytest; pytest.main([__file__])", "failed the test"),
     ],
 )
+@pytest.mark.quick("test_run()-ended the run")
 def test_an_uncaught_exception_that_is_explained_is_one_failure_at_its_node(ending, fate, shell):
     shell.write(EXPLAINER, "site/mine.py")
     shell.traced(f"import tool\ndef test_run(): 1 / 0\n{ending}", code=None)
     assert [(each["op"], each["count"], each["fate"]) for each in shell.json("summary")["failures"]] == [
         ("Conv", 1, fate)
     ]
+
+
+def test_each_built_in_integration_declares_its_packages_and_classes_that_exist():
+    for name in registry.BUILT_IN:
+        for part in registry.parts_of(name):
+            assert part.make().supported == " and ".join(map(str, part.tool.packages))
+
+
+@pytest.mark.parametrize(
+    ("version", "expected"), [("2.7.1", False), ("2.8.0+cpu", True), ("2.14.1", True), ("2.15.0.dev1", False)]
+)
+def test_a_release_is_supported_only_inside_the_declared_range(version, expected):
+    assert Package("torch", "2.8", "2.14").supports(version) == expected

@@ -100,3 +100,22 @@ for number in range(20):
     (note,) = summary_of(shell, source)["notes"]
     assert (note["count"], note["sources"]) == (20, ["model.py:0", "model.py:1"])
     assert "20 x Add is left" in shell.cli("summary", "--fail-on=warning").stdout
+
+
+def test_a_node_is_observed_only_if_a_hook_was_inside_it(shell):
+    source = """
+with toolkit.node_span(node(1, "Add", 1)) as span:
+    span.fail("no kernel")
+lower(None, lambda error: toolkit.fail_at_clues(error, [toolkit.Clue("its op", op="Mul")], [node(2, "Mul", 2)]))
+lower(None, bool)
+"""
+    failures = summary_of(shell, source)["failures"]
+    assert [(each["op"], each["certainty"]) for each in failures] == [
+        ("Add", "observed"),
+        ("Mul", "inferred"),
+        (None, None),
+    ]
+    assert [span.get("diag.error.certainty") for span in shell.latest().spans if span.get("diag.node.op")] == [
+        "observed",
+        "inferred",
+    ]

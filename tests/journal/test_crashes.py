@@ -48,6 +48,7 @@ def assert_whole(receiver, marks):
 
 
 @pytest.mark.parametrize("death", DEATHS)
+@pytest.mark.quick("http-SIGTERM")
 def test_a_death_loses_nothing(death, shell, receiver):
     shell.python(DYING.format(DEATHS[death]), env=ON, code=7 if death == "exit" else -signal.Signals[death])
     assert shell.json("runs")[0]["outcome"] == "died"
@@ -57,6 +58,7 @@ def test_a_death_loses_nothing(death, shell, receiver):
 
 
 @pytest.mark.parametrize("death", DEATHS)
+@pytest.mark.quick("SIGTERM")
 def test_run_reports_a_death_and_where_it_happened(death, shell, http):
     done = shell.traced(
         DYING.format(DEATHS[death]), env=http.env, code=7 if death == "exit" else 128 + signal.Signals[death]
@@ -80,16 +82,19 @@ def assert_goes_on(done, http, *, may_repeat=False):
 
 
 @pytest.mark.parametrize("supervised", [False, True])
+@pytest.mark.quick("http-False")
 def test_a_disk_that_takes_no_more(supervised, shell, receiver):
     source = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))" + WORK.format("pass")
     assert_goes_on((shell.traced if supervised else shell.python)(source, env=receiver.env), receiver)
 
 
+@pytest.mark.quick("http")
 def test_a_folder_that_cannot_be_made(shell, receiver):
     (shell.folder / "file").touch()
     assert_goes_on(shell.python(WORK.format("pass"), env=receiver.env | {"OTEL_DIAG_DIR": "file/journal"}), receiver)
 
 
+@pytest.mark.quick("http")
 def test_a_folder_that_is_deleted(shell, receiver):
     source = WORK.format("shutil.rmtree(os.environ['OTEL_DIAG_DIR'], ignore_errors=True)")
     assert_goes_on(shell.python(source, env=receiver.env | {"OTEL_DIAG_DIR": "journal"}), receiver)

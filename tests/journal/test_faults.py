@@ -48,6 +48,7 @@ def use_up_descriptors():
 """
 
 
+@pytest.mark.quick("http")
 def test_a_sender_that_is_out_of_descriptors_for_a_while_loses_none_of_a_workers_spans(shell, receiver):
     source = """
 if sys.argv[1:]:
@@ -74,6 +75,7 @@ with otel_diag.span("root"):
 
 
 @pytest.mark.parametrize("has_destination", [False, True])
+@pytest.mark.quick("False")
 def test_a_writer_returns_to_the_disk_so_that_a_later_crash_loses_nothing(has_destination, shell, http):
     source = """
 with otel_diag.span("root"):

@@ -87,6 +87,7 @@ def test_each_segment_reads_alone_and_a_missing_one_is_reported(shell):
 
 
 @pytest.mark.parametrize("command", ["summary", "show", "send"])
+@pytest.mark.quick("summary")
 def test_a_newer_format_gets_a_clear_message(command, shell, http, monkeypatch):
     run = shutil.copytree(FIXTURE / "run", shell.folder / "copy")
     monkeypatch.setattr(framing, "VERSION", 2)

@@ -25,6 +25,7 @@ print(peak)
 """
 
 
+@pytest.mark.quick("http")
 def test_ten_times_the_cap_reaches_a_healthy_collector_whole(shell, receiver):
     done = shell.python(LONG, 10_000, env=receiver.env | CAP | {"OTEL_DIAG_EXIT_TIMEOUT": "20"})
     assert (int(done.stdout) <= 1 << 20, done.stderr) == (True, "")

@@ -63,6 +63,7 @@ def test_nothing_else_becomes_importable(bare, shell):
 
 
 @pytest.mark.parametrize("name", ["msgspec", "platformdirs", "opentelemetry", "borrow"])
+@pytest.mark.quick("msgspec")
 def test_a_module_of_the_program_is_neither_shadowed_nor_taken_for_ours(name, bare, shell):
     shell.write("print('imported'); MARK = 'theirs'", f"{name}.py")
     source = f"""
@@ -76,6 +77,7 @@ def test_a_module_of_the_program_is_neither_shadowed_nor_taken_for_ours(name, ba
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+@pytest.mark.quick("fork")
 def test_a_pool_s_workers_join_the_trace(method, bare, shell, http):
     shell.write("def work(number): return abs(number)", "jobs.py")
     source = f"""
@@ -181,6 +183,7 @@ def test_doctor_names_a_python_s_own_copy(shell, http):
         ('#!/bin/sh\nPYTHONPATH="$PYTHONPATH:$PWD/tools" exec {bare} "$@"', "the integration onnx was imported"),
     ],
 )
+@pytest.mark.quick("None-there is no such program")
 def test_doctor_says_what_is_wrong_with_a_python(script, cause, bare, shell, http):
     shell.write("import os; os.abort()", "tools/onnx.py")
     if script:

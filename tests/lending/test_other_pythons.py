@@ -77,7 +77,7 @@ def test_a_crash_and_a_pool_are_answered_on_a_bare_python(base, pins, installed,
 
 
 def test_an_older_python_runs_untraced_with_one_line(installed, shell):
-    python = python_of("python-3.8")
+    python = python_of("python-3.8-and-tools")
     done = shell.run(installed, "run", "--", python, "-c", "print('fine')", env=ALONE)
     assert done.stdout == "fine\n"
     (line,) = done.stderr.splitlines()

@@ -22,7 +22,7 @@ def messages():
 @pytest.mark.full
 def test_the_same_scenarios_give_the_originals_output_with_tracing_off_and_on(shell):
     def observe(side, env=None):
-        done = shell.run(python_of("executorch"), Path(__file__).with_name("scenarios.py"), side, 500, env=env)
+        done = shell.run(python_of("torch-2.8"), Path(__file__).with_name("scenarios.py"), side, 500, env=env)
         return done.stdout.splitlines(), done.stderr.splitlines()
 
     original = observe("original")

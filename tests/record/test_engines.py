@@ -50,6 +50,7 @@ def assert_traced(receiver, count):
 
 
 @pytest.mark.parametrize(("backend", "supervised"), [("loky", False), ("loky", True), ("threading", False)])
+@pytest.mark.quick("loky-False")
 def test_joblib(backend, supervised, shell, http):
     source = f"""
 from joblib import Parallel, delayed

@@ -58,6 +58,7 @@ def test_unconfigured_there_is_no_file_thread_socket_patch_or_import(shell):
 
 
 @pytest.mark.parametrize("switch", [{"OTEL_SDK_DISABLED": "TRUE"}, {"OTEL_DIAG_ENABLED": "off"}])
+@pytest.mark.quick("switch0")
 def test_the_off_switches_beat_an_endpoint_and_a_provider(switch, shell, http):
     assert "ours" not in shell.python(HOST, env=http.env | switch).stdout
     assert (http.spans, shell.journal.exists()) == ([], False)
@@ -137,6 +138,7 @@ def test_the_console_exporter(shell):
 
 
 @pytest.mark.parametrize(("flags", "sent"), [("01", 2), ("00", 0)])
+@pytest.mark.quick("01-2")
 def test_traceparent_is_the_parent_and_decides_only_what_is_sent(flags, sent, shell, http):
     shell.python(SIMPLE, env=http.env | {"TRACEPARENT": f"00-{'ab' * 16}-{'cd' * 8}-{flags}", "TRACESTATE": "a=b"})
     assert [(span.trace.hex(), span.raw.trace_state) for span in http.spans] == [("ab" * 16, "a=b")] * sent
@@ -156,6 +158,7 @@ def test_the_ratio_sampler_decides_as_the_sdks_does(shell, http):
     assert (len(traces), [span.trace for span in http.spans]) == (200, expected)
 
 
+@pytest.mark.quick("http")
 def test_a_seeded_program_keeps_its_numbers_and_gets_new_ids(shell, receiver):
     source = """
         import random, otel_diag

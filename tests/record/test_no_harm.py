@@ -58,6 +58,7 @@ except RecursionError as error: print(error.__context__)
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.quick("joins every thread")
 def test_it_behaves_as_untraced(name, shell, http):
     plain, traced = (shell.python(PRELUDE + PROGRAMS[name], env=env, timeout=100) for env in ({}, http.env))
     assert (traced.stdout, traced.stderr) == (plain.stdout, plain.stderr) and http.named("work")
@@ -91,6 +92,7 @@ def test_a_redirected_stdout_gets_no_spans(shell):
 
 
 @pytest.mark.parametrize("supervised", [False, True])
+@pytest.mark.quick("False")
 def test_a_child_with_an_environment_of_its_own_keeps_the_settings_and_gets_no_credentials(supervised, shell, http):
     source = (
         PRELUDE
@@ -114,6 +116,7 @@ else:
 
 
 @pytest.mark.parametrize("left", ["", "sent-"], ids=["wholly", "but for a cursor"])
+@pytest.mark.quick("wholly")
 def test_children_of_a_process_whose_folder_is_deleted_deliver_once(left, shell, http):
     source = (
         PRELUDE
@@ -177,6 +180,7 @@ def test_a_signal_to_the_whole_group_reaches_the_command_once(shell):
 
 
 @pytest.mark.parametrize("redirection", ["2>/dev/full", "2>&-"])
+@pytest.mark.quick("2>/dev/full")
 def test_a_broken_stderr_leaves_the_commands_exit_code(redirection, shell):
     assert shell.run("sh", "-c", f"{' '.join(OTEL_DIAG)} run -- true {redirection}").stdout == ""
 

@@ -10,6 +10,7 @@ PATCH = "from gevent import monkey\nmonkey.patch_all()\n"
 
 
 @pytest.mark.parametrize("order", ["patched first", "traced first"])
+@pytest.mark.quick("http-patched first")
 def test_gevent_waits_for_no_greenlet_of_ours(order, shell, receiver):
     start = PATCH + WORK + "work(0)\n" if order == "patched first" else WORK + "work(0)\notel_diag.flush(30)\n" + PATCH
     source = start + "import gevent\ngevent.spawn(work, 1)\nprint(gevent.wait(timeout=30), otel_diag.flush(30))"
@@ -17,6 +18,7 @@ def test_gevent_waits_for_no_greenlet_of_ours(order, shell, receiver):
     assert (done.stdout, done.stderr, len(receiver.spans)) == ("True True\n", "", 2)
 
 
+@pytest.mark.quick("http")
 def test_the_shipper_starts_no_event_loop_of_gevents(shell, receiver):
     """Two threads that start one at the same time can wait for each other's imports for ever."""
     source = """
@@ -68,6 +70,7 @@ os.wait()
         "time.monotonic",
     ],
 )
+@pytest.mark.quick("requests.Session.post")
 def test_a_mock_sees_none_of_our_calls(target, shell, http):
     source = f"""
 from unittest import mock

@@ -240,6 +240,7 @@ def test_a_non_recording_span_in_between_does_not_break_the_tree(diag_spans):
     assert is_child(diag_spans[0], diag_spans[1]) and diag_spans[0].attributes["diag.node.id"] == 1
 
 
+@pytest.mark.quick("http")
 def test_awkward_text_and_numbers_all_arrive(shell, receiver):
     source = r"""
         import otel_diag

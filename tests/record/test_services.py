@@ -39,6 +39,7 @@ def need(module):
 
 
 @pytest.mark.parametrize("in_parent", ["import otel_diag", "", HOSTED], ids=["imports us", "does not", "has an SDK"])
+@pytest.mark.quick("imports us")
 def test_the_workers_of_a_parent_that_traces_nothing_deliver_and_have_not_died(in_parent, shell, http):
     env = http.env | {"PYTHONWARNINGS": "ignore:This process"}  # The SDK has a thread, of which a fork warns.
     assert shell.python(WORKERS.format(in_parent=in_parent), env=env).stderr == ""
@@ -57,6 +58,7 @@ def test_the_idle_workers_that_a_pool_terminates_deliver_through_the_application
     assert len(http.named("task")) == 6
 
 
+@pytest.mark.quick("http")
 def test_a_fork_right_after_configure_is_silent(shell, receiver):
     source = """
         import os, otel_diag

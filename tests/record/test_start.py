@@ -31,6 +31,7 @@ def assert_has_the_node(http):
 
 
 @pytest.mark.parametrize("first", ["otel_diag", "onnxruntime, otel_diag"])
+@pytest.mark.quick("otel_diag")
 def test_the_integrations_variable_takes_effect_at_import(first, shell, http):
     shell.python(f"import {first}\n{GATHER_FAILS.read_text()}", env=http.env | AUTO, code=1)
     assert_has_the_node(http)
@@ -133,6 +134,7 @@ convert("after")
 
 @pytest.mark.parametrize("name", SHADOWED)
 @pytest.mark.parametrize("below_run", [True, False])
+@pytest.mark.quick("True-signal")
 def test_a_users_file_with_a_standard_name_is_neither_run_nor_replaced(name, below_run, shell, http):
     source = USES_ITS_OWN_MODULES.format(name)
     shell.write("print('loaded')\nMINE = 1", f"{name}.py")
@@ -221,6 +223,7 @@ CI_SYSTEMS = {
 
 
 @pytest.mark.parametrize("system", CI_SYSTEMS)
+@pytest.mark.quick("github")
 def test_the_root_follows_the_conventions_for_processes_and_ci(system, shell, http):
     shell.cli("run", "--", "sh", "-c", "exit 3", "--token=hunter2", env=http.env | CI_SYSTEMS[system], code=3)
     root = http.root()

@@ -22,6 +22,7 @@ def parents(receiver, name="work"):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.quick("http-fork")
 def test_a_pool_that_is_terminated_loses_nothing(method, shell, receiver):
     source = f"""{PRELUDE}
 if __name__ == "__main__":
@@ -35,6 +36,7 @@ if __name__ == "__main__":
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.quick("fork")
 def test_workers_take_the_parent_at_submission_and_the_configured_settings(method, shell, http):
     source = f"""{PRELUDE}
 if __name__ == "__main__":
@@ -60,6 +62,7 @@ if __name__ == "__main__":
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.quick("fork")
 def test_workers_of_a_parent_that_traces_nothing_share_one_run(method, shell, http):
     source = f"""{PRELUDE}
 if __name__ == "__main__":
@@ -102,6 +105,7 @@ def test_propagation_can_be_turned_off(shell, http):
     assert parents(http) == [(0, None)]
 
 
+@pytest.mark.quick("http")
 def test_a_forked_child_writes_its_own_file_and_ends_none_of_its_parents_spans(shell, receiver):
     source = f"""{PRELUDE}
 with span("root"):

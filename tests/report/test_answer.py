@@ -140,6 +140,7 @@ def test_the_members_of_a_group_and_its_notes_are_shown(shell):
 @pytest.mark.parametrize(
     ("line", "name"), [("Model().wieght", "weight"), ("Modle()", "Model"), ("Model().forward", None)]
 )
+@pytest.mark.quick("Model().wieght-weight")
 def test_a_misspelt_name_gets_a_suggestion(line, name, shell):
     shell.traced(f"class Model: weight = 1\n{line}", code=1)
     reports = Reports(shell)
@@ -149,6 +150,7 @@ def test_a_misspelt_name_gets_a_suggestion(line, name, shell):
 
 @pytest.mark.parametrize("file", ["program.py", "model.py", "zoo/bert.py"])
 @pytest.mark.parametrize("fault", ["1 / 0", "ctypes.string_at(0)"])
+@pytest.mark.quick("1 / 0-program.py")
 def test_the_line_is_as_it_ran_though_its_file_was_edited_meanwhile(file, fault, shell):
     model = f"import ctypes, time\ntime.sleep(0.2)\nopen(__file__, 'w').write('edited\\n' * 9)\n{fault}"
     shell.write(f"import {file.removesuffix('.py').replace('/', '.')}")
@@ -175,6 +177,7 @@ def test_the_origin_and_its_node_have_the_summary(diag_spans):
 
 
 @pytest.mark.parametrize("ending", ["", "1 / 0"])
+@pytest.mark.quick("")
 def test_timings_are_shown_only_for_a_run_that_did_not_fail(ending, shell):
     source = f"import otel_diag, time\nfor name in 'ab':\n with otel_diag.span(name): time.sleep(0.06)\n{ending}"
     shell.python(source, env=ON, code=None)

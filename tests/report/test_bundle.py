@@ -50,6 +50,7 @@ def test_only_an_earlier_bundle_is_replaced(shell, run):
 
 
 @pytest.mark.parametrize("layout", ["its content", "the folder", "the journal", "backslashes", "a zip in a zip"])
+@pytest.mark.quick("its content")
 def test_a_runs_folder_is_read_however_it_was_zipped(layout, shell, run):
     base = str(shell.folder / "artifact")
     roots = {"the folder": shell.journal / "runs", "the journal": shell.folder / "state"}

@@ -44,6 +44,7 @@ def test_failures_name_their_model_in_spans_and_reports(shell, http):
         ("interrupt", [], "interrupted"),
     ],
 )
+@pytest.mark.quick("relu-flags0-ok")
 def test_each_ending_is_the_outcome_of_the_conversion_and_of_the_run(op, flags, outcome, shell):
     assert outcomes(convert_models(shell, f"net:{op}", flags=flags, code=None)) == {"net": outcome}
     root, conversion, node = shell.latest().spans

@@ -50,6 +50,7 @@ def test_a_recovered_failure_is_told_apart_from_the_one_that_ended_the_run(shell
 @pytest.mark.parametrize(
     ("action", "codes"), [("log('info', 1)", [0, 0]), ("log('warning', 1)", [0, 1]), ("fail(1)", [1, 1])]
 )
+@pytest.mark.quick("log('info', 1)-codes0")
 def test_fail_on(action, codes, shell):
     shell.python(f"import otel_diag\nwith otel_diag.span('s') as span: span.{action}", env=ON)
     assert [shell.cli("summary", "--fail-on", level, code=None).returncode for level in ("error", "WARNING")] == codes
@@ -223,6 +224,7 @@ def test_a_tree_ten_thousand_levels_deep(shell):
         "try: parse('y')\nexcept ValueError as error: raise RuntimeError from error",
     ],
 )
+@pytest.mark.quick("{}['y']")
 def test_only_the_uncaught_exception_ended_the_run(ending, shell):
     shell.traced(
         f"import otel_diag\nparse = otel_diag.traced(lambda text: int(text))\ntry: parse('x')\nexcept ValueError: pass\n{ending}",
@@ -240,6 +242,7 @@ def test_only_the_uncaught_exception_ended_the_run(ending, shell):
         ("pool.submit(job, 1).exception(); otel_diag.traced(lambda: pool.submit(job, 2).result())()", 2, 1),
     ],
 )
+@pytest.mark.quick("list(pool.map(job, [1, 2]))-1-2")
 def test_of_two_equal_failures_in_a_pool_the_uncaught_one_ended_the_run(work, fatal, caught, shell):
     source = f"""
         import otel_diag

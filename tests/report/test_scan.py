@@ -38,6 +38,7 @@ def test_the_place_is_recovered_from_a_journal_that_has_only_the_text(message):
 
 
 @pytest.mark.parametrize("pool", ["concurrent.futures.ProcessPoolExecutor(2)", "multiprocessing.Pool(2)"])
+@pytest.mark.quick("concurrent.futures.ProcessPoolExecutor(2)")
 def test_one_failure_in_a_pool_counts_as_one_everywhere(pool, shell, http):
     source = f"""
         import concurrent.futures, multiprocessing, otel_diag
@@ -56,6 +57,7 @@ def test_one_failure_in_a_pool_counts_as_one_everywhere(pool, shell, http):
 
 
 @pytest.mark.parametrize("earlier_trace", ["", "otel_diag.traced(abs)(1)"])
+@pytest.mark.quick("")
 def test_a_failure_that_begins_after_its_node_has_ended_still_has_that_node(earlier_trace, shell):
     source = f"""
         import threading, otel_diag

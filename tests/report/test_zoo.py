@@ -74,6 +74,7 @@ def test_a_script_that_fails_outside_its_conversion_is_not_passed_over(shell):
 @pytest.mark.parametrize(
     ("code", "kind"), [("UNSUPPORTED_NODE", "UNSUPPORTED_OPERATOR"), ("ACCURACY_MISMATCH", "NUMERIC_MISMATCH")]
 )
+@pytest.mark.quick("UNSUPPORTED_NODE-UNSUPPORTED_OPERATOR")
 def test_the_codes_of_released_integrations_are_grouped_with_the_common_ones(code, kind, shell):
     source = """
         import sys, otel_diag
@@ -111,6 +112,7 @@ def test_a_gate_does_not_pass_for_want_of_runs(shell):
         ("tmp1:relu", "tmp2:LRN", {"net": "newly_failing"}),
     ],
 )
+@pytest.mark.quick("a:relu-a:LRN b:relu-changes0")
 def test_a_named_runs_model_is_followed_when_the_number_of_conversions_changes(before, after, changes, shell):
     runs = [convert_models(shell, *models.split(), flags=["--name=net"]) for models in (before, after)]
     assert {each.name: each.change for each in zoo_of(*runs).conversions} == changes

@@ -33,6 +33,7 @@ otel_diag.traced(abs)(1)
         ("OTEL_ATTRIBUTE_COUNT_LIMIT", 2, 2),
     ],
 )
+@pytest.mark.quick("OTEL_EVENT_ATTRIBUTE_COUNT_LIMIT-2-3")
 def test_limits_on_the_attributes_of_events_and_links(variable, on_event, on_link, shell, http):
     source = """
         import otel_diag
@@ -49,6 +50,7 @@ def test_limits_on_the_attributes_of_events_and_links(variable, on_event, on_lin
 
 
 @pytest.mark.parametrize("item", ["x" * 600, "<" * 600, '"\n' * 300, "é" * 600])
+@pytest.mark.quick("item0")
 def test_a_list_is_capped_as_a_whole(item, shell, http):
     source = f"""
         import otel_diag
@@ -64,6 +66,7 @@ def test_a_list_is_capped_as_a_whole(item, shell, http):
 
 @pytest.mark.parametrize(("flags", "passed_on"), [("03", "03"), ("02", "02"), ("ff", "03")])
 @pytest.mark.parametrize("supervised", [False, True])
+@pytest.mark.quick("False-03-03")
 def test_the_flag_for_a_random_trace_id_is_passed_on(flags, passed_on, supervised, shell):
     start = shell.traced if supervised else shell.python
     done = start(CHILD_PRINTS_PARENT, "root", env=ON | {"TRACEPARENT": PARENT + flags})
@@ -71,6 +74,7 @@ def test_the_flag_for_a_random_trace_id_is_passed_on(flags, passed_on, supervise
 
 
 @pytest.mark.parametrize("supervised", [False, True])
+@pytest.mark.quick("False")
 def test_without_propagators_children_nest_but_other_tracers_find_no_parent(supervised, shell, http):
     start = shell.traced if supervised else shell.python
     assert start(CHILD_PRINTS_PARENT, "root", env=http.env | {"OTEL_PROPAGATORS": "none"}).stdout == "None\nNone\n"
@@ -79,6 +83,7 @@ def test_without_propagators_children_nest_but_other_tracers_find_no_parent(supe
 
 @pytest.mark.parametrize("before_provider", ["", "otel_diag.traced(abs)(0)"])
 @pytest.mark.parametrize("supervised", [False, True])
+@pytest.mark.quick("False-")
 def test_a_value_that_is_the_hosts_draws_no_warning(before_provider, supervised, shell):
     start = shell.traced if supervised else shell.python
     done = start(HOSTED.format(before_provider), env={"OTEL_TRACES_EXPORTER": "gcp_trace"})
@@ -86,6 +91,7 @@ def test_a_value_that_is_the_hosts_draws_no_warning(before_provider, supervised,
 
 
 @pytest.mark.parametrize("supervised", [False, True])
+@pytest.mark.quick("False")
 def test_the_same_value_without_a_host_draws_one(supervised, shell):
     start = shell.traced if supervised else shell.python
     done = start("import otel_diag\notel_diag.traced(abs)(1)", env={"OTEL_TRACES_EXPORTER": "gcp_trace"})

@@ -11,6 +11,7 @@ import re
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,21 +59,20 @@ RECIPES = {
     "torch-2.5": python_with(
         "pytorch=2.5.1=cpu_generic*", "numpy<2", pip=("onnx==1.17.0", "onnxscript==0.1.0", "numpy<2")
     ),
-    "torch-2.8": python_with("pytorch=2.8.0=cpu_generic*", pip=ONNX_TOOLS),
-    "torch": python_with("pytorch=2.13.0=cpu_generic*", pip=(*ONNX_TOOLS, "transformers")),
-    "torch-2.14": python_with("pytorch=2.14.1=cpu*", version="3.13", pip=ONNX_TOOLS),
-    "executorch": python_with(
+    # It also has the last ExecuTorch whose NXP backend needs no vendor SDK.
+    "torch-2.8": python_with(
         "pytorch=2.8.0=cpu_generic*",
-        pip=("flatbuffers", "pandas", "pyyaml", "ruamel.yaml", "tabulate", "packaging", "setuptools==80.9.0"),
+        pip=(*ONNX_TOOLS, "flatbuffers", "pandas", "pyyaml", "ruamel.yaml", "tabulate", "setuptools==80.9.0"),
         bare=("executorch==0.7.0", "torchao==0.12.0"),
     ),
+    "torch": python_with("pytorch=2.13.0=cpu_generic*", pip=(*ONNX_TOOLS, "transformers")),
+    "torch-2.14": python_with("pytorch=2.14.1=cpu*", version="3.13", pip=ONNX_TOOLS),
     "converters": python_with("pytorch=2.13.0=cpu_generic*", pip=(*ONNX_TOOLS, *CONVERTERS_NEED), bare=CONVERTERS),
     "paddle": python_with(pip=("paddlepaddle==3.3.1", "polygraphy==0.53.6", "onnx", "onnxruntime", "mypy")),
     "python-3.14": python_with(version="3.14", pip=TESTING),
     "python-3.10-oldest": Recipe(("python=3.10", "pip"), (*OLDEST, *TESTING)),
     "python-3.12": Recipe(("python=3.12", "pip")),
-    "python-3.8": Recipe(("python=3.8",)),
-    "deploy-tools": Recipe(("actionlint", "docker-compose", "kustomize")),
+    "python-3.8-and-tools": Recipe(("python=3.8", "actionlint", "docker-compose", "kustomize")),
 }
 # Not needed by `make test-full`.
 EXTRA_RECIPES = {
@@ -116,23 +116,31 @@ def environment(name):
     return prefix
 
 
+def _pips_settings():
+    """uv reads none of pip's variables, through which a machine names its mirror and its certificates."""
+    names = {"PIP_INDEX_URL": "UV_DEFAULT_INDEX", "PIP_FIND_LINKS": "UV_FIND_LINKS", "PIP_CERT": "SSL_CERT_FILE"}
+    return {"UV_HTTP_TIMEOUT": "300"} | {uvs: os.environ[pips] for pips, uvs in names.items() if os.environ.get(pips)}
+
+
 def _build(recipe, prefix):
-    if not shutil.which("micromamba"):
-        raise Unavailable(f"building {prefix.name} needs micromamba on PATH")
+    uv = shutil.which("uv", path=os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()]))
+    if not (uv and shutil.which("micromamba")):
+        raise Unavailable(f"building {prefix.name} needs micromamba on PATH, and uv, which `make lint` installs")
     shutil.rmtree(prefix, ignore_errors=True)
     commands = [["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", *recipe.conda]]
-    install = [prefix / "bin" / "python", "-m", "pip", "install", "-q", "--root-user-action=ignore"]
+    install = [uv, "pip", "install", "-q", "--python", prefix / "bin" / "python"]
     if recipe.pip:
         commands.append([*install, *recipe.pip])
     if recipe.pip_without_dependencies:
         commands.append([*install, "--no-deps", *recipe.pip_without_dependencies])
     for command in commands:
-        done = subprocess.run(command, capture_output=True, text=True)
+        done = subprocess.run(command, env=_pips_settings() | dict(os.environ), capture_output=True, text=True)
         if done.returncode:
             raise Unavailable(f"building {prefix.name} failed:\n{done.stdout}{done.stderr}")
     (prefix / ".complete").touch()
 
 
 if __name__ == "__main__":
-    for wanted in sys.argv[1:] or RECIPES:
-        print(environment(wanted), flush=True)
+    with ThreadPoolExecutor(3) as pool:
+        for built in pool.map(environment, sys.argv[1:] or RECIPES):
+            print(built, flush=True)

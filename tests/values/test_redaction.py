@@ -195,6 +195,7 @@ def test_a_code_is_scrubbed(diag_spans):
 
 
 @pytest.mark.parametrize(("value", "warns"), [("0", False), ("nothing", True), ("true", True)])
+@pytest.mark.quick("0-False")
 def test_a_capture_setting_that_is_not_understood_records_no_values(value, warns, shell):
     source = "import otel_diag\nwith otel_diag.span('root', prompt='stays'): otel_diag.traced(len)('private')"
     done = shell.python(source, env=ON | {"OTEL_DIAG_CAPTURE": value})

@@ -55,6 +55,7 @@ def bundle_of(shell, source, *arguments, env=None, bundle_env=None):
 
 
 @pytest.mark.parametrize("name", JOBS)
+@pytest.mark.quick("a keyword that the message quotes")
 def test_no_file_of_a_bundle_has_the_secret(name, shell):
     source, arguments, env = JOBS[name]
     content = bundle_of(shell, source, *arguments, env=env)

@@ -91,6 +91,7 @@ def test_a_file_of_the_users_is_not_overwritten(shell):
     ],
     ids=["no node", "no failure", "no arguments"],
 )
+@pytest.mark.quick("no node")
 def test_refusals(source, flags, refusal, shell):
     shell.traced(source, "float64", flags=flags, code=None)
     assert refusal in shell.cli("repro", code=1).stderr

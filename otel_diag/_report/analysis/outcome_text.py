@@ -30,7 +30,7 @@ def how_it_ended(run: Run) -> str:
         return f"exited with code {details['code']}{manner}"
     if run.outcome.is_bad:
         return "died" if run.outcome.is_death else f"ended with an {run.outcome.text}"
-    return "is running" if run.outcome.text == "running" else "finished"
+    return "is running" if run.outcome.is_running else "finished"
 
 
 def outcome_of_run(scan: Scan) -> str:

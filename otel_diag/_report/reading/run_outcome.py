@@ -12,15 +12,9 @@ class RunOutcome(NamedTuple):
 
     text: str
     is_bad: bool = False
-
-    @property
-    def is_exit(self) -> bool:
-        """Whether a command below `run` ended with an exit code of its own."""
-        return self.text.startswith("exit")
-
-    @property
-    def is_death(self) -> bool:
-        return self.text.startswith(("killed", "timed out", "died"))
+    is_exit: bool = False  # A command below `run` ended with an exit code of its own.
+    is_death: bool = False
+    is_running: bool = False
 
 
 def top_process(processes: list[records.ProcessInfo]) -> records.ProcessInfo:
@@ -33,12 +27,12 @@ def outcome_of(top_notes: list[records.Note], *, is_alive: bool, top_died: bool)
     details = {note.kind: note.details for note in top_notes}
     if ending := details.get("exit"):
         if "timeout" in ending:
-            return RunOutcome(f"timed out after {ending['timeout']} s", is_bad=True)
+            return RunOutcome(f"timed out after {ending['timeout']} s", is_bad=True, is_death=True)
         if "signal" in ending:
-            return RunOutcome(f"killed by {ending['signal']}", is_bad=True)
-        return RunOutcome(f"exit {ending.get('code')}", is_bad=bool(ending.get("code")))
+            return RunOutcome(f"killed by {ending['signal']}", is_bad=True, is_death=True)
+        return RunOutcome(f"exit {ending.get('code')}", is_bad=bool(ending.get("code")), is_exit=True)
     if "uncaught" in details:
         return RunOutcome(f"uncaught {details['uncaught'].get('type')}", is_bad=True)
     if is_alive:
-        return RunOutcome("running")
-    return RunOutcome("died", is_bad=True) if top_died else RunOutcome("finished")
+        return RunOutcome("running", is_running=True)
+    return RunOutcome("died", is_bad=True, is_death=True) if top_died else RunOutcome("finished")

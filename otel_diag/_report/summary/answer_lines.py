@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 import textwrap
 
-from ..._journal.deaths import NativeFrame, ThreadStack
+from ..._journal.deaths import KILLED_FOR_MEMORY, MEMORY_ERROR, NativeFrame, ThreadStack
 from ..._source.headline import short_type, shortened
 from ..._source.locations import short_path
+from ..._source.tracebacks import CAUSED_BY, GROUP_MEMBER, WHILE_HANDLING
 from ..analysis.findings import ModelLine
 from ..text.page import Page
 from ..text.wording import duration, mebibytes, native_text, shown_path
-from .failure_groups import FirstFailure, Group, RelatedException
+from .failure_groups import LED_TO, FirstFailure, Group, RelatedException
 from .open_work import OpenWork
 
 _MAX_NODE_IDS = 12
@@ -33,7 +34,7 @@ _SAYS_NOTHING = re.compile(
     # OpenVINO says which of its source files an error passed through, and JAX that it has shortened the traceback.
     r"|Check 'false' failed at|Exception from src/|FrontEnd API failed with|For simplicity, JAX has removed|-{20}$"
 )
-_CAUSE = re.compile(r"(caused by|while handling|including|which led to) ([^:\s]+): ?(.*)", re.DOTALL)
+_CAUSE = re.compile(rf"({CAUSED_BY}|{WHILE_HANDLING}|{GROUP_MEMBER}|{LED_TO}) ([^:\s]+): ?(.*)", re.DOTALL)
 # These only raise on behalf of other code, so a line in them says nothing.
 _RELAYS = ("_pytest/", "pluggy/", "concurrent/futures/", "multiprocessing/pool.py")
 _LEAD_IN_TO_ADVICE = re.compile(r"(?<=\.) [^.]*:$")
@@ -153,7 +154,7 @@ class AnswerLines:
             self._stack_text(work.stacks)
         else:
             self.threads(work.threads)
-        if work.peak_memory and "memory" in (work.cause or "").lower():
+        if work.peak_memory and work.cause in (KILLED_FOR_MEMORY, MEMORY_ERROR):
             self._add("the process had reached", mebibytes(work.peak_memory))
         if work.stack_note:
             self._add("", work.stack_note, dim=True)
@@ -173,7 +174,7 @@ class AnswerLines:
         self, label: str, location: str | None, text: str | None, line: ModelLine, function: str = ""
     ) -> None:
         if location and location != line.source and not (line.source and location == line.caller):
-            self.code(label, location + function, text, dim=label == "raised at" and bool(line.source))
+            self.code(label, location + function, text, dim=isinstance(line, Group) and bool(line.source))
         if not line.source and line.caller != location:
             self.code("called from", line.caller, line.caller_text)
 
@@ -187,7 +188,7 @@ class AnswerLines:
             already_shown = "\n".join(self._lines_of(group.message))
             if len(message) > _SHORT_MESSAGE and all(line.strip() in already_shown for line in lines):
                 lines = []  # The failure's own message has just said it.
-            elif relation == "which led to":
+            elif relation == LED_TO:
                 # A wrapper mostly repeats what it wraps, among general advice.
                 lines = [_LEAD_IN_TO_ADVICE.sub("", line) for line in lines[:1]]
         self._add(relation, f"{title}{place}: {lines[0]}" if lines else f"{title}{place}")

@@ -16,6 +16,8 @@ from ..reading.span_facts import RecordedNode, producer_ids, text_attribute
 
 WRONG_NUMBERS = "wrong numbers"  # The fate of a mismatch that a verification has found.
 INVALID_MODEL = "an invalid model"  # That of an export which a verification could not even load.
+FAILED_THE_TEST = "failed the test"
+LED_TO = "which led to"  # The relation of the exception that wraps a failure.
 _MAX_PRODUCERS = 6
 _FATE_BY_ENDING: dict[object, str] = {
     schema.ENDING_OF_THREAD: "ended its thread",
@@ -135,7 +137,7 @@ def _fate(failure: Finding) -> str:
     if failure.ended_run:
         return "ended the run"
     if failure.failed_test:
-        return "failed the test"
+        return FAILED_THE_TEST
     if failure.failed_cell:
         return "failed the cell"
     if failure.ended_process:
@@ -197,7 +199,7 @@ def related_exceptions(failure: Finding) -> list[RelatedException]:
     outer_message = whole_message(failure.uncaught)
     if outer_type and (outer_type, outer_message) != (failure.error_type, failure.message):
         location = text_in(failure.uncaught, schema.SOURCE)
-        related.append(RelatedException(f"which led to {outer_type}: {outer_message}", location))
+        related.append(RelatedException(f"{LED_TO} {outer_type}: {outer_message}", location))
     return related
 
 

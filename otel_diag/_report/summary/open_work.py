@@ -40,6 +40,7 @@ class OpenWork(ModelLine, frozen=True, kw_only=True):
     ended_run: bool
     follows_another: bool
     node: RecordedNode | None
+    certainty: str | None
     call: Place | None
     step: Place | None
     stages: list[str]  # The compiles and passes around it, outermost first.
@@ -81,6 +82,7 @@ def describe_open_work(run: Run, findings: list[Finding]) -> list[OpenWork]:
             ended_run=work.ended_run,
             follows_another=work.follows_another,
             node=work.node,
+            certainty=schema.OBSERVED if work.node else None,
             call=_place(call.name, call.site.attributes) if call else None,
             step=_place(step.name, step.attributes) if step else None,
             stages=[each.name for each in reversed(enclosing) if each.get(schema.KIND) in _KINDS_OF_STAGES],

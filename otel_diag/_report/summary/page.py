@@ -16,7 +16,7 @@ from ..text.page import Page, Style
 from ..text.wording import counted, duration, mebibytes, outcome_words, shown_path
 from .answer_lines import AnswerLines, failure_title, members, of_conversion, open_work_fate, open_work_title
 from .data import Summary
-from .failure_groups import INVALID_MODEL, WRONG_NUMBERS, Group
+from .failure_groups import FAILED_THE_TEST, INVALID_MODEL, WRONG_NUMBERS, Group
 from .open_work import OpenWork
 
 _MAX_ENTRIES = 8
@@ -157,7 +157,7 @@ class _Answer:
     def _lead_with_ending(self) -> None:
         summary = self._summary
         ending = summary.ending
-        failed_tests = {group.test for group in summary.failures if group.fate == "failed the test"}
+        failed_tests = {group.test for group in summary.failures if group.fate == FAILED_THE_TEST}
         headline = f"{ending.program} {ending.text}"
         if failed_tests:
             headline = f"{counted(len(failed_tests), 'test')} failed"
