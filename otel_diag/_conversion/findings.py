@@ -122,8 +122,9 @@ def variables_in(error: BaseException, *names: str) -> Iterator[Any]:
 
 
 def objects_in_failed_calls(error: BaseException) -> Iterator[object]:
-    """The `self` of each frame that an exception has left, and the variables on the frame's line, innermost first."""
+    """For each frame that an exception has left, innermost first: `self`, and the line's variables and strings."""
     for frame in reversed(list(frames_raised_through(error))):
         line = text_of((frame.f_code.co_filename, frame.f_lineno, ""))
         for name in ("self", *re.findall(r"\w+", line)):
             yield frame.f_locals.get(name, frame.f_globals.get(name))
+        yield from (text for _, text in re.findall(r"""(["'])(.+?)\1""", line))

@@ -50,14 +50,15 @@ def _stage_hook(name: str) -> Function:
         source = next(iter(given.values()), None) if isinstance(given, dict) else given
         stage = _Stage()
         span = toolkit.conversion_span(name, toolkit.model_name(_programs_of(source)[0]), source, stage)
+        is_last = bool(span) and name == "to_executorch"
         with span, span.explaining(_explain):
-            if span and name == "to_executorch" and not _is_partitioned(source):
+            if is_last and not _is_partitioned(source):
                 _record_nodes(source)
             result = original(*args, **kwargs)
         # A stage may return the result of another stage that it has called.
         stage.is_partitioned = name == "to_backend" or _is_partitioned(source) or _is_partitioned(result)
         span.leads_to(result)
-        if span and name == "to_executorch":
+        if is_last:
             stage.nodes = instructions_of(result)
             result.write_to_file(content := toolkit.Content())
             span.leads_to(content)

@@ -42,13 +42,18 @@ class ConvertHooks(Integration):
     def explain_uncaught(self, error: Exception) -> None:
         """Explains a failure of inference, or of a model's `reshape`."""
         held = toolkit.objects_in_failed_calls(error) if "src/" in str(error) else ()
-        own = next((each for each in held if type(each).__module__.startswith("openvino.") and _is_model(each)), None)
+        own = next((each for each in held if _is_model(each) or _is_model_file(each)), None)
         if translation := Translation.of(own):
             _explain_in(translation, error)
 
 
 def _is_model(value: object) -> bool:
-    return type(value).__name__ in ("Model", "CompiledModel", "InferRequest", "AsyncInferQueue")
+    is_openvinos = type(value).__module__.startswith("openvino.")
+    return is_openvinos and type(value).__name__ in ("Model", "CompiledModel", "InferRequest", "AsyncInferQueue")
+
+
+def _is_model_file(value: object) -> bool:
+    return isinstance(value, str | os.PathLike) and os.fsdecode(value).endswith((".xml", ".onnx"))
 
 
 def _create_request(create: Function, compiled: Any, /) -> Any:
