@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 from ._base import lifecycle
 from ._base.guard import log_internal_error
-from ._base.lending import IS_LENT
 from ._base.own_imports import own_imports
 from ._tracing.state import tracing
 
@@ -58,6 +57,8 @@ def boot() -> None:
     if _is_imported("_tracing.watcher_link") and tracing.config is not None:
         return
     with own_imports:
+        from ._base.lending import IS_LENT
+
         if IS_LENT:
             from ._hooks.imports import when_imported
 

@@ -10,7 +10,8 @@ import os
 import sys
 from typing import Any
 
-IS_LENT: bool = getattr(getattr(sys.modules["otel_diag"], "__spec__", None), "loader_state", None) == "lent"
+_PACKAGE = sys.modules[__name__.partition(".")[0]]
+IS_LENT: bool = getattr(getattr(_PACKAGE, "__spec__", None), "loader_state", None) == "lent"
 
 BOOTSTRAP_FOLDER = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "_bootstrap")
 

@@ -21,7 +21,7 @@ else:
 _STANDARD_FOLDER = os.path.dirname(getattr(os, "__file__", None) or "")
 # A frozen program, as PyInstaller builds, has only one module of each name.
 _SHADOWABLE = frozenset(() if hasattr(sys, "frozen") else sys.stdlib_module_names).difference(sys.builtin_module_names)
-_OWN_PREFIX = "otel_diag."
+_OWN_PREFIX = __name__.partition(".")[0] + "."
 
 
 class _OwnImports:

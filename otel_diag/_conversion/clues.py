@@ -9,6 +9,7 @@ from typing import NamedTuple
 from .._graph.node import Node
 
 _WORD = re.compile(r"[A-Z]{3,}|[A-Z]?[a-z]{2,}")
+_NAMESPACE_OR_OVERLOAD = re.compile(r"^\w+(\.|::)|\.\w+$")  # As in `aten.add.Tensor`.
 # A shorter word matches only as a whole, so that MUL is not taken for matmul, nor EXP for expand.
 _MIN_PREFIX_LENGTH = 4
 
@@ -41,12 +42,13 @@ def _fitting(clue: Clue, nodes: Sequence[Node]) -> list[Node]:
         found = named or [node for node in nodes if not names.isdisjoint(node.outputs) and not node.aliases]
     else:
         found = _with_op(clue.op, nodes) if clue.op else _like_op(clue.like_op, nodes)
-    found = _with_op(clue.op, found) or _like_op(clue.like_op, found) or found
-    if clue.shape is None:
-        return found
-    # A pass may have moved the channels to another place in the shape.
-    same_sizes = [node for node in found if node.shape is not None and sorted(node.shape) == sorted(clue.shape)]
-    return [node for node in same_sizes if list(node.shape or ()) == list(clue.shape)] or same_sizes or found
+    found = _with_op(clue.op, found) or found
+    if clue.shape is not None:
+        # A pass may have moved the channels to another place in the shape.
+        same_sizes = [node for node in found if node.shape is not None and sorted(node.shape) == sorted(clue.shape)]
+        same_sizes = _like_op(clue.like_op, same_sizes) or same_sizes
+        found = [node for node in same_sizes if list(node.shape or ()) == list(clue.shape)] or same_sizes or found
+    return _like_op(clue.like_op, found) or found
 
 
 def _with_op(op: str, nodes: Sequence[Node]) -> list[Node]:
@@ -58,7 +60,8 @@ def _like_op(op: str, nodes: Sequence[Node]) -> list[Node]:
     prefixes = tuple(word for word in words if len(word) >= _MIN_PREFIX_LENGTH)
 
     def shares_a_word(node: Node) -> bool:
-        own_words = map(str.lower, _WORD.findall(" ".join([node.op or "", *node.op_aliases])))
+        name = _NAMESPACE_OR_OVERLOAD.sub("", node.op or "")
+        own_words = map(str.lower, _WORD.findall(" ".join([name, *node.op_aliases])))
         return any(word in words or word.startswith(prefixes) for word in own_words)
 
     return list(filter(shares_a_word, nodes)) if words else []

@@ -53,14 +53,19 @@ class Conversion:
             conversion = conversion._earlier
         return conversion
 
+    def _holds_nodes(self) -> bool:
+        return bool(self.nodes or self.lasting or self._earlier)
+
     def _take_up(self, source: object) -> ConversionStart | None:
         """Links this to the conversion that made `source`. Only the first to take up an artifact continues that one."""
         entry = registry.entry_of(source)
         if entry is None or (earlier := entry.conversion) is None:
             return None
         self._model = earlier._model
-        # A plain conversion knows nothing of its own, and a server would chain such ones without end.
-        self._earlier = earlier._earlier if type(earlier) is Conversion else earlier
+        # `of` never needs a plain conversion or a second one of our class, which a server would chain without end.
+        self._earlier = earlier
+        while self._earlier is not None and type(self._earlier) in (Conversion, type(self)):
+            self._earlier = self._earlier._earlier
         is_taken, entry.is_taken = entry.is_taken, True
         return None if is_taken else earlier._start
 
@@ -74,7 +79,9 @@ class Conversion:
         if _innermost.get() is self:
             _innermost.set(self._outer)
         kept = {
-            name: vars(self)[name] for name in ("_earlier", "_start", "_model", *self.lasting) if name in vars(self)
+            name: vars(self)[name]
+            for name in ("_outer", "_earlier", "_start", "_model", *self.lasting)
+            if name in vars(self)
         }
         kept["nodes"] = [node.detached() for node in self.nodes]
         self.__dict__ = kept

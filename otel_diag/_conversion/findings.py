@@ -12,7 +12,8 @@ from .._codec import replace, to_json
 from .._graph.node import Node
 from .._source.locations import short_path, text_of
 from .._source.origin import Origin
-from .._source.tracebacks import frames_raised_through
+from .._source.tracebacks import frames_raised_through, traceback_of
+from .._values.static import instance_dict
 from .clues import Clue, resolve
 from .spans import UNSUPPORTED_OPERATOR, current_span, finding_span, logging_own_errors
 
@@ -58,7 +59,7 @@ def fail_at_suspects(error: BaseException, suspects: Sequence[Node], basis: str)
 
     Of several suspects none is blamed, and only a line that they all share is stated. Returns False if there are none.
     """
-    suspects = list({(each.id, each.name): each for each in suspects}.values())
+    suspects = list({(each.id, each.name, each.origin): each for each in suspects}.values())
     if len(suspects) == 1:
         node = suspects[0].detailed()
         with finding_span(node._replace(remarks=[f"the node is inferred from {basis}", *node.remarks])) as span:
@@ -121,10 +122,20 @@ def variables_in(error: BaseException, *names: str) -> Iterator[Any]:
         yield from (variables[name] for name in names if name in variables)
 
 
-def objects_in_failed_calls(error: BaseException) -> Iterator[object]:
-    """For each frame that an exception has left, innermost first: `self`, and the line's variables and strings."""
-    for frame in reversed(list(frames_raised_through(error))):
-        line = text_of((frame.f_code.co_filename, frame.f_lineno, ""))
-        for name in ("self", *re.findall(r"\w+", line)):
-            yield frame.f_locals.get(name, frame.f_globals.get(name))
-        yield from (text for _, text in re.findall(r"""(["'])(.+?)\1""", line))
+def objects_in_failed_calls(error: BaseException) -> Iterator[list[object]]:
+    """For each frame that an exception has left, innermost first: `self`, and the objects and strings on its line."""
+    entries = []
+    entry = traceback_of(error)
+    while entry is not None:
+        entries.append(entry)
+        entry = entry.tb_next
+    for entry in reversed(entries):
+        frame = entry.tb_frame
+        line = text_of((frame.f_code.co_filename, entry.tb_lineno, ""))
+        found: list[object] = [text for _, text in re.findall(r"""(["'])(.+?)\1""", line)]
+        for chain in ("self", *re.findall(r"(?<![\w.])\w+(?:\.\w+)*", line)):
+            name, *attributes = chain.split(".")
+            found.append(frame.f_locals.get(name, frame.f_globals.get(name)))
+            for attribute in attributes:
+                found.append(instance_dict(found[-1]).get(attribute))
+        yield found

@@ -19,7 +19,9 @@ from .._graph.onnx_graph import graph_digest
 from .._journal.exports import digest_of
 from .._values.static import derives_from
 
-_MAX_KEYS = 128  # A server that converts for ever must not grow.
+# A server that converts for ever must not grow. A file has two keys.
+_MAX_KEYS = 2048
+_MAX_KEYS_WITH_NODES = 128
 
 
 @dataclass
@@ -65,11 +67,15 @@ def entry_of(artifact: object) -> Entry | None:
 def remember(artifact: object, entry: Entry, *, by_content: bool = True) -> None:
     keys = list(_keys_of(artifact, None if by_content else set()))
     for key in keys:
+        if key[0] == "path" and len(keys) > 1:
+            break  # The file exists, and another file may take its name.
         _by_key.pop(key, None)  # This moves the key to the newest end.
         _by_key[key] = entry
-    for oldest in list(_by_key)[:-_MAX_KEYS]:
-        _by_key.pop(oldest, None)
-    if not keys:
+    if keys:
+        large = [key for key, each in list(_by_key.items()) if each.conversion and each.conversion._holds_nodes()]
+        for oldest in (*list(_by_key)[:-_MAX_KEYS], *large[:-_MAX_KEYS_WITH_NODES]):
+            _by_key.pop(oldest, None)
+    else:
         # Without a weak reference we could not tell when the object's id passes to another object.
         with suppress(TypeError):
             if id(artifact) not in _by_object:
@@ -115,8 +121,6 @@ def _keys_of_path(path: str, sizes: set[int] | None) -> Iterator[tuple[Any, ...]
             yield "file", status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
             if sizes is None or status.st_size in sizes:
                 yield "content", status.st_size, digest_of(path)
-            if sizes is None:
-                return
     except (OSError, ValueError):
         reraise_signal_exception()
     yield "path", os.path.abspath(path)  # A folder, or a file that was named before it was written.

@@ -34,8 +34,13 @@ def graph_digest(proto: Any) -> str:
     """A hash of a model without the values of its weights, which `onnx.save` may move into or out of the file."""
     graph = proto.graph
     digest = hashlib.sha256(repr([(each.name, each.data_type, *each.dims) for each in graph.initializer]).encode())
-    for part in (*graph.input, *graph.output, *graph.node, *proto.functions):
-        digest.update(part.SerializeToString())
+    for value in (*graph.input, *graph.output):
+        digest.update(value.SerializeToString())
+    for node in graph.node:
+        may_hold_weights = node.op_type in ("Constant", "If", "Loop", "Scan")
+        digest.update(
+            repr((node.name, *node.input, *node.output)).encode() if may_hold_weights else node.SerializeToString()
+        )
     return digest.hexdigest()
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from .._base.guard import log_warning_once
-from .._base.unpatched import os
+from .._base.unpatched import open, os
 from .folders import is_absent, open_private, remove_file
 from .locks import ABSENT, Lock
 

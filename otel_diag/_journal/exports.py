@@ -10,6 +10,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
+from functools import lru_cache
 
 from .._base.guard import reraise_signal_exception
 from .._codec import DecodeError, Struct, from_json, to_json
@@ -65,8 +66,14 @@ def digest_of(path_or_content: str | bytes) -> str:
     """The hash by which a copy of an exported file is recognised."""
     if isinstance(path_or_content, bytes):
         return hashlib.sha256(path_or_content).hexdigest()
+    status = os.stat(path_or_content)
+    return _digest_of_file(os.path.abspath(path_or_content), status.st_ino, status.st_size, status.st_mtime_ns)
+
+
+@lru_cache(maxsize=16)
+def _digest_of_file(path: str, *_version: int) -> str:
     digest = hashlib.sha256()
-    with open(path_or_content, "rb") as file:
+    with open(path, "rb") as file:
         while chunk := file.read(1 << 20):
             digest.update(chunk)
     return digest.hexdigest()

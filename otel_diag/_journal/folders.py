@@ -10,7 +10,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple, TypeVar
 
-from .._base.unpatched import os
+from .._base.unpatched import open, os
 from .._codec import DecodeError, Struct, from_json, to_json
 from .deaths import Death
 from .framing import FRAME, MARK, MAX_SEGMENT

@@ -9,7 +9,7 @@ import hashlib
 from contextlib import suppress
 
 from .._base.guard import reraise_signal_exception
-from .._base.unpatched import os
+from .._base.unpatched import open, os
 from .folders import make_private_folder
 
 # A shorter secret is likely to be a password, which could be guessed from its hash.

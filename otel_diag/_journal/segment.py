@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 
 from .._base.guard import reraise_signal_exception
-from .._base.unpatched import os, thread
+from .._base.unpatched import open, os, thread
 from .folders import open_private, remove_file
 from .framing import FRAME, MARK, header
 from .locks import unmap

@@ -22,7 +22,6 @@ from .context import set_current_span
 from .host_queues import SCOPE_NAME, protect_queues
 from .otel_api import span_context
 from .otel_context import otel
-from .pool_workers import flush_at_termination
 from .recorder import Recorder, random_bits
 from .span import Span
 from .steps import RunningStep
@@ -115,9 +114,7 @@ class HostedRecorder(Recorder):
         return span
 
     def _before_root(self) -> None:
-        if self._pid_of_last_root != os.getpid():
-            self._pid_of_last_root = os.getpid()
-            flush_at_termination(lambda: self.flush_before_exit(self.settings.exit_timeout))
+        self._pid_of_last_root = os.getpid()
         # The application may add a processor at any time, and the SDK then makes a new tuple of them.
         processors = getattr(getattr(self._provider, "_active_span_processor", None), "_span_processors", ())
         if processors is not self._processors:

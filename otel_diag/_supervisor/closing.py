@@ -81,6 +81,11 @@ class Closing:
         tracing.add_journal_note("versions", joined)
         self._span.set({schema.VERSION_PREFIX + name: version for name, version in joined.items()})
         self._span.set({schema.MEMORY_PEAK: max(python.peak_memory for python in pythons)})
+        # The resource tracker of `multiprocessing` may come up after a worker has failed. That is no sign of recovery.
+        first_start = min(python.started for python in pythons)
+        for python in pythons:
+            if "multiprocessing.resource_tracker" in " ".join(python.command):
+                python.started = first_start + 1
         columns: Attributes = {
             "pid": [python.pid for python in pythons],
             "parent": [python.parent_pid for python in pythons],

@@ -11,12 +11,9 @@ from .._base import lifecycle
 from .._base.guard import log_internal_error, recording_suppressed
 from .._base.memory_usage import memory_of
 from .._base.own_imports import own_imports
-from .._record import conversions
 from .._record.callsite import Callsite
 from .._record.context import generator_blocks, get_current_span
 from .._record.graph_node import NodeArguments
-from .._values.conversion_names import file_named, model_in_command
-from .._values.program_name import program_name
 from .._values.text import label
 from . import generators
 from .state import tracing
@@ -158,6 +155,10 @@ def open_block(
         if kind in _KINDS_WITH_MEMORY:
             span.memory_at_start = memory_of()
         if is_conversion:
+            # These imports, like the others in this file's functions, would slow `import otel_diag`.
+            from .._record import conversions
+            from .._values.conversion_names import file_named
+
             span.names_values = True
             model = model or _usual_model_name(span_name, kind, path)
             file = file_named(model, (*(keywords or {}).values(), converted, *sys.orig_argv))
@@ -170,6 +171,9 @@ def open_block(
 
 def _usual_model_name(span_name: str, kind: str, path: str | None) -> str:
     """A `compile` span is named for its model. The contexts of the drop-in APIs are not."""
+    from .._values.conversion_names import model_in_command
+    from .._values.program_name import program_name
+
     if kind == schema.KIND_COMPILE:
         return span_name
     is_global_context = span_name == "global" and path is not None
@@ -188,6 +192,8 @@ def close_block(span: Span | None, error: BaseException | None) -> None:
             if growth >= _LEAST_GROWTH:
                 span.set({schema.MEMORY_GROWTH: growth})
         if span.outcome is not None and span.is_open:
+            from .._record import conversions
+
             if error is not None:
                 span.record_leaving(error)
                 error = None

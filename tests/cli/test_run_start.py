@@ -73,7 +73,7 @@ def test_no_process_waits_for_a_run_that_was_killed_long_ago(tmp_path, monkeypat
     monkeypatch.setenv(handover.FOLDER_VARIABLE, str(tmp_path))
     with handover.root_pending(str(tmp_path)):
         (marker,) = tmp_path.iterdir()
-        monkeypatch.setattr(handover._unpatched.time, "sleep", lambda _: pauses.append(os.utime(marker, (0, 0))))
+        monkeypatch.setattr(handover.unpatched.time, "sleep", lambda _: pauses.append(os.utime(marker, (0, 0))))
         handover.wait_for_root()
         handover.wait_for_root()
     assert len(pauses) == 1

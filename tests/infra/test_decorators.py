@@ -48,6 +48,7 @@ def test_the_span_shows_the_diagnostic_as_the_modifier_left_it(context, diag_spa
         "diag.node.id": 3,
         "diag.error.origin": True,
         "diag.error.kind": "rule-one",
+        "diag.error.certainty": "observed",
         "diag.error.summary": "node 3: rule-one: changed",
     }
     assert failed(span) and failed(node) and "hunter2" in context.diagnostics[0].additional_message

@@ -115,3 +115,21 @@ def test_a_graph_that_was_saved_again_in_a_later_run_is_the_exported_one(op, pro
     export = exports.Export([], [], project=project or exports.this_project(), graph_digest=digest)
     monkeypatch.setattr(exports, "exports_in", lambda folder: iter([export]))
     assert load_model(save_model(tmp_path / "again.onnx", op)).is_exported_file == expected
+
+
+def test_a_server_that_reads_one_file_again_and_again_keeps_only_its_latest_conversion(tmp_path):
+    path = tmp_path / "model.onnx"
+    path.write_bytes(b"graph")
+    conversions = [weakref.ref(lower(path, source=path)) for _ in range(5)]
+    assert [each() is not None for each in conversions] == [False] * 4 + [True]
+    path.write_bytes(b"another graph")
+    assert Lowering.of(path) is None
+
+
+def test_an_attribute_on_the_failing_line_is_not_taken_for_the_variable_of_that_name():
+    model, holder = Model(), Model()
+    holder.model = Model()
+    with pytest.raises(AttributeError) as caught:
+        holder.model.reshape()
+    (objects,) = toolkit.objects_in_failed_calls(caught.value)
+    assert holder.model in objects and model not in objects

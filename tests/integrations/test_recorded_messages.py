@@ -71,6 +71,7 @@ def illegal(line, op, result):
     [
         (illegal(24, "tfl.abs", "1x6x6xi64"), [0]),
         (illegal(24, "tfl.reduce_max", "2xf64"), [0, 1, 2]),
+        (illegal(24, "stablehlo.sub_in_dim", "1x4x4xf32"), [1]),
         (illegal(21, "mhlo.convolution", "1x15x15x4xf32"), [3]),
         (illegal(99, "tfl.abs", "1x6x6xi64"), []),
     ],
@@ -86,10 +87,12 @@ def test_literts_interpreter_gives_an_op_whose_result_is_named_after_its_modules
     assert ids_for(litert.clues_for_result("ABS", "Net/Head_b;", [1, 4, 4]), LOWERED) == [1]
 
 
-@pytest.mark.parametrize(("op", "ids"), [("EXP", [1]), ("MUL", []), ("SUM", []), ("TRANSPOSE_CONV", [4])])
+@pytest.mark.parametrize(
+    ("op", "ids"), [("EXP", [1]), ("MUL", []), ("SUM", []), ("TRANSPOSE_CONV", [4]), ("TensorScatterUpdate", [])]
+)
 def test_a_short_word_of_an_op_matches_no_part_of_another(op, ids):
     ops = ["expand", "exp", "matmul", "cumsum", "convolution"]
-    nodes = [ModelNode(number, f"aten.{name}.default") for number, name in enumerate(ops)]
+    nodes = [ModelNode(number, f"aten.{name}.Tensor") for number, name in enumerate(ops)]
     assert ids_for([Clue("its op", like_op=op)], nodes) == ids
 
 

@@ -42,6 +42,7 @@ def test_an_error_caught_inside_its_node_still_fails_it(diag_spans):
     assert dict(node.attributes) == {
         "diag.conversion": node.attributes["diag.conversion"],
         "diag.error.kind": "UNSUPPORTED_OPERATOR",
+        "diag.error.certainty": "observed",
         "diag.kind": "node",
         "diag.context.path": "global/operator_conversion/node_7",
         "diag.node.id": 7,

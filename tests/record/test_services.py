@@ -4,7 +4,6 @@ import json
 import shutil
 import signal
 import sys
-import textwrap
 
 import pytest
 
@@ -47,18 +46,6 @@ def test_the_workers_of_a_parent_that_traces_nothing_deliver_and_have_not_died(i
     assert {run["outcome"] for run in shell.json("runs")} == (set() if in_parent == HOSTED else {"finished"})
 
 
-def test_the_idle_workers_that_a_pool_terminates_deliver_through_the_applications_sdk(shell, http):
-    source = """
-        import multiprocessing, otel_diag
-        @otel_diag.traced
-        def task(number): return number
-        with multiprocessing.get_context("fork").Pool(2) as pool: pool.map(task, range(6))
-    """
-    shell.python(HOSTED + textwrap.dedent(source), env=http.env)
-    assert len(http.named("task")) == 6
-
-
-@pytest.mark.quick("http")
 def test_a_fork_right_after_configure_is_silent(shell, receiver):
     source = """
         import os, otel_diag

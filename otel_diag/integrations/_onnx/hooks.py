@@ -36,7 +36,13 @@ class FileHooks(Integration):
     def install(self) -> None:
         for name, hook in (("load", _load), ("save", _save)):
             path = f"onnx:{name}_model"
-            if not hasattr(self.require(path), "__wrapped__"):  # Several integrations ask for these hooks.
+            function = self.require(path)
+            # Several integrations ask for these hooks, and the program may have patched either name itself.
+            if (
+                function is self.require(f"onnx:{name}")
+                and hasattr(function, "__code__")
+                and not is_ours(function.__code__.co_filename)
+            ):
                 self.wrap(path, hook)
                 # The short name must stay the same object, for the function to be pickled.
                 self._patches.apply(Patch(self.require("onnx"), name, self.require(path)))

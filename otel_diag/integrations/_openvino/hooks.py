@@ -41,10 +41,13 @@ class ConvertHooks(Integration):
 
     def explain_uncaught(self, error: Exception) -> None:
         """Explains a failure of inference, or of a model's `reshape`."""
-        held = toolkit.objects_in_failed_calls(error) if "src/" in str(error) else ()
-        own = next((each for each in held if _is_model(each) or _is_model_file(each)), None)
-        if translation := Translation.of(own):
-            _explain_in(translation, error)
+        for objects in toolkit.objects_in_failed_calls(error) if "src/" in str(error) else ():
+            models = [each for each in objects if _is_model(each)] or list(filter(_is_model_file, objects))
+            if translations := set(map(Translation.of, models)):
+                # Names such as `aten::add/Add` fit most models, so a line with several models says nothing.
+                if len(translations) == 1 and (translation := translations.pop()):
+                    _explain_in(translation, error)
+                return
 
 
 def _is_model(value: object) -> bool:
