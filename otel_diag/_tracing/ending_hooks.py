@@ -143,7 +143,10 @@ def _look_at_formatting(_self: object, _type: object = None, error: object = Non
     if isinstance(error, BaseException) and options.get("_seen") is None and (entry := traceback_of(error)):
         if _catcher_of(error) in WORKER_RUNNERS:
             process_ending.uncaught(error)
-        elif owner_of(entry.tb_frame.f_code.co_filename) == "user" and not process_ending.is_recorded:
+            return
+        # From release 3.13 on, Python's own printing of an uncaught exception comes here too, with no user's frame.
+        is_by_program = not process_ending.is_recorded and stderr_tail.users_frame(sys._getframe()) is not None
+        if is_by_program and owner_of(entry.tb_frame.f_code.co_filename) == "user":
             printed.remember(error)
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import traceback
 from collections.abc import Mapping
 
+from .._base.hidden_frames import HIDDEN_FILE_SUFFIX
+
 SIGNATURE_HEADING = "### Function Signature "
 RESULT_LABEL = "- Return value: "
 
@@ -30,5 +32,5 @@ def call(name: str, arguments: Mapping[str, object], outcome: Outcome) -> str:
 
 
 def exception(error: BaseException) -> str:
-    parts = (part[:_MAX_PART_LENGTH] for part in traceback.format_exception(error))
+    parts = (part[:_MAX_PART_LENGTH].replace(HIDDEN_FILE_SUFFIX, "") for part in traceback.format_exception(error))
     return "\n".join(("### Exception log", "```", *parts, "```"))

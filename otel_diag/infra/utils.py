@@ -11,6 +11,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from .._base.guard import reraise_signal_exception
+from .._base.hidden_frames import HIDDEN_FILE_SUFFIX
 from .._hooks.signatures import definition_of as _definition_of
 from . import formatter
 from ._model import Location, Stack, StackFrame
@@ -43,7 +44,7 @@ def python_call_stack(frames_to_skip: int = 0, frames_to_log: int = 16) -> Stack
     frames: list[StackFrame] = []
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and len(frames) < frames_to_log:
-        file = frame.f_code.co_filename
+        file = frame.f_code.co_filename.removesuffix(HIDDEN_FILE_SUFFIX)
         line = frame.f_lineno
         if file not in _UNCOUNTED_FILES:
             frames_to_skip -= 1

@@ -41,8 +41,8 @@ def test_every_python_below_a_shell_is_under_one_root_and_only_writes(shell, htt
     assert [span.parent for span in http.named("abs")] == [http.root().id] * 2
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-@pytest.mark.quick("2")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda number: number.name)
+@pytest.mark.quick("SIGINT")
 def test_signals_are_passed_on(number, shell):
     running = shell.start(*OTEL_DIAG, "run", "--", sys.executable, shell.write(WAITING))
     running.stdout.readline()

@@ -107,8 +107,8 @@ def test_the_programs_own_dump_is_as_untraced_and_we_have_ours(setup, env, shell
     assert marked_line(shell.folder / "program.py")[0] in [each["source"] for each in Reports(shell).json["unfinished"]]
 
 
-@pytest.mark.parametrize("number", [signal.SIGSTOP, signal.SIGKILL])
-@pytest.mark.quick("19")
+@pytest.mark.parametrize("number", [signal.SIGSTOP, signal.SIGKILL], ids=lambda number: number.name)
+@pytest.mark.quick("SIGSTOP")
 def test_a_dying_child_is_not_held_by_a_run_that_is_stopped_or_killed(number, shell, faulty):
     command = [*OTEL_DIAG, "run", "--", sys.executable, shell.write(WAITS_AND_CRASHES)]
     running = shell.start(*command, env={"PYTHONFAULTHANDLER": "1"})

@@ -32,7 +32,7 @@ class WithStack(infra.Diagnostic):
 
 
 def is_wrapper(location):
-    return any(file in (location.uri or "") for file in ("decorator.py", "wrappers.py"))
+    return (location.uri or "").endswith(("decorator.py", "wrappers.py"))
 
 
 def plain(value):

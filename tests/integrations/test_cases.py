@@ -1,4 +1,4 @@
-"""The scripts of tests/cases get their right answers. `make scoreboard` runs them all, and the plain way too."""
+"""The scripts of tests/cases get their right answers. `make scoreboard` also runs those that hang, and the plain way."""
 
 import pytest
 
@@ -8,29 +8,6 @@ from tests.support.programs import python_of
 pytestmark = pytest.mark.full
 
 CASES = {case.name: case for case in all_cases() if case.outcome != "hangs"}
-# The other converters take longer to start, so only these of their cases run here, with those that have three blockers.
-ONE_FOR_EACH_WAY_BACK = [
-    "coreml_window_view_has_rank_6",
-    "executorch_custom_op_lacks_out_variant",
-    "executorch_edge_rejects_complex_abs",
-    "executorch_quantiser_makes_positions_float",
-    "executorch_runtime_embedding_index_is_out_of_range",
-    "litert_runtime_rejects_negative_reflect_pad",
-    "openvino_inference_meets_baked_grid_size",
-    "tvm_concat_mixes_boxes_and_labels",
-    "litert_cannot_legalize_padded_transposed_conv",
-    "litert_layer_norm_with_dynamic_batch",
-    "coreml_cannot_slice_complex_spectrum",
-    "openvino_cpu_rejects_squeeze_of_dynamic_rank",
-    "openvino_onnx_grid_sample_is_5d",
-    "tvm_cannot_compile_cumsum_of_mask",
-    "tvm_cannot_legalize_integer_power",
-]
-CHOSEN = [
-    name
-    for name, case in CASES.items()
-    if case.environment == "torch" or name.endswith("three_blockers") or name in ONE_FOR_EACH_WAY_BACK
-]
 # Between them, these pass through every hook.
 ON_EVERY_PATH = [
     "depth_head_has_three_blockers",
@@ -42,7 +19,7 @@ ON_EVERY_PATH = [
 ]
 
 
-@pytest.mark.parametrize("name", CHOSEN)
+@pytest.mark.parametrize("name", CASES)
 def test_the_summary_gives_the_right_answer(name, shell):
     score, effects = run_traced(CASES[name], shell, python_of(CASES[name].environment))
     assert score.is_right, score

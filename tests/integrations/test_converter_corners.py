@@ -227,3 +227,47 @@ def test_a_file_from_elsewhere_that_fails_as_it_runs_is_not_blamed_on_a_model_th
         True,
     )
     assert re.search(r"^\[op_embedding.cpp:\d+\] Check failed", done.stderr, re.M)
+
+
+def test_a_model_that_fails_as_it_runs_is_known_by_its_content_among_others_of_the_same_size(shell):
+    source = """
+        import os, shutil, threading, numpy, openvino
+        from executorch.exir import to_edge
+        from executorch.runtime import Runtime
+        class First(nn.Embedding):
+            def forward(self, ids):
+                return super().forward(ids).view(2, 2, 2)  # first
+        class Second(nn.Embedding):
+            def forward(self, ids):
+                return super().forward(ids).view(2, 2, 2)  # second
+        ids = torch.tensor([0, 1])
+        models = [First(2, 4), Second(2, 4)]
+        for name, model in zip("ab", models):
+            to_edge(torch.export.export(model, (ids,))).to_executorch().save(f"{name}.pte")
+        assert os.path.getsize("a.pte") == os.path.getsize("b.pte")
+        with attempt(): Runtime.get().load_program(shutil.copy("a.pte", "c.pte")).load_method("forward").execute([ids + 5])
+
+        first, second = (openvino.compile_model(openvino.convert_model(each, example_input=ids), "CPU") for each in models)
+        request = second.create_infer_request()
+        openvino.AsyncInferQueue(first, 1)
+        thread = threading.Thread(target=request.infer, args=[numpy.array([0, 1, 1])])
+        thread.start(), thread.join()
+    """
+    found = [(op, text.rpartition("# ")[2]) for _, op, text in failures_of(shell, source)[None]]
+    assert found == [("aten.embedding.out", "first"), ("aten::view", "second")]
+
+
+def test_literts_interpreter_leads_back_from_a_copy_of_the_file(shell):
+    source = """
+        import shutil, threading, litert_torch
+        from ai_edge_litert.interpreter import Interpreter
+        class Crop(nn.Module):
+            def forward(self, image):
+                return nn.functional.pad(image.relu(), (0, -1, 0, -1), mode="reflect")
+        litert_torch.convert(Crop().eval(), (torch.ones(1, 2, 4, 4),)).export("crop.tflite")
+        interpreter = Interpreter(model_path=shutil.copy("crop.tflite", "copy.tflite"))
+        thread = threading.Thread(target=interpreter.allocate_tensors)
+        thread.start(), thread.join()
+    """
+    ((_, _, text),) = failures_of(shell, source)[None]
+    assert "functional.pad" in text

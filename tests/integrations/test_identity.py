@@ -104,3 +104,22 @@ def test_the_programs_timeout_is_raised_even_if_it_fires_while_we_describe_a_nod
             fx.describe(SlowNode(), 0)
     finally:
         signal.signal(signal.SIGALRM, previous)
+
+
+@pytest.mark.full
+def test_a_file_that_is_loaded_and_saved_under_a_new_name_keeps_the_helpers_line(shell):
+    source = """
+        import torch
+        def pick(table, ids):
+            return table[ids]  # HERE
+        class Net(torch.nn.Embedding):
+            def forward(self, ids):
+                return pick(self.weight, ids).relu()
+        torch.onnx.export(Net(300, 4), (torch.tensor([1]),), "first.onnx", input_names=["ids"], dynamo=True)
+    """
+    shell.traced(source, python=python_of("torch"))
+    line = marked_line(shell.folder / "program.py")[0]
+    resave = "import onnx\nonnx.save(onnx.load('first.onnx'), 'net.onnx')\n"
+    shell.cli("run", "--", sys.executable, shell.write(resave + SERVE.replace("[9]", "[900]"), "serve.py"), code=1)
+    (failure,) = Reports(shell).json["failures"]
+    assert failure["source"] == line and not any("inferred" in remark for remark in failure["remarks"])

@@ -60,9 +60,11 @@ def test_a_live_run_is_a_true_tree_and_says_that_it_is_unfinished(shell, up):
     process = shell.start(*OTEL_DIAG, "run", "--timeout=2m", "--", *END_AS_TOLD, "lrn_hangs")
     assert process.stdout.readline() == "hanging\n"
     done = shell.cli("open", "--node", "48")
+    whole = shell.cli("open", "--node", "1")  # That row is on the screen without scrolling, so it needs no excerpt.
     process.terminate()
     process.wait()
-    spans, target = landing(done.stdout)
+    _, target = landing(done.stdout)
+    spans, _ = landing(whole.stdout)
     assert "still going" in done.stderr
     assert target["name"] == "node LRN (still running)"
     nodes = [each for each in spans.values() if each["attributes"]["diag.kind"] == "node"]
