@@ -80,7 +80,8 @@ def test_throttling_and_outages_pass(seconds, shell):
         script = shell.write(calls(100))
         programs = [shell.start(sys.executable, script, env=each.env | PATIENT) for each in (http, grpc)]
         assert [program.communicate()[1] for program in programs] == ["", ""]
-        assert numbers(http) == numbers(grpc) == list(range(100))
+        # A span that is sent alone, to learn whether the receiver works again, may arrive before the others.
+        assert sorted(numbers(http)) == sorted(numbers(grpc)) == list(range(100))
         assert min(len(http.requests), len(grpc.requests)) > 1
 
 
