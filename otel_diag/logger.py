@@ -16,7 +16,7 @@ from ._api.context_stacks import Frame as _Frame
 from ._api.context_stacks import Stacks as _Stacks
 from ._hooks.compilers import compiling as _compiling
 from ._record.context import generator_blocks as _generator_blocks
-from ._record.graph_node import NodeArguments as _GraphNode
+from ._record.graph_node import NodeArguments as _NodeArguments
 from ._tracing import api as _api
 from ._tracing import generators as _generators
 
@@ -172,7 +172,7 @@ class NodeLoggingContext(LoggingContext):
     ) -> None:
         super().__init__(f"node_{node_id}")
         self.node_id = node_id
-        self._node = _GraphNode(node_id, op, name, module, source, inputs, outputs)
+        self._node = _NodeArguments(node_id, op, name, module, source, inputs, outputs)
         self._attributes = attributes
 
 
@@ -308,7 +308,7 @@ class ConversionLog:
         frame = _open_contexts.push(self, opened, may_join=enclosing_frame is not None)
         node = getattr(context, "_node", None)
         if not node and hasattr(context, "node_id"):
-            node = _GraphNode(context.node_id)  # The program has a class of its own for the contexts of nodes.
+            node = _NodeArguments(context.node_id)  # The program has a class of its own for the contexts of nodes.
         span = None
         if not _compiling():
             span = _api.open_block(

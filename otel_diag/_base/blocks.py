@@ -44,3 +44,7 @@ def own_block(generator: Callable[P, Iterator[T]]) -> Callable[P, _Block[T]]:
         return _Block(lambda: generator(*args, **kwargs))
 
     return make_block
+
+
+# CO_GENERATOR and CO_ASYNC_GENERATOR, spelt out so that `inspect` need not be imported.
+GENERATOR_FLAGS = 0x20 | 0x200

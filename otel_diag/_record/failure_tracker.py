@@ -11,6 +11,7 @@ from collections.abc import Callable
 from types import CodeType, TracebackType
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from .._base.blocks import GENERATOR_FLAGS
 from .._source.tracebacks import has_causes, is_ours, link_of, traceback_of
 from .._values import Attributes
 from .._values.printing import printed
@@ -20,8 +21,6 @@ SpanT = TypeVar("SpanT")
 
 _MAX_REMEMBERED = 256
 _MAX_RELATED = 32
-# CO_GENERATOR and CO_ASYNC_GENERATOR, spelt out so that `inspect` need not be imported.
-_GENERATOR_FLAGS = 0x20 | 0x200
 _weak_reference_offset = vars(type)["__weakrefoffset__"].__get__  # It is 0 for a class that takes none.
 
 
@@ -135,7 +134,7 @@ def _first_lasting_entry(error: BaseException) -> TracebackType | None:
     entry = traceback_of(error)
     while entry and entry.tb_next:
         code = entry.tb_frame.f_code
-        if not code.co_flags & _GENERATOR_FLAGS and not is_ours(code.co_filename):
+        if not code.co_flags & GENERATOR_FLAGS and not is_ours(code.co_filename):
             break
         entry = entry.tb_next
     return entry

@@ -11,14 +11,12 @@ from contextvars import copy_context
 from types import FrameType
 from typing import TYPE_CHECKING
 
+from .._base.blocks import GENERATOR_FLAGS as GENERATOR_FLAGS
 from .._base.guard import recording_suppressed
 from .._record.context import generator_blocks, get_current_span
 
 if TYPE_CHECKING:
     from .._record.span import Span
-
-# CO_GENERATOR and CO_ASYNC_GENERATOR, spelt out so that `inspect` need not be imported.
-GENERATOR_FLAGS = 0x20 | 0x200
 
 
 def note_block(span: Span, generator: FrameType) -> None:
