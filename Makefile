@@ -4,7 +4,7 @@ PYTEST := $(BIN)/python -m pytest -q --dist worksteal
 # The tests and benchmarks start thousands of Pythons, which must not each compile the package.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo down test test-full lint bench bench-verify bench-converters test-newest scale stress fuzz harm scoreboard cluster-test
+.PHONY: demo down test test-full test-pythons lint bench bench-verify bench-converters test-newest scale stress fuzz harm scoreboard cluster-test
 
 # One environment, filled only as far as each target needs.
 $(BIN)/python:
@@ -23,6 +23,15 @@ test: .venv/.test
 	$(PYTEST) -n 4 -m 'not full and not further_case'
 test-full: .venv/.dev
 	$(PYTEST) -n auto --maxprocesses 4 -m 'full or further_case'
+# The other tests are about reports, models and the command line, which depend on neither Python's release nor the SDK's.
+SENSITIVE_TO_PYTHON := endings/test_every_ending.py endings/test_stacks.py infra instrument \
+	integrations/test_hook_frames.py lending logger record values
+SENSITIVE_TO_THE_SDK := export/test_encoding.py export/test_transports.py settings
+pytest_in = PYTHONPATH="$(CURDIR)" "$$($(BIN)/python -m tests.support.environments $(1))/bin/python" -m pytest -q \
+	--dist worksteal -n 3 -p otel_diag._hosts.pytest_plugin -p no:cacheprovider $(addprefix tests/,$(2))
+test-pythons: .venv/.dev
+	$(call pytest_in,python-3.14,$(SENSITIVE_TO_PYTHON))
+	$(call pytest_in,python-3.10-oldest,$(SENSITIVE_TO_PYTHON) $(SENSITIVE_TO_THE_SDK))
 test-newest: .venv/.dev
 	DIAG_NEWEST=$$(date +%F) $(PYTEST) -n auto --maxprocesses 4 -m full tests/integrations
 lint: .venv/.dev

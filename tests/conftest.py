@@ -35,6 +35,8 @@ del os.environ["GRPC_ENABLE_FORK_SUPPORT"]
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """Starting programs takes most of the time, so `make test` runs only the case that a test's `quick` mark names."""
+    if os.environ.get("DIAG_ENVIRONMENT", "none") != "none":
+        items[:] = [item for item in items if hasattr(item.module, "python_of")]
     cases = {}
     for item in items:
         if mark := item.get_closest_marker("quick"):

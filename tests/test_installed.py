@@ -8,7 +8,6 @@ import venv
 import pytest
 
 from tests.support.environments import ROOT, requirements
-from tests.support.programs import python_of
 from tests.support.receiver import Receiver
 from tests.support.servers import FREE_PORTS, jaeger_binary, trace_of
 
@@ -77,27 +76,3 @@ def test_an_installed_copy_works_from_end_to_end(kind, prefix, shell):
         assert trace_of(ui, trace) == before and len(before) == 88
     finally:
         cli("down")
-
-
-# The other tests are about reports, models and the command line, which depend on neither of these.
-SENSITIVE_TO_PYTHON = (
-    "endings/test_every_ending.py", "endings/test_stacks.py", "infra", "instrument", "integrations/test_hook_frames.py",
-    "lending", "logger", "record", "values",
-)  # fmt: skip
-SENSITIVE_TO_THE_SDK = ("export/test_encoding.py", "export/test_transports.py", "settings")
-
-
-@pytest.mark.parametrize(("name", "more"), [("python-3.14", ()), ("python-3.10-oldest", SENSITIVE_TO_THE_SDK)])
-def test_the_core_tests_pass_on_the_newest_python_and_on_the_oldest_python_and_sdk(name, more, shell):
-    python = python_of(name)
-    options = [
-        "-q",
-        "-p",
-        "otel_diag._hosts.pytest_plugin",
-        "-p",
-        "no:cacheprovider",
-        "--basetemp",
-        shell.folder / "tests",
-    ]
-    tests = [ROOT / "tests" / each for each in (*SENSITIVE_TO_PYTHON, *more)]
-    assert " passed" in shell.run(python, "-m", "pytest", "-n", "2", *options, *tests, timeout=1500).stdout

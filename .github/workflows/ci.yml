@@ -32,10 +32,10 @@ jobs:
       - run: make test
 
   full:
-    name: Lint and all tests
+    name: Lint, and the full tests that need no converter
     runs-on: ubuntu-24.04
     timeout-minutes: 60
-    # .ci/run installs Debian's Chromium, which Ubuntu offers only as a snap.
+    # The tests need Debian's Chromium, which Ubuntu offers only as a snap.
     container:
       image: python:3.11-bookworm
       options: --init
@@ -55,7 +55,30 @@ jobs:
             ~/.cache/otel-diag-dev
           key: builds-${{ hashFiles('pyproject.toml', 'tests/support/**', 'otel_diag/_jaeger/build.py') }}
           restore-keys: builds-
-      - run: .ci/run
+      - run: apt-get update -q && apt-get install -y -q --no-install-recommends chromium fonts-dejavu-core
+      - run: make lint test-full test-pythons
+        env:
+          DIAG_ENVIRONMENT: none
+
+  environment:
+    name: Full tests in ${{ matrix.environment }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        environment: [torch-2.0, torch-2.5, torch-2.8, torch, torch-2.14, converters, paddle]
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v3
+        with:
+          init-shell: none
+      - run: make test-full
+        env:
+          DIAG_ENVIRONMENT: ${{ matrix.environment }}
 
   scoreboard:
     name: Every case of the scoreboard

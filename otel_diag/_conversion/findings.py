@@ -12,7 +12,7 @@ from .._codec import replace, to_json
 from .._graph.node import Node
 from .._source.locations import short_path, text_of
 from .._source.origin import Origin
-from .._source.tracebacks import frames_raised_through, traceback_of
+from .._source.tracebacks import entries_of, frames_raised_through
 from .._values.static import instance_dict
 from .clues import Clue, resolve
 from .spans import UNSUPPORTED_OPERATOR, current_span, finding_span, logging_own_errors
@@ -62,11 +62,15 @@ def fail_at_suspects(error: BaseException, suspects: Sequence[Node], basis: str)
     suspects = list({(each.id, each.name, each.origin): each for each in suspects}.values())
     if len(suspects) == 1:
         node = suspects[0].detailed()
-        with finding_span(node._replace(remarks=[f"the node is inferred from {basis}", *node.remarks])) as span:
+        with finding_span(node._replace(remarks=[inferred_from(basis), *node.remarks])) as span:
             span.fail(error, exception=error)
     elif suspects:
         _list_suspects([each.detailed() if each.origin == Origin() else each for each in suspects], basis)
     return bool(suspects)
+
+
+def inferred_from(basis: str) -> str:
+    return f"the node is inferred from {basis}"
 
 
 def _list_suspects(suspects: list[Node], basis: str) -> None:
@@ -124,12 +128,7 @@ def variables_in(error: BaseException, *names: str) -> Iterator[Any]:
 
 def objects_in_failed_calls(error: BaseException) -> Iterator[list[object]]:
     """For each frame that an exception has left, innermost first: `self`, and the objects and strings on its line."""
-    entries = []
-    entry = traceback_of(error)
-    while entry is not None:
-        entries.append(entry)
-        entry = entry.tb_next
-    for entry in reversed(entries):
+    for entry in reversed(list(entries_of(error))):
         frame = entry.tb_frame
         line = text_of((frame.f_code.co_filename, entry.tb_lineno, ""))
         found: list[object] = [text for _, text in re.findall(r"""(["'])(.+?)\1""", line)]

@@ -95,12 +95,9 @@ class OnnxModel:
             return True
         if export.graph_digest and self._is_in_project_of(export) and export.graph_digest == self._graph_digest:
             return True
-        size = os.path.getsize(self.path) if self.path and os.path.isfile(self.path) else len(self._content or b"")
-        return bool(export.digest) and size == export.size and self._digest == export.digest
-
-    @cached_property
-    def _digest(self) -> str:
-        return exports.digest_of(self.path or self._content or b"")
+        content = self.path if self.path and os.path.isfile(self.path) else self._content or b""
+        size = os.path.getsize(content) if isinstance(content, str) else len(content)
+        return bool(export.digest) and size == export.size and exports.digest_of(content) == export.digest
 
     @cached_property
     def _graph_digest(self) -> str:

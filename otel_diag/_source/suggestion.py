@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from .._base.guard import reraise_signal_exception
 from .._base.own_imports import own_imports
-from .tracebacks import innermost_frame, traceback_of
+from .tracebacks import entries_of
 
 _LEAST_LIKENESS = 0.7
 
@@ -34,8 +34,8 @@ def _name_and_candidates(error: BaseException) -> tuple[object, Iterable[object]
     if isinstance(error, ImportError):
         # Python 3.12 and later keep the name that `from module import name` did not find.
         return getattr(error, "name_from", None), dir(sys.modules.get(error.name or ""))
-    entry = traceback_of(error)
-    if not isinstance(error, NameError) or entry is None:
+    entries = list(entries_of(error))
+    if not isinstance(error, NameError) or not entries:
         return None, ()
-    frame = innermost_frame(entry)
+    frame = entries[-1].tb_frame
     return error.name, [*frame.f_code.co_varnames, *frame.f_globals, *frame.f_builtins]

@@ -81,10 +81,12 @@ def link_of(error: BaseException, name: str) -> object:
     return _EXCEPTION_DESCRIPTORS[name].__get__(error)
 
 
-def innermost_frame(entry: TracebackType) -> FrameType:
-    while entry.tb_next:
+def entries_of(error: BaseException) -> Iterator[TracebackType]:
+    """The entries of an exception's traceback, outermost first."""
+    entry = traceback_of(error)
+    while entry is not None:
+        yield entry
         entry = entry.tb_next
-    return entry.tb_frame
 
 
 def with_causes(error: BaseException) -> list[BaseException]:
@@ -100,11 +102,7 @@ def with_causes(error: BaseException) -> list[BaseException]:
 
 def frames_raised_through(error: BaseException) -> Iterator[FrameType]:
     """The frames that an exception has left, outermost first, and then those of the exceptions that it wraps."""
-    for each in with_causes(error):
-        entry = traceback_of(each)
-        while entry is not None:
-            yield entry.tb_frame
-            entry = entry.tb_next
+    return (entry.tb_frame for each in with_causes(error) for entry in entries_of(each))
 
 
 def is_ours(filename: str) -> bool:

@@ -26,6 +26,8 @@ from .._conversion.spans import (
     attempt,
     conversion_span,
     current_span,
+    line_span,
+    logging_own_errors,
     node_span,
     stage,
     tool_span,
@@ -40,6 +42,7 @@ from .._graph.torchscript import describe as describe_torchscript_node
 from .._graph.torchscript import is_constant as is_torchscript_constant
 from .._hooks.wrappers import Function
 from .._source.origin import Origin
+from .._tracing.api import ensure_process_span as process_span
 from ._loading.guarding import hooked
 
 __all__ = [
@@ -70,11 +73,14 @@ __all__ = [
     "fx_pass",
     "hooked",
     "is_torchscript_constant",
+    "line_span",
     "load_onnx_model",
+    "logging_own_errors",
     "model_name",
     "node_span",
     "objects_in_failed_calls",
     "pass_on",
+    "process_span",
     "report_blockers",
     "resolve",
     "stage",

@@ -32,6 +32,9 @@ def missing(reason):
 
 
 def python_of(name):
+    chosen = os.environ.get("DIAG_ENVIRONMENT", name)
+    if chosen != name and not (chosen == "none" and name.startswith("python-")):
+        pytest.skip(f"DIAG_ENVIRONMENT leaves out {name}")
     try:
         return str(environment(name) / "bin" / "python")
     except Unavailable as error:

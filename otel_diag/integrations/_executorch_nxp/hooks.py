@@ -5,11 +5,8 @@ from __future__ import annotations
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from ... import _schema as schema
-from ..._api.decorators import current, span
-from ..._conversion.spans import logging_own_errors
-from ..._hooks.wrappers import Function
 from .. import Integration, toolkit
+from ..toolkit import Function
 
 _NXP = "executorch.backends.nxp"
 
@@ -28,7 +25,7 @@ class NxpLoggerHooks(Integration):
 
 def _message_hook(level: str) -> Function:
     def around(log: Function, /, *args: Any, **kwargs: Any) -> Any:
-        current().log(level, args[0] if args else kwargs.get("msg"))
+        toolkit.current_span().log(level, args[0] if args else kwargs.get("msg"))
         return log(*args, **kwargs)
 
     return around
@@ -40,8 +37,8 @@ def _log_error(log: Function, /, *args: Any, **kwargs: Any) -> Any:
     except Exception as error:
         message = getattr(error, "msg", error)
         code = getattr(error, "error_code", None)
-        current().log("error", message, code)
-        current().fail(message, code, exception=error)
+        toolkit.current_span().log("error", message, code)
+        toolkit.current_span().fail(message, code, exception=error)
         raise
 
 
@@ -55,13 +52,13 @@ class ConverterHooks(Integration):
 
 
 def _convert(convert: Function, /, *args: Any, **kwargs: Any) -> Any:
-    with span("convert_program", kind=schema.KIND_COMPILE):
+    with toolkit.tool_span("convert_program", "compile"):
         return convert(*args, **kwargs)
 
 
 def _process_nodes(process: Function, converter: Any, nodes: Any, /, *args: Any, **kwargs: Any) -> None:
     """Hands the nodes over one at a time. Hooks on the ops' converters would miss an op that has no converter."""
-    with span("convert_nodes", kind=schema.KIND_PASS):
+    with toolkit.tool_span("convert_nodes"):
         for index, fx_node in enumerate(nodes):
             with _span_for(fx_node, index):
                 process(converter, [fx_node], *args, **kwargs)
@@ -69,7 +66,7 @@ def _process_nodes(process: Function, converter: Any, nodes: Any, /, *args: Any,
 
 def _span_for(fx_node: Any, index: int) -> AbstractContextManager[object]:
     """This never raises, since an error between two nodes would leave the later ones unconverted."""
-    with logging_own_errors("starting a node's span"):
+    with toolkit.logging_own_errors("starting a node's span"):
         if getattr(fx_node, "op", None) == "call_function":
             return toolkit.node_span(toolkit.describe_fx_node(fx_node, index))
     return nullcontext()
@@ -87,7 +84,7 @@ class PartitionerHooks(Integration):
     def _partition(self, partition: Function, /, *args: Any, **kwargs: Any) -> Any:
         self._positions = {}
         self._reported = set()
-        with span("partition", kind=schema.KIND_COMPILE):
+        with toolkit.tool_span("partition", "compile"):
             return partition(*args, **kwargs)
 
     def _check_node(self, is_supported: Function, /, *args: Any, **kwargs: Any) -> Any:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ..._conversion.clues import Clue
 from ..._graph.onnx_graph import shortened_names
+from ..toolkit import Clue
 
 # In nested graphs, the outer nodes are named first.
 _NAME_AT_RUN_TIME = re.compile(r"node\. Name:'(.*?)'")

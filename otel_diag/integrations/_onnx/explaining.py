@@ -7,16 +7,15 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ... import _schema as schema
-from ..._conversion.clues import resolve
-from ..._conversion.findings import Blocker, fail_at_blockers, fail_at_suspects, variables_in
-from ..._conversion.onnx_model import INFERRED_FROM_NAMES, OnnxModel, load_model
-from ..._conversion.spans import UNSUPPORTED_OPERATOR, current_span, finding_span, line_span
-from ..._graph.node import Node
+from ..._conversion.findings import inferred_from
+from ..._conversion.onnx_model import INFERRED_FROM_NAMES
+from ..._conversion.spans import finding_span
 from ..._graph.onnx_recipes import onnx_recipe
 from ..._journal.recipes import Action
-from ..._source.origin import Origin
 from ..._values.printing import printed
 from ..._values.static import derives_from
+from .. import toolkit
+from ..toolkit import Blocker, ModelNode, OnnxModel, Origin
 from . import errors
 
 _MAX_FUSED_NODES = 4
@@ -25,10 +24,10 @@ _MAX_PLACES_KEPT = 1024
 _ACTIONS: dict[str, Action] = {"onnxruntime": "run", "onnx": "check"}
 
 
-def _main_part_of_fusion(nodes: Sequence[Node], last: Node, op: str) -> Node:
+def _main_part_of_fusion(nodes: Sequence[ModelNode], last: ModelNode, op: str) -> ModelNode:
     """A fused node is named after the last of its parts, but has the op of the main part."""
     producers = {name: node for node in nodes for name in node.outputs}
-    node: Node | None = last
+    node: ModelNode | None = last
     for _ in range(_MAX_FUSED_NODES):
         if node is None:
             break
@@ -42,10 +41,10 @@ def _place_of_node(error: BaseException, model: OnnxModel, fed_shapes: Mapping[s
     message = printed(error)
     name = errors.node_named_in(message)
     op = errors.op_named_in(message)
-    clue, found = resolve(errors.clues_in(message), model.graph.nodes)
+    clue, found = toolkit.resolve(errors.clues_in(message), model.graph.nodes)
     if clue is None or (len(found) > 1 and name and not clue.names):
         origin, remarks = model.recorded_origin(name)
-        return _Place([Node(name, op or None, name, origin or Origin(), remarks=remarks)]) if name else None
+        return _Place([ModelNode(name, op or None, name, origin or Origin(), remarks=remarks)]) if name else None
     if len(found) > 1:
         return _Place([model.describe_at(int(node.id)).detached() for node in found], basis=clue.basis)
     is_named_exactly = name in clue.names or not name
@@ -54,14 +53,14 @@ def _place_of_node(error: BaseException, model: OnnxModel, fed_shapes: Mapping[s
     recipe = action and onnx_recipe(model.proto, model.nodes[int(node.id)], action, fed_shapes)
     if recipe:
         recipe.file = model.path or ""
-    inference = [] if is_named_exactly else [f"the node is inferred from {clue.basis}"]
+    inference = [] if is_named_exactly else [inferred_from(clue.basis)]
     return _Place([node._replace(remarks=[*inference, *node.remarks], recipe=recipe)])
 
 
 class _Place(NamedTuple):
     """What an error is about: one node, several suspects, or else the line that fixed an input's size."""
 
-    nodes: Sequence[Node]
+    nodes: Sequence[ModelNode]
     line: Origin = Origin()
     remarks: Sequence[str] = ()
     basis: str = ""
@@ -93,15 +92,15 @@ class ErrorExplainer:
                 self._places[key] = place and place._replace(nodes=[node._replace(recipe=None) for node in place.nodes])
         if place is None:
             return False
-        code = UNSUPPORTED_OPERATOR if errors.lacks_implementation(message) else None
+        code = toolkit.UNSUPPORTED_OPERATOR if errors.lacks_implementation(message) else None
         if len(place.nodes) > 1:
             if errors.is_op_unknown(message):
-                return fail_at_blockers(error, (Blocker(node, message) for node in place.nodes))
-            fail_at_suspects(error, place.nodes, place.basis)
-            current_span().fail(error, code, exception=error)
+                return toolkit.fail_at_blockers(error, (Blocker(node, message) for node in place.nodes))
+            toolkit.fail_at_suspects(error, place.nodes, place.basis)
+            toolkit.current_span().fail(error, code, exception=error)
             return True
         if not place.nodes:
-            with line_span("fixed dimension", place.line) as span:
+            with toolkit.line_span("fixed dimension", place.line) as span:
                 span.set_list(schema.REMARKS, [*remarks, *place.remarks])
                 span.fail(error, exception=error)
             return True
@@ -130,13 +129,13 @@ class ErrorExplainer:
 
 def explain(error: BaseException, source: object) -> bool:
     """For a single error about a model, which is given as a ModelProto, as its bytes or as its path."""
-    return ErrorExplainer(lambda: load_model(source)).explain(error)
+    return ErrorExplainer(lambda: toolkit.load_onnx_model(source)).explain(error)
 
 
 def fail_at_proto_node(error: BaseException, source: object) -> None:
     """For a tool in Python whose message names no node. Its stack may show the one that it was at."""
-    nodes = [each for each in variables_in(error, "node") if derives_from(type(each), "onnx", "NodeProto")]
-    model = load_model(source) if nodes else OnnxModel(None)
+    nodes = [each for each in toolkit.variables_in(error, "node") if derives_from(type(each), "onnx", "NodeProto")]
+    model = toolkit.load_onnx_model(source) if nodes else OnnxModel(None)
     for node in model.graph.nodes:
         if node.outputs == nodes[0].output:
             with finding_span(node) as span:

@@ -6,12 +6,11 @@ import sys
 from typing import Any
 
 from ..._conversion import registry
-from ..._conversion.spans import tool_span
 from ..._hooks.patches import Patch
-from ..._hooks.wrappers import Function
 from ..._source.locations import owner_of
 from ..._source.tracebacks import is_ours
-from .. import Integration
+from .. import Integration, toolkit
+from ..toolkit import Function
 from .explaining import explain
 
 _FUNCTIONS = (
@@ -67,7 +66,7 @@ def _hook(name: str) -> Function:
         if _is_called_by_a_tool():
             return original(*args, **kwargs)
         model = args[0] if args else kwargs.get("model", kwargs.get("model_path"))
-        with tool_span(name) as span, span.explaining(lambda error: explain(error, model)):
+        with toolkit.tool_span(name) as span, span.explaining(lambda error: explain(error, model)):
             return original(*args, **kwargs)
 
     return around

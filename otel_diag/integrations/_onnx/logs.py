@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from ..._conversion.onnx_export import describe_ir_node
-from ..._conversion.spans import NUMERIC_MISMATCH, current_span, finding_span, logging_own_errors, tool_span
+from ..._conversion.spans import NUMERIC_MISMATCH, finding_span
 from ..._graph.onnx_graph import is_ir_node
 from ..._hooks.patches import Patch
 from ..._source.headline import one_line
 from ..._values.printing import printed
-from .. import Integration
+from .. import Integration, toolkit
 from .errors import op_named_in
 from .explaining import explain
 
@@ -46,7 +46,7 @@ def _warn(logged: Logged) -> None:
         with finding_span(describe_ir_node(node)) as span:
             span.warn(text)
     if not nodes:
-        current_span().warn(text)
+        toolkit.current_span().warn(text)
 
 
 def _warn_of_opset(logged: Logged) -> None:
@@ -57,7 +57,7 @@ def _warn_of_opset(logged: Logged) -> None:
 def _fail_check(logged: Logged) -> None:
     proto = logged.variables["onnx_program"].model_proto
     if logged.error is None or not explain(logged.error, proto):
-        current_span().fail(logged.error or logged.text, exception=logged.error)
+        toolkit.current_span().fail(logged.error or logged.text, exception=logged.error)
 
 
 def _fail_comparison(logged: Logged) -> None:
@@ -66,10 +66,10 @@ def _fail_comparison(logged: Logged) -> None:
     if "relative" in logged.text and result.max_abs_diff >= _LARGE_DIFFERENCE:
         return
     if result.max_abs_diff < _ROUNDING:
-        current_span().log("info", logged.text)
+        toolkit.current_span().log("info", logged.text)
         return
     differences = f"{result.max_abs_diff:.3g} absolute and {result.max_rel_diff:.3g} relative"
-    with tool_span("compare outputs") as span:
+    with toolkit.tool_span("compare outputs") as span:
         span.fail_without_stack(f"verify=True: output {result.name} differs by up to {differences}", NUMERIC_MISMATCH)
 
 
@@ -108,9 +108,9 @@ class LogHooks(Integration):
         original = logger.warning
 
         def warning(msg: object, *args: object, stacklevel: int = 1, **kwargs: Any) -> None:
-            with logging_own_errors("reading a tool's warning"):
+            with toolkit.logging_own_errors("reading a tool's warning"):
                 record = next((each for words, each in findings.items() if str(msg).startswith(words)), None)
-                if record and patch.is_active and current_span():
+                if record and patch.is_active and toolkit.current_span():
                     record(Logged(_text_of(msg, args), _error_in(args, kwargs), sys._getframe(1).f_locals))
             original(msg, *args, stacklevel=stacklevel + 1, **kwargs)
 

@@ -8,15 +8,14 @@ from typing import Any
 
 from ... import _schema as schema
 from ..._base.guard import log_internal_error
-from ..._conversion.findings import variables_in
 from ..._conversion.onnx_export import OnnxExport, describe_ir_node, origin_of_onnx_node
-from ..._conversion.spans import finding_span, tool_span
+from ..._conversion.spans import finding_span
 from ..._graph.onnx_graph import fx_node_in_metadata, is_ir_node
 from ..._hooks.patches import Patch
 from ..._record.callsite import Callsite
 from ..._tracing.api import innermost_open_span
 from ..._values import Attributes
-from .. import Integration
+from .. import Integration, toolkit
 
 _REWRITE = Callsite("rewrite", {schema.KIND: schema.KIND_STEP})
 
@@ -29,7 +28,7 @@ class PassHooks(Integration):
 
 
 def _run_pass(call: Callable[..., Any], ir_pass: Any, /, *args: Any, **kwargs: Any) -> Any:
-    with tool_span(type(ir_pass).__name__) as span, span.explaining(_fail_at_node):
+    with toolkit.tool_span(type(ir_pass).__name__) as span, span.explaining(_fail_at_node):
         result = call(ir_pass, *args, **kwargs)
         span.set(modified=getattr(result, "modified", None))
         return result
@@ -37,7 +36,7 @@ def _run_pass(call: Callable[..., Any], ir_pass: Any, /, *args: Any, **kwargs: A
 
 def _fail_at_node(error: BaseException) -> None:
     """Records an exception as the failure of the node that the pass was at, if the stack shows one."""
-    if (node := next(filter(is_ir_node, variables_in(error, "node")), None)) is not None:
+    if (node := next(filter(is_ir_node, toolkit.variables_in(error, "node")), None)) is not None:
         with finding_span(describe_ir_node(node)) as span:
             span.fail(error, exception=error)
 

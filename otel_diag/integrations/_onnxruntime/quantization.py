@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._conversion.conversion import Conversion
-from ..._conversion.onnx_model import OnnxModel, path_of
-from ..._conversion.spans import conversion_span, node_span, tool_span
+from ..._conversion.onnx_model import path_of
 from ..._graph.onnx_graph import input_types
 from ..._hooks.patches import Patch
-from ..._hooks.wrappers import Function
 from ..._values.conversion_names import file_name
-from .. import Integration
+from .. import Integration, toolkit
 from .._onnx.explaining import explain, fail_at_proto_node
+from ..toolkit import Conversion, Function, OnnxModel
 from .sessions import path_attribute
 
 _QUANTIZATION = "onnxruntime.quantization"
@@ -36,7 +34,7 @@ class _Quantization(Conversion):
                 span.add_details(described._replace(input_types=input_types(model, node)))
 
             del op_quantizer.quantize
-            with node_span(described) as span, span.explaining(add_details):
+            with toolkit.node_span(described) as span, span.explaining(add_details):
                 return op_quantizer.quantize()
 
         op_quantizer.quantize = quantize
@@ -73,7 +71,10 @@ def _quantize_hook(name: str) -> Function:
                 fail_at_proto_node(error, source)
 
         paths = path_attribute(source) | ({"output_path": path_of(output)} if path_of(output) else {})
-        with conversion_span(name, model, None, _Quantization(source), **paths) as span, span.explaining(find_node):
+        with (
+            toolkit.conversion_span(name, model, None, _Quantization(source), **paths) as span,
+            span.explaining(find_node),
+        ):
             return quantize(*args, **kwargs)
 
     return around
@@ -87,5 +88,5 @@ def _create_op_quantizer(create: Function, quantizer: Any, node: Any, /) -> Any:
 
 
 def _calibrate(collect: Function, /, *args: Any, **kwargs: Any) -> Any:
-    with tool_span("calibrate"):
+    with toolkit.tool_span("calibrate"):
         return collect(*args, **kwargs)

@@ -12,14 +12,13 @@ from weakref import WeakKeyDictionary
 from ... import _schema as schema
 from ..._base import lifecycle
 from ..._base.hidden_frames import hide_from_warnings
-from ..._conversion.onnx_model import load_model, path_of, without_weights
-from ..._conversion.spans import logging_own_errors, tool_span
+from ..._conversion.onnx_model import path_of, without_weights
 from ..._hooks.compilers import is_under_dynamo
 from ..._hooks.patches import Patch
-from ..._hooks.wrappers import Function
 from ..._values.tensors import describer_for
-from .. import Integration
+from .. import Integration, toolkit
 from .._onnx.explaining import ErrorExplainer, explain
+from ..toolkit import Function
 
 _SESSIONS = "onnxruntime.capi.onnxruntime_inference_collection"
 _RUN_METHODS = ("run", "run_with_ort_values", "run_with_iobinding", "run_with_ortvaluevector", "run_async")
@@ -77,7 +76,7 @@ def path_attribute(source: object) -> dict[str, str]:
 def _create_session(create: Function, session: Any, /, *args: Any, **kwargs: Any) -> None:
     source = args[0] if args else kwargs.get("path_or_bytes")
     with (
-        tool_span("InferenceSession", **path_attribute(source)) as span,
+        toolkit.tool_span("InferenceSession", **path_attribute(source)) as span,
         span.explaining(lambda error: explain(error, source)),
     ):
         create(session, *args, **kwargs)
@@ -90,14 +89,14 @@ def _count_first_run(path: str | None) -> None:
 
 def _record_counts() -> None:
     for path, count in list(_runs.items()):
-        tool_span("InferenceSession runs", schema.KIND_CONTEXT, runs=count, **path_attribute(path)).end()
+        toolkit.tool_span("InferenceSession runs", schema.KIND_CONTEXT, runs=count, **path_attribute(path)).end()
     _runs.clear()
 
 
 def _record_failed_run(method: str, session: Any, error: Exception, feeds: object) -> None:
-    with logging_own_errors("recording a failed run"):
+    with toolkit.logging_own_errors("recording a failed run"):
         path = getattr(session, "_model_path", None)
-        span = tool_span(
+        span = toolkit.tool_span(
             f"InferenceSession.{method}", schema.KIND_CALL, earlier_runs=_runs[path], **path_attribute(path)
         )
         try:
@@ -122,7 +121,7 @@ def _describe_feeds(feeds: object) -> list[str]:
 def _explainer_of(session: Any) -> ErrorExplainer:
     if session not in _explainers:
         source = getattr(session, "_model_path", None) or getattr(session, "_model_bytes", None)
-        _explainers[session] = ErrorExplainer(lambda: without_weights(load_model(source)))
+        _explainers[session] = ErrorExplainer(lambda: without_weights(toolkit.load_onnx_model(source)))
     return _explainers[session]
 
 

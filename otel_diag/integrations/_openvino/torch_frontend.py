@@ -36,7 +36,7 @@ class Translation(toolkit.Conversion):
         node = self._describe(decoder)
         self._positions[id(decoder)] = None if node is None else len(self.nodes)
         if node is not None:
-            self.nodes.append(node._replace(op_aliases=[op]))
+            self.nodes.append(node._replace(aliases=[], op_aliases=[op]))
             self._span = toolkit.node_span(node)
 
     def _describe(self, decoder: Any) -> ModelNode | None:
@@ -50,8 +50,8 @@ class Translation(toolkit.Conversion):
     def note_result(self, decoder: Any, result: Any) -> None:
         """`result` is one of the nodes of OpenVINO that a node of torch has become."""
         if (position := self._positions.get(id(decoder))) is not None:
-            node = self.nodes[position]
-            self.nodes[position] = node._replace(aliases=[*node.aliases, result.get_friendly_name()])
+            node: Any = self.nodes[position]
+            node.aliases.append(result.get_friendly_name())
             # This is the frontend's stand-in for what it could not translate.
             if result.get_type_name() == "PtFrameworkNode":
                 self.unconverted.add(node.id)
@@ -79,7 +79,8 @@ class Translation(toolkit.Conversion):
         for name, nodes in (by_name | found).items():
             for node in nodes:
                 aliases[node.id].append(name)
-        self.nodes = [node._replace(aliases=aliases[node.id]) for node in self.nodes]
+        if found:
+            self.nodes = [node._replace(aliases=aliases[node.id]) for node in self.nodes]
 
 
 class DecoderHooks(Integration):

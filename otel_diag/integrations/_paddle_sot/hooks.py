@@ -10,11 +10,8 @@ import threading
 from types import CodeType
 from typing import Any, NamedTuple
 
-from ... import _schema as schema
-from ..._api.decorators import current, span
-from ..._base.guard import log_internal_error
-from ..._hooks.wrappers import Function
-from .. import Integration
+from .. import Integration, toolkit
+from ..toolkit import Function, Origin
 from .guards import failed_guards
 
 _EXECUTOR = "paddle.jit.sot.opcode_translator.executor"
@@ -67,28 +64,17 @@ class SotHooks(Integration):
         self._causes.graph_break = None
         self._causes.fallback = None
         verb = "recompile" if earlier_compiles else "compile"
-        with span(f"{verb} {_function_name(code)}", kind=schema.KIND_COMPILE) as handle:
-            handle.set(**{schema.SOURCE: f"{code.co_filename}:{code.co_firstlineno}"})
+        with toolkit.tool_span(f"{verb} {_function_name(code)}", "compile") as handle:
+            handle.set_origin(_origin_of(code))
             if handle and earlier_compiles:
-                self._explain_recompile(earlier_compiles, frame)
+                with toolkit.logging_own_errors("reading Paddle's guards"):
+                    _explain_recompile(earlier_compiles, frame, self._lookup_counts.get(code, 0))
             result = translate(cache, frame, **kwargs)
             fallback = self._causes.fallback
             # The result is such a pair too. If it holds no new code, Paddle runs the function as it is.
             if fallback and getattr(result[0], "code", True) is None:
                 handle.log("warning", f"{_function_name(code)} runs eagerly: {fallback.reason} at {fallback.source}")
             return result
-
-    def _explain_recompile(self, earlier_compiles: Any, frame: Any) -> None:
-        try:
-            guards = [guard for _, guard in earlier_compiles]
-            paths = ", ".join(failed_guards(guards, frame))
-            # The first compile needed no lookup. Each later one, including this, followed a lookup that missed.
-            hits = self._lookup_counts.get(frame.f_code, 0) - len(earlier_compiles)
-            current().set(failed_guard=paths, earlier_compiles=len(earlier_compiles), cache_hits=max(hits, 0))
-            name = _function_name(frame.f_code)
-            current().log("warning", f"{name} is compiled again, because of {paths or 'a guard'}")
-        except Exception:
-            log_internal_error("reading Paddle's guards")
 
     def _lookup(self, lookup: Function, cache: Any, frame: Any, compiles: Any, /, *args: Any, **kwargs: Any) -> Any:
         """Counts the lookups, and reports a full cache once. It runs at every call, so it must stay cheap."""
@@ -98,8 +84,8 @@ class SotHooks(Integration):
         if is_cache_full and code not in self._reported_as_eager:
             self._reported_as_eager.add(code)
             name = _function_name(code)
-            with span(f"fall to eager {name}", kind=schema.KIND_COMPILE) as handle:
-                handle.set(**{schema.SOURCE: f"{code.co_filename}:{code.co_firstlineno}"})
+            with toolkit.tool_span(f"fall to eager {name}", "compile") as handle:
+                handle.set_origin(_origin_of(code))
                 handle.log("warning", f"{name} runs eagerly from now on, after {len(compiles)} compiles")
         return lookup(cache, frame, compiles, *args, **kwargs)
 
@@ -144,9 +130,23 @@ class SotHooks(Integration):
     def _break_graph(self, original: Function, /, *args: Any, **kwargs: Any) -> Any:
         cause = self._causes.graph_break or _Interruption("the call cannot be simulated", self._current_source())
         self._causes.graph_break = None
-        with span("graph break", kind=schema.KIND_PASS, reason=cause.reason, **{schema.SOURCE: cause.source}) as handle:
+        with toolkit.tool_span("graph break", reason=cause.reason) as handle:
+            handle.set_origin(Origin(source=cause.source))
             handle.log("warning", f"graph break at {cause.source}: {cause.reason}")
         return original(*args, **kwargs)
+
+
+def _explain_recompile(earlier_compiles: Any, frame: Any, lookups: int) -> None:
+    paths = ", ".join(failed_guards([guard for _, guard in earlier_compiles], frame))
+    # The first compile needed no lookup. Each later one, including this, followed a lookup that missed.
+    hits = max(lookups - len(earlier_compiles), 0)
+    span = toolkit.current_span()
+    span.set(failed_guard=paths, earlier_compiles=len(earlier_compiles), cache_hits=hits)
+    span.log("warning", f"{_function_name(frame.f_code)} is compiled again, because of {paths or 'a guard'}")
+
+
+def _origin_of(code: CodeType) -> Origin:
+    return Origin(source=f"{code.co_filename}:{code.co_firstlineno}")
 
 
 def _lines_of(instructions: Any, first_line: int) -> list[int]:

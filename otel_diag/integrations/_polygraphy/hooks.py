@@ -5,12 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ... import _schema as schema
-from ..._api.decorators import Handle, current, span
-from ..._base.guard import log_internal_error
-from ..._hooks.wrappers import Function
-from ..._tracing.api import ensure_process_span
-from .. import Integration
+from .. import Integration, toolkit
+from ..toolkit import Function, ToolSpan
 
 # Our level for each of Polygraphy's severities and those above it. Anything below the last is "debug".
 # Polygraphy logs at 50, its CRITICAL, in runs that pass too. So that counts as "info", and no message fails a span.
@@ -41,8 +37,8 @@ def _log(log: Function, logger: Any, message: Any, severity: Any, *args: Any, **
     level = _level_of(severity)
 
     def record(text: Any) -> Any:
-        ensure_process_span("polygraphy")
-        current().log(level, text)
+        toolkit.process_span("polygraphy")
+        toolkit.current_span().log(level, text)
         return text
 
     has_positional_stack_depth = len(args) >= 2
@@ -69,9 +65,9 @@ class BackendHooks(Integration):
 
 def _method_hook(suffix: str) -> Function:
     def around(original: Function, instance: Any, /, *args: Any, **kwargs: Any) -> Any:
-        ensure_process_span("polygraphy")
+        toolkit.process_span("polygraphy")
         # The span is named after the class, because a runner's own name holds the time and differs in each run.
-        with span(type(instance).__name__ + suffix, kind=schema.KIND_CALL) as handle:
+        with toolkit.tool_span(type(instance).__name__ + suffix, "call") as handle:
             result = original(instance, *args, **kwargs)
             if suffix == ".infer":
                 handle.set(inputs=args[0] if args else kwargs.get("feed_dict"), outputs=result)
@@ -88,26 +84,24 @@ class ComparatorHooks(Integration):
             self.wrap(f"polygraphy.comparator:Comparator.{name}", _comparator_hook(f"Comparator.{name}", check))
 
 
-def _comparator_hook(name: str, check: Callable[[Handle, Any], None] | None) -> Function:
+def _comparator_hook(name: str, check: Callable[[ToolSpan, Any], None] | None) -> Function:
     def around(original: Function, /, *args: Any, **kwargs: Any) -> Any:
-        ensure_process_span("polygraphy")
-        with span(name, kind=schema.KIND_CALL) as handle:
+        toolkit.process_span("polygraphy")
+        with toolkit.tool_span(name, "call") as handle:
             result = original(*args, **kwargs)
-            try:
-                if handle and check:
+            if handle and check:
+                with toolkit.logging_own_errors(f"reading the result of {name}"):
                     check(handle, result)
-            except Exception:
-                log_internal_error(f"reading the result of {name}")
             return result
 
     return around
 
 
-def _check_accuracy(handle: Handle, returned: Any) -> None:
+def _check_accuracy(handle: ToolSpan, returned: Any) -> None:
     """Records a failed span for each output that does not match. `returned` is one result or a list of them."""
     results = [returned] if hasattr(returned, "items") else list(returned)
     for output in dict.fromkeys(_mismatched_outputs(results)):
-        with span("accuracy mismatch", kind=schema.KIND_CALL, output=output) as mismatch:
+        with toolkit.tool_span("accuracy mismatch", "call", output=output) as mismatch:
             mismatch.fail(f"output {output} does not match", code="ACCURACY_MISMATCH")
 
 
@@ -120,6 +114,6 @@ def _mismatched_outputs(results: list[Any]) -> Iterator[str]:
                 yield from (name for name, matches in outputs.items() if not matches)
 
 
-def _check_validity(handle: Handle, result: Any) -> None:
+def _check_validity(handle: ToolSpan, result: Any) -> None:
     if result is False:
         handle.fail("an output holds NaN or infinity", code="INVALID_OUTPUT")

@@ -7,27 +7,15 @@ import sys
 from types import CodeType
 from typing import Any
 
-from ..._conversion.conversion import Conversion
-from ..._conversion.fx_findings import fail_at_fx_node
-from ..._conversion.spans import (
-    ToolSpan,
-    attempt,
-    conversion_span,
-    current_span,
-    line_span,
-    logging_own_errors,
-    node_span,
-    tool_span,
-)
 from ..._graph import fx
-from ..._hooks.wrappers import Function
 from ..._source.headline import one_line
 from ..._source.locations import frames_in
-from ..._source.origin import Origin, origin_in
+from ..._source.origin import origin_in
 from ..._values.printing import printed
-from .. import Integration
+from .. import Integration, toolkit
 from .._torch_export.capture import ModelCapture
 from .._torch_export.stacks import Modules, frames_of, origin_of_error, simulated_frames
+from ..toolkit import Conversion, Function, Origin, ToolSpan
 
 _DYNAMO = "torch._dynamo"
 _COMPILE_PARAMETERS = ("code", "globals", "locals", "builtins", "closure", "compiler_fn", "one_graph", "export")
@@ -87,7 +75,7 @@ class DynamoHooks(Integration):
             compile_.has_said_why_it_ends = True
             if (origin.source, reason) not in self._reported_breaks:
                 self._reported_breaks.add((origin.source, reason))
-                with line_span("graph break", origin, reason=reason.partition("\n")[0]) as span:
+                with toolkit.line_span("graph break", origin, reason=reason.partition("\n")[0]) as span:
                     _warn_at(span, origin, f"graph break: {reason}")
         return log(*args, **kwargs)
 
@@ -119,15 +107,15 @@ def _compile_frame(compile_frame: Function, /, *args: Any, **kwargs: Any) -> Any
     model = _function_name(code) if owner is None else type(owner).__name__
     compile_ = _Compile(code, must_be_whole=given["one_graph"])
     name = f"{verb} {compile_.name}"
-    span = compile_.span = conversion_span(name, model, None, compile_, compile_id=str(given["compile_id"]))
+    span = compile_.span = toolkit.conversion_span(name, model, None, compile_, compile_id=str(given["compile_id"]))
     span.set_origin(compile_.origin)
     failure: BaseException | None = None
     try:
-        with attempt():
+        with toolkit.attempt():
             return compile_frame(*args, **kwargs)
     except BaseException as error:
         compile_.end_phases_from(0)
-        with logging_own_errors("explaining a failed compile"):
+        with toolkit.logging_own_errors("explaining a failed compile"):
             if _reaches_the_program(compile_, error):
                 failure = error
                 _record_failure(error, owner)
@@ -153,11 +141,11 @@ def _reaches_the_program(compile_: _Compile, error: BaseException) -> bool:
 
 
 def _record_failure(error: BaseException, model: Any) -> None:
-    if not current_span() or not isinstance(error, Exception):
+    if not toolkit.current_span() or not isinstance(error, Exception):
         return
     is_in_backend = hasattr(error, "inner_exception")
-    if not (is_in_backend and fail_at_fx_node(error, "compile")):
-        with line_span("trace", origin_of_error(error, Modules(model))) as span:
+    if not (is_in_backend and toolkit.fail_at_fx_node(error, "compile")):
+        with toolkit.line_span("trace", origin_of_error(error, Modules(model))) as span:
             span.fail(error, exception=error)
 
 
@@ -166,7 +154,7 @@ def _record_fallback(compile_: _Compile, error: BaseException) -> None:
     if not compile_.has_said_why_it_ends:
         origin = origin_of_error(error, Modules(None))
         origin = origin if origin.source else compile_.origin
-        with line_span("fall to eager", origin) as span:
+        with toolkit.line_span("fall to eager", origin) as span:
             _warn_at(span, origin, f"{compile_.name} runs eagerly: {one_line(_condensed(printed(error)))}")
 
 
@@ -182,7 +170,7 @@ def _explain_recompile(get_reasons: Function, /, *args: Any, **kwargs: Any) -> A
     compile_.span.set(failed_guard=guard, earlier_compiles=len(reasons))
     # torch first assumes that shapes are fixed, and means to compile once more when it sees that one is not.
     makes_shapes_dynamic = sys.modules[_DYNAMO].config.automatic_dynamic_shapes and "size mismatch" in guard
-    with line_span("failed guard", origin) as span:
+    with toolkit.line_span("failed guard", origin) as span:
         if makes_shapes_dynamic and len(reasons) == 1:
             span.log("info", f"{compile_.name} is compiled again with a dynamic shape, because {guard}")
         else:
@@ -195,7 +183,7 @@ def _check_limit(exceeds: Function, /, *args: Any, **kwargs: Any) -> Any:
     if is_exceeded and (compile_ := _Compile.current()) and not compile_.must_be_whole:
         compile_.has_said_why_it_ends = True
         limit = getattr(sys.modules[_DYNAMO].config, setting)
-        with line_span("recompile limit", compile_.origin) as span:
+        with toolkit.line_span("recompile limit", compile_.origin) as span:
             message = f"{compile_.name} has hit the recompile limit ({setting} = {limit}), and new cases run eagerly"
             _warn_at(span, compile_.origin, message)
     return result
@@ -204,7 +192,7 @@ def _check_limit(exceeds: Function, /, *args: Any, **kwargs: Any) -> Any:
 def _start_phase(log: Function, logger: Any, /, *args: Any, **kwargs: Any) -> Any:
     if compile_ := _Compile.current():
         name = args[0] if args else kwargs["event_name"]
-        compile_.phases.append((name, tool_span(name)))
+        compile_.phases.append((name, toolkit.tool_span(name)))
     return log(logger, *args, **kwargs)
 
 
@@ -228,5 +216,5 @@ def _lower_node(lower: Function, lowering: Any, fx_node: Any, /) -> Any:
     compile_ = _Compile.current()
     if compile_ is None or fx_node.op != "call_function":
         return lower(lowering, fx_node)
-    with node_span(fx.describe(fx_node, next(compile_.ids))):
+    with toolkit.node_span(fx.describe(fx_node, next(compile_.ids))):
         return lower(lowering, fx_node)

@@ -7,14 +7,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..._base.guard import reraise_signal_exception
-from ..._conversion.conversion import Conversion
-from ..._conversion.fx_findings import fail_at_fx_node
-from ..._conversion.spans import DIMENSION_FIXED, ToolSpan, line_span
+from ..._conversion.spans import DIMENSION_FIXED
 from ..._graph.fx import note_helper_frames
-from ..._hooks.wrappers import Function
-from ..._source.origin import Origin
 from ..._values.printing import printed
-from .. import Integration, Unsupported
+from .. import Integration, Unsupported, toolkit
+from ..toolkit import Conversion, Function, Origin, ToolSpan
 from .dimension_specs import AskedAxis
 from .dimensions import DimensionWatch, LostDimension
 from .stacks import Modules, origin_now, origin_of_error
@@ -106,7 +103,7 @@ class ModelCapture(Conversion):
 
 def _dimension_span(lost: LostDimension) -> ToolSpan:
     size = lost.asked.tensor.shape[lost.asked.axis]
-    return line_span(f"dimension {lost.asked.name or lost.asked.label}", lost.origin, size=size)
+    return toolkit.line_span(f"dimension {lost.asked.name or lost.asked.label}", lost.origin, size=size)
 
 
 def record_failure(diagnosis: Diagnosis) -> None:
@@ -118,6 +115,6 @@ def record_failure(diagnosis: Diagnosis) -> None:
         for other in lost[1:]:
             with _dimension_span(other) as span:
                 span.fail_without_stack(other.message, DIMENSION_FIXED)
-    elif origin.source or not fail_at_fx_node(error):
-        with line_span("capture", origin) as span:
+    elif origin.source or not toolkit.fail_at_fx_node(error):
+        with toolkit.line_span("capture", origin) as span:
             span.fail(error, exception=error)

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 from ..._base.hidden_frames import HIDDEN_FILE_SUFFIX
 from ..._graph.fx import dimension_names
 from ..._hooks import patches
-from ..._hooks.wrappers import Function
-from ..._source.origin import Origin
 from .. import Integration
+from ..toolkit import Function, Origin
 from .dimension_specs import AskedAxis
 
 _SHAPES = "torch.fx.experimental.symbolic_shapes"

@@ -9,10 +9,10 @@ from typing import Any
 
 from ..._conversion.spans import finding_span
 from ..._graph import fx
-from ..._graph.node import Node
 from ..._source.locations import short_path
-from ..._source.tracebacks import traceback_of
+from ..._source.tracebacks import entries_of
 from ..._values.tensors import describer_for
+from ..toolkit import ModelNode
 
 _GENERATED_FILE = "<eval_with_key>"
 _SCALAR_OF_QUANTIZER = "_tensor_constant_"  # It names so the tensors that it makes of an op's plain numbers.
@@ -41,22 +41,20 @@ def fail_at_running_node(error: Exception) -> None:
         span.fail(error, exception=error)
 
 
-def _describe(fx_node: Any) -> Node:
+def _describe(fx_node: Any) -> ModelNode:
     return fx.graph_of(fx_node.graph).node_for(fx_node).detailed()
 
 
 def _running_node(error: Exception) -> tuple[Any, Mapping[str, Any]] | None:
     """The node of the innermost graph, with the variables of its code if those are still known."""
     found = None
-    entry = traceback_of(error)
-    while entry is not None:
+    for entry in entries_of(error):
         variables = entry.tb_frame.f_locals
         if entry.tb_frame.f_code.co_filename.startswith(_GENERATED_FILE):
             found = _node_on_line(variables.get("self"), entry.tb_lineno), variables
         elif entry.tb_next is None and (dropped := variables.get("topmost_framesummary")):
             # If the generated code itself has raised, torch prints its line and drops its frame.
             found = _node_on_line(variables.get("obj"), dropped.lineno), {}
-        entry = entry.tb_next
     return found if found and found[0] is not None else None
 
 

@@ -7,10 +7,8 @@ from typing import Any
 from ... import _schema as schema
 from ..._api.decorators import origins
 from ..._conversion import registry
-from ..._conversion.fx_findings import fail_at_fx_node
-from ..._conversion.spans import conversion_span, logging_own_errors, tool_span
-from ..._hooks.wrappers import Function
-from .. import Integration
+from .. import Integration, toolkit
+from ..toolkit import Function
 from .capture import ModelCapture, record_failure
 from .dimension_specs import AskedAxis, from_dynamic_shapes
 
@@ -39,13 +37,13 @@ def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
     attributes = {"model": type(model).__name__, "strict": bool(given.get("strict"))}
     if ModelCapture.current() is not None:
         # The exporter around this call knows the user's names, and whether it will try again.
-        with tool_span(_NAME, **attributes):
+        with toolkit.tool_span(_NAME, **attributes):
             return export(*args, **kwargs)
 
     def read_axes() -> list[AskedAxis]:
         return from_dynamic_shapes(model, given["args"], given.get("kwargs") or {}, given.get("dynamic_shapes") or {})
 
-    with conversion_span(_NAME, type(model).__name__, model, **attributes) as span, origins(model=model):
+    with toolkit.conversion_span(_NAME, type(model).__name__, model, **attributes) as span, origins(model=model):
         if not span:
             return export(*args, **kwargs)
         with ModelCapture(model, read_axes) as capture:
@@ -53,14 +51,14 @@ def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
             capture.start_watching()
             with span.explaining(lambda error: record_failure(capture.diagnose(error))):
                 program = export(*args, **kwargs)
-            with logging_own_errors("checking the dimensions"):
+            with toolkit.logging_own_errors("checking the dimensions"):
                 capture.warn_of_lost_dimensions()
             span.leads_to(program)
             return program
 
 
 def _run_decompositions(run: Function, program: Any, /, *args: Any, **kwargs: Any) -> Any:
-    with tool_span("run_decompositions") as span, span.explaining(fail_at_fx_node):
+    with toolkit.tool_span("run_decompositions") as span, span.explaining(toolkit.fail_at_fx_node):
         decomposed = run(program, *args, **kwargs)
     registry.pass_on(program, decomposed)
     return decomposed

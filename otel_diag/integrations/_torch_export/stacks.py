@@ -11,8 +11,9 @@ from typing import Any
 from ..._codec import replace
 from ..._graph.fx import module_path
 from ..._source.locations import Frame, frame_at, frames_in
-from ..._source.origin import Origin, origin_in
+from ..._source.origin import origin_in
 from ..._source.tracebacks import frames_along, frames_raised_through, traceback_of, with_causes
+from ..toolkit import Origin
 
 
 def frames_of(summary: Iterable[Any] | None) -> list[Frame]:

@@ -9,28 +9,27 @@ from typing import Any
 from ..._base.guard import reraise_signal_exception
 from ..._codec import astuple
 from ..._conversion.onnx_export import origin_of_onnx_node
-from ..._conversion.onnx_model import load_model
 from ..._conversion.spans import MAX_TEXT_LENGTH
-from ..._graph.node import Node
 from ..._graph.onnx_graph import fx_node_in_metadata, graph_digest
 from ..._journal import exports
 from ..._journal.exports import Export, ExportedNode, FixedDimension
-from ..._source.origin import Origin
 from ..._tracing.api import innermost_open_span
 from ..._tracing.state import tracing
+from .. import toolkit
 from .._torch_export.dimensions import LostDimension
+from ..toolkit import ModelNode, Origin
 
 # A larger file has its weights inside, and to parse it would slow the export.
 _MAX_SIZE_TO_PARSE = 16 << 20
 
 
-def nodes_of_program(program: Any) -> Iterator[Node]:
+def nodes_of_program(program: Any) -> Iterator[ModelNode]:
     """The id of each node is the name of the FX node from which it was lowered."""
     for node in program.model.graph.all_nodes():
         fx_name, _stack = fx_node_in_metadata(node.metadata_props)
         origin = origin_of_onnx_node(node.metadata_props)
         output = node.outputs[0].name if node.outputs else ""
-        yield Node(fx_name, node.op_type, node.name, origin, outputs=[output or ""])
+        yield ModelNode(fx_name, node.op_type, node.name, origin, outputs=[output or ""])
 
 
 def fixed_inputs(program: Any, tensors: list[Any], lost: Iterable[LostDimension]) -> Iterator[FixedDimension]:
@@ -41,7 +40,7 @@ def fixed_inputs(program: Any, tensors: list[Any], lost: Iterable[LostDimension]
             yield FixedDimension(name, each.asked.axis, each.message, each.origin)
 
 
-def save(nodes: Iterable[Node], fixed: Iterable[FixedDimension], path: str | None) -> None:
+def save(nodes: Iterable[ModelNode], fixed: Iterable[FixedDimension], path: str | None) -> None:
     span = innermost_open_span()
     config = tracing.ensure_config()
     if span is None or span.journal is None or config.is_capturing:
@@ -71,7 +70,7 @@ def save(nodes: Iterable[Node], fixed: Iterable[FixedDimension], path: str | Non
             export.size = status.st_size
             export.modified = status.st_mtime_ns
             export.digest = exports.digest_of(path)
-            if status.st_size <= _MAX_SIZE_TO_PARSE and (proto := load_model(path).proto) is not None:
+            if status.st_size <= _MAX_SIZE_TO_PARSE and (proto := toolkit.load_onnx_model(path).proto) is not None:
                 export.graph_digest = graph_digest(proto)
         run = tracing.output_for(config).run
         export.run = os.path.basename(run)

@@ -10,34 +10,17 @@ from typing import Any
 
 from ... import _schema as schema
 from ..._api.decorators import origins
-from ..._conversion.conversion import Conversion
-from ..._conversion.findings import Blocker, report_blockers
-from ..._conversion.fx_findings import fail_at_fx_node
 from ..._conversion.onnx_export import OnnxExport, export_options
 from ..._conversion.onnx_model import path_of
-from ..._conversion.spans import (
-    UNSUPPORTED_OPERATOR,
-    ToolSpan,
-    attempt,
-    conversion_span,
-    current_span,
-    line_span,
-    logging_own_errors,
-    node_span,
-    stage,
-    tool_span,
-)
 from ..._graph import fx
 from ..._graph.fx_recipes import ExportOptions, fx_recipe
-from ..._graph.node import Node
-from ..._hooks.wrappers import Function
-from ..._source.origin import Origin
 from ..._tracing.state import tracing
 from ..._values.conversion_names import file_name
 from ..._values.printing import printed
-from .. import Integration
+from .. import Integration, toolkit
 from .._torch_export.capture import Diagnosis, ModelCapture, record_failure
 from .._torch_export.dimension_specs import AskedAxis, from_dynamic_axes, from_dynamic_shapes, tensors_among
+from ..toolkit import Blocker, Conversion, Function, ModelNode, Origin, ToolSpan
 from . import export_record, verification
 
 _EXPORTER = "torch.onnx._internal.exporter"
@@ -105,7 +88,7 @@ def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
     request = _Request(args, kwargs)
     conversion = OnnxExport(request.options(), is_verified=tracing.ensure_config().settings.verify)
     attributes = {"model": type(request.model).__name__, **request.attributes}
-    span = conversion_span("torch.onnx.export", request.model_name, None, conversion, **attributes)
+    span = toolkit.conversion_span("torch.onnx.export", request.model_name, None, conversion, **attributes)
     if not span:
         return export(*args, **kwargs)
     with span, origins(model=request.model), ModelCapture(request.model, request.asked_axes) as capture:
@@ -114,10 +97,10 @@ def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
             program = export(*args, **kwargs)
         # The TorchScript exporter returns nothing, and its own hooks keep its record.
         if hasattr(program, "model"):
-            with logging_own_errors("recording an export"):
+            with toolkit.logging_own_errors("recording an export"):
                 _record_result(span, request, capture, program)
         if conversion.is_verified:
-            with logging_own_errors("verifying an export"):
+            with toolkit.logging_own_errors("verifying an export"):
                 verification.verify(conversion, request.example_inputs(), request.given, program)
         span.leads_to(request.path)
         return program
@@ -141,7 +124,7 @@ def _record_result(span: ToolSpan, request: _Request, capture: ModelCapture, pro
 def _dynamo_export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
     model = args[0] if args else kwargs.get("model")
     name = type(model).__name__
-    with conversion_span("torch.onnx.dynamo_export", name, model=name), origins(model=model):
+    with toolkit.conversion_span("torch.onnx.dynamo_export", name, model=name), origins(model=model):
         return export(*args, **kwargs)
 
 
@@ -151,20 +134,20 @@ class StageHooks(Integration):
     def install(self) -> None:
         self.wrap(f"{_EXPORTER}._capture_strategies:CaptureStrategy.__call__", _capture)
         for name in _FX_PASSES:
-            self.wrap(f"{_EXPORTER}._fx_passes:{name}", stage(name, fail_at_fx_node))
+            self.wrap(f"{_EXPORTER}._fx_passes:{name}", toolkit.stage(name, toolkit.fail_at_fx_node))
         self.wrap(f"{_EXPORTER}._core:_exported_program_to_onnx_program", self._translate_program)
         self.wrap(f"{_EXPORTER}._core:_handle_call_function_node_with_lowering", _lower_node)
         if hasattr(self.require(f"{_EXPORTER}._core"), "_translate_fx_graph"):
             self.wrap(f"{_EXPORTER}._core:_translate_fx_graph", _translate_graph)
         self.wrap(f"{_EXPORTER}._onnx_program:ONNXProgram.optimize", _optimize)
-        self.wrap(f"{_EXPORTER}._verification:verify_onnx_program", stage("verify", fail_at_fx_node))
+        self.wrap(f"{_EXPORTER}._verification:verify_onnx_program", toolkit.stage("verify", toolkit.fail_at_fx_node))
 
     def _translate_program(self, translate: Function, program: Any, /, *args: Any, **kwargs: Any) -> Any:
-        with tool_span("translate"), _Translation() as translation:
+        with toolkit.tool_span("translate"), _Translation() as translation:
             try:
                 return translate(program, *args, **kwargs)
             except Exception:
-                report_blockers(self._blockers(translation, program, kwargs.get("registry")))
+                toolkit.report_blockers(self._blockers(translation, program, kwargs.get("registry")))
                 raise
 
     def _blockers(self, translation: _Translation, program: Any, registry: Any) -> Iterator[Blocker]:
@@ -185,22 +168,22 @@ class StageHooks(Integration):
                     yield Blocker(node, f"No ONNX function found for {node.op}. {reason}")
 
 
-def _with_recipe(node: Node, fx_node: Any) -> Node:
+def _with_recipe(node: ModelNode, fx_node: Any) -> ModelNode:
     return node.detailed()._replace(recipe=fx_recipe(fx_node, "export", export_options()))
 
 
 def _optimize(optimize: Function, program: Any, /, *args: Any, **kwargs: Any) -> Any:
     verification.keep_unoptimized(program)
-    with tool_span("optimize") as span, span.explaining(fail_at_fx_node):
+    with toolkit.tool_span("optimize") as span, span.explaining(toolkit.fail_at_fx_node):
         return optimize(program, *args, **kwargs)
 
 
 def _capture(call: Function, strategy: Any, /, *args: Any, **kwargs: Any) -> Any:
     capture = ModelCapture.current()
-    with tool_span(f"capture {type(strategy).__name__}") as span:
+    with toolkit.tool_span(f"capture {type(strategy).__name__}") as span:
         if capture is not None:
             capture.start_watching()
-        with attempt():
+        with toolkit.attempt():
             result = call(strategy, *args, **kwargs)
         # A strategy does not raise. It returns its exception, which may come with a usable program all the same.
         error = getattr(result, "exception", None)
@@ -208,7 +191,7 @@ def _capture(call: Function, strategy: Any, /, *args: Any, **kwargs: Any) -> Any
             _warn_of_draft(capture, error)
         elif error is not None:
             span.give_up(error)
-            with logging_own_errors("explaining a failed capture"):
+            with toolkit.logging_own_errors("explaining a failed capture"):
                 if capture is not None:
                     capture.diagnoses.append(capture.diagnose(error))
         return result
@@ -217,7 +200,7 @@ def _capture(call: Function, strategy: Any, /, *args: Any, **kwargs: Any) -> Any
 def _warn_of_draft(capture: ModelCapture | None, report: Exception) -> None:
     """torch's last resort takes the branches that the example took. An earlier strategy's error says which."""
     first = capture.diagnoses[0] if capture and capture.diagnoses else Diagnosis(report, Origin(), [])
-    with line_span("draft export", first.origin) as span:
+    with toolkit.line_span("draft export", first.origin) as span:
         reason = printed(first.error).partition("\n")[0]
         span.warn(f"only a draft could be captured, which may be wrong for other inputs: {reason}\n{printed(report)}")
 
@@ -227,13 +210,13 @@ def _translate_graph(translate: Function, /, *args: Any, **kwargs: Any) -> Any:
     name = getattr(kwargs.get("graph_like"), "name", None)
     if name in (None, "main_graph"):
         return translate(*args, **kwargs)
-    with tool_span(f"subgraph {name}", schema.KIND_COMPILE):
+    with toolkit.tool_span(f"subgraph {name}", schema.KIND_COMPILE):
         return translate(*args, **kwargs)
 
 
 def _lower_node(lower: Function, /, *args: Any, **kwargs: Any) -> Any:
     translation = _Translation.current()
-    if translation is None or not current_span():
+    if translation is None or not toolkit.current_span():
         return lower(*args, **kwargs)
     fx_node = args[1] if len(args) > 1 else kwargs["node"]
     node = fx.describe(fx_node, next(translation.ids))
@@ -246,9 +229,9 @@ def _lower_node(lower: Function, /, *args: Any, **kwargs: Any) -> Any:
         span.add_details(_with_recipe(node, fx_node))
         if type(error).__name__ == "DispatchError":
             translation.failed_call = fx.call_of(fx_node) if fx_node.meta.get("torch_fn") else None
-            span.fail(error, UNSUPPORTED_OPERATOR, exception=error)
+            span.fail(error, toolkit.UNSUPPORTED_OPERATOR, exception=error)
 
-    with node_span(node) as span, span.explaining(explain):
+    with toolkit.node_span(node) as span, span.explaining(explain):
         return lower(*args, **kwargs)
 
 

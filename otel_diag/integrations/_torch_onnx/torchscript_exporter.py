@@ -8,20 +8,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..._base.hidden_frames import HIDDEN_FILE_SUFFIX
-from ..._conversion.conversion import Conversion
-from ..._conversion.findings import Blocker, report_blockers
 from ..._conversion.onnx_export import export_options
-from ..._conversion.onnx_model import OnnxModel, path_of
-from ..._conversion.spans import UNSUPPORTED_OPERATOR, current_span, line_span, logging_own_errors, node_span, tool_span
+from ..._conversion.onnx_model import path_of
 from ..._graph import torchscript
 from ..._graph.fx_recipes import torchscript_recipe
-from ..._graph.node import Node
 from ..._hooks.patches import Patches
-from ..._hooks.wrappers import Function
 from ..._source.tracebacks import is_ours
 from ..._values.printing import printed
-from .. import Integration
+from .. import Integration, toolkit
 from .._torch_export.stacks import Modules, origin_now, origin_of_error
+from ..toolkit import Blocker, Conversion, Function, ModelNode, OnnxModel
 from . import export_record
 
 
@@ -46,12 +42,12 @@ class TorchScriptHooks(Integration):
         self.wrap(f"{self.imported}:_run_symbolic_function", _translate_node)
 
     def _translate(self, optimize: Function, graph: Any, /, *args: Any, **kwargs: Any) -> Any:
-        with tool_span("translate"):
+        with toolkit.tool_span("translate"):
             try:
                 return optimize(graph, *args, **kwargs)
             except Exception:
                 if (export := _Export.current()) and export.reached:
-                    report_blockers(self._blockers(export, graph))
+                    toolkit.report_blockers(self._blockers(export, graph))
                 raise
 
     def _blockers(self, export: _Export, graph: Any) -> Iterator[Blocker]:
@@ -75,7 +71,7 @@ def _run_export(run: Function, model: Any, /, *args: Any, **kwargs: Any) -> Any:
         result = run(model, *args, **kwargs)
         if export.graph is not None:
             file = args[1] if len(args) > 1 else kwargs.get("f")
-            current_span().set(opset=run.__globals__["GLOBALS"].export_onnx_opset_version)
+            toolkit.current_span().set(opset=run.__globals__["GLOBALS"].export_onnx_opset_version)
             export_record.save(map(_written_node, torchscript.nodes_in(export.graph)), (), path_of(file))
     return result
 
@@ -106,9 +102,9 @@ def _trace_model(trace: Function, model: Any, /, *args: Any, **kwargs: Any) -> A
     entry = id(sys._getframe())
 
     def show_warning(show: Function, warning: Any) -> None:
-        with logging_own_errors("recording a TracerWarning"):
+        with toolkit.logging_own_errors("recording a TracerWarning"):
             if warning.category.__name__ == "TracerWarning" and _Export.current():
-                with line_span("TracerWarning", origin_now(modules, entry)) as warning_span:
+                with toolkit.line_span("TracerWarning", origin_now(modules, entry)) as warning_span:
                     warning_span.warn(f"TracerWarning: {printed(warning.message)}")
         show(warning)
 
@@ -119,7 +115,7 @@ def _trace_model(trace: Function, model: Any, /, *args: Any, **kwargs: Any) -> A
     patches = Patches()
     patches.wrap(warnings, "_showwarnmsg", show_warning)
     try:
-        with tool_span("capture") as span, span.explaining(explain):
+        with toolkit.tool_span("capture") as span, span.explaining(explain):
             return trace(model, *args, **kwargs)
     finally:
         patches.undo()
@@ -128,7 +124,7 @@ def _trace_model(trace: Function, model: Any, /, *args: Any, **kwargs: Any) -> A
 def _translate_node(translate: Function, /, *args: Any, **kwargs: Any) -> Any:
     export = _Export.current()
     node = args[2] if len(args) > 2 else kwargs["node"]
-    if export is None or node.kind() == "prim::Constant" or not current_span():
+    if export is None or node.kind() == "prim::Constant" or not toolkit.current_span():
         return translate(*args, **kwargs)
     export.reached.add(_first_output(node))
     described = torchscript.describe(node, next(export.ids))
@@ -138,9 +134,9 @@ def _translate_node(translate: Function, /, *args: Any, **kwargs: Any) -> Any:
         recipe = torchscript_recipe(node, translate.__globals__["GLOBALS"].export_onnx_opset_version, export_options())
         span.add_details(described._replace(input_types=input_types, recipe=recipe))
         if type(error).__name__ == "UnsupportedOperatorError":
-            span.fail(error, UNSUPPORTED_OPERATOR, exception=error)
+            span.fail(error, toolkit.UNSUPPORTED_OPERATOR, exception=error)
 
-    with node_span(described) as span, span.explaining(explain):
+    with toolkit.node_span(described) as span, span.explaining(explain):
         return translate(*args, **kwargs)
 
 
@@ -148,6 +144,8 @@ def _first_output(node: Any) -> str:
     return next((str(value.debugName()) for value in node.outputs()), "")
 
 
-def _written_node(node: Any) -> Node:
+def _written_node(node: Any) -> ModelNode:
     name = node.s("onnx_name") if node.hasAttribute("onnx_name") else ""
-    return Node("", node.kind().partition("::")[2], name, torchscript.origin_of(node), outputs=[_first_output(node)])
+    return ModelNode(
+        "", node.kind().partition("::")[2], name, torchscript.origin_of(node), outputs=[_first_output(node)]
+    )

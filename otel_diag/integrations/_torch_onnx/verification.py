@@ -11,16 +11,16 @@ from typing import Any
 from ..._base.progress import status_line
 from ..._conversion.onnx_export import OnnxExport
 from ..._conversion.onnx_model import path_of
-from ..._conversion.spans import tool_span
 from ..._experiments.verify import recording
 from ..._experiments.verify.results import CannotCompare, Mismatch, ShowProgress, Verification
 from ..._graph import fx
 from ..._graph.fx_recipes import fx_recipe
-from ..._graph.node import Node
 from ..._graph.onnx_graph import fx_node_in_metadata
 from ..._tracing import versions, watcher_link
 from ..._tracing.state import tracing
+from .. import toolkit
 from .._torch_export.dimension_specs import leaves_among
+from ..toolkit import ModelNode
 
 
 def keep_unoptimized(program: Any) -> None:
@@ -38,14 +38,14 @@ def verify(export: OnnxExport, example: tuple[Any, Any, Any], options: dict[str,
     name = os.path.basename(path_of(file) or "") or type(model).__name__
     fx_nodes = {node.name: node for node in program.exported_program.graph.nodes} if _is_program(program) else {}
 
-    def node_of(mismatch: Mismatch) -> Node | None:
+    def node_of(mismatch: Mismatch) -> ModelNode | None:
         fx_node = fx_nodes.get(mismatch.node)
         if fx_node is None:
             return None
         node = fx.describe(fx_node, export.node_ids.get(fx_node, fx_node.name)).detailed()
         return node._replace(recipe=fx_recipe(fx_node, "compare", export.options, mismatch.tolerance))
 
-    with tool_span("verify numbers") as span:
+    with toolkit.tool_span("verify numbers") as span:
         try:
             _check_is_possible(example, program)
             versions.record_installed("onnxruntime")
