@@ -75,6 +75,14 @@ VERIFY_ERROR: Final = "diag.verify.error"
 VERIFY_NOT_FINITE: Final = "diag.verify.not_finite"
 VERIFY_REWRITES: Final = "diag.verify.rewrites"
 
+# Trials, and the spans that hold their result.
+TRIAL_NODES: Final = "diag.trial.nodes"
+TRIAL_OUTCOME: Final = "diag.trial.outcome"
+TRIAL_DETAIL: Final = "diag.trial.detail"
+TRIAL_SWITCHED_OFF: Final = "diag.trial.switched_off"
+TRIAL_EXPLAINS: Final = "diag.trial.explains"  # The id of the failure's span, a colon, and its number there.
+TRIAL_REPLACES: Final = "diag.trial.replaces"  # The result overrules the node that the failure was recorded with.
+
 # Diagnostics in the style of torch's.
 DIAGNOSTIC_EVENT: Final = "diagnostic"
 RULE_ID: Final = "diag.rule.id"

@@ -8,11 +8,12 @@ from pathlib import Path
 from .._base.progress import status_line
 from .._experiments.repro import CannotReproduce, choice, files
 from .._experiments.repro.choice import FailedNode
-from .._experiments.repro.scripts import INPUTS_FILE, MODEL_FILE
+from .._experiments.repro.scripts import INPUTS_FILE, MODEL_FILE, Script, heading
 from .._experiments.repro.trial import ReproResult, try_script
-from .._journal.recipes import tensors_in
 from .._settings.pythons import python_of
 from .._source.headline import one_line
+from ..integrations import Converter
+from ..integrations._loading import registry
 from .options import add_run, chosen, scan_and_warn, settings_from
 from .terminal import CommandError, print_lines, print_message
 
@@ -36,7 +37,11 @@ def main(arguments: argparse.Namespace) -> int:
     try:
         failed = choice.choose(scan, arguments.node)
         python = arguments.python or python_of(scan.run.choice.path, failed.recipe.python)
-        script = files.write(arguments.output, failed, scan.run.describe().versions, arguments.inputs, python)
+        writer = Script(failed.recipe)
+        title = f"{failed.node.op} ({failed.failure.kind.rpartition('.')[2]})"
+        comments = heading(title, scan.run.describe().versions)
+        text = writer.text(_driver_of(failed).script, comments, has_inputs=bool(arguments.inputs))
+        script = files.write(arguments.output, failed.recipe, text, arguments.inputs, python)
         print_lines([str(script)])
         print_message(f"wrote {script}{f' and {MODEL_FILE}' if failed.recipe.model else ''} for {failed.node.label}")
         if arguments.inputs:
@@ -56,25 +61,36 @@ def main(arguments: argparse.Namespace) -> int:
             outcome = try_script(python, script, failed)
     except CannotReproduce as reason:
         raise CommandError(reason) from None
-    print_message(_verdict(outcome, failed, has_inputs=bool(arguments.inputs)))
+    print_message(_verdict(outcome, failed, writer.left_out, has_inputs=bool(arguments.inputs)))
     return 0 if outcome.is_same else 1
 
 
-def _verdict(outcome: ReproResult, failed: FailedNode, *, has_inputs: bool) -> str:
+def _driver_of(failed: FailedNode) -> Converter:
+    if (
+        failed.recipe.converter not in registry.BUILT_IN
+        or (driver := registry.driver_of(failed.recipe.converter)) is None
+    ):
+        raise CannotReproduce(
+            f"the record names a converter for which this release has no script: {failed.recipe.converter}"
+        )
+    return driver
+
+
+def _verdict(outcome: ReproResult, failed: FailedNode, left_out: list[str], *, has_inputs: bool) -> str:
     recipe = failed.recipe
-    tensors = tensors_in([*recipe.args, *recipe.kwargs.values()])
+    tensors = [each for each in recipe.tensors if not each.is_weight]
     if outcome.is_same:
         verdict = f"the same failure came back: {one_line(outcome.error or '')}"
         integers = ", ".join(each.name for each in tensors if each.dtype == "int64")
         # A made-up shape or index can fail by itself, with the same words as the real one.
-        if integers and recipe.action == "run" and not has_inputs and failed.failure.kind != "UNSUPPORTED_OPERATOR":
+        if integers and recipe.runs and not has_inputs and failed.failure.kind != "UNSUPPORTED_OPERATOR":
             return f"{verdict}\nbut the numbers in {integers} are made up; to be sure, give --inputs FILE.npz"
         return verdict
     what = f"it failed in another way: {one_line(outcome.error)}" if outcome.error else "the script succeeded"
     verdict = f"the failure did not come back; {what}"
-    if recipe.has_custom_translation:
-        return f"{verdict}\nthis op had a translation of your own; add your custom_translation_table to the script"
-    if not has_inputs and recipe.action in ("compare", "run"):
+    if left_out:
+        return f"{verdict}\nthe script lacks these options of your own; add your {' and '.join(left_out)} to it"
+    if not has_inputs and (recipe.runs or recipe.tolerance is not None):
         names = ", ".join(tensor.name for tensor in tensors)
         advice = f"give --inputs FILE.npz, with the model's inputs or the node's ({names})"
         return f"{verdict}\nit may show only with real data: {advice}"

@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         const="true",
         help="compare each torch.onnx.export with its source, node by node (overrides OTEL_DIAG_VERIFY)",
     )
-    add_settings(parser, "tolerance")
+    add_settings(parser, "tolerance", "trial_time")
     parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
 

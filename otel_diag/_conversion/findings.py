@@ -15,6 +15,7 @@ from .._source.origin import Origin
 from .._source.tracebacks import entries_of, frames_raised_through
 from .._values.static import instance_dict
 from .clues import Clue, resolve
+from .replay import latest_suspects
 from .spans import UNSUPPORTED_OPERATOR, current_span, finding_span, logging_own_errors
 
 _MAX_LINES_NAMED = 8
@@ -49,7 +50,7 @@ def fail_at_blockers(error: BaseException, blockers: Iterable[Blocker]) -> bool:
 
 def _record(blockers: Iterable[Blocker], mark: str) -> None:
     for node, reason, code in blockers:
-        with finding_span(node) as span:
+        with finding_span(node, is_suspect=False) as span:
             span.set(**{mark: True})
             span.fail_without_stack(reason, code)
 
@@ -65,7 +66,9 @@ def fail_at_suspects(error: BaseException, suspects: Sequence[Node], basis: str)
         with finding_span(node._replace(remarks=[inferred_from(basis), *node.remarks])) as span:
             span.fail(error, exception=error)
     elif suspects:
-        _list_suspects([each.detailed() if each.origin == Origin() else each for each in suspects], basis)
+        described = [each.detailed() if each.origin == Origin() else each for each in suspects]
+        latest_suspects.extend(each.detached() for each in described)
+        list_suspects(described, f"judging by {basis}, it is one of these:")
     return bool(suspects)
 
 
@@ -73,9 +76,10 @@ def inferred_from(basis: str) -> str:
     return f"the node is inferred from {basis}"
 
 
-def _list_suspects(suspects: list[Node], basis: str) -> None:
+def list_suspects(suspects: list[Node], heading: str) -> None:
+    """Records them on the current span."""
     span = current_span()
-    span.set_list(schema.REMARKS, [f"judging by {basis}, it is one of these:", *ops_by_line(suspects)])
+    span.set_list(schema.REMARKS, [heading, *ops_by_line(suspects)])
     span.set_list(schema.ERROR_SUSPECTS, map(_as_json, suspects))
     origin = suspects[0].origin
     if origin.source and all(each.origin.source == origin.source for each in suspects):

@@ -8,12 +8,9 @@ from typing import Any
 
 from .._base.own_imports import own_imports
 from .._graph.fx import call_of, calls_in, describe, graph_of, origin_of
-from .._graph.fx_recipes import fx_recipe
-from .._journal.recipes import Action
 from .._source.locations import owner_of
 from .._source.tracebacks import frames_raised_through
 from .findings import Blocker, ops_by_line, variables_in
-from .onnx_export import export_options
 from .spans import finding_span, stage
 
 # torch's interpreters and passes all give one of these names to the node that they are at.
@@ -41,11 +38,8 @@ def _is_from_same_call(fx_node: Any, other: Any) -> bool:
     return fx_node is other or (bool(stack) and is_alike)
 
 
-def fail_at_fx_node(error: BaseException, action: Action | None = None) -> bool:
-    """Records an exception as the failure of the node that was being worked on, if its stack shows one.
-
-    `action` is what a reproducer must do with the node, if that is known.
-    """
+def fail_at_fx_node(error: BaseException) -> bool:
+    """Records an exception as the failure of the node that was being worked on, if its stack shows one."""
     fx_node = next(filter(_is_call_in_model, variables_in(error, *_NODE_VARIABLES)), None)
     if fx_node is None:
         return False
@@ -55,8 +49,6 @@ def fail_at_fx_node(error: BaseException, action: Action | None = None) -> bool:
         node = node._replace(remarks=[*node.remarks, remark, *ops_by_line(partners)])
     if _is_only_in_programs_frames(fx_node, error):
         node = node._replace(remarks=[*node.remarks, "the node is inferred from a variable of your own pass"])
-    if (options := export_options()) or action:
-        node = node._replace(recipe=fx_recipe(fx_node, action or "export", options))
     with finding_span(node) as span:
         span.fail(error, exception=error)
     return True

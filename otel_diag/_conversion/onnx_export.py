@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._graph import onnx_graph
-from .._graph.fx_recipes import ExportOptions
 from .._graph.node import Node
 from .._source.origin import Origin
 from .conversion import Conversion
@@ -15,9 +14,8 @@ from .conversion import Conversion
 class OnnxExport(Conversion):
     """An export to ONNX that is running."""
 
-    def __init__(self, options: ExportOptions, *, is_verified: bool) -> None:
+    def __init__(self, *, is_verified: bool) -> None:
         super().__init__()
-        self.options = options
         # The origin of each FX node, by its name and stack. Unlike the stack, it has the lines in helper functions.
         self.origins: dict[tuple[str, str], Origin] = {}
         self.is_verified = is_verified
@@ -25,11 +23,6 @@ class OnnxExport(Conversion):
         self.node_ids: dict[Any, int | str] = {}  # By FX node.
         self.rewrites: dict[str, list[str]] = {}  # The rules that fired, by the name of the FX node.
         self.unoptimized: Any = None
-
-
-def export_options() -> ExportOptions | None:
-    export = OnnxExport.current()
-    return export.options if export else None
 
 
 def origin_of_onnx_node(metadata: Mapping[str, str]) -> Origin:

@@ -11,6 +11,7 @@ from .._base.guard import reraise_signal_exception
 from .._graph.graph import Graph
 from .._graph.node import Node
 from .._graph.onnx_graph import drop_weights, graph_digest, graphs_in, input_types, shortened_names
+from .._graph.onnx_recipes import onnx_recipe
 from .._journal import exports
 from .._journal.exports import Export
 from .._source.origin import Origin
@@ -56,10 +57,14 @@ class OnnxModel:
         return Node(position, node.op_type, node.name or None, recorded, node.input, node.output, remarks=remarks)
 
     def describe_at(self, position: int) -> Node:
-        """The same, with the types of its inputs for the case that it fails."""
+        """The same, with the types of its inputs and its recipe for the case that it fails."""
         node = self.nodes[position]
         plain = self.describe(node, position)
-        return plain._replace(in_detail=lambda: plain._replace(input_types=input_types(self.proto, node)))
+
+        def in_detail() -> Node:
+            return plain._replace(input_types=input_types(self.proto, node), recipe=onnx_recipe(self.proto, [node], {}))
+
+        return plain._replace(in_detail=in_detail)
 
     @cached_property
     def graph(self) -> Graph:

@@ -31,6 +31,8 @@ class Entry:
     conversion: Any = None  # The `Conversion` that made the artifact.
     is_taken: bool = False  # A later call has continued that conversion. Another such call begins its own.
     file: str | None = None  # The file from which the artifact was loaded.
+    replay: Any = None  # The `Replay` that makes the artifact again.
+    has_run: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,11 @@ def remember(artifact: object, entry: Entry, *, by_content: bool = True) -> None
         _by_key.pop(key, None)  # This moves the key to the newest end.
         _by_key[key] = entry
     if keys:
-        large = [key for key, each in list(_by_key.items()) if each.conversion and each.conversion._holds_nodes()]
+        large = [
+            key
+            for key, each in list(_by_key.items())
+            if each.replay or (each.conversion and each.conversion._holds_nodes())
+        ]
         for oldest in (*list(_by_key)[:-_MAX_KEYS], *large[:-_MAX_KEYS_WITH_NODES]):
             _by_key.pop(oldest, None)
     else:
@@ -88,8 +94,8 @@ def pass_on(source: object, result: object) -> None:
     entry = entry_of(source) or Entry()
     if isinstance(source, str | os.PathLike):
         remember(result, replace(entry, file=os.path.abspath(os.fsdecode(source))))
-    elif entry.conversion is not None:
-        remember(result, entry)
+    elif entry.conversion is not None or entry.replay is not None:
+        remember(result, replace(entry, has_run=False) if entry.has_run else entry)
 
 
 def file_of(model: object) -> str | None:

@@ -6,6 +6,7 @@ These are recorded even while a compiler is tracing, since the hooks sit in the 
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -19,12 +20,13 @@ from .._base.guard import log_internal_error
 from .._graph.node import Node
 from .._journal import recipes
 from .._journal.recipes import Recipe
-from .._record.failures import is_recorded
+from .._record.failures import recorded_failure
 from .._record.graph_node import NodeArguments
 from .._record.span import Span
 from .._settings.pythons import remember_this_python
-from .._source.headline import cause_line
+from .._source.headline import STATED_FAILURE, cause_line
 from .._source.origin import Origin
+from .._source.signature import signature_of
 from .._tracing import watcher_link
 from .._tracing.api import close_block, innermost_open_span, open_block
 from .._tracing.state import tracing
@@ -33,6 +35,7 @@ from .._values.printing import printed
 from .._values.static import full_name
 from . import registry
 from .conversion import Conversion
+from .replay import Replay, current_replay, latest_suspects
 
 UNSUPPORTED_OPERATOR = "UNSUPPORTED_OPERATOR"
 DIMENSION_FIXED = "DIMENSION_FIXED"
@@ -87,6 +90,8 @@ class ToolSpan(Handle):
         self.is_attempt = _is_attempt.get()
         self._conversion: Conversion | None = None
         self._source_id = 0
+        self._source_replay: Replay | None = None
+        self._replay: Replay | None = None
 
     def __enter__(self) -> ToolSpan:
         return self
@@ -99,7 +104,7 @@ class ToolSpan(Handle):
 
         def explain_if_new(error: Exception) -> None:
             with logging_own_errors("explaining a failure"):
-                if self and not self.is_attempt and not is_recorded(error, self._span):
+                if self and not self.is_attempt and not recorded_failure(error, self._span):
                     explain(error)
 
         return _OnException(explain_if_new)
@@ -150,13 +155,29 @@ class ToolSpan(Handle):
     def set_recipe(self, recipe: Recipe) -> None:
         """Keeps what `otel-diag repro` needs. A node's constants are arguments, so OTEL_DIAG_CAPTURE applies."""
         config = tracing.ensure_config()
-        if self._span is None or self._span.recorder.capture.mode != "values":
+        replay = current_replay.get()
+        if self._span is None or self._span.recorder.capture.mode != "values" or replay is None:
+            return
+        capture = self._span.recorder.capture
+        error = sys.exc_info()[1]
+        failure = signature_of(error, replay.stage, capture.redactor.values.hide) if error else None
+        if (completed := replay.completed(recipe, failure)) is None:
             return
         if self._span.journal is not None and not config.is_capturing:
-            recipe.python = remember_this_python(tracing.output_for(config).run)
-        text = recipes.as_text(recipe)
-        if text is not None and self._span.recorder.capture.redactor.values.hide(text) == text:
+            completed.python = remember_this_python(tracing.output_for(config).run)
+        text = recipes.as_text(completed)
+        if text is not None and capture.redactor.values.hide(text) == text:
             self._span.set({schema.NODE_RECIPE: text})
+
+    def set_text(self, key: str, text: str, *, is_redacted: bool = False) -> None:
+        """Sets one of our own attributes, whatever OTEL_DIAG_CAPTURE says."""
+        if self._span is not None and text:
+            self._span.set({key: text if is_redacted else self._span.recorder.capture.text(text, MAX_TEXT_LENGTH)})
+
+    def mark_failed(self, message: str) -> None:
+        """Shows the span as failed, without counting a failure."""
+        if self._span is not None:
+            self._span.set_failed(STATED_FAILURE, message)
 
     def set_list(self, key: str, texts: Iterable[str]) -> None:
         if self._span is not None and (given := list(texts)[:_MAX_IN_A_LIST]):
@@ -171,15 +192,15 @@ class ToolSpan(Handle):
 
     def note(self, text: str) -> None:
         """Says of a node what is worth knowing, but is no fault. The summary puts the text after the node's op."""
-        if self._span is not None:
-            self._span.set({schema.NODE_NOTE: self._span.recorder.capture.text(text, MAX_TEXT_LENGTH)})
+        self.set_text(schema.NODE_NOTE, text)
 
     def leads_to(self, result: object) -> None:
         """Lets the `conversion_span` that is given this result as its `source` continue the same conversion."""
         if self._conversion is not None:
             # A file that was only read is known by its identity, since a server's start should not wait for a hash.
-            is_read = id(result) == self._source_id and isinstance(result, str | os.PathLike)
-            registry.remember(result, registry.Entry(self._conversion), by_content=not is_read)
+            is_source = id(result) == self._source_id
+            entry = registry.Entry(self._conversion, replay=self._source_replay if is_source else self._replay)
+            registry.remember(result, entry, by_content=not (is_source and isinstance(result, str | os.PathLike)))
 
     def fail_without_stack(self, message: str, code: str | None) -> None:
         """For a failure that no exception stands for. Our own stack would say nothing about it."""
@@ -210,6 +231,8 @@ def conversion_span(
             conversion._model = start.model
         span._conversion = conversion.__enter__()
         span._source_id = id(source)
+        span._source_replay = (registry.entry_of(source) or registry.Entry()).replay
+        span._replay = current_replay.get() or span._source_replay
     return span
 
 
@@ -228,9 +251,11 @@ def node_span(node: Node) -> ToolSpan:
     return ToolSpan(open_block(f"node_{node.id}", schema.KIND_NODE, keywords, node=graph_node), node)
 
 
-def finding_span(node: Node, certainty: str = schema.INFERRED) -> ToolSpan:
+def finding_span(node: Node, certainty: str = schema.INFERRED, *, is_suspect: bool = True) -> ToolSpan:
     """A span for a finding about a node that no hook is inside. `certainty` says how the node is known."""
     node = node.detailed()
+    if is_suspect:
+        latest_suspects.append(node.detached())
     span = node_span(node)
     if span._span is not None:
         span._span.certainty = certainty

@@ -15,6 +15,7 @@ from .._source.locations import Frame, frames_in, owner_of
 from .._source.origin import Origin, origin_in
 from .._values.conversion_names import file_name
 from .._values.tensors import describer_for
+from .fx_recipes import fx_recipe
 from .graph import Graph
 from .node import Node
 
@@ -108,14 +109,15 @@ def describe(fx_node: Any, index: int | str) -> Node:
 
 
 def _describe_in_detail(fx_node: Any, index: int | str) -> Node:
-    """Adds the types of the inputs, and the name of the call if that differs from the op's."""
+    """Adds the types of the inputs, the recipe, and the name of the call if that differs from the op's."""
     node = describe(fx_node, index)
     # A decomposition may leave an op whose name the user has never seen.
     _, function = fx_node.meta.get("torch_fn") or ("", "")
     called = re.sub(r"\.(default|Tensor|Scalar)$", "", function).rpartition(".")[2]
     is_renamed = called.strip("_") not in (node.op or "")
     remarks = [f"it comes from the call of {called}"] if is_renamed else []
-    return node._replace(input_types=list(_input_types(fx_node)), remarks=remarks, in_detail=None)
+    input_types = list(_input_types(fx_node))
+    return node._replace(input_types=input_types, remarks=remarks, recipe=fx_recipe([fx_node]), in_detail=None)
 
 
 def _input_types(fx_node: Any) -> Iterator[str]:

@@ -1,152 +1,115 @@
-"""Describes the call that a failed node of torch makes, for `otel-diag repro`. No tensor's data goes into it."""
+"""Describes the calls of FX nodes for `otel-diag repro`. No tensor's data goes into a recipe."""
 
 from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, cast
 
 from .._base.guard import reraise_signal_exception
-from .._journal.recipes import Action, Argument, Items, Number, Recipe, Tensor, TorchName, without_path
+from .._journal.recipes import Argument, Call, Items, Number, Recipe, Result, Tensor, TorchName, without_path
 
 _MAX_ITEMS = 64
 _UNKNOWN_SIZE = 2  # For a dimension that depends on the data.
-_OWN_NAMESPACES = ("aten", "prims", "quantized", "quantized_decomposed")
+_OWN_NAMESPACES = ("aten", "prims")
+# torch.export begins the names of parameters, buffers and constants so.
+_WEIGHT_PREFIXES = ("p_", "b_", "c_")
 
 
-class ExportOptions(NamedTuple):
-    """What bears on every node of the export that is running."""
-
-    opset: int | None = None
-    file: str | None = None
-    custom_targets: tuple[Any, ...] = ()
-
-
-class _NoRecipe(Exception):
+class NoRecipe(Exception):
     """An argument is neither a tensor nor a small constant."""
 
 
-def _torch() -> Any:
-    return sys.modules["torch"]
-
-
-def _example_size(size: Any) -> Any:
+def example_size(size: Any) -> Any:
     # `int()` of a symbol would add a guard to the user's program.
     hint = size.node.hint if hasattr(size, "node") else size
     return _UNKNOWN_SIZE if hint is None else hint
 
 
-def _tensor(name: str, sizes: Any, dtype: Any) -> Tensor:
-    return Tensor(name, [int(_example_size(size)) for size in sizes], str(dtype).removeprefix("torch."))
+def tensor_like(name: str, sizes: Sequence[Any], dtype: Any, strides: Sequence[Any] | None = None) -> Tensor:
+    shape = [int(example_size(size)) for size in sizes]
+    tensor = Tensor(name, shape, str(dtype).removeprefix("torch."))
+    tensor.dynamic_axes = [axis for axis, size in enumerate(sizes) if hasattr(size, "node") and size.node.is_symbolic()]
+    steps = [int(example_size(each)) for each in strides or ()]
+    if steps and all(shape) and steps != [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]:
+        tensor.strides = steps
+    return tensor
 
 
-def _argument(value: Any, name: str = "") -> Argument:
-    torch = _torch()
-    if isinstance(value, torch.fx.Node):
-        return _argument(value.meta["val"], value.name)
-    if isinstance(value, torch.Tensor) and name:
-        return _tensor(name, value.shape, value.dtype)
-    if isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool):
-        return _argument(_example_size(value))
+def plain_argument(value: Any, otherwise: Callable[[Any], Argument] | None = None) -> Argument:
+    """A small constant as data. Any other value goes to `otherwise`."""
+    torch = sys.modules.get("torch")
     if isinstance(value, list | tuple) and len(value) <= _MAX_ITEMS:
-        return Items([_argument(each, name and f"{name}__{position}") for position, each in enumerate(value)])
-    if isinstance(value, torch.dtype | torch.layout | torch.memory_format):
+        return Items([plain_argument(each, otherwise) for each in value])
+    if torch and isinstance(value, torch.SymInt | torch.SymFloat | torch.SymBool):
+        return plain_argument(example_size(value))
+    if torch and isinstance(value, torch.dtype | torch.layout | torch.memory_format):
         return TorchName(str(value).removeprefix("torch."))
-    if isinstance(value, torch.device):
+    if torch and isinstance(value, torch.device):
         return "cpu"
     if isinstance(value, complex) or (isinstance(value, float) and not math.isfinite(value)):
         return Number(str(value), is_complex=isinstance(value, complex))
-    if isinstance(value, str):
+    if type(value) is str:
         return without_path(value)
-    if value is None or isinstance(value, bool | int | float):
-        return value
-    raise _NoRecipe
+    if value is None or type(value) in (bool, int, float):
+        return cast("Argument", value)
+    if otherwise is None:
+        raise NoRecipe
+    return otherwise(value)
 
 
-def _recipe(
-    action: Action, target: Any, args: list[Argument], kwargs: dict[str, Argument], options: ExportOptions | None
-) -> Recipe:
-    options = options or ExportOptions()
-    namespace, _, name = target._schema.name.partition("::")
-    return Recipe(
-        action,
-        args,
-        kwargs,
-        file=options.file or "",
-        target=[namespace, name, target._schema.overload_name or "default"],
-        opset=options.opset,
-        has_custom_translation=any(each in (target, target.overloadpacket) for each in options.custom_targets),
-    )
+def call_of_operator(
+    name: str, target: Any, args: list[Argument], kwargs: dict[str, Argument], results: Iterable[tuple[Any, Any]]
+) -> Call:
+    """`results` has the sizes and the dtype of each, with which the script declares an operator that torch lacks."""
+    if getattr(target, "__module__", None) == "_operator":
+        return Call(name, ["operator", target.__name__], args)
+    schema = getattr(getattr(target, "_op", None), "_schema", None) or target._schema  # ExecuTorch wraps torch's.
+    namespace, _, op = schema.name.partition("::")
+    call = Call(name, [namespace, op, schema.overload_name or "default"], args, kwargs)
+    if namespace not in _OWN_NAMESPACES:
+        call.schema = "(" + str(schema).partition("(")[2]
+        call.results = [tensor_like("", sizes, dtype) for sizes, dtype in results]
+    return call
 
 
-def _declare_if_custom(recipe: Recipe, target: Any, results: Iterable[tuple[Any, Any]]) -> None:
-    """The script has to declare such an operator, since it cannot know which module does.
+def fx_recipe(fx_nodes: Sequence[Any]) -> Recipe | None:
+    """None unless all are plain calls of operators, which a branch is not."""
+    torch = sys.modules["torch"]
 
-    `results` has the sizes and the dtype of each.
-    """
-    if recipe.target[0] not in _OWN_NAMESPACES:
-        recipe.schema = "(" + str(target._schema).partition("(")[2]
-        recipe.results = [_tensor("", sizes, dtype) for sizes, dtype in results]
+    def input_for(value: Any, name: str, is_weight: bool) -> Argument:
+        if isinstance(value, list | tuple):
+            return Items([input_for(each, f"{name}__{position}", is_weight) for position, each in enumerate(value)])
+        if not isinstance(value, torch.Tensor):
+            return plain_argument(value)
+        tensor = tensor_like(name, value.shape, value.dtype, value.stride())
+        tensor.is_weight = is_weight
+        return tensor
 
+    def reference(node: Any) -> Argument:
+        if node in fx_nodes:
+            return Result(node.name)
+        is_weight = node.op == "get_attr" or (node.op == "placeholder" and node.name.startswith(_WEIGHT_PREFIXES))
+        return input_for(node.meta["val"], node.name, is_weight)
 
-def fx_recipe(
-    fx_node: Any, action: Action, options: ExportOptions | None, tolerance: float | None = None
-) -> Recipe | None:
-    """None for a node that is not a plain call of an operator, such as a branch."""
+    def call_for(node: Any) -> Call:
+        args = [plain_argument(each, reference) for each in node.args]
+        kwargs = {name: plain_argument(each, reference) for name, each in node.kwargs.items()}
+        results = torch.utils._pytree.tree_leaves(node.meta.get("val"))
+        return call_of_operator(node.name, node.target, args, kwargs, ((each.shape, each.dtype) for each in results))
+
     try:
-        args = list(map(_argument, fx_node.args))
-        kwargs = {name: _argument(each) for name, each in fx_node.kwargs.items()}
-        recipe = _recipe(action, fx_node.target, args, kwargs, options)
-        recipe.tolerance = tolerance
-        results = _torch().utils._pytree.tree_leaves(fx_node.meta.get("val"))
-        _declare_if_custom(recipe, fx_node.target, ((each.shape, each.dtype) for each in results))
+        outputs = [node.name for node in fx_nodes if any(user not in fx_nodes for user in node.users)]
+        return Recipe(list(map(call_for, fx_nodes)), outputs)
     except Exception:
         reraise_signal_exception()
         return None
+
+
+def note_run_shapes(recipe: Recipe | None, names: Sequence[str], run_inputs: Sequence[Any]) -> Recipe | None:
+    shapes = {name: list(value.shape) for name, value in zip(names, run_inputs, strict=True)}
+    for tensor in recipe.tensors if recipe else ():
+        if shapes.get(tensor.name, tensor.shape) != tensor.shape:
+            tensor.run_shape = shapes[tensor.name]
     return recipe
-
-
-def torchscript_recipe(node: Any, opset: int, options: ExportOptions | None) -> Recipe | None:
-    """For a node of the TorchScript exporter, by whose time each number has become a constant tensor."""
-    try:
-        namespace, _, name = node.kind().partition("::")
-        packet = getattr(getattr(_torch().ops, namespace), name)
-        overloads = [getattr(packet, each) for each in packet.overloads()]
-    except (AttributeError, RuntimeError):
-        return None
-    inputs = list(node.inputs())
-    for target in overloads:
-        parameters = target._schema.arguments
-        if len(parameters) != len(inputs) or any(each.is_out for each in parameters):
-            continue
-        try:
-            values = {
-                each: _traced_argument(value, str(each.type)) for each, value in zip(parameters, inputs, strict=True)
-            }
-        except (_NoRecipe, RuntimeError):
-            continue
-        args = [value for each, value in values.items() if not each.kwarg_only]
-        kwargs = {each.name: value for each, value in values.items() if each.kwarg_only}
-        recipe = _recipe("export_torchscript", target, args, kwargs, options)
-        recipe.opset = opset
-        types = [each.type() for each in node.outputs() if each.isCompleteTensor()]
-        _declare_if_custom(recipe, target, ((each.sizes(), each.dtype()) for each in types))
-        return recipe
-    return None
-
-
-def _traced_argument(value: Any, declared_type: str) -> Argument:
-    producer = value.node()
-    if producer.kind() == "prim::ListConstruct":
-        return Items([_traced_argument(each, declared_type) for each in producer.inputs()])
-    kind = value.type()
-    if "Tensor" in declared_type and kind.kind() == "TensorType" and kind.sizes() is not None:
-        return _tensor(value.debugName(), kind.sizes(), kind.dtype())
-    if kind.kind() == "NoneType":
-        return None
-    if not producer.kind().endswith("::Constant") or "Tensor" in declared_type:
-        raise _NoRecipe
-    constant = getattr(producer, producer.kindOf("value"))("value")
-    constant = constant.tolist() if isinstance(constant, _torch().Tensor) else constant
-    return _argument(bool(constant) if declared_type in ("bool", "Optional[bool]") else constant)

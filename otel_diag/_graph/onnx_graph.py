@@ -30,6 +30,20 @@ def graphs_in(graph: Any) -> Iterator[Any]:
             yield from graphs_in(subgraph)
 
 
+def inner_nodes(node: Any) -> Iterator[Any]:
+    """The nodes of a node's branches or of its loop."""
+    for attribute in node.attribute:
+        for graph in [attribute.g] if attribute.HasField("g") else attribute.graphs:
+            yield from graph.node
+
+
+def inputs_of(node: Any) -> Iterator[str]:
+    """The names that a node reads, also from inside its branches and loops."""
+    yield from filter(None, node.input)
+    for inner in inner_nodes(node):
+        yield from inputs_of(inner)
+
+
 def graph_digest(proto: Any) -> str:
     """A hash of a model without the values of its weights, which `onnx.save` may move into or out of the file."""
     graph = proto.graph
@@ -75,7 +89,7 @@ def input_types(proto: Any, node: Any) -> list[str]:
     names = list(filter(None, node.input))
     known = typed_values(proto)
     if not all(name in known for name in names):
-        known = typed_values(_with_inferred_shapes(proto)) | known
+        known = typed_values(with_inferred_shapes(proto)) | known
     return [describe_value(known[name]) if name in known else name for name in names]
 
 
@@ -88,7 +102,7 @@ def typed_values(proto: Any) -> dict[str, Any]:
     return values
 
 
-def _with_inferred_shapes(proto: Any) -> Any:
+def with_inferred_shapes(proto: Any) -> Any:
     import onnx
 
     try:

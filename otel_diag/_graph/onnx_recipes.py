@@ -1,13 +1,13 @@
-"""Cuts a failed node out of an ONNX model, for `otel-diag repro`. Weights become inputs, and no metadata goes along."""
+"""Cuts failed nodes out of an ONNX model, for `otel-diag repro`. No weights and no metadata go along."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._base.guard import reraise_signal_exception
-from .._journal.recipes import Action, Argument, Recipe, Tensor, without_path
+from .._journal.recipes import Recipe, Tensor, without_path
 from .onnx_graph import graphs_in, typed_values
 
 # A constant of this many elements is a shape, some axes or the like. A larger one may be a weight.
@@ -17,11 +17,11 @@ _OPS_WITH_FLOAT_SETTINGS = ("Resize", "Upsample", "Clip", "Pow", "Range", "Pad",
 _UNKNOWN_SIZE = 2
 
 
-def onnx_recipe(proto: Any, node: Any, action: Action, fed_shapes: Mapping[str, Any]) -> Recipe | None:
-    """None for a node that holds graphs or weights of its own, or whose inputs' types are not known."""
+def onnx_recipe(proto: Any, nodes: Sequence[Any], fed_shapes: Mapping[str, Any]) -> Recipe | None:
+    """None if a node holds graphs or weights of its own, or if the types of its inputs are not known."""
     try:
-        if all(map(_is_small, node.attribute)):
-            return _cut_out(proto, node, action, fed_shapes)
+        if all(_is_small(attribute) for node in nodes for attribute in node.attribute):
+            return _cut_out(proto, nodes, fed_shapes)
     except Exception:  # The model is faulty, after all.
         reraise_signal_exception()
     return None
@@ -33,32 +33,50 @@ def _is_small(attribute: Any) -> bool:
     return not has_parts and max(sizes) <= _MAX_ELEMENTS
 
 
-def _cut_out(proto: Any, node: Any, action: Action, fed_shapes: Mapping[str, Any]) -> Recipe:
+def _cut_out(proto: Any, nodes: Sequence[Any], fed_shapes: Mapping[str, Any]) -> Recipe:
     import onnx
     from onnx import helper
 
     typed = _types_for(proto, fed_shapes)
     constants = _constants(proto)
-    kept = []
-    inputs = []
-    tensors: list[Argument] = []
-    for name in dict.fromkeys(filter(None, node.input)):
+    given = [name for node in nodes for name in node.output if name]
+    readers = {name: node for node in nodes for name in node.input if name}
+    graph = helper.make_graph([], "repro", [], [])
+    tensors = []
+    for name, node in readers.items():
         if name in constants and _is_setting(constants[name], node):
-            kept.append(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(constants[name]), name))
-            continue
-        element_type, sizes = _type_and_sizes(constants.get(name) or typed[name])
-        # A size that is left open lets the failure come at the run, as it did, and not when the model is loaded.
-        inputs.append(helper.make_tensor_value_info(name, element_type, None if fed_shapes else sizes))
-        tensors.append(Tensor(name, sizes, helper.tensor_dtype_to_np_dtype(element_type).name))
+            graph.initializer.append(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(constants[name]), name))
+        elif name not in given:
+            element_type, sizes = _type_and_sizes(constants.get(name) or typed[name])
+            dtype = helper.tensor_dtype_to_np_dtype(element_type).name
+            tensors.append(Tensor(name, sizes, dtype, is_weight=name in constants))
+            if name not in constants:
+                # A size that is left open lets the failure come at the run, as it did, and not at loading.
+                shape = [None] * len(sizes) if fed_shapes else _declared_sizes(typed[name])
+                graph.input.append(helper.make_tensor_value_info(name, element_type, shape))
 
-    alone = helper.make_node(node.op_type, node.input, node.output, node.name, domain=node.domain)
-    alone.attribute.extend(node.attribute)
-    for attribute in alone.attribute:
-        _remove_private_parts(attribute, node)
-    outputs = [_declared_output(name, typed, inputs, action) for name in filter(None, node.output)]
-    graph = helper.make_graph([alone], "repro", inputs, outputs, kept)
+    for node in nodes:
+        copy = graph.node.add(
+            op_type=node.op_type, input=node.input, output=node.output, name=node.name, domain=node.domain
+        )
+        copy.attribute.extend(node.attribute)
+        for attribute in copy.attribute:
+            _remove_private_parts(attribute, node)
+    model_outputs = {each.name for each in proto.graph.output}
+    for name in (each for each in given if each not in readers or each in model_outputs):
+        # The checker insists on a type and a rank, before it comes to the node.
+        element_type, sizes = _type_and_sizes(typed[name]) if name in typed else (0, [])
+        graph.output.append(
+            helper.make_tensor_value_info(name, element_type, [None] * len(sizes))
+            if element_type
+            else onnx.ValueInfoProto(name=name)
+        )
     small = onnx.ModelProto(ir_version=max(proto.ir_version, 4), opset_import=proto.opset_import, graph=graph)
-    return Recipe(action, tensors, model=small.SerializeToString())
+    return Recipe(model=small.SerializeToString(), inputs=tensors)
+
+
+def _declared_sizes(value: Any) -> list[int | None]:
+    return [each.dim_value if each.HasField("dim_value") else None for each in value.type.tensor_type.shape.dim]
 
 
 def _remove_private_parts(attribute: Any, node: Any) -> None:
@@ -126,8 +144,13 @@ def _tensor_in(attribute: Any) -> Any:
 
 
 def _is_setting(tensor: Any, node: Any) -> bool:
+    """A 0 or a 1 has not been learnt either, and an optimiser may look for one."""
+    import onnx
+
+    if math.prod(tensor.dims) > _MAX_ELEMENTS or tensor.data_location == tensor.EXTERNAL:
+        return False
     may_be_setting = tensor.data_type in (tensor.INT64, tensor.BOOL) or node.op_type in _OPS_WITH_FLOAT_SETTINGS
-    return may_be_setting and math.prod(tensor.dims) <= _MAX_ELEMENTS and tensor.data_location != tensor.EXTERNAL
+    return may_be_setting or set(onnx.numpy_helper.to_array(tensor).flat) <= {0, 1}
 
 
 def _type_and_sizes(value: Any) -> tuple[int, list[int]]:
@@ -138,15 +161,3 @@ def _type_and_sizes(value: Any) -> tuple[int, list[int]]:
     return tensor.elem_type, [
         each.dim_value if each.HasField("dim_value") else _UNKNOWN_SIZE for each in tensor.shape.dim
     ]
-
-
-def _declared_output(name: str, typed: Mapping[str, Any], inputs: list[Any], action: Action) -> Any:
-    import onnx
-
-    if name in typed:
-        element_type, sizes = _type_and_sizes(typed[name])
-    elif action == "check":  # The checker insists on a type, before it comes to the node.
-        element_type, sizes = _type_and_sizes(inputs[0])
-    else:
-        return onnx.ValueInfoProto(name=name)
-    return onnx.helper.make_tensor_value_info(name, element_type, sizes if action == "check" else None)

@@ -12,6 +12,7 @@ from .._source.locations import Frame, frames_in
 from .._source.origin import Origin, origin_in
 from .graph import walk
 from .node import Node
+from .torchscript_recipes import torchscript_recipe
 
 _TRACED_FRAME = re.compile(r"^(.+)\((\d+)\): (\S+)$", re.MULTILINE)
 _TRACER = "torch/jit/_trace.py"
@@ -42,7 +43,13 @@ def describe(node: Any, node_id: int | str) -> Node:
     """A node of a TorchScript graph. `node_id` is its id in the trace."""
     inputs = [value.debugName() for value in node.inputs()]
     outputs = [value.debugName() for value in node.outputs()]
-    return Node(node_id, node.kind(), None, origin_of(_with_stack(node)), inputs, outputs)
+    plain = Node(node_id, node.kind(), None, origin_of(_with_stack(node)), inputs, outputs)
+
+    def in_detail() -> Node:
+        input_types = list(filter(None, map(type_of, node.inputs())))
+        return plain._replace(input_types=input_types, recipe=torchscript_recipe([node]))
+
+    return plain._replace(in_detail=in_detail)
 
 
 def _with_stack(node: Any) -> Any:

@@ -1,27 +1,36 @@
-"""What a failed node keeps, so that `otel-diag repro` can make the same call again. It is data, and never code."""
+"""What failed nodes keep, so that `otel-diag repro` can make the same calls again. It is data, and never code."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from .._codec import DecodeError, Meta, Struct, from_json, to_json
+from .._source.signature import Signature
 
 # A longer recipe holds more than small constants, and is not kept.
-_MAX_BYTES = 16 << 10
+_MAX_BYTES = 32 << 10
 
-# What was done with the node: exported by either of torch's exporters, exported and compared, compiled, given to
-# onnxruntime, or given to onnx's checker.
-Action = Literal["export", "export_torchscript", "compare", "compile", "run", "check"]
 Name = Annotated[str, Meta(pattern=r"\A[A-Za-z_][A-Za-z0-9_]*\Z")]
 Size = Annotated[int, Meta(ge=0)]
 
 
-class Tensor(Struct, tag="tensor"):
-    """An input of the node, without its data."""
+class Tensor(Struct, tag="tensor", omit_defaults=True):
+    """An input or a weight, without its data."""
 
     name: str
     shape: list[Size]
     dtype: Name
+    strides: list[Size] = []  # Only for a tensor that is not contiguous.
+    dynamic_axes: list[Size] = []
+    run_shape: list[Size] = []  # Only if the converted model was run with another shape.
+    is_weight: bool = False
+
+
+class Result(Struct, tag="result"):
+    """What an earlier call of the recipe gave."""
+
+    name: str
 
 
 class TorchName(Struct, tag="torch"):
@@ -41,28 +50,97 @@ class Items(Struct, tag="list"):
     items: list[Argument]
 
 
-Argument = Tensor | TorchName | Number | Items | bool | int | float | str | None
+class Entries(Struct, tag="dict"):
+    entries: dict[str, Argument]
+
+
+class ToolObject(Struct, tag="object"):
+    """An option that is a member of one of the tool's enums, or with `arguments` an instance of one of its classes."""
+
+    module: list[Name]
+    name: list[Name]
+    arguments: dict[Name, Argument] | None = None
+
+
+Argument = Tensor | Result | TorchName | Number | Items | Entries | ToolObject | bool | int | float | str | None
+
+
+class Call(Struct, omit_defaults=True):
+    """One call of an operator of torch, or of Python's module `operator`."""
+
+    name: str
+    target: list[Name]  # The operator's namespace, its name and its overload.
+    args: list[Argument] = []
+    kwargs: dict[Name, Argument] = {}
+    schema: str = ""  # Only for an operator that torch does not have itself.
+    results: list[Tensor] = []  # Likewise.
+
+
+class RecordedStage(Struct):
+    """One of the program's calls of the converter."""
+
+    name: Name
+    options: dict[Name, Argument] = {}
 
 
 class Recipe(Struct, omit_defaults=True):
-    """One node, with all that a script needs to call it."""
+    """A few nodes, with all that a script needs to convert them as the program did."""
 
-    action: Action
+    calls: list[Call] = []
+    outputs: list[str] = []  # The names of the calls whose results the model returns.
+    model: bytes = b""  # For ONNX nodes, this stands in for `calls`: a model of those nodes alone.
+    inputs: list[Tensor] = []  # That model's inputs and weights.
+
+    converter: str = ""  # The name of a built-in integration.
+    form: str = "module"  # How the model was given to the converter.
+    stages: list[RecordedStage] = []
+    left_out: list[str] = []  # The options that could not be kept as data.
+    failure: Signature | None = None
+    tolerance: float | None = None  # Only for wrong numbers.
+    python: str = ""  # The key under which this machine remembers the Python that ran the nodes.
+    file: str = ""  # The ONNX file of the whole model, from which the real inputs can be computed.
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        """Each input and weight once, in order."""
+        return self.inputs or _tensors_in(each for call in self.calls for each in (*call.args, *call.kwargs.values()))
+
+    @property
+    def runs(self) -> bool:
+        """Whether the failure came when the converted model ran."""
+        return self.failure is not None and self.failure.stage == "run"
+
+
+class _SingleNodeRecipe(Struct):
+    """The recipe that release 0.2.0 recorded."""
+
+    action: Literal["export", "export_torchscript", "compare", "compile", "run", "check"]
     args: list[Argument] = []
     kwargs: dict[Name, Argument] = {}
-    python: str = ""  # The key under which this machine remembers the Python that ran the node.
-    file: str = ""  # The ONNX file of the whole model, from which the node's real inputs can be computed.
-
-    # These are for an operator of torch.
-    target: list[Name] = []  # Its namespace, its name and its overload.
+    python: str = ""
+    file: str = ""
+    target: list[Name] = []
     opset: int | None = None
     tolerance: float | None = None
-    schema: str = ""  # Only for an operator that torch does not have itself.
-    results: list[Tensor] = []  # Likewise.
+    schema: str = ""
+    results: list[Tensor] = []
     has_custom_translation: bool = False
-
-    # This is for an ONNX node: a model with that node alone.
     model: bytes = b""
+
+    def migrated(self) -> Recipe:
+        recipe = Recipe(model=self.model, python=self.python, file=self.file)
+        if self.action in ("run", "check"):
+            recipe.inputs = _tensors_in(self.args)
+            recipe.converter = "onnxruntime" if self.action == "run" else "onnx"
+            recipe.stages = [RecordedStage("check_model", {"full_check": True})] if self.action == "check" else []
+            return recipe
+        recipe.calls = [Call("", self.target, self.args, self.kwargs, self.schema, self.results)]
+        recipe.converter = "torch_compile" if self.action == "compile" else "torch_onnx"
+        options: dict[str, Argument] = {"dynamo": self.action != "export_torchscript", "opset_version": self.opset}
+        recipe.stages = [RecordedStage("compile") if self.action == "compile" else RecordedStage("export", options)]
+        recipe.tolerance = (self.tolerance or 1e-4) if self.action == "compare" else None
+        recipe.left_out = ["custom_translation_table"] if self.has_custom_translation else []
+        return recipe
 
 
 def without_path(text: str) -> str:
@@ -79,15 +157,16 @@ def as_text(recipe: Recipe) -> str | None:
 def from_text(text: str) -> Recipe:
     """Raises ValueError for anything that is not a valid recipe."""
     try:
+        if "action" in from_json(text, type=dict[str, object]):
+            return from_json(text, type=_SingleNodeRecipe).migrated()
         return from_json(text, type=Recipe)
     except (DecodeError, RecursionError) as error:
         raise ValueError(str(error)) from None
 
 
-def tensors_in(arguments: list[Argument]) -> list[Tensor]:
-    """Each tensor among the arguments once, in order."""
+def _tensors_in(arguments: Iterable[Argument]) -> list[Tensor]:
     found: dict[str, Tensor] = {}
     for argument in arguments:
-        inner = tensors_in(argument.items) if isinstance(argument, Items) else [argument]
+        inner = _tensors_in(argument.items) if isinstance(argument, Items) else [argument]
         found |= {each.name: each for each in inner if isinstance(each, Tensor)}
     return list(found.values())

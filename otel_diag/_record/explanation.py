@@ -31,6 +31,7 @@ from .._values.text import MAX_VALUE_SIZE, STACK_TRACE_BYTES, clip, label
 
 _MAX_SOURCE_TEXT_LENGTH = 400
 _MAX_CAUSE_LENGTH = 4096
+_TORCHSCRIPT_MARK = "<--- HERE"
 _TEXT_KEYS = {
     schema.SOURCE: schema.SOURCE_TEXT,
     schema.CALLER: schema.CALLER_TEXT,
@@ -91,8 +92,8 @@ def exception_attributes(
     attributes: Attributes = {schema.EXCEPTION_TYPE: error_type, schema.EXCEPTION_MESSAGE: short_message}
     if short_message.endswith("…"):
         attributes[schema.ERROR_MESSAGE] = capture.both_ends(message, MAX_VALUE_SIZE)
-    blamed_in_worker = _blame_in_data_loader(stack, message)
-    if not stack.causes and blamed_in_worker is None:
+    blamed_in_message = _blame_in_message(stack, message)
+    if not stack.causes and blamed_in_message is None:
         # The frames alone decide all the rest, and the message has been redacted already.
         frames = tuple(stack.frames)
         secret_count = capture.redactor.values.count()
@@ -102,7 +103,7 @@ def exception_attributes(
         return attributes
 
     attributes[schema.EXCEPTION_STACKTRACE] = capture.both_ends(stack.text(last_line), STACK_TRACE_BYTES)
-    attributes |= place_attributes(capture, stack.frames, blamed_in_worker or _blame_with_causes(stack), known)
+    attributes |= place_attributes(capture, stack.frames, blamed_in_message or _blame_with_causes(stack), known)
     if stack.causes:
         attributes[schema.ERROR_CAUSES] = [
             capture.both_ends(f"{cause.relation} {cause.description}", _MAX_CAUSE_LENGTH) for cause in stack.causes
@@ -125,12 +126,16 @@ def _place_by_frames(capture: Capture, secret_count: int, frames: tuple[Frame, .
     return place_attributes(capture, frames, blame(frames), known)
 
 
-def _blame_in_data_loader(stack: StackTrace, message: str) -> Blame | None:
-    """torch raises a worker's exception again, with the worker's frames only as text in the message."""
+def _blame_in_message(stack: StackTrace, message: str) -> Blame | None:
+    """torch gives the frames of a data loader's worker, and the lines of TorchScript, only as text in the message."""
     file, _, function = stack.frames[-1] if stack.frames else ("", 0, "")
-    if function != "reraise" or not file.endswith("torch/_utils.py"):
+    if function == "reraise" and file.endswith("torch/_utils.py"):
+        theirs = blame(frames_in(message))
+    elif _TORCHSCRIPT_MARK in message:
+        # An error of the interpreter has a traceback. One of the compiler has the faulty line first.
+        theirs = blame(frames_in(message)[:: 1 if "most recent call last" in message else -1])._replace(is_model=True)
+    else:
         return None
-    theirs = blame(frames_in(message))
     return theirs if theirs.source else None
 
 

@@ -144,8 +144,8 @@ def record_uncaught_in(span: BaseSpan, error: BaseException, frames: list[Frame]
     return failure
 
 
-def is_recorded(error: BaseException, open_span: BaseSpan | None) -> bool:
-    return bool(escaped_failure(error) or (open_span and _recognise(open_span, error)))
+def recorded_failure(error: BaseException, open_span: BaseSpan | None) -> Failure | None:
+    return escaped_failure(error) or (_recognise(open_span, error) if open_span else None)
 
 
 def describe_exception(capture: Capture, error: BaseException, frames: list[Frame] | None = None) -> Attributes:

@@ -219,7 +219,7 @@ def _fingerprints(identity: str) -> dict[str, str]:
 
 def _identity(rule: str, finding: Finding) -> str:
     """Names a finding without what moves when the model is edited elsewhere: node ids, line numbers and messages."""
-    node = finding.span.node
+    node = finding.node_span
     if node is None:
         return f"{rule} {finding.span.name}"
     return f"{rule} {node.get(schema.NODE_OP)} {stable_name(node)}"

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from .._base import unpatched
 from .._base.guard import reraise_signal_exception
@@ -28,7 +28,10 @@ MESSAGE_MARK = b"\0"
 THREADS = "threads"  # The stacks of a process's threads.
 UNTRACED = "untraced"  # Why tracing could not start in a process.
 MATCHED = "matched"  # The patterns to instrument that matched something.
+TRIALS = "trials"  # The socket of a helper that waits to do trials.
 
+# `run` holds a lock on this file for as long as it lives.
+_ALIVE = "alive"
 # This file is in the report folder from before the command starts until the root span is on disk.
 _ROOT_PENDING = "root-pending"
 _MAX_WAIT_FOR_ROOT = 5.0
@@ -46,6 +49,29 @@ def root_pending(folder: str) -> Iterator[None]:
     finally:
         with suppress(OSError):
             os.unlink(path)
+
+
+@contextmanager
+def run_alive(folder: str) -> Iterator[None]:
+    import fcntl
+
+    with ExitStack() as stack:
+        with suppress(OSError):
+            fcntl.flock(stack.enter_context(open(os.path.join(folder, _ALIVE), "xb")), fcntl.LOCK_EX)
+        yield
+
+
+def is_run_alive(folder: str) -> bool:
+    with own_imports:
+        import fcntl
+
+    try:
+        with open(os.path.join(folder, _ALIVE), "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        reraise_signal_exception()
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def wait_for_root() -> None:

@@ -87,6 +87,7 @@ class Settings:
     integrations = Setting[tuple[str, ...] | None](items, None)
     verify = Setting(boolean, False)
     tolerance = Setting[Mapping[str, float]](grammar.tolerances, {})
+    trial_time = Setting(duration, 60.0)
     jaeger_url = Setting[str | None](grammar.web_address, None)
 
     sdk_disabled = Setting(boolean, False, "OTEL_SDK_DISABLED")

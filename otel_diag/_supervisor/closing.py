@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 from typing import TYPE_CHECKING
 
 from .. import _schema as schema
@@ -24,11 +25,13 @@ from .connection import WatchedProcess
 from .death_analysis import DeathAnalysis, signal_name
 from .death_records import DeathRecorder
 from .root_span import RootSpan
+from .trials import run_trials
 
 # A healthy run is not scanned, so all that a scan needs is imported late.
 if TYPE_CHECKING:
     from .._report.analysis.scan import Scan
 
+_STOPPED_FROM_OUTSIDE = (-signal.SIGINT, -signal.SIGTERM, -signal.SIGHUP)
 _SITE_OF_PRINTED = Callsite("ending", {schema.KIND: schema.KIND_CONTEXT, schema.ENDING: schema.ENDING_AFTER_PRINTING})
 
 
@@ -39,7 +42,7 @@ class Closing:
         self._root = root
         self._span = root.span
 
-    def close(self, analysis: DeathAnalysis) -> Scan | None:
+    def close(self, analysis: DeathAnalysis, report_folder: str) -> Scan | None:
         """Records how the command ended, and delivers the run. Returns its scan, unless it is plainly healthy."""
         try:
             for file, source in analysis.sources.items():
@@ -50,6 +53,10 @@ class Closing:
             recorder = DeathRecorder(self._root.run, self._span, self._root.config)
             for death in analysis.deaths():
                 recorder.record(death)
+            child = analysis.child
+            if not (analysis.timeout or child.was_interrupted or analysis.status in _STOPPED_FROM_OUTSIDE):
+                run_trials(self._root, report_folder)
+                child.was_interrupted = False  # Ctrl-C only ends the search, and the command's exit code stands.
             self._root.has_warnings = any(python.has_warned for python in analysis.pythons.values())
             scan = self._record_failures(
                 ended_badly=bool(analysis.status or analysis.timeout),

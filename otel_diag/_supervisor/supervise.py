@@ -55,7 +55,7 @@ def supervise(
     inform_user: InformUser,
 ) -> Supervision:
     """Runs `command` with the settings given as `flags`, and waits until it has ended and its spans are sent."""
-    with _report_folder(inform_user) as report_folder:
+    with _report_folder(inform_user) as report_folder, handover.run_alive(report_folder):
         watcher_address = os.path.join(report_folder, "watcher")
         plan = None
         environment: Mapping[str, str] = os.environ

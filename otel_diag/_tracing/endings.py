@@ -73,6 +73,8 @@ class _ProcessEnding:
                 if recorder := tracing.journal_recorder():
                     tracing.add_journal_note("uncaught", describe_uncaught(recorder.capture, error, failure, frames))
                     watcher_link.tell(has_recorded_ending=True)
+            if failure is not None and explainers.on_fatal_failure is not None:
+                explainers.on_fatal_failure(cause or error, failure)
         except Exception:
             log_internal_error("recording an uncaught exception")
 

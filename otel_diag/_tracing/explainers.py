@@ -10,9 +10,12 @@ from .._base.guard import log_internal_error, recording_suppressed
 from .._record.context import set_current_span
 
 if TYPE_CHECKING:
+    from .._record.failure_tracker import Failure
     from .._record.span import Span
 
 registered: list[Callable[[Exception], None]] = []
+# Is told of the exception that ends the process, once that has been recorded.
+on_fatal_failure: Callable[[BaseException, Failure], None] | None = None
 
 
 def explain(error: BaseException, span: Span) -> None:
@@ -22,12 +25,12 @@ def explain(error: BaseException, span: Span) -> None:
 
 
 def _ask_each(error: Exception, span: Span) -> None:
-    from .._record.failures import is_recorded
+    from .._record.failures import recorded_failure
 
     recording_suppressed.set(False)
     set_current_span(span)
     for explainer in list(registered):
-        if is_recorded(error, span):
+        if recorded_failure(error, span):
             return
         try:
             explainer(error)

@@ -86,7 +86,7 @@ def remember(error: BaseException) -> None:
         with SuppressRecording():
             from .._record import failures
 
-            if _is_optional_import(error) or failures.is_recorded(error, open_span):
+            if _is_optional_import(error) or failures.recorded_failure(error, open_span):
                 return
             if recorder := tracing.journal_recorder():
                 if len(_descriptions) == _MAX_REMEMBERED:

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import importlib
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._hooks.compilers import is_under_dynamo as _is_under_dynamo
 from .._hooks.patches import Patches as _Patches
 from .._hooks.patches import hide_hook as _hide_hook
 from ._loading.guarding import guarded as _guarded
 
-__all__ = ["Integration", "Unsupported"]
+if TYPE_CHECKING:
+    from .._conversion.replay import Stage
+    from .._experiments.repro.scripts import Script
+
+__all__ = ["Converter", "Integration", "Unsupported"]
 
 
 class Unsupported(Exception):
@@ -82,3 +86,49 @@ class Integration:
         owner = self.require(path[:last_separator])
         name = path[last_separator + 1 :]
         self._patches.wrap(owner, name, _guarded(path, _hide_hook(around)))
+
+
+class Converter(Integration):
+    """An integration whose failures are located by trials. A subclass defines `convert`, and `run` if it can.
+
+    `convert` and `run` are called only in a process of their own, whose working folder is a temporary one.
+    """
+
+    name = ""  # Only a built-in converter has one, under which `repro` finds its script.
+    has_later_stages = True  # False if no later call continues a conversion, so that nothing need be kept of one.
+
+    def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
+        """Converts `graph.model()`, a part of the model, as the program's calls in `stages` converted the whole."""
+        raise NotImplementedError
+
+    def run(self, artifact: Any, inputs: Any) -> Any:
+        """Runs what `convert` gave."""
+        raise NotImplementedError
+
+    def switches(self, stages: Sequence[Stage]) -> Sequence[str]:
+        """The names of the passes and delegates that `switch_off` can do without."""
+        return ()
+
+    def switch_off(self, stages: Sequence[Stage], names: Sequence[str]) -> Sequence[Stage]:
+        raise NotImplementedError
+
+    def after_fork(self) -> None:
+        """Replaces whatever threads the tool relies on, since a trial's process does not have the program's."""
+
+    def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
+        return stages
+
+    def script(self, script: Script) -> list[str]:
+        raise NotImplementedError
+
+    def wrap_conversion(self, path: str) -> None:
+        """Records the function at `path`, whose first argument is the model, as a conversion that can be repeated."""
+        from ._loading.converter_hooks import conversion_hook
+
+        self.wrap(path, conversion_hook(self, path.replace(":", ".")))
+
+    def wrap_run(self, path: str) -> None:
+        """Has a failure of the converted model's method at `path` located. Its arguments are the inputs."""
+        from ._loading.converter_hooks import run_hook
+
+        self.wrap(path, run_hook(self.explain_uncaught, path.partition(":")[2]))

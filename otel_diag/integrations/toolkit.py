@@ -20,6 +20,7 @@ from .._conversion.fx_findings import fail_at_fx_node, fx_pass
 from .._conversion.onnx_model import OnnxModel
 from .._conversion.onnx_model import load_model as load_onnx_model
 from .._conversion.registry import Content, Identity, file_of, pass_on
+from .._conversion.replay import Stage
 from .._conversion.spans import (
     UNSUPPORTED_OPERATOR,
     ToolSpan,
@@ -32,6 +33,8 @@ from .._conversion.spans import (
     stage,
     tool_span,
 )
+from .._experiments.repro.scripts import Script
+from .._experiments.trials.repeatable import note_captured, repeatable, repeatable_run
 from .._graph.fx import calls_in as fx_calls
 from .._graph.fx import describe as describe_fx_node
 from .._graph.fx import graph_of as fx_graph
@@ -43,7 +46,7 @@ from .._graph.torchscript import is_constant as is_torchscript_constant
 from .._hooks.wrappers import Function
 from .._source.origin import Origin
 from .._tracing.api import ensure_process_span as process_span
-from ._loading.guarding import hooked
+from ._loading.guarding import arguments, hooked
 
 __all__ = [
     "UNSUPPORTED_OPERATOR",
@@ -56,7 +59,10 @@ __all__ = [
     "ModelNode",
     "OnnxModel",
     "Origin",
+    "Script",
+    "Stage",
     "ToolSpan",
+    "arguments",
     "attempt",
     "conversion_span",
     "current_span",
@@ -78,9 +84,12 @@ __all__ = [
     "logging_own_errors",
     "model_name",
     "node_span",
+    "note_captured",
     "objects_in_failed_calls",
     "pass_on",
     "process_span",
+    "repeatable",
+    "repeatable_run",
     "report_blockers",
     "resolve",
     "stage",

@@ -21,6 +21,7 @@ class Case:
         expectation = next(line for line in lines if line.startswith("# expect:"))
         _, _, self.environment, self.outcome, *words = expectation.split(maxsplit=4)
         self.word_groups = [[word.strip() for word in group.split(",")] for each in words for group in each.split("|")]
+        self.known_miss = next((line.partition(":")[2].strip() for line in lines if line.startswith("# miss:")), None)
         self.guilty_lines = {number for number, line in enumerate(lines, 1) if line.endswith("# GUILTY")}
 
     def has_words(self, text):
@@ -43,10 +44,11 @@ class Score(NamedTuple):
     has_lines: bool
     has_gate: bool = True
     text: str = ""
+    misleads: bool = False
 
     @property
     def is_right(self):
-        return self.has_words and self.has_lines and self.has_gate
+        return self.has_words and self.has_lines and self.has_gate and not self.misleads
 
 
 class Effects(NamedTuple):
@@ -102,8 +104,22 @@ def run_traced(case, shell, python):
     numbers = {int(each.rpartition(":")[2]) for each in sources if Path(each.rpartition(":")[0]) == case.path}
     has_lines = case.has_lines(numbers) and len(sources) - len(case.guilty_lines & numbers) <= MOST_OTHER_LINES
     answer = report.stdout.partition("\nRun ")[0]
-    score = Score(case.has_words(answer), has_lines, has_gate, report.stdout)
+    misleads = not has_gate or _leads_with_innocent_line(case, summary)
+    score = Score(case.has_words(answer), has_lines, has_gate, report.stdout, misleads)
     return score, None if flags else _effects(done, shell)
+
+
+def _leads_with_innocent_line(case, summary):
+    """The script's own call of the converter, which is all that a failure without a node shows, blames nothing."""
+    lead = summary["first_failure"] or next(iter(summary["unfinished"]), None)
+    if case.outcome not in ("fails", "differs") or not (lead and lead["source"]):
+        return False
+    places = [each.rpartition(":") for each in (lead["source"], lead["caller"]) if each]
+    numbers = {int(number) for file, _, number in places if Path(file) == case.path}
+    is_in_model = lead["node"] or any(
+        case.path.read_text().splitlines()[each - 1].startswith(" " * 8) for each in numbers
+    )
+    return bool(is_in_model) and case.guilty_lines.isdisjoint(numbers)
 
 
 def try_reproducers(shell):

@@ -21,16 +21,23 @@ class FailedNode(NamedTuple):
     node: RecordedNode
     failure: Finding
     recipe: Recipe
+    raised: Finding  # The failure whose exception ended the conversion, which may be that of another node.
 
 
 def failed_nodes(scan: Scan) -> list[Finding]:
     """The failures that have a node, the foremost first."""
-    foremost = scan.foremost_failure
-    return sorted((each for each in scan.failures if each.node), key=lambda each: each is not foremost)
+    foremost = scan.answer
+    return sorted(
+        (each for each in (*scan.failures, *scan.unfinished) if each.node), key=lambda each: each is not foremost
+    )
 
 
 def has_recipe(failure: Finding) -> bool:
-    return failure.span.node is not None and bool(failure.span.node.get(schema.NODE_RECIPE))
+    return bool(_recipe_text(failure))
+
+
+def _recipe_text(failure: Finding) -> str:
+    return str((failure.node_span and failure.node_span.get(schema.NODE_RECIPE)) or "")
 
 
 def ids_of_others(scan: Scan, chosen: Finding) -> list[str]:
@@ -54,20 +61,21 @@ def choose(scan: Scan, node_id: str | None) -> FailedNode:
         conversion, _, own_id = node_id.rpartition(":")
         in_conversion = [each for each in failures if conversion and each.conversion == conversion]
         query = NodeQuery(scan.run.choice, own_id if in_conversion else node_id)
-        failures = [each for each in in_conversion or failures if each.span.node and query.matches(each.span.node)]
+        failures = [each for each in in_conversion or failures if any(map(query.matches, each.node_spans))]
         if not failures:
             raise CannotReproduce(f"no node {node_id} failed in run {scan.run.id}; those that did are: {known}")
     failure = next(filter(has_recipe, failures), failures[0])
     node = failure.node
-    assert node is not None and failure.span.node is not None
+    assert node is not None
     if not has_recipe(failure):
         raise CannotReproduce(
-            f"{node.label} has no reproducer. There is one for an op that torch.onnx.export or Inductor cannot lower, "
-            "for a mismatch of `run --verify`, and for a node that onnxruntime or onnx's checker refuses, unless the "
-            "node holds graphs or large constants, or OTEL_DIAG_CAPTURE kept its arguments out"
+            f"{node.label} has no reproducer. There is one for a node that a built-in converter fails at, and for a "
+            "mismatch of `run --verify`, unless the node holds graphs or large constants, the shapes of its inputs "
+            "are not known, or OTEL_DIAG_CAPTURE kept its arguments out"
         )
+    raised = (each for each in (failure, *scan.failures) if each.raised_at and each.conversion == failure.conversion)
     try:
-        return FailedNode(node, failure, recipes.from_text(str(failure.span.node.get(schema.NODE_RECIPE))))
+        return FailedNode(node, failure, recipes.from_text(_recipe_text(failure)), next(raised, failure))
     except ValueError as problem:
         raise CannotReproduce(f"the record of {node.label} is damaged: {problem}") from None
 
@@ -78,5 +86,5 @@ def _why_no_node(scan: Scan) -> str:
         return f"run {scan.run.id} has no failure to reproduce"
     what = f"{short_type(answer.kind)}: {one_line(answer.message)}"
     if answer.death:
-        return f"a crash or a hang leaves no record of its node's arguments, so there is nothing to cut out ({what})"
+        return f"there is no node to cut out; for a crash, `run --trial-time 60s` looks for one ({what})"
     return f"the failure has no node, so there is no single op to cut out ({what})"

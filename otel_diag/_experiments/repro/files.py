@@ -5,24 +5,16 @@ from __future__ import annotations
 import os
 import shutil
 import zipfile
-from collections.abc import Mapping
 from pathlib import Path
 
-from ..._journal.recipes import Recipe, tensors_in
+from ..._journal.recipes import Recipe
 from . import CannotReproduce
-from .choice import FailedNode
-from .scripts import FIRST_WORDS, INPUTS_FILE, MODEL_FILE, script_for
+from .scripts import FIRST_WORDS, INPUTS_FILE, MODEL_FILE
 from .trial import run_python
 
 
-def write(
-    folder: Path, failed: FailedNode, versions: Mapping[str, str], inputs: Path | None, python: str | None
-) -> Path:
+def write(folder: Path, recipe: Recipe, text: str, inputs: Path | None, python: str | None) -> Path:
     """Returns the script's path. `python` is needed only if `inputs` are those of the whole model."""
-    recipe = failed.recipe
-    text = script_for(
-        recipe, f"{failed.node.op} ({failed.failure.kind.rpartition('.')[2]})", versions, has_inputs=bool(inputs)
-    )
     script = folder / "repro.py"
     _check_nothing_is_lost(script)
     folder.mkdir(parents=True, exist_ok=True)
@@ -49,7 +41,7 @@ def _write_inputs(given: Path, result: Path, recipe: Recipe, python: str | None)
             names = {name.removesuffix(".npy") for name in archive.namelist()}
     except zipfile.BadZipFile:
         raise CannotReproduce(f"{given} is not an .npz file; write one with numpy.savez(path, NAME=array)") from None
-    wanted = [tensor.name for tensor in tensors_in([*recipe.args, *recipe.kwargs.values()])]
+    wanted = [tensor.name for tensor in recipe.tensors]
     if names and names <= set(wanted):
         if not result.exists() or not given.samefile(result):
             shutil.copyfile(given, result)

@@ -1,27 +1,38 @@
-"""Runs a reproducer in a fresh, untraced Python, and judges whether it fails as the node did."""
+"""Runs a reproducer in a fresh, untraced Python, and judges whether it fails as the nodes did."""
 
 from __future__ import annotations
 
+import json
 import os
-import re
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 from ..._source.headline import short_type
+from ..._source.signature import Signature, signature_from
 from . import CannotReproduce
 from .choice import FailedNode
 
 _TIME_LIMIT = 600
-_LAST_EXCEPTION = re.compile(r"^[\w.]*(?:Error|Exception|Fail|Graph|Argument|Implemented)\b.*", re.MULTILINE)
-_SAYS_UNSUPPORTED = re.compile(
-    r"No ONNX function found|is not supported|Could not find an implementation|not a registered|No Op registered"
-    r"|with unrecognized namespace"
-)
-_SAYS_MISMATCH = re.compile(r"AssertionError: (Tensor-likes|Scalars|The values for attribute 'shape')")
-# Names, numbers, shapes and paths differ between the model and the script. The words between them do not.
-_PLAIN_WORDS = re.compile(r"(?<![\w./])[A-Za-z]+(?: [A-Za-z]+(?![\w./(]))+")
+# The exceptions with which onnxruntime refuses a model that breaks the rules of ONNX.
+_INVALID_MODEL = ("Fail", "InvalidGraph", "InvalidArgument", "RuntimeException")
+_MARK = "otel-diag repro failed: "
+# This runs the script, and prints its exception and those that it wraps as data.
+_RUNNER = f"""
+import json, os, runpy, sys, traceback
+try:
+    runpy.run_path(sys.argv[1], run_name="__main__")
+except Exception as error:
+    chain = []
+    while error is not None and len(chain) < 100:
+        frames = traceback.extract_tb(error.__traceback__)[-1:]
+        raised_in = "".join(os.path.basename(each.filename) + " " + each.name for each in frames)
+        chain.append([type(error).__name__, str(error), raised_in])
+        error = error.__cause__ or error.__context__
+    sys.exit("\\n" + {_MARK!r} + json.dumps(chain))
+"""
 
 
 class ReproResult(NamedTuple):
@@ -32,7 +43,8 @@ class ReproResult(NamedTuple):
 def run_python(python: str, arguments: list[str]) -> tuple[int, str]:
     """The exit code and the output. It runs in an empty folder, so that it leaves nothing in the user's."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("OTEL_", "_OTEL_"))}
-    environment |= {"OTEL_SDK_DISABLED": "true", "ORT_DISABLE_TELEMETRY": "1", "NO_COLOR": "1"}
+    # OpenVINO sends no telemetry if CI is set.
+    environment |= {"OTEL_SDK_DISABLED": "true", "ORT_DISABLE_TELEMETRY": "1", "CI": "true", "NO_COLOR": "1"}
     with tempfile.TemporaryDirectory() as folder:
         try:
             done = subprocess.run(
@@ -54,23 +66,30 @@ def run_python(python: str, arguments: list[str]) -> tuple[int, str]:
 
 
 def try_script(python: str, script: Path, failed: FailedNode) -> ReproResult:
-    code, output = run_python(python, [str(script.resolve())])
-    if code == 0:
-        return ReproResult(is_same=False, error=None)
-    exceptions = _LAST_EXCEPTION.findall(output)
-    return ReproResult(
-        _is_same_failure(output, failed), exceptions[0] if exceptions else output.strip().splitlines()[-1]
-    )
+    code, output = run_python(python, ["-c", _RUNNER, str(script.resolve())])
+    reported = [line.removeprefix(_MARK) for line in output.split("\n") if line.startswith(_MARK)]
+    death = failed.failure.death
+    if code < 0:
+        name = signal.Signals(-code).name
+        return ReproResult(death is not None and death.signal == name, f"it died of {name}")
+    if not reported:
+        return ReproResult(is_same=False, error=output.strip().rpartition("\n")[2] if code else None)
+    chain = json.loads(reported[-1])
+    # A node that the conversion had not reached is known to fail as the first did, but for its own op.
+    names = [failed.node.op or "", failed.node.name or "", *(" ".join(call.target) for call in failed.recipe.calls)]
+    expected = _expected(failed)
+    same = [each for each in chain if expected is not None and expected.is_repeated_by(signature_from(*each), names)]
+    if failed.recipe.tolerance is not None:
+        is_invalid = failed.failure.kind == "INVALID_ONNX_MODEL"
+        same = [
+            each for each in chain if (each[0] in _INVALID_MODEL if is_invalid else each[2].startswith("_comparison"))
+        ]
+    kind, message, _ = (same or chain[-1:])[0]
+    return ReproResult(bool(same), f"{kind}: {message}")
 
 
-def _is_same_failure(output: str, failed: FailedNode) -> bool:
-    failure = failed.failure
-    if failure.kind == "INVALID_ONNX_MODEL":
-        return "[ONNXRuntimeError]" in output and not _SAYS_UNSUPPORTED.search(output)
-    if failed.recipe.action == "compare":
-        return _SAYS_MISMATCH.search(output) is not None
-    if failure.kind == "UNSUPPORTED_OPERATOR":
-        name = failed.recipe.target[1] if failed.recipe.target else failed.node.op or ""
-        return any(_SAYS_UNSUPPORTED.search(line) and name in line for line in output.splitlines())
-    words = max(_PLAIN_WORDS.findall(failure.message.partition("\n")[0]), key=len, default="")
-    return short_type(failure.error_type) in output and words in output
+def _expected(failed: FailedNode) -> Signature | None:
+    """Release 0.2.0 kept no signature, so one is made from the text of the conversion's failure."""
+    if failed.recipe.failure is not None or failed.failure.death:
+        return failed.recipe.failure
+    return signature_from(short_type(failed.raised.error_type), failed.raised.message)

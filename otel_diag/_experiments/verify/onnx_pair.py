@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._graph.onnx_graph import inputs_of
 from . import pairing
 from .blame import are_beyond_rounding, naming, note_drift, note_harmless, reaching_an_output
 from .difference import (
@@ -191,7 +192,7 @@ class OnnxPair:
 
     def _known_inputs(self, value: str) -> set[str]:
         nodes = (self.first.graph.node[each] for each in pairing.nodes_behind(self.first, value, self._counterparts))
-        return {name for node in nodes for name in pairing.inputs_of(node) if name in self._counterparts}
+        return {name for node in nodes for name in inputs_of(node) if name in self._counterparts}
 
     def _blame(
         self, result: Verification, seconds_outputs: Mapping[str, Array], *, has_random: bool, show: ShowProgress

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import TensorProto, numpy_helper
 
+from ..._graph.onnx_graph import inner_nodes, inputs_of
 from .difference import QUANTIZED, Array, coarsest
 from .runtime import Runnable
 
@@ -54,19 +55,6 @@ def counterparts(first: Runnable, second: Runnable, outputs: Mapping[str, str]) 
     return {name: each for name, each in found.items() if name in outputs or each.name not in taken}
 
 
-def inputs_of(node: Any) -> Iterator[str]:
-    """The names that a node reads, also from inside its branches and loops."""
-    yield from filter(None, node.input)
-    for inner in _inner_nodes(node):
-        yield from inputs_of(inner)
-
-
-def _inner_nodes(node: Any) -> Iterator[Any]:
-    for attribute in node.attribute:
-        for graph in [attribute.g] if attribute.HasField("g") else attribute.graphs:
-            yield from graph.node
-
-
 def in_running_order(model: Runnable) -> list[Any]:
     """onnxruntime's converter to float16 leaves its casts at the end of the list, and onnxruntime accepts that."""
     nodes = model.graph.node
@@ -86,7 +74,7 @@ def is_quantized(model: Runnable) -> bool:
 
 def is_random(node: Any) -> bool:
     may_drop = node.op_type == "Dropout" and len(node.input) > 2 and bool(node.input[2])
-    return may_drop or bool(_RANDOM_OP.match(node.op_type)) or any(map(is_random, _inner_nodes(node)))
+    return may_drop or bool(_RANDOM_OP.match(node.op_type)) or any(map(is_random, inner_nodes(node)))
 
 
 def random_values(model: Runnable, known: Collection[str]) -> set[str]:

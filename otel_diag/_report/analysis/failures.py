@@ -36,6 +36,7 @@ class FailureCollector:
     def take(self, span: ScannedSpan) -> None:
         for number, failure in enumerate(failures_in(span)):
             self._failures[span.start.span, number] = failure
+            failure.number = number
             # A test and its teardown may both fail, and the span names only the last as having left it.
             failure.failed_test = bool(span.get(schema.TEST))
         if span.escape and span.get(schema.TEST):

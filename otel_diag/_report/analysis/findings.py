@@ -18,6 +18,8 @@ from ..reading import old_journals
 from ..reading.scanned_span import ScannedSpan, problem_level
 from ..reading.span_facts import RecordedNode, text_attribute
 
+_KINDS_OF_STAGES = (schema.KIND_COMPILE, schema.KIND_PASS)
+
 
 class ModelLine(Struct, frozen=True):
     """A line of the model as `file:line` with its text, and the user's own line if that is another."""
@@ -31,6 +33,12 @@ class ModelLine(Struct, frozen=True):
     def given_in(cls, facts: Attributes) -> ModelLine:
         keys = (schema.SOURCE, schema.SOURCE_TEXT, schema.CALLER, schema.CALLER_TEXT)
         return cls(*(text_in(facts, key) for key in keys))
+
+    @classmethod
+    def of(cls, span: SpanData) -> ModelLine:
+        source = text_attribute(span, schema.SOURCE) or text_attribute(span, schema.NODE_SOURCE)
+        others = (schema.SOURCE_TEXT, schema.CALLER, schema.CALLER_TEXT)
+        return cls(source, *(text_attribute(span, key) for key in others))
 
 
 def text_in(facts: Attributes, key: str) -> str | None:
@@ -64,6 +72,9 @@ class Finding:
     ended_run: bool = False
     follows_another: bool = False  # The end of another process seems to have caused it.
 
+    number: int = 0  # Which of its span's failures it is.
+    results: list[ScannedSpan] = field(default_factory=list)  # The spans with what trials have shown of it.
+
     def __post_init__(self) -> None:
         self.pid = self.span.process.pid
 
@@ -73,12 +84,35 @@ class Finding:
         return any(self.span.get(key) is not None for key in (schema.VERIFY_STAGE, schema.VERIFY_NOT_FINITE))
 
     @property
+    def id(self) -> str:
+        return f"{self.span.start.span.hex()}:{self.number}"
+
+    @property
+    def located(self) -> list[ScannedSpan]:
+        """The results of trials that overrule its own node and line. The one to lead with comes first."""
+        results = [each for each in self.results if each.get(schema.TRIAL_REPLACES)]
+        # A failure may have a line and no node, which trials that find no node do not refute.
+        is_own_line = (
+            self.span.node is None and self.span.get(schema.SOURCE) and not self.span.get(schema.ERROR_SUSPECTS)
+        )
+        return [each for each in results if each.is_node or not is_own_line]
+
+    @property
+    def node_spans(self) -> list[ScannedSpan]:
+        return [each for each in self.located if each.is_node] if self.located else list(filter(None, [self.span.node]))
+
+    @property
+    def node_span(self) -> ScannedSpan | None:
+        return next(iter(self.node_spans), None)
+
+    @property
     def node(self) -> RecordedNode | None:
-        node_span = self.span.node
-        return RecordedNode.of(node_span) if node_span else None
+        return RecordedNode.of(self.node_span) if self.node_span else None
 
     @property
     def certainty(self) -> str | None:
+        if self.located:
+            return text_attribute(self.located[0], schema.ERROR_CERTAINTY)
         return text_in(self.facts, schema.ERROR_CERTAINTY) or text_attribute(self.span, schema.ERROR_CERTAINTY)
 
     @property
@@ -92,23 +126,32 @@ class Finding:
     @property
     def line(self) -> ModelLine:
         recorded = ModelLine.given_in(self.facts)
-        if recorded.source:
-            return recorded
-        for span in filter(None, (self.span, self.span.node)):
-            if source := text_attribute(span, schema.SOURCE) or text_attribute(span, schema.NODE_SOURCE):
-                others = (schema.SOURCE_TEXT, schema.CALLER, schema.CALLER_TEXT)
-                return ModelLine(source, *(text_attribute(span, key) for key in others))
-        return recorded
+        if self.located:
+            line = ModelLine.of(self.located[0])
+            return line if line.source else ModelLine(caller=recorded.caller, caller_text=recorded.caller_text)
+        lines = (recorded, *map(ModelLine.of, filter(None, (self.span, self.span.node))))
+        return next((line for line in lines if line.source), recorded)
+
+    @property
+    def lines(self) -> list[tuple[str | None, ModelLine]]:
+        """The module and the line of each of its nodes."""
+        further = [(RecordedNode.of(span).module, ModelLine.of(span)) for span in self.node_spans[1:]]
+        return [(self.module, self.line), *further]
+
+    @property
+    def stages(self) -> list[str]:
+        """The compiles and passes around it, outermost first."""
+        return [each.name for each in self.span.outwards() if each.get(schema.KIND) in _KINDS_OF_STAGES][::-1]
 
     @property
     def module(self) -> str | None:
         node = self.node
-        return node.module if node else text_attribute(self.span, schema.MODULE)
+        return node.module if node else text_attribute([*self.located, self.span][0], schema.MODULE)
 
     def listed(self, key: str) -> list[str]:
-        """A list of texts from the span's attributes."""
-        value = self.span.get(key)
-        return list(map(str, value)) if isinstance(value, list) else []
+        """A list of texts from the attributes of its span, and of the trials' result."""
+        values = (each.get(key) for each in self.located[:1] or [self.span, *self.results[:1]])
+        return [str(text) for value in values if isinstance(value, list) for text in value]
 
     @property
     def source(self) -> str | None:

@@ -74,6 +74,8 @@ class Scan:
             # A run that hangs has no failure yet, and what its user looks for is the work that is open now.
             open_now = [work.span for work in self.open_work if not is_command(work.span)]
             return next((span.node for span in open_now if span.node), next(iter(open_now), None))
+        if answer.located and answer.node_span:
+            return answer.node_span
         node = answer.span.node
         return node if node is not None and node.get(schema.ERROR_SUMMARY) else answer.span
 
@@ -91,6 +93,7 @@ def scan_run(choice: Choice) -> Scan:
     first_root = None
     warnings: list[Finding] = []
     not_ended: list[ScannedSpan] = []
+    results: dict[str, list[ScannedSpan]] = {}
     for span, is_complete in read_with_parents(run):
         if is_complete:
             timings.take(span)
@@ -100,6 +103,8 @@ def scan_run(choice: Choice) -> Scan:
                 collector.take(span)
             if has_warning(span):
                 warnings += warnings_in(span)
+            if span.extra and schema.TRIAL_EXPLAINS in span.extra:
+                results.setdefault(str(span.extra[schema.TRIAL_EXPLAINS]), []).append(span)
             if span.unfinished or span.end is None:
                 not_ended.append(span)
         else:
@@ -113,6 +118,9 @@ def scan_run(choice: Choice) -> Scan:
     innermost_open = list(map(open_work, _innermost(not_ended)))
     attach_ancestors(choice, [finding.span for finding in (*innermost_open, *failures, *warnings)])
     innermost_open.sort(key=_place_in_tree)
+    for finding in (*failures, *innermost_open):
+        finding.results = results.get(finding.id, [])
+    failures = _without_repeated_blockers(failures)
     # What a passing test caught or expected is that test's own business.
     failures, warnings, innermost_open = (
         [finding for finding in findings if not finding.span.is_in_passing_test]
@@ -126,6 +134,18 @@ def scan_run(choice: Choice) -> Scan:
     scan.conversions = conversions.finish([*failures, *scan.unfinished], [*warnings, *still_open])
     scan.run_name = conversions.run_name
     return scan
+
+
+def _without_repeated_blockers(failures: list[Finding]) -> list[Finding]:
+    """Trials may have shown that the failure is at a node which was listed as a further blocker."""
+
+    def place_of(failure: Finding) -> object:
+        return failure.span.parent_id, failure.node and failure.node.op, failure.module, failure.source
+
+    located = {place_of(each) for each in failures if each.located}
+    return [
+        each for each in failures if not (located and each.span.get(schema.BLOCKS_TOO) and place_of(each) in located)
+    ]
 
 
 def _innermost(not_ended: list[ScannedSpan]) -> list[ScannedSpan]:

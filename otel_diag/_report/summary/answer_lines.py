@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 
+from ... import _schema as schema
 from ..._journal.deaths import KILLED_FOR_MEMORY, MEMORY_ERROR, NativeFrame, ThreadStack
 from ..._source.headline import short_type, shortened
 from ..._source.locations import short_path
@@ -119,6 +120,8 @@ class AnswerLines:
             # A size that is a formula over dynamic dimensions can fill several lines.
             types = [each if self._is_full else shortened(each, _MAX_INPUT_TYPE_LENGTH) for each in group.input_types]
             self._add("its inputs are", ", ".join(types))
+        if len(group.stages) > 1 and group.certainty != schema.OBSERVED and group.raised_at:
+            self._add("during", " > ".join(group.stages))
         for remark in group.remarks:
             self._add("", remark)
         if group.suggestion:
@@ -140,6 +143,10 @@ class AnswerLines:
 
     def open_work(self, work: OpenWork) -> None:
         self.model_line(work, work.node.module if work.node else None)
+        for line in work.lines[1:]:
+            self.model_line(line, line.module)
+        for remark in work.remarks:
+            self._add("", remark)
         if work.test and open_work_title(work) != work.test:
             self._add("in the test", work.test)
         if work.stages and work.stages != [work.span]:

@@ -59,6 +59,7 @@ class Group(ModelLine, frozen=True, kw_only=True):
     nodes: list[RecordedNode]
     certainty: str | None  # How the node, or the line that all suspects share, is known.
     suspects: list[RecordedNode]
+    stages: list[str]  # The compiles and passes around it, outermost first.
     input_types: list[str]
     remarks: list[str]
     lines: list[MemberLine]
@@ -157,8 +158,7 @@ def _grouped(findings: list[Finding], likeness: Callable[[Finding], Hashable]) -
 def _group(members: list[Finding]) -> Group:
     first = members[0]
     first_node = first.node
-    node_spans = {node.start.span: node for member in members if (node := member.span.node)}
-    lines = dict.fromkeys((member.module, member.line) for member in members)
+    node_spans = {node.start.span: node for member in members for node in member.node_spans}
     return Group(
         **asdict(first.line),
         conversion=first.conversion,
@@ -178,17 +178,23 @@ def _group(members: list[Finding]) -> Group:
         nodes=list(map(RecordedNode.of, node_spans.values())),
         certainty=first.certainty,
         suspects=first.suspects,
+        stages=first.stages,
         input_types=first.listed(schema.NODE_INPUT_TYPES),
         remarks=first.listed(schema.REMARKS),
-        lines=[MemberLine(**asdict(line), module=module) for module, line in lines if module or line.source],
+        lines=member_lines(members),
         raised_at=first.raised_at,
         raised_at_text=text_in(first.facts, schema.ERROR_RAISED_AT_TEXT),
-        helper=text_attribute(first.span.node or first.span, schema.HELPER),
-        helper_text=text_attribute(first.span.node or first.span, schema.HELPER_TEXT),
+        helper=text_attribute(first.node_span or first.span, schema.HELPER),
+        helper_text=text_attribute(first.node_span or first.span, schema.HELPER_TEXT),
         causes=related_exceptions(first),
         stack=text_in(first.uncaught, schema.EXCEPTION_STACKTRACE) or text_in(first.facts, schema.EXCEPTION_STACKTRACE),
         has_reproducer=any(node.get(schema.NODE_RECIPE) for node in node_spans.values()),
     )
+
+
+def member_lines(members: list[Finding]) -> list[MemberLine]:
+    lines = dict.fromkeys(line for member in members for line in member.lines)
+    return [MemberLine(**asdict(line), module=module) for module, line in lines if module or line.source]
 
 
 def related_exceptions(failure: Finding) -> list[RelatedException]:
@@ -227,7 +233,7 @@ def explain(choice: Choice, failure: Finding) -> FirstFailure:
         certainty=failure.certainty,
         suspects=failure.suspects,
         raised_at=failure.raised_at,
-        producers=_producer_chain(choice, failure.span.node),
+        producers=_producer_chain(choice, failure.node_span),
         paths=_argument_paths(failure.span),
     )
 

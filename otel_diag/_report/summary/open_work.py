@@ -13,8 +13,7 @@ from ..analysis.findings import Finding, ModelLine, text_in
 from ..reading.run import Run
 from ..reading.scanned_span import ScannedSpan
 from ..reading.span_facts import RecordedNode, is_command, text_attribute
-
-_KINDS_OF_STAGES = (schema.KIND_COMPILE, schema.KIND_PASS)
+from .failure_groups import MemberLine, member_lines
 
 
 class Place(Struct):
@@ -41,6 +40,9 @@ class OpenWork(ModelLine, frozen=True, kw_only=True):
     follows_another: bool
     node: RecordedNode | None
     certainty: str | None
+    suspects: list[RecordedNode]
+    remarks: list[str]
+    lines: list[MemberLine]
     call: Place | None
     step: Place | None
     stages: list[str]  # The compiles and passes around it, outermost first.
@@ -82,10 +84,13 @@ def describe_open_work(run: Run, findings: list[Finding]) -> list[OpenWork]:
             ended_run=work.ended_run,
             follows_another=work.follows_another,
             node=work.node,
-            certainty=schema.OBSERVED if work.node else None,
+            certainty=work.certainty or (schema.OBSERVED if work.node else None),
+            suspects=work.suspects,
+            remarks=work.listed(schema.REMARKS),
+            lines=member_lines([work]),
             call=_place(call.name, call.site.attributes) if call else None,
             step=_place(step.name, step.attributes) if step else None,
-            stages=[each.name for each in reversed(enclosing) if each.get(schema.KIND) in _KINDS_OF_STAGES],
+            stages=work.stages,
             test=work.test,
             running=work.raised_at,
             running_text=text_in(work.facts, schema.ERROR_RAISED_AT_TEXT),

@@ -8,6 +8,7 @@ from typing import Any
 
 from .. import Integration, toolkit
 from ..toolkit import Blocker, Function, ModelNode
+from .driver import Driver, dynamic_axes_in
 
 _MIL = "coremltools.converters.mil"
 _TORCH = f"{_MIL}.frontend.torch"
@@ -49,9 +50,15 @@ class ConvertHooks(Integration):
 
 
 def _convert(convert: Function, /, *args: Any, **kwargs: Any) -> Any:
-    model = args[0] if args else kwargs.get("model")
-    span = toolkit.conversion_span("coremltools.convert", toolkit.model_name(model), model, _Conversion())
-    with span, span.explaining(_fail_at_mil_op):
+    options = toolkit.arguments(convert, args, kwargs)
+    model = options.pop("model", None)
+    with (
+        toolkit.repeatable(
+            Driver(), "convert", model, options, (), dynamic_axes=dynamic_axes_in(options.get("inputs"))
+        ),
+        toolkit.conversion_span("coremltools.convert", toolkit.model_name(model), model, _Conversion()) as span,
+        span.explaining(_fail_at_mil_op),
+    ):
         return convert(*args, **kwargs)
 
 

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-import math
-import subprocess
 import sys
 from collections.abc import Iterator
 from typing import Any
 
 from .. import Integration, toolkit
-from ..toolkit import Blocker, Function, ModelNode
+from ..toolkit import Blocker, Function
 from . import errors
+from .driver import Driver
 from .runtime import instructions_of
 
 _EXIR = "executorch.exir"
 _MANAGER = f"{_EXIR}.program._program:EdgeProgramManager"
+# ExecuTorch's decorator hides each stage's parameters. These follow the first.
+_PARAMETERS = {
+    "to_edge": ("constant_methods", "compile_config", "generate_etrecord"),
+    "to_edge_transform_and_lower": ("transform_passes", "partitioner", "constant_methods", "compile_config"),
+    "transform": ("passes", "compile_config"),
+    "to_backend": ("partitioner",),
+    "to_executorch": ("config",),
+}
 
 
 class _Stage(toolkit.Conversion):
@@ -46,12 +53,16 @@ class ProgramHooks(Integration):
 def _stage_hook(name: str) -> Function:
     def around(original: Function, /, *args: Any, **kwargs: Any) -> Any:
         # This is a program, the programs of several methods, or the manager that an earlier stage gave.
-        given = args[0] if args else kwargs.get("programs")
+        options = toolkit.arguments(original, args, kwargs, "programs", *_PARAMETERS[name])
+        given = options.pop("programs", None)
         source = next(iter(given.values()), None) if isinstance(given, dict) else given
         stage = _Stage()
-        span = toolkit.conversion_span(name, toolkit.model_name(_programs_of(source)[0]), source, stage)
-        is_last = bool(span) and name == "to_executorch"
-        with span, span.explaining(_explain):
+        with (
+            toolkit.repeatable(Driver(), name, source, options),
+            toolkit.conversion_span(name, toolkit.model_name(_programs_of(source)[0]), source, stage) as span,
+            span.explaining(_explain),
+        ):
+            is_last = bool(span) and name == "to_executorch"
             if is_last and not _is_partitioned(source):
                 _record_nodes(source)
             result = original(*args, **kwargs)
@@ -96,12 +107,7 @@ def _explain(error: Exception) -> None:
     for find_blockers in (_lacking_out_variants, _outside_core_aten, _with_wrong_dtypes):
         if toolkit.fail_at_blockers(error, find_blockers(error)):
             return
-    if isinstance(error, subprocess.CalledProcessError) and "flatc" in str(error.cmd):
-        toolkit.fail_at_suspects(
-            error, _with_infinite_arguments(error), "its infinite argument, which flatc cannot read"
-        )
-    else:
-        toolkit.fail_at_fx_node(error)
+    toolkit.fail_at_fx_node(error)
 
 
 def _lacking_out_variants(error: Exception) -> Iterator[Blocker]:
@@ -157,14 +163,3 @@ def _with_wrong_dtypes(error: Exception) -> Iterator[Blocker]:
 
 def _dtypes_of(fx_node: Any) -> list[object]:
     return [getattr(each.meta.get("val"), "dtype", None) for each in (*fx_node.all_input_nodes, fx_node)]
-
-
-def _with_infinite_arguments(error: Exception) -> list[ModelNode]:
-    """A backend hands its graph to the program flatc as JSON, which has no infinity."""
-    graphs = [each.graph for each in toolkit.variables_in(error, "graph_module") if hasattr(each, "graph")]
-    return [
-        toolkit.describe_fx_node(fx_node, index)
-        for graph in graphs[:1]
-        for fx_node, index in toolkit.fx_calls(graph).items()
-        if any(isinstance(each, float) and math.isinf(each) for each in (*fx_node.args, *fx_node.kwargs.values()))
-    ]

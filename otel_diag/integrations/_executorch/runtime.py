@@ -82,18 +82,19 @@ def _load_method(load: Function, program: Any, /, *args: Any, **kwargs: Any) -> 
 
 def _call_with_log(call: Function, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
     log = _LogCopy()
-    try:
-        with log:
-            return call(owner, *args, **kwargs)
-    except RuntimeError:
+
+    def explain(error: Exception) -> None:
         conversion = toolkit.Conversion.of(owner)
-        with (
-            toolkit.tool_span(f"{type(owner).__name__}.{call.__name__}", "call") as span,
-            span.explaining(
-                lambda error: _explain(error, log.runtimes_lines(), conversion.nodes if conversion else [])
-            ),
-        ):
-            raise
+        _explain(error, log.runtimes_lines(), conversion.nodes if conversion else [])
+
+    inputs = (args[0] if args else kwargs.get("inputs")) if call.__name__ == "execute" else None
+    with toolkit.repeatable_run(owner, inputs):
+        try:
+            with log:
+                return call(owner, *args, **kwargs)
+        except RuntimeError:
+            with toolkit.tool_span(f"{type(owner).__name__}.{call.__name__}", "call") as span, span.explaining(explain):
+                raise
 
 
 def _explain(error: Exception, log: str, instructions: list[ModelNode]) -> None:

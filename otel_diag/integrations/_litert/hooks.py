@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import operator
 import sys
+from contextlib import nullcontext
 from typing import Any
 
-from .. import Integration, toolkit
+from .. import toolkit
 from ..toolkit import Function
 from . import errors
+from .driver import Driver
 
 _CONVERT = "litert_torch._convert"
 _BACKEND = "litert_torch.backend"
@@ -28,7 +30,7 @@ class _Conversion(toolkit.Conversion):
         toolkit.fail_at_clues(error, errors.clues_in_native_error(str(error)), self.nodes)
 
 
-class ConvertHooks(Integration):
+class ConvertHooks(Driver):
     """Records each conversion with its stages."""
 
     def install(self) -> None:
@@ -50,10 +52,13 @@ class ConvertHooks(Integration):
             self.wrap("litert_torch.model:LiteRTModel.model_content", _serialize)
         with self.part("which model an interpreter runs"):
             self.wrap("ai_edge_litert.interpreter:Interpreter.__init__", _create_interpreter)
+            self.wrap_run("litert_torch.model:LiteRTModel.__call__")
 
     def explain_uncaught(self, error: Exception) -> None:
         held = list(toolkit.variables_in(error, "self"))
-        if conversion := next(filter(None, map(_Conversion.of, held)), None):
+        artifact = next(filter(_Conversion.of, held), None)
+        if conversion := _Conversion.of(artifact):
+            toolkit.repeatable_run(artifact).failed(error)
             nodes = [node for node in conversion.nodes if node.op != _MARK]
             toolkit.fail_at_clues(error, _clues_of_failed_run(str(error), held), nodes)
 
@@ -75,10 +80,15 @@ def _clues_of_failed_run(message: str, held: list[Any]) -> list[toolkit.Clue]:
 
 
 def _convert(convert: Function, signatures: Any, /, *args: Any, **kwargs: Any) -> Any:
-    module = signatures[0].module if signatures else None
+    if not signatures:
+        return convert(signatures, *args, **kwargs)
+    first = signatures[0]
+    module = first.module
     conversion = _Conversion(may_export_again=kwargs.get("strict_export") == "auto")
-    name = toolkit.model_name(module) if signatures else None
+    name = toolkit.model_name(module)
+    details = {"capture": "export", "kwargs": first.kwargs, "dynamic_shapes": first.dynamic_shapes}
     with (
+        toolkit.repeatable(Driver(), "convert", module, kwargs, first.args, **details),
         toolkit.conversion_span("litert_torch.convert", name, module, conversion) as span,
         span.explaining(conversion.explain),
     ):
@@ -92,7 +102,11 @@ def _write(write: Function, model: Any, /, *args: Any, **kwargs: Any) -> Any:
     conversion = _Conversion.of(model)
     if conversion is None:
         return write(model, *args, **kwargs)
-    with toolkit.conversion_span("export", None, model) as span, span.explaining(conversion.explain):
+    with (
+        toolkit.repeatable(Driver(), "export", model),
+        toolkit.conversion_span("export", None, model) as span,
+        span.explaining(conversion.explain),
+    ):
         span.leads_to(model)
         result = write(model, *args, **kwargs)
     span.leads_to(args[0] if args else kwargs["path"])
@@ -113,10 +127,12 @@ def _create_interpreter(create: Function, interpreter: Any, /, *args: Any, **kwa
 
 def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
     conversion = _Conversion.current()
-    if conversion is None or not conversion.may_export_again or kwargs.get("strict"):
-        return export(*args, **kwargs)
-    with toolkit.attempt():
-        return export(*args, **kwargs)
+    is_attempt = conversion is not None and conversion.may_export_again and not kwargs.get("strict")
+    with toolkit.attempt() if is_attempt else nullcontext():
+        program = export(*args, **kwargs)
+    if conversion is not None:
+        toolkit.note_captured(program)
+    return program
 
 
 def _lower_node(run: Function, interpreter: Any, fx_node: Any, /) -> Any:

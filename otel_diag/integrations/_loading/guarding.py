@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -76,3 +76,17 @@ def hooked(function: Callable[..., Any], around: Callable[..., Any]) -> Callable
     Patches().wrap(holder, "function", guarded(getattr(function, "__name__", "a function"), hide_hook(around)))
     wrapped: Callable[..., Any] = holder.function
     return wrapped
+
+
+def arguments(
+    original: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], *names: str
+) -> dict[str, Any]:
+    """The arguments that a hook's call was given, by the names of the tool's parameters.
+
+    `names` are those of the parameters, for a function whose decorator hides them.
+    """
+    import inspect
+
+    parameters = names or inspect.signature(getattr(original, "_function", original)).parameters
+    given = dict(zip(parameters, args, strict=False)) | dict(kwargs)
+    return {name: given[name] for name in (*parameters, *given) if name in given}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
+import importlib.util
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -16,7 +16,7 @@ from ..._tracing import explainers, versions
 from ..._tracing.state import tracing
 from ..._values.printing import printed
 from ..._values.text import label
-from .. import Integration, Unsupported
+from .. import Converter, Integration, Unsupported
 from .tool import Tool
 
 ENTRY_POINT_GROUP = "otel_diag.integrations"
@@ -116,6 +116,12 @@ def parts_of(name: str) -> list[ModuleHooks]:
     cls = named_classes.load(name) if _is_class_name(name) else _plugins()[name]()
     targets = (cls.target,) if isinstance(cls.target, str) else cls.target
     return [ModuleHooks(target, lambda: cls) for target in targets]
+
+
+def driver_of(name: str) -> Converter | None:
+    """The driver of a built-in integration, which imports its tool only in a trial."""
+    module = f"otel_diag.integrations._{name}.driver"
+    return importlib.import_module(module).Driver() if importlib.util.find_spec(module) else None
 
 
 def _built_in_class(folder: str, path: str) -> Any:

@@ -11,6 +11,7 @@ from ..._source.locations import owner_of
 from ..._source.tracebacks import is_ours
 from .. import Integration, toolkit
 from ..toolkit import Function
+from .driver import Driver
 from .explaining import explain
 
 _FUNCTIONS = (
@@ -65,8 +66,13 @@ def _hook(name: str) -> Function:
         # A tool may make such a call for each node, and recover from its errors. Its own hooks see any other.
         if _is_called_by_a_tool():
             return original(*args, **kwargs)
-        model = args[0] if args else kwargs.get("model", kwargs.get("model_path"))
-        with toolkit.tool_span(name) as span, span.explaining(lambda error: explain(error, model)):
+        options = toolkit.arguments(original, args, kwargs)
+        model = options.pop("model" if "model" in options else "model_path", None)
+        with (
+            toolkit.repeatable(Driver(), original.__name__, None if name.endswith("_path") else model, options),
+            toolkit.tool_span(name) as span,
+            span.explaining(lambda error: explain(error, model)),
+        ):
             return original(*args, **kwargs)
 
     return around

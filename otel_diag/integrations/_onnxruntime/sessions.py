@@ -13,12 +13,14 @@ from ... import _schema as schema
 from ..._base import lifecycle
 from ..._base.hidden_frames import hide_from_warnings
 from ..._conversion.onnx_model import path_of, without_weights
+from ..._experiments.trials.repeatable import covers_every_failure
 from ..._hooks.compilers import is_under_dynamo
 from ..._hooks.patches import Patch
 from ..._values.tensors import describer_for
 from .. import Integration, toolkit
 from .._onnx.explaining import ErrorExplainer, explain
 from ..toolkit import Function
+from .driver import Driver
 
 _SESSIONS = "onnxruntime.capi.onnxruntime_inference_collection"
 _RUN_METHODS = ("run", "run_with_ort_values", "run_with_iobinding", "run_with_ortvaluevector", "run_async")
@@ -44,6 +46,7 @@ class SessionHooks(Integration):
 
     def _count_runs(self, session_class: type, name: str) -> None:
         original = getattr(session_class, name)
+        watches_crashes = covers_every_failure()
 
         # A run may take only microseconds, which is too little for the layers of `wrap`.
         @functools.wraps(original)
@@ -52,7 +55,11 @@ class SessionHooks(Integration):
             if is_under_dynamo():
                 return original(session, *args, **kwargs)
             try:
-                result = original(session, *args, **kwargs)
+                if watches_crashes and name == "run":
+                    with _repeatable_run(session, args[1] if len(args) > 1 else kwargs.get("input_feed")):
+                        result = original(session, *args, **kwargs)
+                else:
+                    result = original(session, *args, **kwargs)
             except Exception as error:
                 if patch.is_active:
                     _record_failed_run(name, session, error, args[1] if len(args) > 1 else kwargs.get("input_feed"))
@@ -74,12 +81,16 @@ def path_attribute(source: object) -> dict[str, str]:
 
 
 def _create_session(create: Function, session: Any, /, *args: Any, **kwargs: Any) -> None:
-    source = args[0] if args else kwargs.get("path_or_bytes")
+    options = toolkit.arguments(create, (session, *args), kwargs)
+    del options["self"]
+    source = options.pop("path_or_bytes", None)
     with (
+        toolkit.repeatable(Driver(), "InferenceSession", source, options) as call,
         toolkit.tool_span("InferenceSession", **path_attribute(source)) as span,
         span.explaining(lambda error: explain(error, source)),
     ):
         create(session, *args, **kwargs)
+    call.gives(session)
 
 
 def _count_first_run(path: str | None) -> None:
@@ -96,16 +107,23 @@ def _record_counts() -> None:
 def _record_failed_run(method: str, session: Any, error: Exception, feeds: object) -> None:
     with toolkit.logging_own_errors("recording a failed run"):
         path = getattr(session, "_model_path", None)
+        call = _repeatable_run(session, feeds if method == "run" else None)
         span = toolkit.tool_span(
             f"InferenceSession.{method}", schema.KIND_CALL, earlier_runs=_runs[path], **path_attribute(path)
         )
         try:
-            if span and not span.is_attempt:
-                remarks = _describe_feeds(feeds)
-                if not _explainer_of(session).explain(error, remarks, feeds):
-                    span.set_list(schema.REMARKS, [*remarks, *_describe_inputs(session)])
+            with call.without_standby():
+                if span and not span.is_attempt:
+                    remarks = _describe_feeds(feeds)
+                    if not _explainer_of(session).explain(error, remarks, feeds):
+                        span.set_list(schema.REMARKS, [*remarks, *_describe_inputs(session)])
         finally:
             span.end(error)
+        call.failed(error)
+
+
+def _repeatable_run(session: Any, feeds: object) -> Any:
+    return toolkit.repeatable_run(session, feeds, model=getattr(session, "_model_bytes", None))
 
 
 def _describe_feeds(feeds: object) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Any
 
 from .. import Integration, toolkit
 from ..toolkit import Function
+from .driver import Driver
 from .explaining import explain_onnx, explain_torch
 from .torch_frontend import Translation
 
@@ -17,7 +18,7 @@ _OVC = "openvino.tools.ovc"
 _OPTIONS_WITH_FILES = ("--output_model", "--extension")
 
 
-class ConvertHooks(Integration):
+class ConvertHooks(Driver):
     """Records each conversion with its stages."""
 
     def install(self) -> None:
@@ -30,14 +31,15 @@ class ConvertHooks(Integration):
         with self.part("the nodes"):
             self.wrap("openvino.frontend.frontend:FrontEnd.convert", _translate)
         with self.part("read_model and compile_model"):
-            self.wrap("openvino:Core.read_model", _core_hook("read_model", model_position=1))
-            self.wrap("openvino:Core.compile_model", _core_hook("compile_model", model_position=1))
-            self.wrap("openvino:compile_model", _core_hook("compile_model", model_position=0))
+            self.wrap("openvino:Core.read_model", _core_hook("read_model"))
+            self.wrap("openvino:Core.compile_model", _core_hook("compile_model"))
+            self.wrap("openvino:compile_model", _core_hook("compile_model"))
         with self.part("which file a model is saved to"):
             self.wrap("openvino:save_model", _save)
         with self.part("which model a request runs"):
             self.wrap("openvino:CompiledModel.create_infer_request", _create_request)
             self.wrap("openvino:AsyncInferQueue.__init__", _create_queue)
+            self.wrap_run("openvino:InferRequest.infer")
 
     def explain_uncaught(self, error: Exception) -> None:
         """Explains a failure of inference, or of a model's `reshape`."""
@@ -103,7 +105,21 @@ def _convert(convert: Function, parser: Any, arguments: dict[str, Any], /, *args
     if isinstance(model, list | tuple) and model:
         model = model[0]  # The other files hold its weights.
     translation = Translation(_onnx_file(model), model.getvalue() if isinstance(model, io.BytesIO) else None)
-    with toolkit.conversion_span("openvino.convert_model", toolkit.model_name(model), model, translation) as span:
+    options = {name: value for name, value in (arguments or {}).items() if name != "input_model"}
+    example = options.pop("example_input", None)
+    inputs = (
+        ()
+        if example is None or isinstance(example, dict)
+        else example
+        if isinstance(example, list | tuple)
+        else [example]
+    )
+    keywords = example if isinstance(example, dict) else {}
+    source = translation.onnx_content or model
+    with (
+        toolkit.repeatable(Driver(), "convert_model", source, options, inputs, kwargs=keywords),
+        toolkit.conversion_span("openvino.convert_model", toolkit.model_name(model), model, translation) as span,
+    ):
         result = convert(parser, arguments, *args, **kwargs)
     if (converted := result[0]) is not None:
         span.leads_to(converted)
@@ -147,19 +163,24 @@ def _save(save: Function, /, *args: Any, **kwargs: Any) -> Any:
     return result
 
 
-def _core_hook(name: str, model_position: int) -> Function:
+def _core_hook(name: str) -> Function:
     """A program that only runs a model calls these too, so they are recorded only for one that is being converted."""
 
     def around(original: Function, /, *args: Any, **kwargs: Any) -> Any:
-        model = args[model_position] if len(args) > model_position else kwargs.get("model")
+        options = toolkit.arguments(original, args, kwargs)
+        options.pop("self", None)
+        model = options.pop("model", None)
         new = Translation(onnx_file) if (onnx_file := _onnx_file(model)) else None
         translation = new or (Translation.of(model) if _is_model(model) else None)
         if translation is None:
             result = original(*args, **kwargs)
             toolkit.pass_on(model, result)
             return result
-        span = toolkit.conversion_span(name, toolkit.model_name(model), model, new)
-        with span, span.explaining(lambda error: _explain_in(translation, error)):
+        with (
+            toolkit.repeatable(Driver(), name, model, options),
+            toolkit.conversion_span(name, toolkit.model_name(model), model, new) as span,
+            span.explaining(lambda error: _explain_in(translation, error)),
+        ):
             span.leads_to(model)
             result = original(*args, **kwargs)
         span.leads_to(result)

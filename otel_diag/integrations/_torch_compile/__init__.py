@@ -7,5 +7,6 @@ TOOL = Tool(
     hooks=[
         ("torch._dynamo", ".hooks:DynamoHooks"),
         ("torch._inductor.graph", ".hooks:InductorHooks"),
+        ("torch._inductor", ".hooks:AheadOfTimeHooks"),
     ],
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
@@ -11,11 +12,13 @@ from ..._graph import fx
 from ..._source.headline import one_line
 from ..._source.locations import frames_in
 from ..._source.origin import origin_in
+from ..._source.tracebacks import frames_raised_through
 from ..._values.printing import printed
 from .. import Integration, toolkit
 from .._torch_export.capture import ModelCapture
 from .._torch_export.stacks import Modules, frames_of, origin_of_error, simulated_frames
 from ..toolkit import Conversion, Function, Origin, ToolSpan
+from .driver import Driver
 
 _DYNAMO = "torch._dynamo"
 _COMPILE_PARAMETERS = ("code", "globals", "locals", "builtins", "closure", "compiler_fn", "one_graph", "export")
@@ -101,6 +104,16 @@ def _compile_frame(compile_frame: Function, /, *args: Any, **kwargs: Any) -> Any
     # An export runs Dynamo too, as for `torch.cond`, and reports on that itself.
     if given["export"] or ModelCapture.current() is not None:
         return compile_frame(*args, **kwargs)
+    backend = getattr(given["compiler_fn"], "_torchdynamo_orig_backend", given["compiler_fn"])
+    options = {
+        "options": dict(getattr(backend, "config", None) or {}) or None,
+        "grad": sys.modules["torch"].is_grad_enabled(),
+    }
+    with toolkit.repeatable(Driver(), "compile", None, options, capture="dynamo").without_standby():
+        return _record_compile(given, lambda: compile_frame(*args, **kwargs))
+
+
+def _record_compile(given: dict[str, Any], compile_frame: Callable[[], Any]) -> Any:
     code = given["code"]
     verb = "recompile" if given["compile_id"].frame_compile_id else "compile"
     owner = given["locals"].get("self")
@@ -112,7 +125,7 @@ def _compile_frame(compile_frame: Function, /, *args: Any, **kwargs: Any) -> Any
     failure: BaseException | None = None
     try:
         with toolkit.attempt():
-            return compile_frame(*args, **kwargs)
+            return compile_frame()
     except BaseException as error:
         compile_.end_phases_from(0)
         with toolkit.logging_own_errors("explaining a failed compile"):
@@ -144,7 +157,7 @@ def _record_failure(error: BaseException, model: Any) -> None:
     if not toolkit.current_span() or not isinstance(error, Exception):
         return
     is_in_backend = hasattr(error, "inner_exception")
-    if not (is_in_backend and toolkit.fail_at_fx_node(error, "compile")):
+    if not (is_in_backend and toolkit.fail_at_fx_node(error)):
         with toolkit.line_span("trace", origin_of_error(error, Modules(model))) as span:
             span.fail(error, exception=error)
 
@@ -205,11 +218,48 @@ def _end_phase(log: Function, logger: Any, /, *args: Any, **kwargs: Any) -> Any:
     return log(logger, *args, **kwargs)
 
 
-class InductorHooks(Integration):
+class InductorHooks(Driver):
     """Records the lowering of each node as a span. A graph that comes from Inductor's cache is not lowered."""
 
     def install(self) -> None:
         self.wrap("torch._inductor.graph:GraphLowering.run_node", _lower_node)
+        with self.part("the graph for trials"):
+            self.wrap("torch:_TorchCompileInductorWrapper.__call__", _compile_graph)
+
+    def explain_uncaught(self, error: Exception) -> None:
+        """Dynamo calls each compiled graph through a wrapper, whose frame has that graph and its inputs."""
+        for frame in frames_raised_through(error):
+            variables = frame.f_locals
+            if frame.f_code.co_filename.endswith("eval_frame.py") and (
+                call := toolkit.repeatable_run(variables.get("fn"))
+            ):
+                call.failed(error)
+
+
+class AheadOfTimeHooks(Driver):
+    """Records each call of AOTInductor as a conversion."""
+
+    def install(self) -> None:
+        with self.part("AOTInductor"):
+            self.wrap_conversion("torch._inductor:aoti_compile_and_package")
+            self.wrap("torch._inductor:aoti_load_package", self._load_package)
+
+    def _load_package(self, load: Function, /, *args: Any, **kwargs: Any) -> Any:
+        path = args[0] if args else kwargs.get("path")
+        with toolkit.repeatable_run(path):
+            model = load(*args, **kwargs)
+        toolkit.pass_on(path, model)
+        if not hasattr(type(model).__call__, "__wrapped__"):
+            self.wrap_run(f"{type(model).__module__}:{type(model).__name__}.__call__")
+        return model
+
+
+def _compile_graph(compile_graph: Function, backend: Any, graph: Any, inputs: Any, /, **kwargs: Any) -> Any:
+    toolkit.note_captured(graph, inputs)
+    compiled = compile_graph(backend, graph, inputs, **kwargs)
+    if compile_ := _Compile.current():
+        compile_.span.leads_to(compiled)
+    return compiled
 
 
 def _lower_node(lower: Function, lowering: Any, fx_node: Any, /) -> Any:

@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
+import inspect
 import io
-import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from ... import _schema as schema
 from ..._api.decorators import origins
-from ..._conversion.onnx_export import OnnxExport, export_options
+from ..._conversion.onnx_export import OnnxExport
 from ..._conversion.onnx_model import path_of
 from ..._graph import fx
-from ..._graph.fx_recipes import ExportOptions, fx_recipe
 from ..._tracing.state import tracing
 from ..._values.conversion_names import file_name
 from ..._values.printing import printed
 from .. import Integration, toolkit
 from .._torch_export.capture import Diagnosis, ModelCapture, record_failure
 from .._torch_export.dimension_specs import AskedAxis, from_dynamic_axes, from_dynamic_shapes, tensors_among
-from ..toolkit import Blocker, Conversion, Function, ModelNode, Origin, ToolSpan
+from ..toolkit import Blocker, Conversion, Function, Origin, ToolSpan
 from . import export_record, verification
+from .driver import Driver
 
 _EXPORTER = "torch.onnx._internal.exporter"
 _FX_PASSES = ("decompose_with_registry", "insert_type_promotion_nodes", "remove_assertion_nodes")
@@ -68,13 +68,19 @@ class _Request:
             return self.model, args[:-1], args[-1]
         return self.model, args, kwargs
 
-    def options(self) -> ExportOptions:
-        table = self.given.get("custom_translation_table")
-        opset = self.given.get("opset_version")
-        file = self.path and os.path.abspath(self.path)
-        return ExportOptions(
-            opset if type(opset) is int else None, file, tuple(table) if isinstance(table, dict) else ()
-        )
+    def repeatable(self, export: Function) -> Any:
+        parameter = inspect.signature(export._function).parameters.get("dynamo")  # type: ignore[attr-defined]
+        options = {name: value for name, value in self.given.items() if name not in ("model", "args", "kwargs")}
+        options.setdefault("dynamo", parameter and parameter.default)
+        _, args, kwargs = self.example_inputs()
+        axes = self.given.get("dynamic_axes") or {}
+        details = {
+            "capture": "export" if options["dynamo"] else "trace",
+            "kwargs": kwargs,
+            "dynamic_shapes": self.given.get("dynamic_shapes"),
+            "dynamic_axes": [axes.get(name, ()) for name in self.given.get("input_names") or ()],
+        }
+        return toolkit.repeatable(Driver(), "export", self.model, options, args, file=self.path, **details)
 
     def asked_axes(self) -> list[AskedAxis]:
         if shapes := self.given.get("dynamic_shapes"):
@@ -86,15 +92,20 @@ class _Request:
 
 def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
     request = _Request(args, kwargs)
-    conversion = OnnxExport(request.options(), is_verified=tracing.ensure_config().settings.verify)
+    with request.repeatable(export):
+        return _record_export(request, lambda: export(*args, **kwargs))
+
+
+def _record_export(request: _Request, export: Callable[[], Any]) -> Any:
+    conversion = OnnxExport(is_verified=tracing.ensure_config().settings.verify)
     attributes = {"model": type(request.model).__name__, **request.attributes}
     span = toolkit.conversion_span("torch.onnx.export", request.model_name, None, conversion, **attributes)
     if not span:
-        return export(*args, **kwargs)
+        return export()
     with span, origins(model=request.model), ModelCapture(request.model, request.asked_axes) as capture:
         span.set_list(schema.DYNAMIC_SHAPES, (each.label for each in capture.asked))
         with span.explaining(lambda error: _explain_failed_capture(capture, error)):
-            program = export(*args, **kwargs)
+            program = export()
         # The TorchScript exporter returns nothing, and its own hooks keep its record.
         if hasattr(program, "model"):
             with toolkit.logging_own_errors("recording an export"):
@@ -164,12 +175,8 @@ class StageHooks(Integration):
                 function, reason = (True, "") if is_onnx_op(fx_node.target) else dispatch(fx_node, registry)
                 if function is None and fx.call_of(fx_node) not in reported_calls:
                     reported_calls.add(fx.call_of(fx_node) if fx_node.meta.get("torch_fn") else fx_node)
-                    node = _with_recipe(fx.describe(fx_node, node_id), fx_node)
+                    node = fx.describe(fx_node, node_id)
                     yield Blocker(node, f"No ONNX function found for {node.op}. {reason}")
-
-
-def _with_recipe(node: ModelNode, fx_node: Any) -> ModelNode:
-    return node.detailed()._replace(recipe=fx_recipe(fx_node, "export", export_options()))
 
 
 def _optimize(optimize: Function, program: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -187,6 +194,8 @@ def _capture(call: Function, strategy: Any, /, *args: Any, **kwargs: Any) -> Any
             result = call(strategy, *args, **kwargs)
         # A strategy does not raise. It returns its exception, which may come with a usable program all the same.
         error = getattr(result, "exception", None)
+        if result.exported_program is not None:
+            toolkit.note_captured(result.exported_program)
         if error is not None and result.exported_program is not None:
             _warn_of_draft(capture, error)
         elif error is not None:
@@ -226,7 +235,6 @@ def _lower_node(lower: Function, /, *args: Any, **kwargs: Any) -> Any:
         export.node_ids[fx_node] = node.id
 
     def explain(error: Exception) -> None:
-        span.add_details(_with_recipe(node, fx_node))
         if type(error).__name__ == "DispatchError":
             translation.failed_call = fx.call_of(fx_node) if fx_node.meta.get("torch_fn") else None
             span.fail(error, toolkit.UNSUPPORTED_OPERATOR, exception=error)

@@ -8,10 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..._base.hidden_frames import HIDDEN_FILE_SUFFIX
-from ..._conversion.onnx_export import export_options
 from ..._conversion.onnx_model import path_of
 from ..._graph import torchscript
-from ..._graph.fx_recipes import torchscript_recipe
 from ..._hooks.patches import Patches
 from ..._source.tracebacks import is_ours
 from ..._values.printing import printed
@@ -61,8 +59,7 @@ class TorchScriptHooks(Integration):
             if not op.startswith(("onnx::", "prim::")) and not registry.is_registered_op(op, opset):
                 functions = registry.get_function_group(op)
                 since = f"; it is from opset {functions.get_min_supported()} on" if functions else ""
-                recipe = torchscript_recipe(node, opset, export_options())
-                described = torchscript.describe(node, node_id)._replace(recipe=recipe)
+                described = torchscript.describe(node, node_id)
                 yield Blocker(described, f"Exporting {op} to ONNX opset {opset} is not supported{since}")
 
 
@@ -130,9 +127,6 @@ def _translate_node(translate: Function, /, *args: Any, **kwargs: Any) -> Any:
     described = torchscript.describe(node, next(export.ids))
 
     def explain(error: Exception) -> None:
-        input_types = list(filter(None, map(torchscript.type_of, node.inputs())))
-        recipe = torchscript_recipe(node, translate.__globals__["GLOBALS"].export_onnx_opset_version, export_options())
-        span.add_details(described._replace(input_types=input_types, recipe=recipe))
         if type(error).__name__ == "UnsupportedOperatorError":
             span.fail(error, toolkit.UNSUPPORTED_OPERATOR, exception=error)
 

@@ -9,18 +9,20 @@ from importlib.util import find_spec
 from typing import Any
 
 from ..._base.progress import status_line
+from ..._codec import replace
 from ..._conversion.onnx_export import OnnxExport
 from ..._conversion.onnx_model import path_of
 from ..._experiments.verify import recording
 from ..._experiments.verify.results import CannotCompare, Mismatch, ShowProgress, Verification
 from ..._graph import fx
-from ..._graph.fx_recipes import fx_recipe
 from ..._graph.onnx_graph import fx_node_in_metadata
 from ..._tracing import versions, watcher_link
 from ..._tracing.state import tracing
 from .. import toolkit
 from .._torch_export.dimension_specs import leaves_among
 from ..toolkit import ModelNode
+
+_TOLERANCE = 1e-4  # For the reproducer of a mismatch that has none of its own.
 
 
 def keep_unoptimized(program: Any) -> None:
@@ -43,7 +45,7 @@ def verify(export: OnnxExport, example: tuple[Any, Any, Any], options: dict[str,
         if fx_node is None:
             return None
         node = fx.describe(fx_node, export.node_ids.get(fx_node, fx_node.name)).detailed()
-        return node._replace(recipe=fx_recipe(fx_node, "compare", export.options, mismatch.tolerance))
+        return node._replace(recipe=node.recipe and replace(node.recipe, tolerance=mismatch.tolerance or _TOLERANCE))
 
     with toolkit.tool_span("verify numbers") as span:
         try:

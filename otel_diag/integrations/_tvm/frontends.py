@@ -9,14 +9,15 @@ from typing import Any
 
 from .. import Integration, toolkit
 from ..toolkit import Blocker, Function, ModelNode
-from .calls import ImportedModel, identities_of
+from .driver import Driver
+from .modules import identities_of
 
 _ONNX = "tvm.relax.frontend.onnx"
 _TORCH = "tvm.relax.frontend.torch"
 _REFUSALS = ("Unsupported function", "Unsupported module")
 
 
-class _Import(ImportedModel):
+class _Import(toolkit.Conversion):
     """An import while it runs."""
 
     def __init__(self, onnx_model: toolkit.OnnxModel | None = None) -> None:
@@ -32,11 +33,9 @@ class _Import(ImportedModel):
         self.missing_keys: set[str] = set()  # The keys that `find_blockers` did not find in the table of converters.
         self.find_blockers: Callable[[], Iterator[Blocker]] | None = None
 
-    def convert_node(self, node: ModelNode, builder: Any, convert: Callable[[], Any]) -> Any:
+    def convert_node(self, node: ModelNode, convert: Callable[[], Any]) -> Any:
         with toolkit.node_span(node) as span, span.explaining(self.fail_if_unsupported):
-            result = convert()
-        self.note_result(node, result, builder)
-        return result
+            return convert()
 
     def fail_if_unsupported(self, error: Exception) -> bool:
         """The torch importers refuse an op with an assertion, or inside a branch by missing it in their table."""
@@ -52,8 +51,18 @@ def _branches_of(node: Any) -> list[Any]:
     return [branches[name].node for name in sorted(branches, key=lambda name: name != "then_branch")]
 
 
-def _run_import(span: toolkit.ToolSpan, explain: Function, call: Callable[[], Any]) -> Any:
-    with span, span.explaining(explain):
+def _run_import(
+    frontend: Function, options: dict[str, Any], name: str, state: _Import, explain: Function, call: Function
+) -> Any:
+    """`options` are all arguments of the call, with the model first."""
+    first, *others = options
+    model = options[first]
+    source = state.onnx_model.path if state.onnx_model else model
+    with (
+        toolkit.repeatable(Driver(), frontend.__name__, model, {each: options[each] for each in others}),
+        toolkit.conversion_span(frontend.__name__, name, source, state) as span,
+        span.explaining(explain),
+    ):
         module = call()
     for identity in identities_of(module):
         span.leads_to(identity)
@@ -71,7 +80,8 @@ class OnnxHooks(Integration):
 
 
 def _from_onnx(from_onnx: Function, /, *args: Any, **kwargs: Any) -> Any:
-    proto = args[0] if args else kwargs["model"]
+    options = toolkit.arguments(from_onnx, args, kwargs)
+    proto = options["model"]
     model = toolkit.OnnxModel(proto, toolkit.file_of(proto))
 
     def explain(error: Exception) -> None:
@@ -84,8 +94,7 @@ def _from_onnx(from_onnx: Function, /, *args: Any, **kwargs: Any) -> Any:
                 return
 
     name = toolkit.model_name(model.path) if model.path else proto.graph.name
-    span = toolkit.conversion_span("from_onnx", name, model.path, _Import(model))
-    return _run_import(span, explain, lambda: from_onnx(*args, **kwargs))
+    return _run_import(from_onnx, options, name, _Import(model), explain, lambda: from_onnx(*args, **kwargs))
 
 
 def _onnx_blockers(model: toolkit.OnnxModel) -> Iterator[Blocker]:
@@ -101,7 +110,7 @@ def _convert_onnx_node(convert: Function, importer: Any, op: str, inputs: Any, a
     if state is None or state.onnx_model is None or not positions:
         return convert(importer, op, inputs, attributes, *args)
     node = state.onnx_model.describe_at(positions.popleft())
-    return state.convert_node(node, importer.bb, lambda: convert(importer, op, inputs, attributes, *args))
+    return state.convert_node(node, lambda: convert(importer, op, inputs, attributes, *args))
 
 
 class TorchHooks(Integration):
@@ -118,15 +127,21 @@ class TorchHooks(Integration):
 
 
 def _from_torch(from_torch: Function, /, *args: Any, **kwargs: Any) -> Any:
-    program = args[0] if args else kwargs.get("exported_program", kwargs.get("model"))
+    options = toolkit.arguments(from_torch, args, kwargs)
     state = _Import()
-    span = toolkit.conversion_span(from_torch.__name__, toolkit.model_name(program), program, state)
 
     def explain(error: Exception) -> None:
         if not state.fail_if_unsupported(error):
             toolkit.fail_at_fx_node(error)
 
-    return _run_import(span, explain, lambda: from_torch(*args, **kwargs))
+    return _run_import(
+        from_torch,
+        options,
+        toolkit.model_name(next(iter(options.values()))),
+        state,
+        explain,
+        lambda: from_torch(*args, **kwargs),
+    )
 
 
 def _check_nodes(check: Function, importer: Any, nodes: Any, /) -> Any:
@@ -151,17 +166,17 @@ def _check_nodes(check: Function, importer: Any, nodes: Any, /) -> Any:
     if not state.fx_ids:
         state.fx_ids = toolkit.fx_calls(next(iter(nodes)).graph)
         table = importer.convert_map
-        table.update({key: _recording(state, importer, convert) for key, convert in table.items()})
+        table.update({key: _recording(state, convert) for key, convert in table.items()})
     return result
 
 
-def _recording(state: _Import, importer: Any, convert: Function) -> Function:
+def _recording(state: _Import, convert: Function) -> Function:
     def around(original: Function, fx_node: Any, /, *args: Any) -> Any:
         # One converter may hand its node to another.
         index = state.fx_ids.pop(fx_node, None) if _Import.current() is state else None
         if index is None:
             return original(fx_node, *args)
         node = toolkit.describe_fx_node(fx_node, index)
-        return state.convert_node(node, importer.block_builder, lambda: original(fx_node, *args))
+        return state.convert_node(node, lambda: original(fx_node, *args))
 
     return toolkit.hooked(convert, around)

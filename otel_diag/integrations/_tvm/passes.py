@@ -8,32 +8,25 @@ from typing import Any
 
 from .. import Integration, toolkit
 from ..toolkit import Function, ToolSpan
-from . import retries
-from .calls import ImportedModel, identities_of
-
-_BUILD = "build and link"
+from .driver import APPLY_PASS, Driver
+from .modules import identities_of
 
 
 class _Compilation(toolkit.Conversion):
     """The passes below one call from the program. A pass that fails does not say that it has ended."""
 
-    def __init__(self, model: ImportedModel | None, module: Any) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.model = model
-        self.first_module = module
-        self.module = module  # The last that a pass was given.
         self.open_passes: list[tuple[str, ToolSpan]] = []
         # The passes deeper than this depth raised, and have not been closed. TVM may go on, as constant folding does.
         self.abandoned: tuple[int, Exception] | None = None
 
-    def begin_pass(self, name: str, module: Any) -> None:
+    def begin_pass(self, name: str) -> None:
         self.give_up_abandoned()
-        self.module = module
         self.open_passes.append((name, toolkit.tool_span(name)))
 
-    def end_pass(self, name: str, module: Any) -> None:
+    def end_pass(self, name: str) -> None:
         self.give_up_abandoned()
-        self.module = module
         while self.open_passes:
             open_name, span = self.open_passes.pop()
             span.end()
@@ -54,20 +47,6 @@ class _Compilation(toolkit.Conversion):
         while self.open_passes:
             self.open_passes.pop()[1].end(error)
 
-    def explain(self, error: Exception) -> None:
-        names = [name for name, _ in self.open_passes]
-        if self.model is None:
-            return
-        if names[-1:] == ["LegalizeOps"]:
-            call = retries.call_that_fails_to_legalize(error, self.module)
-        elif _BUILD in names:
-            target = next(toolkit.variables_in(error, "target"))
-            call = retries.call_that_fails_to_build(error, self.first_module, target)
-        else:
-            call = retries.call_named_in(error, self.module)
-        if call is not None:
-            self.model.fail_at_call(error, call)
-
 
 class PassHooks(Integration):
     """Records each compile and each pass."""
@@ -78,11 +57,26 @@ class PassHooks(Integration):
             self.wrap("tvm.relax:build", _entry_hook("relax.build"))
         with self.part("the generation of code"):
             self.wrap("tvm.relax.vm_build:_vmcodegen", _step_hook("VM code generation"))
-            self.wrap("tvm.relax.vm_build:_vmlink", _step_hook(_BUILD))
+            self.wrap("tvm.relax.vm_build:_vmlink", _step_hook("build and link"))
         with self.part("the passes"):
             self._instrument_class = _instrument_class(self.require("tvm.ir.instrument:PassInstrument"))
             self.wrap("tvm.ir.transform:Pass.__call__", self._run_pass)
             self.wrap("tvm.ir.transform:PassContext.__init__", self._create_context)
+        with self.part("which model the virtual machine runs"):
+            self.wrap("tvm.relax:VirtualMachine.__init__", _create_machine)
+
+    def explain_uncaught(self, error: Exception) -> None:
+        """The machine's functions are native, so the machine and the inputs are looked for on the failing line."""
+        for objects in toolkit.objects_in_failed_calls(error):
+            machines = {id(each): each for each in objects if toolkit.Conversion.of(each) and _is_tvms(each)}
+            if len(machines) == 1:
+                items = [item for each in objects for item in (each if isinstance(each, list | tuple) else [each])]
+                tensors = {
+                    id(each): each for each in items if hasattr(each, "numpy") or hasattr(each, "__array_interface__")
+                }
+                arrays = [each.numpy() if _is_tvms(each) else each for each in tensors.values()]
+                toolkit.repeatable_run(machines.popitem()[1], arrays or None).failed(error)
+                return
 
     def _create_context(self, create: Function, /, *args: Any, **kwargs: Any) -> Any:
         """A context with the program's own instruments gets ours now, since to add one later would restart them."""
@@ -97,28 +91,42 @@ class PassHooks(Integration):
             context.override_instruments([self._instrument_class()])
         module = args[0] if args else kwargs.get("mod")
         try:
-            return _follow(str(tvm_pass.info.name), module, lambda: run(tvm_pass, *args, **kwargs), is_compile=False)
+            stage = toolkit.Stage(APPLY_PASS, {"pass": tvm_pass})
+            return _follow(str(tvm_pass.info.name), module, stage, lambda: run(tvm_pass, *args, **kwargs))
         finally:
             if is_lent:
                 context.override_instruments([])
+
+
+def _is_tvms(value: object) -> bool:
+    return type(value).__module__.startswith("tvm")
+
+
+def _create_machine(create: Function, machine: Any, /, *args: Any, **kwargs: Any) -> None:
+    executable = args[0] if args else kwargs.get("rt_mod")
+    with toolkit.repeatable_run(executable):
+        create(machine, *args, **kwargs)
+    toolkit.pass_on(executable, machine)
 
 
 def _instrument_class(base: Any) -> Any:
     class OtelDiagInstrument(base):  # type: ignore[misc]
         def run_before_pass(self, module: Any, info: Any) -> None:
             if compilation := _Compilation.current():
-                compilation.begin_pass(str(info.name), module)
+                compilation.begin_pass(str(info.name))
 
         def run_after_pass(self, module: Any, info: Any) -> None:
             if compilation := _Compilation.current():
-                compilation.end_pass(str(info.name), module)
+                compilation.end_pass(str(info.name))
 
     return OtelDiagInstrument
 
 
 def _entry_hook(name: str) -> Function:
     def around(original: Function, /, *args: Any, **kwargs: Any) -> Any:
-        return _follow(name, args[0] if args else kwargs.get("mod"), lambda: original(*args, **kwargs), is_compile=True)
+        options = toolkit.arguments(original, args, kwargs)
+        module = options.pop("mod", None)
+        return _follow(name, module, toolkit.Stage(original.__name__, options), lambda: original(*args, **kwargs))
 
     return around
 
@@ -128,33 +136,35 @@ def _step_hook(name: str) -> Function:
         compilation = _Compilation.current()
         if compilation is None:
             return original(*args, **kwargs)
-        compilation.begin_pass(name, compilation.module)
+        compilation.begin_pass(name)
         result = original(*args, **kwargs)
-        compilation.end_pass(name, compilation.module)
+        compilation.end_pass(name)
         return result
 
     return around
 
 
-def _follow(name: str, module: Any, call: Callable[[], Any], *, is_compile: bool) -> Any:
+def _follow(name: str, module: Any, stage: toolkit.Stage, call: Callable[[], Any]) -> Any:
     if compilation := _Compilation.current():
         return _follow_nested(compilation, call)
-    source = next(filter(ImportedModel.of, identities_of(module)), None)
-    model = ImportedModel.of(source)
-    span = toolkit.conversion_span(name, "IRModule", source) if is_compile or model else toolkit.tool_span(name)
-    if not span:
-        return call()
-    span.leads_to(source)
-    with span, _Compilation(model, module) as compilation:
-        try:
-            with span.explaining(compilation.explain):
+    is_compile = stage.name != APPLY_PASS
+    source = next(filter(toolkit.Conversion.of, identities_of(module)), None)
+    with (
+        toolkit.repeatable(Driver(), stage.name, source, stage.options),
+        toolkit.conversion_span(name, "IRModule", source) if is_compile or source else toolkit.tool_span(name) as span,
+    ):
+        if not span:
+            return call()
+        span.leads_to(source)
+        with _Compilation() as compilation:
+            try:
                 result = call()
-        except BaseException as error:
-            compilation.fail(error)
-            raise
-        compilation.end_pass("", module)
-    for identity in identities_of(result) if model and not is_compile else ():
-        span.leads_to(identity)
+            except BaseException as error:
+                compilation.fail(error)
+                raise
+            compilation.end_pass("")
+    for artifact in [result] if is_compile else identities_of(result) if source else ():
+        span.leads_to(artifact)
     return result
 
 

@@ -1,0 +1,85 @@
+"""What it takes to repeat a conversion: the converter, the source model, and the program's own calls and options."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+from collections import deque
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+from .._codec import replace
+from .._graph.fx_recipes import NoRecipe, plain_argument
+from .._graph.node import Node
+from .._journal.recipes import Argument, Entries, Recipe, RecordedStage, ToolObject
+from .._source.locations import TOOLS
+from .._source.signature import Signature
+from .sources import ONNX_FORMS, Source
+
+
+class Stage(NamedTuple):
+    """One of the program's calls of a converter, without the model."""
+
+    name: str
+    options: Mapping[str, Any]
+
+    def without(self, *names: str) -> Stage:
+        return Stage(self.name, {name: value for name, value in self.options.items() if name not in names})
+
+
+class Replay(NamedTuple):
+    """A conversion as far as it has got. It keeps no model alive."""
+
+    converter: Any  # A `Converter`.
+    source: Source
+    stages: Sequence[Stage]
+    runs: bool = False  # The converted model is being run.
+    run_inputs: Any = None  # None if they are not known.
+
+    @property
+    def stage(self) -> str:
+        return "run" if self.runs else "convert"
+
+    def completed(self, recipe: Recipe, failure: Signature | None) -> Recipe | None:
+        """The recipe for some nodes, with what this conversion did to them. None if no script can do that."""
+        if not self.converter.name or bool(recipe.model) != (self.source.form in ONNX_FORMS):
+            return None
+        stages, left_out = [], []
+        for stage in self.converter.stages_for_script(self.stages):
+            options = {}
+            for name, value in stage.options.items():
+                try:
+                    options[name] = plain_argument(value, _as_data)
+                except NoRecipe:
+                    left_out.append(name)
+            stages.append(RecordedStage(stage.name, options))
+        known = {"converter": self.converter.name, "form": self.source.form, "file": self.source.file}
+        return replace(recipe, stages=stages, left_out=left_out, failure=failure, **known)
+
+
+current_replay: ContextVar[Replay | None] = ContextVar("otel_diag.replay", default=None)
+# The nodes to which the clues of the latest failure led. Trials try them first.
+latest_suspects: deque[Node] = deque(maxlen=256)
+
+
+def _as_data(value: Any) -> Argument:
+    cls = type(value)
+    if isinstance(value, ToolObject):
+        return value
+    if isinstance(value, dict) and all(type(key) is str for key in value):
+        return Entries({key: plain_argument(each, _as_data) for key, each in value.items()})
+    module = cls.__module__.split(".")
+    if module[0] not in TOOLS or hasattr(value, "shape") or not cls.__qualname__.isidentifier():
+        raise NoRecipe
+    if isinstance(value, enum.Enum) or hasattr(cls, "__members__"):
+        return ToolObject(module, [cls.__name__, value.name])
+    arguments = {}
+    for field in dataclasses.fields(value) if dataclasses.is_dataclass(value) else ():
+        default = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+        given = getattr(value, field.name)
+        if field.init and type(given) in (bool, int, float, str) and given != default:
+            with suppress(NoRecipe):
+                arguments[field.name] = plain_argument(given)
+    return ToolObject(module, [cls.__name__], arguments)

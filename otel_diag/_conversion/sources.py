@@ -1,0 +1,256 @@
+"""Remembers a conversion's source model for trials, without keeping the model or its inputs alive.
+
+Only a trial's process asks for the graph. That process finds the tensors that the program still has, and makes up the
+others.
+"""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+import tempfile
+import weakref
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from .._graph.cuts import CuttableGraph
+from .._values.static import derives_from
+from . import registry
+from .onnx_model import OnnxModel, load_model, path_of, without_weights
+
+ONNX_FORMS = ("path", "bytes", "proto")
+# Indices and shapes matter to a converter, and take little room.
+_MAX_COPIED_INTEGERS = 4096
+
+
+class NoGraph(Exception):
+    """The source model cannot be cut. The message says why."""
+
+
+class Source:
+    """A model of a kind that cannot be cut, or of which nothing is kept since trials are off."""
+
+    form = "module"  # How the program gave the model to the converter.
+    file = ""  # The ONNX file of the whole model.
+    is_ready = False  # False while the graph is still to be captured by the tool.
+
+    def loosen(self) -> None:
+        """Lets go of what only the running call may hold."""
+
+    def note_failure(self) -> None:
+        """Keeps what may be gone by the time the exception has ended the program."""
+
+    def graph(self, run_inputs: Any) -> CuttableGraph:
+        raise NoGraph("trials need a torch model or an ONNX model")
+
+
+def source_for(model: Any, inputs: Any, details: Mapping[str, Any], *, is_kept: bool) -> Source:
+    """`details` are `dynamic_shapes` or `dynamic_axes`, `kwargs`, `capture`, and the ONNX `file` that is written."""
+    if path_of(model) or isinstance(model, bytes) or derives_from(type(model), "onnx", "ModelProto"):
+        return _OnnxSource(model, is_kept)
+    torch = sys.modules.get("torch")
+    source = Source()
+    if torch and isinstance(model, getattr(getattr(torch, "export", None), "ExportedProgram", ())):
+        source = TorchSource()
+        source.form = "exported"
+        if is_kept:
+            source.note_program(model)
+    elif torch and (details.get("capture") or isinstance(model, torch.nn.Module)):
+        source = TorchSource()
+        source.form = "traced" if isinstance(model, torch.jit.ScriptModule) else "module"
+        if is_kept and isinstance(model, torch.nn.Module):
+            source.note_module(model, inputs, details)
+    source.file = os.path.abspath(details["file"]) if details.get("file") else ""
+    return source
+
+
+class _OnnxSource(Source):
+    def __init__(self, model: Any, is_kept: bool) -> None:
+        self.form = "path" if path_of(model) else "bytes" if isinstance(model, bytes) else "proto"
+        self.file = os.path.abspath(path) if (path := path_of(model) or registry.file_of(model)) else ""
+        self.is_ready = is_kept
+        self._version = self._version_of_file()
+        self._model = None if self.file or not is_kept else model
+        self._without_weights: OnnxModel | None = None
+
+    def _version_of_file(self) -> object:
+        status = os.stat(self.file) if os.path.isfile(self.file) else None
+        return status and (status.st_ino, status.st_size, status.st_mtime_ns)
+
+    def loosen(self) -> None:
+        model, self._model = self._model, None
+        if model is not None and self.form == "proto":
+            self._without_weights = without_weights(OnnxModel(type(model).FromString(model.SerializeToString())))
+
+    def note_failure(self) -> None:
+        if self._without_weights is None and self.file.startswith(tempfile.gettempdir()):
+            self._without_weights = without_weights(load_model(self.file))
+
+    def graph(self, run_inputs: Any) -> CuttableGraph:
+        import onnx
+
+        from .._graph.onnx_cuts import OnnxGraph
+
+        model = self._without_weights
+        if self._model is not None:
+            model = load_model(self._model)
+        elif self._version and self._version == self._version_of_file():
+            model = OnnxModel(onnx.load(self.file), self.file)
+        if model is None or model.proto is None:
+            raise NoGraph("the ONNX model is no longer there")
+        _ = model.export  # The record of the export is looked for now, in the program's own folder.
+        if isinstance(run_inputs, list | tuple):
+            weights = {each.name for each in model.proto.graph.initializer}
+            names = [each.name for each in model.proto.graph.input if each.name not in weights]
+            run_inputs = dict(zip(names, run_inputs, strict=True))
+        return OnnxGraph(model.proto, model.describe_at, run_inputs, self.form)
+
+
+class _KeptTensor(NamedTuple):
+    """Stands for a tensor. Even a weak reference would keep the program from swapping the tensor's content."""
+
+    address: int
+    shape: Sequence[int]
+    strides: Sequence[int]
+    dtype: Any
+    integers: Any = None
+    requires_grad: bool | None = None  # Only a parameter has this.
+
+    def tensor(self) -> Any:
+        torch = sys.modules["torch"]
+        alive = _tensors_alive().get(self.address)
+        if alive is not None and (alive.shape, alive.dtype) == (self.shape, self.dtype):
+            return alive
+        count = 1 + sum(max(size - 1, 0) * stride for size, stride in zip(self.shape, self.strides, strict=True))
+        made_up = torch.rand(count).to(self.dtype).as_strided(self.shape, self.strides)
+        made_up = made_up if self.integers is None else self.integers
+        return made_up if self.requires_grad is None else torch.nn.Parameter(made_up, self.requires_grad)
+
+
+@cache
+def _tensors_alive() -> dict[int, Any]:
+    tensor_class = sys.modules["torch"].Tensor
+    return {id(each): each for each in gc.get_objects() if issubclass(type(each), tensor_class)}
+
+
+class TorchSource(Source):
+    """An exported program, a graph from Dynamo, or a module that is traced or exported only when trials need it."""
+
+    _graph: Any = None
+    _module: Any = None
+
+    def __init__(self) -> None:
+        self._is_on_cpu = True
+
+    def _kept(self, value: Any) -> Any:
+        torch = sys.modules["torch"]
+        if type(value) in (list, tuple):
+            return type(value)(map(self._kept, value))
+        if isinstance(value, dict):
+            return {key: self._kept(each) for key, each in value.items()}
+        if derives_from(type(value), "numpy", "ndarray"):
+            value = torch.tensor(value)
+        if isinstance(value, torch.SymInt):
+            return value.node.hint
+        if not isinstance(value, torch.Tensor):
+            return value if isinstance(value, int | float | str) else None
+        self._is_on_cpu &= value.is_cpu
+        is_parameter = type(value) is torch.nn.Parameter
+        is_copied = type(value) is torch.Tensor and value.is_cpu and not value.is_floating_point()
+        integers = value.clone() if is_copied and value.numel() <= _MAX_COPIED_INTEGERS else None
+        return _KeptTensor(
+            id(value), value.shape, value.stride(), value.dtype, integers, value.requires_grad if is_parameter else None
+        )
+
+    def note_module(self, module: Any, inputs: Any, details: Mapping[str, Any]) -> None:
+        self._module = weakref.ref(module)
+        self._inputs = self._kept(inputs)
+        self._details = {**details, "kwargs": self._kept(details.get("kwargs") or {})}
+        self.is_ready = details.get("capture", "trace") == "trace" and inputs is not None
+
+    def note_program(self, program: Any) -> None:
+        """An exported graph has no weights in it, so it can be kept."""
+        torch = sys.modules["torch"]
+        stored = {**program.state_dict, **program.constants}
+        specs = program.graph_signature.input_specs
+        placeholders = [node for node in program.graph.nodes if node.op == "placeholder"]
+        names = [node.name for node, spec in zip(placeholders, specs, strict=True) if spec.target not in stored]
+        leaves = torch.utils._pytree.tree_leaves(program.example_inputs)
+        weights = {
+            node.name: stored[spec.target]
+            for node, spec in zip(placeholders, specs, strict=True)
+            if spec.target in stored
+        }
+        self._note_graph(program.graph, dict(zip(names, leaves, strict=False)), weights)
+
+    def note_dynamo_graph(self, module: Any, inputs: Sequence[Any]) -> None:
+        values = dict(zip((node.name for node in module.graph.nodes), inputs, strict=False))
+        weights = {name: each for name, each in values.items() if type(each) is not sys.modules["torch"].Tensor}
+        self._note_graph(module.graph, {name: each for name, each in values.items() if name not in weights}, weights)
+
+    def _note_graph(self, graph: Any, inputs: dict[str, Any], weights: dict[str, Any]) -> None:
+        self._graph = graph
+        self._inputs = self._kept(inputs)
+        self._weights = self._kept(weights)
+        self.is_ready = True
+
+    def graph(self, run_inputs: Any) -> CuttableGraph:
+        import torch
+
+        from .._graph.fx_cuts import FxGraph
+        from .._graph.torchscript_cuts import TorchScriptGraph
+
+        if not self._is_on_cpu:
+            raise NoGraph("trials need the model on the CPU")
+        graph: CuttableGraph
+        inputs = _restored(self._inputs)
+        module = self._module and self._module()
+        if self._graph is None and module is None:
+            raise NoGraph("the program no longer has the model")
+        if self._graph is None and self._details.get("capture") == "export":
+            shapes = self._details.get("dynamic_shapes")
+            self.note_program(
+                torch.export.export(module, inputs, _restored(self._details["kwargs"]), dynamic_shapes=shapes)
+            )
+            _tensors_alive.cache_clear()
+            inputs = _restored(self._inputs)
+        if self._graph is not None:
+            graph = FxGraph(self._graph, inputs, _restored(self._weights), self.form)
+        else:
+            module, inputs = _traced(module, inputs, _restored(self._details["kwargs"]))
+            graph = TorchScriptGraph(module, inputs, self._details.get("dynamic_axes") or (), self.form)
+        if run_inputs is not None:
+            names = [name for name in graph.inputs if name in graph.tensors]
+            fed = [
+                torch.as_tensor(each) for each in torch.utils._pytree.tree_leaves(run_inputs) if hasattr(each, "shape")
+            ]
+            if len(fed) == len(names):
+                graph.run_inputs = graph.inputs | dict(zip(names, fed, strict=True))
+        return graph
+
+
+def _restored(value: Any) -> Any:
+    if isinstance(value, _KeptTensor):
+        return value.tensor()
+    if isinstance(value, dict):
+        return {key: _restored(each) for key, each in value.items()}
+    return type(value)(map(_restored, value)) if type(value) in (list, tuple) else value
+
+
+def _traced(module: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, list[Any]]:
+    """The module as TorchScript, with its inputs in the order of its graph."""
+    import inspect
+
+    import torch
+
+    if isinstance(module, torch.jit.ScriptModule):
+        types = [value.type() for value in module.graph.inputs()][1:]
+        # A trace knows its example's shapes, where the program gave the converter no example.
+        return module, [*args, *kwargs.values()] or [torch.rand(each.sizes()).to(each.dtype()) for each in types]
+    module.eval()
+    named = inspect.signature(module.forward).bind(*args, **kwargs).arguments if kwargs else {}
+    named = {name: each for name, each in named.items() if each is not None}
+    example = {"example_kwarg_inputs": named} if kwargs else {"example_inputs": tuple(args)}
+    return torch.jit.trace(module, check_trace=False, strict=False, **example), list(named.values()) or list(args)

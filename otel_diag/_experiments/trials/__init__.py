@@ -1,0 +1,8 @@
+"""Finds the nodes that cause a failure, by converting parts of the graph again.
+
+- `repeatable.py` runs in the program. It notes each call of a converter, and offers a failure for trials.
+- `server.py` is a helper process that has the program's model. It keeps a `worker.py` process, which does the trials.
+- `search.py` chooses the trials and records the answer. It runs in `otel-diag run`, once the command has ended.
+
+These speak the JSON of `messages.py`, so that only `server.py` depends on how a helper is started.
+"""

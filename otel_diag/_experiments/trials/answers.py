@@ -1,0 +1,80 @@
+"""Words what the trials have shown, and records it in spans that name the failure which they explain."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ... import _schema as schema
+from ..._conversion.findings import list_suspects
+from ..._conversion.spans import ToolSpan, current_span, finding_span, tool_span
+from ..._graph.node import Node
+from .messages import NodeFacts, Reply
+
+ALONE = "alone"  # The nodes fail by themselves.
+WITH_ANY_USER = "with any user"  # They do so without the first of them, if any other node uses their result.
+FIRST_TO_FAIL = "first to fail"  # The graph fails from this node on.
+NO_NODE = "no node"
+NARROWED = "narrowed"  # The search was stopped, and has ruled out the node that the clues gave, if they gave any.
+STOPPED = "stopped"
+NOT_REPEATED = "not repeated"
+_CONFIRMING = (ALONE, WITH_ANY_USER, FIRST_TO_FAIL)
+
+
+class Answer(NamedTuple):
+    kind: str
+    nodes: Sequence[int] = ()  # The one to lead with comes first.
+    switches: Sequence[Sequence[str]] = ()  # Each is a set of passes or delegates that the failure needs.
+    stopped_by: str = ""
+    nodes_left: int = 0
+
+
+def note_no_trials(reason: str) -> None:
+    current_span().log("info", f"no trials were possible: {reason or 'the graph has no nodes'}")
+
+
+def record(failure: str, answer: Answer, description: Reply) -> None:
+    nodes = [list(map(_as_node, each)) for each in description.facts][answer.kind == WITH_ANY_USER :]
+    remarks = _remarks(answer)
+    # A branch or a loop has failed as a whole, and its nodes have not been told apart.
+    is_settled = all(len({node.origin.source for node in each}) == 1 for each in nodes)
+    if answer.kind in _CONFIRMING and nodes and is_settled:
+        for number, (node, *_) in enumerate(nodes):
+            with finding_span(node._replace(remarks=[*remarks, *node.remarks]), schema.CONFIRMED) as span:
+                _explain(span, failure, replaces=True)
+                span.set_text(schema.ERROR_CERTAINTY, schema.CONFIRMED)
+                span.set_text(schema.NODE_RECIPE, "" if number else description.recipe, is_redacted=True)
+                span.mark_failed("the node fails in a trial")
+        return
+    with tool_span("result of the trials", schema.KIND_CONTEXT) as span:
+        _explain(span, failure, replaces=bool(nodes) or answer.kind in (NO_NODE, NARROWED))
+        if nodes:
+            lead = remarks[0] if answer.kind == NARROWED else "a branch or a loop alone fails in the same way"
+            list_suspects([node for each in nodes for node in each], f"{lead}; it is one of these:")
+        elif answer.kind not in _CONFIRMING:
+            span.set_list(schema.REMARKS, remarks)
+
+
+def _explain(span: ToolSpan, failure: str, *, replaces: bool) -> None:
+    span.set_text(schema.TRIAL_EXPLAINS, failure, is_redacted=True)
+    span.set(**{schema.TRIAL_REPLACES: replaces})
+
+
+def _as_node(facts: NodeFacts) -> Node:
+    return Node(facts.id, facts.op, facts.name, facts.origin, input_types=facts.input_types, remarks=facts.remarks)
+
+
+def _remarks(answer: Answer) -> list[str]:
+    count = len(answer.nodes) - (answer.kind == WITH_ANY_USER)
+    nodes_fail = "this node alone fails" if count == 1 else f"these {count} nodes together fail"
+    remark = {
+        ALONE: f"confirmed: {nodes_fail} in the same way",
+        WITH_ANY_USER: f"confirmed: {nodes_fail} in the same way, once another node uses the result",
+        FIRST_TO_FAIL: "confirmed: the graph up to this node fails in the same way, and without this node it does not",
+        NO_NODE: "no node is to blame: a model that only returns its inputs fails in the same way",
+        NARROWED: f"trials had narrowed it to {answer.nodes_left:,} nodes when {answer.stopped_by} stopped them",
+        STOPPED: f"not confirmed: {answer.stopped_by} stopped the trials",
+        NOT_REPEATED: "not confirmed: the failure did not come back when the whole graph was converted again",
+    }[answer.kind]
+    ways_out = ", or without ".join(" and ".join(each) for each in answer.switches)
+    return [remark, f"this failure goes away without {ways_out}"] if ways_out else [remark]

@@ -1,0 +1,55 @@
+"""What the search and a trials' server say to each other, as one line of JSON each."""
+
+from __future__ import annotations
+
+from ..._codec import Struct
+from ..._source.origin import Origin
+
+# The outcomes of a trial.
+SAME_FAILURE = "same failure"
+OTHER_FAILURE = "other failure"
+PASSED = "passed"
+CRASHED = "crashed"
+TIMED_OUT = "timed out"
+INVALID = "invalid"  # The cut itself could not be made, which says nothing about the converter.
+
+
+class Offer(Struct):
+    """A server's first message: the failure that it can repeat."""
+
+    pid: int  # That of the program.
+    seconds: float  # The time allowed for trials.
+    failure: str = ""  # Its span's id and its number there. It is empty for a call that the program may crash in.
+    opts_out_of_sending: bool = False
+
+
+class Request(Struct, omit_defaults=True):
+    action: str  # "outline", "try", "order", "plan" or "describe".
+    nodes: list[int] = []
+    without_nodes: bool = False  # Tries only the inputs of these nodes.
+    uses_outputs: bool = False
+    switched_off: list[str] = []
+    seconds: float = 0.0
+
+
+class NodeFacts(Struct):
+    id: int | str
+    op: str | None
+    name: str | None
+    origin: Origin
+    input_types: list[str]
+    remarks: list[str]
+
+
+class Reply(Struct, omit_defaults=True):
+    outcome: str = ""
+    detail: str = ""  # The class of the exception, the signal, or why the trial is invalid.
+
+    # An outline has these.
+    nodes: list[int] = []
+    suspects: list[int] = []
+    switches: list[str] = []
+
+    # A description has these. For a branch or a loop, `facts` has the nodes inside.
+    facts: list[list[NodeFacts]] = []
+    recipe: str = ""

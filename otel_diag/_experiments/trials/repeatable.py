@@ -1,0 +1,195 @@
+"""Notes each call of a converter so that it can be repeated, and offers a failure for trials when they are wanted."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Mapping
+from contextvars import Token
+from types import TracebackType
+from typing import Any, NamedTuple
+
+from ... import _schema as schema
+from ..._conversion import registry
+from ..._conversion.replay import Replay, Stage, current_replay, latest_suspects
+from ..._conversion.sources import TorchSource, source_for
+from ..._conversion.spans import logging_own_errors
+from ..._record.failure_tracker import Failure
+from ..._record.failures import recorded_failure
+from ..._source.tracebacks import with_causes
+from ..._tracing import explainers
+from ..._tracing.api import innermost_open_span
+from ..._tracing.state import tracing
+from ..._values.printing import printed
+
+# Each helper holds a copy of the program's memory until `run` has time for it.
+_MAX_CAUGHT_FAILURES = 16
+
+
+class _Pending(NamedTuple):
+    """The latest failure, which may yet end the process. Its exception is not kept."""
+
+    replay: Replay
+    marks: tuple[int, type, str]
+
+
+_pending: list[_Pending] = []
+_offered: set[object] = set()
+
+
+def _marks_of(error: BaseException) -> tuple[int, type, str]:
+    return id(error), type(error), printed(error)
+
+
+def _are_one(converter: Any, other: Any) -> bool:
+    return type(converter).convert is type(other).convert
+
+
+def are_trials_on() -> bool:
+    config = tracing.ensure_config()
+    is_wanted = config.is_supervised or "trial_time" in config.settings.sources
+    return is_wanted and config.settings.trial_time > 0 and not config.is_capturing and sys.platform == "linux"
+
+
+def covers_every_failure() -> bool:
+    """Whether trials are also for the failures that the program catches, and for crashes."""
+    settings = tracing.ensure_config().settings
+    return (settings.verify or "trial_time" in settings.sources) and are_trials_on()
+
+
+class Repeatable:
+    """A `with` block around one call of a converter or of a converted model. It goes around that call's span."""
+
+    def __init__(self, replay: Replay | None, *, watches_crashes: bool = True) -> None:
+        outer = current_replay.get()
+        self._is_outermost = outer is None
+        # A converter's call of its own functions is no stage of the program's.
+        self._replay = None if outer and replay and _are_one(outer.converter, replay.converter) else replay
+        self._watches_crashes = watches_crashes
+        self._token: Token[Replay | None] | None = None
+        self._standby: str | None = None
+
+    def __bool__(self) -> bool:
+        return self._replay is not None
+
+    def __enter__(self) -> Repeatable:
+        replay = self._replay
+        if replay is not None and self._is_outermost:
+            _pending.clear()
+            latest_suspects.clear()
+            if self._watches_crashes and covers_every_failure() and tracing.ensure_config().is_supervised:
+                with logging_own_errors("preparing for a crash"):
+                    from .server import offer_to_run
+
+                    self._standby = offer_to_run(replay, None, "")
+        if replay is not None:
+            self._token = current_replay.set(replay)
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        if self._token is not None:
+            current_replay.reset(self._token)
+        with logging_own_errors("offering a failure for trials"):
+            if self._standby and os.path.exists(self._standby):
+                os.unlink(self._standby)  # This dismisses the helper.
+            if isinstance(error, Exception):
+                self.failed(error)
+            elif self._replay is not None and not self._replay.runs and self._replay.converter.has_later_stages:
+                self._replay.source.loosen()
+
+    def without_standby(self) -> Repeatable:
+        """For a block that only records a failure, in which nothing can crash."""
+        self._watches_crashes = False
+        return self
+
+    def gives(self, artifact: object) -> None:
+        """Says that later calls on this artifact continue the conversion. A span's `leads_to` says that too."""
+        if self._replay is not None:
+            earlier = registry.entry_of(artifact)
+            registry.remember(artifact, registry.Entry(earlier and earlier.conversion, replay=self._replay))
+
+    def failed(self, error: Exception) -> None:
+        """For a failure that did not leave this block."""
+        replay = self._replay
+        if replay is None or not (self._is_outermost and replay.source.is_ready) or isinstance(error, MemoryError):
+            return
+        if replay.run_inputs is None and any(each.marks == _marks_of(error) for each in _pending):
+            return  # A hook has noted this failure along with its inputs.
+        failure = recorded_failure(error, innermost_open_span())
+        if failure is not None and covers_every_failure() and len(_offered) < _MAX_CAUGHT_FAILURES:
+            _offer(replay, error, failure)
+        replay.source.note_failure()
+        _pending[:] = [_Pending(replay, _marks_of(error))]
+        explainers.on_fatal_failure = _offer_fatal_failure
+
+
+def repeatable(
+    converter: Any,
+    name: str,
+    model: object,
+    options: Mapping[str, Any] | None = None,
+    inputs: Any = None,
+    **details: Any,
+) -> Repeatable:
+    """One call of a converter, with its options. `model` is a source model, or the result of an earlier call."""
+    replay = None
+    with logging_own_errors("noting a call of a converter"):
+        earlier = replay_of(model)
+        stage = Stage(name, dict(options or {}))
+        if earlier is not None and _are_one(earlier.converter, converter):
+            replay = earlier._replace(stages=[*earlier.stages, stage])
+        else:
+            is_kept = current_replay.get() is None and are_trials_on()
+            replay = Replay(converter, source_for(model, inputs, details, is_kept=is_kept), [stage])
+    return Repeatable(replay)
+
+
+def repeatable_run(artifact: object, inputs: Any = None, *, model: object = None) -> Repeatable:
+    """One run of a converted model. `model` is the source again, if the artifact holds it."""
+    entry = registry.entry_of(artifact)
+    if entry is None or entry.replay is None:
+        return Repeatable(None)
+    replay = entry.replay._replace(runs=True, run_inputs=inputs)
+    if model is not None:
+        replay = replay._replace(source=source_for(model, None, {}, is_kept=replay.source.is_ready))
+    # To watch every run for a crash would slow a loop of runs down.
+    has_run, entry.has_run = entry.has_run, True
+    return Repeatable(replay, watches_crashes=not has_run)
+
+
+def replay_of(artifact: object) -> Replay | None:
+    entry = registry.entry_of(artifact)
+    replay: Replay | None = entry.replay if entry else None
+    return replay
+
+
+def note_captured(program: Any, inputs: Any = None) -> None:
+    """Gives the graph that the tool has captured: an ExportedProgram, or Dynamo's GraphModule with its inputs."""
+    replay = current_replay.get()
+    if replay is not None and isinstance(replay.source, TorchSource) and not replay.source.is_ready and are_trials_on():
+        with logging_own_errors("noting a captured graph"):
+            if inputs is None:
+                replay.source.note_program(program)
+            else:
+                replay.source.note_dynamo_graph(program, inputs)
+
+
+def _offer_fatal_failure(error: BaseException, failure: Failure) -> None:
+    for replay, marks in list(_pending):
+        if own := [each for each in with_causes(error) if _marks_of(each) == marks]:
+            _offer(replay, own[0], failure)
+
+
+def _offer(replay: Replay, error: BaseException, failure: Failure) -> None:
+    name = f"{failure.origin_id.hex()}:{failure.number}"
+    if failure.tags.get(schema.ERROR_CERTAINTY) == schema.OBSERVED or name in _offered:
+        return
+    _offered.add(name)
+    if tracing.ensure_config().is_supervised:
+        from .server import offer_to_run
+
+        offer_to_run(replay, error, name)
+    else:
+        from .search import search_here
+
+        search_here(replay, error, name)

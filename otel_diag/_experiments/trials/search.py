@@ -1,0 +1,201 @@
+"""Chooses the trials for one failure, and gives each a span. It knows the graph only as numbered nodes."""
+
+from __future__ import annotations
+
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+from ... import _schema as schema
+from ..._base.progress import status_line
+from ..._codec import from_json, to_json
+from ..._conversion.replay import Replay
+from ..._conversion.spans import tool_span
+from ..._report.text.wording import counted
+from ..._tracing.state import tracing
+from ..shrink import Items, Shrinker
+from . import answers, messages
+from .answers import Answer
+from .messages import Offer, Reply, Request
+
+# A part of the graph that takes this many times as long as the whole counts as hanging.
+_HANG_FACTOR = 5
+_MIN_SECONDS_FOR_A_TRIAL = 15.0
+# The answer is still described after the time is up.
+_SECONDS_TO_DESCRIBE = 20.0
+_MAX_SUSPECTS = 32
+_MAX_WAYS_OUT = 3
+
+
+class _Stopped(Exception):
+    """The time is up, or the helper has gone."""
+
+
+def read_offer(connection: socket.socket) -> tuple[Offer, BinaryIO]:
+    replies = connection.makefile("rb")
+    return from_json(replies.readline(), type=Offer), replies
+
+
+def search_here(replay: Replay, error: BaseException, failure: str) -> None:
+    """For a program that has asked for trials, and is not below `run`."""
+    from .server import start_helper
+
+    ours, theirs = socket.socketpair()
+    with ours:
+        with theirs:
+            start_helper(replay, error, failure, theirs, lambda: theirs)
+        with suppress(OSError, ValueError):
+            _, replies = read_offer(ours)
+            if Search(ours, replies, tracing.ensure_config().settings.trial_time).run(failure):
+                raise KeyboardInterrupt
+
+
+class Search:
+    """`crash` is the signal of which the program died, if that is the failure."""
+
+    def __init__(self, connection: socket.socket, replies: BinaryIO, seconds: float, crash: str | None = None) -> None:
+        self._connection = connection
+        self._replies = replies
+        self._deadline = time.monotonic() + seconds
+        self._seconds_for_a_trial = seconds
+        self._crash = crash
+        self._count = 0
+        self._unanswered = 0
+        self._show: Callable[[str], None] = print
+        self._answer: Answer | None = None
+        self._shrinker: Shrinker | None = None
+        self._suspects: list[int] = []
+
+    def run(self, failure: str) -> bool:
+        """Records the answer as that of this failure. Returns whether Ctrl-C has stopped the search."""
+        was_interrupted = False
+        with tool_span("locate by trials", schema.KIND_CONTEXT) as span, status_line() as self._show:
+            try:
+                self._locate()
+            except (_Stopped, KeyboardInterrupt) as stop:
+                was_interrupted = isinstance(stop, KeyboardInterrupt)
+                self._answer = self._answer or self._best_so_far("Ctrl-C" if was_interrupted else "--trial-time")
+            span.set(trials=self._count)
+            if (answer := self._answer) is not None:
+                description = Reply()
+                self._deadline = time.monotonic() + _SECONDS_TO_DESCRIBE
+                self._seconds_for_a_trial = _SECONDS_TO_DESCRIBE
+                with suppress(_Stopped, KeyboardInterrupt):
+                    description = self._ask(Request("describe", list(answer.nodes))) if answer.nodes else description
+                answers.record(failure, answer, description)
+        self._hang_up()
+        return was_interrupted
+
+    def _hang_up(self) -> None:
+        """Waits until the helper has ended its worker and removed its files."""
+        with suppress(OSError, KeyboardInterrupt):
+            self._connection.shutdown(socket.SHUT_WR)
+            self._connection.settimeout(_SECONDS_TO_DESCRIBE)
+            self._replies.read()
+
+    def _locate(self) -> None:
+        self._show("otel-diag: preparing trials to find the node (Ctrl-C stops)")
+        outline = self._ask(Request("outline"))
+        if not outline.nodes:
+            answers.note_no_trials(outline.detail)
+            return
+        self._suspects = outline.suspects
+        started = time.monotonic()
+        if not self._fails(outline.nodes):
+            self._answer = Answer(answers.NOT_REPEATED)
+            return
+        self._seconds_for_a_trial = max(_HANG_FACTOR * (time.monotonic() - started), _MIN_SECONDS_FOR_A_TRIAL)
+        shrinker = self._shrinker = Shrinker(outline.nodes, self._fails)
+        start = outline.suspects if shrinker.holds(outline.suspects) else outline.nodes
+        nodes = shrinker.shrink(start, self._nearest_first)
+        # A cut computes the sizes and the views that its nodes need, and the fault may lie in one of those.
+        helpers = [each for each in self._ask(Request("plan", list(nodes))).nodes if each not in nodes]
+        if helpers and shrinker.holds(helpers):
+            nodes = shrinker.shrink(helpers, self._nearest_first)
+        kind = answers.ALONE
+        # If a graph of nothing but the inputs fails too, the fault is in those, or else in no node at all.
+        if self._fails(nodes, without_nodes=True):
+            if self._fails(outline.nodes, without_nodes=True):
+                self._answer = Answer(answers.NO_NODE)
+                return
+            nodes, kind = shrinker.shortest_prefix(outline.nodes)[-1:], answers.FIRST_TO_FAIL
+        answer = self._answer = Answer(kind, nodes)
+        # The last of several nodes may be needed only because it uses the others' result, as any node would.
+        if len(nodes) > 1 and self._fails(nodes[1:], uses_outputs=True):
+            answer = self._answer = Answer(answers.WITH_ANY_USER, nodes)
+        if outline.switches and kind == answers.ALONE:
+            self._answer = answer._replace(switches=self._switches_to_blame(nodes, outline.switches))
+
+    def _nearest_first(self, node: int, earlier: Items) -> Items:
+        candidates = set(earlier)
+        ancestors = [each for each in self._ask(Request("order", [node])).nodes if each in candidates]
+        return [*ancestors, *sorted(candidates.difference(ancestors), reverse=True)]
+
+    def _switches_to_blame(self, nodes: Items, switches: list[str]) -> list[list[str]]:
+        """The smallest sets of passes or delegates without which the nodes do not fail in this way."""
+
+        def passes_without(chosen: Items) -> bool:
+            reply = self._try(nodes, switched_off=[switches[each] for each in chosen])
+            return reply.outcome in (messages.PASSED, messages.OTHER_FAILURE)
+
+        found: list[Items] = []
+        left: Items = range(len(switches))
+        while left and len(found) < _MAX_WAYS_OUT and passes_without(left):
+            found.append(Shrinker(left, passes_without).shrink(left))
+            left = [each for each in left if each not in found[-1]]
+        return [[switches[each] for each in chosen] for chosen in found]
+
+    def _best_so_far(self, reason: str) -> Answer:
+        if self._shrinker is None:
+            return Answer(answers.STOPPED, stopped_by=reason)
+        left = self._shrinker.smallest
+        is_refuted = self._shrinker.is_refuted(self._suspects) or set(self._suspects).isdisjoint(left)
+        if self._suspects and not is_refuted:
+            return Answer(answers.STOPPED, stopped_by=reason)
+        return Answer(
+            answers.NARROWED, left if len(left) <= _MAX_SUSPECTS else (), stopped_by=reason, nodes_left=len(left)
+        )
+
+    def _fails(self, nodes: Items, **variation: Any) -> bool:
+        reply = self._try(nodes, **variation)
+        is_same_crash = reply.outcome == messages.CRASHED and reply.detail == self._crash
+        return reply.outcome == messages.SAME_FAILURE or is_same_crash
+
+    def _try(self, nodes: Items, **variation: Any) -> Reply:
+        request = Request("try", list(nodes), **variation)
+        self._count += 1
+        count = 0 if request.without_nodes else len(nodes)
+        left = f", {counted(len(self._shrinker.smallest), 'node')} left" if self._shrinker else ""
+        self._show(f"otel-diag: finding the node: trial {self._count}{left} (Ctrl-C stops)")
+        # The span must not fail with the exception that stops the search.
+        span = tool_span(f"trial of {counted(count, 'node')}", schema.KIND_CONTEXT)
+        try:
+            span.set(**{schema.TRIAL_NODES: count})
+            span.set_list(schema.TRIAL_SWITCHED_OFF, request.switched_off)
+            reply = self._ask(request)
+            span.set_text(schema.TRIAL_OUTCOME, reply.outcome)
+            span.set_text(schema.TRIAL_DETAIL, reply.detail)
+            return reply
+        finally:
+            span.end()
+
+    def _ask(self, request: Request) -> Reply:
+        seconds_left = self._deadline - time.monotonic()
+        request.seconds = min(seconds_left, self._seconds_for_a_trial)
+        if seconds_left <= 0:
+            raise _Stopped
+        try:
+            # A request that comes during a trial ends that trial, whose reply then comes first.
+            self._connection.sendall(to_json(request) + b"\n")
+            self._unanswered += 1
+            while self._unanswered:
+                line = self._replies.readline()
+                self._unanswered -= 1
+            reply = from_json(line, type=Reply)
+        except (OSError, ValueError):
+            raise _Stopped from None
+        if reply.outcome == messages.TIMED_OUT and request.seconds == seconds_left:
+            raise _Stopped
+        return reply

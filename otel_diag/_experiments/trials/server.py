@@ -1,0 +1,194 @@
+"""A helper process that has the program's model, and does trials in a worker that may crash or hang.
+
+The helper is a fork of the program, so it also has the ops, the passes and the patches that the program registered.
+It is no child of the program's, holds none of its files open, and writes only to a temporary folder.
+"""
+
+from __future__ import annotations
+
+import itertools
+import os
+import select
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import NoReturn
+
+from ..._base.guard import recording_suppressed
+from ..._base.memory_usage import available_memory, memory_of
+from ..._codec import from_json, to_json
+from ..._conversion.replay import Replay, current_replay
+from ..._conversion.sources import ONNX_FORMS
+from ..._settings import handover
+from ..._tracing import watcher_link
+from ..._tracing.state import tracing
+from . import messages
+from .messages import Offer, Reply, Request
+from .worker import Worker
+
+_POLL_SECONDS = 0.2
+_STARTED = b"started\n"  # The worker has made its cut, so a crash from now on is the converter's.
+
+_numbers = itertools.count()
+
+
+def offer_to_run(replay: Replay, error: BaseException | None, failure: str) -> str | None:
+    """Leaves a helper that waits for `run`. Returns the path of its socket, whose removal dismisses the helper."""
+    folder = os.environ.get(handover.FOLDER_VARIABLE, "")
+    available, memory = available_memory(), memory_of()
+    if not handover.is_run_alive(folder) or (available is not None and memory is not None and available < memory.now):
+        return None
+    path = os.path.join(folder, f"{handover.TRIALS}-{os.getpid()}-{next(_numbers)}")
+    with socket.socket(socket.AF_UNIX) as listener:
+        try:
+            listener.bind(path)
+            listener.listen()
+        except OSError:
+            return None  # The report folder belongs to another user.
+        start_helper(replay, error, failure, listener, partial(_await_run, listener, path))
+    return path
+
+
+def _await_run(listener: socket.socket, path: str) -> socket.socket | None:
+    while os.path.exists(path) and handover.is_run_alive(os.path.dirname(path)):
+        if select.select([listener], [], [], _POLL_SECONDS)[0]:
+            return listener.accept()[0]
+    return None
+
+
+def start_helper(
+    replay: Replay,
+    error: BaseException | None,
+    failure: str,
+    kept: socket.socket,
+    connect: Callable[[], socket.socket | None],
+) -> None:
+    """`connect` is called in the helper, where `kept` is the only file that stays open."""
+    config = tracing.ensure_config()
+    offer = Offer(os.getpid(), config.settings.trial_time, failure, config.opts_out_of_sending)
+    worker = Worker(replay, error)
+    if _fork_away(kept):
+        try:
+            if replay.source.form in ONNX_FORMS:
+                worker.load()  # The program goes on, and may replace the file.
+            if connection := connect():
+                connection.sendall(to_json(offer) + b"\n")
+                _serve(connection, worker)
+        finally:
+            os._exit(0)
+
+
+def _fork_away(kept: socket.socket) -> bool:
+    """True in the helper. Forking twice leaves the program no child that it could wait for, or be told of."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Python and JAX warn of a fork in a process with threads.
+        try:
+            pid = os.fork()
+        except (OSError, RuntimeError):
+            return False
+    if pid:
+        with suppress(ChildProcessError):
+            os.waitpid(pid, 0)
+        return False
+    try:
+        _leave_program(kept.fileno())
+        if os.fork() == 0:
+            return True
+    except BaseException:
+        pass  # Whatever happens, this copy must not go on as the program.
+    os._exit(0)
+
+
+def _leave_program(kept: int) -> None:
+    import faulthandler
+    import resource
+
+    recording_suppressed.set(True)
+    current_replay.set(None)
+    watcher_link.leave()
+    os.setsid()
+    faulthandler.disable()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core file would hold the weights.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGCHLD, signal.SIGALRM):
+        signal.signal(number, signal.SIG_DFL)
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for descriptor in {0, 1, 2, *map(int, os.listdir("/dev/fd"))} - {kept, nowhere}:
+        os.dup2(nowhere, descriptor)
+    sys.stdout = sys.stderr = open(nowhere, "w", errors="replace")  # noqa: SIM115
+    warnings.simplefilter("ignore")
+
+
+def _serve(connection: socket.socket, worker: Worker) -> None:
+    """Answers requests until the search hangs up, which it may do at any time."""
+    scratch = tempfile.mkdtemp(prefix="otel-diag-trials-")
+    process = None
+    try:
+        for line in connection.makefile("rb"):
+            process = process or _WorkerProcess(worker, scratch, connection)
+            reply = process.ask(line, connection)
+            if process.has_ended:
+                process = None
+            connection.sendall(reply)
+    finally:
+        if process is not None:
+            process.end()
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+class _WorkerProcess:
+    """One worker serves many trials, so that the converter's imports and caches are made only once."""
+
+    def __init__(self, worker: Worker, scratch: str, connection: socket.socket) -> None:
+        self.has_ended = False
+        self._socket, workers_end = socket.socketpair()
+        self._pid = os.fork()
+        if self._pid == 0:
+            connection.close()
+            self._socket.close()
+            _work(worker, workers_end, scratch)
+        workers_end.close()
+        with suppress(OSError):
+            os.setpgid(self._pid, self._pid)
+
+    def ask(self, line: bytes, connection: socket.socket) -> bytes:
+        seconds = from_json(line, type=Request).seconds
+        self._socket.sendall(line)
+        received = b""
+        while not received.removeprefix(_STARTED).endswith(b"\n"):
+            ready, _, _ = select.select([self._socket, connection], [], [], seconds)
+            if self._socket not in ready:
+                self.end()
+                return to_json(Reply(messages.TIMED_OUT)) + b"\n"
+            if not (data := self._socket.recv(1 << 16)):
+                code = self.end()
+                outcome = messages.CRASHED if received.startswith(_STARTED) else messages.INVALID
+                return to_json(Reply(outcome, signal.Signals(-code).name if code < 0 else f"exit code {code}")) + b"\n"
+            received += data
+        return received.removeprefix(_STARTED)
+
+    def end(self) -> int:
+        """Ends the worker, with any compiler that it has started."""
+        self.has_ended = True
+        self._socket.close()
+        with suppress(OSError):
+            os.killpg(self._pid, signal.SIGKILL)
+        return os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+
+
+def _work(worker: Worker, connection: socket.socket, scratch: str) -> NoReturn:
+    try:
+        os.setpgid(0, 0)
+        for line in connection.makefile("rb"):
+            request = from_json(line, type=Request)
+            signal.alarm(int(request.seconds) + 2)  # This ends a worker whose server has been killed.
+            reply = worker.answer(request, scratch, lambda: connection.sendall(_STARTED))
+            signal.alarm(0)
+            connection.sendall(to_json(reply) + b"\n")
+    finally:
+        os._exit(0)

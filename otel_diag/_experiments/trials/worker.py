@@ -1,0 +1,144 @@
+"""Does one trial after another: cuts the graph, converts the cut as the program did, and compares the failures."""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+
+from ..._codec import astuple
+from ..._conversion.replay import Replay, latest_suspects
+from ..._conversion.sources import NoGraph
+from ..._graph.cuts import CuttableGraph
+from ..._graph.node import Node
+from ..._journal import recipes
+from ..._settings.pythons import remember_this_python
+from ..._source.origin import Origin
+from ..._source.signature import signature_of, signatures_along
+from ..._tracing.state import tracing
+from ..._values.capture import Capture
+from ..._values.printing import printed
+from . import messages
+from .messages import NodeFacts, Reply, Request
+
+_MAX_TEXT_LENGTH = 4096
+
+
+class Worker:
+    """It is made in the program, where it only notes the failure. All else happens in a process of its own."""
+
+    def __init__(self, replay: Replay, error: BaseException | None) -> None:
+        config = tracing.ensure_config()
+        self._replay = replay
+        self._capture = Capture(config.settings)
+        hide = self._capture.redactor.values.hide
+        self._failure = None if error is None else signature_of(error, replay.stage)
+        self._redacted_failure = None if error is None else signature_of(error, replay.stage, hide)
+        self._suspects = list(latest_suspects)
+        self._python = remember_this_python(tracing.output_for(config).run)
+        self._graph: CuttableGraph | Exception | None = None
+        self._described: dict[int, list[Node]] = {}
+
+    def load(self) -> CuttableGraph | Exception:
+        if self._graph is None:
+            try:
+                self._graph = self._replay.source.graph(self._replay.run_inputs)
+            except Exception as error:
+                self._graph = error
+        return self._graph
+
+    def answer(self, request: Request, scratch: str, note_start: Callable[[], None]) -> Reply:
+        try:
+            if tempfile.tempdir != scratch:
+                self._prepare(scratch)
+            graph = self.load()
+            if isinstance(graph, Exception):
+                raise graph
+            if request.action == "outline":
+                switches = list(self._replay.converter.switches(self._replay.stages))
+                return Reply(nodes=graph.ops, suspects=self._suspects_in(graph), switches=switches)
+            if request.action == "order":
+                return Reply(nodes=graph.ancestors(request.nodes))
+            if request.action == "plan":
+                return Reply(nodes=sorted(set(graph.plan(request.nodes).steps).intersection(graph.ops)))
+            if request.action == "describe":
+                return self._description(graph, request.nodes)
+            return self._try(graph, request, note_start)
+        except Exception as error:
+            reason = printed(error) if isinstance(error, NoGraph) else f"{type(error).__name__}: {printed(error)}"
+            return Reply(messages.INVALID, self._capture.text(reason, 300))
+
+    def _prepare(self, scratch: str) -> None:
+        if torch := sys.modules.get("torch"):
+            torch.set_num_threads(1)  # The threads of OpenMP do not survive a fork.
+        self._replay.converter.after_fork()
+        self.load()  # The paths that lead to the model's lines may be relative.
+        # A Python that the converter starts is no part of the run.
+        for name in [name for name in os.environ if name.startswith("_OTEL_DIAG_")]:
+            del os.environ[name]
+        os.environ["OTEL_DIAG_ENABLED"] = "false"
+        sys.path[:] = map(os.path.abspath, sys.path)
+        sys.dont_write_bytecode = True
+        os.chdir(scratch)
+        tempfile.tempdir = os.environ["TMPDIR"] = scratch
+
+    def _nodes_at(self, graph: CuttableGraph, position: int) -> list[Node]:
+        if position not in self._described:
+            self._described[position] = graph.describe(position)
+        return self._described[position]
+
+    def _suspects_in(self, graph: CuttableGraph) -> list[int]:
+        """The tool's own graph has other nodes than the source, but a node keeps its line and its module."""
+        places = {(each.origin.source, each.origin.module) for each in self._suspects if each.origin.source}
+        names = {each.name for each in self._suspects if each.name}
+        at_place, named = [], []
+        for position in graph.ops if self._suspects else ():
+            for node in self._nodes_at(graph, position):
+                is_at_place = (node.origin.source, node.origin.module) in places
+                at_place += [position] * is_at_place
+                named += [position] * (node.name in names and (is_at_place or not places))
+        return sorted(set(named if len(named) >= len(self._suspects) else at_place or named))
+
+    def _try(self, graph: CuttableGraph, request: Request, note_start: Callable[[], None]) -> Reply:
+        converter, stages = self._replay.converter, self._replay.stages
+        plan = (graph.plan_without_nodes if request.without_nodes else graph.plan)(request.nodes)
+        cut = graph.build(plan._replace(uses_outputs=request.uses_outputs))
+        if request.switched_off:
+            stages = converter.switch_off(stages, request.switched_off)
+        note_start()
+        stage = "convert"
+        try:
+            artifact = converter.convert(cut, cut.inputs, stages)
+            if self._replay.runs:
+                stage = "run"
+                converter.run(artifact, cut.run_inputs)
+        except (Exception, SystemExit) as error:
+            names = [name for position in request.nodes for name in _names_of(self._nodes_at(graph, position))]
+            failures = signatures_along(error, stage)
+            is_same = self._failure and any(self._failure.is_repeated_by(each, names) for each in failures)
+            detail = self._capture.text(f"{type(error).__name__}: {printed(error)}", 300)
+            return Reply(messages.SAME_FAILURE if is_same else messages.OTHER_FAILURE, detail)
+        return Reply(messages.PASSED)
+
+    def _description(self, graph: CuttableGraph, positions: Sequence[int]) -> Reply:
+        reply = Reply(facts=[list(map(self._facts_of, self._nodes_at(graph, each))) for each in positions])
+        try:
+            recipe = graph.build(graph.plan(positions)).recipe() if self._capture.mode == "values" else None
+        except Exception:
+            return reply  # The nodes are worth having without a reproducer.
+        if recipe := recipe and self._replay.completed(recipe, self._redacted_failure):
+            recipe.python = self._python
+            text = recipes.as_text(recipe) or ""
+            reply.recipe = text if self._capture.redactor.values.hide(text) == text else ""
+        return reply
+
+    def _facts_of(self, node: Node) -> NodeFacts:
+        node = node.detailed()
+        origin = Origin(*(text and self._capture.text(text, _MAX_TEXT_LENGTH) for text in astuple(node.origin)))
+        return NodeFacts(node.id, node.op, node.name, origin, list(node.input_types), list(node.remarks))
+
+
+def _names_of(nodes: list[Node]) -> list[str]:
+    """A message about a cut may have the names of its values. The name of another op would mark another failure."""
+    return [name for node in nodes for name in (*node.inputs, *node.outputs)]

@@ -1,0 +1,54 @@
+"""What the cuts of FX and TorchScript graphs share. It imports torch, so only a trial's process loads it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from .cuts import Cut, CuttableGraph, Plan
+
+# For each dynamic axis of one input: its least and its greatest size, which is None if there is no limit.
+Axes = dict[int, tuple[int, int | None]]
+
+
+class TorchCut(Cut):
+    """A part of a torch model."""
+
+    def __init__(self, graph: CuttableGraph, plan: Plan, form: str) -> None:
+        self.form = form
+        first = min(plan.steps, key=lambda at: (not graph.steps[at].is_op, at), default=0)
+        self.values = graph.values([*plan.inputs, *plan.constants], graph.inputs, first)
+        fed = self.values if graph.run_inputs is None else graph.values(plan.inputs, graph.run_inputs, first)
+        # Each input gets an object of its own, since torch would take two inputs that are one object for one.
+        self.inputs = tuple(self.values[name].detach() for name in plan.inputs)
+        self.run_inputs = tuple(fed[name].detach() for name in plan.inputs)
+        own = list(graph.inputs)
+        # For each input, its position among the whole model's inputs, or None if it is an inner value.
+        self.input_positions = [own.index(name) if name in own else None for name in plan.inputs]
+        self.dynamic_axes: list[Axes] = [{} for _ in plan.inputs]
+        self.module: Any = None
+
+    @property
+    def dynamic_shapes(self) -> Sequence[dict[int, Any]] | None:
+        """The argument of that name for `torch.export.export`."""
+        shapes = tuple({axis: _dimension(*each) for axis, each in axes.items()} for axes in self.dynamic_axes)
+        return shapes if any(shapes) else None
+
+    def exported(self) -> Any:
+        return torch.export.export(self.module, self.inputs, dynamic_shapes=self.dynamic_shapes, strict=False)
+
+    def model(self) -> Any:
+        if self.form == "traced":
+            return torch.jit.trace(self.module, self.inputs, check_trace=False).eval()
+        return self.exported() if self.form == "exported" else self.module
+
+
+def _dimension(least: int, greatest: int | None) -> Any:
+    return torch.export.Dim.AUTO if greatest is None else torch.export.Dim.AUTO(min=least, max=greatest)
+
+
+def copy_of(value: Any) -> Any:
+    """A copy with the same strides, to which the source model may write."""
+    return value.detach().clone() if isinstance(value, torch.Tensor) else value

@@ -1,0 +1,47 @@
+"""Runs the trials that the command's processes have left helpers for, once the command has ended."""
+
+from __future__ import annotations
+
+import os
+import socket
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from .._record.context import set_current_span
+from .._settings import handover
+from .root_span import RootSpan
+
+if TYPE_CHECKING:
+    from .._experiments.trials.messages import Offer
+
+# A process that dies of any other signal was stopped from outside.
+_FAULTS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP")
+_SECONDS_FOR_AN_OFFER = 30
+
+
+def run_trials(root: RootSpan, report_folder: str) -> None:
+    names = os.listdir(report_folder) if os.path.isdir(report_folder) else []
+    paths = [os.path.join(report_folder, name) for name in names if name.startswith(handover.TRIALS)]
+    for path in paths:
+        from .._experiments.trials.search import Search, read_offer
+
+        with socket.socket(socket.AF_UNIX) as connection, suppress(OSError, ValueError):
+            connection.settimeout(_SECONDS_FOR_AN_OFFER)
+            connection.connect(path)
+            offer, replies = read_offer(connection)
+            connection.settimeout(None)
+            failure, crash = (offer.failure, None) if offer.failure else _crash_of(offer, root)
+            set_current_span(root.span.as_unsent_parent() if offer.opts_out_of_sending else root.span)
+            if failure and Search(connection, replies, offer.seconds, crash).run(failure):
+                return
+
+
+def _crash_of(offer: Offer, root: RootSpan) -> tuple[str, str | None]:
+    """The span in which the process crashed, with the signal, unless a hook has observed the node."""
+    from .._report.analysis.scan import scan_run
+    from .._report.reading.catalog import Choice
+
+    for work in scan_run(Choice(root.run)).unfinished:
+        if work.pid == offer.pid and work.node is None and work.death and work.death.signal in _FAULTS:
+            return work.id, work.death.signal
+    return "", None

@@ -1,0 +1,55 @@
+"""Repeats a conversion to Core ML on a part of the model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from .. import Converter
+from ..toolkit import Script, Stage
+
+# These name the whole model's inputs and outputs, or a place for its files.
+_ABOUT_THE_WHOLE_MODEL = ("inputs", "outputs", "states", "classifier_config", "package_dir")
+_MAX_DYNAMIC_SIZE = 4096
+
+
+class Driver(Converter):
+    name = "coremltools"
+    has_later_stages = False
+
+    def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
+        import coremltools
+
+        options = dict(self.stages_for_script(stages)[0].options)
+        if graph.form == "traced":
+            given = stages[0].options.get("inputs") or ()
+            described = zip(inputs, graph.input_positions, graph.dynamic_axes, strict=True)
+            options["inputs"] = [
+                given[position] if position is not None and position < len(given) else _tensor_type(tensor, axes)
+                for tensor, position, axes in described
+            ]
+        return coremltools.convert(graph.model(), **options)
+
+    def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
+        return [each.without(*_ABOUT_THE_WHOLE_MODEL) for each in stages]
+
+    def script(self, script: Script) -> list[str]:
+        script.imports.add("coremltools")
+        inputs = "inputs=[coremltools.TensorType(shape=x.shape, dtype=x.numpy().dtype.type) for x in args]"
+        return [script.call("coremltools.convert", script.stages[0], "model", *[inputs] * (script.form == "traced"))]
+
+
+def _tensor_type(tensor: Any, dynamic_axes: Any) -> Any:
+    import coremltools
+
+    shape = [
+        coremltools.RangeDim(1, max(size, _MAX_DYNAMIC_SIZE), size) if axis in dynamic_axes else size
+        for axis, size in enumerate(tensor.shape)
+    ]
+    return coremltools.TensorType(shape=shape, dtype=tensor.numpy().dtype.type)
+
+
+def dynamic_axes_in(inputs: Any) -> list[list[int]]:
+    """The axes of each of the `inputs` of `convert` that are a RangeDim."""
+    shapes = [getattr(getattr(each, "shape", None), "shape", ()) for each in inputs or ()]
+    return [[axis for axis, size in enumerate(shape) if hasattr(size, "upper_bound")] for shape in shapes]

@@ -1,0 +1,46 @@
+"""Repeats a conversion to LiteRT on a part of the model, and runs the result."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from .. import Converter
+from ..toolkit import Script, Stage
+
+_PLACES_FOR_FILES = ("export_dir", "output_file_path", "debug_dir")
+
+
+class Driver(Converter):
+    name = "litert"
+
+    def after_fork(self) -> None:
+        """JAX lowers ops in a pool of threads, for which it would wait for ever."""
+        mlir = sys.modules.get("jax._src.interpreters.mlir")
+        if mlir is not None and hasattr(mlir, "global_thread_pool"):
+            self._pool_of_program = mlir.global_thread_pool  # To free the pool would wait for its threads too.
+            vars(mlir)["global_thread_pool"] = type(mlir.global_thread_pool)()
+
+    def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
+        import litert_torch
+
+        options = dict(self.stages_for_script(stages)[0].options)
+        signature = litert_torch._convert.signature.Signature(
+            "serving_default", graph.module, inputs, {}, graph.dynamic_shapes
+        )
+        model = litert_torch._convert.core.convert_signatures([signature], **options)
+        model.model_content()
+        return model
+
+    def run(self, artifact: Any, inputs: Any) -> Any:
+        return artifact(*inputs)
+
+    def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
+        given = {name: value for name, value in stages[0].without(*_PLACES_FOR_FILES).options.items() if value}
+        return [Stage(stages[0].name, given)]
+
+    def script(self, script: Script) -> list[str]:
+        script.imports.add("litert_torch")
+        convert = script.call("litert_torch.convert", script.stages[0], "model", "args", *script.dynamic_shapes)
+        return [f"edge = {convert}", "edge(*run_args)" if script.runs else "edge.model_content()"]

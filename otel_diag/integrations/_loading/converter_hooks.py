@@ -1,0 +1,47 @@
+"""The hooks behind `Converter.wrap_conversion` and `Converter.wrap_run`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from ..._conversion.fx_findings import fail_at_fx_node
+from ..._conversion.spans import conversion_span, tool_span
+from ..._experiments.trials.repeatable import covers_every_failure, repeatable, repeatable_run
+from ..._graph.fx import model_name
+from ..._hooks.wrappers import Function
+from .guarding import arguments
+
+
+def conversion_hook(converter: object, name: str) -> Function:
+    def around(original: Function, /, *args: Any, **kwargs: Any) -> Any:
+        options = arguments(original, args, kwargs)
+        model = options.pop(next(iter(options)))
+        with (
+            repeatable(converter, original.__name__, model, options) as call,
+            conversion_span(name, model_name(model), model) as span,
+            span.explaining(fail_at_fx_node),
+        ):
+            result = original(*args, **kwargs)
+        for artifact in result if type(result) is tuple else [result]:
+            span.leads_to(artifact)
+            call.gives(artifact)
+        return result
+
+    return around
+
+
+def run_hook(explain: Callable[[Exception], object], name: str) -> Function:
+    """A run that succeeds leaves no span. Nor does one whose failure the program may catch, unless trials want that."""
+
+    def around(original: Function, artifact: Any, /, *args: Any, **kwargs: Any) -> Any:
+        with repeatable_run(artifact, args or kwargs) as call:
+            try:
+                return original(artifact, *args, **kwargs)
+            except Exception:
+                if not (call and covers_every_failure()):
+                    raise
+                with tool_span(name, "call") as span, span.explaining(explain):
+                    raise
+
+    return around

@@ -1,0 +1,26 @@
+"""Repeats a call of onnx's checker, shape inference or version converter on a part of the model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from .. import Converter
+from ..toolkit import Script, Stage
+
+_MODULES = {"check_model": "checker", "infer_shapes": "shape_inference", "convert_version": "version_converter"}
+
+
+class Driver(Converter):
+    name = "onnx"
+    has_later_stages = False
+
+    def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
+        import onnx
+
+        name, options = stages[-1]
+        return getattr(getattr(onnx, _MODULES[name]), name)(graph.model(), **options)
+
+    def script(self, script: Script) -> list[str]:
+        stages = [stage for stage in script.stages if stage.name in _MODULES]
+        return [script.call(f"onnx.{_MODULES[stage.name]}.{stage.name}", stage, "model") for stage in stages]

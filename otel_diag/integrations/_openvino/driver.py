@@ -1,0 +1,60 @@
+"""Repeats OpenVINO's conversion and compile on a part of the model, and runs the result."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+from .. import Converter
+from ..toolkit import Script, Stage
+
+# These name the whole model's inputs and outputs.
+_ABOUT_THE_WHOLE_MODEL = ("example_input", "output", "weights")
+
+
+class Driver(Converter):
+    name = "openvino"
+
+    def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
+        import openvino
+
+        model = graph.model()
+        model = io.BytesIO(model) if isinstance(model, bytes) else model
+        for name, options in self.stages_for_script(stages):
+            if name == "convert_model":
+                more = {"example_input": inputs} if graph.form in ("module", "traced") else {}
+                if options.get("input"):
+                    more["input"] = [
+                        list(each.shape) for each in (inputs.values() if isinstance(inputs, dict) else inputs)
+                    ]
+                model = openvino.convert_model(model, **{**options, **more})
+            else:
+                model = getattr(openvino.Core(), name)(model, **options)
+        return model
+
+    def run(self, artifact: Any, inputs: Any) -> Any:
+        return artifact(inputs)
+
+    def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
+        """Of `input`, only whether it makes all shapes static carries over to a cut."""
+        changed = []
+        for stage in stages:
+            options = {name: value for name, value in stage.without(*_ABOUT_THE_WHOLE_MODEL).options.items() if value}
+            shapes = str(options.pop("input", "?"))
+            is_static = not any(mark in shapes for mark in ("?", "-1", "..")) and any(map(str.isdigit, shapes))
+            changed.append(Stage(stage.name, options | ({"input": True} if is_static else {})))
+        return changed
+
+    def script(self, script: Script) -> list[str]:
+        script.imports.add("openvino")
+        lines = ['onnx.save(model, "with_weights.onnx")', 'model = "with_weights.onnx"'] if script.is_onnx else []
+        for stage in script.stages:
+            if stage.name == "convert_model":
+                more = ["example_input=args"] if script.form in ("module", "traced") else []
+                if stage.options.pop("input", None):
+                    more.append(f"input=[list(x.shape) for x in {'args.values()' if script.is_onnx else 'args'}]")
+                lines.append(f"model = {script.call('openvino.convert_model', stage, 'model', *more)}")
+            elif stage.name in ("read_model", "compile_model"):
+                lines.append(f"model = {script.call(f'openvino.Core().{stage.name}', stage, 'model')}")
+        return [*lines, *["model(run_args)"] * script.runs]

@@ -1,0 +1,56 @@
+"""Compiles a part of a graph with Inductor or AOTInductor, and runs the result."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from .. import Converter
+from ..toolkit import Script, Stage
+
+AHEAD_OF_TIME = "aoti_compile_and_package"
+
+
+class Driver(Converter):
+    name = "torch_compile"
+
+    def after_fork(self) -> None:
+        from torch._inductor import config
+
+        config.compile_threads = 1  # The program's pool of compilers is not ours to use.
+
+    def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
+        import torch
+
+        name, options = self.stages_for_script(stages)[0]
+        # The cache of compiled graphs would keep the weights, so a trial has its own.
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.path.abspath("inductor")
+        if name == AHEAD_OF_TIME:
+            return torch._inductor.aoti_compile_and_package(graph.model(), package_path="cut.pt2", **options)
+        torch._dynamo.reset()
+        for tensor, axes in zip(inputs, graph.dynamic_axes, strict=True):
+            torch._dynamo.maybe_mark_dynamic(tensor, list(axes))
+        compiled = torch.compile(graph.module, options=options.get("options"))
+        with torch.set_grad_enabled(options["grad"]):
+            compiled(*inputs)  # The compile happens at the first call.
+        return compiled
+
+    def run(self, artifact: Any, inputs: Any) -> Any:
+        import torch
+
+        return (torch._inductor.aoti_load_package(artifact) if isinstance(artifact, str) else artifact)(*inputs)
+
+    def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
+        return [each.without("package_path") for each in stages]
+
+    def script(self, script: Script) -> list[str]:
+        stage = script.stages[0]
+        if stage.name == AHEAD_OF_TIME:
+            script.imports.add("torch._inductor")
+            package = f"package = {script.call(f'torch._inductor.{AHEAD_OF_TIME}', stage, 'model')}"
+            return [package, *["torch._inductor.aoti_load_package(package)(*run_args)"] * script.runs]
+        has_gradients = stage.options.pop("grad", "True")
+        dynamic = ["dynamic=True"] if script.dynamic_shapes else []
+        compiled = script.call("torch.compile", stage, "model", *dynamic)
+        return [*["torch.set_grad_enabled(False)"] * (has_gradients == "False"), f"{compiled}(*run_args)"]

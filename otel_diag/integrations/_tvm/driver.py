@@ -1,0 +1,84 @@
+"""Repeats TVM's import, passes and compile on a part of the model, and runs the result in the virtual machine."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from .. import Converter
+from ..toolkit import Script, Stage
+
+# These name the whole model's inputs, or say how to return its outputs.
+_ABOUT_THE_WHOLE_MODEL = ("shape_dict", "dtype_dict", "params", "unwrap_unit_return_tuple", "no_bind_return_tuple")
+_FRONTENDS = {"from_exported_program": "tvm.relax.frontend.torch", "from_onnx": "tvm.relax.frontend.onnx"}
+_COMPILERS = {"compile": "tvm", "build": "tvm.relax"}
+APPLY_PASS = "apply_pass"
+
+
+class Driver(Converter):
+    name = "tvm"
+
+    def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
+        import sys
+
+        import tvm
+
+        result = graph.model()
+        weights = {}
+        for stage in stages:
+            options = stage.without(*_ABOUT_THE_WHOLE_MODEL).options
+            if stage.name == APPLY_PASS:
+                result = options["pass"](result)
+                continue
+            if stage.options.get("shape_dict"):
+                options = {**options, "shape_dict": {name: list(each.shape) for name, each in inputs.items()}}
+            result = getattr(sys.modules[(_FRONTENDS | _COMPILERS)[stage.name]], stage.name)(result, **options)
+            if stage.name in _FRONTENDS:
+                result, weights = tvm.relax.frontend.detach_params(result)
+        return result, weights.get("main", [])
+
+    def run(self, artifact: Any, inputs: Any) -> Any:
+        import numpy
+        import tvm
+
+        executable, weights = artifact
+        arrays = [numpy.array(each, order="C") for each in (inputs.values() if isinstance(inputs, dict) else inputs)]
+        return tvm.relax.VirtualMachine(executable, tvm.cpu())["main"](*map(tvm.runtime.tensor, arrays), *weights)
+
+    def switches(self, stages: Sequence[Stage]) -> Sequence[str]:
+        """The last stage is the one that failed, and nothing fails without that."""
+        return list(dict.fromkeys(filter(None, map(_pass_name, stages[:-1]))))
+
+    def switch_off(self, stages: Sequence[Stage], names: Sequence[str]) -> Sequence[Stage]:
+        return [*(each for each in stages[:-1] if _pass_name(each) not in names), stages[-1]]
+
+    def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
+        changed = []
+        for stage in stages:
+            options = dict(
+                stage.without(*_ABOUT_THE_WHOLE_MODEL, "keep_params_as_input", "keep_params_in_input").options
+            )
+            if hasattr(options.get("target"), "kind"):
+                options["target"] = str(options["target"].kind.name)
+            # A pipeline of passes has no name by which a script could make it, and so stays an object.
+            is_named = re.fullmatch(r"[A-Z]\w+", _pass_name(stage)) and _pass_name(stage) != "Sequential"
+            changed.append(Stage(_pass_name(stage), {}) if is_named else Stage(stage.name, options))
+        return changed
+
+    def script(self, script: Script) -> list[str]:
+        lines = []
+        for stage in script.stages:
+            if module := (_FRONTENDS | _COMPILERS).get(stage.name):
+                script.imports.add(module)
+                lines.append(f"model = {script.call(f'{module}.{stage.name}', stage, 'model')}")
+            elif stage.name[0].isupper():
+                lines.append(f"model = tvm.relax.transform.{stage.name}()(model)")
+        if script.runs:
+            arrays = "run_args.values()" if script.is_onnx else "(x.contiguous().numpy() for x in run_args)"
+            lines.append(f'tvm.relax.VirtualMachine(model, tvm.cpu())["main"](*map(tvm.runtime.tensor, {arrays}))')
+        return lines
+
+
+def _pass_name(stage: Stage) -> str:
+    return str(stage.options["pass"].info.name) if stage.name == APPLY_PASS else ""
