@@ -47,17 +47,21 @@ class Source:
 
 
 def source_for(model: Any, inputs: Any, details: Mapping[str, Any], *, is_kept: bool) -> Source:
-    """`details` are `dynamic_shapes` or `dynamic_axes`, `kwargs`, `capture`, and the ONNX `file` that is written."""
+    """`details` say how a module is captured, and are all optional.
+
+    They are its `kwargs`, `is_traced`, `dynamic_shapes` for an export or `dynamic_axes` for a trace, whether it
+    `is_captured_by_tool` so that `note_captured` follows, and the ONNX `file` that is written.
+    """
     if path_of(model) or isinstance(model, bytes) or derives_from(type(model), "onnx", "ModelProto"):
         return _OnnxSource(model, is_kept)
     torch = sys.modules.get("torch")
     source = Source()
     if torch and isinstance(model, getattr(getattr(torch, "export", None), "ExportedProgram", ())):
         source = TorchSource()
-        source.form = "exported"
+        source.form = "exported" if model.dialect == "TRAINING" else "decomposed"
         if is_kept:
             source.note_program(model)
-    elif torch and (details.get("capture") or isinstance(model, torch.nn.Module)):
+    elif torch and (details.get("is_captured_by_tool") or isinstance(model, torch.nn.Module)):
         source = TorchSource()
         source.form = "traced" if isinstance(model, torch.jit.ScriptModule) else "module"
         if is_kept and isinstance(model, torch.nn.Module):
@@ -168,7 +172,7 @@ class TorchSource(Source):
         self._module = weakref.ref(module)
         self._inputs = self._kept(inputs)
         self._details = {**details, "kwargs": self._kept(details.get("kwargs") or {})}
-        self.is_ready = details.get("capture", "trace") == "trace" and inputs is not None
+        self.is_ready = not details.get("is_captured_by_tool") and inputs is not None
 
     def note_program(self, program: Any) -> None:
         """An exported graph has no weights in it, so it can be kept."""
@@ -209,7 +213,7 @@ class TorchSource(Source):
         module = self._module and self._module()
         if self._graph is None and module is None:
             raise NoGraph("the program no longer has the model")
-        if self._graph is None and self._details.get("capture") == "export":
+        if self._graph is None and self.form == "module" and not self._details.get("is_traced"):
             shapes = self._details.get("dynamic_shapes")
             self.note_program(
                 torch.export.export(module, inputs, _restored(self._details["kwargs"]), dynamic_shapes=shapes)

@@ -30,15 +30,19 @@ class Plan(NamedTuple):
     inputs: list[str]
     constants: list[str]
     outputs: list[str]  # An input among these is passed through.
+    is_contiguous: bool = False  # The inner values that become inputs lose their strides.
     uses_outputs: bool = False  # Each output goes through one more op, which stands for any that would use it.
 
 
 class Cut:
     """A part of a model, ready to be converted. `Converter.convert` gets it as `graph`."""
 
-    form: str  # How the program gave its model: "exported", "traced" or "module"; "path", "bytes" or "proto".
+    # How the program gave its model: "exported", "decomposed", "traced" or "module"; "path", "bytes" or "proto".
+    form: str
     inputs: Any  # A tuple of tensors for torch, and arrays by name for ONNX.
     run_inputs: Any  # The same, from the inputs on which the converted model failed as it ran.
+
+    has_inner_strides = False  # An inner value that has become an input is not contiguous.
 
     def model(self) -> Any:
         """The cut in the form in which the program gave its model to the converter."""

@@ -117,7 +117,16 @@ def _describe_in_detail(fx_node: Any, index: int | str) -> Node:
     is_renamed = called.strip("_") not in (node.op or "")
     remarks = [f"it comes from the call of {called}"] if is_renamed else []
     input_types = list(_input_types(fx_node))
-    return node._replace(input_types=input_types, remarks=remarks, recipe=fx_recipe([fx_node]), in_detail=None)
+    return node._replace(
+        input_types=input_types, remarks=remarks, recipe=fx_recipe(_with_complex_producers(fx_node)), in_detail=None
+    )
+
+
+def _with_complex_producers(fx_node: Any) -> list[Any]:
+    """Few converters take a model with a complex input, so a reproducer has to compute such a value."""
+    inputs = [each for each in fx_node.all_input_nodes if "complex" in str(getattr(each.meta.get("val"), "dtype", ""))]
+    producers = [node for each in inputs if each.op == "call_function" for node in _with_complex_producers(each)]
+    return [*dict.fromkeys(producers), fx_node]
 
 
 def _input_types(fx_node: Any) -> Iterator[str]:

@@ -22,6 +22,10 @@ class TorchCut(Cut):
         self.values = graph.values([*plan.inputs, *plan.constants], graph.inputs, first)
         fed = self.values if graph.run_inputs is None else graph.values(plan.inputs, graph.run_inputs, first)
         # Each input gets an object of its own, since torch would take two inputs that are one object for one.
+        inner = [name for name in plan.inputs if name not in graph.inputs]
+        self.has_inner_strides = not all(self.values[name].is_contiguous() for name in inner)
+        for values in (self.values, fed) if plan.is_contiguous else ():
+            values.update({name: values[name].contiguous() for name in inner})
         self.inputs = tuple(self.values[name].detach() for name in plan.inputs)
         self.run_inputs = tuple(fed[name].detach() for name in plan.inputs)
         own = list(graph.inputs)
@@ -42,6 +46,8 @@ class TorchCut(Cut):
     def model(self) -> Any:
         if self.form == "traced":
             return torch.jit.trace(self.module, self.inputs, check_trace=False).eval()
+        if self.form == "decomposed":
+            return self.exported().run_decompositions({})
         return self.exported() if self.form == "exported" else self.module
 
 

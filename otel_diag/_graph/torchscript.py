@@ -47,9 +47,16 @@ def describe(node: Any, node_id: int | str) -> Node:
 
     def in_detail() -> Node:
         input_types = list(filter(None, map(type_of, node.inputs())))
-        return plain._replace(input_types=input_types, recipe=torchscript_recipe([node]))
+        return plain._replace(input_types=input_types, recipe=torchscript_recipe(_with_complex_producers(node)))
 
     return plain._replace(in_detail=in_detail)
+
+
+def _with_complex_producers(node: Any) -> list[Any]:
+    """Few converters take a model with a complex input, so a reproducer has to compute such a value."""
+    inputs = [value.node() for value in node.inputs() if "complex" in (type_of(value) or "").rpartition(":")[2]]
+    producers = [each for one in inputs if one.kind().startswith("aten::") for each in _with_complex_producers(one)]
+    return [*dict.fromkeys(producers), node]
 
 
 def _with_stack(node: Any) -> Any:

@@ -16,7 +16,7 @@ from .._values.static import name_of
 from .tracebacks import entries_of, link_of, with_causes
 
 # These are paths, addresses, and the lines of a quoted stack or graph.
-_NOT_PROSE = r"(?m)^\s*File \".*\n.*|\S*(?:[/\\]|<locals>)\S*|0x[0-9a-f]{4,}|\x1b\[[\d;]*m"
+_NOT_PROSE = r"File \".*\n.*|\S*(?:[/\\]|<locals>)\S*|0x[0-9a-f]{4,}|\x1b\[[\d;]*m"
 _WORD = r"(?:b?float|u?int|complex)\d+|0x[0-9a-f]+|[A-Z]{3,}(?![a-z])|[A-Z]?[a-z]{2,}"
 # The values and the module of any graph may have these in their names.
 _GENERIC_WORDS = frozenset(
@@ -42,7 +42,8 @@ class Signature(Struct, omit_defaults=True):
         """`names` are those of the nodes and ops that were tried, which the later message may mention."""
         if later.kind != self.kind or (later.stage and self.stage and later.stage != self.stage):
             return False
-        leading = set(later.words[: later.leading])
+        # A caller may have added to the end of the message, after the first failure was seen.
+        leading = set(later.words[: min(later.leading, len(self.words))])
         new = leading.difference(self.words, words_in(" ".join(names).replace("/", " ")))
         has_common_word = not leading.isdisjoint(self.words) or not (self.words or later.words)
         return has_common_word and len(new) <= len(leading) // _WORDS_FOR_A_NEW_ONE

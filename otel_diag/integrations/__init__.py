@@ -121,11 +121,14 @@ class Converter(Integration):
     def script(self, script: Script) -> list[str]:
         raise NotImplementedError
 
-    def wrap_conversion(self, path: str) -> None:
-        """Records the function at `path`, whose first argument is the model, as a conversion that can be repeated."""
+    def wrap_conversion(self, path: str, inputs: str = "") -> None:
+        """Records the function at `path`, whose first argument is the model, as a conversion that can be repeated.
+
+        For a torch module, `inputs` names the parameter that takes the example inputs.
+        """
         from ._loading.converter_hooks import conversion_hook
 
-        self.wrap(path, conversion_hook(self, path.replace(":", ".")))
+        self.wrap(path, conversion_hook(self, path.replace(":", "."), inputs))
 
     def wrap_run(self, path: str) -> None:
         """Has a failure of the converted model's method at `path` located. Its arguments are the inputs."""

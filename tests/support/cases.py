@@ -21,6 +21,7 @@ class Case:
         expectation = next(line for line in lines if line.startswith("# expect:"))
         _, _, self.environment, self.outcome, *words = expectation.split(maxsplit=4)
         self.word_groups = [[word.strip() for word in group.split(",")] for each in words for group in each.split("|")]
+        self.module = next((line.partition(":")[2].strip() for line in lines if line.startswith("# module:")), None)
         self.known_miss = next((line.partition(":")[2].strip() for line in lines if line.startswith("# miss:")), None)
         self.guilty_lines = {number for number, line in enumerate(lines, 1) if line.endswith("# GUILTY")}
 
@@ -103,6 +104,8 @@ def run_traced(case, shell, python):
     sources = set(_sources_in([summary[key] for key in ("failures", "warnings", "unfinished")]))
     numbers = {int(each.rpartition(":")[2]) for each in sources if Path(each.rpartition(":")[0]) == case.path}
     has_lines = case.has_lines(numbers) and len(sources) - len(case.guilty_lines & numbers) <= MOST_OTHER_LINES
+    if case.module:
+        has_lines &= f".{case.module}." in f".{((summary['first_failure'] or {}).get('node') or {}).get('module')}."
     answer = report.stdout.partition("\nRun ")[0]
     misleads = not has_gate or _leads_with_innocent_line(case, summary)
     score = Score(case.has_words(answer), has_lines, has_gate, report.stdout, misleads)
@@ -129,7 +132,10 @@ def try_reproducers(shell):
         for node in failure["nodes"][:1]:
             done = shell.cli("repro", "--node", node["id"], "-o", "repro", env=_environment(shell), code=None)
             has_come_back = "the same failure came back" in done.stderr
-            is_short = has_come_back and len((shell.folder / "repro" / "repro.py").read_text().splitlines()) < 25
+            most_lines = 25 * len(failure["nodes"][: 1 if failure["count"] > 1 else 2])
+            is_short = (
+                has_come_back and len((shell.folder / "repro" / "repro.py").read_text().splitlines()) < most_lines
+            )
             results.append((failure["op"], is_short, done.stderr.strip().splitlines()[-1]))
     return results
 

@@ -62,7 +62,7 @@ class Script:
         self._results = {call.name: f"v{number}" for number, call in enumerate(recipe.calls)}
         self.stages = [WrittenStage(_identifier(each.name), self._options(each.options)) for each in recipe.stages]
         self.stages = self.stages or [WrittenStage("convert", {})]
-        axes = ", ".join(f"dict.fromkeys({each.dynamic_axes}, torch.export.Dim.AUTO)" for each in self._inputs)
+        axes = ", ".join(f"{{{', '.join(f'{axis}: Dim.AUTO' for axis in each.dynamic_axes)}}}" for each in self._inputs)
         # The argument of that name, if any axis is dynamic.
         self.dynamic_shapes = [f"dynamic_shapes=[{axes}]"] if any(each.dynamic_axes for each in self._inputs) else []
 
@@ -111,6 +111,8 @@ class Script:
         body = [*(self._onnx_lines if self.is_onnx else self._torch_lines)(has_inputs), *last_lines(self)]
         if not any("run_args" in line for line in body[1:] if not line.startswith("run_args")):
             body = [line for line in body if not line.startswith("run_args")]
+        if any("Dim.AUTO" in line for line in body):
+            self._classes.add("from torch.export import Dim")
         self.imports.update(["numpy", "os"] if has_inputs else [])
         # torch must come first, so that its C++ runtime is the one that is loaded.
         modules = sorted(self.imports, key=lambda name: (name != "torch", name))
@@ -136,7 +138,11 @@ class Script:
 
         model = "Repro().eval()"
         exported = f"torch.export.export({', '.join([model, 'args', *self.dynamic_shapes])})"
-        forms = {"exported": exported, "traced": f"torch.jit.trace({model}, args)"}
+        forms = {
+            "exported": exported,
+            "decomposed": f"{exported}.run_decompositions({{}})",
+            "traced": f"torch.jit.trace({model}, args)",
+        }
         has_run_shapes = any(each.run_shape for each in self._inputs)
         run_args = made(self._inputs, for_run=True).replace("fill(", "torch.randn(") if has_run_shapes else "args"
         weights = [f"{self._variables[each.name]} = {_made_up(each, [])}" for each in self._weights]

@@ -164,7 +164,7 @@ class Search:
         return reply.outcome == messages.SAME_FAILURE or is_same_crash
 
     def _try(self, nodes: Items, **variation: Any) -> Reply:
-        request = Request("try", list(nodes), **variation)
+        request = Request("try", sorted(nodes), **variation)
         self._count += 1
         count = 0 if request.without_nodes else len(nodes)
         left = f", {counted(len(self._shrinker.smallest), 'node')} left" if self._shrinker else ""

@@ -14,6 +14,7 @@ import signal
 import socket
 import sys
 import tempfile
+import time
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -33,6 +34,7 @@ from .messages import Offer, Reply, Request
 from .worker import Worker
 
 _POLL_SECONDS = 0.2
+_MAX_IDLE_SECONDS = 5.0
 _STARTED = b"started\n"  # The worker has made its cut, so a crash from now on is the converter's.
 
 _numbers = itertools.count()
@@ -157,12 +159,11 @@ class _WorkerProcess:
             os.setpgid(self._pid, self._pid)
 
     def ask(self, line: bytes, connection: socket.socket) -> bytes:
-        seconds = from_json(line, type=Request).seconds
+        deadline = time.monotonic() + from_json(line, type=Request).seconds
         self._socket.sendall(line)
         received = b""
         while not received.removeprefix(_STARTED).endswith(b"\n"):
-            ready, _, _ = select.select([self._socket, connection], [], [], seconds)
-            if self._socket not in ready:
+            if not self._wait(connection, deadline):
                 self.end()
                 return to_json(Reply(messages.TIMED_OUT)) + b"\n"
             if not (data := self._socket.recv(1 << 16)):
@@ -172,6 +173,14 @@ class _WorkerProcess:
             received += data
         return received.removeprefix(_STARTED)
 
+    def _wait(self, connection: socket.socket, deadline: float) -> bool:
+        """False if the time is up, if the search has moved on, or if the worker has stopped using the CPU."""
+        used = None
+        while (seconds := deadline - time.monotonic()) > 0 and used != (used := _cpu_time_of_group(self._pid)):
+            if ready := select.select([self._socket, connection], [], [], min(seconds, _MAX_IDLE_SECONDS))[0]:
+                return self._socket in ready
+        return False
+
     def end(self) -> int:
         """Ends the worker, with any compiler that it has started."""
         self.has_ended = True
@@ -179,6 +188,15 @@ class _WorkerProcess:
         with suppress(OSError):
             os.killpg(self._pid, signal.SIGKILL)
         return os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+
+
+def _cpu_time_of_group(group: int) -> int:
+    ticks = 0
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
+            fields = file.read().rpartition(b")")[2].split()
+            ticks += sum(map(int, fields[11:15])) if fields and int(fields[2]) == group else 0
+    return ticks
 
 
 def _work(worker: Worker, connection: socket.socket, scratch: str) -> NoReturn:

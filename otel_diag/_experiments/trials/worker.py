@@ -10,9 +10,10 @@ from collections.abc import Callable, Sequence
 from ..._codec import astuple
 from ..._conversion.replay import Replay, latest_suspects
 from ..._conversion.sources import NoGraph
-from ..._graph.cuts import CuttableGraph
+from ..._graph.cuts import Cut, CuttableGraph
 from ..._graph.node import Node
 from ..._journal import recipes
+from ..._journal.recipes import Argument, Items, Number, Recipe, TorchName
 from ..._settings.pythons import remember_this_python
 from ..._source.origin import Origin
 from ..._source.signature import signature_of, signatures_along
@@ -38,6 +39,7 @@ class Worker:
         self._suspects = list(latest_suspects)
         self._python = remember_this_python(tracing.output_for(config).run)
         self._graph: CuttableGraph | Exception | None = None
+        self._contiguous: set[tuple[int, ...]] = set()  # The cuts that fail only with contiguous inputs.
         self._described: dict[int, list[Node]] = {}
 
     def load(self) -> CuttableGraph | Exception:
@@ -101,12 +103,22 @@ class Worker:
         return sorted(set(named if len(named) >= len(self._suspects) else at_place or named))
 
     def _try(self, graph: CuttableGraph, request: Request, note_start: Callable[[], None]) -> Reply:
-        converter, stages = self._replay.converter, self._replay.stages
         plan = (graph.plan_without_nodes if request.without_nodes else graph.plan)(request.nodes)
-        cut = graph.build(plan._replace(uses_outputs=request.uses_outputs))
+        plan = plan._replace(uses_outputs=request.uses_outputs, is_contiguous=tuple(request.nodes) in self._contiguous)
+        cut = graph.build(plan)
+        note_start()
+        reply = self._convert(graph, cut, request)
+        # A tool may take any strides between two nodes, and yet refuse them for a model's input.
+        if reply.outcome == messages.OTHER_FAILURE and cut.has_inner_strides and not plan.is_contiguous:
+            reply = self._convert(graph, graph.build(plan._replace(is_contiguous=True)), request)
+            if reply.outcome == messages.SAME_FAILURE:
+                self._contiguous.add(tuple(request.nodes))
+        return reply
+
+    def _convert(self, graph: CuttableGraph, cut: Cut, request: Request) -> Reply:
+        converter, stages = self._replay.converter, self._replay.stages
         if request.switched_off:
             stages = converter.switch_off(stages, request.switched_off)
-        note_start()
         stage = "convert"
         try:
             artifact = converter.convert(cut, cut.inputs, stages)
@@ -124,7 +136,8 @@ class Worker:
     def _description(self, graph: CuttableGraph, positions: Sequence[int]) -> Reply:
         reply = Reply(facts=[list(map(self._facts_of, self._nodes_at(graph, each))) for each in positions])
         try:
-            recipe = graph.build(graph.plan(positions)).recipe() if self._capture.mode == "values" else None
+            plan = graph.plan(positions)._replace(is_contiguous=tuple(sorted(positions)) in self._contiguous)
+            recipe = graph.build(plan).recipe() if self._capture.mode == "values" else None
         except Exception:
             return reply  # The nodes are worth having without a reproducer.
         if recipe := recipe and self._replay.completed(recipe, self._redacted_failure):
@@ -136,7 +149,26 @@ class Worker:
     def _facts_of(self, node: Node) -> NodeFacts:
         node = node.detailed()
         origin = Origin(*(text and self._capture.text(text, _MAX_TEXT_LENGTH) for text in astuple(node.origin)))
-        return NodeFacts(node.id, node.op, node.name, origin, list(node.input_types), list(node.remarks))
+        remarks = list(node.remarks)
+        if self._capture.mode == "values" and node.recipe and (constants := _constants_of(node.recipe)):
+            remarks.append(self._capture.text(f"its other arguments are {constants}", 200))
+        return NodeFacts(node.id, node.op, node.name, origin, list(node.input_types), remarks)
+
+
+def _constants_of(recipe: Recipe) -> str:
+    """The arguments of a call that are no tensors."""
+
+    def shown(argument: Argument) -> str:
+        if isinstance(argument, Items):
+            items = list(map(shown, argument.items))
+            return f"[{', '.join(items)}]" if all(items) else ""
+        if isinstance(argument, Number | TorchName):
+            return argument.text if isinstance(argument, Number) else argument.name
+        return repr(argument) if isinstance(argument, int | float | str) else ""
+
+    calls = [call for call in recipe.calls if call.target[0] != "operator"][-1:]
+    named = [f"{name}={shown(each)}" for call in calls for name, each in call.kwargs.items() if shown(each)]
+    return ", ".join([*filter(None, (shown(each) for call in calls for each in call.args)), *named])
 
 
 def _names_of(nodes: list[Node]) -> list[str]:

@@ -37,8 +37,7 @@ class Driver(Converter):
         return artifact(*inputs)
 
     def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
-        given = {name: value for name, value in stages[0].without(*_PLACES_FOR_FILES).options.items() if value}
-        return [Stage(stages[0].name, given)]
+        return [stages[0].without(*_PLACES_FOR_FILES)]
 
     def script(self, script: Script) -> list[str]:
         script.imports.add("litert_torch")

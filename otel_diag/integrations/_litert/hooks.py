@@ -86,9 +86,11 @@ def _convert(convert: Function, signatures: Any, /, *args: Any, **kwargs: Any) -
     module = first.module
     conversion = _Conversion(may_export_again=kwargs.get("strict_export") == "auto")
     name = toolkit.model_name(module)
-    details = {"capture": "export", "kwargs": first.kwargs, "dynamic_shapes": first.dynamic_shapes}
+    defaults = getattr(convert, "__kwdefaults__", None) or {}
+    options = {name: value for name, value in kwargs.items() if value is not defaults.get(name)}
+    details = {"is_captured_by_tool": True, "kwargs": first.kwargs, "dynamic_shapes": first.dynamic_shapes}
     with (
-        toolkit.repeatable(Driver(), "convert", module, kwargs, first.args, **details),
+        toolkit.repeatable(Driver(), "convert", module, options, first.args, **details),
         toolkit.conversion_span("litert_torch.convert", name, module, conversion) as span,
         span.explaining(conversion.explain),
     ):

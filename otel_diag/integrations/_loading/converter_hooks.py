@@ -13,12 +13,14 @@ from ..._hooks.wrappers import Function
 from .guarding import arguments
 
 
-def conversion_hook(converter: object, name: str) -> Function:
+def conversion_hook(converter: object, name: str, inputs_parameter: str) -> Function:
     def around(original: Function, /, *args: Any, **kwargs: Any) -> Any:
         options = arguments(original, args, kwargs)
         model = options.pop(next(iter(options)))
+        inputs = options.pop(inputs_parameter, None)
+        inputs = (inputs,) if hasattr(inputs, "shape") else inputs
         with (
-            repeatable(converter, original.__name__, model, options) as call,
+            repeatable(converter, original.__name__, model, options, inputs) as call,
             conversion_span(name, model_name(model), model) as span,
             span.explaining(fail_at_fx_node),
         ):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from .. import Converter
@@ -15,6 +16,13 @@ _ABOUT_THE_WHOLE_MODEL = ("example_input", "output", "weights")
 
 class Driver(Converter):
     name = "openvino"
+
+    @cached_property
+    def _core(self) -> Any:
+        """It is kept, since to free a Core would wait for threads that only the program has."""
+        import openvino
+
+        return openvino.Core()
 
     def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
         import openvino
@@ -29,8 +37,13 @@ class Driver(Converter):
                         list(each.shape) for each in (inputs.values() if isinstance(inputs, dict) else inputs)
                     ]
                 model = openvino.convert_model(model, **{**options, **more})
+            elif name == "compile_model":
+                # With no streams, OpenVINO works in this thread. It would else wait for threads of the program's.
+                config = {**options.get("config", {}), "NUM_STREAMS": 0, "CACHE_DIR": ""}
+                is_on_cpu = options.get("device_name", "AUTO") in ("CPU", "AUTO")
+                model = self._core.compile_model(model, "CPU" if is_on_cpu else options["device_name"], config)
             else:
-                model = getattr(openvino.Core(), name)(model, **options)
+                model = self._core.read_model(model)
         return model
 
     def run(self, artifact: Any, inputs: Any) -> Any:

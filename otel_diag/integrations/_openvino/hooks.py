@@ -117,7 +117,7 @@ def _convert(convert: Function, parser: Any, arguments: dict[str, Any], /, *args
     keywords = example if isinstance(example, dict) else {}
     source = translation.onnx_content or model
     with (
-        toolkit.repeatable(Driver(), "convert_model", source, options, inputs, kwargs=keywords),
+        toolkit.repeatable(Driver(), "convert_model", source, options, inputs, kwargs=keywords, is_traced=True),
         toolkit.conversion_span("openvino.convert_model", toolkit.model_name(model), model, translation) as span,
     ):
         result = convert(parser, arguments, *args, **kwargs)

@@ -109,7 +109,7 @@ def _compile_frame(compile_frame: Function, /, *args: Any, **kwargs: Any) -> Any
         "options": dict(getattr(backend, "config", None) or {}) or None,
         "grad": sys.modules["torch"].is_grad_enabled(),
     }
-    with toolkit.repeatable(Driver(), "compile", None, options, capture="dynamo").without_standby():
+    with toolkit.repeatable(Driver(), "compile", None, options, is_captured_by_tool=True).without_standby():
         return _record_compile(given, lambda: compile_frame(*args, **kwargs))
 
 

@@ -75,7 +75,8 @@ class _Request:
         _, args, kwargs = self.example_inputs()
         axes = self.given.get("dynamic_axes") or {}
         details = {
-            "capture": "export" if options["dynamo"] else "trace",
+            "is_captured_by_tool": options["dynamo"],
+            "is_traced": not options["dynamo"],
             "kwargs": kwargs,
             "dynamic_shapes": self.given.get("dynamic_shapes"),
             "dynamic_axes": [axes.get(name, ()) for name in self.given.get("input_names") or ()],
