@@ -13,7 +13,7 @@ import tempfile
 import weakref
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from .._graph.cuts import CuttableGraph
 from .._values.static import derives_from
@@ -58,7 +58,7 @@ def source_for(model: Any, inputs: Any, details: Mapping[str, Any], *, is_kept: 
     source = Source()
     if torch and isinstance(model, getattr(getattr(torch, "export", None), "ExportedProgram", ())):
         source = TorchSource()
-        source.form = "exported" if model.dialect == "TRAINING" else "decomposed"
+        source.form = "exported" if cast("Any", model).dialect == "TRAINING" else "decomposed"
         if is_kept:
             source.note_program(model)
     elif torch and (details.get("is_captured_by_tool") or isinstance(model, torch.nn.Module)):
@@ -147,6 +147,7 @@ class TorchSource(Source):
 
     def __init__(self) -> None:
         self._is_on_cpu = True
+        self._has_gradients = sys.modules["torch"].is_grad_enabled()
 
     def _kept(self, value: Any) -> Any:
         torch = sys.modules["torch"]
@@ -208,6 +209,7 @@ class TorchSource(Source):
 
         if not self._is_on_cpu:
             raise NoGraph("trials need the model on the CPU")
+        torch.set_grad_enabled(self._has_gradients)  # torch chooses some kernels by whether gradients are needed.
         graph: CuttableGraph
         inputs = _restored(self._inputs)
         module = self._module and self._module()

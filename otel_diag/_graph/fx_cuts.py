@@ -69,10 +69,9 @@ class FxGraph(CuttableGraph):
         }
         interpreter = torch.fx.Interpreter(self._graph.owning_module)
         interpreter.env = {self.by_name[name]: value for name, value in values.items()}
-        with torch.no_grad():
-            for position in steps:
-                node = self.steps[position].original
-                interpreter.env[node] = interpreter.run_node(node)
+        for position in steps:
+            node = self.steps[position].original
+            interpreter.env[node] = interpreter.run_node(node)
         return {name: interpreter.env[self.by_name[name]] for name in wanted}
 
     def build(self, plan: Plan) -> TorchCut:

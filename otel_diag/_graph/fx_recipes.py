@@ -85,6 +85,7 @@ def fx_recipe(fx_nodes: Sequence[Any]) -> Recipe | None:
             return plain_argument(value)
         tensor = tensor_like(name, value.shape, value.dtype, value.stride())
         tensor.is_weight = is_weight
+        tensor.requires_grad = value.requires_grad and not is_weight
         return tensor
 
     def reference(node: Any) -> Argument:

@@ -26,7 +26,9 @@ class TorchCut(Cut):
         self.has_inner_strides = not all(self.values[name].is_contiguous() for name in inner)
         for values in (self.values, fed) if plan.is_contiguous else ():
             values.update({name: values[name].contiguous() for name in inner})
-        self.inputs = tuple(self.values[name].detach() for name in plan.inputs)
+        self.inputs = tuple(
+            self.values[name].detach().requires_grad_(self.values[name].requires_grad) for name in plan.inputs
+        )
         self.run_inputs = tuple(fed[name].detach() for name in plan.inputs)
         own = list(graph.inputs)
         # For each input, its position among the whole model's inputs, or None if it is an inner value.

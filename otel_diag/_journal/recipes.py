@@ -25,6 +25,7 @@ class Tensor(Struct, tag="tensor", omit_defaults=True):
     dynamic_axes: list[Size] = []
     run_shape: list[Size] = []  # Only if the converted model was run with another shape.
     is_weight: bool = False
+    requires_grad: bool = False
 
 
 class Result(Struct, tag="result"):

@@ -145,6 +145,8 @@ class Script:
         }
         has_run_shapes = any(each.run_shape for each in self._inputs)
         run_args = made(self._inputs, for_run=True).replace("fill(", "torch.randn(") if has_run_shapes else "args"
+        if any(each.requires_grad for each in self._inputs):
+            run_args = f"[x.detach() for x in {run_args}]"
         weights = [f"{self._variables[each.name]} = {_made_up(each, [])}" for each in self._weights]
         return [
             *(line for call in {tuple(each.target): each for each in calls}.values() for line in _declaration(call)),
@@ -222,7 +224,8 @@ def _made_up(tensor: Tensor, other_shape: list[int]) -> str:
     elif "float" not in tensor.dtype:
         filled = f"({filled} > 0)"
     filled = filled if tensor.dtype in ("float32", "bool") else f"{filled}.to({_torch_name(tensor.dtype)})"
-    return f"{filled}.as_strided({tensor.shape}, {strides})" if strides else filled
+    filled = f"{filled}.as_strided({tensor.shape}, {strides})" if strides else filled
+    return f"{filled}.requires_grad_()" if tensor.requires_grad else filled
 
 
 def _declaration(call: Call) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, BinaryIO
 
@@ -27,6 +27,7 @@ _MIN_SECONDS_FOR_A_TRIAL = 15.0
 _SECONDS_TO_DESCRIBE = 20.0
 _MAX_SUSPECTS = 32
 _MAX_WAYS_OUT = 3
+_NEIGHBOURS = 7
 
 
 class _Stopped(Exception):
@@ -108,7 +109,7 @@ class Search:
             return
         self._seconds_for_a_trial = max(_HANG_FACTOR * (time.monotonic() - started), _MIN_SECONDS_FOR_A_TRIAL)
         shrinker = self._shrinker = Shrinker(outline.nodes, self._fails)
-        start = outline.suspects if shrinker.holds(outline.suspects) else outline.nodes
+        start = next(filter(shrinker.holds, self._first_tries(outline.nodes)))
         nodes = shrinker.shrink(start, self._nearest_first)
         # A cut computes the sizes and the views that its nodes need, and the fault may lie in one of those.
         helpers = [each for each in self._ask(Request("plan", list(nodes))).nodes if each not in nodes]
@@ -127,6 +128,14 @@ class Search:
             answer = self._answer = Answer(answers.WITH_ANY_USER, nodes)
         if outline.switches and kind == answers.ALONE:
             self._answer = answer._replace(switches=self._switches_to_blame(nodes, outline.switches))
+
+    def _first_tries(self, nodes: Items) -> Iterator[Items]:
+        """The suspects, then a single suspect with the nodes that lead to it, and last all nodes."""
+        yield self._suspects
+        if len(self._suspects) == 1:
+            earlier = [each for each in nodes if each < self._suspects[0]]
+            yield sorted([*self._suspects, *self._nearest_first(self._suspects[0], earlier)[:_NEIGHBOURS]])
+        yield nodes
 
     def _nearest_first(self, node: int, earlier: Items) -> Items:
         candidates = set(earlier)

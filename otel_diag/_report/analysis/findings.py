@@ -98,6 +98,11 @@ class Finding:
         return [each for each in results if each.is_node or not is_own_line]
 
     @property
+    def place(self) -> ScannedSpan:
+        """Its span, unless that stands for a node which trials have ruled out."""
+        return self.span.parent if self.located and self.span.is_node and self.span.parent else self.span
+
+    @property
     def node_spans(self) -> list[ScannedSpan]:
         return [each for each in self.located if each.is_node] if self.located else list(filter(None, [self.span.node]))
 

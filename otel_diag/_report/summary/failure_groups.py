@@ -170,7 +170,7 @@ def _group(members: list[Finding]) -> Group:
         fate=_fate(first) if first.level == "error" else None,
         message=first.message,
         suggestion=text_in(first.uncaught, "suggestion"),
-        span=first.span.name,
+        span=first.place.name,
         span_id=first.span.start.span.hex(),
         is_in_span=not first.span.get(schema.ENDING),
         program=first.program,
