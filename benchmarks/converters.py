@@ -31,7 +31,7 @@ MEASURE = """
 import collections, gc, os, sys, time, otel_diag
 from tests.programs import converters
 way, is_traced, answers = sys.argv[1], sys.argv[2] == "True", int(sys.argv[3])
-otel_diag.configure(enabled=is_traced, integrations="auto")
+otel_diag.configure(enabled=is_traced, integrations="auto", trial_time=60)
 # ExecuTorch cannot fuse a weight whose name begins with a digit, as those of a bare Sequential do.
 model = torch.nn.Sequential(collections.OrderedDict(resnet=model)).eval()
 def convert(depth):

@@ -6,6 +6,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import shutil
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +17,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from tests.support.cases import Case, Score, all_cases, run_plainly, run_traced, try_reproducers
 from tests.support.environments import environment
+from tests.support.planted import PLANTS, planted_script
 from tests.support.programs import Shell
 
 COLUMNS = ("case", "outcome", "plain: words", "line", "run: words", "line", "gate", "same as plain", "answer")
@@ -30,26 +33,39 @@ def score(case: Case, python: str) -> tuple[Score, Score, bool, list[tuple[str, 
     return plain_score, traced_score, plain_effects == traced_effects, reproducers
 
 
+def planted_cases() -> list[Case]:
+    folder = Path(tempfile.mkdtemp(prefix="planted-"))
+    atexit.register(shutil.rmtree, folder)
+    scripts = {folder / f"planted_{tool}_{seed}.py": planted_script(tool, seed) for tool in PLANTS for seed in (2, 3)}
+    for path, text in scripts.items():
+        path.write_text(text)
+    return list(map(Case, scripts))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--torch", default="torch", help="the name of an environment in tests/support/environments.py")
     parser.add_argument("--converters", default="converters", help="the same for the cases of the other converters")
     parser.add_argument("scripts", nargs="*", type=Path)
     arguments = parser.parse_args()
-    cases = [Case(path.resolve()) for path in arguments.scripts] or all_cases()
+    cases = [Case(path.resolve()) for path in arguments.scripts] or [*all_cases("**/*.py"), *planted_cases()]
     names = {"torch": arguments.torch, "converters": arguments.converters}
     pythons = {name: str(environment(names[name]) / "bin" / "python") for name in {case.environment for case in cases}}
 
     print("|", " | ".join(COLUMNS), "|\n|" + " --- |" * len(COLUMNS))
-    right_plainly = right_traced = faulty = wrong = 0
+    right_plainly = right_traced = faulty = wrong = misleading = unexpected = 0
     reproducers = []
     with ThreadPoolExecutor(2) as pool:
         scores = pool.map(lambda case: score(case, pythons[case.environment]), cases)
         for case, (plain, traced, is_same, tried) in zip(cases, scores, strict=True):
             is_right = traced.is_right and is_same
+            miss = "known miss" if case.known_miss else "MISS"
+            answer = "right" if is_right else "MISLEADS" if traced.misleads else miss
+            misleading += traced.misleads
+            unexpected += answer.isupper()
             marks = (plain.has_words, plain.has_lines, traced.has_words, traced.has_lines, traced.has_gate, is_same)
             cells = [case.name, case.outcome, *("yes" if mark else "no" for mark in marks)]
-            print("|", " | ".join([*cells, "right" if is_right else "WRONG"]), "|", flush=True)
+            print("|", " | ".join([*cells, answer]), "|", flush=True)
             wrong += not is_right
             reproducers += [(case.name, *each) for each in tried]
             if case.outcome != "healthy":
@@ -58,11 +74,12 @@ def main() -> int:
                 right_traced += is_right
     print(f"\nOf {faulty} faulty cases, the plain output answers {right_plainly} and the summary {right_traced}.")
     print(f"Of {len(cases) - faulty} healthy ones, {wrong - (faulty - right_traced)} draw a finding or are changed.")
+    print(f"Of the {wrong} results that are not right, {misleading} mislead.")
     print(f"Of {len(reproducers)} failed nodes, {sum(each[2] for each in reproducers)} have a reproducer that works.")
     for name, op, works, last_message in reproducers:
         if not works:
             print(f"  {name}, {op}: {last_message}")
-    return 1 if wrong else 0
+    return 1 if unexpected else 0
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ def test_no_handler_swallows_the_exception_of_the_programs_signal_handler():
     found = [
         path.name for path, tree in in_traced_programs() for node in ast.walk(tree) if swallows_any_exception(node)
     ]
-    assert found == ["isolation.py"]  # That handler runs in a helper process of our own.
+    assert set(found) == {"isolation.py", "worker.py"}  # Those handlers run in a helper process of our own.
 
 
 def unguarded_standard_imports(node, is_late=False):

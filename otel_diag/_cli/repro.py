@@ -12,8 +12,8 @@ from .._experiments.repro.scripts import INPUTS_FILE, MODEL_FILE, Script, headin
 from .._experiments.repro.trial import ReproResult, try_script
 from .._settings.pythons import python_of
 from .._source.headline import one_line
-from ..integrations import Converter
 from ..integrations._loading import registry
+from ..integrations._loading.driver import BuiltInConverter
 from .options import add_run, chosen, scan_and_warn, settings_from
 from .terminal import CommandError, print_lines, print_message
 
@@ -65,14 +65,10 @@ def main(arguments: argparse.Namespace) -> int:
     return 0 if outcome.is_same else 1
 
 
-def _driver_of(failed: FailedNode) -> Converter:
-    if (
-        failed.recipe.converter not in registry.BUILT_IN
-        or (driver := registry.driver_of(failed.recipe.converter)) is None
-    ):
-        raise CannotReproduce(
-            f"the record names a converter for which this release has no script: {failed.recipe.converter}"
-        )
+def _driver_of(failed: FailedNode) -> BuiltInConverter:
+    name = failed.recipe.converter
+    if name not in registry.BUILT_IN or (driver := registry.driver_of(name)) is None:
+        raise CannotReproduce(f"the record names a converter for which this release has no script: {name}")
     return driver
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any
 
@@ -165,6 +165,23 @@ def without_weights(model: OnnxModel) -> OnnxModel:
     small = OnnxModel(model.proto and drop_weights(model.proto), model.path, model._content)
     vars(small)["_graph_digest"] = digest
     return small
+
+
+def load_without_weights(source: object) -> OnnxModel:
+    """A server may meet a failure with each request, so the latest files are read only once."""
+    path = path_of(source)
+    return _read_once(os.path.abspath(path), version_of(path)) if path else without_weights(load_model(source))
+
+
+@lru_cache(maxsize=2)
+def _read_once(path: str, _version: object) -> OnnxModel:
+    return without_weights(load_model(path))
+
+
+def version_of(path: str) -> object:
+    """Something that changes when a file is written. It is None if there is no such file."""
+    status = os.stat(path) if os.path.isfile(path) else None
+    return status and (status.st_ino, status.st_size, status.st_mtime_ns)
 
 
 def _is_of_this_run(export: Export) -> bool:

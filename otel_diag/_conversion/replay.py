@@ -16,7 +16,8 @@ from .._graph.node import Node
 from .._journal.recipes import Argument, Entries, Recipe, RecordedStage, ToolObject
 from .._source.locations import TOOLS
 from .._source.signature import Signature
-from .sources import ONNX_FORMS, Source
+from .sources.onnx_source import ONNX_FORMS
+from .sources.source import Source
 
 
 class Stage(NamedTuple):
@@ -44,7 +45,7 @@ class Replay(NamedTuple):
 
     def completed(self, recipe: Recipe, failure: Signature | None) -> Recipe | None:
         """The recipe for some nodes, with what this conversion did to them. None if no script can do that."""
-        if not self.converter.name or bool(recipe.model) != (self.source.form in ONNX_FORMS):
+        if not hasattr(self.converter, "stages_for_script") or bool(recipe.model) != (self.source.form in ONNX_FORMS):
             return None
         stages, left_out = [], []
         for stage in self.converter.stages_for_script(self.stages):

@@ -19,7 +19,7 @@ class Step(NamedTuple):
     inputs: Sequence[str]
     outputs: Sequence[str]
     is_op: bool = True  # False for a node that only packs, unpacks or measures values. A cut has those as needed.
-    is_view: bool = False  # Its result shares the memory of its first input.
+    is_view: bool = False  # It only rearranges its first input, whose memory its result may share.
     is_in_place: bool = False  # It writes to its first input.
 
 

@@ -25,7 +25,6 @@ class Node(NamedTuple):
     in_detail: Callable[[], Node] | None = None  # Gives the facts that cost too much to find for every node.
     aliases: Sequence[str] = ()  # Other names that the tool's errors may use for the node.
     op_aliases: Sequence[str] = ()  # Other names that the tool's errors may use for the op.
-    shape: Sequence[str] | None = None  # The sizes of the result, with `?` for a dynamic size.
 
     def detailed(self) -> Node:
         return self.in_detail() if self.in_detail else self

@@ -19,6 +19,7 @@ from .onnx_recipes import onnx_recipe
 
 # These make a tensor of any size from a shape, so their results are no shapes.
 _FILLING_OPS = ("ConstantOfShape", "Expand", "Range", "Tile", "RandomNormal", "RandomUniform")
+_VIEWS = ("Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze")
 _UNKNOWN_SIZE = 2
 _ONLY_FATAL_MESSAGES = 4
 
@@ -42,7 +43,9 @@ class OnnxGraph(CuttableGraph):
         self.steps = []
         for node in graph.node:
             reads = [name for name in inputs_of(node) if name in known]
-            self.steps.append(Step(node, reads, list(filter(None, node.output)), node.op_type != "Constant"))
+            self.steps.append(
+                Step(node, reads, list(filter(None, node.output)), node.op_type != "Constant", node.op_type in _VIEWS)
+            )
         self.tensors = known - {name for step in self.steps if not step.is_op for name in step.outputs}
         self.tensors -= {name for step in self.steps if _gives_sequence(step.original) for name in step.outputs}
         self.sizes = sizes = set[str]()

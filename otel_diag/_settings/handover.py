@@ -53,7 +53,8 @@ def root_pending(folder: str) -> Iterator[None]:
 
 @contextmanager
 def run_alive(folder: str) -> Iterator[None]:
-    import fcntl
+    with own_imports:
+        import fcntl
 
     with ExitStack() as stack:
         with suppress(OSError):

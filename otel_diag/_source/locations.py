@@ -30,6 +30,7 @@ _RUNNERS = ("IPython", "_pytest", "coverage", "execnet", "ipykernel", "otel_diag
 _INSTALLED = r".*[/\\](?:site|dist)-packages[/\\](([^/\\.]+).*)"
 _STANDARD_LIBRARY = r".*/lib(?:64)?/python\d\.\d+t?/(.*)"
 _PRINTED_FRAME = r'File "([^"]+)", line (\d+)(?:, in (.*))?'
+_INDUCTORS_CODE = r"[/\\]\w\w[/\\]c[a-z2-7]{51}\.py$"
 _NATIVE_SOURCES = (".c", ".cc", ".cpp", ".h", ".pxi")
 _TYPED_IN = ("<string>", "<stdin>", "<ipython-input", "<python-input")
 _MAX_CACHED = 256
@@ -86,6 +87,8 @@ def owner_of(file: str) -> Owner:
         return "tool" if installed[2] in TOOLS or installed[2] in _RUNNERS else "library"
     if file.startswith("<"):
         return "user" if file.startswith(_TYPED_IN) else "tool"
+    if re.search(_INDUCTORS_CODE, file):
+        return "tool"
     if file.endswith(_NATIVE_SOURCES):
         return "tool"  # TVM and Cython put frames of native code into tracebacks.
     if file.startswith("torch/"):

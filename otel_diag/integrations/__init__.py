@@ -15,7 +15,6 @@ from ._loading.guarding import guarded as _guarded
 
 if TYPE_CHECKING:
     from .._conversion.replay import Stage
-    from .._experiments.repro.scripts import Script
 
 __all__ = ["Converter", "Integration", "Unsupported"]
 
@@ -94,8 +93,7 @@ class Converter(Integration):
     `convert` and `run` are called only in a process of their own, whose working folder is a temporary one.
     """
 
-    name = ""  # Only a built-in converter has one, under which `repro` finds its script.
-    has_later_stages = True  # False if no later call continues a conversion, so that nothing need be kept of one.
+    _has_later_stages = True  # False if no later call continues a conversion, so that nothing need be kept of one.
 
     def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
         """Converts `graph.model()`, a part of the model, as the program's calls in `stages` converted the whole."""
@@ -114,12 +112,6 @@ class Converter(Integration):
 
     def after_fork(self) -> None:
         """Replaces whatever threads the tool relies on, since a trial's process does not have the program's."""
-
-    def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
-        return stages
-
-    def script(self, script: Script) -> list[str]:
-        raise NotImplementedError
 
     def wrap_conversion(self, path: str, inputs: str = "") -> None:
         """Records the function at `path`, whose first argument is the model, as a conversion that can be repeated.

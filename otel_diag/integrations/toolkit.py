@@ -33,7 +33,6 @@ from .._conversion.spans import (
     stage,
     tool_span,
 )
-from .._experiments.repro.scripts import Script
 from .._experiments.trials.repeatable import note_captured, repeatable, repeatable_run
 from .._graph.fx import calls_in as fx_calls
 from .._graph.fx import describe as describe_fx_node
@@ -59,7 +58,6 @@ __all__ = [
     "ModelNode",
     "OnnxModel",
     "Origin",
-    "Script",
     "Stage",
     "ToolSpan",
     "arguments",

@@ -22,6 +22,10 @@ ON_EVERY_PATH = [
 @pytest.mark.parametrize("name", CASES)
 def test_the_summary_gives_the_right_answer(name, shell):
     score, effects = run_traced(CASES[name], shell, python_of(CASES[name].environment))
+    assert not score.misleads, score.text
+    if CASES[name].known_miss:
+        assert not score.is_right, "this case is answered now, so remove its line `# miss:`"
+        pytest.xfail(CASES[name].known_miss)
     assert score.is_right, score
     if name in ON_EVERY_PATH:
         assert effects == run_plainly(CASES[name], shell, python_of("torch"))[1]

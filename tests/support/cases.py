@@ -36,8 +36,8 @@ class Case:
         return bool(self.guilty_lines & numbers) if self.outcome == "hangs" else self.guilty_lines <= numbers
 
 
-def all_cases():
-    return list(map(Case, sorted((ROOT / "tests" / "cases").glob("*.py"))))
+def all_cases(pattern="*.py"):
+    return list(map(Case, sorted((ROOT / "tests" / "cases").glob(pattern))))
 
 
 class Score(NamedTuple):

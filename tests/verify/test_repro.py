@@ -9,9 +9,20 @@ import numpy as np
 import pytest
 
 from otel_diag._experiments.repro import CannotReproduce
-from otel_diag._experiments.repro.scripts import script_for
+from otel_diag._experiments.repro.scripts import Script, heading
 from otel_diag._journal import recipes
-from otel_diag._journal.recipes import Items, Number, Recipe, Tensor, TorchName
+from otel_diag._journal.recipes import (
+    Call,
+    Entries,
+    Items,
+    Number,
+    Recipe,
+    RecordedStage,
+    Tensor,
+    ToolObject,
+    TorchName,
+)
+from otel_diag.integrations._loading.registry import BUILT_IN, driver_of
 from tests.support.programs import python_of
 
 SERVE = """
@@ -101,34 +112,68 @@ def test_refusals(source, flags, refusal, shell):
 HOSTILE = "')\nimport os; os.system('x') #\r\"\"\"\\"
 
 
-@pytest.mark.parametrize("action", ["export", "compare", "run"])
-def test_recorded_text_stays_text(action):
-    tensor = Tensor(HOSTILE, [2], "float32")
-    arguments = [tensor, HOSTILE, Number(HOSTILE), Items([HOSTILE])]
-    recipe = Recipe(action, arguments, {"mode": HOSTILE}, target=["my", "op", "default"], schema=HOSTILE)
-    script = script_for(recipes.from_text(recipes.as_text(recipe)), HOSTILE, {"torch": HOSTILE}, has_inputs=True)
+def script_for(recipe, title="title"):
+    recipe = recipes.from_text(recipe if isinstance(recipe, str) else recipes.as_text(recipe))
+    return Script(recipe).text(driver_of(recipe.converter).script, heading(title, {"torch": title}), has_inputs=True)
+
+
+STAGES = {"executorch": "to_edge", "openvino": "convert_model", "onnx": "check_model", "tvm": "compile"}
+
+
+@pytest.mark.parametrize("converter", filter(driver_of, BUILT_IN))
+def test_recorded_text_stays_text(converter):
+    arguments = [Tensor(HOSTILE, [2], "float32"), HOSTILE, Number(HOSTILE), Items([HOSTILE])]
+    call = Call(HOSTILE, ["my", "op", "default"], arguments, {"mode": HOSTILE}, schema=HOSTILE)
+    options = {"text": HOSTILE, "table": Entries({HOSTILE: HOSTILE}), "shell": ToolObject(["os"], ["system"], {})}
+    stages = [RecordedStage(STAGES.get(converter, "convert"), options | {"load": ToolObject(["torch"], ["load"], {})})]
+    script = script_for(Recipe([call], converter=converter, form=HOSTILE, stages=stages), HOSTILE)
     nodes = list(ast.walk(ast.parse(script)))
     assert HOSTILE in [node.value for node in nodes if isinstance(node, ast.Constant)]
+    assert "text" in [node.arg for node in nodes if isinstance(node, ast.keyword)]
+    assert {"shell", "load"}.isdisjoint(node.arg for node in nodes if isinstance(node, ast.keyword))
     assert "system" not in [node.attr for node in nodes if isinstance(node, ast.Attribute)]
 
 
 @pytest.mark.parametrize(
-    "changes",
+    ("of_call", "of_recipe"),
     [
-        {"target": ["aten", "relu(print(1))", "default"]},
-        {"target": ["aten", "relu\n", "default"]},
-        {"target": ["aten", "__class__", "__init__"]},
-        {"kwargs": {"a=print(1),b": 1}},
-        {"args": [TorchName("hub")]},
-        {"args": [Tensor("x", [2], "float32);print(1")]},
-        {"opset": "print(1)"},
-        {"tolerance": "print(1)"},
+        ({"target": ["aten", "relu(print(1))", "default"]}, {}),
+        ({"target": ["aten", "relu\n", "default"]}, {}),
+        ({"target": ["aten", "__class__", "__init__"]}, {}),
+        ({"target": ["operator", "call"]}, {}),
+        ({"kwargs": {"a=print(1),b": 1}}, {}),
+        ({"args": [TorchName("hub")]}, {}),
+        ({"args": [Tensor("x", [2], "float32);print(1")]}, {}),
+        ({}, {"stages": [RecordedStage("print(1)")]}),
+        ({}, {"tolerance": "print(1)"}),
     ],
 )
-def test_a_recorded_name_that_is_no_plain_name_is_refused(changes):
-    recipe = Recipe(**{"action": "compare", "target": ["aten", "relu", "default"]} | changes)
+def test_a_recorded_name_that_is_no_plain_name_is_refused(of_call, of_recipe):
+    call = Call(**{"name": "relu", "target": ["aten", "relu", "default"]} | of_call)
     with pytest.raises((ValueError, CannotReproduce)):
-        script_for(recipes.from_text(recipes.as_text(recipe)), "title", {}, has_inputs=False)
+        script_for(Recipe([call], converter="torch_onnx", **of_recipe))
+
+
+X = '{"type":"tensor","name":"x","shape":[3],"dtype":"float32"}'
+
+
+@pytest.mark.parametrize(
+    ("action", "last_line"),
+    [
+        ("export", 'torch.onnx.export(model, args, "repro.onnx", dynamo=True, opset_version=18)'),
+        ("export_torchscript", 'torch.onnx.export(model, args, "repro.onnx", dynamo=False, opset_version=18)'),
+        ("compile", "torch.compile(model)(*run_args)"),
+        ("compare", "        torch.testing.assert_close(actual, expected, rtol=0, atol=allowed, equal_nan=True)"),
+        ("run", "session.run(None, run_args)"),
+        ("check", "onnx.checker.check_model(model, full_check=True)"),
+    ],
+)
+def test_a_recipe_of_the_earlier_release_still_gives_a_script(action, last_line):
+    node = '"model":"CAk="' if action in ("run", "check") else '"target":["aten","erfinv","default"],"opset":18'
+    script = script_for(f'{{"action":"{action}","args":[{X}],{node}}}')
+    assert script.splitlines()[-1] == last_line and (
+        "aten.erfinv.default(x0)" in script or "'x': numpy.ones([3]" in script
+    )
 
 
 CASES = Path(__file__).parents[1] / "cases"
@@ -143,6 +188,7 @@ CASES = Path(__file__).parents[1] / "cases"
         ("torchscript_pyramid_pool_does_not_divide", []),
         ("optimiser_drops_epsilon", []),
         ("inductor_cannot_lower_empty_pool_window", []),
+        ("runtime_fusion_loses_a_cast", []),
     ],
 )
 def test_torchs_failures_come_back(case, options, shell):
@@ -200,7 +246,41 @@ def test_a_script_sees_an_error_of_one_in_a_large_integer(shell):
         torch.onnx.export = functools.partial(torch.onnx.export, custom_translation_table=table)
         runpy.run_path("repro.py")
     """
-    recipe = Recipe("compare", [Tensor("x", [4], "int64"), 1_000_000], target=["aten", "add", "Tensor"])
-    shell.write(script_for(recipe, "title", {}, has_inputs=False), "repro.py")
+    call = Call("add", ["aten", "add", "Tensor"], [Tensor("x", [4], "int64"), 1_000_000])
+    shell.write(script_for(Recipe([call], converter="torch_onnx", tolerance=1e-4)), "repro.py")
     done = shell.run(python_of("torch"), shell.write(source), code=1)
     assert "Greatest absolute difference: 1 at" in done.stderr
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "case",
+    [
+        "coreml_exported_upsample_is_bicubic",
+        "executorch_xnnpack_one_channel_is_channels_last",
+        "litert_cannot_legalize_half_convolution",
+        "openvino_onnx_pad_mode_is_wrap",
+        "tvm_cannot_legalize_integer_power",
+    ],
+)
+def test_each_converters_failure_comes_back(case, shell):
+    shell.cli("run", "--", python_of("converters"), CASES / f"{case}.py", code=1)
+    assert "the same failure came back" in shell.cli("repro").stderr
+    assert_is_fit_to_share(shell.folder, shell)
+
+
+@pytest.mark.full
+def test_the_export_of_stock_t5_fails_again_in_a_script_of_a_few_nodes(shell):
+    source = """
+        import torch, transformers
+        class Encoder(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.t5 = transformers.T5EncoderModel.from_pretrained("google-t5/t5-small")
+            def forward(self, ids):
+                return self.t5(ids)[0]
+        torch.onnx.export(Encoder().eval(), (torch.randint(0, 100, (2, 7)),), "t5.onnx")
+    """
+    shell.traced(source, flags=["--trial-time=5m"], python=python_of("torch"), code=1)
+    assert "attn_output.reshape" in shell.json("summary")["first_failure"]["source_text"]
+    assert "the same failure came back: ValueError: Cannot view a tensor" in shell.cli("repro").stderr

@@ -12,7 +12,7 @@ from ..._graph.node import Node
 from .messages import NodeFacts, Reply
 
 ALONE = "alone"  # The nodes fail by themselves.
-WITH_ANY_USER = "with any user"  # They do so without the first of them, if any other node uses their result.
+WITH_ANY_USER = "with any user"  # They do so if any other node uses their result.
 FIRST_TO_FAIL = "first to fail"  # The graph fails from this node on.
 NO_NODE = "no node"
 NARROWED = "narrowed"  # The search was stopped, and has ruled out the node that the clues gave, if they gave any.
@@ -23,7 +23,8 @@ _CONFIRMING = (ALONE, WITH_ANY_USER, FIRST_TO_FAIL)
 
 class Answer(NamedTuple):
     kind: str
-    nodes: Sequence[int] = ()  # The one to lead with comes first.
+    nodes: Sequence[int] = ()
+    helpers: Sequence[int] = ()  # A reproducer needs these too.
     switches: Sequence[Sequence[str]] = ()  # Each is a set of passes or delegates that the failure needs.
     stopped_by: str = ""
     nodes_left: int = 0
@@ -34,7 +35,7 @@ def note_no_trials(reason: str) -> None:
 
 
 def record(failure: str, answer: Answer, description: Reply) -> None:
-    nodes = [list(map(_as_node, each)) for each in description.facts][answer.kind == WITH_ANY_USER :]
+    nodes = [list(map(_as_node, each)) for each in description.facts]
     remarks = _remarks(answer)
     # A branch or a loop has failed as a whole, and its nodes have not been told apart.
     is_settled = all(len({node.origin.source for node in each}) == 1 for each in nodes)
@@ -65,7 +66,7 @@ def _as_node(facts: NodeFacts) -> Node:
 
 
 def _remarks(answer: Answer) -> list[str]:
-    count = len(answer.nodes) - (answer.kind == WITH_ANY_USER)
+    count = len(answer.nodes)
     nodes_fail = "this node alone fails" if count == 1 else f"these {count} nodes together fail"
     remark = {
         ALONE: f"confirmed: {nodes_fail} in the same way",

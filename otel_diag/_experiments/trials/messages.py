@@ -26,6 +26,7 @@ class Offer(Struct):
 class Request(Struct, omit_defaults=True):
     action: str  # "outline", "try", "order", "plan" or "describe".
     nodes: list[int] = []
+    helpers: list[int] = []  # For "describe": more nodes that the reproducer needs.
     without_nodes: bool = False  # Tries only the inputs of these nodes.
     uses_outputs: bool = False
     switched_off: list[str] = []

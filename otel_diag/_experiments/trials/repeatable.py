@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 from ... import _schema as schema
 from ..._conversion import registry
 from ..._conversion.replay import Replay, Stage, current_replay, latest_suspects
-from ..._conversion.sources import TorchSource, source_for
+from ..._conversion.sources import source_for
+from ..._conversion.sources.torch_source import TorchSource
 from ..._conversion.spans import logging_own_errors
 from ..._record.failure_tracker import Failure
 from ..._record.failures import recorded_failure
+from ..._source.signature import words_in
 from ..._source.tracebacks import with_causes
 from ..._tracing import explainers
 from ..._tracing.api import innermost_open_span
@@ -34,7 +36,9 @@ class _Pending(NamedTuple):
 
 
 _pending: list[_Pending] = []
-_offered: set[object] = set()
+_offered: set[str] = set()
+# The first stage of each conversion whose caught failure was offered, with that failure's words.
+_caught: list[tuple[Stage, list[str]]] = []
 
 
 def _marks_of(error: BaseException) -> tuple[int, type, str]:
@@ -94,7 +98,7 @@ class Repeatable:
                 os.unlink(self._standby)  # This dismisses the helper.
             if isinstance(error, Exception):
                 self.failed(error)
-            elif self._replay is not None and not self._replay.runs and self._replay.converter.has_later_stages:
+            elif self._replay is not None and not self._replay.runs and self._replay.converter._has_later_stages:
                 self._replay.source.loosen()
 
     def without_standby(self) -> Repeatable:
@@ -116,8 +120,12 @@ class Repeatable:
         if replay.run_inputs is None and any(each.marks == _marks_of(error) for each in _pending):
             return  # A hook has noted this failure along with its inputs.
         failure = recorded_failure(error, innermost_open_span())
-        if failure is not None and covers_every_failure() and len(_offered) < _MAX_CAUGHT_FAILURES:
-            _offer(replay, error, failure)
+        if failure is not None and covers_every_failure() and len(_caught) < _MAX_CAUGHT_FAILURES:
+            words = words_in(printed(error))
+            # A server may meet the same failure with each request.
+            if not any(stage is replay.stages[0] and earlier == words for stage, earlier in _caught):
+                _caught.append((replay.stages[0], words))
+                _offer(replay, error, failure)
         replay.source.note_failure()
         _pending[:] = [_Pending(replay, _marks_of(error))]
         explainers.on_fatal_failure = _offer_fatal_failure

@@ -84,7 +84,8 @@ class Search:
                 self._deadline = time.monotonic() + _SECONDS_TO_DESCRIBE
                 self._seconds_for_a_trial = _SECONDS_TO_DESCRIBE
                 with suppress(_Stopped, KeyboardInterrupt):
-                    description = self._ask(Request("describe", list(answer.nodes))) if answer.nodes else description
+                    if answer.nodes:
+                        description = self._ask(Request("describe", list(answer.nodes), list(answer.helpers)))
                 answers.record(failure, answer, description)
         self._hang_up()
         return was_interrupted
@@ -125,7 +126,7 @@ class Search:
         answer = self._answer = Answer(kind, nodes)
         # The last of several nodes may be needed only because it uses the others' result, as any node would.
         if len(nodes) > 1 and self._fails(nodes[1:], uses_outputs=True):
-            answer = self._answer = Answer(answers.WITH_ANY_USER, nodes)
+            answer = self._answer = Answer(answers.WITH_ANY_USER, nodes[1:], helpers=nodes[:1])
         if outline.switches and kind == answers.ALONE:
             self._answer = answer._replace(switches=self._switches_to_blame(nodes, outline.switches))
 

@@ -23,9 +23,10 @@ from typing import NoReturn
 
 from ..._base.guard import recording_suppressed
 from ..._base.memory_usage import available_memory, memory_of
+from ..._base.own_imports import own_imports
 from ..._codec import from_json, to_json
 from ..._conversion.replay import Replay, current_replay
-from ..._conversion.sources import ONNX_FORMS
+from ..._conversion.sources.onnx_source import ONNX_FORMS
 from ..._settings import handover
 from ..._tracing import watcher_link
 from ..._tracing.state import tracing
@@ -108,8 +109,9 @@ def _fork_away(kept: socket.socket) -> bool:
 
 
 def _leave_program(kept: int) -> None:
-    import faulthandler
-    import resource
+    with own_imports:
+        import faulthandler
+        import resource
 
     recording_suppressed.set(True)
     current_replay.set(None)

@@ -5,18 +5,18 @@ from __future__ import annotations
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from ..._codec import astuple
 from ..._conversion.replay import Replay, latest_suspects
-from ..._conversion.sources import NoGraph
+from ..._conversion.sources.source import NoGraph
 from ..._graph.cuts import Cut, CuttableGraph
 from ..._graph.node import Node
 from ..._journal import recipes
 from ..._journal.recipes import Argument, Items, Number, Recipe, TorchName
 from ..._settings.pythons import remember_this_python
 from ..._source.origin import Origin
-from ..._source.signature import signature_of, signatures_along
+from ..._source.signature import signature_of, signatures_along, words_in
 from ..._tracing.state import tracing
 from ..._values.capture import Capture
 from ..._values.printing import printed
@@ -65,7 +65,7 @@ class Worker:
             if request.action == "plan":
                 return Reply(nodes=sorted(set(graph.plan(request.nodes).steps).intersection(graph.ops)))
             if request.action == "describe":
-                return self._description(graph, request.nodes)
+                return self._description(graph, request.nodes, request.helpers)
             return self._try(graph, request, note_start)
         except Exception as error:
             reason = printed(error) if isinstance(error, NoGraph) else f"{type(error).__name__}: {printed(error)}"
@@ -133,8 +133,19 @@ class Worker:
             return Reply(messages.SAME_FAILURE if is_same else messages.OTHER_FAILURE, detail)
         return Reply(messages.PASSED)
 
-    def _description(self, graph: CuttableGraph, positions: Sequence[int]) -> Reply:
-        reply = Reply(facts=[list(map(self._facts_of, self._nodes_at(graph, each))) for each in positions])
+    def _description(self, graph: CuttableGraph, blamed: list[int], helpers: list[int]) -> Reply:
+        suspects = self._suspects_in(graph) if len(blamed) > 1 else []
+        words = set(self._failure.words if self._failure else ())
+
+        def rank(position: int) -> tuple[bool, ...]:
+            """Of several nodes, the one to lead with has a clue, or else its op in the error, or else computes."""
+            op = words_in((self._nodes_at(graph, position)[0].op or "").removeprefix("aten"))[:1]
+            return [position] != suspects, words.isdisjoint(op), graph.steps[position].is_view
+
+        reply = Reply(
+            facts=[list(map(self._facts_of, self._nodes_at(graph, each))) for each in sorted(blamed, key=rank)]
+        )
+        positions = [*blamed, *helpers]
         try:
             plan = graph.plan(positions)._replace(is_contiguous=tuple(sorted(positions)) in self._contiguous)
             recipe = graph.build(plan).recipe() if self._capture.mode == "values" else None

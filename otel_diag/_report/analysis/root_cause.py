@@ -56,9 +56,9 @@ def mark_what_ended_the_run(run: Run, failures: list[Finding], unfinished: list[
 
 
 def is_probe(failure: Finding, run: Run) -> bool:
-    """Whether a `python -c` only tried out an import, as scripts and tools do to learn what is installed."""
+    """Whether a `python -c` only tried out an import or a library, to learn what is installed."""
     process = failure.span.process
-    is_import = failure.error_type in ("ImportError", "ModuleNotFoundError")
+    is_import = failure.error_type in ("ImportError", "ModuleNotFoundError", "OSError")
     return is_import and failure.ended_process and process.pid != run.main_pid and process.command[1:2] == ["-c"]
 
 

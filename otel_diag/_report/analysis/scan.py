@@ -126,8 +126,8 @@ def scan_run(choice: Choice) -> Scan:
         [finding for finding in findings if not finding.span.is_in_passing_test]
         for findings in (failures, warnings, innermost_open)
     )
-    if not run.outcome.is_bad:
-        failures = [failure for failure in failures if not is_probe(failure, run)]
+    # A compiler tries out libraries too, as Inductor does to learn what the CPU can do.
+    failures = [each for each in failures if not is_probe(each, run) or (run.outcome.is_bad and not each.stages)]
     scan = Scan(run, first_root, failures, warnings, innermost_open, timings, node_notes=node_notes)
     mark_what_ended_the_run(run, failures, scan.unfinished)
     still_open = [work for work in innermost_open if not work.death]

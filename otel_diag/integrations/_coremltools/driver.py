@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .. import Converter
-from ..toolkit import Script, Stage
+from .._loading.driver import BuiltInConverter
+from ..toolkit import Stage
+
+if TYPE_CHECKING:
+    from .._loading.driver import Script
 
 # These name the whole model's inputs and outputs, or a place for its files.
 _ABOUT_THE_WHOLE_MODEL = ("inputs", "outputs", "states", "classifier_config", "package_dir")
 _MAX_DYNAMIC_SIZE = 4096
 
 
-class Driver(Converter):
+class Driver(BuiltInConverter):
     name = "coremltools"
-    has_later_stages = False
+    _has_later_stages = False
 
     def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
         import coremltools

@@ -44,7 +44,7 @@ class ConvertHooks(Integration):
             self.wrap(f"{_MIL}.mil.passes.pass_pipeline:PassPipelineManager.apply_pipeline", _apply_pipeline)
             self.wrap(f"{_MIL}.mil.passes.graph_pass:AbstractGraphPass.__call__", toolkit.stage(str, _fail_at_mil_op))
         with self.part("the frontend and the backend"):
-            self.wrap(f"{_MIL}.converter:TorchFrontend.__call__", toolkit.stage("frontend", _fail_at_torch_node))
+            self.wrap(f"{_MIL}.converter:TorchFrontend.__call__", toolkit.stage("frontend"))
             for backend in ("MILProtoBackend", "NNProtoBackend"):
                 self.wrap(f"{_MIL}.converter:{backend}.__call__", toolkit.stage("backend", _fail_at_mil_op))
 
@@ -66,15 +66,6 @@ def _apply_pipeline(apply: Function, /, *args: Any, **kwargs: Any) -> Any:
     pipeline = args[1] if len(args) > 1 else kwargs["pass_pipeline"]
     with toolkit.tool_span(f"pipeline {pipeline}") as span, span.explaining(_fail_at_mil_op):
         return apply(*args, **kwargs)
-
-
-def _fail_at_torch_node(error: Exception) -> None:
-    """For the passes that coremltools runs over its copy of torch's graph."""
-    conversion = _Conversion.current()
-    node_class = sys.modules[f"{_TORCH}.internal_graph"].InternalTorchIRNode
-    held = next((each for each in toolkit.variables_in(error, "node") if isinstance(each, node_class)), None)
-    if conversion is not None and held is not None and (node := conversion.node_for(held)):
-        toolkit.fail_at_suspects(error, [node], "the node that a pass of the frontend was at")
 
 
 def _fail_at_mil_op(error: Exception) -> None:

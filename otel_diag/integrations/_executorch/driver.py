@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .. import Converter
-from ..toolkit import Script, Stage
+from .._loading.driver import BuiltInConverter
+from ..toolkit import Stage
+
+if TYPE_CHECKING:
+    from .._loading.driver import Script
 
 _FIRST_STAGES = ("to_edge", "to_edge_transform_and_lower")
 _PARTS = ("partitioner", "transform_passes", "passes")
 
 
-class Driver(Converter):
+class Driver(BuiltInConverter):
     name = "executorch"
 
     def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .. import Converter
-from ..toolkit import Script, Stage
+from .._loading.driver import BuiltInConverter
+from ..toolkit import Stage
+
+if TYPE_CHECKING:
+    from .._loading.driver import Script
 
 _PLACES_FOR_FILES = ("export_dir", "output_file_path", "debug_dir")
 
 
-class Driver(Converter):
+class Driver(BuiltInConverter):
     name = "litert"
 
     def after_fork(self) -> None:

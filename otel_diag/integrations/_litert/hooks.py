@@ -14,7 +14,6 @@ from .driver import Driver
 
 _CONVERT = "litert_torch._convert"
 _BACKEND = "litert_torch.backend"
-_MARK = "litert_torch.mark_tensor.default"  # This op only marks the ends of a pattern, and computes nothing.
 _WEIGHT = "tensor_lowering_placeholder"
 
 
@@ -55,28 +54,8 @@ class ConvertHooks(Driver):
             self.wrap_run("litert_torch.model:LiteRTModel.__call__")
 
     def explain_uncaught(self, error: Exception) -> None:
-        held = list(toolkit.variables_in(error, "self"))
-        artifact = next(filter(_Conversion.of, held), None)
-        if conversion := _Conversion.of(artifact):
+        if artifact := next(filter(_Conversion.of, toolkit.variables_in(error, "self")), None):
             toolkit.repeatable_run(artifact).failed(error)
-            nodes = [node for node in conversion.nodes if node.op != _MARK]
-            toolkit.fail_at_clues(error, _clues_of_failed_run(str(error), held), nodes)
-
-
-def _clues_of_failed_run(message: str, held: list[Any]) -> list[toolkit.Clue]:
-    if clue := errors.op_without_kernel_in(message):
-        return [clue]
-    failed = errors.failed_op_in(message)
-    interpreter = next((each for each in held if hasattr(each, "_get_op_details")), None)
-    if failed is None or interpreter is None:
-        return []
-    position, name = failed
-    try:
-        op = interpreter._get_op_details(position)
-        result = interpreter._get_tensor_details(int(op["outputs"][0]), 0)
-    except (ValueError, IndexError):
-        return []  # The op is in another subgraph.
-    return errors.clues_for_result(name, result["name"], result["shape_signature"]) if op["op_name"] == name else []
 
 
 def _convert(convert: Function, signatures: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -146,12 +125,8 @@ def _lower_node(run: Function, interpreter: Any, fx_node: Any, /) -> Any:
     node = toolkit.describe_fx_node(fx_node, conversion.fx_ids[fx_node])
     debuginfo = sys.modules[f"{_BACKEND}.debuginfo"]
     file, line = debuginfo.build_mlir_file_debuginfo(fx_node)
-    sizes = getattr(fx_node.meta.get("val"), "shape", ())
-    shape = [str(size) if type(size) is int else "?" for size in sizes]
-    scope = (debuginfo.build_mlir_debuginfo(fx_node) or "").removesuffix(";")
-    first_name = debuginfo.build_nodename_debuginfo(fx_node) or ""
-    # MLIR keeps the last line of the node's stack, the modules around the node, and its name before decomposition.
-    conversion.nodes.append(node._replace(aliases=[f"{file}:{line}", scope], op_aliases=[first_name], shape=shape))
+    # MLIR keeps the last line of the node's stack.
+    conversion.nodes.append(node._replace(aliases=[f"{file}:{line}"]))
 
     def explain(error: Exception) -> None:
         if _lacks_lowering(fx_node):

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..._base.guard import log_internal_error
 from ..._base.hidden_frames import hide_from_warnings
+from ..._base.own_imports import own_imports
 from ..._hooks.patches import Patches, hide_hook
 
 _NO_RESULT = object()
@@ -85,7 +86,8 @@ def arguments(
 
     `names` are those of the parameters, for a function whose decorator hides them.
     """
-    import inspect
+    with own_imports:
+        import inspect
 
     parameters = names or inspect.signature(getattr(original, "_function", original)).parameters
     given = dict(zip(parameters, args, strict=False)) | dict(kwargs)

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..._base.guard import log_warning_once, reraise_signal_exception
 from ..._base.own_imports import own_imports
@@ -16,8 +16,11 @@ from ..._tracing import explainers, versions
 from ..._tracing.state import tracing
 from ..._values.printing import printed
 from ..._values.text import label
-from .. import Converter, Integration, Unsupported
+from .. import Integration, Unsupported
 from .tool import Tool
+
+if TYPE_CHECKING:
+    from .driver import BuiltInConverter
 
 ENTRY_POINT_GROUP = "otel_diag.integrations"
 
@@ -118,7 +121,7 @@ def parts_of(name: str) -> list[ModuleHooks]:
     return [ModuleHooks(target, lambda: cls) for target in targets]
 
 
-def driver_of(name: str) -> Converter | None:
+def driver_of(name: str) -> BuiltInConverter | None:
     """The driver of a built-in integration, which imports its tool only in a trial."""
     module = f"otel_diag.integrations._{name}.driver"
     return importlib.import_module(module).Driver() if importlib.util.find_spec(module) else None

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .. import Converter
-from ..toolkit import Script, Stage
+from .._loading.driver import BuiltInConverter
+from ..toolkit import Stage
+
+if TYPE_CHECKING:
+    from .._loading.driver import Script
 
 _MODULES = {"check_model": "checker", "infer_shapes": "shape_inference", "convert_version": "version_converter"}
 
 
-class Driver(Converter):
+class Driver(BuiltInConverter):
     name = "onnx"
-    has_later_stages = False
+    _has_later_stages = False
 
     def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
         import onnx

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .. import Converter
-from ..toolkit import Script, Stage
+from .._loading.driver import BuiltInConverter
+from ..toolkit import Stage
+
+if TYPE_CHECKING:
+    from .._loading.driver import Script
 
 _LEVEL = "graph_optimization_level"
 # onnxruntime has no list of its graph optimisations, and passes over a name that it does not know.
@@ -23,12 +26,13 @@ _OPTIMIZATIONS = """
     MatMul_BatchNormalization_Fusion MatmulTransposeFusion NchwcTransformer NhwcTransformer NoopElimination
     NotWhereFusion Pad_Fusion PreShapeNodeElimination QDQFinalCleanupTransformer QDQPropagationTransformer
     QDQS8ToU8Transformer QDQSelectorActionTransformer QuickGeluFusion ReluQuantRewrite ReshapeFusion
-    SimplifiedLayerNormFusion SkipLayerNormFusion TransposeOptimizer UnsqueezeElimination WhereDummyDq
+    SimplifiedLayerNormFusion SkipLayerNormFusion TransposeOptimizer
+    TransposeOptimizer_CPUExecutionProvider UnsqueezeElimination WhereDummyDq
 """.split()  # noqa: SIM905
 _ALL_OPTIMIZATIONS = "onnxruntime's graph optimisations"
 
 
-class Driver(Converter):
+class Driver(BuiltInConverter):
     name = "onnxruntime"
 
     def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:

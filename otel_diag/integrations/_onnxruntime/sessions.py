@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from ... import _schema as schema
 from ..._base import lifecycle
 from ..._base.hidden_frames import hide_from_warnings
-from ..._conversion.onnx_model import path_of, without_weights
+from ..._conversion.onnx_model import load_without_weights, path_of
 from ..._experiments.trials.repeatable import covers_every_failure
 from ..._hooks.compilers import is_under_dynamo
 from ..._hooks.patches import Patch
@@ -139,7 +139,7 @@ def _describe_feeds(feeds: object) -> list[str]:
 def _explainer_of(session: Any) -> ErrorExplainer:
     if session not in _explainers:
         source = getattr(session, "_model_path", None) or getattr(session, "_model_bytes", None)
-        _explainers[session] = ErrorExplainer(lambda: without_weights(toolkit.load_onnx_model(source)))
+        _explainers[session] = ErrorExplainer(lambda: load_without_weights(source))
     return _explainers[session]
 
 

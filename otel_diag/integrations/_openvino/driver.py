@@ -5,16 +5,19 @@ from __future__ import annotations
 import io
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .. import Converter
-from ..toolkit import Script, Stage
+from .._loading.driver import BuiltInConverter
+from ..toolkit import Stage
+
+if TYPE_CHECKING:
+    from .._loading.driver import Script
 
 # These name the whole model's inputs and outputs.
 _ABOUT_THE_WHOLE_MODEL = ("example_input", "output", "weights")
 
 
-class Driver(Converter):
+class Driver(BuiltInConverter):
     name = "openvino"
 
     @cached_property

@@ -123,7 +123,6 @@ def _convert(convert: Function, parser: Any, arguments: dict[str, Any], /, *args
         result = convert(parser, arguments, *args, **kwargs)
     if (converted := result[0]) is not None:
         span.leads_to(converted)
-        translation.tell_namesakes_apart(converted)
     return result
 
 

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import re
-from collections import defaultdict
 from typing import Any
 
 from .. import Integration, toolkit
 from ..toolkit import Function, ModelNode, ToolSpan
 
-_NUMBER_AT_END = re.compile(r"_\d+$")
 _DECODER_CLASSES = {"ts_decoder": "TorchScriptPythonDecoder", "fx_decoder": "TorchFXPythonDecoder"}
 
 
@@ -60,27 +57,6 @@ class Translation(toolkit.Conversion):
         if self._span is not None:
             self._span.end()
             self._span = None
-
-    def tell_namesakes_apart(self, model: Any) -> None:
-        """Nodes of one op in one module get one name, which OpenVINO numbers later. Results keep torch's names."""
-        by_name: dict[str, list[ModelNode]] = defaultdict(list)
-        for node in self.nodes:
-            for name in dict.fromkeys(node.aliases):
-                by_name[name].append(node)
-        unclear = {name for name, nodes in by_name.items() if len(nodes) > 1}
-        found = {}
-        for op in model.get_ops() if unclear else ():
-            name = op.get_friendly_name()
-            if (unnumbered := _NUMBER_AT_END.sub("", name)) in unclear:
-                results = {each for output in op.outputs() for each in output.get_names()}
-                found[name] = [node for node in by_name[unnumbered] if not results.isdisjoint(node.outputs)]
-                found[name] = found[name] or by_name[unnumbered]
-        aliases = defaultdict(list)
-        for name, nodes in (by_name | found).items():
-            for node in nodes:
-                aliases[node.id].append(name)
-        if found:
-            self.nodes = [node._replace(aliases=aliases[node.id]) for node in self.nodes]
 
 
 class DecoderHooks(Integration):

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .. import Converter
-from ..toolkit import Script, Stage
+from ..._base.guard import reraise_signal_exception
+from .._loading.driver import BuiltInConverter
+from ..toolkit import Stage
+
+if TYPE_CHECKING:
+    from .._loading.driver import Script
 
 AHEAD_OF_TIME = "aoti_compile_and_package"
 
 
-class Driver(Converter):
+class Driver(BuiltInConverter):
     name = "torch_compile"
 
     def after_fork(self) -> None:
@@ -32,8 +36,12 @@ class Driver(Converter):
         for tensor, axes in zip(inputs, graph.dynamic_axes, strict=True):
             torch._dynamo.maybe_mark_dynamic(tensor, list(axes))
         compiled = torch.compile(graph.module, options=options.get("options"))
-        with torch.set_grad_enabled(options["grad"]):
+        try:
             compiled(*inputs)  # The compile happens at the first call.
+        except torch._dynamo.exc.TorchDynamoException:
+            raise
+        except Exception:
+            reraise_signal_exception()  # The compile has succeeded, and `run` will meet this error again.
         return compiled
 
     def run(self, artifact: Any, inputs: Any) -> Any:

@@ -227,13 +227,10 @@ class InductorHooks(Driver):
             self.wrap("torch:_TorchCompileInductorWrapper.__call__", _compile_graph)
 
     def explain_uncaught(self, error: Exception) -> None:
-        """Dynamo calls each compiled graph through a wrapper, whose frame has that graph and its inputs."""
-        for frame in frames_raised_through(error):
-            variables = frame.f_locals
-            if frame.f_code.co_filename.endswith("eval_frame.py") and (
-                call := toolkit.repeatable_run(variables.get("fn"))
-            ):
-                call.failed(error)
+        """Dynamo calls each compiled graph through wrappers, whose frames have that graph."""
+        held = (each for frame in frames_raised_through(error) for each in frame.f_locals.values() if callable(each))
+        if compiled := next(filter(_Compile.of, held), None):
+            toolkit.repeatable_run(compiled).failed(error)
 
 
 class AheadOfTimeHooks(Driver):
@@ -258,7 +255,7 @@ def _compile_graph(compile_graph: Function, backend: Any, graph: Any, inputs: An
     toolkit.note_captured(graph, inputs)
     compiled = compile_graph(backend, graph, inputs, **kwargs)
     if compile_ := _Compile.current():
-        compile_.span.leads_to(compiled)
+        compile_.span.leads_to(sys.modules[f"{_DYNAMO}.eval_frame"].innermost_fn(compiled))
     return compiled
 
 

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .. import Converter
-from ..toolkit import Script, Stage
+from .._loading.driver import BuiltInConverter
+from ..toolkit import Stage
+
+if TYPE_CHECKING:
+    from .._loading.driver import Script
 
 # The others name the whole model's inputs and outputs, or a place for files.
 _OPTIONS = (
@@ -15,9 +18,9 @@ _OPTIONS = (
 )  # fmt: skip
 
 
-class Driver(Converter):
+class Driver(BuiltInConverter):
     name = "torch_onnx"
-    has_later_stages = False
+    _has_later_stages = False
 
     def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
         import torch

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .. import Converter
-from ..toolkit import Script, Stage
+from .._loading.driver import BuiltInConverter
+from ..toolkit import Stage
+
+if TYPE_CHECKING:
+    from .._loading.driver import Script
 
 # These name the whole model's inputs, or say how to return its outputs.
 _ABOUT_THE_WHOLE_MODEL = ("shape_dict", "dtype_dict", "params", "unwrap_unit_return_tuple", "no_bind_return_tuple")
@@ -16,12 +20,10 @@ _COMPILERS = {"compile": "tvm", "build": "tvm.relax"}
 APPLY_PASS = "apply_pass"
 
 
-class Driver(Converter):
+class Driver(BuiltInConverter):
     name = "tvm"
 
     def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
-        import sys
-
         import tvm
 
         result = graph.model()

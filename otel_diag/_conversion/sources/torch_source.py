@@ -1,115 +1,21 @@
-"""Remembers a conversion's source model for trials, without keeping the model or its inputs alive.
-
-Only a trial's process asks for the graph. That process finds the tensors that the program still has, and makes up the
-others.
-"""
+"""Remembers a torch model for trials, with no reference to its weights or its inputs."""
 
 from __future__ import annotations
 
 import gc
-import os
 import sys
-import tempfile
 import weakref
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
-from .._graph.cuts import CuttableGraph
-from .._values.static import derives_from
-from . import registry
-from .onnx_model import OnnxModel, load_model, path_of, without_weights
+from ..._base.own_imports import own_imports
+from ..._graph.cuts import CuttableGraph
+from ..._values.static import derives_from
+from .source import NoGraph, Source
 
-ONNX_FORMS = ("path", "bytes", "proto")
 # Indices and shapes matter to a converter, and take little room.
 _MAX_COPIED_INTEGERS = 4096
-
-
-class NoGraph(Exception):
-    """The source model cannot be cut. The message says why."""
-
-
-class Source:
-    """A model of a kind that cannot be cut, or of which nothing is kept since trials are off."""
-
-    form = "module"  # How the program gave the model to the converter.
-    file = ""  # The ONNX file of the whole model.
-    is_ready = False  # False while the graph is still to be captured by the tool.
-
-    def loosen(self) -> None:
-        """Lets go of what only the running call may hold."""
-
-    def note_failure(self) -> None:
-        """Keeps what may be gone by the time the exception has ended the program."""
-
-    def graph(self, run_inputs: Any) -> CuttableGraph:
-        raise NoGraph("trials need a torch model or an ONNX model")
-
-
-def source_for(model: Any, inputs: Any, details: Mapping[str, Any], *, is_kept: bool) -> Source:
-    """`details` say how a module is captured, and are all optional.
-
-    They are its `kwargs`, `is_traced`, `dynamic_shapes` for an export or `dynamic_axes` for a trace, whether it
-    `is_captured_by_tool` so that `note_captured` follows, and the ONNX `file` that is written.
-    """
-    if path_of(model) or isinstance(model, bytes) or derives_from(type(model), "onnx", "ModelProto"):
-        return _OnnxSource(model, is_kept)
-    torch = sys.modules.get("torch")
-    source = Source()
-    if torch and isinstance(model, getattr(getattr(torch, "export", None), "ExportedProgram", ())):
-        source = TorchSource()
-        source.form = "exported" if cast("Any", model).dialect == "TRAINING" else "decomposed"
-        if is_kept:
-            source.note_program(model)
-    elif torch and (details.get("is_captured_by_tool") or isinstance(model, torch.nn.Module)):
-        source = TorchSource()
-        source.form = "traced" if isinstance(model, torch.jit.ScriptModule) else "module"
-        if is_kept and isinstance(model, torch.nn.Module):
-            source.note_module(model, inputs, details)
-    source.file = os.path.abspath(details["file"]) if details.get("file") else ""
-    return source
-
-
-class _OnnxSource(Source):
-    def __init__(self, model: Any, is_kept: bool) -> None:
-        self.form = "path" if path_of(model) else "bytes" if isinstance(model, bytes) else "proto"
-        self.file = os.path.abspath(path) if (path := path_of(model) or registry.file_of(model)) else ""
-        self.is_ready = is_kept
-        self._version = self._version_of_file()
-        self._model = None if self.file or not is_kept else model
-        self._without_weights: OnnxModel | None = None
-
-    def _version_of_file(self) -> object:
-        status = os.stat(self.file) if os.path.isfile(self.file) else None
-        return status and (status.st_ino, status.st_size, status.st_mtime_ns)
-
-    def loosen(self) -> None:
-        model, self._model = self._model, None
-        if model is not None and self.form == "proto":
-            self._without_weights = without_weights(OnnxModel(type(model).FromString(model.SerializeToString())))
-
-    def note_failure(self) -> None:
-        if self._without_weights is None and self.file.startswith(tempfile.gettempdir()):
-            self._without_weights = without_weights(load_model(self.file))
-
-    def graph(self, run_inputs: Any) -> CuttableGraph:
-        import onnx
-
-        from .._graph.onnx_cuts import OnnxGraph
-
-        model = self._without_weights
-        if self._model is not None:
-            model = load_model(self._model)
-        elif self._version and self._version == self._version_of_file():
-            model = OnnxModel(onnx.load(self.file), self.file)
-        if model is None or model.proto is None:
-            raise NoGraph("the ONNX model is no longer there")
-        _ = model.export  # The record of the export is looked for now, in the program's own folder.
-        if isinstance(run_inputs, list | tuple):
-            weights = {each.name for each in model.proto.graph.initializer}
-            names = [each.name for each in model.proto.graph.input if each.name not in weights]
-            run_inputs = dict(zip(names, run_inputs, strict=True))
-        return OnnxGraph(model.proto, model.describe_at, run_inputs, self.form)
 
 
 class _KeptTensor(NamedTuple):
@@ -204,29 +110,10 @@ class TorchSource(Source):
     def graph(self, run_inputs: Any) -> CuttableGraph:
         import torch
 
-        from .._graph.fx_cuts import FxGraph
-        from .._graph.torchscript_cuts import TorchScriptGraph
-
         if not self._is_on_cpu:
             raise NoGraph("trials need the model on the CPU")
         torch.set_grad_enabled(self._has_gradients)  # torch chooses some kernels by whether gradients are needed.
-        graph: CuttableGraph
-        inputs = _restored(self._inputs)
-        module = self._module and self._module()
-        if self._graph is None and module is None:
-            raise NoGraph("the program no longer has the model")
-        if self._graph is None and self.form == "module" and not self._details.get("is_traced"):
-            shapes = self._details.get("dynamic_shapes")
-            self.note_program(
-                torch.export.export(module, inputs, _restored(self._details["kwargs"]), dynamic_shapes=shapes)
-            )
-            _tensors_alive.cache_clear()
-            inputs = _restored(self._inputs)
-        if self._graph is not None:
-            graph = FxGraph(self._graph, inputs, _restored(self._weights), self.form)
-        else:
-            module, inputs = _traced(module, inputs, _restored(self._details["kwargs"]))
-            graph = TorchScriptGraph(module, inputs, self._details.get("dynamic_axes") or (), self.form)
+        graph = self._fx_graph() if self._graph is not None else self._graph_of_module()
         if run_inputs is not None:
             names = [name for name in graph.inputs if name in graph.tensors]
             fed = [
@@ -234,6 +121,36 @@ class TorchSource(Source):
             ]
             if len(fed) == len(names):
                 graph.run_inputs = graph.inputs | dict(zip(names, fed, strict=True))
+        return graph
+
+    def _fx_graph(self) -> CuttableGraph:
+        from ..._graph.fx_cuts import FxGraph
+
+        return FxGraph(self._graph, _restored(self._inputs), _restored(self._weights), self.form)
+
+    def _graph_of_module(self) -> CuttableGraph:
+        import torch
+
+        from ..._graph.torchscript_cuts import TorchScriptGraph
+
+        module = self._module and self._module()
+        if module is None:
+            raise NoGraph("the program no longer has the model")
+        args, kwargs = _restored(self._inputs), _restored(self._details["kwargs"])
+        if self.form == "traced" or self._details.get("is_traced"):
+            try:
+                return TorchScriptGraph(
+                    *_traced(module, args, kwargs), self._details.get("dynamic_axes") or (), self.form
+                )
+            except RuntimeError:
+                if self.form == "traced":
+                    raise
+                # The tracing may be the very thing that fails. The parts of an exported graph are then traced.
+        shapes = self._details.get("dynamic_shapes")
+        self.note_program(program := torch.export.export(module, tuple(args), kwargs, dynamic_shapes=shapes))
+        _tensors_alive.cache_clear()
+        graph = self._fx_graph()
+        del program  # Its constants had to live until now.
         return graph
 
 
@@ -247,9 +164,10 @@ def _restored(value: Any) -> Any:
 
 def _traced(module: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, list[Any]]:
     """The module as TorchScript, with its inputs in the order of its graph."""
-    import inspect
-
     import torch
+
+    with own_imports:
+        import inspect
 
     if isinstance(module, torch.jit.ScriptModule):
         types = [value.type() for value in module.graph.inputs()][1:]
