@@ -55,7 +55,7 @@ def main() -> int:
         print(f"| {nodes:,} | {trials} | {seconds:.1f} |")
     (_, few, seconds), (_, many, _) = results
     print(
-        f"\nfind_culprits takes {peers_seconds:.1f} s on the smaller model. The ratio is {seconds / peers_seconds:.2f}."
+        f"\nfind_culprits takes {peers_seconds:.1f} s on the smaller one. The ratio is {seconds / peers_seconds:.2f}."
     )
     return int(seconds > peers_seconds or many - few > _MOST_FURTHER_TRIALS)
 

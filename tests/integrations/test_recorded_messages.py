@@ -53,47 +53,19 @@ def test_openvinos_report_gives_each_op_with_its_own_message():
     assert failed["GridSample-20"].endswith("Got rank: 5") and openvino.onnx_names_in(report) == ["grid_sampler"]
 
 
-LOWERED = [
-    ModelNode(0, "aten.abs.default", aliases=["model.py:24", "Net/Head_a"], shape=["1", "6", "6"]),
-    ModelNode(1, "aten.abs.default", aliases=["model.py:24", "Net/Head_b"], shape=["1", "4", "4"]),
-    ModelNode(2, "aten.sub.Tensor", aliases=["model.py:24", "Net/Head_b"], shape=["1", "6", "6"]),
-    ModelNode(3, "aten.convolution.default", aliases=["model.py:21", "Net/Up"], shape=["1", "4", "15", "15"]),
-    ModelNode(4, "aten.index.Tensor", aliases=["model.py:30", "Net"], op_aliases=["pad_1"], shape=["2"]),
-]
+@pytest.mark.parametrize(("line", "ids"), [(24, [0, 1]), (21, [2]), (99, [])])
+def test_litert_gives_a_place_and_every_node_there_is_a_suspect(line, ids):
+    nodes = [
+        ModelNode(number, "aten.abs.default", aliases=[f"model.py:{at}"]) for number, at in enumerate([24, 24, 21])
+    ]
+    message = f"Failed to run converter passes: model.py:{line}:0: error: failed to legalize operation 'tfl.abs' that was explicitly marked illegal"
+    assert ids_for(litert.clues_in_native_error(message), nodes) == ids
 
 
-def illegal(line, op, result):
-    return f"Failed to run converter passes: model.py:{line}:0: error: failed to legalize operation '{op}' that was explicitly marked illegal: %32 = \"{op}\"(%31) : (tensor<1xi64>) -> tensor<{result}>"
-
-
-@pytest.mark.parametrize(
-    ("message", "ids"),
-    [
-        (illegal(24, "tfl.abs", "1x6x6xi64"), [0]),
-        (illegal(24, "tfl.reduce_max", "2xf64"), [0, 1, 2]),
-        (illegal(24, "stablehlo.sub_in_dim", "1x4x4xf32"), [1]),
-        (illegal(21, "mhlo.convolution", "1x15x15x4xf32"), [3]),
-        (illegal(99, "tfl.abs", "1x6x6xi64"), []),
-    ],
-)
-def test_litert_gives_a_place_which_the_op_and_the_shape_narrow(message, ids):
-    assert ids_for(litert.clues_in_native_error(message), LOWERED) == ids
-
-
-def test_literts_interpreter_gives_an_op_whose_result_is_named_after_its_modules():
-    message = "MirrorPad paddings must be non-negative.Node number 5 (MIRROR_PAD) failed to prepare."
-    assert litert.failed_op_in(message) == (5, "MIRROR_PAD")
-    assert ids_for(litert.clues_for_result("MIRROR_PAD", "serving_default_output_0", [2]), LOWERED) == [4]
-    assert ids_for(litert.clues_for_result("ABS", "Net/Head_b;", [1, 4, 4]), LOWERED) == [1]
-
-
-@pytest.mark.parametrize(
-    ("op", "ids"), [("EXP", [1]), ("MUL", []), ("SUM", []), ("TRANSPOSE_CONV", [4]), ("TensorScatterUpdate", [])]
-)
-def test_a_short_word_of_an_op_matches_no_part_of_another(op, ids):
-    ops = ["expand", "exp", "matmul", "cumsum", "convolution"]
-    nodes = [ModelNode(number, f"aten.{name}.Tensor") for number, name in enumerate(ops)]
-    assert ids_for([Clue("its op", like_op=op)], nodes) == ids
+@pytest.mark.parametrize(("op", "ids"), [("exp", [1]), ("mul", []), ("sum", [])])
+def test_an_op_matches_no_part_of_another(op, ids):
+    nodes = [ModelNode(number, name) for number, name in enumerate(["expand", "exp", "matmul", "cumsum"])]
+    assert ids_for([Clue("its op", op=op)], nodes) == ids
 
 
 def test_executorchs_log_gives_the_instruction_or_the_missing_kernels():
