@@ -12,7 +12,7 @@ from tests.support.environments import ROOT, environment
 from tests.support.planted import PLANTS, planted_script
 from tests.support.programs import OTEL_DIAG, Shell
 
-_LAYERS = 11
+_LAYERS = 15
 _MOST_FURTHER_TRIALS = 8
 # The reference also comes after a failed conversion, which has warmed the tool's caches.
 _FIND_CULPRITS = """

@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 from .._codec import replace
 from .._graph.fx_recipes import NoRecipe, plain_argument
 from .._graph.node import Node
-from .._journal.recipes import Argument, Entries, Recipe, RecordedStage, ToolObject
+from .._journal.recipes import Argument, Entries, Items, Recipe, RecordedStage, ToolObject
 from .._source.locations import TOOLS
 from .._source.signature import Signature
+from .._values.capture import Capture
 from .sources.onnx_source import ONNX_FORMS
 from .sources.source import Source
 
@@ -43,7 +44,7 @@ class Replay(NamedTuple):
     def stage(self) -> str:
         return "run" if self.runs else "convert"
 
-    def completed(self, recipe: Recipe, failure: Signature | None) -> Recipe | None:
+    def completed(self, recipe: Recipe, failure: Signature | None, capture: Capture) -> Recipe | None:
         """The recipe for some nodes, with what this conversion did to them. None if no script can do that."""
         if not hasattr(self.converter, "stages_for_script") or bool(recipe.model) != (self.source.form in ONNX_FORMS):
             return None
@@ -51,9 +52,10 @@ class Replay(NamedTuple):
         for stage in self.converter.stages_for_script(self.stages):
             options = {}
             for name, value in stage.options.items():
-                try:
+                with suppress(NoRecipe):
                     options[name] = plain_argument(value, _as_data)
-                except NoRecipe:
+                if name not in options or _has_secret(name, options[name], capture):
+                    options.pop(name, None)
                     left_out.append(name)
             stages.append(RecordedStage(stage.name, options))
         known = {"converter": self.converter.name, "form": self.source.form, "file": self.source.file}
@@ -63,6 +65,23 @@ class Replay(NamedTuple):
 current_replay: ContextVar[Replay | None] = ContextVar("otel_diag.replay", default=None)
 # The nodes to which the clues of the latest failure led. Trials try them first.
 latest_suspects: deque[Node] = deque(maxlen=256)
+
+
+def _has_secret(name: str, option: Argument, capture: Capture) -> bool:
+    if isinstance(option, Items):
+        # A list of two may be a name with its value.
+        names = [name, *(each if isinstance(each, str) else name for each in option.items)]
+        return any(
+            _has_secret(key, each, capture)
+            for each, before in zip(option.items, names, strict=False)
+            for key in (name, before)
+        )
+    entries = (
+        option.entries if isinstance(option, Entries) else option.arguments if isinstance(option, ToolObject) else None
+    )
+    if entries:
+        return any(_has_secret(key, each, capture) for inner, each in entries.items() for key in (name, inner))
+    return capture.redactor.hides(name, option) or (isinstance(option, str) and capture.text(option) != option)
 
 
 def _as_data(value: Any) -> Argument:

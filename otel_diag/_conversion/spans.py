@@ -160,8 +160,8 @@ class ToolSpan(Handle):
             return
         capture = self._span.recorder.capture
         error = sys.exc_info()[1]
-        failure = signature_of(error, replay.stage, capture.redactor.values.hide) if error else None
-        if (completed := replay.completed(recipe, failure)) is None:
+        failure = signature_of(error, replay.stage, lambda text: capture.text(text, MAX_TEXT_LENGTH)) if error else None
+        if (completed := replay.completed(recipe, failure, capture)) is None:
             return
         if self._span.journal is not None and not config.is_capturing:
             completed.python = remember_this_python(tracing.output_for(config).run)

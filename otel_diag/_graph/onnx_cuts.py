@@ -169,8 +169,9 @@ def _made_up(declared: Any) -> Any:
 
 
 def _with_data(tensor: Any) -> Any:
-    """A weight whose data was dropped, or whose file is gone, gets ones."""
+    """A weight whose data was dropped, or whose file is gone, gets ones, or zeros if it may be an index."""
     has_data = any(field.name.endswith("_data") and field.name != "external_data" for field, _ in tensor.ListFields())
     if has_data or not math.prod(tensor.dims):
         return tensor
-    return numpy_helper.from_array(np.ones(tensor.dims, helper.tensor_dtype_to_np_dtype(tensor.data_type)), tensor.name)
+    dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
+    return numpy_helper.from_array(np.full(tensor.dims, dtype.kind != "i", dtype), tensor.name)

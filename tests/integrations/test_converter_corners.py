@@ -19,9 +19,9 @@ value = lambda name, shape, kind=1: helper.make_tensor_value_info(name, kind, sh
 """
 
 
-def failures_of(shell, source):
+def failures_of(shell, source, *flags):
     """For each conversion, the op, the name and the line's text of each failed node."""
-    shell.traced(PRELUDE + textwrap.dedent(source), python=python_of("converters"))
+    shell.traced(PRELUDE + textwrap.dedent(source), python=python_of("converters"), flags=flags)
     found = {}
     for group in shell.json("summary")["failures"]:
         for node in group["nodes"] or [{}]:
@@ -79,7 +79,7 @@ def test_tvm(shell):
         tvm.relax.transform.DeadCodeElimination()(mod=module)
         with attempt(): tvm.transform.PassContext(instruments=tvm.ir.instrument.PassTimingInstrument())
     """
-    found = failures_of(shell, source)
+    found = failures_of(shell, source, "--trial-time=60")
     assert [each[1:] for each in found["encoder.onnx"]] == [("TopK", "return x.relu().topk(2, sorted=False)[0]")]
     assert [op for _, op, _ in found["Symbolic"]] == ["soft", "erfinv"]
     assert [op for _, op, _ in found["Branching"]] == ["aten.erfinv.default"]
@@ -269,5 +269,5 @@ def test_literts_interpreter_leads_back_from_a_copy_of_the_file(shell):
         thread = threading.Thread(target=interpreter.allocate_tensors)
         thread.start(), thread.join()
     """
-    ((_, _, text),) = failures_of(shell, source)[None]
+    ((_, _, text),) = failures_of(shell, source, "--trial-time=60")[None]
     assert "functional.pad" in text

@@ -221,3 +221,75 @@ def test_the_guides_converter_gets_trials_from_convert_and_run_alone(shell):
     """
     shell.traced(source, flags=["--integrations=tracing.py:NumPyConverter"], code=1)
     assert answer(shell)[:2] == (["Reshape"], "confirmed")
+
+
+SESSION = """
+import contextlib, gc, os, tempfile, threading, warnings, weakref, numpy, onnx, onnxruntime
+def model(text):
+    return onnx.parser.parse_model('<ir_version: 9, opset_import: ["" : 18]> g(float[3] x, int64[1] at) => (float[1] y)' + text)
+LOOK_UP = model("{a = Neg(x) b = Gather(a, at) y = Relu(b)}").SerializeToString()
+feeds = lambda at: {"x": numpy.ones(3, "float32"), "at": numpy.array([at])}
+"""
+
+
+def test_the_fork_leaves_other_threads_objects_and_the_shown_warnings_alone(shell):
+    source = """
+own, ready = threading.local(), threading.Event()
+def work():
+    own.folder = tempfile.TemporaryDirectory(dir=".", prefix="kept")
+    own.log = open("log", "w")
+    own.log.write("once")
+    ready.set()
+    threading.Event().wait()
+threading.Thread(target=work, daemon=True).start()
+ready.wait()
+for _ in range(2):
+    warnings.warn("shown once")
+    onnxruntime.InferenceSession(LOOK_UP)
+print(sum(name.startswith("kept") for name in os.listdir()), repr(open("log").read()))
+"""
+    done = shell.traced(SESSION + source, flags=["--trial-time=30"])
+    assert done.stdout == "1 ''\n" and done.stderr.count("UserWarning: shown once") == 1
+
+
+def test_a_caught_failure_keeps_no_input_alive_and_one_that_is_raised_again_has_trials(shell):
+    source = """
+session = onnxruntime.InferenceSession(LOOK_UP)
+given = feeds(7)
+reference = weakref.ref(given["at"])
+with contextlib.suppress(Exception):
+    session.run(None, given)
+del given
+gc.collect()
+print(reference())
+try:
+    session.run(None, feeds(9))
+except Exception:
+    onnx.checker.check_model(LOOK_UP)
+    raise
+"""
+    assert shell.traced(SESSION + source, code=1).stdout == "None\n"
+    failure = shell.json("summary")["first_failure"]
+    assert (failure["node"]["op"], failure["certainty"]) == ("Gather", "confirmed")
+
+
+def test_the_first_node_of_a_branch_is_not_confirmed_for_the_fault_of_another(shell):
+    source = """
+branches = "then_branch = t() => (float[1] b) {a = Sin(x) b = Gather(a, at)}, else_branch = e() => (float[1] c) {c = ReduceMax(x)}"
+session = onnxruntime.InferenceSession(model("{n = Size(x) f = Cast<to = 9>(n) y = If(f) <%s>}" % branches).SerializeToString())
+session.run(None, feeds(9))
+"""
+    shell.traced(SESSION + source, code=1)
+    failure = shell.json("summary")["first_failure"]
+    assert failure["node"] is None and {"Sin", "Gather"} <= {each["op"] for each in failure["suspects"]}
+
+
+def test_a_secret_among_the_options_is_not_recorded(shell):
+    source = """
+options = [{"api_key": "hunter-two-99"}]
+onnxruntime.InferenceSession(LOOK_UP, providers=["CPUExecutionProvider"], provider_options=options).run(None, feeds(9))
+"""
+    shell.traced(SESSION + source, code=1)
+    assert "add your provider_options" in shell.cli("repro", code=1).stderr
+    stored = b"".join(path.read_bytes() for path in shell.journal.rglob("*") if path.is_file())
+    assert b"hunter-two" not in stored

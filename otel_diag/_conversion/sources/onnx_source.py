@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-import tempfile
+import sys
+from collections.abc import Mapping
 from typing import Any
 
 from ..._graph.cuts import CuttableGraph
 from .. import registry
 from ..onnx_model import OnnxModel, load_model, load_without_weights, path_of, version_of, without_weights
-from .source import NoGraph, Source
+from .source import NoGraph, Source, arrays_in
 
 ONNX_FORMS = ("path", "bytes", "proto")
 
@@ -23,6 +24,7 @@ class OnnxSource(Source):
         self.is_ready = is_kept
         self._version = version_of(self.file)
         self._model = None if self.file or not is_kept else model
+        self._address, self._type = id(model), type(model)
         self._without_weights: OnnxModel | None = None
 
     def loosen(self) -> None:
@@ -31,8 +33,15 @@ class OnnxSource(Source):
             self._without_weights = without_weights(OnnxModel(type(model).FromString(model.SerializeToString())))
 
     def note_failure(self) -> None:
-        if self._without_weights is None and self.file.startswith(tempfile.gettempdir()):
+        self._model = None
+        # A temporary folder is removed while the exception leaves the program's `with` block.
+        temporary_folder = getattr(sys.modules.get("tempfile"), "tempdir", None)
+        if temporary_folder and self.file.startswith(os.fsdecode(temporary_folder)):
             self._without_weights = load_without_weights(self.file)
+
+    def recover(self, held: Mapping[int, object]) -> None:
+        if not self.file and self._without_weights is None and type(model := held.get(self._address)) is self._type:
+            self._model = model
 
     def graph(self, run_inputs: Any) -> CuttableGraph:
         import onnx
@@ -46,9 +55,12 @@ class OnnxSource(Source):
             model = OnnxModel(onnx.load(self.file), self.file)
         if model is None or model.proto is None:
             raise NoGraph("the ONNX model is no longer there")
+        self.has_made_up_weights = model is self._without_weights
         _ = model.export  # The record of the export is looked for now, in the program's own folder.
-        if isinstance(run_inputs, list | tuple):
+        if run_inputs is not None:
             weights = {each.name for each in model.proto.graph.initializer}
             names = [each.name for each in model.proto.graph.input if each.name not in weights]
-            run_inputs = dict(zip(names, run_inputs, strict=True))
+            is_named = isinstance(run_inputs, dict) and all(type(key) is str for key in run_inputs)
+            arrays = arrays_in(run_inputs)
+            run_inputs = dict(zip(run_inputs if is_named else names, arrays, strict=False))
         return OnnxGraph(model.proto, model.describe_at, run_inputs, self.form)

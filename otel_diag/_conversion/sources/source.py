@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from ..._graph.cuts import CuttableGraph
@@ -18,11 +19,28 @@ class Source:
     file = ""  # The ONNX file of the whole model.
     is_ready = False  # False while the graph is still to be captured by the tool.
 
+    has_made_up_weights = False  # This is known once the graph has been made.
+
     def loosen(self) -> None:
         """Lets go of what only the running call may hold."""
 
     def note_failure(self) -> None:
-        """Keeps what may be gone by the time the exception has ended the program."""
+        """Lets go of the model, and keeps what may be gone by the time the exception has ended the program."""
+
+    def recover(self, held: Mapping[int, object]) -> None:
+        """`held` has the objects in the frames of the exception that ends the program, by their ids."""
 
     def graph(self, run_inputs: Any) -> CuttableGraph:
         raise NoGraph("trials need a torch model or an ONNX model")
+
+
+def arrays_in(inputs: Any) -> list[Any]:
+    """The inputs of a run in order, as NumPy arrays, whichever tool's tensors they were."""
+    import numpy
+
+    if isinstance(inputs, dict | list | tuple):
+        return [
+            array for each in (inputs.values() if isinstance(inputs, dict) else inputs) for array in arrays_in(each)
+        ]
+    inputs = inputs.detach() if hasattr(inputs, "detach") else inputs
+    return [numpy.asarray(inputs.numpy() if hasattr(inputs, "numpy") else inputs)]

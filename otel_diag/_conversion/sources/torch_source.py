@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ..._base.own_imports import own_imports
 from ..._graph.cuts import CuttableGraph
 from ..._values.static import derives_from
-from .source import NoGraph, Source
+from .source import NoGraph, Source, arrays_in
 
 # Indices and shapes matter to a converter, and take little room.
 _MAX_COPIED_INTEGERS = 4096
@@ -67,9 +67,11 @@ class TorchSource(Source):
             return value.node.hint
         if not isinstance(value, torch.Tensor):
             return value if isinstance(value, int | float | str) else None
-        self._is_on_cpu &= value.is_cpu
+        if not value.is_cpu or value.layout != torch.strided or value.is_nested:
+            self._is_on_cpu = False
+            return None
         is_parameter = type(value) is torch.nn.Parameter
-        is_copied = type(value) is torch.Tensor and value.is_cpu and not value.is_floating_point()
+        is_copied = type(value) is torch.Tensor and not value.is_floating_point()
         integers = value.clone() if is_copied and value.numel() <= _MAX_COPIED_INTEGERS else None
         return _KeptTensor(
             id(value), value.shape, value.stride(), value.dtype, integers, value.requires_grad if is_parameter else None
@@ -111,14 +113,13 @@ class TorchSource(Source):
         import torch
 
         if not self._is_on_cpu:
-            raise NoGraph("trials need the model on the CPU")
+            raise NoGraph("trials need dense tensors on the CPU")
         torch.set_grad_enabled(self._has_gradients)  # torch chooses some kernels by whether gradients are needed.
         graph = self._fx_graph() if self._graph is not None else self._graph_of_module()
         if run_inputs is not None:
             names = [name for name in graph.inputs if name in graph.tensors]
-            fed = [
-                torch.as_tensor(each) for each in torch.utils._pytree.tree_leaves(run_inputs) if hasattr(each, "shape")
-            ]
+            leaves = [each for each in torch.utils._pytree.tree_leaves(run_inputs) if hasattr(each, "shape")]
+            fed = [each if torch.is_tensor(each) else torch.tensor(*arrays_in(each)) for each in leaves]
             if len(fed) == len(names):
                 graph.run_inputs = graph.inputs | dict(zip(names, fed, strict=True))
         return graph
@@ -126,6 +127,8 @@ class TorchSource(Source):
     def _fx_graph(self) -> CuttableGraph:
         from ..._graph.fx_cuts import FxGraph
 
+        weights = [each for each in self._weights.values() if isinstance(each, _KeptTensor) and each.integers is None]
+        self.has_made_up_weights = any(each.address not in _tensors_alive() for each in weights)
         return FxGraph(self._graph, _restored(self._inputs), _restored(self._weights), self.form)
 
     def _graph_of_module(self) -> CuttableGraph:

@@ -18,6 +18,7 @@ NO_NODE = "no node"
 NARROWED = "narrowed"  # The search was stopped, and has ruled out the node that the clues gave, if they gave any.
 STOPPED = "stopped"
 NOT_REPEATED = "not repeated"
+NOT_TRIED = "not tried"
 _CONFIRMING = (ALONE, WITH_ANY_USER, FIRST_TO_FAIL)
 
 
@@ -37,9 +38,10 @@ def note_no_trials(reason: str) -> None:
 def record(failure: str, answer: Answer, description: Reply) -> None:
     nodes = [list(map(_as_node, each)) for each in description.facts]
     remarks = _remarks(answer)
-    # A branch or a loop has failed as a whole, and its nodes have not been told apart.
-    is_settled = all(len({node.origin.source for node in each}) == 1 for each in nodes)
-    if answer.kind in _CONFIRMING and nodes and is_settled:
+    if description.has_made_up_weights:
+        remarks.append("the trials ran with made-up weights, since the program no longer had the model")
+    # A branch or a loop fails as a whole, and the nodes inside it have not been told apart.
+    if answer.kind in _CONFIRMING and nodes and all(len(each) == 1 for each in nodes):
         for number, (node, *_) in enumerate(nodes):
             with finding_span(node._replace(remarks=[*remarks, *node.remarks]), schema.CONFIRMED) as span:
                 _explain(span, failure, replaces=True)
@@ -48,8 +50,11 @@ def record(failure: str, answer: Answer, description: Reply) -> None:
                 span.mark_failed("the node fails in a trial")
         return
     with tool_span("result of the trials", schema.KIND_CONTEXT) as span:
-        _explain(span, failure, replaces=bool(nodes) or answer.kind in (NO_NODE, NARROWED))
-        if nodes:
+        holds_own_node = answer.kind in _CONFIRMING and not set(description.suspects).isdisjoint(answer.nodes)
+        _explain(span, failure, replaces=(bool(nodes) and not holds_own_node) or answer.kind in (NO_NODE, NARROWED))
+        if holds_own_node:
+            span.set_list(schema.REMARKS, ["trials show that the fault is in the branch or the loop around this node"])
+        elif nodes:
             lead = remarks[0] if answer.kind == NARROWED else "a branch or a loop alone fails in the same way"
             list_suspects([node for each in nodes for node in each], f"{lead}; it is one of these:")
         elif answer.kind not in _CONFIRMING:
@@ -76,6 +81,7 @@ def _remarks(answer: Answer) -> list[str]:
         NARROWED: f"trials had narrowed it to {answer.nodes_left:,} nodes when {answer.stopped_by} stopped them",
         STOPPED: f"not confirmed: {answer.stopped_by} stopped the trials",
         NOT_REPEATED: "not confirmed: the failure did not come back when the whole graph was converted again",
+        NOT_TRIED: "not confirmed: the graph could not be converted again in a trial",
     }[answer.kind]
     ways_out = ", or without ".join(" and ".join(each) for each in answer.switches)
     return [remark, f"this failure goes away without {ways_out}"] if ways_out else [remark]

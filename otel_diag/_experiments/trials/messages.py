@@ -54,3 +54,4 @@ class Reply(Struct, omit_defaults=True):
     # A description has these. For a branch or a loop, `facts` has the nodes inside.
     facts: list[list[NodeFacts]] = []
     recipe: str = ""
+    has_made_up_weights: bool = False

@@ -105,8 +105,9 @@ class Search:
             return
         self._suspects = outline.suspects
         started = time.monotonic()
-        if not self._fails(outline.nodes):
-            self._answer = Answer(answers.NOT_REPEATED)
+        if not self._is_same(whole := self._try(outline.nodes)):
+            has_ended = whole.outcome in (messages.PASSED, messages.OTHER_FAILURE)
+            self._answer = Answer(answers.NOT_REPEATED if has_ended else answers.NOT_TRIED)
             return
         self._seconds_for_a_trial = max(_HANG_FACTOR * (time.monotonic() - started), _MIN_SECONDS_FOR_A_TRIAL)
         shrinker = self._shrinker = Shrinker(outline.nodes, self._fails)
@@ -169,7 +170,9 @@ class Search:
         )
 
     def _fails(self, nodes: Items, **variation: Any) -> bool:
-        reply = self._try(nodes, **variation)
+        return self._is_same(self._try(nodes, **variation))
+
+    def _is_same(self, reply: Reply) -> bool:
         is_same_crash = reply.outcome == messages.CRASHED and reply.detail == self._crash
         return reply.outcome == messages.SAME_FAILURE or is_same_crash
 

@@ -21,6 +21,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NoReturn
 
+from ..._base.forking import fork
 from ..._base.guard import recording_suppressed
 from ..._base.memory_usage import available_memory, memory_of
 from ..._base.own_imports import own_imports
@@ -88,13 +89,11 @@ def start_helper(
 
 
 def _fork_away(kept: socket.socket) -> bool:
-    """True in the helper. Forking twice leaves the program no child that it could wait for, or be told of."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Python and JAX warn of a fork in a process with threads.
-        try:
-            pid = os.fork()
-        except (OSError, RuntimeError):
-            return False
+    """True in the helper. Forking twice leaves the program no child that it could wait for."""
+    try:
+        pid = fork()
+    except (OSError, RuntimeError):
+        return False
     if pid:
         with suppress(ChildProcessError):
             os.waitpid(pid, 0)

@@ -6,6 +6,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 
 from ..._codec import astuple
 from ..._conversion.replay import Replay, latest_suspects
@@ -33,7 +34,7 @@ class Worker:
         config = tracing.ensure_config()
         self._replay = replay
         self._capture = Capture(config.settings)
-        hide = self._capture.redactor.values.hide
+        hide = partial(self._capture.text, limit=_MAX_TEXT_LENGTH)
         self._failure = None if error is None else signature_of(error, replay.stage)
         self._redacted_failure = None if error is None else signature_of(error, replay.stage, hide)
         self._suspects = list(latest_suspects)
@@ -134,7 +135,7 @@ class Worker:
         return Reply(messages.PASSED)
 
     def _description(self, graph: CuttableGraph, blamed: list[int], helpers: list[int]) -> Reply:
-        suspects = self._suspects_in(graph) if len(blamed) > 1 else []
+        suspects = self._suspects_in(graph)
         words = set(self._failure.words if self._failure else ())
 
         def rank(position: int) -> tuple[bool, ...]:
@@ -145,13 +146,15 @@ class Worker:
         reply = Reply(
             facts=[list(map(self._facts_of, self._nodes_at(graph, each))) for each in sorted(blamed, key=rank)]
         )
+        reply.suspects = suspects if len(self._suspects) == 1 else []
+        reply.has_made_up_weights = self._replay.runs and self._replay.source.has_made_up_weights
         positions = [*blamed, *helpers]
         try:
             plan = graph.plan(positions)._replace(is_contiguous=tuple(sorted(positions)) in self._contiguous)
             recipe = graph.build(plan).recipe() if self._capture.mode == "values" else None
         except Exception:
             return reply  # The nodes are worth having without a reproducer.
-        if recipe := recipe and self._replay.completed(recipe, self._redacted_failure):
+        if recipe := recipe and self._replay.completed(recipe, self._redacted_failure, self._capture):
             recipe.python = self._python
             text = recipes.as_text(recipe) or ""
             reply.recipe = text if self._capture.redactor.values.hide(text) == text else ""

@@ -15,6 +15,7 @@ import warnings
 from collections.abc import Callable
 from typing import BinaryIO, NoReturn
 
+from ..._base.forking import fork
 from ..._base.guard import recording_suppressed
 from .results import CannotCompare, ShowProgress, Verification
 
@@ -46,12 +47,10 @@ def in_copy_of_process(work: Work, show: ShowProgress) -> Verification:
 
 
 def _fork() -> int:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # Python 3.12 and later warn of torch's threads.
-        try:
-            return os.fork()
-        except OSError as error:
-            raise CannotCompare(f"no process could be started for it: {error.strerror}") from None
+    try:
+        return fork()
+    except OSError as error:
+        raise CannotCompare(f"no process could be started for it: {error.strerror}") from None
 
 
 def _work_and_exit(work: Work, writing: int) -> NoReturn:

@@ -224,7 +224,7 @@ class Index:
 
 
 def _flags_of(span: SpanData) -> int:
-    flags = _IS_NODE if is_node(span) else 0
+    flags = _IS_NODE if is_node(span) and not span.get(schema.TRIAL_EXPLAINS) else 0
     if is_command(span):
         flags |= _IS_COMMAND
     if span.status == records.ERROR or span.end is None or has_warning(span):

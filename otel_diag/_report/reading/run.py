@@ -148,7 +148,7 @@ class Run:
         if self.choice.trace is not None and span.get(schema.CELL):
             self.cell = str(span.get(schema.CELL))
             self.started = span.start.time
-        self.node_count += is_node(span)
+        self.node_count += is_node(span) and not span.get(schema.TRIAL_EXPLAINS)
         end = self.now if span.end is None else span.end
         if end > self._last_end:
             self._last_end = end

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -103,7 +104,7 @@ def _run_pass(call: Function, graph_pass: Any, /, *args: Any, **kwargs: Any) -> 
 
 def _explain(error: Exception) -> None:
     """These checks raise once they have seen all nodes, or name an op without its node. Any other is at its node."""
-    for find_blockers in (_lacking_out_variants, _outside_core_aten):
+    for find_blockers in (_lacking_out_variants, _outside_core_aten, _with_wrong_dtypes):
         if toolkit.fail_at_blockers(error, find_blockers(error)):
             return
     toolkit.fail_at_fx_node(error)
@@ -142,3 +143,23 @@ def _outside_core_aten(error: Exception) -> Iterator[Blocker]:
         return None
 
     yield from toolkit.fx_blockers(graph, reason_for)
+
+
+def _with_wrong_dtypes(error: Exception) -> Iterator[Blocker]:
+    validator = next(
+        (each for each in toolkit.variables_in(error, "validator") if hasattr(each, "violating_ops")), None
+    )
+    if validator is None or not isinstance(error, sys.modules["torch._export.verifier"].SpecViolationError):
+        return
+    # The validator keeps only the last node of each op.
+    for dtypes, last in validator.violating_ops.values():
+        listed = ", ".join(f"{name}: {dtype}" for name, dtype in dtypes.items())
+        for fx_node, index in toolkit.fx_calls(last.graph).items():
+            if fx_node.target is last.target and _dtypes_of(fx_node) == _dtypes_of(last):
+                node = toolkit.describe_fx_node(fx_node, index)
+                reason = f"The Edge dialect does not allow these mismatched dtypes for {node.op}: {listed}"
+                yield Blocker(node, reason, None)
+
+
+def _dtypes_of(fx_node: Any) -> list[object]:
+    return [getattr(each.meta.get("val"), "dtype", None) for each in (*fx_node.all_input_nodes, fx_node)]

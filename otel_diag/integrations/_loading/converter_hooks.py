@@ -37,7 +37,8 @@ def run_hook(explain: Callable[[Exception], object], name: str) -> Function:
     """A run that succeeds leaves no span. Nor does one whose failure the program may catch, unless trials want that."""
 
     def around(original: Function, artifact: Any, /, *args: Any, **kwargs: Any) -> Any:
-        with repeatable_run(artifact, args or kwargs) as call:
+        inputs = args[0] if len(args) == 1 and isinstance(args[0], dict) else args or kwargs
+        with repeatable_run(artifact, inputs) as call:
             try:
                 return original(artifact, *args, **kwargs)
             except Exception:

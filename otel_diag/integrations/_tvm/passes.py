@@ -74,8 +74,7 @@ class PassHooks(Integration):
                 tensors = {
                     id(each): each for each in items if hasattr(each, "numpy") or hasattr(each, "__array_interface__")
                 }
-                arrays = [each.numpy() if _is_tvms(each) else each for each in tensors.values()]
-                toolkit.repeatable_run(machines.popitem()[1], arrays or None).failed(error)
+                toolkit.repeatable_run(machines.popitem()[1], [*tensors.values()] or None).failed(error)
                 return
 
     def _create_context(self, create: Function, /, *args: Any, **kwargs: Any) -> Any:
