@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
+from ... import _schema as schema
 from ..._journal import records
 from ..._journal.spans import EventData, SiteData, SpanData
 from ..reading.catalog import Choice
