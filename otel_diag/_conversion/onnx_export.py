@@ -18,6 +18,8 @@ class OnnxExport(Conversion):
         super().__init__()
         # The origin of each FX node, by its name and stack. Unlike the stack, it has the lines in helper functions.
         self.origins: dict[tuple[str, str], Origin] = {}
+        # The origins of the ONNX nodes that a rewrite rule has made of several. Their metadata has the last one's.
+        self.fused_origins: dict[Any, Origin] = {}
         self.is_verified = is_verified
         # The rest is kept only for the verification.
         self.node_ids: dict[Any, int | str] = {}  # By FX node.
@@ -31,7 +33,12 @@ def origin_of_onnx_node(metadata: Mapping[str, str]) -> Origin:
     return known or onnx_graph.origin_in_metadata(metadata)
 
 
+def origin_of_ir_node(node: Any) -> Origin:
+    export = OnnxExport.current()
+    return (export and export.fused_origins.get(node)) or origin_of_onnx_node(node.metadata_props)
+
+
 def describe_ir_node(node: Any) -> Node:
     position = next((number for number, each in enumerate(node.graph or ()) if each is node), node.name)
     types = [onnx_graph.describe_value(value) for value in node.inputs if value is not None]
-    return Node(position, node.op_type, node.name, origin_of_onnx_node(node.metadata_props), input_types=types)
+    return Node(position, node.op_type, node.name, origin_of_ir_node(node), input_types=types)

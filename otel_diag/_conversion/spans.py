@@ -142,10 +142,12 @@ class ToolSpan(Handle):
         self._span.set(attributes)
         self._span.note_model_line(attributes)
 
-    def add_details(self, node: Node) -> None:
+    def add_details(self, node: Node, *, is_suspect: bool = True) -> None:
         """Adds what a report shows of a node that has a failure or a warning."""
         self._plain_node = None
         node = node.detailed()
+        if is_suspect:
+            latest_suspects.append(node.detached())
         self.set_origin(node.origin)
         self.set_list(schema.NODE_INPUT_TYPES, node.input_types)
         self.set_list(schema.REMARKS, node.remarks)
@@ -254,12 +256,10 @@ def node_span(node: Node) -> ToolSpan:
 def finding_span(node: Node, certainty: str = schema.INFERRED, *, is_suspect: bool = True) -> ToolSpan:
     """A span for a finding about a node that no hook is inside. `certainty` says how the node is known."""
     node = node.detailed()
-    if is_suspect:
-        latest_suspects.append(node.detached())
     span = node_span(node)
     if span._span is not None:
         span._span.certainty = certainty
-    span.add_details(node)
+    span.add_details(node, is_suspect=is_suspect)
     return span
 
 

@@ -16,12 +16,12 @@ from .._values.static import name_of
 from .tracebacks import entries_of, link_of, with_causes
 
 # These are paths, addresses, and the lines of a quoted stack or graph.
-_NOT_PROSE = r"File \".*\n.*|\S*(?:[/\\]|<locals>)\S*|0x[0-9a-f]{4,}|\x1b\[[\d;]*m"
+_NOT_PROSE = r"File \".*\n.*|%[\w.]+ ?[:=].*|\S*(?:[/\\]|<locals>)\S*|0x[0-9a-f]{4,}|\x1b\[[\d;]*m"
 _WORD = r"(?:b?float|u?int|complex)\d+|0x[0-9a-f]+|[A-Z]{3,}(?![a-z])|[A-Z]?[a-z]{2,}"
 # The values and the module of any graph may have these in their names.
 _GENERIC_WORDS = frozenset(
-    "arg args buffer const constant cut forward graph input inputs lifted module none out output outputs param "  # noqa: SIM905
-    "repro self tensor tuple val value var weight".split()
+    "arg args aten buffer const constant cut forward graph input inputs lifted module none out output outputs param "  # noqa: SIM905
+    "prim repro self tensor tuple val value var weight".split()
 )
 _LEADING_LINES = 12
 _MAX_MESSAGE_LENGTH = 20_000

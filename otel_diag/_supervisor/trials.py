@@ -32,7 +32,7 @@ def run_trials(root: RootSpan, report_folder: str) -> None:
             connection.settimeout(None)
             failure, crash = (offer.failure, None) if offer.failure else _crash_of(offer, root)
             set_current_span(root.span.as_unsent_parent() if offer.opts_out_of_sending else root.span)
-            if failure and Search(connection, replies, offer.seconds, crash).run(failure):
+            if failure and Search(connection, replies, offer, crash).run(failure):
                 return
 
 

@@ -31,12 +31,17 @@ class OnnxSource(Source):
         model, self._model = self._model, None
         if model is not None and self.form == "proto":
             self._without_weights = without_weights(OnnxModel(type(model).FromString(model.SerializeToString())))
+        self._keep_temporary_file()
 
     def note_failure(self) -> None:
         self._model = None
-        # A temporary folder is removed while the exception leaves the program's `with` block.
+        self._keep_temporary_file()
+
+    def _keep_temporary_file(self) -> None:
+        """A temporary folder may be removed before a later stage, or while an exception leaves its `with` block."""
         temporary_folder = getattr(sys.modules.get("tempfile"), "tempdir", None)
-        if temporary_folder and self.file.startswith(os.fsdecode(temporary_folder)):
+        is_temporary = temporary_folder and self.file.startswith(os.fsdecode(temporary_folder))
+        if is_temporary and self.is_ready and self._without_weights is None and self._version:
             self._without_weights = load_without_weights(self.file)
 
     def recover(self, held: Mapping[int, object]) -> None:

@@ -19,6 +19,7 @@ class Source:
     file = ""  # The ONNX file of the whole model.
     is_ready = False  # False while the graph is still to be captured by the tool.
 
+    has_dynamic_trace = False  # The program has declared dynamic axes, of which a trace says nothing.
     has_made_up_weights = False  # This is known once the graph has been made.
 
     def loosen(self) -> None:

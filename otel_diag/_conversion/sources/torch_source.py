@@ -81,6 +81,7 @@ class TorchSource(Source):
         self._module = weakref.ref(module)
         self._inputs = self._kept(inputs)
         self._details = {**details, "kwargs": self._kept(details.get("kwargs") or {})}
+        self.has_dynamic_trace = self.form == "traced" and any(details.get("dynamic_axes") or ())
         self.is_ready = not details.get("is_captured_by_tool") and inputs is not None
 
     def note_program(self, program: Any) -> None:

@@ -37,7 +37,8 @@ def has_recipe(failure: Finding) -> bool:
 
 
 def _recipe_text(failure: Finding) -> str:
-    return str((failure.node_span and failure.node_span.get(schema.NODE_RECIPE)) or "")
+    holders = filter(None, [*failure.results, failure.node_span])
+    return next((str(text) for each in holders if (text := each.get(schema.NODE_RECIPE))), "")
 
 
 def ids_of_others(scan: Scan, chosen: Finding) -> list[str]:

@@ -63,6 +63,7 @@ class Script:
         self.stages = [WrittenStage(_identifier(each.name), self._options(each.options)) for each in recipe.stages]
         self.stages = self.stages or [WrittenStage("convert", {})]
         axes = ", ".join(f"{{{', '.join(f'{axis}: Dim.AUTO' for axis in each.dynamic_axes)}}}" for each in self._inputs)
+        self.dynamic_axes = [each.dynamic_axes for each in self._inputs]
         # The argument of that name, if any axis is dynamic.
         self.dynamic_shapes = [f"dynamic_shapes=[{axes}]"] if any(each.dynamic_axes for each in self._inputs) else []
 

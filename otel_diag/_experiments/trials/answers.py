@@ -19,6 +19,7 @@ NARROWED = "narrowed"  # The search was stopped, and has ruled out the node that
 STOPPED = "stopped"
 NOT_REPEATED = "not repeated"
 NOT_TRIED = "not tried"
+OBSERVED = "observed"  # A hook has seen the node, and only its reproducer is new.
 _CONFIRMING = (ALONE, WITH_ANY_USER, FIRST_TO_FAIL)
 
 
@@ -36,6 +37,10 @@ def note_no_trials(reason: str) -> None:
 
 
 def record(failure: str, answer: Answer, description: Reply) -> None:
+    if answer.kind == OBSERVED:
+        _explain(current_span(), failure, replaces=False)
+        current_span().set_text(schema.NODE_RECIPE, description.recipe, is_redacted=True)
+        return
     nodes = [list(map(_as_node, each)) for each in description.facts]
     remarks = _remarks(answer)
     if description.has_made_up_weights:

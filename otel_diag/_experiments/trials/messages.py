@@ -17,9 +17,10 @@ INVALID = "invalid"  # The cut itself could not be made, which says nothing abou
 class Offer(Struct):
     """A server's first message: the failure that it can repeat."""
 
-    pid: int  # That of the program.
-    seconds: float  # The time allowed for trials.
     failure: str = ""  # Its span's id and its number there. It is empty for a call that the program may crash in.
+    is_observed: bool = False  # Its node is known, and only a reproducer is wanted.
+    pid: int = 0  # That of the program.
+    seconds: float = 0.0  # The time allowed for trials.
     opts_out_of_sending: bool = False
 
 

@@ -27,6 +27,7 @@ from ..._tracing.api import innermost_open_span
 from ..._tracing.state import tracing
 from ..._values.printing import printed
 from ..._values.static import instance_dict
+from .messages import Offer
 
 # Each helper holds a copy of the program's memory until `run` has time for it.
 _MAX_CAUGHT_FAILURES = 16
@@ -90,7 +91,7 @@ class Repeatable:
                 with logging_own_errors("preparing for a crash"):
                     from .server import offer_to_run
 
-                    self._standby = offer_to_run(replay, None, "")
+                    self._standby = offer_to_run(replay, None, Offer())
         if replay is not None:
             self._token = current_replay.set(replay)
         return self
@@ -233,14 +234,17 @@ def _objects_in_frames(error: BaseException) -> dict[int, object]:
 
 def _offer(replay: Replay, error: BaseException, failure: Failure) -> None:
     name = f"{failure.origin_id.hex()}:{failure.number}"
-    if failure.tags.get(schema.ERROR_CERTAINTY) == schema.OBSERVED or name in _offered:
+    is_observed = failure.tags.get(schema.ERROR_CERTAINTY) == schema.OBSERVED
+    # An observed node needs no trial. But a TorchScript node may lack the shapes that a reproducer needs.
+    has_recipe = all(each.recipe for each in list(latest_suspects)[:1]) and not replay.source.has_dynamic_trace
+    if name in _offered or (is_observed and (has_recipe or replay.source.form not in ("traced", "module"))):
         return
     _offered.add(name)
     if tracing.ensure_config().is_supervised:
         from .server import offer_to_run
 
-        offer_to_run(replay, error, name)
+        offer_to_run(replay, error, Offer(name, is_observed))
     else:
         from .search import search_here
 
-        search_here(replay, error, name)
+        search_here(replay, error, Offer(name, is_observed))

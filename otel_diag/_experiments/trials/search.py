@@ -14,7 +14,6 @@ from ..._codec import from_json, to_json
 from ..._conversion.replay import Replay
 from ..._conversion.spans import tool_span
 from ..._report.text.wording import counted
-from ..._tracing.state import tracing
 from ..shrink import Items, Shrinker
 from . import answers, messages
 from .answers import Answer
@@ -39,28 +38,29 @@ def read_offer(connection: socket.socket) -> tuple[Offer, BinaryIO]:
     return from_json(replies.readline(), type=Offer), replies
 
 
-def search_here(replay: Replay, error: BaseException, failure: str) -> None:
+def search_here(replay: Replay, error: BaseException, offer: Offer) -> None:
     """For a program that has asked for trials, and is not below `run`."""
     from .server import start_helper
 
     ours, theirs = socket.socketpair()
     with ours:
         with theirs:
-            start_helper(replay, error, failure, theirs, lambda: theirs)
+            start_helper(replay, error, offer, theirs, lambda: theirs)
         with suppress(OSError, ValueError):
             _, replies = read_offer(ours)
-            if Search(ours, replies, tracing.ensure_config().settings.trial_time).run(failure):
+            if Search(ours, replies, offer).run(offer.failure):
                 raise KeyboardInterrupt
 
 
 class Search:
     """`crash` is the signal of which the program died, if that is the failure."""
 
-    def __init__(self, connection: socket.socket, replies: BinaryIO, seconds: float, crash: str | None = None) -> None:
+    def __init__(self, connection: socket.socket, replies: BinaryIO, offer: Offer, crash: str | None = None) -> None:
         self._connection = connection
         self._replies = replies
-        self._deadline = time.monotonic() + seconds
-        self._seconds_for_a_trial = seconds
+        self._deadline = time.monotonic() + offer.seconds
+        self._seconds_for_a_trial = offer.seconds
+        self._is_observed = offer.is_observed
         self._crash = crash
         self._count = 0
         self._unanswered = 0
@@ -72,12 +72,14 @@ class Search:
     def run(self, failure: str) -> bool:
         """Records the answer as that of this failure. Returns whether Ctrl-C has stopped the search."""
         was_interrupted = False
-        with tool_span("locate by trials", schema.KIND_CONTEXT) as span, status_line() as self._show:
+        name = "cut out a reproducer" if self._is_observed else "locate by trials"
+        with tool_span(name, schema.KIND_CONTEXT) as span, status_line() as self._show:
             try:
                 self._locate()
             except (_Stopped, KeyboardInterrupt) as stop:
                 was_interrupted = isinstance(stop, KeyboardInterrupt)
-                self._answer = self._answer or self._best_so_far("Ctrl-C" if was_interrupted else "--trial-time")
+                if self._answer is None and not self._is_observed:
+                    self._answer = self._best_so_far("Ctrl-C" if was_interrupted else "--trial-time")
             span.set(trials=self._count)
             if (answer := self._answer) is not None:
                 description = Reply()
@@ -98,12 +100,15 @@ class Search:
             self._replies.read()
 
     def _locate(self) -> None:
-        self._show("otel-diag: preparing trials to find the node (Ctrl-C stops)")
+        self._show("otel-diag: preparing the graph (Ctrl-C stops)")
         outline = self._ask(Request("outline"))
         if not outline.nodes:
             answers.note_no_trials(outline.detail)
             return
         self._suspects = outline.suspects
+        if self._is_observed:
+            self._answer = Answer(answers.OBSERVED, outline.suspects[:_NEIGHBOURS])
+            return
         started = time.monotonic()
         if not self._is_same(whole := self._try(outline.nodes)):
             has_ended = whole.outcome in (messages.PASSED, messages.OTHER_FAILURE)

@@ -42,7 +42,7 @@ _STARTED = b"started\n"  # The worker has made its cut, so a crash from now on i
 _numbers = itertools.count()
 
 
-def offer_to_run(replay: Replay, error: BaseException | None, failure: str) -> str | None:
+def offer_to_run(replay: Replay, error: BaseException | None, offer: Offer) -> str | None:
     """Leaves a helper that waits for `run`. Returns the path of its socket, whose removal dismisses the helper."""
     folder = os.environ.get(handover.FOLDER_VARIABLE, "")
     available, memory = available_memory(), memory_of()
@@ -55,7 +55,7 @@ def offer_to_run(replay: Replay, error: BaseException | None, failure: str) -> s
             listener.listen()
         except OSError:
             return None  # The report folder belongs to another user.
-        start_helper(replay, error, failure, listener, partial(_await_run, listener, path))
+        start_helper(replay, error, offer, listener, partial(_await_run, listener, path))
     return path
 
 
@@ -69,13 +69,14 @@ def _await_run(listener: socket.socket, path: str) -> socket.socket | None:
 def start_helper(
     replay: Replay,
     error: BaseException | None,
-    failure: str,
+    offer: Offer,
     kept: socket.socket,
     connect: Callable[[], socket.socket | None],
 ) -> None:
     """`connect` is called in the helper, where `kept` is the only file that stays open."""
     config = tracing.ensure_config()
-    offer = Offer(os.getpid(), config.settings.trial_time, failure, config.opts_out_of_sending)
+    offer.pid, offer.seconds = os.getpid(), config.settings.trial_time
+    offer.opts_out_of_sending = config.opts_out_of_sending
     worker = Worker(replay, error)
     if _fork_away(kept):
         try:

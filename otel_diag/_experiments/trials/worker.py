@@ -95,12 +95,16 @@ class Worker:
         """The tool's own graph has other nodes than the source, but a node keeps its line and its module."""
         places = {(each.origin.source, each.origin.module) for each in self._suspects if each.origin.source}
         names = {each.name for each in self._suspects if each.name}
+        ops = {each.op for each in self._suspects}
         at_place, named = [], []
         for position in graph.ops if self._suspects else ():
             for node in self._nodes_at(graph, position):
                 is_at_place = (node.origin.source, node.origin.module) in places
                 at_place += [position] * is_at_place
-                named += [position] * (node.name in names and (is_at_place or not places))
+                named += [position] * (
+                    (node.name in names and (is_at_place or not places))
+                    or (not names and is_at_place and node.op in ops)
+                )
         return sorted(set(named if len(named) >= len(self._suspects) else at_place or named))
 
     def _try(self, graph: CuttableGraph, request: Request, note_start: Callable[[], None]) -> Reply:

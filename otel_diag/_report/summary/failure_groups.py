@@ -188,7 +188,7 @@ def _group(members: list[Finding]) -> Group:
         helper_text=text_attribute(first.node_span or first.span, schema.HELPER_TEXT),
         causes=related_exceptions(first),
         stack=text_in(first.uncaught, schema.EXCEPTION_STACKTRACE) or text_in(first.facts, schema.EXCEPTION_STACKTRACE),
-        has_reproducer=any(node.get(schema.NODE_RECIPE) for node in node_spans.values()),
+        has_reproducer=any(node.get(schema.NODE_RECIPE) for node in (*node_spans.values(), *first.results)),
     )
 
 

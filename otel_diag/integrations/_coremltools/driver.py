@@ -39,6 +39,12 @@ class Driver(BuiltInConverter):
     def script(self, script: Script) -> list[str]:
         script.imports.add("coremltools")
         inputs = "inputs=[coremltools.TensorType(shape=x.shape, dtype=x.numpy().dtype.type) for x in args]"
+        if any(script.dynamic_axes):
+            size = f"coremltools.RangeDim(1, {_MAX_DYNAMIC_SIZE}, size) if axis in axes else size"
+            shape = f"[{size} for axis, size in enumerate(x.shape)]"
+            inputs = inputs.replace("x.shape", shape).replace(
+                "x in args", f"x, axes in zip(args, {script.dynamic_axes})"
+            )
         return [script.call("coremltools.convert", script.stages[0], "model", *[inputs] * (script.form == "traced"))]
 
 

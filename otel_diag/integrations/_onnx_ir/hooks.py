@@ -8,7 +8,7 @@ from typing import Any
 
 from ... import _schema as schema
 from ..._base.guard import log_internal_error
-from ..._conversion.onnx_export import OnnxExport, describe_ir_node, origin_of_onnx_node
+from ..._conversion.onnx_export import OnnxExport, describe_ir_node, origin_of_ir_node
 from ..._conversion.spans import finding_span
 from ..._graph.onnx_graph import fx_node_in_metadata, is_ir_node
 from ..._hooks.patches import Patch
@@ -56,20 +56,22 @@ class RewriteHooks(Integration):
             replacement = original(rule, *args, **kwargs)
             if replacement is not None and patch.is_active:
                 node = args[2] if len(args) > 2 else kwargs.get("node")  # It follows the model and the graph.
-                _record_firing(rule, node)
+                _record_firing(rule, node, replacement)
             return replacement
 
         patch = Patch(self.require(f"{module}:RewriteRule"), "try_rewrite", try_rewrite)
         self._patches.apply(patch)
 
 
-def _record_firing(rule: Any, node: Any) -> None:
+def _record_firing(rule: Any, node: Any, replacement: Any) -> None:
     try:
         if (span := innermost_open_span()) is None:
             return
         # These are names, and no values of the program's, so they are recorded whatever OTEL_DIAG_CAPTURE says.
-        origin = origin_of_onnx_node(node.metadata_props)
-        if (export := OnnxExport.current()) is not None and export.is_verified:
+        origin = origin_of_ir_node(node)
+        if (export := OnnxExport.current()) is not None:
+            _note_origins(export, replacement)
+        if export is not None and export.is_verified:
             export.rewrites.setdefault(fx_node_in_metadata(node.metadata_props)[0], []).append(_name_of(rule))
         facts = {
             schema.ARGUMENT_PREFIX + "rule": _name_of(rule),
@@ -82,6 +84,14 @@ def _record_firing(rule: Any, node: Any) -> None:
         span.start_step(_REWRITE, [], attributes).finish(None)
     except Exception:
         log_internal_error("recording a rewrite rule")
+
+
+def _note_origins(export: OnnxExport, replacement: Any) -> None:
+    """A convolution that has taken in a batch norm still comes from the line of the convolution."""
+    replaced = getattr(getattr(replacement, "match", None), "nodes", ())
+    for new in getattr(replacement, "new_nodes", ()):
+        if len(same_op := [each for each in replaced if each.op_type == new.op_type]) == 1:
+            export.fused_origins[new] = origin_of_ir_node(same_op[0])
 
 
 def _name_of(rule: Any) -> str:

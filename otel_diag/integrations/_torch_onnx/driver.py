@@ -39,6 +39,9 @@ class Driver(BuiltInConverter):
     def script(self, script: Script) -> list[str]:
         stage = script.stages[0]
         shapes = script.dynamic_shapes if stage.options.get("dynamo") == "True" and script.form == "module" else []
+        if stage.options.get("dynamo") == "False" and any(script.dynamic_axes):
+            axes = {f"x{number}": each for number, each in enumerate(script.dynamic_axes)}
+            shapes = [f"input_names={list(axes)}", f"dynamic_axes={axes}"]
         if script.tolerance is None:
             return [script.call("torch.onnx.export", stage, "model", "args", '"repro.onnx"', *shapes)]
         return [

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._base.guard import reraise_signal_exception
 from ..._codec import astuple
-from ..._conversion.onnx_export import origin_of_onnx_node
+from ..._conversion.onnx_export import origin_of_ir_node
 from ..._conversion.spans import MAX_TEXT_LENGTH
 from ..._graph.onnx_graph import fx_node_in_metadata, graph_digest
 from ..._journal import exports
@@ -27,7 +27,7 @@ def nodes_of_program(program: Any) -> Iterator[ModelNode]:
     """The id of each node is the name of the FX node from which it was lowered."""
     for node in program.model.graph.all_nodes():
         fx_name, _stack = fx_node_in_metadata(node.metadata_props)
-        origin = origin_of_onnx_node(node.metadata_props)
+        origin = origin_of_ir_node(node)
         output = node.outputs[0].name if node.outputs else ""
         yield ModelNode(fx_name, node.op_type, node.name, origin, outputs=[output or ""])
 

@@ -16,8 +16,10 @@ if TYPE_CHECKING:
 # These name the whole model's inputs, or say how to return its outputs.
 _ABOUT_THE_WHOLE_MODEL = ("shape_dict", "dtype_dict", "params", "unwrap_unit_return_tuple", "no_bind_return_tuple")
 _FRONTENDS = {"from_exported_program": "tvm.relax.frontend.torch", "from_onnx": "tvm.relax.frontend.onnx"}
+_DEFAULT_LEVEL = 2
 _COMPILERS = {"compile": "tvm", "build": "tvm.relax"}
 APPLY_PASS = "apply_pass"
+CONTEXT = "pass_context"  # This option has the arguments of the PassContext around a call.
 
 
 class Driver(BuiltInConverter):
@@ -29,13 +31,14 @@ class Driver(BuiltInConverter):
         result = graph.model()
         weights = {}
         for stage in stages:
-            options = stage.without(*_ABOUT_THE_WHOLE_MODEL).options
-            if stage.name == APPLY_PASS:
-                result = options["pass"](result)
-                continue
+            options = stage.without(*_ABOUT_THE_WHOLE_MODEL, CONTEXT).options
             if stage.options.get("shape_dict"):
                 options = {**options, "shape_dict": {name: list(each.shape) for name, each in inputs.items()}}
-            result = getattr(sys.modules[(_FRONTENDS | _COMPILERS)[stage.name]], stage.name)(result, **options)
+            with tvm.transform.PassContext(**stage.options.get(CONTEXT, {})):
+                if stage.name == APPLY_PASS:
+                    result = options["transform"](result)
+                else:
+                    result = getattr(sys.modules[(_FRONTENDS | _COMPILERS)[stage.name]], stage.name)(result, **options)
             if stage.name in _FRONTENDS:
                 result, weights = tvm.relax.frontend.detach_params(result)
         return result, weights.get("main", [])
@@ -61,6 +64,8 @@ class Driver(BuiltInConverter):
             options = dict(
                 stage.without(*_ABOUT_THE_WHOLE_MODEL, "keep_params_as_input", "keep_params_in_input").options
             )
+            if not options.get(CONTEXT):
+                options.pop(CONTEXT, None)
             if hasattr(options.get("target"), "kind"):
                 options["target"] = str(options["target"].kind.name)
             # A pipeline of passes has no name by which a script could make it, and so stays an object.
@@ -71,6 +76,8 @@ class Driver(BuiltInConverter):
     def script(self, script: Script) -> list[str]:
         lines = []
         for stage in script.stages:
+            if context := stage.options.pop(CONTEXT, None):
+                lines.append(f"tvm.transform.PassContext(**{context}).__enter__()")
             if module := (_FRONTENDS | _COMPILERS).get(stage.name):
                 script.imports.add(module)
                 lines.append(f"model = {script.call(f'{module}.{stage.name}', stage, 'model')}")
@@ -82,5 +89,13 @@ class Driver(BuiltInConverter):
         return lines
 
 
+def context_arguments() -> dict[str, Any]:
+    """Those of the current PassContext that are not the defaults. Its instruments are the program's own."""
+    context = sys.modules["tvm.ir.transform"].PassContext.current()
+    lists = {name: list(map(str, getattr(context, name))) for name in ("required_pass", "disabled_pass")}
+    given = {"opt_level": context.opt_level, "config": dict(context.config), **lists}
+    return {name: value for name, value in given.items() if value not in (_DEFAULT_LEVEL, {}, [])}
+
+
 def _pass_name(stage: Stage) -> str:
-    return str(stage.options["pass"].info.name) if stage.name == APPLY_PASS else ""
+    return str(stage.options["transform"].info.name) if stage.name == APPLY_PASS else ""
