@@ -24,6 +24,7 @@ _GENERIC_WORDS = frozenset(
     "prim repro self tensor tuple val value var weight".split()
 )
 _LEADING_LINES = 12
+_WORDS_OF_A_CAUSE = 12  # A shorter first paragraph is only a heading.
 _MAX_MESSAGE_LENGTH = 20_000
 _MAX_WORDS = 300
 # The leading words of a long message may include the start of a dump of the graph, so one in this many may be new.
@@ -57,8 +58,13 @@ def words_in(text: str) -> list[str]:
 def signature_from(kind: str, message: str, raised_in: str = "", stage: str = "") -> Signature:
     """`raised_in` is the file and the function that raised, which stand in for a message that has no words."""
     message = message[:_MAX_MESSAGE_LENGTH] if words_in(message[:_MAX_MESSAGE_LENGTH]) else raised_in
-    lines = [line for line in re.sub(_NOT_PROSE, " ", message).split("\n") if line.strip()]
     words = words_in(message)[:_MAX_WORDS]
+    leading = ""
+    for paragraph in message.split("\n\n"):
+        leading += re.sub(_NOT_PROSE, " ", paragraph) + "\n"
+        if len(words_in(leading)) >= _WORDS_OF_A_CAUSE:
+            break
+    lines = [line for line in leading.split("\n") if line.strip()]
     return Signature(kind, words, min(len(words_in("\n".join(lines[:_LEADING_LINES]))), len(words)), stage)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -68,9 +67,11 @@ class Driver(BuiltInConverter):
                 options.pop(CONTEXT, None)
             if hasattr(options.get("target"), "kind"):
                 options["target"] = str(options["target"].kind.name)
-            # A pipeline of passes has no name by which a script could make it, and so stays an object.
-            is_named = re.fullmatch(r"[A-Z]\w+", _pass_name(stage)) and _pass_name(stage) != "Sequential"
-            changed.append(Stage(_pass_name(stage), {}) if is_named else Stage(stage.name, options))
+            passes = _passes_in(options.pop("transform")) if stage.name == APPLY_PASS else None
+            if passes and all(hasattr(sys.modules["tvm.relax"].transform, name) for name in passes):
+                changed += [Stage(name, options) for name in passes]
+            else:  # A script cannot make a pass of the program's own, and `repro` names it as left out.
+                changed.append(Stage(stage.name, options | ({"passes": NotImplemented} if passes else {})))
         return changed
 
     def script(self, script: Script) -> list[str]:
@@ -99,3 +100,8 @@ def context_arguments() -> dict[str, Any]:
 
 def _pass_name(stage: Stage) -> str:
     return str(stage.options["transform"].info.name) if stage.name == APPLY_PASS else ""
+
+
+def _passes_in(tvm_pass: Any) -> list[str]:
+    inner = getattr(tvm_pass, "passes", None)
+    return [str(tvm_pass.info.name)] if inner is None else [name for each in inner for name in _passes_in(each)]
