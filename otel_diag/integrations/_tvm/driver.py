@@ -17,7 +17,7 @@ _ABOUT_THE_WHOLE_MODEL = ("shape_dict", "dtype_dict", "params", "unwrap_unit_ret
 _FRONTENDS = {"from_exported_program": "tvm.relax.frontend.torch", "from_onnx": "tvm.relax.frontend.onnx"}
 _DEFAULT_LEVEL = 2
 _COMPILERS = {"compile": "tvm", "build": "tvm.relax"}
-APPLY_PASS = "apply_pass"
+TRANSFORM = "transform"
 CONTEXT = "pass_context"  # This option has the arguments of the PassContext around a call.
 
 
@@ -34,7 +34,7 @@ class Driver(BuiltInConverter):
             if stage.options.get("shape_dict"):
                 options = {**options, "shape_dict": {name: list(each.shape) for name, each in inputs.items()}}
             with tvm.transform.PassContext(**stage.options.get(CONTEXT, {})):
-                if stage.name == APPLY_PASS:
+                if stage.name == TRANSFORM:
                     result = options["transform"](result)
                 else:
                     result = getattr(sys.modules[(_FRONTENDS | _COMPILERS)[stage.name]], stage.name)(result, **options)
@@ -67,7 +67,7 @@ class Driver(BuiltInConverter):
                 options.pop(CONTEXT, None)
             if hasattr(options.get("target"), "kind"):
                 options["target"] = str(options["target"].kind.name)
-            passes = _passes_in(options.pop("transform")) if stage.name == APPLY_PASS else None
+            passes = _passes_in(options.pop("transform")) if stage.name == TRANSFORM else None
             if passes and all(hasattr(sys.modules["tvm.relax"].transform, name) for name in passes):
                 changed += [Stage(name, options) for name in passes]
             else:  # A script cannot make a pass of the program's own, and `repro` names it as left out.
@@ -99,7 +99,7 @@ def context_arguments() -> dict[str, Any]:
 
 
 def _pass_name(stage: Stage) -> str:
-    return str(stage.options["transform"].info.name) if stage.name == APPLY_PASS else ""
+    return str(stage.options["transform"].info.name) if stage.name == TRANSFORM else ""
 
 
 def _passes_in(tvm_pass: Any) -> list[str]:

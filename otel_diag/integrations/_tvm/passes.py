@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import Integration, toolkit
 from ..toolkit import Function, ToolSpan
-from .driver import APPLY_PASS, CONTEXT, Driver, context_arguments
+from .driver import CONTEXT, TRANSFORM, Driver, context_arguments
 from .modules import identities_of
 
 
@@ -90,7 +90,7 @@ class PassHooks(Integration):
             context.override_instruments([self._instrument_class()])
         module = args[0] if args else kwargs.get("mod")
         try:
-            stage = toolkit.Stage(APPLY_PASS, {"transform": tvm_pass})
+            stage = toolkit.Stage(TRANSFORM, {"transform": tvm_pass})
             return _follow(str(tvm_pass.info.name), module, stage, lambda: run(tvm_pass, *args, **kwargs))
         finally:
             if is_lent:
@@ -146,7 +146,7 @@ def _step_hook(name: str) -> Function:
 def _follow(name: str, module: Any, stage: toolkit.Stage, call: Callable[[], Any]) -> Any:
     if compilation := _Compilation.current():
         return _follow_nested(compilation, call)
-    is_compile = stage.name != APPLY_PASS
+    is_compile = stage.name != TRANSFORM
     source = next(filter(toolkit.Conversion.of, identities_of(module)), None)
     with (
         toolkit.repeatable(Driver(), stage.name, source, {**stage.options, CONTEXT: context_arguments()}),
