@@ -5,6 +5,7 @@ import pty
 import re
 import signal
 import sys
+import textwrap
 
 import psutil
 import pytest
@@ -293,3 +294,14 @@ onnxruntime.InferenceSession(LOOK_UP, providers=["CPUExecutionProvider"], provid
     assert "add your provider_options" in shell.cli("repro", code=1).stderr
     stored = b"".join(path.read_bytes() for path in shell.journal.rglob("*") if path.is_file())
     assert b"hunter-two" not in stored
+
+
+def test_a_second_model_that_fails_in_the_same_words_is_not_taken_for_the_first(shell, command):
+    first = """
+        for _ in range(3):
+            try: tiny.convert(onnx.parser.parse_model("<ir_version: 9> g(float[2] x) => (float[2] y) {y = Tan(x)}"), sys.argv[1])
+            except ValueError: pass
+    """
+    shell.write(PROGRAM.replace("try:", f"{textwrap.dedent(first)}try:", 1))
+    shell.run(*command(AT_TAN), code=1)
+    assert shell.json("summary")["first_failure"]["node"]["id"] == 6

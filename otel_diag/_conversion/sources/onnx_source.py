@@ -20,7 +20,8 @@ class OnnxSource(Source):
 
     def __init__(self, model: Any, is_kept: bool) -> None:
         self.form = "path" if path_of(model) else "bytes" if isinstance(model, bytes) else "proto"
-        self.file = os.path.abspath(path) if (path := path_of(model) or registry.file_of(model)) else ""
+        path = registry.file_of(model) if self.form == "proto" else path_of(model)
+        self.file = os.path.abspath(path) if path else ""
         self.is_ready = is_kept
         self._version = version_of(self.file)
         self._model = None if self.file or not is_kept else model
@@ -30,7 +31,9 @@ class OnnxSource(Source):
     def loosen(self) -> None:
         model, self._model = self._model, None
         if model is not None and self.form == "proto":
-            self._without_weights = without_weights(OnnxModel(type(model).FromString(model.SerializeToString())))
+            copy = type(model)()
+            copy.CopyFrom(model)
+            self._without_weights = without_weights(OnnxModel(copy))
         self._keep_temporary_file()
 
     def note_failure(self) -> None:

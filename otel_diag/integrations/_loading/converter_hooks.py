@@ -7,7 +7,8 @@ from typing import Any
 
 from ..._conversion.fx_findings import fail_at_fx_node
 from ..._conversion.spans import conversion_span, tool_span
-from ..._experiments.trials.repeatable import covers_every_failure, repeatable, repeatable_run
+from ..._experiments.trials.offers import covers_every_failure
+from ..._experiments.trials.repeatable import repeatable, repeatable_run
 from ..._graph.fx import model_name
 from ..._hooks.wrappers import Function
 from .guarding import arguments

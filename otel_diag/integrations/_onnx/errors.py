@@ -6,21 +6,22 @@ import re
 from collections.abc import Iterator
 
 from ..._graph.onnx_graph import shortened_names
+from ..._values.patterns import pattern
 from ..toolkit import Clue
 
 # In nested graphs, the outer nodes are named first.
-_NAME_AT_RUN_TIME = re.compile(r"node\. Name:'(.*?)'")
+_NAME_AT_RUN_TIME = pattern(r"node\. Name:'(.*?)'")
 # Where several nodes are named, the later ones only failed for want of the first.
-_NAME = re.compile(
+_NAME = pattern(
     r"node with name '(.*?)'|node name: (.*?)\)|[Nn]ode ?\((.*?)\)|In Node, \(\"(.*?)\""
     r"|[Nn]ame: (\S*) OpType:|Node:(\S*) Output:"
 )
-_OP = re.compile(
+_OP = pattern(
     r"(\w+)\(-?\d+\) (?:node|is not a registered)|(?:running|No Op registered for|Version of|OpType:|op_type:) ?(\w+)"
     r"|Op \((\w+)\)|of [Oo]ptype \((\w+)\)|No Adapter .* for (\w+)"
 )
-_UNKNOWN_OP = re.compile(r"is not a registered function|No Op registered")
-_WRONG_INPUT = re.compile(r"invalid dimensions for input: (\S+)")
+_UNKNOWN_OP = pattern(r"is not a registered function|No Op registered")
+_WRONG_INPUT = pattern(r"invalid dimensions for input: (\S+)")
 
 
 def _first_group(match: re.Match[str] | None) -> str:

@@ -13,7 +13,7 @@ from ... import _schema as schema
 from ..._base import lifecycle
 from ..._base.hidden_frames import hide_from_warnings
 from ..._conversion.onnx_model import load_without_weights, path_of
-from ..._experiments.trials.repeatable import covers_every_failure
+from ..._experiments.trials.offers import covers_every_failure
 from ..._hooks.compilers import is_under_dynamo
 from ..._hooks.patches import Patch
 from ..._values.tensors import describer_for
