@@ -44,7 +44,7 @@ class Shrinker:
         if self.holds(window):
             return window
 
-        *earlier, last = self.shortest_prefix(items)
+        *earlier, last = self._shortest_prefix(items)
         needed = [last]
         others = list(nearest_first(last, earlier) if nearest_first else earlier[::-1])
         while others and not self.holds(needed):
@@ -57,7 +57,7 @@ class Shrinker:
                 needed = rest
         return needed
 
-    def shortest_prefix(self, items: Items) -> Items:
+    def _shortest_prefix(self, items: Items) -> Items:
         return items[: bisect_left(range(len(items)), True, 1, key=lambda length: self.holds(items[:length]))]
 
     def _fewest_to_add(self, needed: list[int], others: list[int]) -> int:

@@ -60,7 +60,8 @@ class CuttableGraph:
     run_inputs: dict[str, Any] | None = None  # Those of a failed run of the converted model.
     outputs: list[str]
     tensors: set[str]  # The values that can enter or leave a cut. A cut computes any other value itself.
-    sizes: Collection[str] = ()  # Tensors that hold a shape, which a cut computes itself too.
+    # A cut computes these tensors itself too: shapes, and complex ones, which few tools take as inputs.
+    recomputed: Collection[str] = ()
 
     def describe(self, position: int) -> list[Node]:
         """A node, or the nodes inside it if it is a branch or a loop."""
@@ -98,6 +99,11 @@ class CuttableGraph:
             if not found.isdisjoint(step.inputs):
                 found.update(step.outputs)
         return found
+
+    def is_inner_complex(self, name: str) -> bool:
+        """Whether a cut must give this value as pairs of reals. A view, such as a conjugate, may not allow that."""
+        is_inner = name in self.recomputed and name in self.producers and name not in self.outputs
+        return is_inner and not self.steps[self.producers[name]].is_view
 
     def values(self, names: Sequence[str], inputs: Values, before: int = 0) -> dict[str, Any]:
         """The real values, as they are when the step at the position `before` is reached."""
@@ -153,7 +159,9 @@ class CuttableGraph:
                 if step.is_view and not changed.isdisjoint(step.outputs):
                     changed.update(step.inputs[:1])
                 needed = (
-                    each for each in step.inputs if each not in self.tensors or each in self.sizes or each in changed
+                    each
+                    for each in step.inputs
+                    if each not in self.tensors or each in self.recomputed or each in changed
                 )
                 kept.update(self.producers[name] for name in needed if name in self.producers)
         return kept

@@ -30,6 +30,7 @@ class FxGraph(CuttableGraph):
         _inline_blocks_without_gradients(graph)
         self.by_name = {node.name: node for node in graph.nodes}
         self.tensors = {node.name for node in graph.nodes if isinstance(_value_of(node), torch.Tensor)}
+        self.recomputed = {name for name in self.tensors if _value_of(self.by_name[name]).is_complex()}
         self.steps = [self._step(node) for node in graph.nodes if node.op.startswith("call_")]
         self.outputs = [each.name for each in list(graph.nodes)[-1].all_input_nodes]
         for node in graph.nodes:
@@ -98,6 +99,9 @@ class _FxCut(TorchCut):
             copy.target = node.name if node.op == "call_module" else node.target
             copy.meta = {key: node.meta[key] for key in ("stack_trace",) if key in node.meta}
         outputs = [copies[name] for name in plan.outputs]
+        for position, name in enumerate(plan.outputs):
+            if source.is_inner_complex(name):
+                outputs[position] = graph.call_function(torch.ops.aten.view_as_real.default, (copies[name],))
         if plan.uses_outputs:
             outputs = [graph.call_function(torch.ops.aten.mul.Tensor, (each, each)) for each in outputs]
         graph.output(tuple(outputs))

@@ -48,7 +48,7 @@ class OnnxGraph(CuttableGraph):
             )
         self.tensors = known - {name for step in self.steps if not step.is_op for name in step.outputs}
         self.tensors -= {name for step in self.steps if _gives_sequence(step.original) for name in step.outputs}
-        self.sizes = sizes = set[str]()
+        self.recomputed = sizes = set[str]()
         constants = known - self.tensors | self.weights.keys()
         for step in self.steps:
             op = step.original.op_type

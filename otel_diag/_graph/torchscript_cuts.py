@@ -35,6 +35,7 @@ class TorchScriptGraph(CuttableGraph):
         names = {value.unique(): name for name, value in values.items()}
         self.inputs = {f"input{number}": value for number, value in enumerate(inputs)}
         self.tensors = {name for name, value in values.items() if value.type().kind() == "TensorType"}
+        self.recomputed = {name for name in self.tensors if "Complex" in (values[name].type().scalarType() or "")}
         self.steps = []
         constant: set[str] = set()
         for node in self.graph.nodes():
@@ -127,6 +128,9 @@ class _TorchScriptCut(TorchCut):
             values[name].replaceAllUsesWith(graph.insertConstant(copy_of(self.values[name])))
         graph.setInsertPoint(graph.return_node())
         outputs = [values[name] for name in plan.outputs]
+        for position, name in enumerate(plan.outputs):
+            if source.is_inner_complex(name):
+                outputs[position] = graph.insert("aten::view_as_real", [values[name]])
         if plan.uses_outputs:
             outputs = [graph.insert("aten::mul", [each, each]).setType(each.type()) for each in outputs]
         _keep(graph, nodes, set(plan.steps), outputs)

@@ -13,14 +13,14 @@ from .messages import NodeFacts, Reply
 
 ALONE = "alone"  # The nodes fail by themselves.
 WITH_ANY_USER = "with any user"  # They do so if any other node uses their result.
-FIRST_TO_FAIL = "first to fail"  # The graph fails from this node on.
+UNSETTLED = "unsettled"  # Some nodes fail by themselves, but the one that the error points to could not be tried.
 NO_NODE = "no node"
 NARROWED = "narrowed"  # The search was stopped, and has ruled out the node that the clues gave, if they gave any.
 STOPPED = "stopped"
 NOT_REPEATED = "not repeated"
 NOT_TRIED = "not tried"
 OBSERVED = "observed"  # A hook has seen the node, and only its reproducer is new.
-_CONFIRMING = (ALONE, WITH_ANY_USER, FIRST_TO_FAIL)
+_CONFIRMING = (ALONE, WITH_ANY_USER)
 
 
 class Answer(NamedTuple):
@@ -60,7 +60,7 @@ def record(failure: str, answer: Answer, description: Reply) -> None:
         if holds_own_node:
             span.set_list(schema.REMARKS, ["trials show that the fault is in the branch or the loop around this node"])
         elif nodes:
-            lead = remarks[0] if answer.kind == NARROWED else "a branch or a loop alone fails in the same way"
+            lead = remarks[0] if answer.kind not in _CONFIRMING else "a branch or a loop alone fails in the same way"
             list_suspects([node for each in nodes for node in each], f"{lead}; it is one of these:")
         elif answer.kind not in _CONFIRMING:
             span.set_list(schema.REMARKS, remarks)
@@ -81,7 +81,7 @@ def _remarks(answer: Answer) -> list[str]:
     remark = {
         ALONE: f"confirmed: {nodes_fail} in the same way",
         WITH_ANY_USER: f"confirmed: {nodes_fail} in the same way, once another node uses the result",
-        FIRST_TO_FAIL: "confirmed: the graph up to this node fails in the same way, and without this node it does not",
+        UNSETTLED: "the error and the trials point to different nodes",
         NO_NODE: "no node is to blame: a model that only returns its inputs fails in the same way",
         NARROWED: f"trials had narrowed it to {answer.nodes_left:,} nodes when {answer.stopped_by} stopped them",
         STOPPED: f"not confirmed: {answer.stopped_by} stopped the trials",

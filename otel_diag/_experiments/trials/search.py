@@ -68,6 +68,7 @@ class Search:
         self._answer: Answer | None = None
         self._shrinker: Shrinker | None = None
         self._suspects: list[int] = []
+        self._cleared: set[int] = set()  # These nodes were in a trial that passed.
 
     def run(self, failure: str) -> bool:
         """Records the answer as that of this failure. Returns whether Ctrl-C has stopped the search."""
@@ -115,26 +116,33 @@ class Search:
             self._answer = Answer(answers.NOT_REPEATED if has_ended else answers.NOT_TRIED)
             return
         self._seconds_for_a_trial = max(_HANG_FACTOR * (time.monotonic() - started), _MIN_SECONDS_FOR_A_TRIAL)
-        shrinker = self._shrinker = Shrinker(outline.nodes, self._fails)
-        start = next(filter(shrinker.holds, self._first_tries(outline.nodes)))
-        nodes = shrinker.shrink(start, self._nearest_first)
-        # A cut computes the sizes and the views that its nodes need, and the fault may lie in one of those.
+        answer = self._answer = self._shrink(outline.nodes)
+        if outline.switches and answer.kind in (answers.ALONE, answers.WITH_ANY_USER):
+            switches = self._switches_to_blame([*answer.nodes, *answer.helpers], outline.switches)
+            self._answer = answer._replace(switches=switches)
+
+    def _shrink(self, whole: Items) -> Answer:
+        shrinker = self._shrinker = Shrinker(whole, self._fails)
+        nodes = shrinker.shrink(next(filter(shrinker.holds, self._first_tries(whole))), self._nearest_first)
+        # A cut computes some values that its nodes need, and the fault may lie in one of those.
         helpers = [each for each in self._ask(Request("plan", list(nodes))).nodes if each not in nodes]
         if helpers and shrinker.holds(helpers):
             nodes = shrinker.shrink(helpers, self._nearest_first)
-        kind = answers.ALONE
-        # If a graph of nothing but the inputs fails too, the fault is in those, or else in no node at all.
+        # If a graph of nothing but the inputs fails too, then the fault is in those, or else in no node at all.
         if self._fails(nodes, without_nodes=True):
-            if self._fails(outline.nodes, without_nodes=True):
-                self._answer = Answer(answers.NO_NODE)
-                return
-            nodes, kind = shrinker.shortest_prefix(outline.nodes)[-1:], answers.FIRST_TO_FAIL
-        answer = self._answer = Answer(kind, nodes)
+            if self._fails(whole, without_nodes=True):
+                return Answer(answers.NO_NODE)
+            strict = Shrinker(whole, lambda each: shrinker.holds(each) and not self._fails(each, without_nodes=True))
+            # The first of these nodes makes the value that the tool refuses.
+            return Answer(answers.ALONE, sorted(strict.shrink(whole, self._nearest_first)))
+        # The node that the error points to may have failed in some other way in each trial, and is then not ruled out.
+        is_open = len(self._suspects) == 1 and self._suspects[0] not in {*nodes, *self._cleared}
+        if is_open and not shrinker.holds(self._suspects):
+            return Answer(answers.UNSETTLED, [*self._suspects, *nodes])
         # The last of several nodes may be needed only because it uses the others' result, as any node would.
         if len(nodes) > 1 and self._fails(nodes[1:], uses_outputs=True):
-            answer = self._answer = Answer(answers.WITH_ANY_USER, nodes[1:], helpers=nodes[:1])
-        if outline.switches and kind == answers.ALONE:
-            self._answer = answer._replace(switches=self._switches_to_blame(nodes, outline.switches))
+            return Answer(answers.WITH_ANY_USER, nodes[1:], helpers=nodes[:1])
+        return Answer(answers.ALONE, nodes)
 
     def _first_tries(self, nodes: Items) -> Iterator[Items]:
         """The suspects, then a single suspect with the nodes that lead to it, and last all nodes."""
@@ -195,6 +203,8 @@ class Search:
             reply = self._ask(request)
             span.set_text(schema.TRIAL_OUTCOME, reply.outcome)
             span.set_text(schema.TRIAL_DETAIL, reply.detail)
+            if reply.outcome == messages.PASSED and not (request.without_nodes or request.switched_off):
+                self._cleared.update(nodes)
             return reply
         finally:
             span.end()

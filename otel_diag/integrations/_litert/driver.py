@@ -33,7 +33,8 @@ class Driver(BuiltInConverter):
             "serving_default", graph.module, inputs, {}, graph.dynamic_shapes
         )
         model = litert_torch._convert.core.convert_signatures([signature], **options)
-        model.model_content()
+        if stages[-1].name == "export":
+            model.model_content()
         return model
 
     def run(self, artifact: Any, inputs: Any) -> Any:

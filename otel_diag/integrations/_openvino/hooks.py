@@ -170,7 +170,7 @@ def _core_hook(name: str) -> Function:
         options.pop("self", None)
         model = options.pop("model", None)
         new = Translation(onnx_file) if (onnx_file := _onnx_file(model)) else None
-        translation = new or (Translation.of(model) if _is_model(model) else None)
+        translation = new or (Translation.of(model) if _is_model(model) or _is_model_file(model) else None)
         if translation is None:
             result = original(*args, **kwargs)
             toolkit.pass_on(model, result)
