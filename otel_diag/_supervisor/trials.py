@@ -20,6 +20,11 @@ _SECONDS_FOR_AN_OFFER = 30
 
 
 def run_trials(root: RootSpan, report_folder: str) -> None:
+    with suppress(KeyboardInterrupt):  # The report must still be made.
+        _run_each(root, report_folder)
+
+
+def _run_each(root: RootSpan, report_folder: str) -> None:
     names = os.listdir(report_folder) if os.path.isdir(report_folder) else []
     paths = [os.path.join(report_folder, name) for name in names if name.startswith(handover.TRIALS)]
     for path in paths:

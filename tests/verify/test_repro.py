@@ -120,7 +120,7 @@ def script_for(recipe, title="title"):
 STAGES = {"executorch": "to_edge", "openvino": "convert_model", "onnx": "check_model", "tvm": "compile"}
 
 
-@pytest.mark.parametrize("converter", filter(driver_of, BUILT_IN))
+@pytest.mark.parametrize("converter", list(filter(driver_of, BUILT_IN)))
 def test_recorded_text_stays_text(converter):
     arguments = [Tensor(HOSTILE, [2], "float32"), HOSTILE, Number(HOSTILE), Items([HOSTILE])]
     call = Call(HOSTILE, ["my", "op", "default"], arguments, {"mode": HOSTILE}, schema=HOSTILE)
