@@ -25,7 +25,7 @@ def program(name):
 
 
 def assert_has_the_node(http):
-    node = http.one("node Gather")
+    (node,) = [span for span in http.spans if span.name == "node Gather" and "diag.error.origin" in span.attributes]
     assert node.attributes["diag.node.name"] == "lookup"
     assert "out of data bounds" in node.attributes["diag.error.summary"]
 

@@ -305,3 +305,9 @@ def test_a_second_model_that_fails_in_the_same_words_is_not_taken_for_the_first(
     shell.write(PROGRAM.replace("try:", f"{textwrap.dedent(first)}try:", 1))
     shell.run(*command(AT_TAN), code=1)
     assert shell.json("summary")["first_failure"]["node"]["id"] == 6
+
+
+def test_a_failure_that_ends_in_sys_exit_is_counted_once(shell, command):
+    shell.write(PROGRAM.replace("        raise", "        sys.exit(1)"))
+    shell.run(*command(AT_TAN), code=1)
+    assert answer(shell)[:2] == (["Tan"], "confirmed") and shell.json("runs")[0]["errors"] == 1

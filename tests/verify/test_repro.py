@@ -112,9 +112,11 @@ def test_refusals(source, flags, refusal, shell):
 HOSTILE = "')\nimport os; os.system('x') #\r\"\"\"\\"
 
 
-def script_for(recipe, title="title"):
+def script_for(recipe, title="title", has_inputs=True):
     recipe = recipes.from_text(recipe if isinstance(recipe, str) else recipes.as_text(recipe))
-    return Script(recipe).text(driver_of(recipe.converter).script, heading(title, {"torch": title}), has_inputs=True)
+    return Script(recipe).text(
+        driver_of(recipe.converter).script, heading(title, {"torch": title}), has_inputs=has_inputs
+    )
 
 
 STAGES = {"executorch": "to_edge", "openvino": "convert_model", "onnx": "check_model", "tvm": "compile"}
@@ -247,7 +249,7 @@ def test_a_script_sees_an_error_of_one_in_a_large_integer(shell):
         runpy.run_path("repro.py")
     """
     call = Call("add", ["aten", "add", "Tensor"], [Tensor("x", [4], "int64"), 1_000_000])
-    shell.write(script_for(Recipe([call], converter="torch_onnx", tolerance=1e-4)), "repro.py")
+    shell.write(script_for(Recipe([call], converter="torch_onnx", tolerance=1e-4), has_inputs=False), "repro.py")
     done = shell.run(python_of("torch"), shell.write(source), code=1)
     assert "Greatest absolute difference: 1 at" in done.stderr
 

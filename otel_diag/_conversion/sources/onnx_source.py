@@ -22,8 +22,8 @@ class OnnxSource(Source):
         self.form = "path" if path_of(model) else "bytes" if isinstance(model, bytes) else "proto"
         path = registry.file_of(model) if self.form == "proto" else path_of(model)
         self.file = os.path.abspath(path) if path else ""
-        self.is_ready = is_kept
         self._version = version_of(self.file)
+        self.is_ready = is_kept and (self.form != "path" or self._version is not None)
         self._model = None if self.file or not is_kept else model
         self._address, self._type = id(model), type(model)
         self._without_weights: OnnxModel | None = None
@@ -64,7 +64,7 @@ class OnnxSource(Source):
         if model is None or model.proto is None:
             raise NoGraph("the ONNX model is no longer there")
         self.has_made_up_weights = model is self._without_weights
-        _ = model.export  # The record of the export is looked for now, in the program's own folder.
+        _ = model.is_exported_file  # The record of the export is looked for now, in the program's own folder.
         if run_inputs is not None:
             weights = {each.name for each in model.proto.graph.initializer}
             names = [each.name for each in model.proto.graph.input if each.name not in weights]

@@ -203,7 +203,9 @@ class Search:
             reply = self._ask(request)
             span.set_text(schema.TRIAL_OUTCOME, reply.outcome)
             span.set_text(schema.TRIAL_DETAIL, reply.detail)
-            if reply.outcome == messages.PASSED and not (request.without_nodes or request.switched_off):
+            # A node whose inputs cannot be computed lies behind the fault.
+            is_cleared = reply.outcome == messages.PASSED or (reply.outcome == messages.INVALID and len(nodes) == 1)
+            if is_cleared and not (request.without_nodes or request.switched_off):
                 self._cleared.update(nodes)
             return reply
         finally:

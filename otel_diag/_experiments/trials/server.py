@@ -21,6 +21,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NoReturn
 
+from ..._base import unpatched
 from ..._base.forking import fork
 from ..._base.guard import recording_suppressed
 from ..._base.memory_usage import available_memory, memory_of
@@ -86,7 +87,7 @@ def start_helper(
                 connection.sendall(to_json(offer) + b"\n")
                 _serve(connection, worker)
         finally:
-            os._exit(0)
+            unpatched.os._exit(0)
 
 
 def _fork_away(kept: socket.socket) -> bool:
@@ -105,7 +106,8 @@ def _fork_away(kept: socket.socket) -> bool:
             return True
     except BaseException:
         pass  # Whatever happens, this copy must not go on as the program.
-    os._exit(0)
+    # Our hook on `os._exit` would record the failure again, as the ending of this process.
+    unpatched.os._exit(0)
 
 
 def _leave_program(kept: int) -> None:
@@ -211,4 +213,4 @@ def _work(worker: Worker, connection: socket.socket, scratch: str) -> NoReturn:
             signal.alarm(0)
             connection.sendall(to_json(reply) + b"\n")
     finally:
-        os._exit(0)
+        unpatched.os._exit(0)

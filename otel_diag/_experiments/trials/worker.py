@@ -150,7 +150,7 @@ class Worker:
         reply = Reply(
             facts=[list(map(self._facts_of, self._nodes_at(graph, each))) for each in sorted(blamed, key=rank)]
         )
-        reply.suspects = suspects if len(self._suspects) == 1 else []
+        reply.suspects = suspects
         reply.has_made_up_weights = self._replay.runs and self._replay.source.has_made_up_weights
         positions = [*blamed, *helpers]
         try:

@@ -155,7 +155,11 @@ class Finding:
 
     def listed(self, key: str) -> list[str]:
         """A list of texts from the attributes of its span, and of the trials' result."""
-        values = (each.get(key) for each in self.located[:1] or [self.span, *self.results[:1]])
+        holders = [self.span, *self.results[:1]]
+        if self.located:
+            is_about_nodes = self.place.get(schema.ERROR_SUSPECTS) or self.place.is_node
+            holders = [self.located[0], *([] if is_about_nodes else [self.place])]
+        values = (each.get(key) for each in holders)
         return [str(text) for value in values if isinstance(value, list) for text in value]
 
     @property

@@ -17,7 +17,21 @@ from .. import toolkit
 from ..toolkit import Blocker, ModelNode, OnnxModel, Origin
 from . import errors
 
+_MAX_FUSED_NODES = 4
 _MAX_PLACES_KEPT = 1024
+
+
+def _main_part_of_fusion(nodes: Sequence[ModelNode], last: ModelNode, op: str) -> ModelNode:
+    """A fused node is named after the last of its parts, but has the op of the main part."""
+    producers = {name: node for node in nodes for name in node.outputs}
+    node: ModelNode | None = last
+    for _ in range(_MAX_FUSED_NODES):
+        if node is None:
+            break
+        if node.op == op.removeprefix("Fused"):
+            return node
+        node = producers.get(node.inputs[0]) if node.inputs else None
+    return last
 
 
 def _place_of_node(error: BaseException, model: OnnxModel, fed_shapes: Mapping[str, Any]) -> _Place | None:
@@ -31,7 +45,7 @@ def _place_of_node(error: BaseException, model: OnnxModel, fed_shapes: Mapping[s
     if len(found) > 1:
         return _Place([model.describe_at(int(node.id)).detached() for node in found], basis=clue.basis)
     is_named_exactly = name in clue.names or not name
-    node = found[0].detailed()
+    node = (found[0] if is_named_exactly else _main_part_of_fusion(model.graph.nodes, found[0], op)).detailed()
     recipe = onnx_recipe(model.proto, [model.nodes[int(node.id)]], fed_shapes) if fed_shapes else node.recipe
     inference = [] if is_named_exactly else [inferred_from(clue.basis)]
     return _Place([node._replace(remarks=[*inference, *node.remarks], recipe=recipe)])

@@ -115,6 +115,7 @@ def _record_failed_run(method: str, session: Any, error: Exception, feeds: objec
             with call.without_standby():
                 if span and not span.is_attempt:
                     remarks = _describe_feeds(feeds)
+                    span.set_list(schema.REMARKS, remarks)  # These still hold if trials find another node.
                     if not _explainer_of(session).explain(error, remarks, feeds):
                         span.set_list(schema.REMARKS, [*remarks, *_describe_inputs(session)])
         finally:
