@@ -109,7 +109,9 @@ class Recipe(Struct, omit_defaults=True):
     @property
     def runs(self) -> bool:
         """Whether the failure came when the converted model ran."""
-        return self.failure is not None and self.failure.stage == "run"
+        if self.failure is None:  # The stage is not recorded, and onnxruntime's script always runs its model.
+            return self.converter == "onnxruntime"
+        return self.failure.stage == "run"
 
 
 class _SingleNodeRecipe(Struct):

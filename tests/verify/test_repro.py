@@ -178,6 +178,11 @@ def test_a_recipe_of_the_earlier_release_still_gives_a_script(action, last_line)
     )
 
 
+@pytest.mark.parametrize(("action", "runs"), [("run", True), ("check", False), ("export", False)])
+def test_a_recipe_of_the_earlier_release_knows_whether_its_model_ran(action, runs):
+    assert recipes.from_text(f'{{"action":"{action}","args":[{X}]}}').runs is runs
+
+
 CASES = Path(__file__).parents[1] / "cases"
 
 
