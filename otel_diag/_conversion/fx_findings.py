@@ -10,7 +10,7 @@ from .._base.own_imports import own_imports
 from .._graph.fx import call_of, calls_in, describe, graph_of, origin_of
 from .._source.locations import owner_of
 from .._source.tracebacks import frames_raised_through
-from .findings import Blocker, ops_by_line, variables_in
+from .findings import Blocker, inferred_from, ops_by_line, variables_in
 from .spans import finding_span, stage
 
 # torch's interpreters and passes all give one of these names to the node that they are at.
@@ -48,7 +48,7 @@ def fail_at_fx_node(error: BaseException) -> bool:
         remark = "the pass was working on other nodes too, so the fault may be in:"
         node = node._replace(remarks=[*node.remarks, remark, *ops_by_line(partners)])
     if _is_only_in_programs_frames(fx_node, error):
-        node = node._replace(remarks=[*node.remarks, "the node is inferred from a variable of your own pass"])
+        node = node._replace(remarks=[*node.remarks, inferred_from("a variable of your own pass")])
     with finding_span(node) as span:
         span.fail(error, exception=error)
     return True
