@@ -69,6 +69,12 @@ NODE_RECIPE: Final = "diag.node.recipe"
 LINK_INPUT: Final = "diag.link.input"
 
 # The comparison of a model's numbers with those of its source.
+VERDICT: Final = "diag.verdict"
+MATCHES: Final = "matches"
+DIFFERS: Final = "differs"
+CANNOT_RUN: Final = "cannot_run"
+UNCHECKED: Final = "unchecked"
+VERIFY_ARTIFACT: Final = "diag.verify.artifact"
 VERIFY_COMPARED: Final = "diag.verify.compared"
 VERIFY_STAGE: Final = "diag.verify.stage"
 VERIFY_ERROR: Final = "diag.verify.error"

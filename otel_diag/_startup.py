@@ -150,10 +150,12 @@ def _mark_secret(secret: str) -> None:
 
 def _apply_integrations(config: Config) -> None:
     names = config.settings.integrations
-    if names is None and config.inherited.supervised:
+    if names is None and (config.inherited.supervised or config.settings.verify):
         names = ("auto",)
-    if names is None and config.settings.verify:
-        names = ("torch_onnx", "onnx_ir")
+    if config.settings.verify:
+        from ._journal.verdicts import ASKED_NOTE
+
+        tracing.add_journal_note(ASKED_NOTE, {})
     # While the mode is only off for lack of a provider, the hooks wait for the application to set one.
     if config.is_disabled or names == ("none",):
         names = ()

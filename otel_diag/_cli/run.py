@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         dest="setting_verify",
         action="store_const",
         const="true",
-        help="compare each torch.onnx.export with its source, node by node (overrides OTEL_DIAG_VERIFY)",
+        help="compare each converted model with the original (overrides OTEL_DIAG_VERIFY)",
     )
     add_settings(parser, "tolerance", "trial_time")
     parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)

@@ -7,7 +7,6 @@ import sys
 
 from .._journal.folders import streams_of
 from .._journal.reader import tally
-from .._report.analysis.verifications import verifications_in
 from .._settings.local_jaeger import trace_link
 from .._supervisor.root_span import RootSpan
 from .._supervisor.supervise import Supervision
@@ -30,9 +29,7 @@ def print_report(supervision: Supervision, root: RootSpan) -> None:
 
     if scan := supervision.scan:
         print_journal_warnings(scan.run)
-    if settings.verify and not (scan and (scan.has_failed or verifications_in(scan.run.notes))):
-        print_message("nothing was verified: no call of torch.onnx.export was traced")
-    if scan and (scan.has_failed or (root.has_warnings and scan.warnings) or verifications_in(scan.run.notes)):
+    if scan and (scan.has_failed or (root.has_warnings and scan.warnings) or scan.verifications):
         from .._report.summary.data import summarise
         from .._report.summary.page import Detail, render
 

@@ -7,8 +7,9 @@ import os
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from .._base.progress import status_line
+from .. import _schema as schema
 from .._experiments.verify.results import CannotCompare
+from .._journal.verdicts import percentage
 from .._report.reading.catalog import Choice
 from .._report.summary.data import Summary, summarise
 from .._report.summary.page import Detail, render
@@ -40,7 +41,8 @@ def main(arguments: argparse.Namespace) -> int:
         cure = "install otel-diag[onnx], as in: pipx install --force '.[onnx]', or the same with uv tool"
         raise CommandError(f"verify needs {', '.join(missing)}: {cure}", _CANNOT_COMPARE)
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    from .._experiments.verify.command import Comparison
+    from .._experiments.verify.command import compare
+    from ..integrations._onnxruntime.driver import Driver
 
     config = tracing.configure(with_local_jaeger(given_in(arguments)) | _OWN_SETTINGS)
     if config.is_disabled:
@@ -49,10 +51,7 @@ def main(arguments: argparse.Namespace) -> int:
         )
     settings = config.settings
     try:
-        with status_line() as show:
-            show("otel-diag: loading the models")
-            comparison = Comparison(arguments.first, arguments.second, arguments.inputs, dict(settings.tolerance))
-            ranking = comparison.record(lambda text: show(f"otel-diag: {text}"))
+        ranking = compare(arguments.first, arguments.second, arguments.inputs, Driver())
     except CannotCompare as reason:
         raise CommandError(reason, _CANNOT_COMPARE) from None
     run = tracing.output_for(config).run
@@ -68,18 +67,19 @@ def main(arguments: argparse.Namespace) -> int:
         print(to_json({"ranking": ranking, "summary": summary}))
     else:
         print_page(_page(summary, ranking, run_name(run, settings)))
-    return 1 if summary.verifications[-1].mismatches else 0
+    result = summary.verifications[-1]
+    return 1 if result.is_failure else 0 if result.verdict == schema.MATCHES else _CANNOT_COMPARE
 
 
 def _page(summary: Summary, ranking: list[RankedNode], name: str) -> Page:
     page = render(summary, Detail.SHORT, name)
     if ranking:
-        page.heading("Error added by each node")
-        page.table(("error", "allowed", "node", "line"), list(map(_row, ranking[:_MAX_ROWS])))
+        page.heading("Error that each node adds to its own result")
+        page.table(("error", "a cause", "node", "line"), list(map(_row, ranking[:_MAX_ROWS])))
     return page
 
 
 def _row(node: RankedNode) -> tuple[str, str, str, str]:
-    error = "NaN or infinity" if node.error is None else f"{node.error * 100:.3g}%"
+    error = "NaN or infinity" if node.error is None else percentage(node.error)
     label = " ".join(str(part) for part in (node.id, node.op, node.name) if part is not None)
-    return error, f"{node.tolerance * 100:.3g}% ({node.precision})", label, shown_path(node.source or "")
+    return error, "yes" if node.is_mismatch else "", label, shown_path(node.source or "")

@@ -11,7 +11,7 @@ from .._base.progress import status_line
 from .._journal import NewerFormat
 from .._report.analysis.scan import scan_run
 from .._report.reading.catalog import NoSuchRun, every_run
-from .._report.zoo.data import NEWLY_FAILING, ZooCollector, ZooConversion
+from .._report.zoo.data import NEWLY_FAILING, NO_LONGER_VERIFIED, ZooCollector, ZooConversion
 from .._report.zoo.page import render
 from .._settings import grammar
 from .options import add_formats, add_settings, settings_from, typed
@@ -20,7 +20,7 @@ from .terminal import CommandError, print_message, print_page, to_json
 _BAD_INPUT = 2
 _MAX_NAMED = 5
 _GATES: dict[str, Callable[[ZooConversion], bool]] = {
-    "regression": lambda each: each.change == NEWLY_FAILING,
+    "regression": lambda each: each.change in (NEWLY_FAILING, NO_LONGER_VERIFIED),
     "error": lambda each: each.outcome != schema.OUTCOME_OK,
     "warning": lambda each: each.outcome != schema.OUTCOME_OK or each.warnings > 0,
 }
@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--fail-on",
         type=typed(grammar.choice(*_GATES)),
         metavar="|".join(_GATES),
-        help="exit 1 if a conversion newly fails; if any fails; or if any fails or warns",
+        help="exit 1 if a conversion newly fails or no longer matches; if any fails; or if any fails or warns",
     )
     add_settings(parser, "dir")
     add_formats(parser, markdown=True)

@@ -9,22 +9,19 @@ from .._graph import onnx_graph
 from .._graph.node import Node
 from .._source.origin import Origin
 from .conversion import Conversion
+from .original import Original
 
 
 class OnnxExport(Conversion):
     """An export to ONNX that is running."""
 
-    def __init__(self, *, is_verified: bool) -> None:
+    def __init__(self, original: Original | None) -> None:
         super().__init__()
         # The origin of each FX node, by its name and stack. Unlike the stack, it has the lines in helper functions.
         self.origins: dict[tuple[str, str], Origin] = {}
         # The origins of the ONNX nodes that a rewrite rule has made of several. Their metadata has the last one's.
         self.fused_origins: dict[Any, Origin] = {}
-        self.is_verified = is_verified
-        # The rest is kept only for the verification.
-        self.node_ids: dict[Any, int | str] = {}  # By FX node.
-        self.rewrites: dict[str, list[str]] = {}  # The rules that fired, by the name of the FX node.
-        self.unoptimized: Any = None
+        self.original = original  # It is None unless the export is to be verified.
 
 
 def origin_of_onnx_node(metadata: Mapping[str, str]) -> Origin:

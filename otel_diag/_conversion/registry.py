@@ -33,6 +33,7 @@ class Entry:
     file: str | None = None  # The file from which the artifact was loaded.
     replay: Any = None  # The `Replay` that makes the artifact again.
     has_run: bool = False
+    example: Any = None  # The `Example` from which a graph was captured. It is kept only for a verification.
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ def pass_on(source: object, result: object) -> None:
     entry = entry_of(source) or Entry()
     if isinstance(source, str | os.PathLike):
         remember(result, replace(entry, file=os.path.abspath(os.fsdecode(source))))
-    elif entry.conversion is not None or entry.replay is not None:
+    elif entry.conversion is not None or entry.replay is not None or entry.example is not None:
         remember(result, replace(entry, has_run=False) if entry.has_run else entry)
 
 

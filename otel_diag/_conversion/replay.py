@@ -37,6 +37,7 @@ class Replay(NamedTuple):
     converter: Any  # A `Converter`.
     source: Source
     stages: Sequence[Stage]
+    verified: list[Any]  # The `Artifact` that these stages gave, once it has a verdict.
     runs: bool = False  # The converted model is being run.
     run_inputs: Any = None  # None if they are not known.
 

@@ -41,6 +41,7 @@ UNSUPPORTED_OPERATOR = "UNSUPPORTED_OPERATOR"
 DIMENSION_FIXED = "DIMENSION_FIXED"
 NUMERIC_MISMATCH = "NUMERIC_MISMATCH"
 INVALID_ONNX_MODEL = "INVALID_ONNX_MODEL"
+CANNOT_RUN = "CANNOT_RUN"
 
 MAX_TEXT_LENGTH = 4096
 _MAX_IN_A_LIST = 64
@@ -89,6 +90,7 @@ class ToolSpan(Handle):
         self._plain_node = node  # Its details are added only if it turns out to have a fault.
         self.is_attempt = _is_attempt.get()
         self._conversion: Conversion | None = None
+        self.name = ""  # That of a conversion's span.
         self._source_id = 0
         self._source_replay: Replay | None = None
         self._replay: Replay | None = None
@@ -232,6 +234,7 @@ def conversion_span(
             conversion._start = start
             conversion._model = start.model
         span._conversion = conversion.__enter__()
+        span.name = name
         span._source_id = id(source)
         span._source_replay = (registry.entry_of(source) or registry.Entry()).replay
         span._replay = current_replay.get() or span._source_replay

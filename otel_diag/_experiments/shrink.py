@@ -11,8 +11,12 @@ Items = Sequence[int]
 class Shrinker:
     """Asks `holds` about each set at most once. If `holds` raises, `smallest` is the best result so far."""
 
-    def __init__(self, items: Items, holds: Callable[[Items], bool]) -> None:
-        """The predicate must be known to hold for all of `items`, which are in ascending order."""
+    def __init__(self, items: Items, holds: Callable[[Items], bool], max_size: int | None = None) -> None:
+        """The predicate must be known to hold for all of `items`, which are in ascending order.
+
+        Shrinking gives up, with a larger set, once it is clear that more than `max_size` items are needed.
+        """
+        self._max_size = max_size or len(items)
         self.smallest = items
         self._holds = holds
         self._answers = {tuple(items): True}
@@ -43,11 +47,15 @@ class Shrinker:
                 window = window[len(window) // 2 :]
         if self.holds(window):
             return window
+        if self._max_size == 1:
+            return items
 
         *earlier, last = self._shortest_prefix(items)
         needed = [last]
         others = list(nearest_first(last, earlier) if nearest_first else earlier[::-1])
         while others and not self.holds(needed):
+            if len(needed) == self._max_size:
+                return sorted([*needed, *others])
             count = self._fewest_to_add(needed, others)
             needed.append(others[count - 1])
             others = others[: count - 1]

@@ -10,6 +10,8 @@ from .._journal.recipes import Recipe
 from .node import Node
 
 Values = Mapping[str, Any]
+# The values that replace the model's own, by the position of the step after which they do.
+Replacements = Mapping[int, Values]
 
 
 class Step(NamedTuple):
@@ -32,6 +34,7 @@ class Plan(NamedTuple):
     outputs: list[str]  # An input among these is passed through.
     is_contiguous: bool = False  # The inner values that become inputs lose their strides.
     uses_outputs: bool = False  # Each output goes through one more op, which stands for any that would use it.
+    writes_to_inputs: bool = False  # The cut changes its inputs in place, and not copies of them.
 
 
 class Cut:
@@ -48,6 +51,10 @@ class Cut:
         """The cut in the form in which the program gave its model to the converter."""
         raise NotImplementedError
 
+    def own_outputs(self, inputs: Any) -> Sequence[Any]:
+        """What the source model's own runtime makes of the cut."""
+        raise NotImplementedError
+
     def recipe(self) -> Recipe | None:
         raise NotImplementedError
 
@@ -62,12 +69,15 @@ class CuttableGraph:
     tensors: set[str]  # The values that can enter or leave a cut. A cut computes any other value itself.
     # A cut computes these tensors itself too: shapes, and complex ones, which few tools take as inputs.
     recomputed: Collection[str] = ()
+    has_shared_inputs = False  # A cut can write to the very tensors that it is given.
 
     def describe(self, position: int) -> list[Node]:
         """A node, or the nodes inside it if it is a branch or a loop."""
         raise NotImplementedError
 
-    def run(self, steps: list[int], inputs: Values, wanted: Sequence[str]) -> dict[str, Any]:
+    def run(
+        self, steps: list[int], inputs: Values, wanted: Sequence[str], replaced: Replacements | None = None
+    ) -> dict[str, Any]:
         """Runs these steps of the source model, and gives the wanted values."""
         raise NotImplementedError
 
@@ -85,8 +95,11 @@ class CuttableGraph:
     @cached_property
     def written(self) -> set[str]:
         """The values that an op changes in place, also through a view."""
+        return self.written_by(range(len(self.steps)))
+
+    def written_by(self, positions: Sequence[int]) -> set[str]:
         found: set[str] = set()
-        for step in reversed(self.steps):
+        for step in (self.steps[position] for position in reversed(positions)):
             if step.is_in_place or (step.is_view and not found.isdisjoint(step.outputs)):
                 found.update(step.inputs[:1])
         return found
@@ -99,6 +112,23 @@ class CuttableGraph:
             if not found.isdisjoint(step.inputs):
                 found.update(step.outputs)
         return found
+
+    def feed(self, tensors: Sequence[Any]) -> None:
+        """Makes these the inputs of the run, if there is one for each tensor that the graph takes."""
+        names = [name for name in self.inputs if name in self.tensors]
+        if len(tensors) == len(names):
+            self.run_inputs = self.inputs | dict(zip(names, tensors, strict=True))
+
+    def outputs_with(self, plan: Plan, changed: Values) -> dict[str, Any]:
+        """The outputs of the run and the inputs that it writes to, if the plan's steps gave these values."""
+        last_write = max((each for each in plan.steps if self.steps[each].is_in_place), default=-1)
+        written = self.written_by(plan.steps)
+        replaced: dict[int, dict[str, Any]] = {}
+        for name, value in changed.items():
+            position = max(self.producers.get(name, -1), last_write if name in written else -1)
+            replaced.setdefault(position, {})[name] = value
+        wanted = list(dict.fromkeys([*self.outputs, *(name for name in self.inputs if name in self.written)]))
+        return self.run(list(range(len(self.steps))), self.run_inputs or self.inputs, wanted, replaced)
 
     def is_inner_complex(self, name: str) -> bool:
         """Whether a cut must give this value as pairs of reals. A view, such as a conjugate, may not allow that."""

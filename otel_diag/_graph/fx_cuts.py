@@ -11,16 +11,18 @@ import torch
 
 from .._journal.recipes import Recipe
 from . import fx
-from .cuts import CuttableGraph, Plan, Step, Values
+from .cuts import CuttableGraph, Plan, Replacements, Step, Values
 from .fx_recipes import fx_recipe, note_run_shapes
 from .node import Node
-from .torch_cuts import Axes, TorchCut, copy_of
+from .torch_cuts import Axes, TorchCut, copy_of, tensor_from
 
 _UNBOUNDED = 1 << 31
 
 
 class FxGraph(CuttableGraph):
     """`inputs` and `weights` have the value of each placeholder, by its name."""
+
+    has_shared_inputs = True
 
     def __init__(self, graph: Any, inputs: Mapping[str, Any], weights: Mapping[str, Any], form: str) -> None:
         self.form = form
@@ -64,7 +66,9 @@ class FxGraph(CuttableGraph):
         inner = [each for body in bodies if hasattr(body, "graph") for each in fx.calls_in(body.graph)]
         return [fx.describe(each, self._ids.get(each, each.name)) for each in inner or [node]]
 
-    def run(self, steps: list[int], inputs: Values, wanted: Sequence[str]) -> dict[str, Any]:
+    def run(
+        self, steps: list[int], inputs: Values, wanted: Sequence[str], replaced: Replacements | None = None
+    ) -> dict[str, Any]:
         values = {
             name: copy_of(each) if name in self.written else each for name, each in {**self.weights, **inputs}.items()
         }
@@ -73,6 +77,14 @@ class FxGraph(CuttableGraph):
         for position in steps:
             node = self.steps[position].original
             interpreter.env[node] = interpreter.run_node(node)
+            for name, array in (replaced or {}).get(position, {}).items():
+                own = interpreter.env[self.by_name[name]]
+                new = tensor_from(array, own.dtype)
+                # Other values may share the memory of one that is written to, and must change with it.
+                if name in self.written or self.steps[position].is_in_place:
+                    own.data.copy_(new)
+                else:
+                    interpreter.env[self.by_name[name]] = torch.empty_like(own).copy_(new)
         return {name: interpreter.env[self.by_name[name]] for name in wanted}
 
     def build(self, plan: Plan) -> TorchCut:
@@ -82,12 +94,14 @@ class FxGraph(CuttableGraph):
 class _FxCut(TorchCut):
     def __init__(self, source: FxGraph, plan: Plan) -> None:
         super().__init__(source, plan, source.form)
-        self.dynamic_axes = [_dynamic_axes(_value_of(source.by_name[name])) for name in plan.inputs]
+        self.dynamic_axes = [dynamic_axes_of(_value_of(source.by_name[name])) for name in plan.inputs]
         root = torch.nn.Module()
         graph = torch.fx.Graph()
         copies = {name: graph.placeholder(f"x{number}") for number, name in enumerate(plan.inputs)}
         for name in plan.inputs:
-            if name in plan.outputs or (name in source.written and name not in source.inputs):
+            if name in plan.outputs or (
+                name in source.written and name not in source.inputs and not plan.writes_to_inputs
+            ):
                 copies[name] = graph.call_function(torch.ops.aten.clone.default, (copies[name],))
         for number, name in enumerate(plan.constants):
             copies[name] = _constant(root, graph, f"w{number}", self.values[name])
@@ -130,7 +144,7 @@ def _value_of(node: Any) -> Any:
     return node.meta.get("val", node.meta.get("example_value"))
 
 
-def _dynamic_axes(value: Any) -> Axes:
+def dynamic_axes_of(value: Any) -> Axes:
     axes: Axes = {}
     for axis, size in enumerate(getattr(value, "shape", ())):
         if isinstance(size, torch.SymInt) and size.node.expr.free_symbols:

@@ -12,7 +12,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from .._journal.recipes import Recipe
-from .cuts import Cut, CuttableGraph, Plan, Step, Values
+from .cuts import Cut, CuttableGraph, Plan, Replacements, Step, Values
 from .node import Node
 from .onnx_graph import graphs_in, inner_nodes, inputs_of, typed_values, with_inferred_shapes
 from .onnx_recipes import onnx_recipe
@@ -71,7 +71,9 @@ class OnnxGraph(CuttableGraph):
         inner = [each for each in inner_nodes(node) if each.op_type != "Constant"]
         return [self._describe_at(each) for each in list(map(self._all_nodes.index, inner)) or [position]]
 
-    def run(self, steps: list[int], inputs: Values, wanted: Sequence[str]) -> dict[str, Any]:
+    def run(
+        self, steps: list[int], inputs: Values, wanted: Sequence[str], replaced: Replacements | None = None
+    ) -> dict[str, Any]:
         computed = [name for name in wanted if name not in inputs]
         values = {name: inputs[name] for name in wanted if name in inputs}
         try:
@@ -83,6 +85,13 @@ class OnnxGraph(CuttableGraph):
             model = self.model_of(
                 steps, list(self.declared.values()), [onnx.ValueInfoProto(name=name) for name in computed], {}
             )
+            for position, arrays in (replaced or {}).items():
+                outputs = model.graph.node[position].output
+                outputs[:] = [f"{name} as computed" if name in arrays else name for name in outputs]
+                model.graph.node.extend(
+                    helper.make_node("Constant", [], [name], value=numpy_helper.from_array(array))
+                    for name, array in arrays.items()
+                )
             if computed:
                 session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
                 values |= zip(computed, session.run(computed, dict(inputs)), strict=True)
@@ -113,6 +122,7 @@ class _OnnxCut(Cut):
     def __init__(self, source: OnnxGraph, plan: Plan) -> None:
         self._source = source
         self.form = source.form
+        self._outputs = plan.outputs
         computed = [name for name in plan.constants if name not in source.weights]
         values = source.values([*plan.inputs, *computed], source.inputs)
         self.inputs = self.run_inputs = {name: values[name] for name in plan.inputs}
@@ -140,6 +150,10 @@ class _OnnxCut(Cut):
             onnx.save(self._proto, "cut.onnx")  # A trial runs in a temporary folder.
             return "cut.onnx"
         return self._proto.SerializeToString() if self._source.form == "bytes" else self._proto
+
+    def own_outputs(self, inputs: Any) -> Sequence[Any]:
+        values = self._source.values(self._outputs, self._source.inputs)
+        return [values[name] for name in self._outputs]
 
     def recipe(self) -> Recipe | None:
         shapes = {name: value.shape for name, value in self.inputs.items()} if self._source.has_real_inputs else {}

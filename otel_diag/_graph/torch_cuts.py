@@ -42,6 +42,10 @@ class TorchCut(Cut):
         shapes = tuple({axis: _dimension(*each) for axis, each in axes.items()} for axes in self.dynamic_axes)
         return shapes if any(shapes) else None
 
+    def own_outputs(self, inputs: Any) -> Sequence[Any]:
+        outputs = self.module(*inputs)
+        return outputs if isinstance(outputs, tuple) else [outputs]
+
     def exported(self) -> Any:
         return torch.export.export(self.module, self.inputs, dynamic_shapes=self.dynamic_shapes, strict=False)
 
@@ -55,6 +59,12 @@ class TorchCut(Cut):
 
 def _dimension(least: int, greatest: int | None) -> Any:
     return torch.export.Dim.AUTO if greatest is None else torch.export.Dim.AUTO(min=least, max=greatest)
+
+
+def tensor_from(array: Any, dtype: Any) -> Any:
+    """A complex tensor comes as pairs of reals."""
+    tensor = torch.tensor(array)
+    return torch.view_as_complex(tensor.contiguous()).to(dtype) if dtype.is_complex else tensor.to(dtype)
 
 
 def copy_of(value: Any) -> Any:

@@ -17,6 +17,7 @@ from .torchscript_recipes import torchscript_recipe
 _TRACED_FRAME = re.compile(r"^(.+)\((\d+)\): (\S+)$", re.MULTILINE)
 _TRACER = "torch/jit/_trace.py"
 _TRACED_MODULE = "__module."
+WRAPPED_MODEL = "_original"  # The attribute under which a verification traces the model.
 _MAX_STEPS_TO_AN_OP = 4
 
 
@@ -79,7 +80,7 @@ def origin_of(node: Any) -> Origin:
 def _module_in(scope: str) -> str | None:
     # `torch.jit.trace` writes a scope as `__module.encoder/__module.encoder.fc`.
     if scope.startswith(_TRACED_MODULE):
-        return scope.rpartition("/")[2].removeprefix(_TRACED_MODULE)
+        return scope.rpartition("/")[2].removeprefix(_TRACED_MODULE).removeprefix(WRAPPED_MODEL).lstrip(".") or None
     # The ONNX exporter writes `Net::/Block::encoder/Linear::fc`, with each module's class and its name in its parent.
     names = (part.rpartition("::")[2] for part in scope.split("/") if "::" in part)
     return ".".join(filter(None, names)) or None

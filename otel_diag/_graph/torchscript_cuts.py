@@ -10,7 +10,7 @@ import torch
 
 from .._journal.recipes import Recipe
 from . import torchscript
-from .cuts import CuttableGraph, Plan, Step, Values
+from .cuts import CuttableGraph, Plan, Replacements, Step, Values
 from .fx_recipes import note_run_shapes
 from .node import Node
 from .torch_cuts import Axes, TorchCut, copy_of
@@ -66,11 +66,22 @@ class TorchScriptGraph(CuttableGraph):
         inner = [each for block in node.blocks() for each in torchscript.nodes_in(block) if "aten::" in each.kind()]
         return [torchscript.describe(each, self.ops.index(position)) for each in inner or [node]]
 
-    def run(self, steps: list[int], inputs: Values, wanted: Sequence[str]) -> dict[str, Any]:
+    def run(
+        self, steps: list[int], inputs: Values, wanted: Sequence[str], replaced: Replacements | None = None
+    ) -> dict[str, Any]:
         graph = self.graph.copy()
         values = _by_name(graph)
         attributes = [at for at, step in enumerate(self.steps) if step.original.kind() == "prim::GetAttr"]
-        _keep(graph, list(graph.nodes()), {*steps, *attributes}, [values[name] for name in wanted])
+        nodes = list(graph.nodes())
+        for position, arrays in (replaced or {}).items():
+            graph.setInsertPoint([*nodes, graph.return_node()][position + 1])
+            for name, array in arrays.items():
+                is_shared = name in self.written or self.steps[position].is_in_place
+                own = values[name] if is_shared else graph.insert("aten::clone", [values[name]])
+                new = graph.insert("aten::copy_", [own, graph.insertConstant(torch.tensor(array))])
+                values[name].replaceAllUsesAfterNodeWith(new.node(), new)
+                values[name] = new
+        _keep(graph, nodes, {*steps, *attributes}, [values[name] for name in wanted])
         function = torch._C._create_function_from_graph("values", graph)
         with torch.no_grad(), torch.jit.optimized_execution(False):
             results = function(self._module._c, *map(copy_of, inputs.values()))

@@ -14,6 +14,7 @@ from pathlib import Path
 from .. import _schema as schema
 from .._journal.records import ProcessInfo
 from .._journal.spans import EventData
+from .._journal.verdicts import UNCHECKED_CODE
 from .._source.locations import owner_of, repository_around
 from .._values import Attributes, sarif
 from .._values.program_name import service_name
@@ -36,6 +37,8 @@ _MEANINGS = {
     "UNSUPPORTED_OPERATOR": "The converter or the runtime has no implementation of this op.",
     "NUMERIC_MISMATCH": "The converted model gives other numbers than its source.",
     "INVALID_ONNX_MODEL": "The model breaks the rules of ONNX.",
+    "CANNOT_RUN": "The converted model cannot be loaded, or fails on an input that the original takes.",
+    "UNCHECKED": "The converted model was to be compared with the original, and could not be.",
     "DIMENSION_FIXED": "A dimension that was to be dynamic has become fixed.",
     "unfinished": "The process crashed, was killed or timed out during this work.",
     "warning": "A conversion logged a warning.",
@@ -138,6 +141,7 @@ def report(scan: Scan) -> Sarif:
                 span_id=start.span.hex(),
                 ended_run=finding.ended_run,
                 conversion=finding.conversion,
+                verdict=schema.UNCHECKED if finding.kind == UNCHECKED_CODE else finding.span.get(schema.VERDICT),
             )
             result = Sarif(
                 rule_id=_rule_of(finding),
@@ -165,7 +169,12 @@ def report(scan: Scan) -> Sarif:
         invocations=[invocation],
         original_uri_base_ids=locations.base_ids(),
         results=results,
-        properties=Sarif(conversions=[Sarif(name=each.name, outcome=each.outcome) for each in scan.conversions]),
+        properties=Sarif(
+            conversions=[
+                Sarif(name=each.name, outcome=each.outcome, verdict=each.verdict) for each in scan.conversions
+            ],
+            verifications=[Sarif(model=each.model, verdict=each.verdict) for each in scan.verifications] or None,
+        ),
     )
     return sarif.log([run])
 
@@ -246,6 +255,8 @@ def _message(finding: Finding) -> Sarif:
         message = "\n".join([message, *(cause.message for cause in related_exceptions(finding))])
     if finding.death and finding.death.threads and (native := telling_frames(finding.death.threads[0].native)):
         message += f", in {native_text(native[0], is_short=True)}"
+    if finding.span.get(schema.VERDICT) and finding.level == "error":
+        message = "\n".join([message, *finding.listed(schema.REMARKS)])
     place = node.label if (node := finding.node) else finding.test
     conversion = finding.conversion if finding.conversion != finding.program else None
     return _plain_text(": ".join(filter(None, (conversion, place, message))))

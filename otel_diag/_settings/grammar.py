@@ -29,7 +29,7 @@ _DTYPE_ALIASES = {
     "double": "float64",
     "long": "int64",
 }
-_PRECISIONS = ("", "float64", "float32", "float16", "bfloat16", "quantised")
+_PRECISIONS = ("", "float64", "float32", "approximate", "float16", "bfloat16", "quantised")
 _PRECISION_ALIASES = _DTYPE_ALIASES | dict.fromkeys(("quantized", "int8", "uint8"), "quantised")
 
 

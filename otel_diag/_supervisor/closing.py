@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from .. import _schema as schema
 from .._journal.folders import Removed, streams_of
 from .._journal.reader import tally
+from .._journal.verdicts import worst_of
 from .._record.callsite import Callsite
 from .._record.explanation import Known, place_attributes
 from .._record.failures import record_described_exception
@@ -57,7 +58,9 @@ class Closing:
             if not (analysis.timeout or child.was_interrupted or analysis.status in _STOPPED_FROM_OUTSIDE):
                 run_trials(self._root, report_folder)
                 child.was_interrupted = False  # Ctrl-C only ends the search, and the command's exit code stands.
-            self._root.has_warnings = any(python.has_warned for python in analysis.pythons.values())
+            self._root.has_warnings = self._root.config.settings.verify or any(
+                python.has_warned for python in analysis.pythons.values()
+            )
             scan = self._record_failures(
                 ended_badly=bool(analysis.status or analysis.timeout),
                 may_send_cause=not any(python.opts_out_of_sending for python in analysis.pythons.values()),
@@ -72,6 +75,8 @@ class Closing:
     def _record_result(self, scan: Scan | None) -> None:
         if scan is None:
             self._span.set({schema.OUTCOME: schema.OUTCOME_OK})
+        elif verdict := worst_of([each.verdict for each in scan.verifications]):
+            self._span.set({schema.VERDICT: verdict})
         conversions = scan.conversions if scan else recorded_conversions(Choice(self._root.run))
         self._root.note_conversions([each.name for each in conversions])
 

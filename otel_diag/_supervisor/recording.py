@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from .._journal.framing import decoder
+from .._journal.verdicts import ASKED_NOTE
 from .._tracing.state import tracing
 from .._values.text import label
 from . import child_reports, untraced
@@ -33,6 +34,8 @@ class Recording:
         self.root = RootSpan(plan)
         self.has_untraced_python = False
         tracing.add_journal_note("supervisor", {"reports": label(report_folder, 4096)})
+        if self.root.config.settings.verify:
+            tracing.add_journal_note(ASKED_NOTE, {})
         decoder()  # Making it now saves the time after the command, when the user waits.
 
     def close(self, child: Child, status: int, limit: Timeout, inform_user: Callable[[str], None]) -> Scan | None:

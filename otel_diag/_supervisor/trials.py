@@ -28,16 +28,21 @@ def _run_each(root: RootSpan, report_folder: str) -> None:
     names = os.listdir(report_folder) if os.path.isdir(report_folder) else []
     paths = [os.path.join(report_folder, name) for name in names if name.startswith(handover.TRIALS)]
     for path in paths:
-        from .._experiments.trials.search import Search, read_offer
+        from .._experiments.trials.link import Gone, Link
+        from .._experiments.trials.search import Search
 
-        with socket.socket(socket.AF_UNIX) as connection, suppress(OSError, ValueError):
+        with socket.socket(socket.AF_UNIX) as connection, suppress(OSError, Gone):
             connection.settimeout(_SECONDS_FOR_AN_OFFER)
             connection.connect(path)
-            offer, replies = read_offer(connection)
+            link = Link(connection)
             connection.settimeout(None)
+            offer = link.offer
             failure, crash = (offer.failure, None) if offer.failure else _crash_of(offer, root)
             set_current_span(root.span.as_unsent_parent() if offer.opts_out_of_sending else root.span)
-            if failure and Search(connection, replies, offer, crash).run(failure):
+            search = Search(link.ask, offer.seconds, is_observed=offer.is_observed, crash=crash)
+            was_interrupted = bool(failure) and search.run(failure)
+            link.hang_up()
+            if was_interrupted:
                 return
 
 

@@ -88,20 +88,41 @@ class Integration:
 
 
 class Converter(Integration):
-    """An integration whose failures are located by trials. A subclass defines `convert`, and `run` if it can.
+    """An integration whose failures are located by trials, and whose results are verified.
 
-    `convert` and `run` are called only in a process of their own, whose working folder is a temporary one.
+    A subclass defines `convert`, and `run` if it can. Both are called only in a process of their own, whose working
+    folder is a temporary one.
     """
 
     _has_later_stages = True  # False if no later call continues a conversion, so that nothing need be kept of one.
+    _runtime = ""  # Its name in a verdict.
+    _runs_in_torch = False  # The converted model writes to its inputs as the original does.
+    _reproduces_mismatches = False  # Its script for `repro` can compare numbers.
+    _runnable_classes: tuple[type, ...] = ()  # Those of `wrap_run`.
 
     def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
         """Converts `graph.model()`, a part of the model, as the program's calls in `stages` converted the whole."""
         raise NotImplementedError
 
     def run(self, artifact: Any, inputs: Any) -> Any:
-        """Runs what `convert` gave."""
+        """Runs what `convert` gave, and returns the outputs in the model's order."""
         raise NotImplementedError
+
+    def precision(self, artifact: Any, stages: Sequence[Stage]) -> str | None:
+        """`float16`, `bfloat16` or `quantised`, if the artifact computes in less than the model's own precision."""
+        return None
+
+    def _load(self, artifact: Any) -> Callable[[Any, Any], Any]:
+        """A function of the positional and the named inputs. It keeps the artifact's state from call to call."""
+        return lambda args, kwargs: self.run(artifact, _tensors_in((args, kwargs)) if args else kwargs)
+
+    def _reason_not_to_run(self, artifact: Any, stages: Sequence[Stage]) -> str:
+        """Why this machine cannot run the artifact, if it cannot. This is called in the program."""
+        return ""
+
+    def _lack_behind(self, error: Exception) -> str:
+        """What this machine's runtime lacks and the user's has, if an error in a run says so."""
+        return ""
 
     def switches(self, stages: Sequence[Stage]) -> Sequence[str]:
         """The names of the passes and delegates that `switch_off` can do without."""
@@ -122,8 +143,17 @@ class Converter(Integration):
 
         self.wrap(path, conversion_hook(self, path.replace(":", "."), inputs))
 
-    def wrap_run(self, path: str) -> None:
-        """Has a failure of the converted model's method at `path` located. Its arguments are the inputs."""
+    def wrap_run(self, path: str, *, is_compared: bool = True) -> None:
+        """Has the runs of the converted model's method at `path` checked. Its arguments are the inputs."""
         from ._loading.converter_hooks import run_hook
 
-        self.wrap(path, run_hook(self.explain_uncaught, path.partition(":")[2]))
+        self.wrap(path, run_hook(self.explain_uncaught, path.partition(":")[2], is_compared))
+        self._runnable_classes += (self.require(path.rpartition(".")[0]),) * ("." in path.partition(":")[2])
+
+
+def _tensors_in(inputs: Any) -> tuple[Any, ...]:
+    if isinstance(inputs, dict | list | tuple):
+        return tuple(
+            each for part in (inputs.values() if isinstance(inputs, dict) else inputs) for each in _tensors_in(part)
+        )
+    return (inputs,) if hasattr(inputs, "shape") else ()

@@ -33,7 +33,7 @@ from .._conversion.spans import (
     stage,
     tool_span,
 )
-from .._experiments.trials.repeatable import note_captured, repeatable, repeatable_run
+from .._experiments.repeatable import is_verifying, note_captured, repeatable, repeatable_run
 from .._graph.fx import calls_in as fx_calls
 from .._graph.fx import describe as describe_fx_node
 from .._graph.fx import graph_of as fx_graph
@@ -77,6 +77,7 @@ __all__ = [
     "fx_pass",
     "hooked",
     "is_torchscript_constant",
+    "is_verifying",
     "line_span",
     "load_onnx_model",
     "logging_own_errors",

@@ -53,6 +53,9 @@ CONVERTERS_NEED = (
     "multipledispatch", "ordered-set", "pandas", "py-cpuinfo", "pyaml", "ruamel.yaml", "skl2onnx==1.20.0", "tabulate",
     "transformers",
 )  # fmt: skip
+ONNX_REWRITERS = ("onnxslim==0.1.99", "onnxconverter-common==1.16.0")
+PIPELINES = ("optimum==2.1.0", "optimum-onnx==0.1.0", "sentence-transformers==5.1.2")
+PIPELINES_NEED = ("transformers==4.57.6", "huggingface_hub==0.36.2", "scikit-learn", "pillow")
 RECIPES = {
     # torch 2.0 counts on beartype's frame when it trims call stacks.
     "torch-2.0": python_with("pytorch=2.0.0=cpu_generic*", "numpy<2", pip=("beartype==0.10.4",)),
@@ -65,7 +68,8 @@ RECIPES = {
         pip=(*ONNX_TOOLS, "flatbuffers", "pandas", "pyyaml", "ruamel.yaml", "tabulate", "setuptools==80.9.0"),
         bare=("executorch==0.7.0", "torchao==0.12.0"),
     ),
-    "torch": python_with("pytorch=2.13.0=cpu_generic*", pip=(*ONNX_TOOLS, "transformers")),
+    "torch": python_with("pytorch=2.13.0=cpu_generic*", pip=(*ONNX_TOOLS, *ONNX_REWRITERS, "transformers")),
+    "pipelines": python_with("pytorch=2.13.0=cpu_generic*", pip=(*ONNX_TOOLS, *PIPELINES_NEED), bare=PIPELINES),
     "torch-2.14": python_with("pytorch=2.14.1=cpu*", version="3.13", pip=ONNX_TOOLS),
     "converters": python_with("pytorch=2.13.0=cpu_generic*", pip=(*ONNX_TOOLS, *CONVERTERS_NEED), bare=CONVERTERS),
     "paddle": python_with(pip=("paddlepaddle==3.3.1", "polygraphy==0.53.6", "onnx", "onnxruntime", "mypy")),

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..._graph.cuts import CuttableGraph
+from ..original import Original
 
 
 class NoGraph(Exception):
@@ -21,6 +22,8 @@ class Source:
 
     has_dynamic_trace = False  # The program has declared dynamic axes, of which a trace says nothing.
     has_made_up_weights = False  # This is known once the graph has been made.
+
+    original: Callable[[], Original | None] = staticmethod(lambda: None)  # A weak reference, for a verification.
 
     def loosen(self) -> None:
         """Lets go of what only the running call may hold."""

@@ -118,11 +118,9 @@ class TorchSource(Source):
         torch.set_grad_enabled(self._has_gradients)  # torch chooses some kernels by whether gradients are needed.
         graph = self._fx_graph() if self._graph is not None else self._graph_of_module()
         if run_inputs is not None:
-            names = [name for name in graph.inputs if name in graph.tensors]
-            leaves = [each for each in torch.utils._pytree.tree_leaves(run_inputs) if hasattr(each, "shape")]
-            fed = [each if torch.is_tensor(each) else torch.tensor(*arrays_in(each)) for each in leaves]
-            if len(fed) == len(names):
-                graph.run_inputs = graph.inputs | dict(zip(names, fed, strict=True))
+            graph.feed(
+                [each if torch.is_tensor(each) else torch.tensor(*arrays_in(each)) for each in _tensors_in(run_inputs)]
+            )
         return graph
 
     def _fx_graph(self) -> CuttableGraph:
@@ -156,6 +154,10 @@ class TorchSource(Source):
         graph = self._fx_graph()
         del program  # Its constants had to live until now.
         return graph
+
+
+def _tensors_in(inputs: Any) -> list[Any]:
+    return [each for each in sys.modules["torch"].utils._pytree.tree_leaves(inputs) if hasattr(each, "shape")]
 
 
 def _restored(value: Any) -> Any:

@@ -1,6 +1,6 @@
 """Finds the nodes that cause a failure, by converting parts of the graph again.
 
-- `repeatable.py` and `offers.py` run in the program. They note each call of a converter, and offer its failure.
+- `offers.py` runs in the program. It offers the failure of a call that `../repeatable.py` has noted.
 - `server.py` is a helper process that has the program's model. It keeps a `worker.py` process, which does the trials.
 - `search.py` chooses the trials and records the answer. It runs in `otel-diag run`, once the command has ended.
 

@@ -41,18 +41,13 @@ def record(failure: str, answer: Answer, description: Reply) -> None:
         _explain(current_span(), failure, replaces=False)
         current_span().set_text(schema.NODE_RECIPE, description.recipe, is_redacted=True)
         return
-    nodes = [list(map(_as_node, each)) for each in description.facts]
+    nodes = [list(map(as_node, each)) for each in description.facts]
     remarks = _remarks(answer)
     if description.has_made_up_weights:
         remarks.append("the trials ran with made-up weights, since the program no longer had the model")
     # A branch or a loop fails as a whole, and the nodes inside it have not been told apart.
     if answer.kind in _CONFIRMING and nodes and all(len(each) == 1 for each in nodes):
-        for number, (node, *_) in enumerate(nodes):
-            with finding_span(node._replace(remarks=[*remarks, *node.remarks]), schema.CONFIRMED) as span:
-                _explain(span, failure, replaces=True)
-                span.set_text(schema.ERROR_CERTAINTY, schema.CONFIRMED)
-                span.set_text(schema.NODE_RECIPE, "" if number else description.recipe, is_redacted=True)
-                span.mark_failed("the node fails in a trial")
+        record_confirmed(failure, [node for node, *_ in nodes], remarks, description.recipe)
         return
     with tool_span("result of the trials", schema.KIND_CONTEXT) as span:
         holds_own_node = answer.kind in _CONFIRMING and not set(description.suspects).isdisjoint(answer.nodes)
@@ -66,12 +61,21 @@ def record(failure: str, answer: Answer, description: Reply) -> None:
             span.set_list(schema.REMARKS, remarks)
 
 
+def record_confirmed(failure: str, nodes: Sequence[Node], remarks: Sequence[str], recipe: str) -> None:
+    for number, node in enumerate(nodes):
+        with finding_span(node._replace(remarks=[*remarks, *node.remarks]), schema.CONFIRMED) as span:
+            _explain(span, failure, replaces=True)
+            span.set_text(schema.ERROR_CERTAINTY, schema.CONFIRMED)
+            span.set_text(schema.NODE_RECIPE, "" if number else recipe, is_redacted=True)
+            span.mark_failed("the node fails in a trial")
+
+
 def _explain(span: ToolSpan, failure: str, *, replaces: bool) -> None:
     span.set_text(schema.TRIAL_EXPLAINS, failure, is_redacted=True)
     span.set(**{schema.TRIAL_REPLACES: replaces})
 
 
-def _as_node(facts: NodeFacts) -> Node:
+def as_node(facts: NodeFacts) -> Node:
     return Node(facts.id, facts.op, facts.name, facts.origin, input_types=facts.input_types, remarks=facts.remarks)
 
 
@@ -88,5 +92,9 @@ def _remarks(answer: Answer) -> list[str]:
         NOT_REPEATED: "not confirmed: the failure did not come back when the whole graph was converted again",
         NOT_TRIED: "not confirmed: the graph could not be converted again in a trial",
     }[answer.kind]
-    ways_out = ", or without ".join(" and ".join(each) for each in answer.switches)
-    return [remark, f"this failure goes away without {ways_out}"] if ways_out else [remark]
+    return [remark, *ways_out(answer, "this failure")]
+
+
+def ways_out(answer: Answer, what: str) -> list[str]:
+    switches = ", or without ".join(" and ".join(each) for each in answer.switches)
+    return [f"{what} goes away without {switches}"] if switches else []

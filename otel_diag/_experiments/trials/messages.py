@@ -32,6 +32,8 @@ class Request(Struct, omit_defaults=True):
     uses_outputs: bool = False
     switched_off: list[str] = []
     seconds: float = 0.0
+    subject: str = ""  # For a verification: the artifact, as JSON. There are then more actions.
+    least_error: float = 0.0  # The error of the outputs from which a trial counts as the same failure.
 
 
 class NodeFacts(Struct):
@@ -46,6 +48,8 @@ class NodeFacts(Struct):
 class Reply(Struct, omit_defaults=True):
     outcome: str = ""
     detail: str = ""  # The class of the exception, the signal, or why the trial is invalid.
+    error: float | None = None  # That of the model's outputs, in a trial for wrong numbers.
+    text: str = ""  # The answer to one of a verification's own actions.
 
     # An outline has these.
     nodes: list[int] = []

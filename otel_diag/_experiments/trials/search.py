@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any, BinaryIO
+from typing import Any
 
 from ... import _schema as schema
 from ..._base.progress import status_line
-from ..._codec import from_json, to_json
 from ..._conversion.replay import Replay
 from ..._conversion.spans import tool_span
 from ..._report.text.wording import counted
 from ..shrink import Items, Shrinker
 from . import answers, messages
 from .answers import Answer
+from .link import Gone
 from .messages import Offer, Reply, Request
 
 # A part of the graph that takes this many times as long as the whole counts as hanging.
@@ -29,41 +28,38 @@ _MAX_WAYS_OUT = 3
 _NEIGHBOURS = 7
 
 
-class _Stopped(Exception):
+class Stopped(Exception):
     """The time is up, or the helper has gone."""
-
-
-def read_offer(connection: socket.socket) -> tuple[Offer, BinaryIO]:
-    replies = connection.makefile("rb")
-    return from_json(replies.readline(), type=Offer), replies
 
 
 def search_here(replay: Replay, error: BaseException, offer: Offer) -> None:
     """For a program that has asked for trials, and is not below `run`."""
-    from .server import start_helper
+    from .server import link_to
+    from .worker import Worker
 
-    ours, theirs = socket.socketpair()
-    with ours:
-        with theirs:
-            start_helper(replay, error, offer, theirs, lambda: theirs)
-        with suppress(OSError, ValueError):
-            _, replies = read_offer(ours)
-            if Search(ours, replies, offer).run(offer.failure):
+    with suppress(Gone):
+        link = link_to(Worker(replay, error), offer)
+        try:
+            if Search(link.ask, offer.seconds, is_observed=offer.is_observed).run(offer.failure):
                 raise KeyboardInterrupt
+        finally:
+            link.hang_up()
 
 
 class Search:
     """`crash` is the signal of which the program died, if that is the failure."""
 
-    def __init__(self, connection: socket.socket, replies: BinaryIO, offer: Offer, crash: str | None = None) -> None:
-        self._connection = connection
-        self._replies = replies
-        self._deadline = time.monotonic() + offer.seconds
-        self._seconds_for_a_trial = offer.seconds
-        self._is_observed = offer.is_observed
+    _max_nodes: int | None = None
+
+    def __init__(
+        self, ask: Callable[[Request], Reply], seconds: float, *, is_observed: bool = False, crash: str | None = None
+    ) -> None:
+        self._ask_helper = ask
+        self._deadline = time.monotonic() + seconds
+        self._seconds_for_a_trial = seconds
+        self._is_observed = is_observed
         self._crash = crash
         self._count = 0
-        self._unanswered = 0
         self._show: Callable[[str], None] = print
         self._answer: Answer | None = None
         self._shrinker: Shrinker | None = None
@@ -77,28 +73,26 @@ class Search:
         with tool_span(name, schema.KIND_CONTEXT) as span, status_line() as self._show:
             try:
                 self._locate()
-            except (_Stopped, KeyboardInterrupt) as stop:
+            except (Stopped, KeyboardInterrupt) as stop:
                 was_interrupted = isinstance(stop, KeyboardInterrupt)
                 if self._answer is None and not self._is_observed:
                     self._answer = self._best_so_far("Ctrl-C" if was_interrupted else "--trial-time")
             span.set(trials=self._count)
             if (answer := self._answer) is not None:
-                description = Reply()
-                self._deadline = time.monotonic() + _SECONDS_TO_DESCRIBE
-                self._seconds_for_a_trial = _SECONDS_TO_DESCRIBE
-                with suppress(_Stopped, KeyboardInterrupt):
-                    if answer.nodes:
-                        description = self._ask(Request("describe", list(answer.nodes), list(answer.helpers)))
-                answers.record(failure, answer, description)
-        self._hang_up()
+                answers.record(failure, answer, self._describe(answer))
         return was_interrupted
 
-    def _hang_up(self) -> None:
-        """Waits until the helper has ended its worker and removed its files."""
-        with suppress(OSError, KeyboardInterrupt):
-            self._connection.shutdown(socket.SHUT_WR)
-            self._connection.settimeout(_SECONDS_TO_DESCRIBE)
-            self._replies.read()
+    def _describe(self, answer: Answer) -> Reply:
+        self._deadline = time.monotonic() + _SECONDS_TO_DESCRIBE
+        self._seconds_for_a_trial = _SECONDS_TO_DESCRIBE
+        with suppress(Stopped, KeyboardInterrupt):
+            if answer.nodes:
+                return self._ask(Request("describe", list(answer.nodes), list(answer.helpers)))
+        return Reply()
+
+    def _limit_trials(self, started: float) -> None:
+        """`started` is when the trial of the whole graph began."""
+        self._seconds_for_a_trial = max(_HANG_FACTOR * (time.monotonic() - started), _MIN_SECONDS_FOR_A_TRIAL)
 
     def _locate(self) -> None:
         self._show("otel-diag: preparing the graph (Ctrl-C stops)")
@@ -115,15 +109,17 @@ class Search:
             has_ended = whole.outcome in (messages.PASSED, messages.OTHER_FAILURE)
             self._answer = Answer(answers.NOT_REPEATED if has_ended else answers.NOT_TRIED)
             return
-        self._seconds_for_a_trial = max(_HANG_FACTOR * (time.monotonic() - started), _MIN_SECONDS_FOR_A_TRIAL)
+        self._limit_trials(started)
         answer = self._answer = self._shrink(outline.nodes)
         if outline.switches and answer.kind in (answers.ALONE, answers.WITH_ANY_USER):
             switches = self._switches_to_blame([*answer.nodes, *answer.helpers], outline.switches)
             self._answer = answer._replace(switches=switches)
 
     def _shrink(self, whole: Items) -> Answer:
-        shrinker = self._shrinker = Shrinker(whole, self._fails)
+        shrinker = self._shrinker = Shrinker(whole, self._fails, self._max_nodes)
         nodes = shrinker.shrink(next(filter(shrinker.holds, self._first_tries(whole))), self._nearest_first)
+        if len(nodes) > (self._max_nodes or len(nodes)):
+            return Answer(answers.NO_NODE)
         # A cut computes some values that its nodes need, and the fault may lie in one of those.
         helpers = [each for each in self._ask(Request("plan", list(nodes))).nodes if each not in nodes]
         if helpers and shrinker.holds(helpers):
@@ -215,17 +211,11 @@ class Search:
         seconds_left = self._deadline - time.monotonic()
         request.seconds = min(seconds_left, self._seconds_for_a_trial)
         if seconds_left <= 0:
-            raise _Stopped
+            raise Stopped
         try:
-            # A request that comes during a trial ends that trial, whose reply then comes first.
-            self._connection.sendall(to_json(request) + b"\n")
-            self._unanswered += 1
-            while self._unanswered:
-                line = self._replies.readline()
-                self._unanswered -= 1
-            reply = from_json(line, type=Reply)
-        except (OSError, ValueError):
-            raise _Stopped from None
+            reply = self._ask_helper(request)
+        except Gone:
+            raise Stopped from None
         if reply.outcome == messages.TIMED_OUT and request.seconds == seconds_left:
-            raise _Stopped
+            raise Stopped
         return reply

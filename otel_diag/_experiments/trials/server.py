@@ -28,11 +28,11 @@ from ..._base.memory_usage import available_memory, memory_of
 from ..._base.own_imports import own_imports
 from ..._codec import from_json, to_json
 from ..._conversion.replay import Replay, current_replay
-from ..._conversion.sources.onnx_source import ONNX_FORMS
 from ..._settings import handover
 from ..._tracing import watcher_link
 from ..._tracing.state import tracing
 from . import messages
+from .link import Link
 from .messages import Offer, Reply, Request
 from .worker import Worker
 
@@ -56,8 +56,18 @@ def offer_to_run(replay: Replay, error: BaseException | None, offer: Offer) -> s
             listener.listen()
         except OSError:
             return None  # The report folder belongs to another user.
-        start_helper(replay, error, offer, listener, partial(_await_run, listener, path))
+        start_helper(Worker(replay, error), offer, listener, partial(_await_run, listener, path))
     return path
+
+
+def link_to(worker: Worker, offer: Offer) -> Link:
+    """Starts a helper for this process's own questions. Raises Gone if that fails."""
+    ours, theirs = socket.socketpair()
+    with theirs:
+        ours.setblocking(True)  # The program may have set a default timeout.
+        theirs.setblocking(True)
+        start_helper(worker, offer, theirs, lambda: theirs)
+    return Link(ours)
 
 
 def _await_run(listener: socket.socket, path: str) -> socket.socket | None:
@@ -68,21 +78,15 @@ def _await_run(listener: socket.socket, path: str) -> socket.socket | None:
 
 
 def start_helper(
-    replay: Replay,
-    error: BaseException | None,
-    offer: Offer,
-    kept: socket.socket,
-    connect: Callable[[], socket.socket | None],
+    worker: Worker, offer: Offer, kept: socket.socket, connect: Callable[[], socket.socket | None]
 ) -> None:
     """`connect` is called in the helper, where `kept` is the only file that stays open."""
     config = tracing.ensure_config()
     offer.pid, offer.seconds = os.getpid(), config.settings.trial_time
     offer.opts_out_of_sending = config.opts_out_of_sending
-    worker = Worker(replay, error)
     if _fork_away(kept):
         try:
-            if replay.source.form in ONNX_FORMS:
-                worker.load()  # The program goes on, and may replace the file.
+            worker.hold_files()
             if connection := connect():
                 connection.sendall(to_json(offer) + b"\n")
                 _serve(connection, worker)
@@ -195,6 +199,8 @@ class _WorkerProcess:
 
 
 def _cpu_time_of_group(group: int) -> int:
+    if not os.path.isdir("/proc"):
+        return time.monotonic_ns()
     ticks = 0
     for pid in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from ..._codec import astuple
-from ..._conversion.replay import Replay, latest_suspects
+from ..._conversion.replay import Replay, Stage, latest_suspects
+from ..._conversion.sources.onnx_source import ONNX_FORMS
 from ..._conversion.sources.source import NoGraph
 from ..._graph.cuts import Cut, CuttableGraph
 from ..._graph.node import Node
@@ -32,16 +33,25 @@ class Worker:
 
     def __init__(self, replay: Replay, error: BaseException | None) -> None:
         config = tracing.ensure_config()
-        self._replay = replay
         self._capture = Capture(config.settings)
+        self._python = remember_this_python(tracing.output_for(config).run)
+        self._begin(replay, error)
+        self._suspects = list(latest_suspects)
+
+    def _begin(self, replay: Replay, error: BaseException | None) -> None:
+        self._replay = replay
         hide = partial(self._capture.text, limit=_MAX_TEXT_LENGTH)
         self._failure = None if error is None else signature_of(error, replay.stage)
         self._redacted_failure = None if error is None else signature_of(error, replay.stage, hide)
-        self._suspects = list(latest_suspects)
-        self._python = remember_this_python(tracing.output_for(config).run)
+        self._suspects = []
         self._graph: CuttableGraph | Exception | None = None
         self._contiguous: set[tuple[int, ...]] = set()  # The cuts that fail only with contiguous inputs.
         self._described: dict[int, list[Node]] = {}
+
+    def hold_files(self) -> None:
+        """Reads what the program, which goes on, may replace."""
+        if self._replay.source.form in ONNX_FORMS:
+            self.load()
 
     def load(self) -> CuttableGraph | Exception:
         if self._graph is None:
@@ -55,28 +65,31 @@ class Worker:
         try:
             if tempfile.tempdir != scratch:
                 self._prepare(scratch)
-            graph = self.load()
-            if isinstance(graph, Exception):
-                raise graph
-            if request.action == "outline":
-                switches = list(self._replay.converter.switches(self._replay.stages))
-                return Reply(nodes=graph.ops, suspects=self._suspects_in(graph), switches=switches)
-            if request.action == "order":
-                return Reply(nodes=graph.ancestors(request.nodes))
-            if request.action == "plan":
-                return Reply(nodes=sorted(set(graph.plan(request.nodes).steps).intersection(graph.ops)))
-            if request.action == "describe":
-                return self._description(graph, request.nodes, request.helpers)
-            return self._try(graph, request, note_start)
+            return self.answer_here(request, note_start)
         except Exception as error:
             reason = printed(error) if isinstance(error, NoGraph) else f"{type(error).__name__}: {printed(error)}"
             return Reply(messages.INVALID, self._capture.text(reason, 300))
+
+    def answer_here(self, request: Request, note_start: Callable[[], None]) -> Reply:
+        graph = self.load()
+        if isinstance(graph, Exception):
+            raise graph
+        if request.action == "outline":
+            switches = list(self._replay.converter.switches(self._replay.stages))
+            return Reply(nodes=graph.ops, suspects=self._suspects_in(graph), switches=switches)
+        if request.action == "order":
+            return Reply(nodes=graph.ancestors(request.nodes))
+        if request.action == "plan":
+            return Reply(nodes=sorted(set(graph.plan(request.nodes).steps).intersection(graph.ops)))
+        if request.action == "describe":
+            return self._description(graph, request.nodes, request.helpers)
+        return self._try(graph, request, note_start)
 
     def _prepare(self, scratch: str) -> None:
         if torch := sys.modules.get("torch"):
             torch.set_num_threads(1)  # The threads of OpenMP do not survive a fork.
         self._replay.converter.after_fork()
-        self.load()  # The paths that lead to the model's lines may be relative.
+        self._load_in_own_folder()
         # A Python that the converter starts is no part of the run.
         for name in [name for name in os.environ if name.startswith("_OTEL_DIAG_")]:
             del os.environ[name]
@@ -85,6 +98,9 @@ class Worker:
         sys.dont_write_bytecode = True
         os.chdir(scratch)
         tempfile.tempdir = os.environ["TMPDIR"] = scratch
+
+    def _load_in_own_folder(self) -> None:
+        self.load()  # The paths that lead to the model's lines may be relative.
 
     def _nodes_at(self, graph: CuttableGraph, position: int) -> list[Node]:
         if position not in self._described:
@@ -120,10 +136,12 @@ class Worker:
                 self._contiguous.add(tuple(request.nodes))
         return reply
 
+    def _stages_for(self, request: Request) -> Sequence[Stage]:
+        stages = self._replay.stages
+        return self._replay.converter.switch_off(stages, request.switched_off) if request.switched_off else stages
+
     def _convert(self, graph: CuttableGraph, cut: Cut, request: Request) -> Reply:
-        converter, stages = self._replay.converter, self._replay.stages
-        if request.switched_off:
-            stages = converter.switch_off(stages, request.switched_off)
+        converter, stages = self._replay.converter, self._stages_for(request)
         stage = "convert"
         try:
             artifact = converter.convert(cut, cut.inputs, stages)
@@ -158,15 +176,21 @@ class Worker:
             recipe = graph.build(plan).recipe() if self._capture.mode == "values" else None
         except Exception:
             return reply  # The nodes are worth having without a reproducer.
-        if recipe := recipe and self._replay.completed(recipe, self._redacted_failure, self._capture):
+        if recipe := recipe and self._completed(recipe):
             recipe.python = self._python
             text = recipes.as_text(recipe) or ""
             reply.recipe = text if self._capture.redactor.values.hide(text) == text else ""
         return reply
 
+    def _completed(self, recipe: Recipe) -> Recipe | None:
+        return self._replay.completed(recipe, self._redacted_failure, self._capture)
+
+    def _redacted(self, origin: Origin) -> Origin:
+        return Origin(*(text and self._capture.text(text, _MAX_TEXT_LENGTH) for text in astuple(origin)))
+
     def _facts_of(self, node: Node) -> NodeFacts:
         node = node.detailed()
-        origin = Origin(*(text and self._capture.text(text, _MAX_TEXT_LENGTH) for text in astuple(node.origin)))
+        origin = self._redacted(node.origin)
         remarks = list(node.remarks)
         if self._capture.mode == "values" and node.recipe and (constants := _constants_of(node.recipe)):
             remarks.append(self._capture.text(f"its other arguments are {constants}", 200))

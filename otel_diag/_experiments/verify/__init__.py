@@ -1,5 +1,8 @@
-"""Finds the nodes at which a model's numbers go wrong. It knows no spans, and imports numpy, onnx and onnxruntime.
+"""Gives each artifact a verdict, by comparing its outputs with those of the original model.
 
-Each node is compared on the same inputs on both sides, so an error is seen where it is added and not where it has
-drifted to. A node that differs is a *suspect*. It becomes a *mismatch* if its error alone changes an output.
+- In the program, `artifacts.py` starts a helper for each original model, and has it judge each artifact and the first
+  runs. If the outputs differ, `search.py` chooses trials. `recording.py` records the result.
+- In the helper, `worker.py` answers them. `judge.py` gives the verdict, from an `original.py`, `inputs.py` and
+  `measure.py`. Only these files import NumPy, torch, onnx and onnxruntime.
+- `command.py` does the same for two ONNX files, in one process.
 """

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import os
+from typing import Any
 
-from ... import _schema as schema
 from ..._codec import Struct
-from ..._conversion.onnx_model import OnnxModel
-from ..._conversion.spans import conversion_span, node_span
-from ..._graph.node import Node
-from . import onnx_files, pairing, recording
-from .difference import Tolerances
-from .onnx_pair import AddedError, OnnxPair
-from .results import Mismatch, ShowProgress
-
-_MAX_RANKED = 20
+from ..._conversion.original import Original
+from ..._conversion.replay import Replay, Stage
+from ..._conversion.sources.onnx_source import OnnxSource
+from ..trials import answers, messages
+from ..trials.messages import Reply, Request
+from .artifacts import Artifact
+from .helper import Helper
+from .onnx_files import OnnxFile
+from .reference import reason_in
+from .results import QUANTIZED, Subject
+from .worker import VerifyWorker
 
 
 class RankedNode(Struct):
@@ -31,60 +33,52 @@ class RankedNode(Struct):
     is_mismatch: bool
 
 
-class Comparison:
-    """Two files and their inputs. Making it raises CannotCompare for any that is not fit, before a run is begun."""
+class _InThisProcess(Helper):
+    """The command has no program to protect, so it needs no fork."""
 
-    def __init__(self, first: str, second: str, inputs: str | None, tolerances: dict[str, float]) -> None:
-        self._notes = [] if inputs else ["the inputs were made up; give real ones with --inputs"]
-        model = onnx_files.load_model(first)
-        other = onnx_files.load_model(second)
-        # Only the model in floats has the values that a quantiser has folded away.
-        if pairing.is_quantized(model) and not pairing.is_quantized(other):
-            first, second = second, first
-            model, other = other, model
-            self._notes.append(f"{os.path.basename(second)} is quantised, so the other model is taken to be right")
-        self._paths = first, second
-        arrays = onnx_files.made_up_inputs(model) if inputs is None else onnx_files.load_inputs(inputs, model)
-        self._pair = OnnxPair(model, other, arrays, Tolerances(tolerances))
-        self._described = OnnxModel(model.proto, first)
+    is_alive = True
 
-    def record(self, show: ShowProgress) -> list[RankedNode]:
-        """Compares the models, and returns the nodes that add the largest errors."""
-        first, second = self._paths
-        with conversion_span("verify numbers", os.path.basename(second), first=first, second=second) as span:
-            result = self._pair.compare(show)
-            result.notes += self._notes
-            name = f"{os.path.basename(second)} against {os.path.basename(first)}"
-            recording.record(span, name, result, self._node_of)
-            guilty = {mismatch.node for mismatch in result.mismatches}
-            largest = [each for each in self._pair.ranking[:_MAX_RANKED] if each.difference.size]
-            positions = [self._pair.node_for(each.value)[0] for each in largest]
-            return [
-                self._ranked(each, at, guilty) for each, at in zip(largest, positions, strict=True) if at is not None
-            ]
+    def __init__(self, worker: VerifyWorker) -> None:
+        self._worker = worker
 
-    def _describe(self, position: int) -> Node:
-        return self._described.describe(self._pair.first.graph.node[position], position)
+    def ask(self, request: Request) -> Reply:
+        try:
+            return self._worker.answer_here(request, lambda: None)
+        except MemoryError:
+            return Reply(messages.INVALID, "there is not enough memory for the comparison")
+        except Exception as error:
+            return Reply(messages.INVALID, reason_in(error))
 
-    def _node_of(self, mismatch: Mismatch) -> Node | None:
-        return self._describe(mismatch.node) if isinstance(mismatch.node, int) else None
 
-    def _ranked(self, added: AddedError, position: int, guilty: set[str | int | None]) -> RankedNode:
-        node = self._describe(position)
-        error = None if added.difference.is_not_finite else added.difference.share
-        if position not in guilty:  # A guilty node has a span already.
-            with node_span(node) as span:
-                span.set(**({} if error is None else {schema.VERIFY_ERROR: error}))
-        tolerance = added.tolerance
-        origin = node.origin
-        return RankedNode(
-            node.id,
-            node.op,
-            node.name,
-            origin.module,
-            origin.source,
-            error,
-            tolerance.share,
-            tolerance.precision,
-            position in guilty,
-        )
+def compare(first: str, second: str, inputs: str | None, runtime: Any) -> list[RankedNode]:
+    """Raises CannotCompare, before anything is recorded, for files that are not fit. `runtime` is onnxruntime's driver."""
+    notes = [] if inputs else ["the inputs were made up; give real ones with --inputs"]
+    precisions = [OnnxFile(each).precision for each in (first, second)]
+    # Only the model in floats has the values that a quantiser has folded away.
+    if precisions[0] == QUANTIZED != precisions[1]:
+        first, second = second, first
+        notes.append(f"{os.path.basename(second)} is quantised, so the other model is taken to be right")
+    first, second = map(os.path.abspath, (first, second))
+    original = Original(first, inputs_file=inputs or "")
+    replay = Replay(runtime, OnnxSource(first, is_kept=True), [Stage("InferenceSession", {})], [])
+    subject = Subject(os.path.basename(second), second, first, is_varied=not inputs)
+    artifact = Artifact(_InThisProcess(VerifyWorker(replay, original, None)), subject, "", None)
+    artifact.parents_name = os.path.basename(first)
+    artifact.wants_ranking = True
+    artifact.judge(raises=True)
+    for note in [f"the original is {artifact.parents_name}", *notes]:
+        artifact.add_note(note)
+    return _ranking_of(artifact)
+
+
+def _ranking_of(artifact: Artifact) -> list[RankedNode]:
+    result, found = artifact.result, artifact.explanation
+    guilty = {position for cause in found.causes for position in cause.answer.nodes}
+    ranking = []
+    for step, description in found.ranking:
+        for node in [answers.as_node(each) for group in description.facts for each in group][:1]:
+            facts = node.id, node.op, node.name, node.origin.module, node.origin.source
+            ranking.append(
+                RankedNode(*facts, step.error, result.tolerance or 0.0, result.precision, step.position in guilty)
+            )
+    return ranking

@@ -1,111 +1,148 @@
-"""Loads the files that `otel-diag verify` is given, and makes inputs where there are none."""
+"""Reads an ONNX file without its weights, and runs it in onnxruntime."""
 
 from __future__ import annotations
 
+import math
 import os
+import re
+import shutil
+from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import onnx
+from google.protobuf.message import DecodeError
+from onnx import TensorProto, helper, numpy_helper
 from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
-from ..._base.guard import reraise_signal_exception
-from .difference import Array
-from .results import CannotCompare
-from .runtime import Runnable, dtype_of
+from ..._base.memory_usage import available_memory
+from ..._graph.onnx_graph import drop_weights, graphs_in
+from .results import APPROXIMATE, QUANTIZED, CannotCompare, coarsest
 
-# A dimension that the model leaves open gets one of these sizes.
-_BATCH = 1
-_LENGTH = 16
-_IMAGE_SIDE = 64
-_RANK_OF_IMAGES = 4
-
-
-def load_model(path: str) -> Runnable:
-    try:
-        proto = onnx.load(path, format="protobuf", load_external_data=False)
-    except OSError as error:
-        raise CannotCompare(f"cannot read {path}: {error.strerror}") from None
-    except Exception:
-        reraise_signal_exception()
-        proto = None
-    if proto is None or not proto.graph.output or not proto.opset_import:
-        raise CannotCompare(f"{path} is not an ONNX model")
-    folder = os.path.dirname(os.path.abspath(path))
-    for tensor in filter(uses_external_data, proto.graph.initializer):
-        data = os.path.join(folder, ExternalDataInfo(tensor).location)
-        if not os.path.isfile(data):
-            raise CannotCompare(f"{path} keeps its weights in {data}, which is missing")
-    try:
-        onnx.load_external_data_for_model(proto, folder)
-        return Runnable(proto)
-    except Exception as error:
-        raise CannotCompare(f"the weights of {path} cannot be read: {error}") from None
+_QUANTIZED_OP = re.compile(r"(De|Dynamic)?[Qq]uantize|QLinear|QGemm|QAttention|.*(NBits|Bnb4|Integer|Quantized)")
+_PRECISIONS = {TensorProto.FLOAT16: "float16", TensorProto.BFLOAT16: "bfloat16"}
+_ONLY_FATAL_MESSAGES = 4
+# onnxruntime holds the weights that are inside the file twice while it loads them.
+_COPIES_OF_INLINE_WEIGHTS = 2
 
 
-def _declared_shape(value: Any) -> list[int | str]:
-    return [
-        each.dim_value if each.dim_value > 0 else each.dim_param or "?" for each in value.type.tensor_type.shape.dim
-    ]
+class OnnxFile:
+    """Making one raises CannotCompare if the file is no model, or would not fit into the memory."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        try:
+            inline_size = os.path.getsize(path) * _COPIES_OF_INLINE_WEIGHTS
+            check_room(path, inline_size)
+            proto = onnx.load(path, format="protobuf", load_external_data=False)
+        except OSError as error:
+            raise CannotCompare(f"cannot read {path}: {error.strerror}") from None
+        except DecodeError:
+            proto = None
+        if proto is None or not proto.graph.output or not proto.opset_import:
+            raise CannotCompare(f"{path} is not an ONNX model")
+        self.proto = drop_weights(proto)
+        self.graph = self.proto.graph
+        self.weights = {each.name: each for each in self.graph.initializer}
+        self.inputs = [each for each in self.graph.input if each.name not in self.weights]
+        self.outputs = [each.name for each in self.graph.output]
+        for data in self.data_files:
+            if not os.path.isfile(data):
+                raise CannotCompare(f"{path} keeps its weights in {data}, which is missing")
+        check_room(path, inline_size + sum(map(os.path.getsize, self.data_files)))
+
+    def _tensors(self) -> Iterator[Any]:
+        for graph in graphs_in(self.graph):
+            yield from graph.initializer
+            yield from (each.t for node in graph.node for each in node.attribute if each.HasField("t"))
+
+    @cached_property
+    def nodes(self) -> list[Any]:
+        return [node for graph in (*graphs_in(self.graph), *self.proto.functions) for node in graph.node]
+
+    @cached_property
+    def data_files(self) -> set[str]:
+        locations = {ExternalDataInfo(each).location for each in self._tensors() if uses_external_data(each)}
+        return {os.path.join(os.path.dirname(os.path.abspath(self.path)), each) for each in locations}
+
+    def copy_into(self, folder: str) -> str:
+        own_folder = os.path.dirname(os.path.abspath(self.path))
+        for data in self.data_files:
+            relative = os.path.relpath(data, own_folder)
+            if not relative.startswith(os.pardir):
+                os.makedirs(os.path.dirname(os.path.join(folder, relative)), exist_ok=True)
+                shutil.copyfile(data, os.path.join(folder, relative))
+        return shutil.copy(self.path, folder)
+
+    @cached_property
+    def precision(self) -> str:
+        """The coarsest that the model computes or stores anything in."""
+        if any(_QUANTIZED_OP.match(node.op_type) for node in self.nodes):
+            return QUANTIZED
+        casts = (
+            each.i for node in self.nodes if node.op_type == "Cast" for each in node.attribute if each.name == "to"
+        )
+        declared = {each.type.tensor_type.elem_type for each in (*self.inputs, *self.graph.output)}
+        types = {*casts, *declared, *(each.data_type for each in self._tensors())}
+        if TensorProto.DOUBLE in types and TensorProto.FLOAT not in types and types.isdisjoint(_PRECISIONS):
+            return "float64"
+        return coarsest(*map(_PRECISIONS.get, types))
+
+    def precision_beside(self, exact_functions: int) -> str:
+        """An optimiser may trade exact functions for approximations, of which the original has only this many."""
+        return coarsest(self.precision, APPROXIMATE if self.approximations > exact_functions else None)
+
+    @cached_property
+    def approximations(self) -> int:
+        def is_approximate(node: Any) -> bool:
+            is_declared = any(each.name == "approximate" and each.s != b"none" for each in node.attribute)
+            return is_declared or node.op_type in ("FastGelu", "GemmFastGelu")
+
+        return sum(map(is_approximate, self.nodes))
+
+    def calibrated_ranges(self) -> dict[str, tuple[float, float]]:
+        """The values that a statically quantised model can take for each input."""
+        ranges = {}
+        names = {each.name for each in self.inputs}
+        for node in self.graph.node:
+            if node.op_type == "QuantizeLinear" and node.input[0] in names and len(node.input) == 3:
+                tensors: list[Any] = [self.weights.get(name) for name in node.input[1:]]
+                if all(each and math.prod(each.dims) == 1 and not uses_external_data(each) for each in tensors):
+                    scale, zero = (numpy_helper.to_array(each).ravel()[0] for each in tensors)
+                    if zero.dtype.kind in "iu":
+                        limits = np.iinfo(zero.dtype)
+                        ranges[node.input[0]] = tuple(
+                            (each - int(zero)) * float(scale) for each in (limits.min, limits.max)
+                        )
+        return ranges  # type: ignore[return-value]
 
 
-def _description(value: Any) -> str:
-    return f"{value.name}:[{','.join(map(str, _declared_shape(value)))}]:{dtype_of(value).name}"
+def session_of(model: str | bytes, *, is_optimized: bool = True, disabled: Any = ()) -> Any:
+    """A session with the defaults of a user's, on the CPU."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    if not is_optimized:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = _ONLY_FATAL_MESSAGES
+    options.enable_cpu_mem_arena = False
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"], disabled_optimizers=set(disabled))
+    # The native code names a missing input too, and this check takes quadratic time.
+    session._validate_input = lambda feed_names: None
+    return session
 
 
-def _check_are_tensors(model: Runnable) -> None:
-    for value in model.inputs:
-        if not value.type.tensor_type.elem_type or dtype_of(value).kind not in "fiub":
-            raise CannotCompare(f"the input {value.name} is not a tensor of numbers that NumPy has")
+def dtype_of(value_info: Any) -> Any:
+    tensor = value_info.type.tensor_type
+    dtype = helper.tensor_dtype_to_np_dtype(tensor.elem_type) if tensor.elem_type else None
+    if dtype is None or dtype.kind not in "fiub" or dtype.isbuiltin != 1:
+        raise CannotCompare(f"the input {value_info.name} is not a tensor of numbers that NumPy has")
+    return dtype
 
 
-def made_up_inputs(model: Runnable) -> dict[str, Array]:
-    """Seeded inputs. Integers are 0 or 1, which is a valid index or token nearly everywhere, and masks hide nothing."""
-    _check_are_tensors(model)
-    generator = np.random.default_rng(0)
-    sizes: dict[str, int] = {}
-    inputs = {}
-    for value in model.inputs:
-        declared = _declared_shape(value)
-        shape = []
-        for axis, size in enumerate(declared):
-            usual = _BATCH if axis == 0 else _IMAGE_SIDE if len(declared) == _RANK_OF_IMAGES else _LENGTH
-            shape.append(size if isinstance(size, int) else usual if size == "?" else sizes.setdefault(size, usual))
-        dtype = dtype_of(value)
-        numbers: Array
-        if "mask" in value.name.lower():
-            numbers = np.ones(shape)
-        else:
-            numbers = generator.standard_normal(shape) if dtype.kind == "f" else generator.integers(0, 2, shape)
-        inputs[value.name] = np.asarray(numbers).astype(dtype)
-    return inputs
-
-
-def load_inputs(path: str, model: Runnable) -> dict[str, Array]:
-    """The arrays of an `.npz` file, which must fit the model's inputs by name, shape and dtype."""
-    _check_are_tensors(model)
-    try:
-        with np.load(path, allow_pickle=False) as file:
-            arrays = dict(file)
-    except OSError as error:
-        raise CannotCompare(f"cannot read {path}: {error.strerror or error}") from None
-    except Exception:
-        raise CannotCompare(
-            f"{path} is not an .npz file of arrays; write one with numpy.savez(path, NAME=array)"
-        ) from None
-
-    if arrays.keys() != {value.name for value in model.inputs}:
-        takes = ", ".join(map(_description, model.inputs))
-        raise CannotCompare(f"{path} has {', '.join(arrays) or 'no arrays'}, but the model takes {takes}")
-    sizes: dict[str, int] = {}
-    for value in model.inputs:
-        array = arrays[value.name]
-        declared = _declared_shape(value)
-        has_shape = value.type.tensor_type.HasField("shape")
-        fits = not has_shape or len(declared) == array.ndim
-        for size, actual in zip(declared, array.shape, strict=False):
-            fits &= size == "?" or actual == (size if isinstance(size, int) else sizes.setdefault(size, actual))
-        if not fits or array.dtype != dtype_of(value):
-            found = f"[{','.join(map(str, array.shape))}]:{array.dtype.name}"
-            raise CannotCompare(f"in {path}, {value.name} is {found}, but the model takes {_description(value)}")
-    return {value.name: arrays[value.name] for value in model.inputs}
+def check_room(what: str, size: int) -> None:
+    available = available_memory()
+    if available is not None and size > available:
+        raise CannotCompare(f"{what} needs about {size >> 20:,} MiB of memory, and {available >> 20:,} MiB are free")

@@ -1,122 +1,114 @@
-"""Works out which values of a second ONNX model stand for which of the first, and what lies between them."""
+"""Works out which values of a second ONNX model stand for which of the first.
+
+A name alone is not enough, since two exports may number their values differently. A pair must also be computed from
+values that are pairs themselves.
+"""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Mapping
-from graphlib import CycleError, TopologicalSorter
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from graphlib import TopologicalSorter
 from typing import Any, NamedTuple
 
-import numpy as np
-from onnx import TensorProto, numpy_helper
+from ..._graph.onnx_graph import inputs_of
 
-from ..._graph.onnx_graph import inner_nodes, inputs_of
-from .difference import QUANTIZED, Array, coarsest
-from .runtime import Runnable
-
-_QUANTIZED_OP = re.compile(r"(De|Dynamic)?[Qq]uantize|QLinear|QGemm|QAttention|MatMulNBits|.*Integer")
-_RANDOM_OP = re.compile(r"Random|Bernoulli|Multinomial")
-_LOW_PRECISIONS = {TensorProto.FLOAT16: "float16", TensorProto.BFLOAT16: "bfloat16"}
+# onnxruntime's quantiser has these names for a value. Where it folds a ReLU away, the plain name is the value before.
+_SUFFIXES = ("_DequantizeLinear_Output", "", "_quantized")
+_MAX_NODES_SEARCHED = 64
 
 
-class Counterpart(NamedTuple):
-    """A value of the second model. If it is stored as integers, it has the scale and the zero point that decode it."""
+class Flow:
+    """How the values of a graph lead to each other. `types` has the element type of each tensor."""
 
-    name: str
-    scale: Array = None
-    zero_point: Array = None
+    def __init__(self, graph: Any, inputs: Collection[str], types: Mapping[str, int]) -> None:
+        self.types = types
+        nodes = list(graph.node)
+        reads = [list(inputs_of(node)) for node in nodes]
+        positions = {name: position for position, node in enumerate(nodes) for name in node.output if name}
+        earlier = {at: [positions[name] for name in names if name in positions] for at, names in enumerate(reads)}
+        is_sorted = all(each < at for at, before in earlier.items() for each in before)
+        # onnxruntime's converter to float16 leaves its casts at the end of the list.
+        order = range(len(nodes)) if is_sorted else list(TopologicalSorter(earlier).static_order())
+        self.nodes = [nodes[each] for each in order]
+        self.producers = {name: position for position, node in enumerate(self.nodes) for name in node.output if name}
+        self.variable = set(inputs)
+        self.reads: list[list[str]] = []  # Each node's inputs that depend on the model's.
+        self.readers: dict[str, list[int]] = defaultdict(list)
+        for position, each in enumerate(order):
+            self.reads.append([name for name in reads[each] if name in self.variable])
+            for name in self.reads[-1]:
+                self.readers[name].append(position)
+            self.variable.update(filter(None, nodes[each].output) if self.reads[-1] else ())
 
-    def decode(self, value: Array) -> Array:
-        return value if self.scale is None else (value.astype(np.float32) - self.zero_point) * self.scale
-
-    def encode(self, value: Array, dtype: Any) -> Array:
-        with np.errstate(all="ignore"):
-            if self.scale is not None:
-                limits = np.iinfo(dtype)
-                value = np.clip(np.round(value / self.scale) + self.zero_point, limits.min, limits.max)
-            return np.asarray(value).astype(dtype, copy=False)
-
-
-def counterparts(first: Runnable, second: Runnable, outputs: Mapping[str, str]) -> dict[str, Counterpart]:
-    """For each value of the first model that has one. `outputs` has the second's name for each output."""
-    found = {}
-    for name in first.producers:
-        scale, zero_point = (second.constants.get(f"{name}_{part}") for part in ("scale", "zero_point"))
-        # Where a quantiser folds a ReLU away, the value with its name is the one before it. So these come first.
-        candidates = [Counterpart(f"{name}_DequantizeLinear_Output"), Counterpart(name)]
-        if scale and zero_point and not scale.dims:
-            candidates.append(Counterpart(f"{name}_quantized", *map(numpy_helper.to_array, (scale, zero_point))))
-        if name in outputs:
-            candidates = [Counterpart(outputs[name])]
-        if counterpart := next((each for each in candidates if each.name in second.producers), None):
-            found[name] = counterpart
-    # An optimiser may have given an output's name to a value that had another.
-    taken = set(outputs.values())
-    return {name: each for name, each in found.items() if name in outputs or each.name not in taken}
-
-
-def in_running_order(model: Runnable) -> list[Any]:
-    """onnxruntime's converter to float16 leaves its casts at the end of the list, and onnxruntime accepts that."""
-    nodes = model.graph.node
-    producers = {
-        position: [model.producers[name] for name in inputs_of(node) if name in model.producers]
-        for position, node in enumerate(nodes)
-    }
-    try:
-        return [nodes[position] for position in TopologicalSorter(producers).static_order()]
-    except CycleError:
-        return list(nodes)  # onnxruntime will say what is wrong with it.
+    def behind(self, position: int, known: Collection[str]) -> tuple[list[int], set[str]]:
+        """The nodes that compute a node's results from the `known` values, and the known values that they read."""
+        positions, read = [position], set()
+        seen = {position}
+        for each in positions:
+            for name in self.reads[each]:
+                if name in known:
+                    read.add(name)
+                elif (producer := self.producers.get(name)) is not None and producer not in seen:
+                    seen.add(producer)
+                    positions.append(producer)
+        return sorted(positions), read
 
 
-def is_quantized(model: Runnable) -> bool:
-    return any(_QUANTIZED_OP.match(node.op_type) for node in model.graph.node)
+class Pairing(NamedTuple):
+    """The second model's name for each of the first's values that has a counterpart, inputs included."""
+
+    names: dict[str, str]
+
+    @classmethod
+    def of(cls, first: Flow, second: Flow, inputs: Mapping[str, str], outputs: Mapping[str, str]) -> Pairing:
+        names = dict(inputs)
+        firsts_names = {other: name for name, other in names.items()}
+        reserved = set(outputs.values())
+
+        def reads_of(position: int) -> set[str]:
+            return {firsts_names[each] for each in second.behind(position, firsts_names)[1]}
+
+        for position, node in enumerate(first.nodes):
+            if not first.reads[position]:
+                continue
+            _, read = first.behind(position, names)
+            twin = _twin(
+                node, first, second, (names[each] for each in read), firsts_names, lambda at: reads_of(at) == read
+            )
+            for number, name in enumerate(node.output):
+                base = twin.output[number] if twin is not None and number < len(twin.output) else name
+                candidates = [outputs[name]] if name in outputs else [base + each for each in _SUFFIXES]
+                for other in candidates:
+                    is_free = other not in firsts_names and (name in outputs or other not in reserved)
+                    if is_free and name in first.types and other in second.types and other in second.producers:
+                        fits = name in outputs or not read.isdisjoint(reads_of(second.producers[other]))
+                        if fits and other in second.variable:
+                            names[name], firsts_names[other] = other, name
+                            break
+        return cls(names)
 
 
-def is_random(node: Any) -> bool:
-    may_drop = node.op_type == "Dropout" and len(node.input) > 2 and bool(node.input[2])
-    return may_drop or bool(_RANDOM_OP.match(node.op_type)) or any(map(is_random, inner_nodes(node)))
-
-
-def random_values(model: Runnable, known: Collection[str]) -> set[str]:
-    """The values that chance has gone into since the last of the `known` ones."""
-    found: set[str] = set()
-    for node in in_running_order(model):
-        if is_random(node) or any(name in found and name not in known for name in inputs_of(node)):
-            found.update(node.output)
-    return found
-
-
-def precisions(model: Runnable, known: Mapping[str, str]) -> dict[str, str | None]:
-    """The coarsest precision that has gone into each value since the last of those whose dtype is `known`."""
-    found: dict[str, str | None] = {name: _LOW_PRECISIONS.get(each.data_type) for name, each in model.constants.items()}
-    found |= {name: weight.dtype.name for name, weight in model.weights.items()}
-    for node in in_running_order(model):
-        marks = [known.get(name) or found.get(name) for name in inputs_of(node)]
-        if _QUANTIZED_OP.match(node.op_type):
-            marks.append(QUANTIZED)
-        elif node.op_type == "Cast":
-            marks += [_LOW_PRECISIONS.get(attribute.i) for attribute in node.attribute if attribute.name == "to"]
-        found |= dict.fromkeys(node.output, coarsest(marks))
-    return found
-
-
-def nodes_behind(model: Runnable, value: str, known: Collection[str]) -> list[int]:
-    """The positions of the nodes that compute a value from the `known` ones, in order."""
-    positions = {model.producers[value]}
-    pending = list(positions)
-    while pending:
-        for name in inputs_of(model.graph.node[pending.pop()]):
-            position = model.producers.get(name)
-            if position is not None and name not in known and position not in positions:
-                positions.add(position)
-                pending.append(position)
-    return sorted(positions)
-
-
-def computed_from_inputs(model: Runnable) -> set[str]:
-    """The values that are not constant."""
-    found = {each.name for each in model.inputs}
-    for node in in_running_order(model):
-        if not found.isdisjoint(inputs_of(node)):
-            found.update(node.output)
-    return found
+def _twin(
+    node: Any, first: Flow, second: Flow, starts: Iterable[str], taken: Collection[str], has_same_reads: Any
+) -> Any:
+    """The second model's node that does the same op on the same values, if there is clearly one."""
+    namesake = second.producers.get(node.output[0])
+    if namesake is not None and second.nodes[namesake].op_type == node.op_type and has_same_reads(namesake):
+        return second.nodes[namesake]
+    nearby = [each for name in sorted(starts) for each in second.readers[name][:_MAX_NODES_SEARCHED]]
+    found: list[Any] = []
+    for position in nearby:
+        other = second.nodes[position]
+        if other.output[0] in taken:
+            continue
+        if other.op_type == node.op_type and has_same_reads(position):
+            # A node that has taken in the one behind it has that one's name, and gives another value than before.
+            owner = first.producers.get(other.output[0])
+            is_fused = owner is not None and first.nodes[owner].op_type != node.op_type
+            found += [] if is_fused or other in found else [other]
+        elif len(nearby) < _MAX_NODES_SEARCHED:
+            nearby += second.readers[other.output[0]]
+    weights = set(node.input) - first.variable
+    found = [each for each in found if not weights.isdisjoint(each.input)] or found
+    return found[0] if len(found) == 1 else None

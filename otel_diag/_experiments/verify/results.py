@@ -1,41 +1,88 @@
-"""What a comparison found. It holds no tensors, and needs no library, so that it can come from another process."""
+"""What the program and its helper say to each other about an artifact. None of it holds a tensor."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from ..._codec import Struct
+from ..._journal.verdicts import Verification
+from ..._source.origin import Origin
 
-# Takes a few words on what is being done now.
-ShowProgress = Callable[[str], None]
+QUANTIZED = "quantised"
+APPROXIMATE = "approximate"
+# The share by which an output may differ, by the precision in which the artifact computes. The finest comes first.
+DEFAULT_TOLERANCES = {
+    "float64": 1e-6,
+    "float32": 1e-4,
+    APPROXIMATE: 1e-2,
+    "float16": 1e-2,
+    "bfloat16": 5e-2,
+    QUANTIZED: 0.25,
+}
+FULL_PRECISIONS = ("float64", "float32")
 
 
 class CannotCompare(Exception):
     """The message says why, in words for the user."""
 
 
-@dataclass
-class Mismatch:
-    """A difference that reaches an output."""
+class Ports(Struct):
+    """The names that an ONNX model has for the original's inputs and outputs. Inputs are given by their positions."""
 
+    inputs: dict[str, int] = {}
+    outputs: list[str] = []
+    approximations: int = 0  # How many of its functions the original itself computes approximately.
+
+
+class Subject(Struct):
+    """One artifact, with all that a helper needs to judge it anew."""
+
+    name: str
+    path: str = ""  # It is empty for the artifact that the helper was started with.
+    parent: str = ""  # The ONNX file that a step made this one from.
+    ports: Ports | None = None  # Those of that file.
+    calibration: list[str] = []  # Files with the inputs that a quantiser has measured its ranges on.
+    run: str = ""  # A file with one of the program's own runs. The verdict is then on that run alone.
+    is_rerun: bool = False  # That run was another artifact's, so only its inputs count.
+    precision: str = ""  # That of the run, where the program has loaded the artifact with a lower one.
+    is_varied: bool = True
+    is_own_edit: bool = False  # The program itself has changed the parent, perhaps into another model on purpose.
+    has_tracer_warnings: bool = False
+
+
+class Judgement(Struct):
+    """The helper's answer."""
+
+    verification: Verification
+    ports: Ports | None = None
+    path: str = ""  # That of the artifact, if it is an ONNX model.
+    is_invalid_model: bool = False
+    is_inherited: bool = False  # The parent differs on the same input.
+    is_beyond_search: bool = False  # The artifact was saved in another form, on which there are no trials.
+    has_only_run_failed: bool = False  # The artifact is right on that input when it is loaded with default options.
+    doubtful_lines: list[str] | None = None  # The TracerWarnings at any other line are cleared.
+
+
+class LineFault(Struct):
+    """A fault that is in no node, since the captured graph is not the model."""
+
+    origin: Origin
     message: str
-    node: str | int | None = None  # An FX node's name, or a position in the first ONNX model. None if it is not known.
-    stage: str | None = None  # For an export, one of "capture", "lowering" and "optimiser".
-    error: float | None = None
-    is_not_finite: bool = False  # A NaN or an infinity has appeared or gone.
-    tolerance: float | None = None
-    group: list[int] = field(default_factory=list)  # The positions of all ONNX nodes that were compared as one with it.
-    rewrites: list[str] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)
-    is_invalid_model: bool = False  # There are no numbers at all, since the model breaks the rules of ONNX.
+    is_confirmed: bool = True
 
 
-@dataclass
-class Verification:
-    """The result for one model."""
+class CaptureCheck(Struct):
+    """Whether the fault lies before the converter's own work."""
 
-    compared: int = 0  # The nodes whose values were compared.
-    nodes: int = 0
-    has_compared_outputs: bool = False
-    has_drift: bool = False  # The outputs differ, though no node is at fault.
-    mismatches: list[Mismatch] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # What could not be compared, and what differs without harm.
+    is_at_fault: bool = False
+    lines: list[LineFault] = []
+    step: str = ""  # The call that has changed the captured graph.
+
+
+class RankedStep(Struct):
+    """A node of an ONNX model, with the error that the model made from it adds there."""
+
+    position: int
+    error: float | None
+
+
+def coarsest(*precisions: str | None) -> str:
+    return next((name for name in reversed(DEFAULT_TOLERANCES) if name in precisions), "float32")

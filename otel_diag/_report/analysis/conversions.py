@@ -32,6 +32,7 @@ class Conversion(Struct):
     span_id: str
     later_span_ids: list[str] = []  # The spans that continued it, each a further call of a tool.
     file: str | None = None  # The path of the file after which it is named.
+    verdict: str | None = None  # The worst among its artifacts. It is None if it was not to be verified.
 
     @property
     def span_ids(self) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from ... import _schema as schema
+from ..._journal.verdicts import Verification
 from ..reading.catalog import Choice
 from ..reading.lookup import attach_ancestors
 from ..reading.run import Run
@@ -17,6 +18,7 @@ from .findings import Finding, has_warning, open_work, time_of, warnings_in
 from .node_notes import NodeNotes
 from .root_cause import is_probe, mark_what_ended_the_run
 from .timings import Timings
+from .verifications import Verdicts
 
 
 @dataclass
@@ -32,6 +34,7 @@ class Scan:
     conversions: list[Conversion] = field(default_factory=list)
     run_name: str | None = None  # That of `run --name`.
     node_notes: NodeNotes = field(default_factory=NodeNotes)
+    verifications: list[Verification] = field(default_factory=list)
 
     @property
     def failure_count(self) -> int:
@@ -133,6 +136,9 @@ def scan_run(choice: Choice) -> Scan:
     still_open = [work for work in innermost_open if not work.death]
     scan.conversions = conversions.finish([*failures, *scan.unfinished], [*warnings, *still_open])
     scan.run_name = conversions.run_name
+    verdicts = Verdicts(run, scan.conversions)
+    scan.warnings = [*verdicts.without_cleared(warnings), *verdicts.unchecked(first_root, has_failed=scan.has_failed)]
+    scan.verifications = verdicts.verifications
     return scan
 
 

@@ -1,52 +1,89 @@
-"""What a run's verifications compared, from the notes that they left in the journal."""
+"""A run's verdicts, from the notes that its verifications left in the journal."""
 
 from __future__ import annotations
 
-from ..._codec import DecodeError, Struct, convert
-from ..._journal.records import Note
-from ..text.wording import counted
+from contextlib import suppress
+
+from ... import _schema as schema
+from ..._codec import DecodeError
+from ..._journal import verdicts
+from ..._journal.verdicts import Verification, worst_of
+from ..._values import Attributes
+from ..reading.lookup import look_up
+from ..reading.run import Run
+from ..reading.scanned_span import ScannedSpan
 from .conversions import Conversion
+from .findings import Finding
 
 UNVERIFIED_TITLE = "Failed --verify before, and not verified now"
+# What this call gives is no model to ship. The conversions that follow it have the verdicts.
+_ONLY_A_CAPTURE = "torch.export.export"
+_TRACER_WARNING = "TracerWarning"
 
 
-class Verification(Struct):
-    """The comparison of one model with its source. Each mismatch is among the failures too."""
+class Verdicts:
+    """Gives each conversion its verdict, and makes the warnings agree with the verdicts."""
 
-    model: str
-    compared: int = 0  # The nodes whose values were compared.
-    nodes: int = 0
-    outputs: bool = False  # The outputs were compared.
-    has_drift: bool = False  # They differ, though no node is at fault.
-    mismatches: int = 0
-    notes: list[str] = []
+    def __init__(self, run: Run, conversions: list[Conversion]) -> None:
+        self._run = run
+        self._conversions = conversions
+        by_span = {span_id: each for each in conversions for span_id in each.span_ids}
+        self._details: dict[str, Attributes] = {}
+        found: dict[str, Verification] = {}
+        for note in sorted(run.notes, key=lambda note: note.time):
+            if note.kind == verdicts.NOTE:
+                with suppress(DecodeError):
+                    # A later note on the same artifact replaces the earlier.
+                    key = str(note.details.get("span"))
+                    found[key], self._details[key] = Verification.from_details(note.details), note.details
+                    conversion = by_span.get(str(note.details.get("conversion_span")))
+                    found[key].conversion = conversion.name if conversion else None
+        self._by_key = found
+        self.verifications = list(found.values())
 
-    @property
-    def text(self) -> str:
-        if not self.outputs:
-            return f"{self.model} was not verified"
-        extent = f"{self.compared:,} of {counted(self.nodes, 'node')} compared" if self.compared else "outputs compared"
-        if self.mismatches:
-            return f"{self.model} gives wrong numbers: {extent}, {self.mismatches:,} wrong"
-        if self.has_drift:
-            return f"{self.model} has no wrong node, but its outputs differ: {extent}"
-        return f"{self.model} is verified: {extent}, no mismatch"
+    def unchecked(self, root: ScannedSpan | None, *, has_failed: bool) -> list[Finding]:
+        """Adds a verdict, and returns a warning, for what a run that was to verify has left without one."""
+        warnings = []
+        if any(note.kind == verdicts.ASKED_NOTE for note in self._run.notes):
+            covered = {each.conversion for each in self.verifications}
+            left = [
+                each for each in self._conversions if each.name not in covered and each.outcome == schema.OUTCOME_OK
+            ]
+            spans = look_up(self._run.choice, {bytes.fromhex(each.span_ids[-1]) for each in left}, ScannedSpan)
+            for conversion in left:
+                span = spans.get(bytes.fromhex(conversion.span_ids[-1]))
+                if span and not (span.name == _ONLY_A_CAPTURE and (self._by_key or has_failed)):
+                    warnings.append(
+                        self._add_unchecked(conversion.name, span, f"no verification covers {span.name}", conversion)
+                    )
+            if root and not (self.verifications or has_failed):
+                warnings.append(self._add_unchecked("the program", root, "it called no converter that is traced", None))
+        for conversion in self._conversions:
+            conversion.verdict = worst_of(
+                [each.verdict for each in self.verifications if each.conversion == conversion.name]
+            )
+        return warnings
 
+    def _add_unchecked(self, name: str, span: ScannedSpan, reason: str, conversion: Conversion | None) -> Finding:
+        result = Verification(name, schema.UNCHECKED, reason, conversion=conversion.name if conversion else None)
+        self.verifications.append(result)
+        warning = Finding(span, span.start.time, "warning", verdicts.UNCHECKED_CODE, f"{result.headline}: {reason}")
+        warning.conversion, warning.model = result.conversion, conversion.model if conversion else None
+        return warning
 
-def verified_among(conversions: list[Conversion], notes: list[Note]) -> set[str]:
-    """The names of the conversions in which wrong numbers could have been found at all."""
-    details = (note.details for note in notes if note.kind == "verification")
-    span_ids = {str(each.get("conversion_span")) for each in details if each.get("outputs")}
-    return {each.name for each in conversions if not span_ids.isdisjoint(each.span_ids)}
-
-
-def verifications_in(notes: list[Note]) -> list[Verification]:
-    found = {}
-    for note in sorted(notes, key=lambda note: note.time):
-        if note.kind == "verification":
-            try:
-                # A process writes its notes again into each new journal that it opens.
-                found[str(note.details.get("span"))] = convert(note.details, Verification)
-            except DecodeError:
-                continue  # The note is damaged.
-    return list(found.values())
+    def without_cleared(self, warnings: list[Finding]) -> list[Finding]:
+        """A TracerWarning that a verification has shown to be harmless becomes a note of that verification."""
+        cleared: set[Finding] = set()
+        for key, result in self._by_key.items():
+            doubtful = self._details[key].get("doubtful_lines")
+            if result.verdict == schema.MATCHES and isinstance(doubtful, list):
+                own = [
+                    each
+                    for each in warnings
+                    if each.conversion == result.conversion and each.span.name == _TRACER_WARNING
+                ]
+                if harmless := [each for each in own if each.source not in doubtful]:
+                    cleared.update(harmless)
+                    count = "a TracerWarning is" if len(harmless) == 1 else f"{len(harmless)} TracerWarnings are"
+                    result.notes = [*result.notes, f"{count} harmless for inputs of the declared sizes"]
+        return [each for each in warnings if each not in cleared]

@@ -17,7 +17,6 @@ from ..._values.tensors import tensors_in
 from ..analysis.conversions import ConversionPair, pair_conversions
 from ..analysis.index import NO_SPAN, Index
 from ..analysis.scan import Scan, scan_run
-from ..analysis.verifications import verified_among
 from ..reading.run import RunDescription
 from ..reading.span_facts import RecordedNode
 from .matching import Matching
@@ -112,6 +111,7 @@ class Diff(Struct):
     conversions: list[ConversionChange] = []
     paired_in_order: list[Pairing] = []
     unverified: list[FailureChange] = []
+    verdicts: list[ConversionChange] = []
 
     def changes(self, section: str) -> list[SpanChange]:
         changes: list[SpanChange] = getattr(self, section)
@@ -153,7 +153,14 @@ def compare(before: Index, after: Index) -> Diff:
         if was and now and was.name != now.name and was.model != now.model:
             diff.paired_in_order.append(Pairing(was.name, now.name))
     newly_ended_badly = after.run.outcome.is_bad and not before.run.outcome.is_bad
-    diff.worse = newly_ended_badly or bool(diff.new_failures)
+    diff.verdicts = [
+        ConversionChange(name=now.name, before=was.verdict, after=now.verdict)
+        for was, now in pairs
+        if was and now and was.verdict != now.verdict
+    ]
+    diff.worse = (
+        newly_ended_badly or bool(diff.new_failures) or any(each.before == schema.MATCHES for each in diff.verdicts)
+    )
     diff.first_divergence = _first_divergence(diff, before, after, matching)
     diff.slowdowns = _slowdowns(before, after, matching)
     old_versions = diff.before.versions
@@ -220,7 +227,7 @@ def _find_fixed(
 def _set_unverified_apart(diff: Diff, old_scan: Scan, new_scan: Scan) -> None:
     """What only a verification can find is not fixed unless the later run has verified that conversion too."""
     kinds = {each.kind for each in old_scan.failures if each.is_from_verification}
-    verified = verified_among(new_scan.conversions, new_scan.run.notes)
+    verified = {each.name for each in new_scan.conversions if each.verdict == schema.MATCHES}
     diff.unverified = [each for each in diff.fixed if each.kind in kinds and each.conversion not in verified]
     diff.fixed = [each for each in diff.fixed if each not in diff.unverified]
 

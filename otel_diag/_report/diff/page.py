@@ -6,7 +6,7 @@ from ..._source.headline import one_line
 from ..analysis.verifications import UNVERIFIED_TITLE
 from ..reading.span_facts import RecordedNode
 from ..text.page import Page, Style
-from ..text.wording import duration, outcome_words
+from ..text.wording import duration, outcome_words, verdict_words
 from .data import SECTIONS, Diff, FailureChange, ProducerChange, SpanChange, TensorChange
 
 _MAX_ROWS = 20
@@ -41,6 +41,11 @@ def render(diff: Diff) -> Page:
         rows = [(outcome_words(before), outcome_words(after), name) for before, after, name in outcomes]
         page.table(("before", "after", "name"), rows[:_MAX_ROWS])
         page.more(len(rows) - _MAX_ROWS)
+    if diff.verdicts:
+        page.heading(f"Verdicts changed ({len(diff.verdicts):,})")
+        rows = [(verdict_words(each.before), verdict_words(each.after), each.name) for each in diff.verdicts]
+        page.table(("before", "after", "name"), rows[:_MAX_ROWS])
+        page.more(len(rows) - _MAX_ROWS)
     if first := diff.first_divergence:
         page.heading("First divergence")
         page.line(f"{_TITLES[str(first.change)]}:", _text(first), depth=1)
@@ -54,7 +59,7 @@ def render(diff: Diff) -> Page:
         page.heading("Slower")
         rows = [(duration(each.before), duration(each.after), each.name) for each in diff.slowdowns]
         page.table(("before", "after", "self time of"), rows)
-    elif not first and not diff.conversions:
+    elif not (first or diff.conversions or diff.verdicts):
         verdict = "No differences in the spans" if diff.worse or diff.versions else "No differences"
         page.heading(f"{verdict}, but the later run ended badly" if diff.worse else verdict)
     return page

@@ -84,6 +84,7 @@ class AnswerLines:
         self._page = page
         self._indent = indent
         self._is_full = is_full
+        self.already_shown: set[str] = set()  # The messages that the verdicts above have given.
 
     def _add(self, label: str, recorded: str, *, dim: bool = False, depth: int = 1) -> None:
         self._page.line(label, recorded, style="dim" if dim else None, depth=self._indent + depth)
@@ -115,7 +116,8 @@ class AnswerLines:
 
     def failure(self, group: Group) -> None:
         self.places(group)
-        self._message(group.message)
+        if group.message not in self.already_shown:
+            self._message(group.message)
         if group.input_types:
             # A size that is a formula over dynamic dimensions can fill several lines.
             types = [each if self._is_full else shortened(each, _MAX_INPUT_TYPE_LENGTH) for each in group.input_types]

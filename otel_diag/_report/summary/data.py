@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..._codec import Struct
 from ..._journal import records
+from ..._journal.verdicts import Verification
 from ..._settings.local_jaeger import trace_link
 from ..._values import Attributes
 from ..analysis.conversions import Conversion
@@ -11,7 +12,6 @@ from ..analysis.findings import ModelLine, text_in
 from ..analysis.outcome_text import how_it_ended, program_of
 from ..analysis.scan import Scan
 from ..analysis.timings import Growth, Total
-from ..analysis.verifications import Verification, verifications_in
 from ..reading.run import RunDescription
 from ..reading.setting import PythonProcess
 from .failure_groups import FirstFailure, Group, explain, group_failures, group_warnings
@@ -71,7 +71,7 @@ def summarise(scan: Scan, jaeger: str | None) -> Summary:
         memory_growth=scan.timings.largest_growth(),
         notes=[{"kind": note.kind, **note.details} for note in notes] + scan.node_notes.as_notes(),
         link=_link(scan, jaeger) if jaeger and run.sent_to else None,
-        verifications=verifications_in(run.notes),
+        verifications=scan.verifications,
         conversions=scan.conversions,
     )
 

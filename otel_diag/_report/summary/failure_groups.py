@@ -15,7 +15,7 @@ from ..reading.scanned_span import ScannedSpan
 from ..reading.span_facts import RecordedNode, producer_ids, text_attribute
 
 WRONG_NUMBERS = "wrong numbers"  # The fate of a mismatch that a verification has found.
-INVALID_MODEL = "an invalid model"  # That of an export which a verification could not even load.
+CANNOT_RUN = "found by the verification"  # That of an artifact which a verification could not load or run.
 FAILED_THE_TEST = "failed the test"
 LED_TO = "which led to"  # The relation of the exception that wraps a failure.
 _MAX_PRODUCERS = 6
@@ -134,7 +134,7 @@ def _fate(failure: Finding) -> str:
     if failure.span.get(schema.VERIFY_NOT_FINITE) is not None:
         return WRONG_NUMBERS
     if failure.span.get(schema.VERIFY_STAGE):
-        return INVALID_MODEL
+        return CANNOT_RUN
     if failure.ended_run:
         return "ended the run"
     if failure.failed_test:

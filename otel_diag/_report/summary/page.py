@@ -7,17 +7,18 @@ from collections import Counter
 from collections.abc import Iterator
 from enum import Enum, auto
 
-from ..._codec import replace
+from ..._journal.verdicts import UNCHECKED_CODE
 from ..._source.headline import one_line
 from ..._values import Attributes
 from ..analysis.node_notes import NODE_NOTE
 from ..analysis.timings import Total
-from ..text.page import Page, Style
+from ..text.page import Page
 from ..text.wording import counted, duration, mebibytes, outcome_words, shown_path
 from .answer_lines import AnswerLines, failure_title, members, of_conversion, open_work_fate, open_work_title
 from .data import Summary
-from .failure_groups import FAILED_THE_TEST, INVALID_MODEL, WRONG_NUMBERS, Group
+from .failure_groups import CANNOT_RUN, FAILED_THE_TEST, WRONG_NUMBERS, Group
 from .open_work import OpenWork
+from .verdict_lines import write_verdicts
 
 _MAX_ENTRIES = 8
 _MAX_SLOWEST = 5
@@ -51,11 +52,14 @@ def render(
     In a notebook the run is that of the whole kernel, so the facts about it are left out.
     """
     page = Page()
-    _Answer(page, summary, detail).write()
+    answer = _Answer(page, summary, detail)
+    answer.write()
     # The short form has only the warnings that have a code, or that lead to a line of the model.
     warnings = [group for group in summary.warnings if detail is not Detail.SHORT or group.source_text or group.kind]
+    warnings = [group for group in warnings if group.kind != UNCHECKED_CODE]  # Its verdict has said it.
     _warnings(page, warnings, detail, names_conversions=len({each.model for each in summary.conversions}) > 1)
-    _verifications(page, summary)
+    if not answer.leads_with_verdicts:
+        write_verdicts(page, summary.verifications, is_full=detail is Detail.FULL)
     _conversions(page, summary, detail)
     if detail is not Detail.SHORT:
         _node_notes(page, summary, detail)
@@ -92,12 +96,11 @@ class _Answer:
         summary = self._summary
         entries: list[Group | OpenWork] = [*summary.unfinished, *summary.failures]
         entries.sort(key=lambda each: (not each.ended_run, each.span_id != summary.ending.span_id))
-        if mismatch := self._mismatch_to_lead_with():
-            entries.remove(mismatch)
-            title = failure_title(replace(mismatch, conversion=None))
-            verdict = "gives wrong numbers" if mismatch.fate == WRONG_NUMBERS else "is an invalid model"
-            self._page.line("", f"{mismatch.conversion or mismatch.program} {verdict}: {title}", style="bad")
-            self._details(mismatch)
+        if self.leads_with_verdicts:
+            self._lines.already_shown = write_verdicts(
+                self._page, summary.verifications, is_full=self._detail is Detail.FULL
+            )
+            entries.sort(key=lambda each: getattr(each, "fate", "") not in (WRONG_NUMBERS, CANNOT_RUN))
         elif entries and entries[0].ended_run and summary.ending.span_id:
             self._lead_with(entries.pop(0))
         else:
@@ -130,14 +133,14 @@ class _Answer:
             left_out = sum(max(count - _MAX_CONVERSIONS, 0) for count in repeats.values())
             self._page.more(left_out, "more like these in other conversions")
 
-    def _mismatch_to_lead_with(self) -> Group | None:
-        """A script that checks its own numbers ends in an AssertionError, which says less than the guilty node."""
+    @property
+    def leads_with_verdicts(self) -> bool:
+        """A script that checks its own numbers ends in an AssertionError, which says less than the verdict."""
         summary = self._summary
         fatal = [group.kind for group in summary.failures if group.ended_run]
-        if summary.unfinished or (summary.ending.is_bad and fatal != ["AssertionError"]):
-            return None
-        found = (group for group in summary.failures if group.fate in (WRONG_NUMBERS, INVALID_MODEL))
-        return next((group for group in found if group.nodes or not summary.ending.is_bad), None)
+        if any(each.is_failure for each in summary.verifications):
+            return not summary.unfinished and (not summary.ending.is_bad or fatal == ["AssertionError"])
+        return bool(summary.verifications) and not summary.failed
 
     def _lead_with(self, cause: Group | OpenWork) -> None:
         if isinstance(cause, Group):
@@ -186,7 +189,8 @@ class _Answer:
     def _title(self, entry: Group | OpenWork) -> tuple[str, str]:
         if isinstance(entry, Group):
             process = f" in {entry.program}" if entry.program != self._summary.ending.program and not entry.test else ""
-            return "", f"{failure_title(entry)}{process}  ({entry.fate})"
+            fate = "" if entry.fate in (WRONG_NUMBERS, CANNOT_RUN) else f"  ({entry.fate})"
+            return "", f"{failure_title(entry)}{process}{fate}"
         place = open_work_title(entry) or entry.program
         label = "Still open:" if entry.state == "open" else "Unfinished:"
         return label, f"{place}  (process {entry.pid}, {open_work_fate(entry)})"
@@ -226,15 +230,6 @@ def _warnings(page: Page, groups: list[Group], detail: Detail, *, names_conversi
         if has_lines:
             AnswerLines(page, is_full=detail is Detail.FULL, indent=2).places(group)
     page.more(len(groups) - len(shown), "more kinds")
-
-
-def _verifications(page: Page, summary: Summary) -> None:
-    for verification in summary.verifications:
-        is_verified = verification.outputs and not verification.has_drift
-        style: Style = "bad" if verification.mismatches else "good" if is_verified else "warn"
-        page.paragraph("", verification.text, style=style)
-        for note in verification.notes:
-            page.line("note:", note, depth=1)
 
 
 def _conversions(page: Page, summary: Summary, detail: Detail) -> None:

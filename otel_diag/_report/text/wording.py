@@ -75,3 +75,7 @@ def native_text(frame: NativeFrame, *, is_short: bool = False) -> str:
     function = short_function(frame.function) if is_short else frame.function
     place = ", ".join(os.path.basename(each) for each in (frame.library, frame.location) if each)
     return f"{function} ({place})" + (f", {frame.repeats:,} times" if frame.repeats > 1 else "")
+
+
+def verdict_words(verdict: str | None) -> str:
+    return (verdict or "not verified").replace("_", " ")

@@ -18,6 +18,7 @@ NEW = "new"
 NEWLY_FAILING = "newly_failing"
 FIXED = "fixed"
 UNVERIFIED = "unverified"
+NO_LONGER_VERIFIED = "no_longer_verified"
 
 
 class ZooConversion(Struct):
@@ -27,6 +28,8 @@ class ZooConversion(Struct):
     outcome: str
     previous: str | None
     change: str | None
+    verdict: str | None
+    previous_verdict: str | None
     summary: str | None  # The line of its foremost failure.
     causes: list[str]
     warnings: int
@@ -104,6 +107,8 @@ class ZooCollector:
                 outcome=result.outcome,
                 previous=previous.outcome if previous else None,
                 change=change,
+                verdict=result.verdict,
+                previous_verdict=previous.verdict if previous else None,
                 summary=result.summary,
                 causes=[causes[key].name for key in result.causes],
                 warnings=result.warnings,
@@ -155,8 +160,10 @@ def _change(previous: Result | None, latest: Result) -> str | None:
     if previous is None:
         return NEW
     is_ok = latest.outcome == schema.OUTCOME_OK
+    if previous.verdict == schema.MATCHES != latest.verdict:
+        return NO_LONGER_VERIFIED if is_ok else NEWLY_FAILING
     if (previous.outcome == schema.OUTCOME_OK) == is_ok:
         return None
     if not is_ok:
         return NEWLY_FAILING
-    return UNVERIFIED if previous.has_failed_verification and not latest.is_verified else FIXED
+    return UNVERIFIED if previous.has_failed_verification and latest.verdict != schema.MATCHES else FIXED

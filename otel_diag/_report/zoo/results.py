@@ -18,7 +18,6 @@ from ..analysis.conversions import RUNNING
 from ..analysis.findings import Finding
 from ..analysis.outcome_text import ending_summary, how_it_ended, outcome_of_run
 from ..analysis.scan import Scan
-from ..analysis.verifications import verified_among
 
 _MAX_NAME_LENGTH = 100
 # Each tool keeps the code that it has always set. These mean the same as one of the common codes.
@@ -70,7 +69,7 @@ class Result:
     # The one conversion of a run with a `--name` has that name. This is the one that it would have among several.
     name_among_several: str | None = None
     folder: str = ""  # That of the file after which it is named. It tells two models of one name apart.
-    is_verified: bool = False
+    verdict: str | None = None
     has_failed_verification: bool = False
 
     def add(self, findings: list[Finding]) -> None:
@@ -90,13 +89,12 @@ def results_of(scan: Scan) -> dict[str, Result]:
             problems[finding.conversion].append(finding)
     warnings = Counter(warning.conversion for warning in scan.warnings)
 
-    verified = verified_among(scan.conversions, scan.run.notes)
     results = {}
     for conversion in scan.conversions:
         if conversion.outcome != RUNNING:
             result = results[conversion.name] = Result(conversion.outcome, warnings[conversion.name])
             result.add(problems[conversion.name])
-            result.is_verified = conversion.name in verified
+            result.verdict = conversion.verdict
             if conversion.file and not scan.run_name:
                 result.folder = _folder_in_project(conversion.file, scan.run.top)
             if conversion.name == scan.run_name:

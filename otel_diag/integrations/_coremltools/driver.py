@@ -19,6 +19,7 @@ _MAX_DYNAMIC_SIZE = 4096
 class Driver(BuiltInConverter):
     name = "coremltools"
     _has_later_stages = False
+    _runtime = "Core ML"
 
     def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
         import coremltools
@@ -32,6 +33,23 @@ class Driver(BuiltInConverter):
                 for tensor, position, axes in described
             ]
         return coremltools.convert(graph.model(), **options)
+
+    def run(self, artifact: Any, inputs: Any) -> Any:
+        description = artifact.get_spec().description
+        arrays = (each.detach().float().numpy() for each in inputs)
+        outputs = artifact.predict({each.name: array for each, array in zip(description.input, arrays, strict=True)})
+        return [outputs[each.name] for each in description.output]
+
+    def precision(self, artifact: Any, stages: Sequence[Stage]) -> str | None:
+        """The Neural Engine and the GPU compute in float16, unless the program has ruled that out."""
+        return None if getattr(stages[0].options.get("compute_precision"), "name", "") == "FLOAT32" else "float16"
+
+    def _reason_not_to_run(self, artifact: Any, stages: Sequence[Stage]) -> str:
+        if getattr(artifact, "__proxy__", None) is None:
+            return "Core ML cannot load it here; its models run only on macOS"
+        description = artifact.get_spec().description
+        kinds = {each.type.WhichOneof("Type") for each in (*description.input, *description.output)}
+        return "" if kinds == {"multiArrayType"} and not description.state else "it has images, labels or states"
 
     def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
         return [each.without(*_ABOUT_THE_WHOLE_MODEL) for each in stages]

@@ -55,11 +55,13 @@ def _convert(convert: Function, /, *args: Any, **kwargs: Any) -> Any:
     with (
         toolkit.repeatable(
             Driver(), "convert", model, options, (), dynamic_axes=dynamic_axes_in(options.get("inputs"))
-        ),
+        ) as call,
         toolkit.conversion_span("coremltools.convert", toolkit.model_name(model), model, _Conversion()) as span,
         span.explaining(_fail_at_mil_op),
     ):
-        return convert(*args, **kwargs)
+        converted = convert(*args, **kwargs)
+    call.verify(converted, span)
+    return converted
 
 
 def _apply_pipeline(apply: Function, /, *args: Any, **kwargs: Any) -> Any:

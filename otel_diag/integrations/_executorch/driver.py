@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from .._loading.driver import BuiltInConverter
@@ -17,6 +18,7 @@ _PARTS = ("partitioner", "transform_passes", "passes")
 
 class Driver(BuiltInConverter):
     name = "executorch"
+    _runtime = "ExecuTorch"
 
     def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
         from executorch import exir
@@ -29,9 +31,24 @@ class Driver(BuiltInConverter):
         return result
 
     def run(self, artifact: Any, inputs: Any) -> Any:
+        return self._load(artifact)(inputs, {})
+
+    def _load(self, artifact: Any) -> Callable[[Any, Any], Any]:
+        import torch
         from executorch.runtime import Runtime
 
-        return Runtime.get().load_program(artifact.buffer).load_method("forward").execute(list(inputs))
+        with suppress(ImportError):
+            import executorch.kernels.quantized  # noqa: F401
+
+        program = Runtime.get().load_program(artifact.buffer)
+        method = program.load_method(_first_method(artifact))
+        return lambda *inputs: (program, method.execute(torch.utils._pytree.tree_leaves(inputs)))[1]
+
+    def _reason_not_to_run(self, artifact: Any, stages: Sequence[Stage]) -> str:
+        plans = artifact.executorch_program.execution_plan
+        if backends := {each.id for plan in plans for each in plan.delegates} - {"XnnpackBackend"}:
+            return f"it needs {', '.join(sorted(backends))}, which does not run here"
+        return "its weights are in a file of their own" if getattr(artifact, "_tensor_data", None) else ""
 
     def switches(self, stages: Sequence[Stage]) -> Sequence[str]:
         parts = (each for stage in stages for name in _PARTS for each in _listed(stage.options.get(name)))
@@ -71,6 +88,10 @@ class Driver(BuiltInConverter):
             lines.append("program = executorch.runtime.Runtime.get().load_program(edge.buffer)")
             lines.append('program.load_method("forward").execute(list(run_args))')
         return lines
+
+
+def _first_method(manager: Any) -> str:
+    return str(next(iter(manager._execution_programs)))
 
 
 def _for_first_method(value: Any) -> Any:

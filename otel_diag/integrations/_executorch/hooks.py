@@ -58,7 +58,7 @@ def _stage_hook(name: str) -> Function:
         source = next(iter(given.values()), None) if isinstance(given, dict) else given
         stage = _Stage()
         with (
-            toolkit.repeatable(Driver(), name, source, options),
+            toolkit.repeatable(Driver(), name, source, options) as call,
             toolkit.conversion_span(name, toolkit.model_name(_programs_of(source)[0]), source, stage) as span,
             span.explaining(_explain),
         ):
@@ -73,6 +73,8 @@ def _stage_hook(name: str) -> Function:
             stage.nodes = instructions_of(result)
             result.write_to_file(content := toolkit.Content())
             span.leads_to(content)
+            if (artifact := call.verify(result, span)) and (others := sorted(result.methods)[1:]):
+                artifact.add_note(f"only the first of its {len(others) + 1} methods was checked")
         return result
 
     return around

@@ -88,13 +88,18 @@ def _call_with_log(call: Function, owner: Any, /, *args: Any, **kwargs: Any) -> 
         _explain(error, log.runtimes_lines(), conversion.nodes if conversion else [])
 
     inputs = (args[0] if args else kwargs.get("inputs")) if call.__name__ == "execute" else None
-    with toolkit.repeatable_run(owner, inputs):
+    with toolkit.repeatable_run(owner, inputs) as run:
+        is_checked = run.verified and inputs is not None and owner.metadata.name() == "forward"
+        copies = run.verified.copy_of_inputs(inputs) if is_checked else None
         try:
             with log:
-                return call(owner, *args, **kwargs)
+                result = call(owner, *args, **kwargs)
         except RuntimeError:
             with toolkit.tool_span(f"{type(owner).__name__}.{call.__name__}", "call") as span, span.explaining(explain):
                 raise
+    if copies:
+        run.verified.check_run(copies, result)
+    return result
 
 
 def _explain(error: Exception, log: str, instructions: list[ModelNode]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._loading.driver import BuiltInConverter
@@ -17,6 +17,7 @@ _PLACES_FOR_FILES = ("export_dir", "output_file_path", "debug_dir")
 
 class Driver(BuiltInConverter):
     name = "litert"
+    _runtime = "LiteRT"
 
     def after_fork(self) -> None:
         """JAX lowers ops in a pool of threads, for which it would wait for ever."""
@@ -40,6 +41,32 @@ class Driver(BuiltInConverter):
     def run(self, artifact: Any, inputs: Any) -> Any:
         return artifact(*inputs)
 
+    def _load(self, artifact: Any) -> Callable[[Any, Any], Any]:
+        import torch
+
+        interpreter = _interpreter_of(artifact)
+        runner = interpreter.get_signature_runner(next(iter(interpreter.get_signature_list())))
+        details = runner.get_input_details()
+
+        def run(args: Any, kwargs: Any) -> Any:
+            given = {
+                f"args_{number}": each for number, each in enumerate(torch.utils._pytree.tree_leaves(args))
+            } | kwargs
+            # The converter turns int64 into int32.
+            outputs = runner(
+                **{name: given[name].detach().numpy().astype(each["dtype"]) for name, each in details.items()}
+            )
+            numbered = [f"output_{number}" for number in range(len(outputs))]
+            return [outputs[name] for name in numbered] if outputs.keys() == set(numbered) else outputs
+
+        return run
+
+    def precision(self, artifact: Any, stages: Sequence[Stage]) -> str | None:
+        tensors = _interpreter_of(artifact).get_tensor_details()
+        if any(len(each["quantization_parameters"]["scales"]) for each in tensors):
+            return "quantised"
+        return "float16" if any(each["dtype"].__name__ == "float16" for each in tensors) else None
+
     def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
         return [stages[0].without(*_PLACES_FOR_FILES)]
 
@@ -47,3 +74,9 @@ class Driver(BuiltInConverter):
         script.imports.add("litert_torch")
         convert = script.call("litert_torch.convert", script.stages[0], "model", "args", *script.dynamic_shapes)
         return [f"edge = {convert}", "edge(*run_args)" if script.runs else "edge.model_content()"]
+
+
+def _interpreter_of(model: Any) -> Any:
+    from ai_edge_litert.interpreter import Interpreter
+
+    return Interpreter(model_content=model.model_content(), experimental_default_delegate_latest_features=True)

@@ -69,12 +69,15 @@ def _convert(convert: Function, signatures: Any, /, *args: Any, **kwargs: Any) -
     options = {name: value for name, value in kwargs.items() if value is not defaults.get(name)}
     details = {"is_captured_by_tool": True, "kwargs": first.kwargs, "dynamic_shapes": first.dynamic_shapes}
     with (
-        toolkit.repeatable(Driver(), "convert", module, options, first.args, **details),
+        toolkit.repeatable(Driver(), "convert", module, options, first.args, **details) as call,
         toolkit.conversion_span("litert_torch.convert", name, module, conversion) as span,
         span.explaining(conversion.explain),
     ):
         model = convert(signatures, *args, **kwargs)
     span.leads_to(model)
+    if (artifact := call.verify(model, span)) and len(signatures) > 1:
+        artifact.add_note(f"only the first of its {len(signatures)} signatures was checked")
+        artifact.skips_runs = True
     return model
 
 

@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING
 
 from ..._conversion.replay import Stage
 from .. import Converter
+from .. import _tensors_in as tensors_in
+
+__all__ = ["BuiltInConverter", "Script", "tensors_in"]
 
 if TYPE_CHECKING:
-    from ..._experiments.repro.scripts import Script as Script
+    from ..._experiments.repro.scripts import Script
 
 
 class BuiltInConverter(Converter):

@@ -11,6 +11,7 @@ from ..._source.locations import owner_of
 from ..._source.tracebacks import is_ours
 from .. import Integration, toolkit
 from ..toolkit import Function
+from . import derived
 from .driver import Driver
 from .explaining import explain
 
@@ -50,15 +51,19 @@ class FileHooks(Integration):
 
 def _load(load: Function, /, *args: Any, **kwargs: Any) -> Any:
     proto = load(*args, **kwargs)
+    derived.note_load(args[0] if args else kwargs.get("f"), proto)
     if not _is_called_by_a_tool():
         registry.pass_on(args[0] if args else kwargs.get("f"), proto)
     return proto
 
 
 def _save(save: Function, /, *args: Any, **kwargs: Any) -> None:
-    save(*args, **kwargs)
     given = dict(zip(("proto", "f"), args, strict=False)) | kwargs
+    with toolkit.logging_own_errors("keeping a model"):
+        derived.before_writing(given.get("f"))
+    save(*args, **kwargs)
     registry.pass_on(given["proto"], given["f"])
+    derived.note_save(given["proto"], given["f"])
 
 
 def _hook(name: str) -> Function:
@@ -69,11 +74,13 @@ def _hook(name: str) -> Function:
         options = toolkit.arguments(original, args, kwargs)
         model = options.pop("model" if "model" in options else "model_path", None)
         with (
+            derived.step(original.__name__, [] if "check" in name else [model, *options.values()]) as results,
             toolkit.repeatable(Driver(), original.__name__, None if name.endswith("_path") else model, options),
             toolkit.tool_span(name) as span,
             span.explaining(lambda error: explain(error, model)),
         ):
-            return original(*args, **kwargs)
+            results.append(original(*args, **kwargs))
+        return results[0]
 
     return around
 

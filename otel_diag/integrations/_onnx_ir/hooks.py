@@ -71,8 +71,8 @@ def _record_firing(rule: Any, node: Any, replacement: Any) -> None:
         origin = origin_of_ir_node(node)
         if (export := OnnxExport.current()) is not None:
             _note_origins(export, replacement)
-        if export is not None and export.is_verified:
-            export.rewrites.setdefault(fx_node_in_metadata(node.metadata_props)[0], []).append(_name_of(rule))
+        if export is not None and export.original is not None:
+            export.original.rewrites.setdefault(fx_node_in_metadata(node.metadata_props)[0], []).append(_name_of(rule))
         facts = {
             schema.ARGUMENT_PREFIX + "rule": _name_of(rule),
             schema.ARGUMENT_PREFIX + "op": node.op_type,

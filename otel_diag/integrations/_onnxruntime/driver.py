@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _LEVEL = "graph_optimization_level"
 # onnxruntime has no list of its graph optimisations, and passes over a name that it does not know.
-_OPTIMIZATIONS = """
+OPTIMIZATIONS = """
     AttentionFusion BiasDropoutFusion BiasGeluFusion BiasSoftmaxFusion CastChainElimination CastElimination
     ClipQuantRewrite CommonSubexpressionElimination ConstantFolding ConstantSharing ConvActivationFusion
     ConvAddActivationFusion ConvAddFusion ConvBNFusion ConvMulFusion DivMulFusion DoubleQDQPairsRemover
@@ -29,11 +29,11 @@ _OPTIMIZATIONS = """
     SimplifiedLayerNormFusion SkipLayerNormFusion TransposeOptimizer
     TransposeOptimizer_CPUExecutionProvider UnsqueezeElimination WhereDummyDq
 """.split()  # noqa: SIM905
-_ALL_OPTIMIZATIONS = "onnxruntime's graph optimisations"
+ALL_OPTIMIZATIONS = "onnxruntime's graph optimisations"
 
 
 class Driver(BuiltInConverter):
-    name = "onnxruntime"
+    name = _runtime = "onnxruntime"
 
     def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
         import onnxruntime
@@ -53,15 +53,18 @@ class Driver(BuiltInConverter):
     def run(self, artifact: Any, inputs: Any) -> Any:
         return artifact.run(None, inputs)
 
+    def _of_files(self) -> Driver:
+        return self
+
     def switches(self, stages: Sequence[Stage]) -> Sequence[str]:
-        return [*_OPTIMIZATIONS, _ALL_OPTIMIZATIONS]
+        return [*OPTIMIZATIONS, ALL_OPTIMIZATIONS]
 
     def switch_off(self, stages: Sequence[Stage], names: Sequence[str]) -> Sequence[Stage]:
         import onnxruntime
 
         name, options = stages[0]
         changes: dict[str, Any] = {"disabled_optimizers": {*(options.get("disabled_optimizers") or ()), *names}}
-        if _ALL_OPTIMIZATIONS in names:
+        if ALL_OPTIMIZATIONS in names:
             changes[_LEVEL] = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         return [Stage(name, {**options, **changes})]
 

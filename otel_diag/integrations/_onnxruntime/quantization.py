@@ -9,6 +9,7 @@ from ..._graph.onnx_graph import input_types
 from ..._hooks.patches import Patch
 from ..._values.conversion_names import file_name
 from .. import Integration, toolkit
+from .._onnx import derived
 from .._onnx.explaining import explain, fail_at_proto_node
 from ..toolkit import Conversion, Function, OnnxModel
 from .sessions import path_attribute
@@ -73,11 +74,19 @@ def _quantize_hook(name: str) -> Function:
         paths = path_attribute(source) | ({"output_path": path_of(output)} if path_of(output) else {})
         with (
             toolkit.conversion_span(name, model, None, _Quantization(source), **paths) as span,
+            derived.step(name, [source, output], _hints(name, args, kwargs), is_calibrated=name == "quantize_static"),
             span.explaining(find_node),
         ):
             return quantize(*args, **kwargs)
 
     return around
+
+
+def _hints(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[str]:
+    is_per_tensor = (
+        name.startswith("quantize") and not kwargs.get("per_channel") and not any(each is True for each in args)
+    )
+    return [f"not tried: {name}(..., per_channel=True) often lowers the error"] * is_per_tensor
 
 
 def _create_op_quantizer(create: Function, quantizer: Any, node: Any, /) -> Any:

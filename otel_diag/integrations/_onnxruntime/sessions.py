@@ -13,11 +13,14 @@ from ... import _schema as schema
 from ..._base import lifecycle
 from ..._base.hidden_frames import hide_from_warnings
 from ..._conversion.onnx_model import load_without_weights, path_of
+from ..._experiments.repeatable import is_verifying
 from ..._experiments.trials.offers import covers_every_failure
+from ..._experiments.verify.results import APPROXIMATE
 from ..._hooks.compilers import is_under_dynamo
 from ..._hooks.patches import Patch
 from ..._values.tensors import describer_for
 from .. import Integration, toolkit
+from .._onnx import derived
 from .._onnx.explaining import ErrorExplainer, explain
 from ..toolkit import Function
 from .driver import Driver
@@ -30,6 +33,8 @@ _MAX_COUNTED_MODELS = 1000
 # The successful runs, by the path of the model. It is None for a model that was given as bytes.
 _runs: Counter[str | None] = Counter()
 _explainers: WeakKeyDictionary[Any, ErrorExplainer] = WeakKeyDictionary()  # For the sessions in which a run has failed.
+# The sessions whose runs a verification wants, each with its model's artifact. A quantiser's own sessions have True.
+_artifacts: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_runs.clear)
 
@@ -54,6 +59,7 @@ class SessionHooks(Integration):
         def run(session: Any, /, *args: Any, **kwargs: Any) -> Any:
             if is_under_dynamo():
                 return original(session, *args, **kwargs)
+            artifact = _artifacts.get(session) if _artifacts and name == "run" else None
             try:
                 if watches_crashes and name == "run":
                     with _repeatable_run(session, args[1] if len(args) > 1 else kwargs.get("input_feed")):
@@ -64,6 +70,8 @@ class SessionHooks(Integration):
                 if patch.is_active:
                     _record_failed_run(name, session, error, args[1] if len(args) > 1 else kwargs.get("input_feed"))
                 raise
+            if artifact is not None:
+                _check_run(artifact, session, result, *args, **kwargs)
             path = getattr(session, "_model_path", None)
             if path in _runs:
                 _runs[path] += 1
@@ -84,13 +92,31 @@ def _create_session(create: Function, session: Any, /, *args: Any, **kwargs: Any
     options = toolkit.arguments(create, (session, *args), kwargs)
     del options["self"]
     source = options.pop("path_or_bytes", None)
+    optimized = getattr(options.get("sess_options"), "optimized_model_filepath", "")
     with (
+        derived.step("onnxruntime's optimiser", [source, optimized] if optimized.endswith(".onnx") else []),
         toolkit.repeatable(Driver(), "InferenceSession", source, options) as call,
         toolkit.tool_span("InferenceSession", **path_attribute(source)) as span,
         span.explaining(lambda error: explain(error, source)),
     ):
         create(session, *args, **kwargs)
     call.gives(session)
+    if is_verifying():
+        names = [each.name for each in session.get_inputs()], [each.name for each in session.get_outputs()]
+        if artifact := derived.is_in_step() or derived.artifact_behind(source, names):
+            _artifacts[session] = artifact
+
+
+def _check_run(
+    artifact: Any, session: Any, result: Any, output_names: Any, input_feed: Any, *_: Any, **__: Any
+) -> None:
+    with toolkit.logging_own_errors("verifying a run"):
+        if artifact is True:
+            derived.note_calibration(input_feed)
+        elif inputs := artifact.copy_of_inputs(input_feed):
+            names = output_names or [each.name for each in session.get_outputs()]
+            is_on_cpu = session.get_providers() == ["CPUExecutionProvider"]
+            artifact.check_run(inputs, dict(zip(names, result, strict=True)), "" if is_on_cpu else APPROXIMATE)
 
 
 def _count_first_run(path: str | None) -> None:

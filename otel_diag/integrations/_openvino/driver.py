@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from .._loading.driver import BuiltInConverter
+from .._loading.driver import BuiltInConverter, tensors_in
 from ..toolkit import Stage
 
 if TYPE_CHECKING:
@@ -15,10 +15,24 @@ if TYPE_CHECKING:
 
 # These name the whole model's inputs and outputs.
 _ABOUT_THE_WHOLE_MODEL = ("example_input", "output", "weights")
+_PRECISIONS = {"bf16": "bfloat16", "f16": "float16"}
+
+
+class _OtherInputs(Exception):
+    """The program's options have given the model other inputs than the original has."""
+
+
+def precision_of_run(compiled: Any) -> str:
+    """Nothing for float32. A device that does not say how it computes may use bfloat16."""
+    try:
+        return _PRECISIONS.get(compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name(), "")
+    except (RuntimeError, AttributeError):
+        return "bfloat16"
 
 
 class Driver(BuiltInConverter):
     name = "openvino"
+    _runtime = "OpenVINO"
 
     @cached_property
     def _core(self) -> Any:
@@ -51,6 +65,35 @@ class Driver(BuiltInConverter):
 
     def run(self, artifact: Any, inputs: Any) -> Any:
         return artifact(inputs)
+
+    def _load(self, artifact: Any) -> Callable[[Any, Any], Any]:
+        """The conversion is checked in float32. On some CPUs the default is bfloat16, which would hide its faults."""
+        config = {"NUM_STREAMS": 0, "CACHE_DIR": "", "INFERENCE_PRECISION_HINT": "f32"}
+        is_compiled = type(artifact).__name__ == "CompiledModel"
+        compiled = artifact if is_compiled else self._core.compile_model(artifact, "CPU", config)
+
+        def run(args: Any, kwargs: Any) -> Any:
+            names = [next(iter(each.names & kwargs.keys()), None) for each in compiled.inputs]
+            given = [kwargs[name] for name in names] if all(names) else tensors_in((args, kwargs))
+            if len(given) != len(names):
+                raise _OtherInputs(f"it takes {len(names)} inputs, and the original {len(given)}")
+            arrays = [each.detach().contiguous() if hasattr(each, "detach") else each for each in given]
+            arrays = [each.float() if "bfloat16" in str(each.dtype) else each for each in arrays]
+            return list(compiled([each.numpy() if hasattr(each, "numpy") else each for each in arrays]).values())
+
+        return run
+
+    def precision(self, artifact: Any, stages: Sequence[Stage]) -> str | None:
+        if type(artifact).__name__ == "CompiledModel":
+            return precision_of_run(artifact) or None
+        ops = (self._core.read_model(artifact) if isinstance(artifact, str) else artifact).get_ops()
+        if any(each.get_type_name() == "FakeQuantize" for each in ops):
+            return "quantised"
+        types = {each.get_element_type().get_type_name() for each in ops if each.get_type_name() == "Constant"}
+        return next((name for short, name in _PRECISIONS.items() if short in types), None)
+
+    def _lack_behind(self, error: Exception) -> str:
+        return str(error) if isinstance(error, _OtherInputs) else ""
 
     def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
         """Of `input`, only whether it makes all shapes static carries over to a cut."""

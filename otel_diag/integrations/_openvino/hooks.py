@@ -10,6 +10,7 @@ from typing import Any
 
 from .. import Integration, toolkit
 from ..toolkit import Function
+from . import verification
 from .driver import Driver
 from .explaining import explain_onnx, explain_torch
 from .torch_frontend import Translation
@@ -39,7 +40,9 @@ class ConvertHooks(Driver):
         with self.part("which model a request runs"):
             self.wrap("openvino:CompiledModel.create_infer_request", _create_request)
             self.wrap("openvino:AsyncInferQueue.__init__", _create_queue)
-            self.wrap_run("openvino:InferRequest.infer")
+            self.wrap_run("openvino:InferRequest.infer", is_compared=False)
+            if toolkit.is_verifying():
+                self.wrap("openvino:InferRequest.infer", verification.infer)
 
     def explain_uncaught(self, error: Exception) -> None:
         """Explains a failure of inference, or of a model's `reshape`."""
@@ -64,6 +67,7 @@ def _is_model_file(value: object) -> bool:
 def _create_request(create: Function, compiled: Any, /) -> Any:
     request = create(compiled)
     toolkit.pass_on(compiled, request)
+    verification.pass_on(compiled, request)
     return request
 
 
@@ -117,12 +121,13 @@ def _convert(convert: Function, parser: Any, arguments: dict[str, Any], /, *args
     keywords = example if isinstance(example, dict) else {}
     source = translation.onnx_content or model
     with (
-        toolkit.repeatable(Driver(), "convert_model", source, options, inputs, kwargs=keywords, is_traced=True),
+        toolkit.repeatable(Driver(), "convert_model", source, options, inputs, kwargs=keywords, is_traced=True) as call,
         toolkit.conversion_span("openvino.convert_model", toolkit.model_name(model), model, translation) as span,
     ):
         result = convert(parser, arguments, *args, **kwargs)
     if (converted := result[0]) is not None:
         span.leads_to(converted)
+        verification.verify_converted(call, span, converted, has_declared_shapes=bool(options.get("input")))
     return result
 
 
@@ -159,6 +164,7 @@ def _save(save: Function, /, *args: Any, **kwargs: Any) -> Any:
     result = save(*args, **kwargs)
     given = dict(zip(("model", "output_model"), args, strict=False)) | kwargs
     toolkit.pass_on(given["model"], given["output_model"])
+    verification.verify_saved(given["model"], given["output_model"])
     return result
 
 
@@ -176,13 +182,14 @@ def _core_hook(name: str) -> Function:
             toolkit.pass_on(model, result)
             return result
         with (
-            toolkit.repeatable(Driver(), name, model, options),
+            toolkit.repeatable(Driver(), name, model, options) as call,
             toolkit.conversion_span(name, toolkit.model_name(model), model, new) as span,
             span.explaining(lambda error: _explain_in(translation, error)),
         ):
             span.leads_to(model)
             result = original(*args, **kwargs)
         span.leads_to(result)
+        verification.note_loaded(call, span, model, result, is_new=new is not None)
         return result
 
     return around

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..._base.guard import reraise_signal_exception
@@ -18,6 +18,8 @@ AHEAD_OF_TIME = "aoti_compile_and_package"
 
 class Driver(BuiltInConverter):
     name = "torch_compile"
+    _runtime = "Inductor"
+    _runs_in_torch = True
 
     def after_fork(self) -> None:
         from torch._inductor import config
@@ -45,9 +47,13 @@ class Driver(BuiltInConverter):
         return compiled
 
     def run(self, artifact: Any, inputs: Any) -> Any:
+        return self._load(artifact)(inputs, {})
+
+    def _load(self, artifact: Any) -> Callable[[Any, Any], Any]:
         import torch
 
-        return (torch._inductor.aoti_load_package(artifact) if isinstance(artifact, str) else artifact)(*inputs)
+        model = torch._inductor.aoti_load_package(artifact) if isinstance(artifact, str) else artifact
+        return lambda args, kwargs: model(*args, **kwargs)
 
     def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
         return [each.without("package_path") for each in stages]

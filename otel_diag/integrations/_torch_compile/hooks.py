@@ -8,6 +8,7 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
+from ..._conversion.replay import current_replay
 from ..._graph import fx
 from ..._source.headline import one_line
 from ..._source.locations import frames_in
@@ -19,6 +20,7 @@ from .._torch_export.capture import ModelCapture
 from .._torch_export.stacks import Modules, frames_of, origin_of_error, simulated_frames
 from ..toolkit import Conversion, Function, Origin, ToolSpan
 from .driver import Driver
+from .verification import verified_at_first_calls
 
 _DYNAMO = "torch._dynamo"
 _COMPILE_PARAMETERS = ("code", "globals", "locals", "builtins", "closure", "compiler_fn", "one_graph", "export")
@@ -236,6 +238,9 @@ class InductorHooks(Driver):
 class AheadOfTimeHooks(Driver):
     """Records each call of AOTInductor as a conversion."""
 
+    _runtime = "AOTInductor"
+    _runnable_classes = (str,)  # The result is the path of a package.
+
     def install(self) -> None:
         with self.part("AOTInductor"):
             self.wrap_conversion("torch._inductor:aoti_compile_and_package")
@@ -256,6 +261,8 @@ def _compile_graph(compile_graph: Function, backend: Any, graph: Any, inputs: An
     compiled = compile_graph(backend, graph, inputs, **kwargs)
     if compile_ := _Compile.current():
         compile_.span.leads_to(sys.modules[f"{_DYNAMO}.eval_frame"].innermost_fn(compiled))
+        if toolkit.is_verifying() and (replay := current_replay.get()):
+            return verified_at_first_calls(compiled, graph, replay, compile_.span, compile_.name)
     return compiled
 
 

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ..._conversion.original import DynamicAxis
+
 
 class AskedAxis(NamedTuple):
     """One axis that the user wants to be dynamic."""
@@ -16,6 +18,11 @@ class AskedAxis(NamedTuple):
     axis: int
     name: str | None
     root_name: str | None  # The name of the dimension from which it is derived, or else its own.
+    least: int = 0
+    most: int | None = None
+
+    def as_declared(self) -> DynamicAxis:
+        return DynamicAxis(self.tensor, self.axis, self.name, self.least, self.most)
 
     @property
     def label(self) -> str:
@@ -38,13 +45,8 @@ def _named_inputs(model: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) ->
 
 def tensors_among(model: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
     """The example tensors, in the order of the exported model's inputs."""
-    return list(filter(_is_tensor, leaves_among(model, args, kwargs)))
-
-
-def leaves_among(model: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
-    """The same, with the numbers and other values between them."""
     leaves = sys.modules["torch.utils._pytree"].tree_leaves(list(_named_inputs(model, args, kwargs).values()))
-    return [leaf for leaf in leaves if leaf is not None]
+    return list(filter(_is_tensor, leaves))
 
 
 def from_dynamic_shapes(model: Any, args: Sequence[Any], kwargs: Mapping[str, Any], shapes: Any) -> list[AskedAxis]:
@@ -71,7 +73,11 @@ def _axes_in(path: str, value: Any, spec: Any) -> Iterator[AskedAxis]:
     if _is_tensor(value):
         for axis, dimension in entries:
             if isinstance(axis, int) and axis < value.dim() and _is_dynamic(dimension):
-                yield AskedAxis(value, path, axis, _name_of(dimension), _name_of(getattr(dimension, "root", dimension)))
+                least, most = (getattr(dimension, name, None) for name in ("min", "max"))
+                limits = least if type(least) is int else 0, most if type(most) is int else None
+                yield AskedAxis(
+                    value, path, axis, _name_of(dimension), _name_of(getattr(dimension, "root", dimension)), *limits
+                )
         return
     children = _children_of(value)
     for key, child_spec in entries:

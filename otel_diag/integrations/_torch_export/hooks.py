@@ -7,6 +7,9 @@ from typing import Any
 from ... import _schema as schema
 from ..._api.decorators import origins
 from ..._conversion import registry
+from ..._conversion.original import Example, example_of, note_example
+from ..._conversion.replay import current_replay
+from ..._experiments.repeatable import is_verifying
 from .. import Integration, toolkit
 from ..toolkit import Function
 from .capture import ModelCapture, record_failure
@@ -54,6 +57,10 @@ def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
             with toolkit.logging_own_errors("checking the dimensions"):
                 capture.warn_of_lost_dimensions()
             span.leads_to(program)
+            if is_verifying() and current_replay.get() is None and program.example_inputs is not None:
+                example = Example(model, *program.example_inputs)
+                earlier = example_of(model)
+                note_example(program, earlier.on_inputs_of(example) if earlier and earlier.changed_by else example)
             return program
 
 

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._loading.driver import BuiltInConverter
+from .._onnxruntime.driver import ALL_OPTIMIZATIONS, OPTIMIZATIONS
+from .._onnxruntime.driver import Driver as RuntimeDriver
 from ..toolkit import Stage
 
 if TYPE_CHECKING:
@@ -16,21 +18,55 @@ _OPTIONS = (
     "dynamo", "opset_version", "optimize", "custom_translation_table", "export_params", "keep_initializers_as_inputs",
     "training", "operator_export_type", "do_constant_folding", "custom_opsets", "autograd_inlining",
 )  # fmt: skip
+_SWITCHES = {
+    "optimize": "the exporter's optimiser (optimize=False)",
+    "do_constant_folding": "the exporter's constant folding (do_constant_folding=False)",
+}
+_SWITCHED_OFF = "switched off"
+IS_LOADED = "is loaded"
 
 
 class Driver(BuiltInConverter):
     name = "torch_onnx"
     _has_later_stages = False
+    _runtime = "onnxruntime"
+    _reproduces_mismatches = True
 
     def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
         import torch
 
         options = self.stages_for_script(stages)[0].options
-        if options["dynamo"]:
-            return torch.onnx.export(graph.exported(), f="cut.onnx", **options)
+        off = stages[0].options.get(_SWITCHED_OFF, ())
+        options = {**options, **{name: False for name, switch in _SWITCHES.items() if switch in off}}
         names = [f"x{number}" for number in range(len(inputs))]
+        if options["dynamo"]:
+            torch.onnx.export(graph.exported(), f="cut.onnx", **options)
+            return "cut.onnx", None, off
         axes = {name: list(each) for name, each in zip(names, graph.dynamic_axes, strict=True) if each}
-        return torch.onnx.export(graph.model(), inputs, "cut.onnx", input_names=names, dynamic_axes=axes, **options)
+        torch.onnx.export(graph.model(), inputs, "cut.onnx", input_names=names, dynamic_axes=axes, **options)
+        return "cut.onnx", names, off
+
+    def run(self, artifact: Any, inputs: Any) -> Any:
+        """The TorchScript exporter leaves out an input that is not used, so its inputs go by their names."""
+        from ..._experiments.verify.onnx_files import session_of
+        from ..._experiments.verify.reference import as_array
+
+        path, names, off = artifact
+        session = session_of(path, is_optimized=ALL_OPTIMIZATIONS not in off, disabled=set(off) & set(OPTIMIZATIONS))
+        own = [each.name for each in session.get_inputs()]
+        given = dict(zip(names or own, inputs, strict=False))
+        return session.run(None, {name: as_array(given[name]) for name in own})
+
+    def _of_files(self) -> RuntimeDriver:
+        return RuntimeDriver()
+
+    def switches(self, stages: Sequence[Stage]) -> Sequence[str]:
+        """Only a verification loads the export, and only its trials have any."""
+        own = _SWITCHES["optimize" if stages[0].options["dynamo"] else "do_constant_folding"]
+        return [own, *OPTIMIZATIONS, ALL_OPTIMIZATIONS] if stages[0].options.get(IS_LOADED) else []
+
+    def switch_off(self, stages: Sequence[Stage], names: Sequence[str]) -> Sequence[Stage]:
+        return [Stage(stages[0].name, {**stages[0].options, _SWITCHED_OFF: names})]
 
     def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
         name, options = stages[0]
@@ -42,10 +78,20 @@ class Driver(BuiltInConverter):
         if stage.options.get("dynamo") == "False" and any(script.dynamic_axes):
             axes = {f"x{number}": each for number, each in enumerate(script.dynamic_axes)}
             shapes = [f"input_names={list(axes)}", f"dynamic_axes={axes}"]
-        if script.tolerance is None:
+        if script.tolerance is None and not script.runs:
             return [script.call("torch.onnx.export", stage, "model", "args", '"repro.onnx"', *shapes)]
+        script.imports.add("onnxruntime")
+        run = [
+            script.call("torch.onnx.export", stage, "model", "args", '"repro.onnx"', *shapes),
+            'session = onnxruntime.InferenceSession("repro.onnx")',
+            "def program(*given):",
+            "    arrays = [(torch.view_as_real(x) if x.is_complex() else x).detach().numpy() for x in given]",
+            "    return [*map(torch.tensor, session.run(None, {x.name: a for x, a in zip(session.get_inputs(), arrays)}))]",
+        ]
+        if script.tolerance is None:
+            return [*run, "program(*run_args)"]
         return [
-            f"program = {script.call('torch.onnx.export', stage, 'model', 'args')}",
+            *run,
             "# Some faults show only for zeros, or for values that are equal.",
             "for fill in (torch.randn, torch.zeros, *[lambda shape: torch.randn(shape).round()] * 50):",
             "    given = inputs(fill)",

@@ -13,7 +13,6 @@ from ..._api.decorators import origins
 from ..._conversion.onnx_export import OnnxExport
 from ..._conversion.onnx_model import path_of
 from ..._graph import fx
-from ..._tracing.state import tracing
 from ..._values.conversion_names import file_name
 from ..._values.printing import printed
 from .. import Integration, toolkit
@@ -93,12 +92,12 @@ class _Request:
 
 def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
     request = _Request(args, kwargs)
-    with request.repeatable(export):
-        return _record_export(request, lambda: export(*args, **kwargs))
+    with request.repeatable(export) as call:
+        return _record_export(request, call, lambda: export(*args, **kwargs))
 
 
-def _record_export(request: _Request, export: Callable[[], Any]) -> Any:
-    conversion = OnnxExport(is_verified=tracing.ensure_config().settings.verify)
+def _record_export(request: _Request, call: Any, export: Callable[[], Any]) -> Any:
+    conversion = OnnxExport(call.original)
     attributes = {"model": type(request.model).__name__, **request.attributes}
     span = toolkit.conversion_span("torch.onnx.export", request.model_name, None, conversion, **attributes)
     if not span:
@@ -111,9 +110,9 @@ def _record_export(request: _Request, export: Callable[[], Any]) -> Any:
         if hasattr(program, "model"):
             with toolkit.logging_own_errors("recording an export"):
                 _record_result(span, request, capture, program)
-        if conversion.is_verified:
+        if conversion.original is not None:
             with toolkit.logging_own_errors("verifying an export"):
-                verification.verify(conversion, request.example_inputs(), request.given, program)
+                verification.verify(call, span, capture, request.given, program)
         span.leads_to(request.path)
         return program
 
@@ -181,7 +180,6 @@ class StageHooks(Integration):
 
 
 def _optimize(optimize: Function, program: Any, /, *args: Any, **kwargs: Any) -> Any:
-    verification.keep_unoptimized(program)
     with toolkit.tool_span("optimize") as span, span.explaining(toolkit.fail_at_fx_node):
         return optimize(program, *args, **kwargs)
 
@@ -233,7 +231,6 @@ def _lower_node(lower: Function, /, *args: Any, **kwargs: Any) -> Any:
     translation.reached.add(fx_node)
     if (export := OnnxExport.current()) is not None:
         export.origins[fx_node.name, fx_node.meta.get("stack_trace", "")] = node.origin
-        export.node_ids[fx_node] = node.id
 
     def explain(error: Exception) -> None:
         if type(error).__name__ == "DispatchError":

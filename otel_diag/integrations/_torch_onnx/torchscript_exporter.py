@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..._base.hidden_frames import HIDDEN_FILE_SUFFIX
+from ..._conversion.onnx_export import OnnxExport
 from ..._conversion.onnx_model import path_of
+from ..._conversion.original import Example, Original
 from ..._graph import torchscript
 from ..._hooks.patches import Patches
 from ..._source.tracebacks import is_ours
@@ -37,6 +39,7 @@ class TorchScriptHooks(Integration):
         self.wrap(f"{self.imported}:_optimize_graph", self._translate)
         self.wrap(f"{self.imported}:onnx_proto_utils._add_onnxscript_fn", _remove_own_frames)
         self.wrap(f"{self.imported}:_model_to_graph", _keep_graph)
+        self.wrap(f"{self.imported}:_set_input_and_output_names", _note_input_names)
         self.wrap(f"{self.imported}:_run_symbolic_function", _translate_node)
 
     def _translate(self, optimize: Function, graph: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -80,6 +83,19 @@ def _keep_graph(convert: Function, /, *args: Any, **kwargs: Any) -> Any:
     return result
 
 
+def _note_input_names(name: Function, graph: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """The graph still has all inputs here. The file lacks those that are not used."""
+    result = name(graph, *args, **kwargs)
+    if original := _original():
+        original.onnx_inputs = {value.debugName(): position for position, value in enumerate(graph.inputs())}
+    return result
+
+
+def _original() -> Original | None:
+    export = OnnxExport.current()
+    return export.original if export else None
+
+
 def _remove_own_frames(add_functions: Function, model_bytes: bytes, /, *args: Any, **kwargs: Any) -> Any:
     """With `verbose=True` each node's doc string is the stack that made it, and our hooks are on that stack."""
     if HIDDEN_FILE_SUFFIX.encode() in model_bytes:
@@ -97,10 +113,17 @@ def _remove_own_frames(add_functions: Function, model_bytes: bytes, /, *args: An
 def _trace_model(trace: Function, model: Any, /, *args: Any, **kwargs: Any) -> Any:
     modules = Modules(model)
     entry = id(sys._getframe())
+    if original := _original():
+        # The exporter has by now put the inputs in the order of the model's parameters, and added the defaults.
+        example = Example(model, tuple(args[0] if args else kwargs["args"]))
+        earlier = original.example
+        original.example = earlier.on_inputs_of(example) if earlier and earlier.model is not model else example
 
     def show_warning(show: Function, warning: Any) -> None:
         with toolkit.logging_own_errors("recording a TracerWarning"):
             if warning.category.__name__ == "TracerWarning" and _Export.current():
+                if original:
+                    original.has_tracer_warnings = True
                 with toolkit.line_span("TracerWarning", origin_now(modules, entry)) as warning_span:
                     warning_span.warn(f"TracerWarning: {printed(warning.message)}")
         show(warning)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
+from ..._conversion.original import example_of, note_example
 from .. import Integration, toolkit
 from ..toolkit import Function
 
@@ -20,10 +22,13 @@ class QuantizationHooks(Integration):
 def _step_hook(name: str) -> Function:
     def around(original: Function, /, *args: Any, **kwargs: Any) -> Any:
         model = args[0] if args else kwargs.get("model")
+        example = example_of(model)
         span = toolkit.conversion_span(name, toolkit.model_name(model), model)
         with span, span.explaining(toolkit.fail_at_fx_node):
             result = original(*args, **kwargs)
         span.leads_to(result)
+        if example is not None:
+            note_example(result, replace(example, changed_by=name))
         return result
 
     return around

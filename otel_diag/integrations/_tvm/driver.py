@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import platform
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._loading.driver import BuiltInConverter
+from .._loading.driver import BuiltInConverter, tensors_in
 from ..toolkit import Stage
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ CONTEXT = "pass_context"  # This option has the arguments of the PassContext aro
 
 class Driver(BuiltInConverter):
     name = "tvm"
+    _runtime = "TVM"
 
     def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
         import tvm
@@ -43,12 +45,26 @@ class Driver(BuiltInConverter):
         return result, weights.get("main", [])
 
     def run(self, artifact: Any, inputs: Any) -> Any:
+        return self._load(artifact)(*(((), inputs) if isinstance(inputs, dict) else (inputs, {})))
+
+    def _load(self, artifact: Any) -> Callable[[Any, Any], Any]:
         import numpy
         import tvm
 
         executable, weights = artifact
-        arrays = [numpy.array(each, order="C") for each in (inputs.values() if isinstance(inputs, dict) else inputs)]
-        return tvm.relax.VirtualMachine(executable, tvm.cpu())["main"](*map(tvm.runtime.tensor, arrays), *weights)
+        main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
+
+        def run(*inputs: Any) -> Any:
+            return main(*(tvm.runtime.tensor(numpy.array(each, order="C")) for each in tensors_in(inputs)), *weights)
+
+        return run
+
+    def _reason_not_to_run(self, artifact: Any, stages: Sequence[Stage]) -> str:
+        tvm = sys.modules["tvm"]
+        target = tvm.target.Target(stages[-1].options.get("target") or tvm.target.Target.current() or "llvm")
+        triple = str(target.attrs.get("mtriple", ""))
+        is_for_here = target.kind.name in ("llvm", "c") and (not triple or triple.startswith(platform.machine()))
+        return "" if is_for_here else f"its target is {triple or target.kind.name}, which does not run here"
 
     def switches(self, stages: Sequence[Stage]) -> Sequence[str]:
         """The last stage is the one that failed, and nothing fails without that."""

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from .. import Integration, toolkit
+from .._onnx import derived
 from ..toolkit import Blocker, Function, ModelNode
 from .driver import Driver
 from .modules import identities_of
@@ -59,11 +60,14 @@ def _run_import(
     model = options[first]
     source = state.onnx_model.path if state.onnx_model else model
     with (
-        toolkit.repeatable(Driver(), frontend.__name__, model, {each: options[each] for each in others}),
+        toolkit.repeatable(Driver(), frontend.__name__, model, {each: options[each] for each in others}) as repeatable,
         toolkit.conversion_span(frontend.__name__, name, source, state) as span,
         span.explaining(explain),
     ):
         module = call()
+    if original := repeatable.original:
+        original.imported = module
+        original.inputs_file = derived.example_file_for(source or model) if state.onnx_model else ""
     for identity in identities_of(module):
         span.leads_to(identity)
     return module

@@ -64,6 +64,8 @@ class PassHooks(Integration):
             self.wrap("tvm.ir.transform:PassContext.__init__", self._create_context)
         with self.part("which model the virtual machine runs"):
             self.wrap("tvm.relax:VirtualMachine.__init__", _create_machine)
+            if toolkit.is_verifying():
+                self.wrap("tvm.relax:VirtualMachine.__getitem__", _get_function)
 
     def explain_uncaught(self, error: Exception) -> None:
         """The machine's functions are native, so the machine and the inputs are looked for on the failing line."""
@@ -108,6 +110,20 @@ def _create_machine(create: Function, machine: Any, /, *args: Any, **kwargs: Any
     toolkit.pass_on(executable, machine)
 
 
+def _get_function(get: Function, machine: Any, name: str, /) -> Any:
+    """The machine's functions are native, so a verification needs one of its own around the main one."""
+    function = get(machine, name)
+    artifact: Any = toolkit.repeatable_run(machine).verified if name == "main" else None
+
+    def run(main: Function, /, *args: Any) -> Any:
+        inputs = artifact.copy_of_inputs(args)
+        outputs = main(*args)
+        artifact.check_run(inputs, outputs)
+        return outputs
+
+    return toolkit.hooked(function, run) if artifact else function
+
+
 def _instrument_class(base: Any) -> Any:
     class OtelDiagInstrument(base):  # type: ignore[misc]
         def run_before_pass(self, module: Any, info: Any) -> None:
@@ -149,7 +165,7 @@ def _follow(name: str, module: Any, stage: toolkit.Stage, call: Callable[[], Any
     is_compile = stage.name != TRANSFORM
     source = next(filter(toolkit.Conversion.of, identities_of(module)), None)
     with (
-        toolkit.repeatable(Driver(), stage.name, source, {**stage.options, CONTEXT: context_arguments()}),
+        toolkit.repeatable(Driver(), stage.name, source, {**stage.options, CONTEXT: context_arguments()}) as repeatable,
         toolkit.conversion_span(name, "IRModule", source) if is_compile or source else toolkit.tool_span(name) as span,
     ):
         if not span:
@@ -164,6 +180,10 @@ def _follow(name: str, module: Any, stage: toolkit.Stage, call: Callable[[], Any
             compilation.end_pass("")
     for artifact in [result] if is_compile else identities_of(result) if source else ():
         span.leads_to(artifact)
+    if is_compile:
+        imported = repeatable.original and repeatable.original.imported
+        weights = sys.modules["tvm.relax"].frontend.detach_params(imported)[1].get("main", []) if imported else []
+        repeatable.verify((result, weights), span)
     return result
 
 

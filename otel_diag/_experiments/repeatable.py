@@ -1,4 +1,4 @@
-"""Notes each call of a converter so that it can be repeated, and prepares for a crash in it."""
+"""Notes each call of a converter so that it can be repeated and verified, and prepares for a crash in it."""
 
 from __future__ import annotations
 
@@ -8,16 +8,22 @@ from contextvars import Token
 from types import TracebackType
 from typing import Any
 
-from ..._conversion import registry
-from ..._conversion.replay import Replay, Stage, current_replay, latest_suspects
-from ..._conversion.sources import source_for
-from ..._conversion.sources.torch_source import TorchSource
-from ..._conversion.spans import current_span, logging_own_errors
-from ..._record.failures import recorded_failure
-from ..._tracing.api import innermost_open_span
-from ..._tracing.state import tracing
-from .messages import Offer
-from .offers import are_trials_on, covers_every_failure, note_failure
+from .._base.guard import recording_suppressed
+from .._conversion import registry
+from .._conversion.original import Original, remember_original
+from .._conversion.replay import Replay, Stage, current_replay, latest_suspects
+from .._conversion.sources import source_for
+from .._conversion.sources.torch_source import TorchSource
+from .._conversion.spans import ToolSpan, current_span, logging_own_errors
+from .._record.failures import recorded_failure
+from .._tracing.api import innermost_open_span
+from .._tracing.state import tracing
+from .trials.messages import Offer
+from .trials.offers import are_trials_on, covers_every_failure, note_failure
+
+
+def is_verifying() -> bool:
+    return bool(tracing.ensure_config().settings.verify) and not recording_suppressed.get()
 
 
 def _are_one(converter: Any, other: Any) -> bool:
@@ -45,7 +51,7 @@ class Repeatable:
             latest_suspects.clear()
             if self._watches_crashes and covers_every_failure() and tracing.ensure_config().is_supervised:
                 with logging_own_errors("preparing for a crash"):
-                    from .server import offer_to_run
+                    from .trials.server import offer_to_run
 
                     self._standby = offer_to_run(replay, None, Offer())
         if replay is not None:
@@ -75,6 +81,25 @@ class Repeatable:
             earlier = registry.entry_of(artifact)
             registry.remember(artifact, registry.Entry(earlier and earlier.conversion, replay=self._replay))
 
+    @property
+    def original(self) -> Original | None:
+        """What the conversion began with. It is None unless the result is to be verified."""
+        return self._replay.source.original() if self._replay is not None and self._is_outermost else None
+
+    def verify(self, artifact: object, span: ToolSpan, name: str | None = None, **details: Any) -> Any:
+        """Has the conversion's result compared with the original, if that was asked for. `span` is the conversion's."""
+        if self._replay is not None and self._is_outermost and span and is_verifying():
+            with logging_own_errors("verifying a model"):
+                from .verify import artifacts
+
+                self._replay.verified[:] = [artifacts.verify(self._replay, artifact, span, name, **details)]
+        return self.verified
+
+    @property
+    def verified(self) -> Any:
+        """The `Artifact` with the latest verdict in this conversion, if there is one."""
+        return next(iter(self._replay.verified), None) if self._replay is not None else None
+
     def failed(self, error: Exception) -> None:
         """For a failure that did not leave this block, as in `explain_uncaught`."""
         # Trials explain a failure that has been recorded, and this one may end only a thread or a test.
@@ -98,10 +123,12 @@ def repeatable(
         earlier = replay_of(model)
         stage = Stage(name, dict(options or {}))
         if earlier is not None and _are_one(earlier.converter, converter):
-            replay = earlier._replace(stages=[*earlier.stages, stage])
+            replay = earlier._replace(stages=[*earlier.stages, stage], verified=[*earlier.verified])
         else:
             is_kept = current_replay.get() is None and are_trials_on()
-            replay = Replay(converter, source_for(model, inputs, details, is_kept=is_kept), [stage])
+            replay = Replay(converter, source_for(model, inputs, details, is_kept=is_kept), [stage], [])
+            if is_verifying() and current_replay.get() is None:
+                replay.source.original = remember_original(model, inputs, details)
     return Repeatable(replay)
 
 
@@ -127,6 +154,8 @@ def replay_of(artifact: object) -> Replay | None:
 def note_captured(program: Any, inputs: Any = None) -> None:
     """Gives the graph that the tool has captured: an ExportedProgram, or Dynamo's GraphModule with its inputs."""
     replay = current_replay.get()
+    if replay is not None and inputs is None and (original := replay.source.original()) and original.program is None:
+        original.program = program
     if replay is not None and isinstance(replay.source, TorchSource) and not replay.source.is_ready and are_trials_on():
         with logging_own_errors("noting a captured graph"):
             if inputs is None:

@@ -1,0 +1,342 @@
+"""The program's side of a verification: asks for each artifact's verdict, looks for the cause, and records both."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import os
+import pickle
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
+
+from ... import _schema as schema
+from ..._base.progress import status_line
+from ..._codec import from_json, replace, to_json
+from ..._conversion import original as originals
+from ..._conversion.original import Original
+from ..._conversion.replay import Replay, latest_suspects
+from ..._conversion.spans import CANNOT_RUN, INVALID_ONNX_MODEL, NUMERIC_MISMATCH, ToolSpan, logging_own_errors
+from ..._journal.verdicts import Verification
+from ..._record.conversions import span_with_conversion
+from ..._tracing.api import open_block
+from ..._tracing.state import tracing
+from ..._values import Attributes
+from ..._values.conversion_names import ConversionStart
+from ..trials import messages
+from ..trials.link import Gone
+from ..trials.messages import Reply, Request
+from ..trials.search import Search
+from . import recording
+from .helper import Helper
+from .results import CannotCompare, Judgement, Subject
+from .search import Explanation, MismatchSearch
+
+# The program's runs that are compared: the first few with new data, and as many again with new shapes.
+_MAX_RUNS = 8
+_MAX_RUNS_LOOKED_AT = 256
+_numbers = itertools.count()
+
+
+def verify(replay: Replay, artifact: Any, span: ToolSpan, name: str | None, **details: Any) -> Artifact:
+    """Gives the result of a conversion its verdict. `details` are fields of its `Subject`."""
+    holder = span_with_conversion(span._span)
+    start = holder.conversion_start if holder else None
+    original = replay.source.original()
+    name = name or f"the {replay.converter._runtime or 'converted'} model of {start.name if start else 'the program'}"
+    reason = replay.converter._reason_not_to_run(artifact, replay.stages)
+    if original is None:
+        reason = reason or "the original model is not known, or no longer there"
+    helper = None if reason or original is None else Helper(replay, original, artifact)
+    result = Artifact(helper, Subject(name, **details), span.name, start)
+    result.rewrites = dict(original.rewrites) if original else {}
+    if original is not None:
+        result.subject.has_tracer_warnings = original.has_tracer_warnings
+        if not replay.converter._has_later_stages:
+            originals.forget(original)
+    result.judge(reason)
+    return result
+
+
+class Artifact:
+    """One result of a conversion, with its verdict so far."""
+
+    def __init__(self, helper: Helper | None, subject: Subject, step: str, start: ConversionStart | None) -> None:
+        self.helper = helper
+        self.subject = subject
+        self.start = start
+        self.result = Verification(subject.name, schema.UNCHECKED, step=step)
+        self.judgement = Judgement(self.result)
+        self.parent: Artifact | None = None
+        self.parents_name = ""
+        self.hints: list[str] = []  # What may help, if the outputs differ and no node is named.
+        self.rewrites: dict[str, list[str]] = {}
+        self.is_surely_derived = True
+        self.wants_ranking = False
+        self.skips_runs = False
+        self.explanation = Explanation()
+        self._key = ""
+        self._facts: Attributes = {}
+        self._seen: set[bytes] = set()
+        self._shapes: set[object] = set()
+        self._runs_looked_at = 0
+
+    def derived(self, name: str, step: str, **details: Any) -> Artifact:
+        """Another artifact of the same original, which is still to be judged."""
+        result = Artifact(self.helper, Subject(name, ports=self.judgement.ports, **details), step, self.start)
+        result.parent, result.parents_name = self, self.subject.name
+        return result
+
+    def ask(self, request: Request, subject: Subject | None = None) -> Reply:
+        if self.helper is None:
+            raise Gone
+        request.subject = to_json(subject or self.subject).decode()
+        return self.helper.ask(request)
+
+    def _judgement(self, subject: Subject) -> Judgement:
+        """Raises CannotCompare."""
+        try:
+            with status_line() as show:
+                show(f"otel-diag: verifying {subject.name}")
+                reply = self.ask(Request("judge"), subject)
+        except Gone:
+            raise CannotCompare("no process could be started for the comparison") from None
+        if reply.text:
+            judgement: Judgement = from_json(reply.text.encode(), type=Judgement)
+            return judgement
+        if reply.outcome == messages.CRASHED and reply.detail != "SIGKILL":
+            return Judgement(Verification(subject.name, schema.CANNOT_RUN, f"its runtime died of {reply.detail}"))
+        if reply.outcome == messages.TIMED_OUT:
+            raise CannotCompare("the comparison hung")
+        if reply.detail == "SIGKILL":
+            raise CannotCompare("the comparison was killed, probably for lack of memory")
+        raise CannotCompare(
+            f"the original model died of {reply.detail}" if reply.detail.startswith("SIG") else reply.detail
+        )
+
+    def judge(self, reason: str = "", *, raises: bool = False) -> None:
+        """With a reason, the artifact is unchecked."""
+        judgement = None
+        try:
+            judgement = None if reason else self._judgement(self.subject)
+        except CannotCompare as problem:
+            if raises:
+                raise
+            reason = str(problem)
+        if judgement and judgement.verification.is_failure and not self.is_surely_derived:
+            reason = (
+                f"it has the inputs and outputs of {self.parents_name} and other results, but its source is not known"
+            )
+            judgement = None
+        self.judgement = judgement or Judgement(Verification(self.subject.name, schema.UNCHECKED, reason))
+        parent = self.parent
+        # A file that is written again, or a model that is saved for the first time, needs only one verdict.
+        is_same_model = parent and (parent.subject.name == self.subject.name or not parent.subject.path)
+        if (
+            parent
+            and is_same_model
+            and parent.result.verdict == self.judgement.verification.verdict
+            and not self.subject.precision
+        ):
+            self._key = parent._key
+        if self.judgement.doubtful_lines is not None:
+            self._facts["doubtful_lines"] = list(self.judgement.doubtful_lines)
+        self._facts = (parent._facts if parent and self._key else {}) | self._facts
+        self._record(self.judgement, self.subject)
+
+    @contextmanager
+    def _span(self) -> Iterator[ToolSpan]:
+        """It continues the artifact's conversion, so that a failure becomes that conversion's outcome."""
+        keywords = {"output_path": self.subject.path} if self.subject.path else {}
+        opened = open_block(
+            "verify numbers",
+            schema.KIND_PASS,
+            keywords,
+            is_conversion=True,
+            model=self.subject.name,
+            earlier=self.start,
+        )
+        holder = span_with_conversion(opened)
+        self.start = self.start or (holder.conversion_start if holder else None)
+        span = ToolSpan(opened)
+        try:
+            yield span
+        finally:
+            span.end()
+
+    def _record(self, judgement: Judgement, subject: Subject) -> None:
+        result = judgement.verification
+        result.step = self.result.step
+        self.result = result
+        with self._span() as span:
+            if result.is_failure:
+                self._explain(judgement, subject)
+            self._key = recording.store(span, result, self._key, self._facts)
+        if self.explanation.was_interrupted:
+            raise KeyboardInterrupt
+
+    def _explain(self, judgement: Judgement, subject: Subject) -> None:
+        result, parent = judgement.verification, self.parent
+        differs = result.verdict == schema.DIFFERS
+        code = NUMERIC_MISMATCH if differs else INVALID_ONNX_MODEL if judgement.is_invalid_model else CANNOT_RUN
+        failures = recording.Failures(
+            result, code, "check" if not differs else "step" if self.parents_name else "lowering"
+        )
+        blame = f"{result.step} introduced the error" if result.step else ""
+        is_inherited = judgement.is_inherited
+        if judgement.has_only_run_failed:
+            blame = (
+                f"the error comes from how the program loads it; with {result.runtime}'s defaults on the CPU it matches"
+            )
+        elif is_inherited:
+            blame = f"the error was already in {self.parents_name}"
+        elif self.parents_name and blame:
+            blame += f"; {self.parents_name} did not have it" if self.parents_name != subject.name else ""
+        if differs:
+            result.reason = blame
+        elif is_inherited:
+            result.notes.append(blame)
+        if is_inherited and parent is not None and parent.result.is_failure and parent._key == self._key:
+            result.mismatches = parent.result.mismatches
+            return
+        if is_inherited and parent is not None and not parent.result.is_failure and subject.run:
+            parent._check_file(replace(parent.subject, path=subject.parent, run=subject.run, is_rerun=True))
+        seconds = tracing.ensure_config().settings.trial_time
+        if not seconds or judgement.has_only_run_failed or is_inherited or judgement.is_beyond_search:
+            failures.without_node()
+            return
+        ask = partial(self.ask, subject=subject)
+        search = MismatchSearch(ask, seconds, result)
+        suspects = list(latest_suspects)
+        if (capture := search.check_capture()).is_at_fault:
+            result.reason = f"{capture.step} introduced the error" if capture.step else result.reason
+            failures.of_capture(capture)
+        elif differs:
+            self.explanation = search.explain(wants_ranking=self.wants_ranking)
+            failures.of_search(self.explanation, self.rewrites)
+            result.notes += self.hints * result.has_drift
+        else:
+            crash = result.reason.rpartition(" ")[2] if result.reason.startswith("its runtime died") else None
+            self.explanation.was_interrupted = Search(ask, seconds, crash=crash).run(failures.without_node())
+        latest_suspects.clear()
+        latest_suspects.extend(suspects)
+
+    def add_note(self, text: str) -> None:
+        if text not in self.result.notes:
+            self.result.notes.append(text)
+            recording.store_again(self.result, self._key, self._facts)
+
+    def copy_of_inputs(self, inputs: Any) -> list[tuple[str | None, Any]] | None:
+        """A run's inputs with their names, before the run can change them. None if this run is not to be compared."""
+        self._runs_looked_at += 1
+        is_open = self.helper is not None and self.helper.is_alive and self.result.verdict == schema.MATCHES
+        if (
+            not is_open
+            or self.skips_runs
+            or self._runs_looked_at > _MAX_RUNS_LOOKED_AT
+            or len(self._seen) >= 2 * _MAX_RUNS
+        ):
+            return None
+        with logging_own_errors("copying a run's inputs"):
+            named = list(named_tensors(inputs))
+            shapes = str([each.shape for _, each in named])
+            if len(self._seen) < _MAX_RUNS or shapes not in self._shapes:
+                self._shapes.add(shapes)
+                arrays = [(name, _as_array(each)) for name, each in named]
+                if all(array is not None for _, array in arrays) and self.is_new([array for _, array in arrays]):
+                    return arrays
+        return None
+
+    def is_new(self, inputs: Sequence[Any]) -> bool:
+        """Whether no earlier run has had these inputs."""
+        digest = hashlib.sha256()
+        for array in map(_as_array, inputs):
+            digest.update(b"" if array is None else repr(array.shape).encode() + array.tobytes())
+        count = len(self._seen)
+        self._seen.add(digest.digest())
+        return len(self._seen) > count
+
+    def judge_anew(self, replay: Replay, original: Original, artifact: Any) -> None:
+        """For a later call whose inputs include the weights. A new helper takes that call as its example."""
+        self.helper = Helper(replay, original, artifact)
+        self._check_file(replace(self.subject, is_varied=False))
+
+    def check_run(self, inputs: object, outputs: Any, precision: str = "") -> None:
+        """`inputs` are from `copy_of_inputs`. `precision` is that of the run, if the program has chosen a lower one."""
+        if inputs is not None:
+            with logging_own_errors("verifying a run"), suppress(Gone):
+                path = self.write(pickle.dumps((inputs, _as_arrays(outputs))))
+                self._check_file(replace(self.subject, run=path, precision=precision or self.subject.precision))
+                os.unlink(path)
+
+    def write(self, data: bytes) -> str:
+        """Puts data into the helper's temporary folder, which goes with the helper. Raises Gone."""
+        path = os.path.join(self.ask(Request("folder")).text, f"{os.getpid()}-{next(_numbers)}")
+        with open(path, "xb") as file:
+            file.write(data)
+        return path
+
+    def keep(self, path: str) -> str:
+        """Has the helper copy an ONNX file, or write the original if there is no path. Returns the path to use."""
+        with suppress(Gone):
+            copy = self.ask(Request("keep"), Subject("", path)).text or path
+            self.subject.path = copy if self.subject.path == path and path else self.subject.path
+            return copy
+        return path
+
+    def example_file(self) -> str:
+        """An `.npz` file with the example inputs, by this ONNX model's names for them."""
+        with suppress(Gone):
+            return self.ask(Request("example")).text
+        return ""
+
+    def _check_file(self, subject: Subject) -> None:
+        try:
+            judgement = self._judgement(replace(subject, has_tracer_warnings=False))
+        except CannotCompare:
+            return  # An input that the original rejects proves nothing.
+        self.add(judgement, replace(subject, has_tracer_warnings=False))
+
+    def add(self, judgement: Judgement, subject: Subject) -> None:
+        """Takes a verdict on further inputs into this artifact's."""
+        later, result = judgement.verification, self.result
+        if later.is_failure and not result.is_failure:
+            later.inputs = [*result.inputs, *later.inputs]
+            self._record(judgement, subject)
+        elif later.verdict == schema.MATCHES == result.verdict:
+            result.inputs += later.inputs
+            result.notes = list(dict.fromkeys([*result.notes, *later.notes]))
+            if later.precision == result.precision:
+                errors = sorted([*result.errors, *later.errors], key=lambda each: each.size)
+                result.errors = list({each.output: each for each in errors}.values())
+            recording.store_again(result, self._key, self._facts)
+
+
+def named_tensors(inputs: Any, name: str | None = None) -> Iterator[tuple[str | None, Any]]:
+    """Each tensor, with its key if it is a value of a dictionary."""
+    if isinstance(inputs, Mapping):
+        for key, each in inputs.items():
+            yield from named_tensors(each, key if type(key) is str else None)
+    elif isinstance(inputs, Sequence) and not isinstance(inputs, str | bytes):
+        for each in inputs:
+            yield from named_tensors(each)
+    elif hasattr(inputs, "shape"):
+        yield name, inputs
+
+
+def _as_array(value: Any) -> Any:
+    if "numpy" not in sys.modules:
+        return None
+    from .reference import as_array
+
+    return as_array(value)
+
+
+def _as_arrays(outputs: Any) -> Any:
+    if isinstance(outputs, dict) and all(type(key) is str for key in outputs):
+        return {key: _as_arrays(each) for key, each in outputs.items()}
+    if isinstance(outputs, Mapping | Sequence) and not isinstance(outputs, str | bytes):
+        return list(map(_as_arrays, outputs.values() if isinstance(outputs, Mapping) else outputs))
+    return _as_array(outputs)

@@ -1,0 +1,75 @@
+"""One trial for wrong numbers: how far the model's outputs move when the converter computes only some of its nodes."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+from ..._conversion.replay import Stage
+from ..._graph.cuts import CuttableGraph, Plan
+from .measure import Array, Tolerance, measure
+from .reference import as_array
+from .runnable import leaves_of
+
+MAX_ERROR = 1e9  # It stands for a NaN, an infinity or another shape, since JSON has no infinity.
+
+
+def error_between(expected: Iterable[Any], actual: Iterable[Any], tolerance: Tolerance) -> float:
+    """The largest error of any output. Where integers must be equal, an unequal one counts as the tolerance at least."""
+    largest = 0.0
+    for pair in zip(map(as_array, leaves_of(list(expected))), map(as_array, leaves_of(list(actual))), strict=True):
+        if pair[0] is not None and pair[1] is not None:
+            error = measure("", *pair, tolerance.precision)
+            largest = max(largest, error.size, tolerance.share * 2 * tolerance.is_exceeded_by(error))
+    return min(largest, MAX_ERROR)
+
+
+class CutTrials:
+    """The trials on one graph, whose run has the inputs on which the artifact differs."""
+
+    def __init__(self, graph: CuttableGraph, converter: Any, tolerance: Tolerance) -> None:
+        self._graph = graph
+        self._converter = converter
+        self._tolerance = tolerance
+
+    def _outputs_with(self, plan: Plan, changed: dict[str, Array]) -> Iterable[Any]:
+        if torch := sys.modules.get("torch"):
+            torch.manual_seed(0)
+        return self._graph.outputs_with(plan, changed).values()
+
+    @cached_property
+    def _expected(self) -> list[Any]:
+        return list(self._outputs_with(Plan([], [], [], []), {}))
+
+    def error_of(self, plan: Plan, stages: Sequence[Stage], note_start: Callable[[], None]) -> float:
+        graph, converter = self._graph, self._converter
+        written = [name for name in plan.inputs if name in graph.written_by(plan.steps)]
+        # A runtime may misread an input's strides, which would put the blame on the node behind a transpose.
+        plan = plan._replace(is_contiguous=True, writes_to_inputs=converter._runs_in_torch and graph.has_shared_inputs)
+        if not plan.writes_to_inputs:
+            plan, written = plan._replace(outputs=list(dict.fromkeys([*plan.outputs, *written]))), []
+        names = [*plan.outputs, *written]
+        cut = graph.build(plan)
+
+        def results_of(run: Callable[[Any], Any]) -> list[Array]:
+            inputs = cut.run_inputs
+            inputs = inputs if isinstance(inputs, dict) else tuple(each.clone() for each in inputs)
+            outputs = list(leaves_of(run(inputs)))[-len(plan.outputs) :]
+            return list(map(as_array, (*outputs, *(inputs[plan.inputs.index(name)] for name in written))))
+
+        own = results_of(cut.own_outputs)
+        note_start()
+        runner = converter._load(converter.convert(cut, cut.inputs, stages))
+        actual = results_of(lambda inputs: runner((), inputs) if isinstance(inputs, dict) else runner(inputs, {}))
+        changed = {}
+        for name, expected, given in zip(names, own, actual, strict=True):
+            error = measure(name, expected, given, self._tolerance.precision)
+            if error.error is None and expected.shape != given.shape:
+                return MAX_ERROR
+            if error.size > (0 if error.is_exact_type else self._tolerance.share / 100):
+                changed[name] = given.reshape(expected.shape).astype(expected.dtype)
+        if not plan.steps:
+            return MAX_ERROR if error_between(own, actual, self._tolerance) > self._tolerance.share else 0.0
+        return error_between(self._expected, self._outputs_with(plan, changed), self._tolerance) if changed else 0.0

@@ -1,0 +1,73 @@
+"""The process that holds one original model as it was when it was converted, whatever the program does to it later."""
+
+from __future__ import annotations
+
+import os
+from _thread import RLock
+from contextlib import suppress
+from typing import Any
+
+from ..._base import lifecycle
+from ..._base.memory_usage import available_memory, memory_of
+from ..._conversion.original import Original
+from ..._conversion.replay import Replay
+from ..trials.link import Gone, Link
+from ..trials.messages import Offer, Reply, Request
+from .worker import VerifyWorker
+
+# Each helper holds a copy of the program's memory.
+_MAX_HELPERS = 6
+_MAX_SECONDS_FOR_A_VERDICT = 3600.0
+
+_running: list[Helper] = []
+
+
+class Helper:
+    """It lasts until the program ends, or until later conversions need the room."""
+
+    def __init__(self, replay: Replay, original: Original, artifact: Any) -> None:
+        self._pid = os.getpid()
+        self._lock = RLock()
+        self._link: Link | None = None
+        while _running and (len(_running) >= _MAX_HELPERS or _is_memory_short()):
+            _running[0].close()
+        if hasattr(os, "fork"):
+            from ..trials.server import link_to
+
+            with suppress(Gone):
+                self._link = link_to(VerifyWorker(replay, original, artifact), Offer())
+                _running.append(self)
+                lifecycle.call_at_exit(_close_all)
+
+    @property
+    def is_alive(self) -> bool:
+        """A child of the program must not speak to its parent's helper."""
+        return self._link is not None and self._pid == os.getpid()
+
+    def ask(self, request: Request) -> Reply:
+        request.seconds = request.seconds or _MAX_SECONDS_FOR_A_VERDICT
+        if not self.is_alive:
+            raise Gone
+        with self._lock:
+            if self._link is None:
+                raise Gone
+            return self._link.ask(request)
+
+    def close(self) -> None:
+        with suppress(ValueError):
+            _running.remove(self)
+        if self.is_alive:
+            with self._lock:
+                link, self._link = self._link, None
+                if link is not None:
+                    link.hang_up()
+
+
+def _is_memory_short() -> bool:
+    available, memory = available_memory(), memory_of()
+    return available is not None and memory is not None and available < memory.now
+
+
+def _close_all() -> None:
+    for helper in list(_running):
+        helper.close()

@@ -1,0 +1,290 @@
+"""Runs an artifact and the original on the same inputs, and gives the verdict."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ... import _schema as schema
+from ..._journal.verdicts import OutputError, Verification
+from .inputs import Case, Variations, is_constant, within
+from .measure import Array, Scale, Tolerance, measure
+from .reference import Reference, Rejected, reason_in
+from .results import FULL_PRECISIONS, QUANTIZED, CannotCompare, Ports, Subject, coarsest
+from .runnable import Runnable
+
+SCRIPTS_INPUT = "an input of the script's"
+_CALIBRATION = "calibration data"
+# An error is put down to rounding if noise of this many roundings at each op moves the output by a share of it.
+_ROUNDINGS = 8
+_SHARE_BY_NOISE = 0.25
+_NOISY_RUNS = 4
+_EPSILONS = {"float64": 2.0**-52, "float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}
+
+
+class Expectation(NamedTuple):
+    case: Case
+    outputs: list[Array]
+
+
+class Outcome(NamedTuple):
+    """A verdict, with what it takes to look for its cause."""
+
+    verification: Verification
+    tolerance: Tolerance
+    failed: Expectation | None = None
+    error: BaseException | None = None
+    has_lost_state: bool = False
+
+
+class Judge:
+    """Judges the artifacts of one original. `tolerances` are the user's."""
+
+    def __init__(self, reference: Reference, tolerances: Mapping[str, float]) -> None:
+        self.reference = reference
+        self._tolerances = tolerances
+        self._expectations: dict[object, list[Expectation]] = {}
+        self._has_state = False
+        self._usual: list[Scale] = []
+
+    @cached_property
+    def _example(self) -> Expectation:
+        example = self.reference.example
+        try:
+            return Expectation(example, self.reference.run(example))
+        except Rejected as reason:
+            advice = "; give real ones with --inputs" if example.is_made_up else ""
+            raise CannotCompare(f"the original model fails on {example.label}: {reason}{advice}") from None
+
+    def prepare(self) -> None:
+        """Runs the example, after which the original's outputs are known."""
+        _ = self._example
+
+    def _first_accepted(self, cases: Iterable[Case | None]) -> list[Expectation]:
+        """A made-up input that the original rejects, or for which it gives a NaN, proves nothing."""
+        has_nan = any(map(_has_nan, self._example.outputs))
+        for case in filter(None, cases):
+            try:
+                outputs = self._example.outputs if case is self._example.case else self.reference.run(case)
+            except Rejected:
+                continue
+            if not case.is_made_up or has_nan or not any(map(_has_nan, outputs)):
+                return [Expectation(case, outputs)]
+        return []
+
+    def expectations(self, subject: Subject, runnable: Runnable) -> list[Expectation]:
+        ranges = self.reference.calibrated_ranges() | runnable.calibrated_ranges()
+        key = (*subject.calibration, *ranges.items())
+        if key not in self._expectations:
+            calibration = [self._case_in(path, _CALIBRATION, subject.ports)[0] for path in subject.calibration]
+            found = [each for case in calibration for each in self._first_accepted([case])]
+            self._expectations[key] = found or self._like_example(ranges, subject.is_varied)
+        found = self._expectations[key]
+        by_output = zip(*(each.outputs for each in found), strict=False)
+        self._usual = [Scale.usual_among([each for each in outputs if each is not None]) for outputs in by_output]
+        return found
+
+    def _like_example(self, ranges: Mapping[int, tuple[float, float]], is_varied: bool) -> list[Expectation]:
+        reference = self.reference
+        example = self._example.case
+        variations = Variations(example.values, reference.input_names, reference.axes)
+
+        def accepted(choices: Iterable[Iterable[Case]]) -> list[Expectation]:
+            return [each for cases in choices for each in self._first_accepted(within(case, ranges) for case in cases)]
+
+        found = accepted([[example]]) or [self._example]
+        found += [
+            each for each in accepted(variations.of_data() if is_varied else ()) if not _is_same(each.case, example)
+        ]
+        if reference.has_changed_state and (in_sequence := self._in_sequence([*found, found[0]])):
+            self._has_state = True
+            return in_sequence
+        return found + accepted(variations.of_sizes() if is_varied else ())
+
+    def _in_sequence(self, separate: list[Expectation]) -> list[Expectation]:
+        """The same calls one after another, if the model's state makes that differ."""
+        found = []
+        try:
+            for number, (case, _) in enumerate(separate, 1):
+                case = case._replace(label=f"call {number} of a model with state") if number > 1 else case
+                found.append(Expectation(case, self.reference.run(case, keeps_state=True)))
+        except Rejected:
+            pass
+        self.reference.reset()
+        pairs = zip(separate, found, strict=False)
+        has_state = any(self.differ(alone.outputs, later.outputs) for alone, later in pairs)
+        return found if has_state and not self.differ(separate[0].outputs, self.reference.run(separate[0].case)) else []
+
+    def differ(self, expected: list[Array], actual: list[Array]) -> bool:
+        """Whether two runs of the original differ."""
+        tolerance = Tolerance.of(self.reference.precision, self._tolerances)
+        pairs = [pair for pair in zip(expected, actual, strict=False) if pair[0] is not None and pair[1] is not None]
+        errors = (measure("", *pair, tolerance.precision) for pair in pairs)
+        return len(expected) != len(actual) or any(map(tolerance.is_exceeded_by, errors))
+
+    def _case_in(self, path: str, label: str, ports: Ports | None) -> tuple[Case | None, object]:
+        with open(path, "rb") as file:
+            inputs, outputs = pickle.load(file)  # The program has written this, into a folder of our own.
+        return self.reference.case_from(label, inputs, ports), outputs
+
+    def judge(self, subject: Subject, runnable: Runnable, note_start: Callable[[], None]) -> Outcome:
+        """`note_start` is called before the artifact is loaded."""
+        expectations = self.expectations(subject, runnable)
+        if subject.run:
+            case, outputs = self._case_in(subject.run, SCRIPTS_INPUT, runnable.ports)
+            expectations = [] if self._has_state else self._first_accepted([case])
+            if not expectations:
+                raise CannotCompare("the original model does not take these inputs")
+        if subject.run and not subject.is_rerun:
+            actual = [runnable.aligned(outputs, self.reference)]
+            return self.compare(subject, runnable, expectations, actual)
+        return self.run_and_compare(subject, runnable, expectations, note_start)
+
+    def run_and_compare(
+        self, subject: Subject, runnable: Runnable, expectations: list[Expectation], note_start: Callable[[], None]
+    ) -> Outcome:
+        self.reference.reset()
+        note_start()
+        actual: list[list[Array]] = []
+        failure = None
+        try:
+            # The artifact is freed after this, and so is never in memory together with the original.
+            actual.extend(map(runnable.load(self.reference), (each.case for each in expectations)))
+            is_stateless = self._has_state and not self.differ(actual[0], actual[-1])
+        except (CannotCompare, MemoryError):
+            raise
+        except Exception as error:
+            runnable.check_is_fault(error)
+            failure, is_stateless = error, False
+        self.reference.reset()
+        outcome = self.compare(subject, runnable, expectations[: len(actual)], actual)
+        if failure is None or outcome.failed:
+            return outcome._replace(has_lost_state=is_stateless and outcome.failed is not None)
+        failed = expectations[len(actual)]
+        outcome.verification.verdict = schema.CANNOT_RUN
+        when = f"it fails on {failed.case.label}, which the original takes: " if actual else ""
+        outcome.verification.reason = when + reason_in(failure)
+        return outcome._replace(failed=failed, error=failure)
+
+    def compare(
+        self, subject: Subject, runnable: Runnable, expectations: list[Expectation], actual: list[list[Array]]
+    ) -> Outcome:
+        precision = coarsest(self.reference.precision, runnable.precision(), subject.precision)
+        tolerance = Tolerance.of(precision, self._tolerances)
+        result = Verification(subject.name, schema.MATCHES, runtime=runnable.runtime, precision=precision)
+        result.tolerance = tolerance.share
+        # A constant lies outside any range that a model was quantised for.
+        pairs = list(zip(expectations, actual, strict=True))
+        varying = [pair for pair in pairs if not all(map(_is_flat, pair[0].case.values))]
+        worst: dict[int, OutputError] = {}
+        random: set[int] = set()
+        failed = None
+        names = runnable.output_names(self.reference)
+        for expectation, outputs in (varying or pairs) if precision == QUANTIZED else pairs:
+            errors = self._errors(expectation, outputs, names, tolerance)
+            if any(each.is_mismatch for each in errors.values()) and (failed is None or random):
+                random |= self._excuse(expectation, errors, tolerance, result.notes)
+            if failed is None or self._has_state:
+                failed = failed or (expectation if any(each.is_mismatch for each in errors.values()) else None)
+            result.inputs.append(expectation.case.label)
+            for position, error in errors.items():
+                if position not in worst or (not worst[position].is_mismatch and _rank(error) > _rank(worst[position])):
+                    worst[position] = error
+            if failed:
+                break
+        result.errors = [error for position, error in worst.items() if position not in random or error.is_mismatch]
+        result.notes = list(dict.fromkeys(result.notes))
+        result.outputs = bool(result.errors)
+        left_out = [] if subject.run or not pairs else [name for at, name in enumerate(names) if at not in worst]
+        if failed:
+            result.verdict = schema.DIFFERS
+        elif random or not worst:
+            result.verdict = schema.UNCHECKED
+            drawn = ", ".join(f"`{names[each]}`" for each in sorted(random))
+            result.reason = (
+                f"the original gives other values for {drawn} at each call" if random else "no output is a tensor"
+            )
+        elif left_out := [name for name in left_out if name]:
+            result.notes.append(f"these outputs were not compared: {', '.join(left_out[:8])}")
+        return Outcome(result, tolerance, failed)
+
+    def _errors(
+        self, expectation: Expectation, actual: list[Array], names: list[str], tolerance: Tolerance
+    ) -> dict[int, OutputError]:
+        errors = {}
+        for position, (expected, given) in enumerate(zip(expectation.outputs, actual, strict=False)):
+            if expected is not None and given is not None:
+                error = errors[position] = self._measure(position, names[position], expected, given, tolerance)
+                error.is_mismatch = tolerance.is_exceeded_by(error)
+                error.input = expectation.case.label
+        return errors
+
+    def _measure(self, position: int, name: str, expected: Array, actual: Array, tolerance: Tolerance) -> OutputError:
+        usual = self._usual[position] if position < len(self._usual) else Scale()
+        return measure(name, expected, actual, tolerance.precision, usual)
+
+    def _excuse(
+        self, expectation: Expectation, errors: dict[int, OutputError], tolerance: Tolerance, notes: list[str]
+    ) -> set[int]:
+        """Clears the errors that the original itself would make by rounding, ties or chance. Returns the random ones."""
+        reference, (case, expected) = self.reference, expectation
+        if self._has_state and case.label.startswith("call "):
+            return set()
+
+        def spread(position: int, outputs: list[Array]) -> float:
+            return self._measure(position, "", expected[position], outputs[position], tolerance).size
+
+        reference.reset()
+        again = reference.run(case)
+        random = {position for position in errors if spread(position, again) > tolerance.share / 10}
+        own = reference.precision if reference.precision in _EPSILONS else "float32"
+        for seed in range(_NOISY_RUNS):
+            for position, error in errors.items():
+                if not error.is_mismatch:
+                    continue
+                # A low precision may choose another of two nearly equal elements, but it may not ruin a float.
+                precision = tolerance.precision if error.is_exact_type and tolerance.precision in _EPSILONS else own
+                amplitude = _EPSILONS[precision] * (_ROUNDINGS if precision in FULL_PRECISIONS else 0.25)
+                try:
+                    noisy = self._noisy(case, amplitude, seed)
+                except Rejected:
+                    continue
+                if spread(position, noisy) >= error.size * _SHARE_BY_NOISE:
+                    error.is_mismatch = False
+                    notes += [] if position in random else [_excused(error)]
+        self._noisy_runs.clear()
+        reference.reset()
+        return random
+
+    @cached_property
+    def _noisy_runs(self) -> dict[tuple[float, int], list[Array]]:
+        return {}
+
+    def _noisy(self, case: Case, amplitude: float, seed: int) -> list[Array]:
+        if (amplitude, seed) not in self._noisy_runs:
+            self._noisy_runs[amplitude, seed] = self.reference.run_with_noise(case, amplitude, seed)
+        return self._noisy_runs[amplitude, seed]
+
+
+def _excused(error: OutputError) -> str:
+    return f"on {error.input}, rounding or ties move `{error.output}` about as much in the original itself"
+
+
+def _rank(error: OutputError) -> tuple[bool, float]:
+    return error.is_mismatch, error.size
+
+
+def _has_nan(output: Array) -> bool:
+    return output is not None and output.dtype.kind == "f" and bool((np.isnan(output) | (output == np.inf)).any())
+
+
+def _is_flat(value: object) -> bool:
+    return not isinstance(value, np.ndarray) or value.size < 2 or is_constant(value)
+
+
+def _is_same(case: Case, other: Case) -> bool:
+    return all(np.array_equal(*pair) for pair in zip(case.values, other.values, strict=True))

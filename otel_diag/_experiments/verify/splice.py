@@ -1,0 +1,245 @@
+"""Runs the first of two ONNX models with some of its nodes taken from the second.
+
+That is the trial for a step which cannot be repeated on a part of the model, such as a quantiser's.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import tempfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+from onnx.external_data_helper import ExternalDataInfo, load_external_data_for_tensor, uses_external_data
+
+from ..._conversion.onnx_model import OnnxModel
+from ..._graph.cuts import CuttableGraph, Step
+from ..._graph.node import Node
+from ..._graph.onnx_graph import graphs_in, inputs_of
+from .measure import Array
+from .onnx_files import OnnxFile, session_of
+from .pairing import Flow, Pairing
+
+_SECOND = "second "
+_OWN = " as computed"
+_ONLY_STORING = ("Cast", "Constant", "DequantizeLinear", "Identity", "QuantizeLinear")
+_VIEWS = ("Flatten", "Reshape", "Squeeze", "Transpose", "Unsqueeze")
+_MAX_INLINE_SIZE = 1024
+_MAX_STEPS_AT_ONCE = 512
+_RUNS_FOR_ALL_STEPS = 8
+
+
+class _Side:
+    """One model. Its large weights are mapped from a file for each run, so that only those in use take memory."""
+
+    def __init__(self, file: OnnxFile, opset: int) -> None:
+        self.proto = onnx.load(file.path, format="protobuf", load_external_data=False)
+        self.weights: dict[str, tuple[Any, ...]] = {}
+        self._spilled = tempfile.TemporaryFile()  # noqa: SIM115
+        folder = os.path.dirname(os.path.abspath(file.path))
+        graph = self.proto.graph
+        inline = []
+        for tensor in graph.initializer:
+            dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
+            if math.prod(tensor.dims) <= _MAX_INLINE_SIZE or dtype.kind not in "fiub" or dtype.isbuiltin != 1:
+                inline.append(tensor)
+            elif uses_external_data(tensor):
+                place = ExternalDataInfo(tensor)
+                self.weights[tensor.name] = (
+                    os.path.join(folder, place.location),
+                    place.offset or 0,
+                    dtype,
+                    tensor.dims[:],
+                )
+            else:
+                self.weights[tensor.name] = self._spilled, self._spilled.tell(), dtype, tensor.dims[:]
+                self._spilled.write(numpy_helper.to_array(tensor).tobytes())
+        self._spilled.flush()
+        declared = [helper.make_tensor_value_info(name, *self.type_of(name)) for name in self.weights]
+        outputs = [onnx.ValueInfoProto(name=name) for name in file.outputs]
+        graph = helper.make_graph(graph.node, "side", [*file.inputs, *declared], outputs, inline)
+        self.proto = helper.make_model(graph, opset_imports=self.proto.opset_import, functions=self.proto.functions)
+        self.proto.ir_version = max(file.proto.ir_version, 4)
+        for each in onnx.external_data_helper._get_all_tensors(self.proto):
+            if uses_external_data(each):
+                load_external_data_for_tensor(each, folder)
+                each.data_location = TensorProto.DEFAULT
+        if _opset_of(self.proto) != opset:
+            self.proto = onnx.version_converter.convert_version(self.proto, opset)
+        self.constants = {each.name: each for each in self.proto.graph.initializer}
+        self.flow = Flow(self.proto.graph, [each.name for each in file.inputs], self._types(file))
+
+    def type_of(self, weight: str) -> tuple[int, list[int]]:
+        return helper.np_dtype_to_tensor_dtype(self.weights[weight][2]), self.weights[weight][3]
+
+    def _types(self, file: OnnxFile) -> dict[str, int]:
+        """Only onnxruntime knows the types of its own ops' results."""
+        graph = self.proto.graph
+        inner = [name for node in graph.node for name in node.output if name and name not in file.outputs]
+        graph.output.extend(onnx.ValueInfoProto(name=name) for name in inner)
+        session = session_of(self.proto.SerializeToString(), is_optimized=False)
+        names = {f"tensor({name.lower()})": number for name, number in TensorProto.DataType.items()}
+        return {
+            each.name: names[each.type]
+            for each in (*session.get_inputs(), *session.get_outputs())
+            if each.type in names
+        }
+
+
+class Splice(CuttableGraph):
+    """A step is a node of the first model that has a counterpart, with any nodes before it that have none.
+
+    `inputs` and `outputs` have the second model's names by the first's. `feeds` are for the first.
+    """
+
+    def __init__(
+        self,
+        files: Sequence[OnnxFile],
+        inputs: Mapping[str, str],
+        outputs: Mapping[str, str],
+        feeds: Mapping[str, Array],
+    ) -> None:
+        opset = max(_opset_of(each.proto) for each in files)
+        self._first, self._second = first, second = [_Side(each, opset) for each in files]
+        self._described = OnnxModel(files[0].proto, files[0].path)
+        self._positions = {name: at for at, node in enumerate(files[0].graph.node) for name in node.output}
+        self._names = Pairing.of(first.flow, second.flow, inputs, outputs).names
+        self._firsts_names = {other: name for name, other in self._names.items()}
+        self.inputs = dict(feeds)
+        self.outputs = [name for name in outputs if name in self._names]
+        self.tensors = {*self._names, *feeds}
+        self.steps = []
+        for position, node in enumerate(first.flow.nodes):
+            if paired := [name for name in node.output if name in self._names]:
+                read = first.flow.behind(position, self.tensors)[1]
+                for name in paired:
+                    seconds = second.flow.behind(second.flow.producers[self._names[name]], self._firsts_names)[1]
+                    read |= {self._firsts_names[each] for each in seconds}
+                self.steps.append(Step(position, sorted(read), paired, is_view=node.op_type in _VIEWS))
+
+    def describe(self, position: int) -> list[Node]:
+        """The node to lead with comes first: one whose op the second model lacks here, or else the last."""
+        first, second = self._first.flow, self._second.flow
+        step = self.steps[position]
+        nodes = [first.nodes[each] for each in first.behind(step.original, self.tensors)[0][::-1]]
+        others = second.behind(second.producers[self._names[step.outputs[0]]], self._firsts_names)[0]
+        ops = [second.nodes[each].op_type for each in others]
+        nodes = [each for each in nodes if each.op_type not in (*_ONLY_STORING, *_VIEWS)] or nodes[:1]
+        if "QuantizeLinear" in ops or any(each.startswith("Q") for each in ops):
+            nodes.sort(key=lambda each: not any(each.op_type in op for op in ops))
+        elif vanished := [each for each in nodes if each.op_type not in ops]:
+            nodes = vanished
+        remark = f"the converted model has {', '.join(list(dict.fromkeys(ops))[:6])} in its place"
+        remarks = [] if ops == [each.op_type for each in nodes] else [remark]
+        positions = [self._positions[each.output[0]] for each in nodes if each.output[0] in self._positions]
+        described = [self._described.describe(self._described.nodes[each], each) for each in positions]
+        return [each._replace(remarks=[*remarks, *each.remarks]) for each in described]
+
+    def spliced_outputs(self, chosen: Collection[int]) -> dict[str, Array]:
+        """The outputs, when the second model computes the chosen steps."""
+        seconds = {name for position in chosen for name in self.steps[position].outputs}
+        return self._run({name: name for name in self.outputs}, self.inputs, seconds)
+
+    def side_by_side(self) -> Iterator[tuple[int, Array, Array]]:
+        """Each step's result in both models, from the same inputs. Only a few steps' values are in memory at once."""
+        last_reader = {name: position for position, step in enumerate(self.steps) for name in step.inputs}
+        values = dict(self.inputs)
+        count = min(max(len(self.steps) // _RUNS_FOR_ALL_STEPS, 1), _MAX_STEPS_AT_ONCE)
+        for start in range(0, len(self.steps), count):
+            positions = {
+                name: at for at in range(start, min(start + count, len(self.steps))) for name in self.steps[at].outputs
+            }
+            values |= self._run({name: name for name in positions}, values, ())
+            try:
+                actual = self._run({name: name + _OWN + _OWN for name in positions}, values, ())
+            except Exception:
+                actual = {}  # A pair has different shapes.
+            yield from ((positions[name], values[name], actual[name]) for name in actual)
+            values = {name: each for name, each in values.items() if last_reader.get(name, -1) >= start + count}
+
+    def _run(self, wanted: Mapping[str, str], given: Mapping[str, Array], seconds: Collection[str]) -> dict[str, Array]:
+        """`wanted` has the values by the keys of the result. The second model computes those in `seconds`."""
+        nodes: dict[object, Any] = {}
+        feeds: dict[str, Array] = {}
+        constants = []
+        mapped: dict[object, Array] = {}
+        pending, seen = list(wanted.values()), set(wanted.values())
+        for name in pending:
+            side, own = (self._second, name[len(_SECOND) :]) if name.startswith(_SECOND) else (self._first, name)
+            if name in given:
+                feeds[name] = given[name]
+            elif own in side.weights:
+                file, offset, dtype, shape = side.weights[own]
+                data = mapped[file] = mapped[file] if file in mapped else np.memmap(file, mode="r")
+                feeds[name] = np.frombuffer(data, dtype, math.prod(shape), offset).reshape(shape)
+            elif own in side.constants:
+                constants.append(TensorProto.FromString(side.constants[own].SerializeToString()))
+                constants[-1].name = name
+            elif node := self._producer_of(name, side, own, seconds):
+                nodes[node.output[0]] = node
+                read = [each for each in inputs_of(node) if each not in seen]
+                seen.update(read)
+                pending += read
+        declared = [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(each.dtype), each.shape)
+            for name, each in feeds.items()
+        ]
+        outputs = [onnx.ValueInfoProto(name=name) for name in wanted.values()]
+        protos = self._first.proto, self._second.proto
+        model = onnx.ModelProto(
+            graph=helper.make_graph(list(nodes.values())[::-1], "splice", declared, outputs, constants),
+            ir_version=max(each.ir_version for each in protos),
+            opset_import={each.domain: each for proto in protos for each in proto.opset_import}.values(),
+            functions={(each.domain, each.name): each for proto in protos for each in proto.functions}.values(),
+        )
+        results = session_of(model.SerializeToString(), is_optimized=False).run(list(wanted.values()), feeds)
+        return dict(zip(wanted, results, strict=True))
+
+    def _producer_of(self, name: str, side: _Side, own: str, seconds: Collection[str]) -> Any:
+        """A paired value is computed under a name of its own, and then handed to both models' readers."""
+        if side is self._second and own in self._firsts_names:
+            return self._converted(self._firsts_names[own], name, own, is_for_second=True)
+        if name.endswith(_OWN + _OWN) or name in seconds:
+            other = self._names[name.removesuffix(_OWN + _OWN)]
+            return self._converted(_SECOND + other + _OWN, name, other, is_for_second=False)
+        position = side.flow.producers.get(own.removesuffix(_OWN))
+        if position is None:
+            return None  # It is a value inside a branch.
+        node = onnx.NodeProto.FromString(side.flow.nodes[position].SerializeToString())
+        node.name = ""
+        if side is self._second:
+            _rename(node)
+            node.output[:] = [each + _OWN * (each[len(_SECOND) :] in self._firsts_names) for each in node.output]
+        return node
+
+    def _converted(self, source: str, result: str, other: str, *, is_for_second: bool) -> Any:
+        """The node that takes a value from the one model's storage to the other's."""
+        first_type, second_type = self._first.flow.types[self._firsts_names[other]], self._second.flow.types[other]
+        scales = [f"{other.removesuffix('_quantized')}_{part}" for part in ("scale", "zero_point")]
+        if first_type != second_type and other.endswith("_quantized"):
+            op = "QuantizeLinear" if is_for_second else "DequantizeLinear"
+            return helper.make_node(op, [source, *(_SECOND + each for each in scales)], [result])
+        return helper.make_node("Cast", [source], [result], to=second_type if is_for_second else first_type)
+
+
+def _opset_of(proto: Any) -> int:
+    return max((each.version for each in proto.opset_import if each.domain in ("", "ai.onnx")), default=1)
+
+
+def _rename(node: Any) -> None:
+    """Gives a node of the second model, and all that is in its branches, names that the first does not have."""
+    graphs = [graph for each in node.attribute if each.HasField("g") for graph in graphs_in(each.g)]
+    for each in (node, *(inner for graph in graphs for inner in graph.node)):
+        for names in (each.input, each.output):
+            names[:] = [name and _SECOND + name for name in names]
+    for value in (
+        each
+        for graph in graphs
+        for part in (graph.input, graph.output, graph.value_info, graph.initializer)
+        for each in part
+    ):
+        value.name = _SECOND + value.name

@@ -1,0 +1,307 @@
+"""Follows an ONNX model through the steps that make another of it, and has each result verified as it is written."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import sys
+import time
+from collections import OrderedDict, deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+from ..._conversion.onnx_model import path_of, version_of
+from ..._conversion.original import Original
+from ..._conversion.replay import Replay, Stage, current_replay
+from ..._conversion.sources.onnx_source import OnnxSource
+from ..._experiments.repeatable import is_verifying
+from ..._graph.onnx_graph import graph_digest
+from ..._journal.exports import digest_of
+from ..._values.static import derives_from
+from .. import toolkit
+
+if TYPE_CHECKING:
+    from ..._experiments.verify.artifacts import Artifact
+
+_MAX_REMEMBERED = 64
+_MAX_CALIBRATION_BATCHES = 4
+_OWN_EDIT = "the program's own edit"
+
+
+@dataclass(eq=False)
+class Model:
+    """An ONNX model that others may be made from. Without an artifact, it is an original itself."""
+
+    name: str
+    path: str  # It becomes that of a copy if the program replaces the file.
+    artifact: Artifact | None = None
+    content: bytes | None = None  # An original that has no file.
+    version: object = None
+    known_since: int = field(default_factory=time.time_ns)
+
+    def as_parent(self) -> Artifact:
+        """Its own artifact if the original behind that is still there, and else one that makes this the original."""
+        from ..._experiments.verify.artifacts import Artifact
+        from ..._experiments.verify.helper import Helper
+        from ..._experiments.verify.results import Subject
+        from .._onnxruntime.driver import Driver
+
+        known = self.artifact
+        if not (known and known.helper and known.helper.is_alive and (known.judgement.ports or not known.result.step)):
+            source = self.content or self.path
+            replay = Replay(Driver(), OnnxSource(source, is_kept=False), [Stage("InferenceSession", {})], [])
+            self.artifact = known = Artifact(
+                Helper(replay, Original(source), None), Subject(self.name, self.path), "", None
+            )
+            if self.content:
+                self.path, self.content = known.keep(""), None
+        return known
+
+
+@dataclass(frozen=True)
+class _Lineage:
+    """What a model in memory was made from, and by which steps."""
+
+    parent: Model
+    steps: tuple[str, ...] = ()
+    calibration: tuple[bytes, ...] = ()
+    hints: tuple[str, ...] = ()
+
+
+_models: deque[Model] = deque(maxlen=_MAX_REMEMBERED)
+# A ModelProto takes no weak reference. It is known by its id with its inputs, or by the hash of its graph.
+_protos: OrderedDict[object, _Lineage] = OrderedDict()
+_programs: WeakKeyDictionary[Any, _Lineage] = WeakKeyDictionary()
+_calibration: ContextVar[list[bytes] | None] = ContextVar("otel_diag.calibration", default=None)
+
+
+def _is_followed() -> bool:
+    """What a converter or a step loads and saves on its way is no artifact."""
+    return is_verifying() and _calibration.get() is None and current_replay.get() is None
+
+
+def _is_proto(value: object) -> bool:
+    return derives_from(type(value), "onnx", "ModelProto")
+
+
+def _key_of(proto: Any) -> object:
+    """Python gives a freed object's id to another, so some of the content must be the same too."""
+    return id(proto), proto.graph.name, proto.graph.input[0].name if proto.graph.input else ""
+
+
+def _remember(key: object, lineage: _Lineage) -> None:
+    _protos.pop(key, None)
+    _protos[key] = lineage
+    while len(_protos) > _MAX_REMEMBERED:
+        _protos.popitem(last=False)
+
+
+def _model_at(path: str) -> Model | None:
+    version = version_of(path)
+    return next((each for each in reversed(_models) if version and each.version == version), None)
+
+
+def _model_or_original(path: str) -> Model:
+    if (model := _model_at(path)) is None:
+        _models.append(model := Model(os.path.basename(path), os.path.abspath(path), version=version_of(path)))
+    return model
+
+
+def note_export(artifact: Artifact, content: bytes | None, program: Any) -> None:
+    path = artifact.subject.path
+    model = Model(artifact.subject.name, path or artifact.judgement.path, artifact, version=version_of(path))
+    _models.append(model)
+    if content is not None:
+        _remember(digest_of(content), _Lineage(model))
+    if program is not None:
+        _programs[program] = _Lineage(model)
+
+
+def note_load(source: object, proto: Any) -> None:
+    if _is_followed() and (path := path_of(source)):
+        _remember(_key_of(proto), _Lineage(_model_or_original(path)))
+
+
+def before_writing(target: object) -> None:
+    """A file that is about to be replaced may be needed for the comparison with its successor."""
+    model = _model_at(path) if is_verifying() and current_replay.get() is None and (path := path_of(target)) else None
+    if model is not None and os.path.samefile(model.path, path):  # type: ignore[arg-type]
+        model.path, model.version = model.as_parent().keep(model.path), None
+
+
+def note_save(proto: object, target: object) -> None:
+    if _is_followed() and _is_proto(proto) and (path := path_of(target)):
+        graph = proto.graph  # type: ignore[attr-defined]
+        weights = {each.name for each in graph.initializer}
+        names = [each.name for each in graph.input if each.name not in weights], [each.name for each in graph.output]
+        _verify(_protos.get(_key_of(proto)), path, names)
+        if model := _model_at(path):
+            _remember(_key_of(proto), _Lineage(model))
+
+
+def _verify(
+    lineage: _Lineage | None, written: str | bytes, names: tuple[list[str], list[str]] | None = None
+) -> Model | None:
+    """With no lineage, a model with the same `names` for its inputs and outputs is tried as the parent."""
+    from ..._experiments.trials.link import Gone
+
+    name = os.path.basename(written) if isinstance(written, str) else "a model in memory"
+    verified = [each for each in _models if each.artifact and each.artifact.judgement.ports]
+    alike = [each for each in verified if names and _names_of(each) == (set(names[0]), set(names[1]))]
+    if lineage is None and not alike:
+        if verified and verified[-1].artifact and isinstance(written, str):
+            verified[-1].artifact.add_note(f"{name} was not checked, since no one model is known as its source")
+        return None
+    parent = lineage.parent if lineage else alike[-1]
+    step = " and ".join(lineage.steps) or _OWN_EDIT if lineage else ""
+    if isinstance(written, bytes) and lineage:
+        name = f"{parent.name} after {step}"
+    artifact = parent.as_parent().derived(name, step, parent=parent.path, is_own_edit=step == _OWN_EDIT)
+    artifact.parents_name = parent.name
+    artifact.is_surely_derived = lineage is not None
+    artifact.hints = list(lineage.hints) if lineage else []
+    if name != parent.name and parent.artifact and parent.artifact.subject.path:
+        artifact.start = None  # A file with a name of its own is a conversion of its own.
+    reason = ""
+    try:
+        artifact.subject.path = artifact.write(written) if isinstance(written, bytes) else os.path.abspath(written)
+        artifact.subject.calibration = list(map(artifact.write, lineage.calibration if lineage else ()))
+    except Gone:
+        reason = "no process could be started for the comparison"
+    artifact.subject.calibration = artifact.subject.calibration or (
+        artifact.parent.subject.calibration if artifact.parent else []
+    )
+    artifact.judge(reason)
+    _models.append(model := Model(name, artifact.subject.path, artifact, version=version_of(artifact.subject.path)))
+    return model
+
+
+def _names_of(model: Model) -> object:
+    ports = model.artifact and model.artifact.judgement.ports
+    return ports and (set(ports.inputs), set(filter(None, ports.outputs)))
+
+
+def _protos_in(value: Any) -> Iterator[Any]:
+    """The tools keep their proto in `model`, or in that of an object which they keep there."""
+    for each in value if type(value) is tuple else [value]:
+        for _ in range(3):
+            if _is_proto(each):
+                yield each
+                break
+            each = getattr(each, "__dict__", {}).get("model")
+
+
+def _lineage_of(arguments: Iterable[Any]) -> _Lineage | None:
+    """That of the first model among a step's arguments."""
+    for argument in arguments:
+        if hasattr(argument, "exported_program"):
+            return _programs.get(argument)
+        if (path := path_of(argument)) and os.path.isfile(path):
+            return _Lineage(_model_or_original(path))
+        for proto in _protos_in(argument):
+            if known := _protos.get(_key_of(proto)):
+                return known
+            with suppress(ValueError):  # protobuf takes no more than 2 GiB.
+                return _Lineage(Model(proto.graph.name or "the original", "", content=proto.SerializeToString()))
+    return None
+
+
+@contextmanager
+def step(
+    name: str, arguments: list[Any], hints: Iterable[str] = (), *, is_calibrated: bool = False
+) -> Iterator[list[Any]]:
+    """A call that makes one model of another. The caller adds the call's result to the list."""
+    results: list[Any] = []
+    lineage = None
+    with toolkit.logging_own_errors("following a model"):
+        lineage = _lineage_of(arguments) if _is_followed() else None
+    if lineage is None:
+        yield results
+        return
+    versions = {path: version_of(path) for path in map(path_of, arguments) if path}
+    batches: list[bytes] = []  # Other tools run the model too, but on inputs that they have made up.
+    token = _calibration.set(batches)
+    try:
+        yield results
+    finally:
+        _calibration.reset(token)
+    with toolkit.logging_own_errors("verifying a model"):
+        steps = tuple(dict.fromkeys([*lineage.steps, name]))
+        lineage = replace(
+            lineage, steps=steps, calibration=tuple(batches * is_calibrated) or lineage.calibration, hints=tuple(hints)
+        )
+        for path, version in versions.items():
+            if version_of(path) not in (None, version) and (model := _verify(lineage, path)):
+                lineage = _Lineage(model)
+        for proto in (
+            each
+            for holder in (*results, *arguments[:1] * (not results or results[0] is None))
+            for each in _protos_in(holder)
+        ):
+            _remember(_key_of(proto), lineage)
+            _remember(graph_digest(proto), lineage)
+
+
+def step_hook(name: str) -> toolkit.Function:
+    def around(original: toolkit.Function, /, *args: Any, **kwargs: Any) -> Any:
+        with step(name, [*args, *kwargs.values()]) as results:
+            results.append(original(*args, **kwargs))
+        return results[0]
+
+    return around
+
+
+def is_in_step() -> bool:
+    return _calibration.get() is not None
+
+
+def note_calibration(feeds: Any) -> None:
+    """A quantiser's runs have the inputs for which its result is meant."""
+    batches = _calibration.get()
+    if batches is not None and len(batches) < _MAX_CALIBRATION_BATCHES and isinstance(feeds, dict):
+        numpy = sys.modules["numpy"]
+        batches.append(pickle.dumps(([(name, numpy.asarray(each)) for name, each in feeds.items()], None)))
+
+
+def artifact_behind(source: object, names: tuple[list[str], list[str]] | None = None) -> Artifact | None:
+    """The artifact that a runtime or a converter is given. With `names`, one that has no verdict yet gets it now."""
+    if not (is_verifying() and _calibration.get() is None and (_models or _protos)):
+        return None
+    model = None
+    if path := path_of(source):
+        model = _model_at(path)
+        is_new = model is None and _models and os.stat(path).st_mtime_ns > _models[0].known_since
+        model = _verify(None, path, names) if names and is_new and not path.endswith(".ort") else model
+    elif isinstance(source, bytes):
+        model = _model_with_content(source, names)
+    elif _is_proto(source) and (lineage := _protos.get(_key_of(source))):
+        model = lineage.parent
+    return model.artifact if model and model.artifact and model.artifact.judgement.ports else None
+
+
+def example_file_for(source: object) -> str:
+    """The inputs with which an ONNX model was exported in this process, for a converter that takes that model."""
+    artifact = artifact_behind(source)
+    return artifact.example_file() if artifact else ""
+
+
+def _model_with_content(content: bytes, names: tuple[list[str], list[str]] | None) -> Model | None:
+    digest = digest_of(content)
+    if lineage := _protos.get(digest):
+        return lineage.parent
+    for model in reversed(_models):
+        if (
+            os.path.isfile(model.path)
+            and os.path.getsize(model.path) == len(content)
+            and digest_of(model.path) == digest
+        ):
+            return model
+    if names is None or (proto := toolkit.load_onnx_model(content).proto) is None:
+        return None
+    if found := _verify(_protos.get(graph_digest(proto)), content, names):
+        _remember(digest, _Lineage(found))
+    return found

@@ -1,0 +1,21 @@
+"""Hooks the functions that make one ONNX model of another."""
+
+from __future__ import annotations
+
+from .. import Integration
+from .._onnx.derived import step_hook
+from . import STEPS
+
+
+class StepHooks(Integration):
+    """They do nothing unless a verification was asked for."""
+
+    def install(self) -> None:
+        package = self.imported.partition(".")[0]
+        for function in STEPS[self.imported]:
+            name = function.removesuffix(".process")
+            with self.part(name):
+                self.wrap(
+                    f"{self.imported}:{function}",
+                    step_hook(name if "_" in name or name[0].isupper() else f"{package}.{name}"),
+                )

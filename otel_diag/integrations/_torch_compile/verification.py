@@ -1,0 +1,52 @@
+"""Has each graph that Inductor compiles compared with that graph in eager mode, at its first calls."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from typing import Any
+
+from ..._conversion.original import Example, Original
+from ..._conversion.replay import Replay
+from ..._conversion.sources.torch_source import TorchSource
+from .. import toolkit
+from ..toolkit import Function, ToolSpan
+
+# A compiled graph gets its weights as inputs, so each call that is compared needs a copy of the process.
+_MAX_CALLS = 3
+_MAX_CALLS_LOOKED_AT = 32
+
+
+def verified_at_first_calls(compiled: Function, graph: Any, replay: Replay, span: ToolSpan, name: str) -> Function:
+    calls = itertools.count()
+    artifacts: list[Any] = []
+
+    def verify(args: tuple[Any, ...]) -> None:
+        from ..._experiments.verify import artifacts as verification
+
+        torch = sys.modules["torch"]
+        data = [each for each in args if not isinstance(each, torch.nn.Parameter)]
+        if artifacts and (
+            len(artifacts) >= _MAX_CALLS or artifacts[0].result.is_failure or not artifacts[0].is_new(data)
+        ):
+            return
+        original = Original(graph, Example(graph, args), graph)
+        source = TorchSource()
+        source.original = lambda: original
+        own = replay._replace(source=source)
+        if artifacts:
+            artifacts.append(artifacts[0].judge_anew(own, original, compiled))
+        else:
+            span.name = "torch.compile"
+            artifacts.append(verification.verify(own, compiled, span, f"the compiled {name.removeprefix('the ')}"))
+            artifacts[0].is_new(data)
+        if artifacts[0].helper:
+            artifacts[0].helper.close()
+
+    def around(original: Function, /, *args: Any) -> Any:
+        if next(calls) < _MAX_CALLS_LOOKED_AT and toolkit.is_verifying():
+            with toolkit.logging_own_errors("verifying a compiled graph"):
+                verify(args)
+        return original(*args)
+
+    return toolkit.hooked(compiled, around)

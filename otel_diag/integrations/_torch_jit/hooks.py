@@ -1,0 +1,92 @@
+"""Records the program's own calls of `torch.jit.trace` as conversions, while a verification is asked for."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..._conversion import registry
+from ..._conversion.original import Example, note_example
+from ..._conversion.replay import current_replay
+from ..._experiments.repeatable import is_verifying
+from ..._source.locations import owner_of
+from ..._source.tracebacks import is_ours
+from .. import Converter, toolkit
+from ..toolkit import Function, Stage
+
+
+class TraceHooks(Converter):
+    """The hooks are installed only for a verification, since TorchScript's compiler knows `trace` by its identity."""
+
+    _runtime = "TorchScript"
+    _has_later_stages = False
+
+    def install(self) -> None:
+        if is_verifying():
+            self.wrap("torch.jit:trace", self._trace)
+            with self.part("the runs of a traced model"):
+                self.wrap("torch.jit:ScriptModule.__call__", _run)
+                self.wrap("torch.jit:ScriptModule.save", _save)
+                self.wrap("torch.jit:load", _load)
+
+    def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
+        return sys.modules["torch"].jit.trace(graph.module, inputs, check_trace=False)
+
+    def _load(self, artifact: Any) -> Callable[[Any, Any], Any]:
+        return lambda args, kwargs: artifact(*args, **kwargs)
+
+    def _trace(self, trace: Function, /, *args: Any, **kwargs: Any) -> Any:
+        torch = sys.modules["torch"]
+        given = toolkit.arguments(trace, args, kwargs)
+        model, inputs = given.get("func"), given.get("example_inputs", ())
+        if isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction) or not _is_programs_own_call():
+            return trace(*args, **kwargs)
+        inputs = (inputs,) if isinstance(inputs, torch.Tensor | dict) else tuple(inputs or ())
+        name = getattr(model, "__name__", None) or toolkit.model_name(model)
+        details = {"is_traced": True, "is_captured_by_tool": True}
+        with (
+            toolkit.repeatable(self, "trace", model, {}, inputs, **details).without_standby() as call,
+            toolkit.conversion_span("torch.jit.trace", name) as span,
+        ):
+            traced = trace(*args, **kwargs)
+        span.leads_to(traced)
+        if original := call.original:
+            original.example = Example(model, inputs, given.get("example_kwarg_inputs") or {})
+            note_example(traced, original.example)
+            call.verify(traced, span, f"the trace of {name}")
+        return traced
+
+
+def _is_programs_own_call() -> bool:
+    frame = sys._getframe()
+    while is_ours(frame.f_code.co_filename) and frame.f_back is not None:
+        frame = frame.f_back
+    is_nested = current_replay.get() is not None or sys.modules["torch"].jit.is_tracing()
+    return is_verifying() and not is_nested and owner_of(frame.f_code.co_filename) != "tool"
+
+
+def _run(run: Function, module: Any, /, *args: Any, **kwargs: Any) -> Any:
+    artifact = toolkit.repeatable_run(module).verified if _is_programs_own_call() else None
+    inputs = artifact and artifact.copy_of_inputs((args, kwargs))
+    outputs = run(module, *args, **kwargs)
+    if artifact:
+        artifact.check_run(inputs, outputs)
+    return outputs
+
+
+def _save(save: Function, module: Any, /, *args: Any, **kwargs: Any) -> Any:
+    result = save(module, *args, **kwargs)
+    if isinstance(path := args[0] if args else kwargs.get("f"), str | os.PathLike) and (
+        entry := registry.entry_of(module)
+    ):
+        registry.remember(path, replace(entry, example=None))
+    return result
+
+
+def _load(load: Function, /, *args: Any, **kwargs: Any) -> Any:
+    module = load(*args, **kwargs)
+    toolkit.pass_on(args[0] if args else kwargs.get("f"), module)
+    return module
