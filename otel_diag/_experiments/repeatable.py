@@ -88,7 +88,7 @@ class Repeatable:
 
     def verify(self, artifact: object, span: ToolSpan, name: str | None = None, **details: Any) -> Any:
         """Has the conversion's result compared with the original, if that was asked for. `span` is the conversion's."""
-        if self._replay is not None and self._is_outermost and span and is_verifying():
+        if self._replay is not None and self._is_outermost and span.name and is_verifying():
             with logging_own_errors("verifying a model"):
                 from .verify import artifacts
 

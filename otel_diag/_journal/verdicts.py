@@ -33,6 +33,7 @@ class OutputError(Struct):
     problem: str = ""  # A NaN, an infinity or another shape, in words.
     is_exact_type: bool = False  # The output has integers or booleans, and `error` is the share that are unequal.
     is_mismatch: bool = False
+    is_within_noise: bool = False  # It exceeds the tolerance, but rounding moves the original's own output as far.
     input: str = ""
 
     @property
@@ -41,6 +42,8 @@ class OutputError(Struct):
 
     @property
     def text(self) -> str:
+        if self.is_within_noise:
+            return f"`{self.output}` differs, but rounding or ties move it about as far in the original itself"
         if self.error is None:
             what = self.problem
         elif not self.error:

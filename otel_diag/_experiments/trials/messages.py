@@ -12,6 +12,7 @@ PASSED = "passed"
 CRASHED = "crashed"
 TIMED_OUT = "timed out"
 INVALID = "invalid"  # The cut itself could not be made, which says nothing about the converter.
+UNCHECKED = "unchecked"  # A verification cannot compare the artifact, and `detail` tells the user why.
 
 
 class Offer(Struct):

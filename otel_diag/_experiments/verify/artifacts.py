@@ -112,8 +112,10 @@ class Artifact:
             raise CannotCompare("the comparison hung")
         if reply.detail == "SIGKILL":
             raise CannotCompare("the comparison was killed, probably for lack of memory")
+        if reply.outcome == messages.UNCHECKED:
+            raise CannotCompare(reply.detail)
         raise CannotCompare(
-            f"the original model died of {reply.detail}" if reply.detail.startswith("SIG") else reply.detail
+            f"the comparison {'died of' if reply.detail.startswith('SIG') else 'failed with'} {reply.detail}"
         )
 
     def judge(self, reason: str = "", *, raises: bool = False) -> None:
@@ -309,7 +311,7 @@ class Artifact:
             result.inputs += later.inputs
             result.notes = list(dict.fromkeys([*result.notes, *later.notes]))
             if later.precision == result.precision:
-                errors = sorted([*result.errors, *later.errors], key=lambda each: each.size)
+                errors = sorted([*result.errors, *later.errors], key=lambda each: (not each.is_within_noise, each.size))
                 result.errors = list({each.output: each for each in errors}.values())
             recording.store_again(result, self._key, self._facts)
 

@@ -51,7 +51,7 @@ class _InThisProcess(Helper):
 
 
 def compare(first: str, second: str, inputs: str | None, runtime: Any) -> list[RankedNode]:
-    """Raises CannotCompare, before anything is recorded, for files that are not fit. `runtime` is onnxruntime's driver."""
+    """`runtime` is onnxruntime's driver. Files that are not fit raise CannotCompare, and nothing is recorded."""
     notes = [] if inputs else ["the inputs were made up; give real ones with --inputs"]
     precisions = [OnnxFile(each).precision for each in (first, second)]
     # Only the model in floats has the values that a quantiser has folded away.

@@ -13,11 +13,12 @@ from .measure import Array, Tolerance, measure
 from .reference import as_array
 from .runnable import leaves_of
 
+_MAX_STEPS_OF_A_SMALL_CUT = 2
 MAX_ERROR = 1e9  # It stands for a NaN, an infinity or another shape, since JSON has no infinity.
 
 
 def error_between(expected: Iterable[Any], actual: Iterable[Any], tolerance: Tolerance) -> float:
-    """The largest error of any output. Where integers must be equal, an unequal one counts as the tolerance at least."""
+    """The largest error of any output. An integer that must be equal, and is not, exceeds the tolerance."""
     largest = 0.0
     for pair in zip(map(as_array, leaves_of(list(expected))), map(as_array, leaves_of(list(actual))), strict=True):
         if pair[0] is not None and pair[1] is not None:
@@ -64,11 +65,13 @@ class CutTrials:
         runner = converter._load(converter.convert(cut, cut.inputs, stages))
         actual = results_of(lambda inputs: runner((), inputs) if isinstance(inputs, dict) else runner(inputs, {}))
         changed = {}
+        # A value that is replaced hides any error from before it, so a large cut leaves its rounding out.
+        least_change = self._tolerance.share / 100 if len(plan.steps) > _MAX_STEPS_OF_A_SMALL_CUT else 0
         for name, expected, given in zip(names, own, actual, strict=True):
             error = measure(name, expected, given, self._tolerance.precision)
             if error.error is None and expected.shape != given.shape:
                 return MAX_ERROR
-            if error.size > (0 if error.is_exact_type else self._tolerance.share / 100):
+            if error.size > (0 if error.is_exact_type else least_change):
                 changed[name] = given.reshape(expected.shape).astype(expected.dtype)
         if not plan.steps:
             return MAX_ERROR if error_between(own, actual, self._tolerance) > self._tolerance.share else 0.0

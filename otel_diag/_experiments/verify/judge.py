@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from contextlib import suppress
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ _CALIBRATION = "calibration data"
 _ROUNDINGS = 8
 _SHARE_BY_NOISE = 0.25
 _NOISY_RUNS = 4
+_LEAST_WRONG_ELEMENTS = 3
 _EPSILONS = {"float64": 2.0**-52, "float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}
 
 
@@ -182,22 +184,25 @@ class Judge:
         varying = [pair for pair in pairs if not all(map(_is_flat, pair[0].case.values))]
         worst: dict[int, OutputError] = {}
         random: set[int] = set()
+        excused: list[OutputError] = []
         failed = None
         names = runnable.output_names(self.reference)
         for expectation, outputs in (varying or pairs) if precision == QUANTIZED else pairs:
             errors = self._errors(expectation, outputs, names, tolerance)
-            if any(each.is_mismatch for each in errors.values()) and (failed is None or random):
-                random |= self._excuse(expectation, errors, tolerance, result.notes)
-            if failed is None or self._has_state:
-                failed = failed or (expectation if any(each.is_mismatch for each in errors.values()) else None)
+            if any(each.is_mismatch for each in errors.values()):
+                random |= self._excuse(expectation, outputs, errors, tolerance)
+                excused += [each for each in errors.values() if each.is_within_noise]
+            failed = expectation if any(each.is_mismatch for each in errors.values()) else None
             result.inputs.append(expectation.case.label)
             for position, error in errors.items():
-                if position not in worst or (not worst[position].is_mismatch and _rank(error) > _rank(worst[position])):
-                    worst[position] = error
+                worst[position] = max(worst.get(position, error), error, key=_rank)
             if failed:
                 break
         result.errors = [error for position, error in worst.items() if position not in random or error.is_mismatch]
-        result.notes = list(dict.fromkeys(result.notes))
+        shown = {each.output for each in worst.values() if each.is_within_noise}
+        result.notes = list(
+            dict.fromkeys(f"{each.text}, on {each.input}" for each in excused if each.output not in shown)
+        )
         result.outputs = bool(result.errors)
         left_out = [] if subject.run or not pairs else [name for at, name in enumerate(names) if at not in worst]
         if failed:
@@ -228,12 +233,21 @@ class Judge:
         return measure(name, expected, actual, tolerance.precision, usual)
 
     def _excuse(
-        self, expectation: Expectation, errors: dict[int, OutputError], tolerance: Tolerance, notes: list[str]
+        self, expectation: Expectation, actual: list[Array], errors: dict[int, OutputError], tolerance: Tolerance
     ) -> set[int]:
-        """Clears the errors that the original itself would make by rounding, ties or chance. Returns the random ones."""
+        """Clears the errors that the original would make itself, by rounding or chance. Returns the random outputs."""
         reference, (case, expected) = self.reference, expectation
         if self._has_state and case.label.startswith("call "):
             return set()
+
+        @cache
+        def noisy_runs(precision: str) -> list[list[Array]]:
+            amplitude = _EPSILONS[precision] * (_ROUNDINGS if precision in FULL_PRECISIONS else 0.25)
+            runs = []
+            for seed in range(_NOISY_RUNS):
+                with suppress(Rejected):
+                    runs.append(reference.run_with_noise(case, amplitude, seed))
+            return runs
 
         def spread(position: int, outputs: list[Array]) -> float:
             return self._measure(position, "", expected[position], outputs[position], tolerance).size
@@ -242,40 +256,34 @@ class Judge:
         again = reference.run(case)
         random = {position for position in errors if spread(position, again) > tolerance.share / 10}
         own = reference.precision if reference.precision in _EPSILONS else "float32"
-        for seed in range(_NOISY_RUNS):
-            for position, error in errors.items():
-                if not error.is_mismatch:
-                    continue
-                # A low precision may choose another of two nearly equal elements, but it may not ruin a float.
-                precision = tolerance.precision if error.is_exact_type and tolerance.precision in _EPSILONS else own
-                amplitude = _EPSILONS[precision] * (_ROUNDINGS if precision in FULL_PRECISIONS else 0.25)
-                try:
-                    noisy = self._noisy(case, amplitude, seed)
-                except Rejected:
-                    continue
-                if spread(position, noisy) >= error.size * _SHARE_BY_NOISE:
-                    error.is_mismatch = False
-                    notes += [] if position in random else [_excused(error)]
-        self._noisy_runs.clear()
+        for position, error in errors.items():
+            # A low precision may choose another of two nearly equal elements, but it may not ruin a float.
+            precision = tolerance.precision if error.is_exact_type and tolerance.precision in _EPSILONS else own
+            runs = noisy_runs(precision) if error.is_mismatch else []
+            if any(spread(position, each) >= error.size * _SHARE_BY_NOISE for each in runs):
+                noisy = [each[position] for each in runs]
+                error.is_mismatch = position not in random and _is_elsewhere(
+                    expected[position], actual[position], noisy, tolerance
+                )
+                error.is_within_noise = not error.is_mismatch
         reference.reset()
         return random
 
-    @cached_property
-    def _noisy_runs(self) -> dict[tuple[float, int], list[Array]]:
-        return {}
 
-    def _noisy(self, case: Case, amplitude: float, seed: int) -> list[Array]:
-        if (amplitude, seed) not in self._noisy_runs:
-            self._noisy_runs[amplitude, seed] = self.reference.run_with_noise(case, amplitude, seed)
-        return self._noisy_runs[amplitude, seed]
-
-
-def _excused(error: OutputError) -> str:
-    return f"on {error.input}, rounding or ties move `{error.output}` about as much in the original itself"
+def _is_elsewhere(expected: Array, actual: Array, noisy: list[Array], tolerance: Tolerance) -> bool:
+    """Whether most of the wrong elements are ones that no noise moves, as when ties are in only a few rows."""
+    if any(each.shape != expected.shape for each in (actual, *noisy)):
+        return False
+    expected = expected.astype(np.float64)
+    errors = np.abs(actual - expected)
+    is_wrong = ~(errors <= tolerance.share * np.nanmax(np.abs(expected))) & ~np.isnan(expected)
+    is_steady = np.max([np.abs(each - expected) for each in noisy], 0) < np.nan_to_num(errors, nan=np.inf) / 100
+    return bool((is_wrong & is_steady).sum() > max(is_wrong.sum() * 0.75, _LEAST_WRONG_ELEMENTS))
 
 
-def _rank(error: OutputError) -> tuple[bool, float]:
-    return error.is_mismatch, error.size
+def _rank(error: OutputError) -> tuple[bool, bool, float]:
+    """An error that the original makes too is shown only if there is no other."""
+    return error.is_mismatch, not error.is_within_noise, error.size
 
 
 def _has_nan(output: Array) -> bool:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from functools import partial
 from graphlib import TopologicalSorter
 from typing import Any, NamedTuple
 
@@ -69,13 +70,15 @@ class Pairing(NamedTuple):
         def reads_of(position: int) -> set[str]:
             return {firsts_names[each] for each in second.behind(position, firsts_names)[1]}
 
+        def has_reads(read: set[str], position: int) -> bool:
+            return reads_of(position) == read
+
         for position, node in enumerate(first.nodes):
             if not first.reads[position]:
                 continue
             _, read = first.behind(position, names)
-            twin = _twin(
-                node, first, second, (names[each] for each in read), firsts_names, lambda at: reads_of(at) == read
-            )
+            starts = [names[each] for each in read]
+            twin = _twin(node, first, second, starts, firsts_names, partial(has_reads, read))
             for number, name in enumerate(node.output):
                 base = twin.output[number] if twin is not None and number < len(twin.output) else name
                 candidates = [outputs[name]] if name in outputs else [base + each for each in _SUFFIXES]

@@ -28,7 +28,7 @@ def store(span: ToolSpan, result: Verification, key: str, more: Attributes) -> s
     """`span` is that of the verification. A later note with the same key replaces this one. Returns the key."""
     span.set(**{schema.VERDICT: result.verdict})
     span.set_text(schema.VERIFY_ARTIFACT, result.model)
-    if errors := [each.error for each in result.errors if each.error is not None]:
+    if errors := [each.error for each in result.errors if each.error is not None and not each.is_within_noise]:
         span.set(**{schema.VERIFY_ERROR: max(errors)})
     if result.compared:
         span.set(**{schema.VERIFY_COMPARED: result.compared})

@@ -11,7 +11,9 @@ from torch.utils._pytree import tree_map_only
 # torch does not say which of several equal elements these choose.
 _CHOOSING = ("topk", "sort", "kthvalue", "median", "max_pool2d_with_indices", "max_pool3d_with_indices")
 # Kernels compute these from terms of about 1, so a tiny result has the rounding of such a term.
-_SATURATING = ("sigmoid", "tanh", "erf", "erfc", "gelu", "silu", "mish", "softplus", "log1p", "expm1", "elu")
+_BESIDE_ONE = ("log1p", "expm1")
+# The same holds for these, but only far from zero.
+_SATURATING = ("sigmoid", "erfc", "gelu", "silu", "mish", "softplus", "elu", "log_sigmoid_forward")
 
 
 class RoundingNoise(TorchDispatchMode):  # type: ignore[misc]
@@ -34,12 +36,13 @@ class RoundingNoise(TorchDispatchMode):  # type: ignore[misc]
         result = op(*args, **kwargs)
         if any(each.alias_info for each in op._schema.returns):
             return result
-        return tree_map_only(torch.Tensor, lambda each: self._rounded(each, name in _SATURATING), result)
+        least = args[0].abs().clamp(max=1) if name in _SATURATING else float(name in _BESIDE_ONE)
+        return tree_map_only(torch.Tensor, lambda each: self._rounded(each, least / 10), result)
 
-    def _rounded(self, tensor: Any, is_saturating: bool) -> Any:
-        if not tensor.is_floating_point() or tensor.layout != torch.strided:
+    def _rounded(self, tensor: Any, least_size: Any) -> Any:
+        if not tensor.is_floating_point() or tensor.layout != torch.strided or not tensor.numel():
             return tensor
-        sizes = tensor.abs().clamp(min=0.1) if is_saturating else tensor
+        sizes = tensor.abs() + least_size
         return torch.where(tensor.remainder(0.25) > 0, tensor + (sizes * self._noise(tensor)).to(tensor.dtype), tensor)
 
     def _noise(self, tensor: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import zlib
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -100,7 +101,7 @@ def _mark_of(value: Any) -> object:
         return value.data_ptr(), 0 if value.is_inference() else value._version
     if torch.is_tensor(value):
         # A write through `.data` leaves the version as it was.
-        return float(value.abs().double().nan_to_num(0, 0, 0).sum()) if value.layout == torch.strided else None, (
-            0 if value.is_inference() else value._version
-        )
+        is_plain = value.layout == torch.strided and not value.is_quantized
+        content = value.detach().contiguous().view(-1).view(torch.uint8).numpy() if is_plain else b""
+        return zlib.crc32(content), 0 if value.is_inference() else value._version
     return list(map(id, value.values() if isinstance(value, dict) else value)) if _is_container(value) else None

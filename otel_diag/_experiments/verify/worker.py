@@ -96,7 +96,7 @@ class VerifyWorker(Worker):
             if request.action == "judge":
                 return Reply(text=to_json(self._judgement(request.subject, subject, note_start)).decode())
         except CannotCompare as reason:
-            return Reply(messages.INVALID, self._capture.text(str(reason), _MAX_TEXT_LENGTH))
+            return Reply(messages.UNCHECKED, self._capture.text(str(reason), _MAX_TEXT_LENGTH))
         if self._judged is None or self._judged.key != request.subject:
             self._judgement(request.subject, subject, lambda: None)
         if request.action == "capture":

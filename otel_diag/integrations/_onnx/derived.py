@@ -48,12 +48,14 @@ class Model:
         from ..._experiments.verify.artifacts import Artifact
         from ..._experiments.verify.helper import Helper
         from ..._experiments.verify.results import Subject
-        from .._onnxruntime.driver import Driver
+        from .._loading.registry import driver_of
 
         known = self.artifact
         if not (known and known.helper and known.helper.is_alive and (known.judgement.ports or not known.result.step)):
             source = self.content or self.path
-            replay = Replay(Driver(), OnnxSource(source, is_kept=False), [Stage("InferenceSession", {})], [])
+            replay = Replay(
+                driver_of("onnxruntime"), OnnxSource(source, is_kept=False), [Stage("InferenceSession", {})], []
+            )
             self.artifact = known = Artifact(
                 Helper(replay, Original(source), None), Subject(self.name, self.path), "", None
             )

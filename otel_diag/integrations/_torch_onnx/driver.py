@@ -84,9 +84,10 @@ class Driver(BuiltInConverter):
         run = [
             script.call("torch.onnx.export", stage, "model", "args", '"repro.onnx"', *shapes),
             'session = onnxruntime.InferenceSession("repro.onnx")',
+            "names = [x.name for x in session.get_inputs()]",
             "def program(*given):",
             "    arrays = [(torch.view_as_real(x) if x.is_complex() else x).detach().numpy() for x in given]",
-            "    return [*map(torch.tensor, session.run(None, {x.name: a for x, a in zip(session.get_inputs(), arrays)}))]",
+            "    return map(torch.tensor, session.run(None, dict(zip(names, arrays))))",
         ]
         if script.tolerance is None:
             return [*run, "program(*run_args)"]

@@ -59,6 +59,7 @@ def _run_import(
     first, *others = options
     model = options[first]
     source = state.onnx_model.path if state.onnx_model else model
+    is_onnx = state.onnx_model is not None
     with (
         toolkit.repeatable(Driver(), frontend.__name__, model, {each: options[each] for each in others}) as repeatable,
         toolkit.conversion_span(frontend.__name__, name, source, state) as span,
@@ -67,7 +68,7 @@ def _run_import(
         module = call()
     if original := repeatable.original:
         original.imported = module
-        original.inputs_file = derived.example_file_for(source or model) if state.onnx_model else ""
+        original.inputs_file = derived.example_file_for(source or model) if is_onnx else ""
     for identity in identities_of(module):
         span.leads_to(identity)
     return module
