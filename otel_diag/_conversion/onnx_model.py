@@ -26,6 +26,8 @@ _ADDED_BY_TOOLS = ("Constant", "Cast", "QuantizeLinear", "DequantizeLinear", "Dy
 _MAX_FILE_SIZE = 1 << 30
 INFERRED_FROM_NAMES = "the line is inferred from a recorded export that has the same names"
 
+_own_runs: set[str] = set()
+
 
 def path_of(model_or_file: object) -> str | None:
     """None for a model in memory, a file object or nothing at all."""
@@ -185,7 +187,13 @@ def version_of(path: str) -> object:
 
 
 def _is_of_this_run(export: Export) -> bool:
-    return export.run in (os.path.basename(output.run) for output in tracing.outputs)
+    return export.run in own_runs()
+
+
+def own_runs() -> set[str]:
+    """A helper process has no run of its own, and keeps those of the program that called this before the fork."""
+    _own_runs.update(os.path.basename(output.run) for output in tracing.outputs)
+    return _own_runs
 
 
 def _share_of_names(export: Export, names: set[str]) -> float:

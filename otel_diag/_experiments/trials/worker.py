@@ -16,6 +16,7 @@ from ..._graph.cuts import Cut, CuttableGraph
 from ..._graph.node import Node
 from ..._journal import recipes
 from ..._journal.recipes import Argument, Items, Number, Recipe, TorchName
+from ..._settings.handover import STATE_VARIABLE
 from ..._settings.pythons import remember_this_python
 from ..._source.origin import Origin
 from ..._source.signature import signature_of, signatures_along, words_in
@@ -91,7 +92,7 @@ class Worker:
         self._replay.converter.after_fork()
         self._load_in_own_folder()
         # A Python that the converter starts is no part of the run.
-        for name in [name for name in os.environ if name.startswith("_OTEL_DIAG_")]:
+        for name in [name for name in os.environ if name.startswith("_OTEL_DIAG_") and name != STATE_VARIABLE]:
             del os.environ[name]
         os.environ["OTEL_DIAG_ENABLED"] = "false"
         sys.path[:] = map(os.path.abspath, sys.path)

@@ -218,7 +218,7 @@ class Artifact:
         elif differs:
             self.explanation = search.explain(wants_ranking=self.wants_ranking)
             failures.of_search(self.explanation, self.rewrites)
-            result.notes += self.hints * result.has_drift
+            result.notes += self.hints * (result.has_drift or _blames_weights(self.explanation))
         else:
             crash = result.reason.rpartition(" ")[2] if result.reason.startswith("its runtime died") else None
             self.explanation.was_interrupted = Search(ask, seconds, crash=crash).run(failures.without_node())
@@ -314,6 +314,11 @@ class Artifact:
                 errors = sorted([*result.errors, *later.errors], key=lambda each: (not each.is_within_noise, each.size))
                 result.errors = list({each.output: each for each in errors}.values())
             recording.store_again(result, self._key, self._facts)
+
+
+def _blames_weights(found: Explanation) -> bool:
+    ops = {node.op for cause in found.causes for nodes in cause.description.facts for node in nodes}
+    return not ops.isdisjoint(("Conv", "Gemm", "MatMul"))
 
 
 def named_tensors(inputs: Any, name: str | None = None) -> Iterator[tuple[str | None, Any]]:

@@ -13,7 +13,7 @@ from ..trials import answers, messages
 from ..trials.messages import Reply, Request
 from .artifacts import Artifact
 from .helper import Helper
-from .onnx_files import OnnxFile
+from .onnx_files import onnx_file
 from .reference import reason_in
 from .results import QUANTIZED, Subject
 from .worker import VerifyWorker
@@ -53,7 +53,7 @@ class _InThisProcess(Helper):
 def compare(first: str, second: str, inputs: str | None, runtime: Any) -> list[RankedNode]:
     """`runtime` is onnxruntime's driver. Files that are not fit raise CannotCompare, and nothing is recorded."""
     notes = [] if inputs else ["the inputs were made up; give real ones with --inputs"]
-    precisions = [OnnxFile(each).precision for each in (first, second)]
+    precisions = [onnx_file(each).precision for each in (first, second)]
     # Only the model in floats has the values that a quantiser has folded away.
     if precisions[0] == QUANTIZED != precisions[1]:
         first, second = second, first

@@ -75,7 +75,7 @@ class Variations:
                 if new != old and not (old and max(axis.least, 1) <= new <= (axis.most or new)):
                     break
                 if new != old:
-                    values[axis.input] = np.take(values[axis.input], np.arange(new) % old, axis.axis)
+                    values[axis.input] = _stretched(values[axis.input], axis.axis, new)
                     labels[axis.input] = f"{self._names[axis.input]} of shape {list(values[axis.input].shape)}"
             else:
                 if labels:
@@ -118,6 +118,15 @@ class Variations:
             return (0 if lowest < 0 < highest and not is_positive else lowest + highest) - value.astype(np.float64)
         shuffled = self._random.permutation(value.ravel()).reshape(value.shape)
         return (shuffled + noise * value.std(dtype=np.float64) / 4).clip(lowest, highest)
+
+
+def _stretched(value: Array, axis: int, size: int) -> Array:
+    """Padding stays at the end that it was at, and positions go on counting."""
+    old = value.shape[axis]
+    if value.dtype.kind == "i" and old > 1 and (np.diff(value, axis=axis) == 1).all():
+        steps = np.arange(size, dtype=value.dtype).reshape(-1, *[1] * (value.ndim - 1 - axis % value.ndim))
+        return np.take(value, [0], axis) + steps
+    return np.take(value, np.arange(size) * old // size, axis)
 
 
 def terms_of(name: str) -> dict[str, int]:

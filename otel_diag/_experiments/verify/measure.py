@@ -26,13 +26,15 @@ _GAP_BETWEEN_SCALES = 8
 _ODDS_AGAINST_CHANCE = 1000
 # Scores between 0 and 1 are measured against at least this much. An error of 0.001 in a score of 0.0001 is harmless.
 _LEAST_SCORE = {True: 0.01, False: 0.1}
+_LEAST_CHANNEL = {True: 1e-5, False: 1e-4}
+_LEAST_SHARE_OF_CHANNELS = 0.05
 # Masks push elements to -10,000 or below. Those would dwarf the errors in all other elements.
 _HIGHEST_MASKED = -9e3
 _GAP_TO_MASKED = 100
 _HUGE = 1e30
 _SCORES = re.compile(r"logit|score|prob|class|pred", re.IGNORECASE)
 _FEATURES = re.compile(r"embed|hidden|feature|present|past|pool|box", re.IGNORECASE)
-_LEAST_VOCABULARY = 5000
+_LEAST_CLASSES = {2: 10, 3: 5000}  # By the rank of an output whose name does not say what it is.
 
 
 class Tolerance(NamedTuple):
@@ -101,10 +103,20 @@ def _views(expected: Array, actual: Array, precision: str, usual: Scale) -> Iter
         expected, actual = (np.where(is_masked, 0, each) for each in (expected, actual))
     least = Scale(usual.size / 100, usual.spread / 100) if is_full else usual
     yield from _views_of_part(expected, actual, precision, least)
+    unit = min(1, np.abs(expected).max())
     for axis, channels in _small_channels(expected):
+        length = expected.shape[axis]
+        # A wide layer has a few channels that training has switched off. A joined output has its parts side by side.
+        if (
+            not is_full
+            and len(channels) < length * _LEAST_SHARE_OF_CHANNELS
+            and channels[0]
+            and channels[-1] < length - 1
+        ):
+            continue
         part, actual_part = (np.take(each, channels, axis) for each in (expected, actual))
-        least_size = _LEAST_SCORE[is_full] * min(1, np.abs(expected).max()) if 0 <= part.min() <= part.max() <= 1 else 0
-        least_size = 0 if part.max() > least_size else least_size
+        least_size = unit * _LEAST_SCORE[is_full]
+        least_size = least_size if 0 <= part.min() <= part.max() <= least_size else unit * _LEAST_CHANNEL[is_full]
         error, _ = max(_views_of_part(part, actual_part, precision, Scale(least_size, least_size)))
         yield error, f"in its smaller channels ({_listed(channels)} of axis {axis})"
 
@@ -185,7 +197,7 @@ def _cosine(expected: Array, actual: Array) -> float | None:
 
 def _top1(name: str, expected: Array, actual: Array) -> float | None:
     """Only for an output that is named or shaped like the scores of classes."""
-    has_shape = expected.ndim == 2 or (expected.ndim == 3 and expected.shape[-1] >= _LEAST_VOCABULARY)
+    has_shape = expected.shape[-1] >= _LEAST_CLASSES.get(expected.ndim, math.inf)
     is_scores = _SCORES.search(name) or (has_shape and not _FEATURES.search(name))
     axis = 1 if expected.ndim == 4 else -1
     if not is_scores or expected.shape[axis] < 2:

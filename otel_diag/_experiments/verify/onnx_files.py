@@ -7,24 +7,24 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-import onnx
 from google.protobuf.message import DecodeError
 from onnx import TensorProto, helper, numpy_helper
 from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
 from ..._base.memory_usage import available_memory
-from ..._graph.onnx_graph import drop_weights, graphs_in
+from ..._conversion.onnx_model import version_of
+from ..._graph.onnx_graph import graphs_in
+from .onnx_outline import load_outline
 from .results import APPROXIMATE, QUANTIZED, CannotCompare, coarsest
 
 _QUANTIZED_OP = re.compile(r"(De|Dynamic)?[Qq]uantize|QLinear|QGemm|QAttention|.*(NBits|Bnb4|Integer|Quantized)")
 _PRECISIONS = {TensorProto.FLOAT16: "float16", TensorProto.BFLOAT16: "bfloat16"}
 _ONLY_FATAL_MESSAGES = 4
-# onnxruntime holds the weights that are inside the file twice while it loads them.
-_COPIES_OF_INLINE_WEIGHTS = 2
+_MEMORY_FOR_A_BYTE = 1.25  # onnxruntime holds the weights, and a packed copy of each while it loads.
 
 
 class OnnxFile:
@@ -33,16 +33,14 @@ class OnnxFile:
     def __init__(self, path: str) -> None:
         self.path = path
         try:
-            inline_size = os.path.getsize(path) * _COPIES_OF_INLINE_WEIGHTS
-            check_room(path, inline_size)
-            proto = onnx.load(path, format="protobuf", load_external_data=False)
+            proto = load_outline(path)
         except OSError as error:
             raise CannotCompare(f"cannot read {path}: {error.strerror}") from None
-        except DecodeError:
+        except (DecodeError, ValueError):
             proto = None
         if proto is None or not proto.graph.output or not proto.opset_import:
             raise CannotCompare(f"{path} is not an ONNX model")
-        self.proto = drop_weights(proto)
+        self.proto = proto
         self.graph = self.proto.graph
         self.weights = {each.name: each for each in self.graph.initializer}
         self.inputs = [each for each in self.graph.input if each.name not in self.weights]
@@ -50,12 +48,7 @@ class OnnxFile:
         for data in self.data_files:
             if not os.path.isfile(data):
                 raise CannotCompare(f"{path} keeps its weights in {data}, which is missing")
-        check_room(path, inline_size + sum(map(os.path.getsize, self.data_files)))
-
-    def _tensors(self) -> Iterator[Any]:
-        for graph in graphs_in(self.graph):
-            yield from graph.initializer
-            yield from (each.t for node in graph.node for each in node.attribute if each.HasField("t"))
+        check_room(path, int(sum(map(os.path.getsize, {os.path.abspath(path), *self.data_files})) * _MEMORY_FOR_A_BYTE))
 
     @cached_property
     def nodes(self) -> list[Any]:
@@ -63,12 +56,19 @@ class OnnxFile:
 
     @cached_property
     def data_files(self) -> set[str]:
-        locations = {ExternalDataInfo(each).location for each in self._tensors() if uses_external_data(each)}
+        locations = {ExternalDataInfo(each).location for each in tensors_in(self.graph) if uses_external_data(each)}
         return {os.path.join(os.path.dirname(os.path.abspath(self.path)), each) for each in locations}
+
+    def read(self, tensor: Any) -> Any:
+        """The bytes of a weight that is external data."""
+        place = ExternalDataInfo(tensor)
+        path = os.path.join(os.path.dirname(os.path.abspath(self.path)), place.location)
+        size = math.prod(tensor.dims) * helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
+        return np.fromfile(path, np.uint8, place.length or size, offset=place.offset or 0)
 
     def copy_into(self, folder: str) -> str:
         own_folder = os.path.dirname(os.path.abspath(self.path))
-        for data in self.data_files:
+        for data in self.data_files - {os.path.abspath(self.path)}:
             relative = os.path.relpath(data, own_folder)
             if not relative.startswith(os.pardir):
                 os.makedirs(os.path.dirname(os.path.join(folder, relative)), exist_ok=True)
@@ -84,7 +84,7 @@ class OnnxFile:
             each.i for node in self.nodes if node.op_type == "Cast" for each in node.attribute if each.name == "to"
         )
         declared = {each.type.tensor_type.elem_type for each in (*self.inputs, *self.graph.output)}
-        types = {*casts, *declared, *(each.data_type for each in self._tensors())}
+        types = {*casts, *declared, *(each.data_type for each in tensors_in(self.graph))}
         if TensorProto.DOUBLE in types and TensorProto.FLOAT not in types and types.isdisjoint(_PRECISIONS):
             return "float64"
         return coarsest(*map(_PRECISIONS.get, types))
@@ -116,6 +116,21 @@ class OnnxFile:
                             (each - int(zero)) * float(scale) for each in (limits.min, limits.max)
                         )
         return ranges  # type: ignore[return-value]
+
+
+def tensors_in(main_graph: Any) -> Iterator[Any]:
+    for graph in graphs_in(main_graph):
+        yield from graph.initializer
+        yield from (each.t for node in graph.node for each in node.attribute if each.HasField("t"))
+
+
+def onnx_file(path: str) -> OnnxFile:
+    return _read_once(path, version_of(path))
+
+
+@lru_cache(maxsize=3)
+def _read_once(path: str, _version: object) -> OnnxFile:
+    return OnnxFile(path)
 
 
 def session_of(model: str | bytes, *, is_optimized: bool = True, disabled: Any = ()) -> Any:

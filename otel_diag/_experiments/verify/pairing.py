@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 
 from ..._graph.onnx_graph import inputs_of
 
+QUANTIZED_SUFFIX = "_quantized"
 # onnxruntime's quantiser has these names for a value. Where it folds a ReLU away, the plain name is the value before.
-_SUFFIXES = ("_DequantizeLinear_Output", "", "_quantized")
+_SUFFIXES = ("_DequantizeLinear_Output", "", QUANTIZED_SUFFIX)
 _MAX_NODES_SEARCHED = 64
 
 
@@ -24,6 +25,7 @@ class Flow:
 
     def __init__(self, graph: Any, inputs: Collection[str], types: Mapping[str, int]) -> None:
         self.types = types
+        self.constants = {each.name for each in graph.initializer}
         nodes = list(graph.node)
         reads = [list(inputs_of(node)) for node in nodes]
         positions = {name: position for position, node in enumerate(nodes) for name in node.output if name}
@@ -81,15 +83,27 @@ class Pairing(NamedTuple):
             twin = _twin(node, first, second, starts, firsts_names, partial(has_reads, read))
             for number, name in enumerate(node.output):
                 base = twin.output[number] if twin is not None and number < len(twin.output) else name
+                base = base.removesuffix(QUANTIZED_SUFFIX) if not name.endswith(QUANTIZED_SUFFIX) else base
                 candidates = [outputs[name]] if name in outputs else [base + each for each in _SUFFIXES]
                 for other in candidates:
                     is_free = other not in firsts_names and (name in outputs or other not in reserved)
-                    if is_free and name in first.types and other in second.types and other in second.producers:
+                    if is_free and other in second.producers and _is_convertible(name, other, first, second):
                         fits = name in outputs or not read.isdisjoint(reads_of(second.producers[other]))
                         if fits and other in second.variable:
                             names[name], firsts_names[other] = other, name
                             break
         return cls(names)
+
+
+def scale_and_zero_point(name: str) -> list[str]:
+    return [f"{name.removesuffix(QUANTIZED_SUFFIX)}_{part}" for part in ("scale", "zero_point")]
+
+
+def _is_convertible(name: str, other: str, first: Flow, second: Flow) -> bool:
+    if name not in first.types or other not in second.types:
+        return False
+    is_stored_as_integers = other.endswith(QUANTIZED_SUFFIX) and first.types[name] != second.types[other]
+    return not is_stored_as_integers or second.constants.issuperset(scale_and_zero_point(other))
 
 
 def _twin(

@@ -79,12 +79,12 @@ class Failures:
         return f"{recorded.span_id.hex()}:0" if recorded else ""
 
     def without_node(self, remarks: Sequence[str] = (), stage: str = "") -> str:
-        with tool_span("compare outputs", schema.KIND_CONTEXT) as span:
+        with tool_span("the outputs", schema.KIND_CONTEXT) as span:
             return self.fail(span, remarks, stage)
 
     def of_capture(self, check: CaptureCheck) -> None:
         for line in check.lines:
-            with line_span("capture", line.origin) as span:
+            with line_span("the capture", line.origin) as span:
                 span.set(**{schema.ERROR_CERTAINTY: schema.CONFIRMED if line.is_confirmed else schema.INFERRED})
                 self.fail(span, [line.message], "capture")
         if not check.lines:
@@ -121,7 +121,7 @@ class Failures:
         elif max(map(len, groups)) <= (_MAX_NODES_OF_A_STEP if self._stage == "step" else 1):
             answers.record_confirmed(self.without_node(stage=stage), nodes, remarks, recipe)
         else:
-            with tool_span("compare outputs", schema.KIND_CONTEXT) as span:
+            with tool_span("the outputs", schema.KIND_CONTEXT) as span:
                 list_suspects(nodes, "the error comes from nodes that could not be told apart; it is one of these:")
                 self.fail(span, stage=stage)
 

@@ -98,10 +98,10 @@ class OnnxReference(Reference):
     """An ONNX file in onnxruntime. Without `inputs_file`, the example is made up."""
 
     def __init__(self, path: str, inputs_file: str = "", label: str = EXAMPLE) -> None:
-        from .onnx_files import OnnxFile
+        from .onnx_files import onnx_file
         from .onnx_inputs import declared_shape, load_example, made_up_examples
 
-        model = self.file = OnnxFile(path)
+        model = self.file = onnx_file(path)
         self._session: Any = None
         self.input_names = [each.name for each in model.inputs]
         self.output_names = model.outputs

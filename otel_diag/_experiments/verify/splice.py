@@ -5,76 +5,56 @@ That is the trial for a step which cannot be repeated on a part of the model, su
 
 from __future__ import annotations
 
-import math
-import os
-import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
-from onnx.external_data_helper import ExternalDataInfo, load_external_data_for_tensor, uses_external_data
+from onnx import TensorProto, helper
+from onnx.external_data_helper import uses_external_data
 
 from ..._conversion.onnx_model import OnnxModel
 from ..._graph.cuts import CuttableGraph, Step
 from ..._graph.node import Node
 from ..._graph.onnx_graph import graphs_in, inputs_of
 from .measure import Array
-from .onnx_files import OnnxFile, session_of
-from .pairing import Flow, Pairing
+from .onnx_files import OnnxFile, session_of, tensors_in
+from .pairing import QUANTIZED_SUFFIX, Flow, Pairing, scale_and_zero_point
 
 _SECOND = "second "
 _OWN = " as computed"
 _ONLY_STORING = ("Cast", "Constant", "DequantizeLinear", "Identity", "QuantizeLinear")
 _VIEWS = ("Flatten", "Reshape", "Squeeze", "Transpose", "Unsqueeze")
-_MAX_INLINE_SIZE = 1024
 _MAX_STEPS_AT_ONCE = 512
 _RUNS_FOR_ALL_STEPS = 8
 
 
 class _Side:
-    """One model. Its large weights are mapped from a file for each run, so that only those in use take memory."""
+    """One model. Its large weights are read for each run, so that only those in use take memory."""
 
     def __init__(self, file: OnnxFile, opset: int) -> None:
-        self.proto = onnx.load(file.path, format="protobuf", load_external_data=False)
-        self.weights: dict[str, tuple[Any, ...]] = {}
-        self._spilled = tempfile.TemporaryFile()  # noqa: SIM115
-        folder = os.path.dirname(os.path.abspath(file.path))
-        graph = self.proto.graph
-        inline = []
-        for tensor in graph.initializer:
-            dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
-            if math.prod(tensor.dims) <= _MAX_INLINE_SIZE or dtype.kind not in "fiub" or dtype.isbuiltin != 1:
-                inline.append(tensor)
-            elif uses_external_data(tensor):
-                place = ExternalDataInfo(tensor)
-                self.weights[tensor.name] = (
-                    os.path.join(folder, place.location),
-                    place.offset or 0,
-                    dtype,
-                    tensor.dims[:],
-                )
-            else:
-                self.weights[tensor.name] = self._spilled, self._spilled.tell(), dtype, tensor.dims[:]
-                self._spilled.write(numpy_helper.to_array(tensor).tobytes())
-        self._spilled.flush()
-        declared = [helper.make_tensor_value_info(name, *self.type_of(name)) for name in self.weights]
+        self.file = file
+        self.weights = {
+            name: each for name, each in file.weights.items() if uses_external_data(each) and _has_numpy_type(each)
+        }
+        declared = [
+            helper.make_tensor_value_info(name, each.data_type, each.dims) for name, each in self.weights.items()
+        ]
+        inline = [each for name, each in file.weights.items() if name not in self.weights]
         outputs = [onnx.ValueInfoProto(name=name) for name in file.outputs]
-        graph = helper.make_graph(graph.node, "side", [*file.inputs, *declared], outputs, inline)
-        self.proto = helper.make_model(graph, opset_imports=self.proto.opset_import, functions=self.proto.functions)
+        graph = helper.make_graph(file.graph.node, "side", [*file.inputs, *declared], outputs, inline)
+        self.proto = helper.make_model(graph, opset_imports=file.proto.opset_import, functions=file.proto.functions)
         self.proto.ir_version = max(file.proto.ir_version, 4)
-        for each in onnx.external_data_helper._get_all_tensors(self.proto):
-            if uses_external_data(each):
-                load_external_data_for_tensor(each, folder)
-                each.data_location = TensorProto.DEFAULT
+        for tensor in filter(uses_external_data, tensors_in(self.proto.graph)):
+            tensor.raw_data = file.read(tensor).tobytes()
+            tensor.data_location = TensorProto.DEFAULT
         if _opset_of(self.proto) != opset:
             self.proto = onnx.version_converter.convert_version(self.proto, opset)
         self.constants = {each.name: each for each in self.proto.graph.initializer}
         self.flow = Flow(self.proto.graph, [each.name for each in file.inputs], self._types(file))
 
-    def type_of(self, weight: str) -> tuple[int, list[int]]:
-        return helper.np_dtype_to_tensor_dtype(self.weights[weight][2]), self.weights[weight][3]
+    def weight(self, name: str) -> Array:
+        tensor = self.weights[name]
+        return self.file.read(tensor).view(helper.tensor_dtype_to_np_dtype(tensor.data_type)).reshape(tensor.dims)
 
     def _types(self, file: OnnxFile) -> dict[str, int]:
         """Only onnxruntime knows the types of its own ops' results."""
@@ -166,16 +146,13 @@ class Splice(CuttableGraph):
         nodes: dict[object, Any] = {}
         feeds: dict[str, Array] = {}
         constants = []
-        mapped: dict[object, Array] = {}
         pending, seen = list(wanted.values()), set(wanted.values())
         for name in pending:
             side, own = (self._second, name[len(_SECOND) :]) if name.startswith(_SECOND) else (self._first, name)
             if name in given:
                 feeds[name] = given[name]
             elif own in side.weights:
-                file, offset, dtype, shape = side.weights[own]
-                data = mapped[file] = mapped[file] if file in mapped else np.memmap(file, mode="r")
-                feeds[name] = np.frombuffer(data, dtype, math.prod(shape), offset).reshape(shape)
+                feeds[name] = side.weight(own)
             elif own in side.constants:
                 constants.append(TensorProto.FromString(side.constants[own].SerializeToString()))
                 constants[-1].name = name
@@ -219,11 +196,15 @@ class Splice(CuttableGraph):
     def _converted(self, source: str, result: str, other: str, *, is_for_second: bool) -> Any:
         """The node that takes a value from the one model's storage to the other's."""
         first_type, second_type = self._first.flow.types[self._firsts_names[other]], self._second.flow.types[other]
-        scales = [f"{other.removesuffix('_quantized')}_{part}" for part in ("scale", "zero_point")]
-        if first_type != second_type and other.endswith("_quantized"):
+        if first_type != second_type and other.endswith(QUANTIZED_SUFFIX):
             op = "QuantizeLinear" if is_for_second else "DequantizeLinear"
-            return helper.make_node(op, [source, *(_SECOND + each for each in scales)], [result])
+            return helper.make_node(op, [source, *(_SECOND + each for each in scale_and_zero_point(other))], [result])
         return helper.make_node("Cast", [source], [result], to=second_type if is_for_second else first_type)
+
+
+def _has_numpy_type(tensor: Any) -> bool:
+    dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
+    return dtype.kind in "fiub" and dtype.isbuiltin == 1
 
 
 def _opset_of(proto: Any) -> int:

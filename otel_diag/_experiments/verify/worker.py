@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ... import _schema as schema
 from ..._codec import from_json, replace, to_json
-from ..._conversion.onnx_model import path_of
+from ..._conversion.onnx_model import own_runs, path_of
 from ..._conversion.original import Original
 from ..._conversion.replay import Replay, Stage
 from ..._conversion.sources.onnx_source import ONNX_FORMS, OnnxSource
@@ -52,6 +52,7 @@ class VerifyWorker(Worker):
     def __init__(self, replay: Replay, original: Original, artifact: Any) -> None:
         super().__init__(replay, None)
         self._first_replay = replay._replace(runs=True)
+        own_runs()
         self._original = original
         self._artifact = artifact
         self._tolerances = dict(tracing.ensure_config().settings.tolerance)
@@ -109,10 +110,10 @@ class VerifyWorker(Worker):
 
     def _keep(self, path: str) -> str:
         """Copies a file that the program is about to replace. With no path, it is the original."""
-        from .onnx_files import OnnxFile
+        from .onnx_files import onnx_file
 
         path = path or _as_file(self._original.model, "original")
-        copy = OnnxFile(path).copy_into(tempfile.mkdtemp())
+        copy = onnx_file(path).copy_into(tempfile.mkdtemp())
         if path == path_of(self._original.model):
             os.symlink(copy, "original.kept")  # A later worker must find it too.
             vars(self).pop("_judge", None)
@@ -134,9 +135,9 @@ class VerifyWorker(Worker):
         if converter._runtime != OnnxRunnable.runtime:
             return Runnable(converter, subject.path or self._artifact, self._first_replay.stages)
         _require_onnx()
-        from .onnx_files import OnnxFile
+        from .onnx_files import onnx_file
 
-        file = OnnxFile(subject.path or _as_file(self._artifact, "artifact"))
+        file = onnx_file(subject.path or _as_file(self._artifact, "artifact"))
         ports = subject.ports or (reference.ports if subject.parent else None)
         return OnnxRunnable(file, ports, self._original.onnx_inputs or {}, reference)
 

@@ -25,6 +25,7 @@ class _Export(Conversion):
     """One export. `reached` has the first output of each node that the exporter has begun to translate."""
 
     graph: Any = None  # The ONNX graph, which gets its names only as it is written.
+    positions: dict[int, int]  # Those of the graph's inputs, by their numbers.
 
 
 class TorchScriptHooks(Integration):
@@ -39,7 +40,7 @@ class TorchScriptHooks(Integration):
         self.wrap(f"{self.imported}:_optimize_graph", self._translate)
         self.wrap(f"{self.imported}:onnx_proto_utils._add_onnxscript_fn", _remove_own_frames)
         self.wrap(f"{self.imported}:_model_to_graph", _keep_graph)
-        self.wrap(f"{self.imported}:_set_input_and_output_names", _note_input_names)
+        self.wrap(f"{self.imported}:_set_input_and_output_names", _note_inputs)
         self.wrap(f"{self.imported}:_run_symbolic_function", _translate_node)
 
     def _translate(self, optimize: Function, graph: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -80,14 +81,17 @@ def _keep_graph(convert: Function, /, *args: Any, **kwargs: Any) -> Any:
     result = convert(*args, **kwargs)
     if export := _Export.current():
         export.graph = result[0]
+        if original := _original():
+            inputs = [each for each in export.graph.inputs() if each.debugName() not in result[1]]
+            original.onnx_inputs = {each.debugName(): export.positions[each.unique()] for each in inputs}
     return result
 
 
-def _note_input_names(name: Function, graph: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _note_inputs(name: Function, graph: Any, /, *args: Any, **kwargs: Any) -> Any:
     """The graph still has all inputs here. The file lacks those that are not used."""
     result = name(graph, *args, **kwargs)
-    if original := _original():
-        original.onnx_inputs = {value.debugName(): position for position, value in enumerate(graph.inputs())}
+    if export := _Export.current():
+        export.positions = {value.unique(): position for position, value in enumerate(graph.inputs())}
     return result
 
 
