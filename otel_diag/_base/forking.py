@@ -30,6 +30,11 @@ def fork() -> int:
     return pid
 
 
+def is_own_fork() -> bool:
+    """Whether this process is such a fork, or comes from one."""
+    return bool(_kept_in_child)
+
+
 def _thread_local_data() -> list[object]:
     classes: list[type] = [_local]
     for cls in classes:

@@ -8,7 +8,7 @@ from contextvars import Token
 from types import TracebackType
 from typing import Any
 
-from .._base.guard import recording_suppressed
+from .._base.forking import is_own_fork
 from .._conversion import registry
 from .._conversion.original import Original, remember_original
 from .._conversion.replay import Replay, Stage, current_replay, latest_suspects
@@ -23,7 +23,7 @@ from .trials.offers import are_trials_on, covers_every_failure, note_failure
 
 
 def is_verifying() -> bool:
-    return bool(tracing.ensure_config().settings.verify) and not recording_suppressed.get()
+    return bool(tracing.ensure_config().settings.verify) and not is_own_fork()
 
 
 def _are_one(converter: Any, other: Any) -> bool:

@@ -76,6 +76,7 @@ class Artifact:
         self.is_surely_derived = True
         self.wants_ranking = False
         self.skips_runs = False
+        self.weights_among_inputs = 0  # The program passes this many weights behind a run's inputs.
         self.explanation = Explanation()
         self._key = ""
         self._facts: Attributes = {}
@@ -143,6 +144,8 @@ class Artifact:
             and not self.subject.precision
         ):
             self._key = parent._key
+        if self.helper and self.helper.onnx_original and self.judgement.verification.verdict != schema.UNCHECKED:
+            self.judgement.verification.notes.append(f"the original is {self.helper.onnx_original}")
         if self.judgement.doubtful_lines is not None:
             self._facts["doubtful_lines"] = list(self.judgement.doubtful_lines)
         self._facts = (parent._facts if parent and self._key else {}) | self._facts
@@ -242,7 +245,7 @@ class Artifact:
         ):
             return None
         with logging_own_errors("copying a run's inputs"):
-            named = list(named_tensors(inputs))
+            named = list(named_tensors(inputs))[: -self.weights_among_inputs or None]
             shapes = str([each.shape for _, each in named])
             if len(self._seen) < _MAX_RUNS or shapes not in self._shapes:
                 self._shapes.add(shapes)
@@ -297,7 +300,8 @@ class Artifact:
     def _check_file(self, subject: Subject) -> None:
         try:
             judgement = self._judgement(replace(subject, has_tracer_warnings=False))
-        except CannotCompare:
+        except CannotCompare as x:
+            print("DBG", x, file=sys.stderr)
             return  # An input that the original rejects proves nothing.
         self.add(judgement, replace(subject, has_tracer_warnings=False))
 
@@ -308,7 +312,7 @@ class Artifact:
             later.inputs = [*result.inputs, *later.inputs]
             self._record(judgement, subject)
         elif later.verdict == schema.MATCHES == result.verdict:
-            result.inputs += later.inputs
+            result.inputs = [*result.inputs, *later.inputs]
             result.notes = list(dict.fromkeys([*result.notes, *later.notes]))
             if later.precision == result.precision:
                 errors = sorted([*result.errors, *later.errors], key=lambda each: (not each.is_within_noise, each.size))

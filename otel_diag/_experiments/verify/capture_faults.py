@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -27,6 +28,7 @@ from .torch_reference import TorchReference
 _METHODS = ("__bool__", "__int__", "__float__", "__index__", "__len__", "__iter__", "item", "tolist", "numpy")
 _FUNCTIONS = ("tensor", "as_tensor")
 _SIZES = ("aten::size", "aten::numel", "aten::dim")
+_BRANCH = re.compile(r"(if|elif|while|for)\b")
 _MAX_LINES = 4
 _MAX_FLIPS = 8
 
@@ -170,6 +172,7 @@ def forks_in_control_flow(reference: TorchReference, case: Case, capture: Callab
     matcher = SequenceMatcher(None, [each[-1] for each in captured], [each[-1] for each in own])
     changes = matcher.get_opcodes() if captured and len(own) < 20_000 else []
     forks = {origin_in(own[start - 1]) for kind, _, _, start, _ in changes if kind != "equal" and start}
+    forks = {each for each in forks if _BRANCH.match(each.source_text or "")}
     message = "the captured graph has only the branch that this line took during the capture"
     return [LineFault(each, message, is_confirmed=False) for each in forks if len(forks) == 1 and each.source]
 

@@ -38,7 +38,8 @@ class _InThisProcess(Helper):
 
     is_alive = True
 
-    def __init__(self, worker: VerifyWorker) -> None:
+    def __init__(self, worker: VerifyWorker, original: str) -> None:
+        self.onnx_original = os.path.basename(original)
         self._worker = worker
 
     def ask(self, request: Request) -> Reply:
@@ -62,11 +63,11 @@ def compare(first: str, second: str, inputs: str | None, runtime: Any) -> list[R
     original = Original(first, inputs_file=inputs or "")
     replay = Replay(runtime, OnnxSource(first, is_kept=True), [Stage("InferenceSession", {})], [])
     subject = Subject(os.path.basename(second), second, first, is_varied=not inputs)
-    artifact = Artifact(_InThisProcess(VerifyWorker(replay, original, None)), subject, "", None)
+    artifact = Artifact(_InThisProcess(VerifyWorker(replay, original, None), first), subject, "", None)
     artifact.parents_name = os.path.basename(first)
     artifact.wants_ranking = True
     artifact.judge(raises=True)
-    for note in [f"the original is {artifact.parents_name}", *notes]:
+    for note in notes:
         artifact.add_note(note)
     return _ranking_of(artifact)
 

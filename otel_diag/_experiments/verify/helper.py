@@ -9,6 +9,7 @@ from typing import Any
 
 from ..._base import lifecycle
 from ..._base.memory_usage import available_memory, memory_of
+from ..._conversion.onnx_model import path_of
 from ..._conversion.original import Original
 from ..._conversion.replay import Replay
 from ..trials.link import Gone, Link
@@ -26,6 +27,7 @@ class Helper:
     """It lasts until the program ends, or until later conversions need the room."""
 
     def __init__(self, replay: Replay, original: Original, artifact: Any) -> None:
+        self.onnx_original = os.path.basename(path_of(original.model) or "")
         self._pid = os.getpid()
         self._lock = RLock()
         self._link: Link | None = None

@@ -12,6 +12,7 @@ from ..._conversion.original import DynamicAxis
 from .measure import Array
 
 EXAMPLE = "the example"
+SCRIPTS_INPUT = "an input of the script's"
 VARIED = "varied data"
 
 _MAX_DIMENSIONS = 6
@@ -147,4 +148,4 @@ def within(case: Case, ranges: Mapping[int, tuple[float, float]]) -> Case:
             values[position] = (lowest + shares * (highest - lowest)).astype(value.dtype)
     if all(new is old for new, old in zip(values, case.values, strict=True)):
         return case
-    return Case(f"{case.label}, scaled into the calibrated range", values, is_made_up=True)
+    return Case(f"{case.label} within the calibrated range", values, is_made_up=True)

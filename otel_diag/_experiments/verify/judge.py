@@ -12,13 +12,12 @@ import numpy as np
 
 from ... import _schema as schema
 from ..._journal.verdicts import OutputError, Verification
-from .inputs import Case, Variations, is_constant, within
+from .inputs import SCRIPTS_INPUT, Case, Variations, is_constant, within
 from .measure import Array, Scale, Tolerance, measure
 from .reference import Reference, Rejected, reason_in
 from .results import FULL_PRECISIONS, QUANTIZED, CannotCompare, Ports, Subject, coarsest
 from .runnable import Runnable
 
-SCRIPTS_INPUT = "an input of the script's"
 _CALIBRATION = "calibration data"
 # An error is put down to rounding if noise of this many roundings at each op moves the output by a share of it.
 _ROUNDINGS = 8

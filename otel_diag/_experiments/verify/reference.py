@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 
 from ..._conversion.original import DynamicAxis
+from ..._source.headline import shortened
 from .inputs import EXAMPLE, Case, is_constant
 from .measure import Array
 from .results import CannotCompare, Ports
 
 # Takes a call's positional and named inputs, and gives its outputs.
 Runner = Callable[[tuple[Any, ...], Mapping[str, Any]], Any]
+
+_MAX_REASON_LENGTH = 300
 
 
 class Rejected(Exception):
@@ -144,5 +147,5 @@ class OnnxReference(Reference):
 
 
 def reason_in(error: BaseException) -> str:
-    text = " ".join(str(error).removeprefix("[ONNXRuntimeError] : ").split())
-    return text[:600] if type(error).__module__.startswith("onnxruntime") else f"{type(error).__name__}: {text[:600]}"
+    text = shortened(" ".join(str(error).removeprefix("[ONNXRuntimeError] : ").split()), _MAX_REASON_LENGTH)
+    return text if type(error).__module__.startswith("onnxruntime") else f"{type(error).__name__}: {text}"

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import inspect
-from contextlib import suppress
-from functools import cached_property
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ import torch
 from ..._conversion.sources.torch_source import TorchSource
 from ..._graph.cuts import CuttableGraph
 from ..._graph.torchscript_cuts import TorchScriptGraph
+from ..._hooks.patches import Patches
 from . import capture_faults
 from .inputs import Case
 from .judge import Judge, Outcome
@@ -32,7 +34,7 @@ class CapturedGraph:
     def _trace(self) -> Any:
         reference = self._reference
         try:
-            with torch.no_grad():
+            with torch.no_grad(), self._as_in_export():
                 tensors = tuple(reference.tensors_for(reference.example))
                 return torch.jit.trace(reference.as_function(), tensors, check_trace=False, strict=False)
         finally:
@@ -40,9 +42,19 @@ class CapturedGraph:
 
     def _export(self) -> Any:
         reference = self._reference
-        return reference.call(
-            lambda args, kwargs: torch.export.export(reference.model, args, kwargs), reference.example
-        )
+        with self._as_in_export():
+            return reference.call(partial(torch.export.export, reference.model), reference.example)
+
+    @contextmanager
+    def _as_in_export(self) -> Iterator[None]:
+        """A model may ask whether it is being exported to ONNX."""
+        patches = Patches()
+        if self._original.onnx_inputs is not None:
+            patches.wrap(torch.onnx, "is_in_onnx_export", lambda _: True)
+        try:
+            yield
+        finally:
+            patches.undo()
 
     @cached_property
     def _captured(self) -> Any:

@@ -17,7 +17,7 @@ from ..._graph import fx
 from ..._graph.fx_cuts import dynamic_axes_of
 from ..._graph.torch_cuts import tensor_from
 from ..._graph.torchscript import WRAPPED_MODEL
-from .inputs import EXAMPLE, Case
+from .inputs import EXAMPLE, SCRIPTS_INPUT, Case
 from .measure import Array
 from .reference import Reference, Rejected, Runner, as_array, reason_in, with_noise
 from .results import QUANTIZED, CannotCompare, coarsest
@@ -49,7 +49,8 @@ class TorchReference(Reference):
         if device := next((each.device for each in tensors if each.device.type != "cpu"), None):
             raise CannotCompare(f"a tensor is on the device {device}; convert the model on the CPU to verify it")
         given = [self._leaves[place] for place in self._places]
-        self.example = Case(EXAMPLE, [as_array(each) if torch.is_tensor(each) else each for each in given])
+        label = SCRIPTS_INPUT if isinstance(original.program, torch.fx.GraphModule) else EXAMPLE
+        self.example = Case(label, [as_array(each) if torch.is_tensor(each) else each for each in given])
         names = _input_names(self.model, example)
         self.input_names = [names[place] if len(names) == len(self._leaves) else "input" for place in self._places]
         self.axes = self._axes_of(example)
@@ -68,7 +69,10 @@ class TorchReference(Reference):
         for position, node in self._placeholders():
             value = node.meta.get("val")
             for axis, (least, most) in dynamic_axes_of(value).items():
-                axes[position, axis] = DynamicAxis(position, axis, str(value.shape[axis].node.expr), least, most)
+                size = value.shape[axis].node.expr
+                # torch reasons as if a size were at least 2, also where the program allows less.
+                least = int(getattr(self.original.program.range_constraints.get(size), "lower", least))
+                axes[position, axis] = DynamicAxis(position, axis, str(size), least, most)
         asked = [each._replace(input=positions[id(each.input)]) for each in example.axes if id(each.input) in positions]
         for each in asked:
             if each.name or (each.input, each.axis) not in axes:

@@ -156,7 +156,7 @@ class VerifyWorker(Worker):
             has_other_shape = any(each.problem.startswith("has the shape") for each in outcome.verification.errors)
             if subject.is_own_edit and has_other_shape and not result.is_inherited:
                 raise CannotCompare("the program has changed the shapes of its outputs")
-        elif subject.has_tracer_warnings and outcome.verification.verdict == schema.MATCHES:
+        if subject.has_tracer_warnings and outcome.verification.verdict != schema.UNCHECKED:
             from .capture_faults import doubtful_lines
 
             with suppress(Exception):

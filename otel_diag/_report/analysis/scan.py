@@ -137,7 +137,10 @@ def scan_run(choice: Choice) -> Scan:
     scan.conversions = conversions.finish([*failures, *scan.unfinished], [*warnings, *still_open])
     scan.run_name = conversions.run_name
     verdicts = Verdicts(run, scan.conversions)
-    scan.warnings = [*verdicts.without_cleared(warnings), *verdicts.unchecked(first_root, has_failed=scan.has_failed)]
+    scan.warnings = [
+        *verdicts.without_cleared(warnings, failures),
+        *verdicts.unchecked(first_root, has_failed=scan.has_failed),
+    ]
     scan.verifications = verdicts.verifications
     return scan
 

@@ -71,19 +71,24 @@ class Verdicts:
         warning.conversion, warning.model = result.conversion, conversion.model if conversion else None
         return warning
 
-    def without_cleared(self, warnings: list[Finding]) -> list[Finding]:
-        """A TracerWarning that a verification has shown to be harmless becomes a note of that verification."""
-        cleared: set[Finding] = set()
+    def without_cleared(self, warnings: list[Finding], failures: list[Finding]) -> list[Finding]:
+        """A TracerWarning that a verification has cleared becomes a note. One at a failure's line adds nothing."""
+        left_out: set[Finding] = set()
         for key, result in self._by_key.items():
             doubtful = self._details[key].get("doubtful_lines")
-            if result.verdict == schema.MATCHES and isinstance(doubtful, list):
+            guilty = {
+                each.source for each in failures if each.conversion == result.conversion and each.is_from_verification
+            }
+            # While the cause of a failure is not known, any warning may be the clue.
+            if isinstance(doubtful, list) and None not in guilty:
                 own = [
                     each
                     for each in warnings
                     if each.conversion == result.conversion and each.span.name == _TRACER_WARNING
                 ]
-                if harmless := [each for each in own if each.source not in doubtful]:
-                    cleared.update(harmless)
+                harmless = [each for each in own if each.source not in doubtful and each.source not in guilty]
+                left_out.update(harmless, (each for each in own if each.source in guilty))
+                if harmless and not guilty:
                     count = "a TracerWarning is" if len(harmless) == 1 else f"{len(harmless)} TracerWarnings are"
                     result.notes = [*result.notes, f"{count} harmless for inputs of the declared sizes"]
-        return [each for each in warnings if each not in cleared]
+        return [each for each in warnings if each not in left_out]

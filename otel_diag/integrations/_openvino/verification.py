@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import weakref
 from typing import Any, NamedTuple
@@ -46,6 +47,11 @@ def _known(model: Any) -> _Verified | None:
 def verify_converted(call: Any, span: ToolSpan, model: Any, *, has_declared_shapes: bool = False) -> None:
     """A traced model's dimensions are all dynamic unless the program declares them, which then says nothing."""
     if original := call.original:
+        if original.example and original.example.kwargs and original.program is None:
+            # OpenVINO puts the inputs in the order of the model's parameters.
+            order = list(inspect.signature(original.example.model.forward).parameters)
+            named = original.example.kwargs.items()
+            original.example.kwargs = dict(sorted(named, key=lambda each: (order + [each[0]]).index(each[0])))
         tensors = tensors_in((original.example.args, original.example.kwargs)) if original.example else ()
         if original.example and has_declared_shapes and not original.example.kwargs:
             original.example.axes = [

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from ..._base.guard import reraise_signal_exception
@@ -53,7 +54,10 @@ class Driver(BuiltInConverter):
         import torch
 
         model = torch._inductor.aoti_load_package(artifact) if isinstance(artifact, str) else artifact
-        return lambda args, kwargs: model(*args, **kwargs)
+        # The kernels have their number of threads built in, and GNU OpenMP would wait for those that this thread had
+        # before the fork. A new thread gets new ones.
+        thread = ThreadPoolExecutor(1, initializer=torch.set_grad_enabled, initargs=[torch.is_grad_enabled()])
+        return lambda args, kwargs: thread.submit(model, *args, **kwargs).result()
 
     def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
         return [each.without("package_path") for each in stages]
