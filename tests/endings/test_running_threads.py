@@ -63,6 +63,7 @@ def test_a_busy_thread_can_be_asked_for_its_stack_again_and_again(shell):
 
     for _ in range(100):
         thread_dumps.ask(pid, thread_dumps.thread_to_ask(pid))
+    wait_until(lambda: pid in child_reports.thread_dumps(report_folder))
     dump = child_reports.thread_dumps(report_folder)[pid]
 
     running.communicate("\n")

@@ -101,6 +101,7 @@ def run_traced(case, shell, python):
     has_gate = report.returncode == (0 if case.outcome == "healthy" else 1) and "otel_diag:" not in done.stderr
 
     summary = shell.json("summary")
+    has_gate &= case.outcome != "healthy" or "matches" in [each["verdict"] for each in summary["verifications"]]
     sources = set(_sources_in([summary[key] for key in ("failures", "warnings", "unfinished")]))
     numbers = {int(each.rpartition(":")[2]) for each in sources if Path(each.rpartition(":")[0]) == case.path}
     has_lines = case.has_lines(numbers) and len(sources) - len(case.guilty_lines & numbers) <= MOST_OTHER_LINES

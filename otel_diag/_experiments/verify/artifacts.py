@@ -300,8 +300,7 @@ class Artifact:
     def _check_file(self, subject: Subject) -> None:
         try:
             judgement = self._judgement(replace(subject, has_tracer_warnings=False))
-        except CannotCompare as x:
-            print("DBG", x, file=sys.stderr)
+        except CannotCompare:
             return  # An input that the original rejects proves nothing.
         self.add(judgement, replace(subject, has_tracer_warnings=False))
 

@@ -271,7 +271,7 @@ def note_calibration(feeds: Any) -> None:
 
 def artifact_behind(source: object, names: tuple[list[str], list[str]] | None = None) -> Artifact | None:
     """The artifact that a runtime or a converter is given. With `names`, one that has no verdict yet gets it now."""
-    if not (is_verifying() and _calibration.get() is None and (_models or _protos)):
+    if not (_is_followed() and (_models or _protos)):
         return None
     model = None
     if path := path_of(source):

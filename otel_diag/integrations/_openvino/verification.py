@@ -51,7 +51,7 @@ def verify_converted(call: Any, span: ToolSpan, model: Any, *, has_declared_shap
             # OpenVINO puts the inputs in the order of the model's parameters.
             order = list(inspect.signature(original.example.model.forward).parameters)
             named = original.example.kwargs.items()
-            original.example.kwargs = dict(sorted(named, key=lambda each: (order + [each[0]]).index(each[0])))
+            original.example.kwargs = dict(sorted(named, key=lambda each: [*order, each[0]].index(each[0])))
         tensors = tensors_in((original.example.args, original.example.kwargs)) if original.example else ()
         if original.example and has_declared_shapes and not original.example.kwargs:
             original.example.axes = [
