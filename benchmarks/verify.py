@@ -1,8 +1,10 @@
-"""Measures `run --verify` beside torch's own verifier, and how it and `otel-diag verify` grow with the model."""
+"""Measures what `run --verify` adds to a conversion, and the memory and the growth of `otel-diag verify`.
+
+`python benchmarks/verify.py [WAY...]` measures only those converters, and `files` only `otel-diag verify`.
+"""
 
 from __future__ import annotations
 
-import json
 import os
 import statistics
 import subprocess
@@ -10,126 +12,125 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from tests.integrations.test_torch import RESNET
 from tests.support.environments import ROOT, environment
+from tests.support.programs import OTEL_DIAG, Shell
+from tests.verify.resnet import WAYS, script_for
 
+_MOST_OF_THE_SCRIPT = 0.5
 _MOST_OF_TORCHS_TIME = 1 / 20
-_GROWTH = 10
+_MOST_MEMORY = 1.5
+_MOST_GROWTH = 11  # For ten times the nodes.
 _ROUNDS = 3
 
-# Counts all that verifying adds to an export, in the program and in its forked copy.
-METER = """
-import json, resource, sys, torch
-from otel_diag.integrations._torch_onnx import verification
-def cpu():
-    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-cost = {"seconds": 0}
-def metered(function):
-    def wrapper(*args):
-        began = cpu()
-        function(*args)
-        cost["seconds"] += cpu() - began
-        cost["peak"] = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss << 10
-    return wrapper
-verification.verify = metered(verification.verify)
-verification.keep_unoptimized = metered(verification.keep_unoptimized)
-"""
-BESIDE_TORCH = """
-program = torch.onnx.export(model, (torch.randn_like(example),), verbose=False)
+_TORCHS_VERIFIER = """
+import time
 from torch.onnx.verification import verify_onnx_program
-began = cpu()
+began = time.process_time()
 verify_onnx_program(program, compare_intermediates=True)
-print(json.dumps([cost["seconds"], cpu() - began]))
+print(time.process_time() - began)
 """
-EXPORTED_CHAIN = """
-layers = [each for _ in range(int(sys.argv[1]) // 2) for each in (torch.nn.Linear(128, 128), torch.nn.Tanh())]
-torch.onnx.export(torch.nn.Sequential(*layers).eval(), (torch.randn(256, 128),), verbose=False)
-print(json.dumps([cost["seconds"], cost["peak"]]))
+_RUN_ONE = """
+import sys, numpy, onnxruntime
+session = onnxruntime.InferenceSession(sys.argv[1])
+session.run(None, {each.name: numpy.ones(each.shape, "float32") for each in session.get_inputs()})
 """
-
-
-class Cost(NamedTuple):
-    seconds: float
-    memory: float
-
-
-def _environment(folder: str) -> dict[str, str]:
-    return os.environ | {"XDG_STATE_HOME": folder, "PYTHONPATH": str(ROOT), "ORT_DISABLE_TELEMETRY": "1"}
-
-
-def _verified_export(source: str, *arguments: object) -> list[float]:
-    """What the program prints. The export must have been compared node by node, or the time would mean nothing."""
-    python = environment("torch") / "bin" / "python"
-    command = [sys.executable, "-m", "otel_diag", "run", "--verify", "--", python, "-c", METER + source, *arguments]
-    with tempfile.TemporaryDirectory() as folder:
-        done = subprocess.run(list(map(str, command)), env=_environment(folder), capture_output=True, text=True)
-    if done.returncode or "nodes compared, no mismatch" not in done.stderr:
-        sys.exit(done.stderr)
-    return json.loads(done.stdout.splitlines()[-1])
-
-
-def _export_cost(nodes: int) -> Cost:
-    return Cost(*_verified_export(EXPORTED_CHAIN, nodes))
-
-
-def _write_chain(path: Path, nodes: int, *, is_faulty: bool) -> None:
-    import numpy as np
-    from onnx import TensorProto, helper, numpy_helper, save
-
-    offsets = np.random.default_rng(0).standard_normal((nodes, 128, 64), dtype="float32")
-    if is_faulty:
-        offsets[nodes // 2] *= 2
-    weights = [numpy_helper.from_array(each, f"w{number}") for number, each in enumerate(offsets)]
-    chain = [helper.make_node("Add", [f"x{n}", f"w{n}"], [f"x{n + 1}"]) for n in range(nodes)]
-    first, last = (helper.make_tensor_value_info(f"x{n}", TensorProto.FLOAT, [128, 64]) for n in (0, nodes))
+# Two chains of one op with a weight each. In the second, the weight in the middle is multiplied by a factor.
+_WRITE_CHAINS = """
+import sys, numpy
+from onnx import TensorProto, helper, numpy_helper, save
+op, (nodes, width, factor, is_external) = sys.argv[1], map(int, sys.argv[2:])
+shape = (width, width) if op == "MatMul" else (width,)
+for name in "ab":
+    generator = numpy.random.default_rng(0)
+    weights = [generator.standard_normal(shape, "float32") / numpy.float32(width**0.5) for _ in range(nodes)]
+    weights[nodes // 2] *= factor if name == "b" else 1
+    weights = [numpy_helper.from_array(each, f"w{number}") for number, each in enumerate(weights)]
+    chain = [helper.make_node(op, [f"x{n}", f"w{n}"], [f"x{n + 1}"], f"node{n}") for n in range(nodes)]
+    first, last = (helper.make_tensor_value_info(f"x{n}", TensorProto.FLOAT, [4, width]) for n in (0, nodes))
     graph = helper.make_graph(chain, "chain", [first], [last], weights)
-    save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=10), path)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=10)
+    save(model, f"{name}.onnx", save_as_external_data=bool(is_external), location=f"{name}.data")
+"""
 
 
-def _pair_cost(nodes: int) -> Cost:
-    """That of the whole command, for two models that differ in one node."""
-    with tempfile.TemporaryDirectory() as folder:
-        files = [Path(folder, name) for name in ("a.onnx", "b.onnx")]
-        # A child's peak starts at its parent's size, so the models are made in a process of their own.
-        if (writer := os.fork()) == 0:
-            for file, is_faulty in zip(files, (False, True), strict=True):
-                _write_chain(file, nodes, is_faulty=is_faulty)
-            os._exit(0)
-        os.waitpid(writer, 0)
-        command = [sys.executable, "-m", "otel_diag", "verify", *files]
-        process = subprocess.Popen(command, env=_environment(folder), stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) != 1:
-        sys.exit("the planted mismatch was not found")
-    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss << 10)
+def _median(measure: Callable[[], float]) -> float:
+    return statistics.median(measure() for _ in range(_ROUNDS))
 
 
-def _print_growth(name: str, cost_of: Callable[[int], Cost], nodes: int) -> bool:
-    rounds = [(cost_of(nodes), cost_of(nodes * _GROWTH)) for _ in range(_ROUNDS)]
-    small, large = (Cost(*map(statistics.median, zip(*costs, strict=True))) for costs in zip(*rounds, strict=True))
-    time_growth = large.seconds / small.seconds
-    memory_growth = large.memory / small.memory
-    print(f"{name}, from {nodes:,} to {nodes * _GROWTH:,} nodes:")
-    print(f"  {small.seconds:.2f} to {large.seconds:.2f} s of CPU time, a ratio of {time_growth:.1f}")
-    print(f"  {small.memory / 2**20:.0f} to {large.memory / 2**20:.0f} MiB, a ratio of {memory_growth:.1f}", flush=True)
-    return max(time_growth, memory_growth) <= _GROWTH
+def _cpu_seconds(shell: Shell, *command: object) -> float:
+    """Those of all processes. Inductor's cache would make each round quicker than the one before."""
+    with tempfile.TemporaryDirectory() as cache:
+        env = {"TORCHINDUCTOR_CACHE_DIR": cache, "ORT_DISABLE_TELEMETRY": "1", "CI": "true"}
+        done = shell.run(sys.executable, ROOT / "benchmarks" / "family_time.py", *command, env=env, timeout=3600)
+    return float(done.stdout.split()[-1])
+
+
+def _converter(shell: Shell, way: str) -> bool:
+    command = environment("converters") / "bin" / "python", shell.write(script_for(way))
+    prefixes = (), (*OTEL_DIAG, "run", "--"), (*OTEL_DIAG, "run", "--verify", "--")
+    rounds = [[_cpu_seconds(shell, *prefix, *command) for prefix in prefixes] for _ in range(_ROUNDS)]
+    if {each["verdict"] for each in shell.json("summary")["verifications"]} != {"matches"}:
+        sys.exit(shell.cli("summary").stdout)
+    own, traced, verified = map(statistics.median, zip(*rounds, strict=True))
+    added = verified - traced
+    print(f"| {way} | {own:.1f} | {added:.1f} | {added / own:.2f} |", flush=True)
+    if way != "onnx":
+        return added / own <= _MOST_OF_THE_SCRIPT
+    torchs = float(
+        shell.run(command[0], shell.write(script_for(way) + _TORCHS_VERIFIER), timeout=3600).stdout.split()[-1]
+    )
+    print(f"| onnx, against torch's verifier | {torchs:.1f} | {added:.1f} | {added / torchs:.3f} |", flush=True)
+    return added / own <= _MOST_OF_THE_SCRIPT and added / torchs <= _MOST_OF_TORCHS_TIME
+
+
+def _usage(shell: Shell, code: int, *command: object) -> tuple[float, float]:
+    """The CPU seconds and the peak MiB of a command."""
+    process = shell.start(*command, stdout=subprocess.DEVNULL, stderr=None)
+    _, status, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(status) != code:
+        sys.exit(f"{command} did not exit {code}")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def _files(shell: Shell) -> list[bool]:
+    def verify(op: str, nodes: int, width: int, *, is_faulty: bool, is_external: bool = False) -> tuple[float, float]:
+        for data in shell.folder.glob("*.data"):
+            data.unlink()
+        shell.python(_WRITE_CHAINS, op, nodes, width, 3 if is_faulty else 1, int(is_external))
+        usages = [_usage(shell, int(is_faulty), *OTEL_DIAG, "verify", "a.onnx", "b.onnx") for _ in range(_ROUNDS)]
+        if is_faulty and shell.json("summary")["first_failure"]["node"]["name"] != f"node{nodes // 2}":
+            sys.exit("the planted node was not found")
+        seconds, peak = map(statistics.median, zip(*usages, strict=True))
+        return seconds, peak
+
+    are_met = []
+    print("\n| weights of 1 GiB | models | one model, MiB | verify, MiB | ratio |\n| --- | --- | --- | --- | --- |")
+    for is_external in (False, True):
+        for is_faulty in (False, True):
+            _, peak = verify("MatMul", 64, 2048, is_faulty=is_faulty, is_external=is_external)
+            one = _median(lambda: _usage(shell, 0, sys.executable, "-c", _RUN_ONE, "a.onnx")[1])
+            cells = "external" if is_external else "inside", "differ" if is_faulty else "match"
+            print(f"| {' | '.join(cells)} | {one:,.0f} | {peak:,.0f} | {peak / one:.2f} |", flush=True)
+            are_met.append(peak / one <= _MOST_MEMORY)
+    print("\n| models | 5,000 nodes, s | 50,000 nodes, s | ratio |\n| --- | --- | --- | --- |")
+    for is_faulty in (False, True):
+        small, large = (verify("Add", nodes, 64, is_faulty=is_faulty)[0] for nodes in (5_000, 50_000))
+        print(f"| {'differ' if is_faulty else 'match'} | {small:.1f} | {large:.1f} | {large / small:.1f} |", flush=True)
+        are_met.append(large / small <= _MOST_GROWTH)
+    return are_met
 
 
 def main() -> int:
-    pairs = [_verified_export(RESNET + BESIDE_TORCH) for _ in range(_ROUNDS)]
-    ours, torchs = map(statistics.median, zip(*pairs, strict=True))
-    ratio = statistics.median(ours / torchs for ours, torchs in pairs)
-    print(f"ResNet-18: {ours:.2f} s of CPU time against torch's {torchs:.1f} s, a ratio of {ratio:.3f}", flush=True)
-    results = [
-        ratio <= _MOST_OF_TORCHS_TIME,
-        _print_growth("run --verify", _export_cost, 150),
-        _print_growth("otel-diag verify", _pair_cost, 1000),
-    ]
-    return int(not all(results))
+    wanted = sys.argv[1:] or [*WAYS, "files"]
+    with tempfile.TemporaryDirectory() as folder:
+        shell = Shell(Path(folder))
+        print("| way | the script, s | added, s | ratio |\n| --- | --- | --- | --- |")
+        are_met = [_converter(shell, way) for way in wanted if way != "files"]
+        are_met += _files(shell) if "files" in wanted else []
+    return int(not all(are_met))
 
 
 if __name__ == "__main__":

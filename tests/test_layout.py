@@ -71,7 +71,8 @@ def test_no_handler_swallows_the_exception_of_the_programs_signal_handler():
     found = [
         path.name for path, tree in in_traced_programs() for node in ast.walk(tree) if swallows_any_exception(node)
     ]
-    assert set(found) == {"isolation.py", "worker.py"}  # Those handlers run in a helper process of our own.
+    # Those handlers run in a helper process of our own, or in `otel-diag verify`.
+    assert set(found) == {"command.py", "judge.py", "splice.py", "worker.py"}
 
 
 def unguarded_standard_imports(node, is_late=False):

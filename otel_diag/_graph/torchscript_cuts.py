@@ -59,7 +59,8 @@ class TorchScriptGraph(CuttableGraph):
         is_op = kind not in _ABOUT_SIZES and (has_tensor or not self.tensors.isdisjoint([*reads, *gives]))
         is_op = is_op and (not kind.startswith("prim::") or kind in _OPS_AMONG_PRIMITIVES)
         first_parameter = node.schema().partition(",")[0].partition(" -> ")[0]
-        return Step(node, reads, gives, is_op, "Tensor(a)" in first_parameter, "Tensor(a!)" in first_parameter)
+        is_view = "Tensor(a)" in first_parameter or "Tensor(a -> *)" in first_parameter or kind == "prim::ListUnpack"
+        return Step(node, reads, gives, is_op, is_view, "Tensor(a!)" in first_parameter)
 
     def describe(self, position: int) -> list[Node]:
         node = self.steps[position].original

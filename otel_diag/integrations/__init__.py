@@ -116,6 +116,10 @@ class Converter(Integration):
         """A function of the positional and the named inputs. It keeps the artifact's state from call to call."""
         return lambda args, kwargs: self.run(artifact, _tensors_in((args, kwargs)) if args else kwargs)
 
+    def _quicker(self, stages: Sequence[Stage]) -> Sequence[Stage] | None:
+        """Other stages that take much less time, for the trials of wrong numbers that come back with them."""
+        return None
+
     def _reason_not_to_run(self, artifact: Any, stages: Sequence[Stage]) -> str:
         """Why this machine cannot run the artifact, if it cannot. This is called in the program."""
         return ""

@@ -11,7 +11,7 @@ from otel_diag._settings import handover
 from otel_diag._supervisor import child_reports, thread_dumps
 from tests.support.answers import WITHOUT_NATIVE, Reports, marked_line
 from tests.support.environments import ROOT
-from tests.support.programs import OTEL_DIAG
+from tests.support.programs import OTEL_DIAG, wait_until
 
 # Each child meets the race once, and many lose it if faulthandler reads all threads.
 END_BUSY_CHILDREN = """

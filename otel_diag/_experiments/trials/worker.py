@@ -162,9 +162,10 @@ class Worker:
         words = set(self._failure.words if self._failure else ())
 
         def rank(position: int) -> tuple[bool, ...]:
-            """Of several nodes, the one to lead with has a clue, or else its op in the error, or else computes."""
+            """Of several nodes, the one to lead with has a clue, its op in the error, a write, or else computes."""
+            step = graph.steps[position]
             op = words_in((self._nodes_at(graph, position)[0].op or "").removeprefix("aten"))[:1]
-            return [position] != suspects, words.isdisjoint(op), graph.steps[position].is_view
+            return [position] != suspects, words.isdisjoint(op), not step.is_in_place, step.is_view
 
         reply = Reply(
             facts=[list(map(self._facts_of, self._nodes_at(graph, each))) for each in sorted(blamed, key=rank)]

@@ -221,7 +221,7 @@ class Artifact:
         elif differs:
             self.explanation = search.explain(wants_ranking=self.wants_ranking)
             failures.of_search(self.explanation, self.rewrites)
-            result.notes += self.hints * (result.has_drift or _blames_weights(self.explanation))
+            result.notes += self.hints * (not self.explanation.causes or _blames_weights(self.explanation))
         else:
             crash = result.reason.rpartition(" ")[2] if result.reason.startswith("its runtime died") else None
             self.explanation.was_interrupted = Search(ask, seconds, crash=crash).run(failures.without_node())

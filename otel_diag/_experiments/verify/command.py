@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from typing import Any
 
+import onnxruntime
+
 from ..._codec import Struct
 from ..._conversion.original import Original
 from ..._conversion.replay import Replay, Stage
@@ -13,7 +15,7 @@ from ..trials import answers, messages
 from ..trials.messages import Reply, Request
 from .artifacts import Artifact
 from .helper import Helper
-from .onnx_files import onnx_file
+from .onnx_files import ONLY_FATAL_MESSAGES, onnx_file
 from .reference import reason_in
 from .results import QUANTIZED, Subject
 from .worker import VerifyWorker
@@ -53,6 +55,7 @@ class _InThisProcess(Helper):
 
 def compare(first: str, second: str, inputs: str | None, runtime: Any) -> list[RankedNode]:
     """`runtime` is onnxruntime's driver. Files that are not fit raise CannotCompare, and nothing is recorded."""
+    onnxruntime.set_default_logger_severity(ONLY_FATAL_MESSAGES)
     notes = [] if inputs else ["the inputs were made up; give real ones with --inputs"]
     precisions = [onnx_file(each).precision for each in (first, second)]
     # Only the model in floats has the values that a quantiser has folded away.
@@ -62,7 +65,7 @@ def compare(first: str, second: str, inputs: str | None, runtime: Any) -> list[R
     first, second = map(os.path.abspath, (first, second))
     original = Original(first, inputs_file=inputs or "")
     replay = Replay(runtime, OnnxSource(first, is_kept=True), [Stage("InferenceSession", {})], [])
-    subject = Subject(os.path.basename(second), second, first, is_varied=not inputs)
+    subject = Subject(os.path.basename(second), second, first)
     artifact = Artifact(_InThisProcess(VerifyWorker(replay, original, None), first), subject, "", None)
     artifact.parents_name = os.path.basename(first)
     artifact.wants_ranking = True

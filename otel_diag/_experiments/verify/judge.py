@@ -210,10 +210,14 @@ class Judge:
             result.verdict = schema.UNCHECKED
             drawn = ", ".join(f"`{names[each]}`" for each in sorted(random))
             result.reason = (
-                f"the original gives other values for {drawn} at each call" if random else "no output is a tensor"
+                f"the original gives other values for {drawn} at each call"
+                if random
+                else "no output has numbers to compare"
             )
         elif left_out := [name for name in left_out if name]:
-            result.notes.append(f"these outputs were not compared: {', '.join(left_out[:8])}")
+            result.notes.append(
+                f"these outputs are no tensors or have only NaN, and were not compared: {', '.join(left_out[:8])}"
+            )
         return Outcome(result, tolerance, failed)
 
     def _errors(
@@ -221,7 +225,7 @@ class Judge:
     ) -> dict[int, OutputError]:
         errors = {}
         for position, (expected, given) in enumerate(zip(expectation.outputs, actual, strict=False)):
-            if expected is not None and given is not None:
+            if expected is not None and given is not None and not (_is_all_nan(expected) and _is_all_nan(given)):
                 error = errors[position] = self._measure(position, names[position], expected, given, tolerance)
                 error.is_mismatch = tolerance.is_exceeded_by(error)
                 error.input = expectation.case.label
@@ -287,6 +291,10 @@ def _rank(error: OutputError) -> tuple[bool, bool, float]:
 
 def _has_nan(output: Array) -> bool:
     return output is not None and output.dtype.kind == "f" and bool((np.isnan(output) | (output == np.inf)).any())
+
+
+def _is_all_nan(output: Array) -> bool:
+    return bool(output.size) and output.dtype.kind == "f" and bool(np.isnan(output).all())
 
 
 def _is_flat(value: object) -> bool:

@@ -23,7 +23,7 @@ from .results import APPROXIMATE, QUANTIZED, CannotCompare, coarsest
 
 _QUANTIZED_OP = re.compile(r"(De|Dynamic)?[Qq]uantize|QLinear|QGemm|QAttention|.*(NBits|Bnb4|Integer|Quantized)")
 _PRECISIONS = {TensorProto.FLOAT16: "float16", TensorProto.BFLOAT16: "bfloat16"}
-_ONLY_FATAL_MESSAGES = 4
+ONLY_FATAL_MESSAGES = 4
 _MEMORY_FOR_A_BYTE = 1.25  # onnxruntime holds the weights, and a packed copy of each while it loads.
 
 
@@ -140,7 +140,7 @@ def session_of(model: str | bytes, *, is_optimized: bool = True, disabled: Any =
     options = onnxruntime.SessionOptions()
     if not is_optimized:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level = _ONLY_FATAL_MESSAGES
+    options.log_severity_level = ONLY_FATAL_MESSAGES
     options.enable_cpu_mem_arena = False
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"], disabled_optimizers=set(disabled))

@@ -17,7 +17,7 @@ from ..._values import Attributes
 from ..._values.capture import Capture
 from ..trials import answers
 from .results import CaptureCheck
-from .search import Cause, Explanation
+from .search import NO_SINGLE_NODE, Cause, Explanation
 
 _MAX_NODES_OF_A_STEP = 3
 _MAX_NOTES = 20
@@ -98,8 +98,13 @@ class Failures:
         causes = [each for each in found.causes if each.description.facts]
         for cause in causes:
             self._of_cause(cause, self._remarks(cause, found), rewrites)
-        if not causes:
-            self._result.has_drift = True
+        if not causes and found.narrowed.facts:
+            with tool_span("the outputs", schema.KIND_CONTEXT) as span:
+                nodes = [answers.as_node(node) for each in found.narrowed.facts for node in each]
+                list_suspects(nodes, f"{found.remark}; it is one of these:")
+                self.fail(span)
+        elif not causes:
+            self._result.has_drift = found.remark == NO_SINGLE_NODE
             self.without_node([found.remark] if found.remark else [])
 
     def _of_cause(self, cause: Cause, remarks: list[str], rewrites: dict[str, list[str]]) -> None:
@@ -127,7 +132,8 @@ class Failures:
 
     def _remarks(self, cause: Cause, found: Explanation) -> list[str]:
         count = sum(map(len, cause.description.facts))
-        subject = "this node alone" if count == 1 else f"these {count} nodes together"
+        ops = dict.fromkeys(node.op or "" for nodes in cause.description.facts for node in nodes)
+        subject = "this node alone" if count == 1 else f"these {count} nodes ({', '.join(ops)}) together"
         effect = "spoil" if cause.error > 1e6 else f"move the outputs by {percentage(cause.error)}"
         effect = effect.replace("spoil", "spoil the outputs").replace(" the", "s the" if count == 1 else " the", 1)
         remarks = [f"confirmed: {subject} {effect}"]

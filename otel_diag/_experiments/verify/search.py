@@ -22,11 +22,11 @@ from .results import FULL_PRECISIONS, CaptureCheck, RankedStep
 
 # At a low precision every node adds some error. Only one that alone makes this share of it can be a cause.
 _SHARE_OF_A_CAUSE = {True: 0.01, False: 0.5}
-_MAX_NODES_OF_A_CAUSE = {True: 6, False: 1}
+_MAX_NODES_OF_A_CAUSE = {True: 12, False: 1}
 _MAX_CAUSES = {True: 32, False: 8}
 _RANKED_TO_TRY = 6
 _MAX_RANKED = 20
-_NO_SINGLE_NODE = "no single node causes it"
+NO_SINGLE_NODE = "no single node causes it"
 
 
 @dataclass
@@ -45,6 +45,7 @@ class Explanation:
     causes: list[Cause] = field(default_factory=list)
     remaining: float | None = None  # The error with all causes corrected, if that could be measured.
     remark: str = ""  # Why no node is named.
+    narrowed: Reply = field(default_factory=Reply)  # The few nodes that were left when the search was stopped.
     nodes: int = 0
     ranking: list[tuple[RankedStep, Reply]] = field(default_factory=list)
     was_interrupted: bool = False
@@ -78,8 +79,10 @@ class MismatchSearch(Search):
                 found.was_interrupted = isinstance(stop, KeyboardInterrupt)
                 found.remark = f"{'Ctrl-C' if found.was_interrupted else '--trial-time'} stopped the search for a node"
                 found.causes = found.causes if self._is_full_precision else []
+                if self._is_full_precision and not found.causes:
+                    found.narrowed = self._describe(self._best_so_far(""))
             span.set(trials=self._count)
-            found.causes.sort(key=lambda cause: -round(cause.error, 3))
+            found.causes.sort(key=lambda cause: (-round(cause.error, 3), min(cause.answer.nodes)))
             for cause in found.causes:
                 cause.description = self._describe(cause.answer)
             for step in self._ranking[:_MAX_RANKED] if wants_ranking else ():
@@ -125,7 +128,7 @@ class MismatchSearch(Search):
         is_improved = error <= self._tolerance or error <= min(whole.error, 1) / 2
         is_clear = self._is_full_precision and error != whole.error
         if not found.causes or not (is_improved or is_clear):
-            found.causes, found.remark = [], _NO_SINGLE_NODE
+            found.causes, found.remark = [], NO_SINGLE_NODE
 
     def _correct(self, cause: Cause, converted: Items) -> tuple[Items, float | None]:
         """The nodes to correct for a cause, and the error that is left without them."""

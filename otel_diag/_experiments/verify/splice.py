@@ -8,8 +8,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import onnx
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 from onnx.external_data_helper import uses_external_data
 
 from ..._conversion.onnx_model import OnnxModel
@@ -24,6 +25,7 @@ _SECOND = "second "
 _OWN = " as computed"
 _ONLY_STORING = ("Cast", "Constant", "DequantizeLinear", "Identity", "QuantizeLinear")
 _VIEWS = ("Flatten", "Reshape", "Squeeze", "Transpose", "Unsqueeze")
+_FLOAT16_TO_FLOAT32_LIMIT = np.array(2.0**112, np.float32)  # It takes the largest float16 to the largest float32.
 _MAX_STEPS_AT_ONCE = 512
 _RUNS_FOR_ALL_STEPS = 8
 
@@ -89,6 +91,7 @@ class Splice(CuttableGraph):
         self._positions = {name: at for at, node in enumerate(files[0].graph.node) for name in node.output}
         self._names = Pairing.of(first.flow, second.flow, inputs, outputs).names
         self._firsts_names = {other: name for name, other in self._names.items()}
+        self._overflowing: set[str] = set()  # These are known once `side_by_side` has run.
         self.inputs = dict(feeds)
         self.outputs = [name for name in outputs if name in self._names]
         self.tensors = {*self._names, *feeds}
@@ -115,13 +118,19 @@ class Splice(CuttableGraph):
             nodes = vanished
         remark = f"the converted model has {', '.join(list(dict.fromkeys(ops))[:6])} in its place"
         remarks = [] if ops == [each.op_type for each in nodes] else [remark]
+        if not self._overflowing.isdisjoint(step.outputs):
+            remarks = ["its result overflows float16, whose largest value is 65,504"]
         positions = [self._positions[each.output[0]] for each in nodes if each.output[0] in self._positions]
         described = [self._described.describe(self._described.nodes[each], each) for each in positions]
         return [each._replace(remarks=[*remarks, *each.remarks]) for each in described]
 
     def spliced_outputs(self, chosen: Collection[int]) -> dict[str, Array]:
         """The outputs, when the second model computes the chosen steps."""
-        seconds = {name for position in chosen for name in self.steps[position].outputs}
+        seconds: set[str] = set()
+        for step in (self.steps[position] for position in sorted(chosen)):
+            # A node is not to blame for an input that the second model's dtype cannot hold.
+            if all(name in seconds or name not in self._overflowing for name in step.inputs):
+                seconds.update(step.outputs)
         return self._run({name: name for name in self.outputs}, self.inputs, seconds)
 
     def side_by_side(self) -> Iterator[tuple[int, Array, Array]]:
@@ -134,6 +143,8 @@ class Splice(CuttableGraph):
                 name: at for at in range(start, min(start + count, len(self.steps))) for name in self.steps[at].outputs
             }
             values |= self._run({name: name for name in positions}, values, ())
+            halves = (name for name in positions if self._second.flow.types[self._names[name]] == TensorProto.FLOAT16)
+            self._overflowing.update(name for name in halves if _exceeds_float16(values[name]))
             try:
                 actual = self._run({name: name + _OWN + _OWN for name in positions}, values, ())
             except Exception:
@@ -158,6 +169,7 @@ class Splice(CuttableGraph):
                 constants[-1].name = name
             elif node := self._producer_of(name, side, own, seconds):
                 nodes[node.output[0]] = node
+                nodes |= self._overflow_of(node)
                 read = [each for each in inputs_of(node) if each not in seen]
                 seen.update(read)
                 pending += read
@@ -193,6 +205,28 @@ class Splice(CuttableGraph):
             node.output[:] = [each + _OWN * (each[len(_SECOND) :] in self._firsts_names) for each in node.output]
         return node
 
+    def _overflow_of(self, cast: Any) -> dict[str, Any]:
+        """On a CPU, onnxruntime may skip a cast to float16 and back. These nodes make a value overflow all the same."""
+        source = cast.input[0].removeprefix(_SECOND).removesuffix(_OWN) if cast.input else ""
+        is_to_first = (
+            cast.op_type == "Cast" and cast.input[0].endswith(_OWN) and cast.attribute[0].i == TensorProto.FLOAT
+        )
+        if not is_to_first or self._second.flow.types[source] != TensorProto.FLOAT16:
+            return {}
+        result, (wide, factor, large) = (
+            cast.output[0],
+            (f"{cast.output[0]} {each}" for each in ("wide", "factor", "large")),
+        )
+        cast.output[0] = wide
+        return {
+            wide: cast,
+            factor: helper.make_node(
+                "Constant", [], [factor], value=numpy_helper.from_array(_FLOAT16_TO_FLOAT32_LIMIT)
+            ),
+            large: helper.make_node("Mul", [wide, factor], [large]),
+            result: helper.make_node("Div", [large, factor], [result]),
+        }
+
     def _converted(self, source: str, result: str, other: str, *, is_for_second: bool) -> Any:
         """The node that takes a value from the one model's storage to the other's."""
         first_type, second_type = self._first.flow.types[self._firsts_names[other]], self._second.flow.types[other]
@@ -200,6 +234,10 @@ class Splice(CuttableGraph):
             op = "QuantizeLinear" if is_for_second else "DequantizeLinear"
             return helper.make_node(op, [source, *(_SECOND + each for each in scale_and_zero_point(other))], [result])
         return helper.make_node("Cast", [source], [result], to=second_type if is_for_second else first_type)
+
+
+def _exceeds_float16(value: Array) -> bool:
+    return bool((np.isfinite(value) & (np.abs(value) > np.finfo(np.float16).max)).any())
 
 
 def _has_numpy_type(tensor: Any) -> bool:

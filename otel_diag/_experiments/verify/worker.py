@@ -163,6 +163,8 @@ class VerifyWorker(Worker):
                 result.doubtful_lines = doubtful_lines(judge.reference, judge.differ)  # type: ignore[arg-type]
         self._judged = _Judged(key, subject, runnable, outcome)
         self._begin(self._first_replay, outcome.error)
+        for failure in filter(None, (self._failure, self._redacted_failure)):
+            failure.stage = ""  # One runtime refuses a model as it loads it, and another at the first run.
         self._trials = None
         result.verification = self._redacted_verification(outcome.verification)
         return result
@@ -220,6 +222,7 @@ class VerifyWorker(Worker):
             return splice
         # The file is right as it is written, or does not run at all. So its trials are those of its runtime.
         source = OnnxSource(runnable.file.path, is_kept=True)
+        source.form = "bytes"  # `otel-diag verify` runs in the user's folder, where no cut may be written.
         self._replay = Replay(replay.converter._of_files(), source, [Stage("InferenceSession", {})], [], runs=True)
         return source.graph(runnable.feeds(case))
 
@@ -277,8 +280,14 @@ class VerifyWorker(Worker):
         if hasattr(graph, "side_by_side"):
             error = 0.0 if request.without_nodes else self._trials(request.nodes)
         else:
-            self._trials = self._trials or CutTrials(graph, self._replay.converter, self._judged.outcome.tolerance)
             plan = (graph.plan_without_nodes if request.without_nodes else graph.plan)(request.nodes)
+            if self._trials is None:  # The first trial is that of the whole graph.
+                self._trials = CutTrials(graph, self._replay.converter, self._judged.outcome.tolerance)
+                if quicker := self._replay.converter._quicker(self._replay.stages):
+                    with suppress(Exception):
+                        if (error := self._trials.error_of(plan, quicker, note_start)) > request.least_error:
+                            self._replay = self._replay._replace(stages=quicker)
+                            return Reply(messages.SAME_FAILURE, error=error)
             error = self._trials.error_of(plan, self._stages_for(request), note_start)
         return Reply(messages.SAME_FAILURE if error > request.least_error else messages.PASSED, error=error)
 

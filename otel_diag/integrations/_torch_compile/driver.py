@@ -59,6 +59,11 @@ class Driver(BuiltInConverter):
         thread = ThreadPoolExecutor(1, initializer=torch.set_grad_enabled, initargs=[torch.is_grad_enabled()])
         return lambda args, kwargs: thread.submit(model, *args, **kwargs).result()
 
+    def _quicker(self, stages: Sequence[Stage]) -> Sequence[Stage] | None:
+        """AOTInductor has the kernels of `torch.compile`, and most of its time goes into the C++ around them."""
+        name, options = stages[0]
+        return [Stage("compile", {"options": options.get("inductor_configs")})] if name == AHEAD_OF_TIME else None
+
     def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
         return [each.without("package_path") for each in stages]
 
