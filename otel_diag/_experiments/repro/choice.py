@@ -71,7 +71,7 @@ def choose(scan: Scan, node_id: str | None) -> FailedNode:
     if not has_recipe(failure):
         raise CannotReproduce(
             f"{node.label} has no reproducer. There is one for a node that a built-in converter fails at, and for a "
-            "mismatch of `run --verify`, unless the node holds graphs or large constants, the shapes of its inputs "
+            "mismatch in an ONNX export, unless the node holds graphs or large constants, the shapes of its inputs "
             "are not known, or OTEL_DIAG_CAPTURE kept its arguments out"
         )
     raised = (each for each in (failure, *scan.failures) if each.raised_at and each.conversion == failure.conversion)

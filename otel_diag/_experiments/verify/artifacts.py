@@ -175,6 +175,16 @@ class Artifact:
         result = judgement.verification
         result.step = self.result.step
         self.result = result
+        parent = self.parent
+        if (
+            judgement.is_inherited
+            and subject.run
+            and parent
+            and parent.result.verdict == schema.MATCHES
+            and parent._key != self._key
+        ):
+            # The script's input has shown a fault that began earlier, and that artifact's verdict must say so.
+            parent._check_file(replace(parent.subject, path=subject.parent, run=subject.run, is_rerun=True))
         with self._span() as span:
             if result.is_failure:
                 self._explain(judgement, subject)
@@ -206,8 +216,6 @@ class Artifact:
         if is_inherited and parent is not None and parent.result.is_failure and parent._key == self._key:
             result.mismatches = parent.result.mismatches
             return
-        if is_inherited and parent is not None and not parent.result.is_failure and subject.run:
-            parent._check_file(replace(parent.subject, path=subject.parent, run=subject.run, is_rerun=True))
         seconds = tracing.ensure_config().settings.trial_time
         if not seconds or judgement.has_only_run_failed or is_inherited or judgement.is_beyond_search:
             failures.without_node()

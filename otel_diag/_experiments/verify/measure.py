@@ -118,7 +118,7 @@ def _views(expected: Array, actual: Array, precision: str, usual: Scale) -> Iter
         least_size = unit * _LEAST_SCORE[is_full]
         least_size = least_size if 0 <= part.min() <= part.max() <= least_size else unit * _LEAST_CHANNEL[is_full]
         error, _ = max(_views_of_part(part, actual_part, precision, Scale(least_size, least_size)))
-        yield error, f"in its smaller channels ({_listed(channels)} of axis {axis})"
+        yield error, f"in channel{'s' * (len(channels) > 1)} {_listed(channels)} of axis {axis}"
 
 
 def _views_of_part(expected: Array, actual: Array, precision: str, least: Scale) -> Iterator[tuple[float, str]]:

@@ -154,7 +154,7 @@ class Splice(CuttableGraph):
 
     def _run(self, wanted: Mapping[str, str], given: Mapping[str, Array], seconds: Collection[str]) -> dict[str, Array]:
         """`wanted` has the values by the keys of the result. The second model computes those in `seconds`."""
-        nodes: dict[object, Any] = {}
+        nodes: dict[str, Any] = {}
         feeds: dict[str, Array] = {}
         constants = []
         pending, seen = list(wanted.values()), set(wanted.values())

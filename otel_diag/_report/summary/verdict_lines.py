@@ -36,6 +36,8 @@ def write_verdicts(page: Page, verifications: list[Verification], *, is_full: bo
         if result.inputs:
             allowed = f"; {result.precision} allows {percentage(result.tolerance or 0)}" if errors else ""
             page.line("", f"run in {result.runtime} on {_listed(result.inputs)}{allowed}", style="dim", depth=1)
+        elif result.compared:  # Release 0.2.0 compared each node, on the example.
+            page.line("", f"{result.compared:,} of {counted(result.nodes, 'node')} compared", style="dim", depth=1)
         for note in result.notes:
             page.line("note:", note, depth=1)
         shown.update(lines, [result.reason])

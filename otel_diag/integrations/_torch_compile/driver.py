@@ -56,7 +56,7 @@ class Driver(BuiltInConverter):
         model = torch._inductor.aoti_load_package(artifact) if isinstance(artifact, str) else artifact
         # The kernels have their number of threads built in, and GNU OpenMP would wait for those that this thread had
         # before the fork. A new thread gets new ones.
-        thread = ThreadPoolExecutor(1, initializer=torch.set_grad_enabled, initargs=[torch.is_grad_enabled()])
+        thread = ThreadPoolExecutor(1, initializer=torch.set_grad_enabled, initargs=(torch.is_grad_enabled(),))
         return lambda args, kwargs: thread.submit(model, *args, **kwargs).result()
 
     def _quicker(self, stages: Sequence[Stage]) -> Sequence[Stage] | None:
