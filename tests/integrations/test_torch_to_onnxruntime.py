@@ -258,7 +258,7 @@ HUB_EXPORT = "import torch, transformers\ntorch.manual_seed(0)\n{}\ntorch.onnx.e
 def test_a_real_model_draws_no_finding_and_no_line_of_torchs(name, shell):
     shell.traced(HUB_EXPORT.format(HUB_MODELS[name]), python=python_of("torch"), flags=["--verify"])
     (verification,) = shell.json("summary", "--fail-on", "warning")["verifications"]
-    assert verification["compared"] > 0.9 * verification["nodes"] and verification["notes"] == []
+    assert (verification["verdict"], verification["notes"]) == ("matches", []) and len(verification["inputs"]) >= 3
     nodes = [span for span in shell.latest().spans if span.get("diag.node.op")]
     sources = {span.get("diag.node.source") for span in nodes} - {None}
     assert len(sources) > 10

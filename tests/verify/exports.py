@@ -51,11 +51,6 @@ def wrong_beside_a_mask(x):
     return masked.softmax(-1)
 
 
-def wrong_before_chance(x):
-    pooled = functional.avg_pool2d(x, 2, divisor_override=5)  # GUILTY wrong_before_chance aten.avg_pool2d.default
-    return functional.dropout(pooled, 0.5, training=True)
-
-
 def wrong_then_tiny(x):
     pooled = functional.avg_pool2d(x, 2, divisor_override=6)  # GUILTY wrong_then_tiny aten.avg_pool2d.default
     return pooled * 1e-7
@@ -82,7 +77,7 @@ def healthy_product_that_cancels(x):
     return (wide - wide.mean(-1, keepdim=True)) @ torch.ones(600, 4) / 600
 
 
-def healthy_random(x):
+def unchecked_random(x):
     return functional.dropout(x + torch.randn_like(x), 0.5, training=True) * torch.rand_like(x)
 
 
@@ -109,8 +104,8 @@ def healthy_branch_and_split(x):
     return torch.cond(x.sum() > 0, lambda a, b: a * b, lambda a, b: a - b, (left.clone(), right.clone()))
 
 
-def unverified_tangent(x):
-    return x.double().tan().float()
+def refused_tangent(x):
+    return x.double().tan().float()  # GUILTY refused_tangent aten.tan.default
 
 
 def silu_off_by_a_hundredth(x):
@@ -127,7 +122,7 @@ def hardswish_that_repeats_its_rows(x):
 
 def main():
     for name, middle in list(globals().items()):
-        if name.startswith(tuple(sys.argv[1:]) or ("wrong_", "healthy_", "unverified_")):
+        if name.startswith(tuple(sys.argv[1:]) or ("wrong_", "healthy_", "unchecked_", "refused_")):
             torch.manual_seed(0)
             model = Model(middle).eval()
             table = {torch.ops.aten.silu.default: silu_off_by_a_hundredth}

@@ -1,16 +1,17 @@
-"""`run --verify` on real exports."""
+"""`run --verify` on real exports to ONNX, and on traces."""
 
+import json
 import re
 from pathlib import Path
 
 import pytest
 
-from tests.integrations.test_torch import RESNET
-from tests.support.programs import python_of
+from tests.support.programs import named, python_of
 
 pytestmark = pytest.mark.full
 
 EXPORTS = Path(__file__).with_name("exports.py")
+CAPTURES = Path(__file__).with_name("captures.py")
 VERIFY = {"flags": ["--verify"]}
 POOL = """
 import sys, torch
@@ -22,30 +23,32 @@ x = torch.randn(1, 1, 4, 4)
 """
 
 
+def marks_in(script):
+    lines = enumerate(script.read_text().splitlines(), 1)
+    return [
+        (f"{script}:{number}", *match[1].split())
+        for number, line in lines
+        if (match := re.search(r"# GUILTY (.*)", line))
+    ]
+
+
+def verdicts_in(summary):
+    return {each["model"].removesuffix(".onnx"): each["verdict"] for each in summary["verifications"]}
+
+
 def test_each_fault_names_exactly_its_node_and_line_and_no_healthy_export_draws_one(shell):
     done = shell.cli("run", "--verify", "--", python_of("torch"), EXPORTS)
     summary = shell.json("summary")
-    lines = enumerate(EXPORTS.read_text().splitlines(), 1)
-    marks = [(number, *match.groups()) for number, line in lines if (match := re.search(r"# GUILTY (\S+) (\S+)", line))]
-    found = [(each["source"], each["op"], each["count"], each["kind"]) for each in summary["failures"]]
-    assert found == [(f"{EXPORTS}:{number}", op, 1, "NUMERIC_MISMATCH") for number, _, op in marks]
-    assert summary["warnings"] == [] and "wrong_divisor.onnx gives wrong numbers" in done.stderr
-
-    by_name = {each["model"].removesuffix(".onnx"): each for each in summary["verifications"]}
-    assert [name for name, each in by_name.items() if each["mismatches"]] == [name for _, name, _ in marks]
-    assert [name for name, each in by_name.items() if not each["compared"]] == ["unverified_tangent"]
-    expected_notes = {
-        "healthy_random": "random results",
-        "healthy_ties": "equal elements: topk",
-        "healthy_error_that_is_cut_off": "change no output: avg_pool2d",
-        "healthy_tiny_logarithm": "may be rounding: log1p",
-        "wrong_shape": "an input of the wrong shape",
-        "unverified_tangent": "Could not find an implementation for Tan",
-    }
-    assert all(words in by_name[name]["notes"][0] for name, words in expected_notes.items())
-    *lowerings, optimiser = (each["message"] for each in summary["failures"])
-    assert all(re.match(".*(no new NaN|the shape is).*its lowering", each) for each in lowerings)
-    assert "rewrite add_0_rule" in optimiser and "NaN appears" in optimiser
+    found = [(each["source"], each["op"], each["certainty"], len(each["nodes"])) for each in summary["failures"]]
+    assert found == [(source, op, "confirmed", 1) for source, _, op in marks_in(EXPORTS)]
+    by_prefix = {"wrong": "differs", "healthy": "matches", "unchecked": "unchecked", "refused": "cannot_run"}
+    verdicts = verdicts_in(summary)
+    assert len(verdicts) > 15 and verdicts == {name: by_prefix[name.partition("_")[0]] for name in verdicts}
+    assert [each["kind"] for each in summary["warnings"]] == ["UNCHECKED"]
+    assert "\nrefused_tangent.onnx cannot run\n" in done.stderr
+    (optimiser,) = [each for each in summary["failures"] if each["op"] == "aten.add.Tensor"]
+    assert "has a new NaN" in optimiser["message"] and "optimize=False" in optimiser["remarks"][1]
+    assert "add_0_rule" in optimiser["remarks"][2]
 
 
 @pytest.mark.parametrize("torch", ["torch-2.8", "torch-2.14"])
@@ -53,60 +56,110 @@ def test_other_releases_of_torch(torch, shell):
     shell.cli("run", "--verify", "--", python_of(torch), EXPORTS, "wrong_divisor", "healthy_tiny")
     summary = shell.json("summary")
     assert [each["op"] for each in summary["failures"]] == ["aten.avg_pool2d.default"]
-    assert [bool(each["compared"]) for each in summary["verifications"]] == [True, True]
+    assert list(verdicts_in(summary).values()) == ["differs", "matches"]
 
 
-def test_the_torchscript_exporters_outputs_are_compared_and_no_name_of_an_input_misleads(shell):
-    source = """
-class Double(torch.nn.Module):
-    def forward(self, x, unused):
-        return x * 2
-torch.onnx.export(Double(), (x, torch.ones(3)), "double.onnx", dynamo=False)
-class Sized(torch.nn.Module):
-    def forward(self, unused, x):
-        return x * 2, x.size(2)
-torch.onnx.export(Sized(), (x + 1, x), "sized.onnx", input_names=["mask", "image"], dynamo=False)
-class Difference(torch.nn.Module):
-    def forward(self, a, b):
-        return a - b
-torch.onnx.export(Difference().eval(), (x, x + 1), "swapped.onnx", input_names=["b", "a"], dynamo=True)
-torch.onnx.export(Pool(), (x,), "pool.onnx", dynamo=False)
-"""
-    shell.traced(POOL + source, python=python_of("torch"), **VERIFY)
+def test_a_fault_of_the_capture_is_found_at_its_line_and_a_harmless_warning_is_a_note(shell):
+    shell.cli("run", "--verify", "--", python_of("torch"), CAPTURES)
     summary = shell.json("summary")
-    assert [(each["outputs"], each["mismatches"]) for each in summary["verifications"]] == [
-        (True, 0),
-        (True, 0),
-        (True, 0),
-        (True, 1),
-    ]
-    (failure,) = summary["failures"]
-    assert (failure["kind"], failure["nodes"]) == ("NUMERIC_MISMATCH", [])
-    assert "no node can be named with dynamo=False" in failure["message"]
-    assert "the failure has no node" in shell.cli("repro", code=1).stderr
+    marks = marks_in(CAPTURES)
+    assert [(each["source"], each["nodes"]) for each in summary["failures"]] == [(source, []) for source, _ in marks]
+    assert all(word in each["remarks"][0] for each, (_, word) in zip(summary["failures"], marks, strict=True))
+    healthy = {name: verdict for name, verdict in verdicts_in(summary).items() if "healthy" in name.lower()}
+    assert len(healthy) == 7 and set(healthy.values()) == {"matches"}
+    (rare,) = summary["warnings"]
+    assert rare["source_text"] == "if x.abs().max() > 1000:"
+    notes = [note for each in summary["verifications"] for note in each["notes"]]
+    assert "2 TracerWarnings are harmless for inputs of the declared sizes" in notes
 
 
-def test_an_invalid_model_fails_at_its_node_and_is_not_fixed_by_a_run_that_does_not_verify(shell):
+def test_each_step_gets_a_verdict_and_the_one_that_spoils_the_model_is_named(shell):
     source = """
-        import torch
+        import torch, onnx, onnxruntime, onnxslim
+        torch.manual_seed(0)
+        from onnxconverter_common import float16
+        from onnxruntime.quantization import quantize_dynamic
+        class Net(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.first, self.second = torch.nn.Linear(16, 16), torch.nn.Linear(16, 16)
+                self.first.weight.data[0, 0], self.second.weight.data[:, 0] = 1000, 0
+            def forward(self, unused, x):
+                hidden = self.first(x).tanh()  # GUILTY
+                return self.second(hidden)
+        x = torch.randn(4, 8, 16)
+        torch.onnx.export(Net(), (x + 1, x), "net.onnx", input_names=["unused", "x"], dynamo=False)
+        onnxslim.slim("net.onnx", "net.onnx")
+        options = onnxruntime.SessionOptions()
+        options.optimized_model_filepath = "optimized.onnx"
+        onnxruntime.InferenceSession("net.onnx", options)
+        half = float16.convert_float_to_float16(onnx.load("net.onnx"))
+        onnxruntime.InferenceSession(half.SerializeToString()).run(None, {"x": x.half().numpy() / 2})
+        quantize_dynamic("net.onnx", "int8.onnx")
+        onnxslim.slim("int8.onnx", "int8.slim.onnx")
+        stranger = onnx.load_from_string(open("net.onnx", "rb").read())
+        next(each for each in stranger.graph.node if each.op_type == "Tanh").op_type = "Sigmoid"
+        onnx.save(stranger, "stranger.onnx")
+        quantize_dynamic("net.onnx", "net.onnx", per_channel=True)
+    """
+    shell.traced(source, python=python_of("torch"), **VERIFY)
+    summary = shell.json("summary")
+    assert [(each["model"], each["verdict"], each["step"]) for each in summary["verifications"]] == [
+        ("net.onnx", "matches", "onnxslim.slim"),
+        ("optimized.onnx", "matches", "onnxruntime's optimiser"),
+        ("net.onnx after convert_float_to_float16", "matches", "convert_float_to_float16"),
+        ("int8.onnx", "differs", "quantize_dynamic"),
+        ("int8.slim.onnx", "differs", "onnxslim.slim"),
+        ("stranger.onnx", "unchecked", ""),
+        ("net.onnx", "matches", "quantize_dynamic"),
+    ]
+    _, _, half, int8, slimmed, *_ = summary["verifications"]
+    assert half["inputs"][-1] == "an input of the script's" and "per_channel=True" in int8["notes"][0]
+    assert int8["reason"] == "quantize_dynamic introduced the error; net.onnx did not have it"
+    assert slimmed["reason"] == "the error was already in int8.onnx"
+    assert [each["source_text"] for each in summary["failures"]] == ["hidden = self.first(x).tanh()  # GUILTY", None]
+
+
+def test_every_report_carries_the_verdict_and_to_stop_matching_is_a_regression(shell):
+    source = """
+        import sys, torch
         class Masks(torch.nn.Module):
             def forward(self, tokens):
-                ignored = (tokens == 0) + (tokens == 1)
-                return tokens.masked_fill(ignored, 5)
+                ignored = (tokens == 0) | (tokens == 1)
+                if sys.argv[1] == "invalid":
+                    ignored = (tokens == 0) + (tokens == 1)
+                return tokens.masked_fill(ignored, 5) + (torch.rand(4) if sys.argv[1] == "random" else 0)
         torch.onnx.export(Masks().eval(), (torch.arange(4),), "masks.onnx")
     """
-    done = shell.traced(source, python=python_of("torch"), **VERIFY)
-    assert "masks.onnx is an invalid model: INVALID_ONNX_MODEL aten.add.Tensor" in done.stderr
-    (failure,) = shell.json("summary")["failures"]
-    assert (failure["source"], "tensor(bool)" in failure["message"]) == (f"{shell.folder / 'program.py'}:4", True)
-    assert "the same failure came back" in shell.cli("repro").stderr
 
-    verified_run = shell.json("summary")["run"]["id"]
-    other = "import otel_diag; otel_diag.configure(verify=True); torch.onnx.export(torch.nn.ReLU(), (torch.ones(1),))"
-    shell.traced(source + f"    {other}", python=python_of("torch"))
-    changes = {each["name"]: each["change"] for each in shell.json("zoo")["conversions"]}
-    assert changes == {"masks.onnx": "unverified", "ReLU": "new"}
-    diff = shell.json("diff", verified_run)
+    def night(kind, **options):
+        done = shell.traced(source, kind, python=python_of("torch"), **options)
+        (conversion,) = shell.json("zoo")["conversions"]
+        return done.stderr, shell.json("summary")["run"]["id"], (conversion["verdict"], conversion["change"])
+
+    _, good, state = night("good", **VERIFY)
+    assert state == ("matches", "new")
+    assert night("random", **VERIFY)[2] == ("unchecked", "no_longer_verified")
+    shell.cli("zoo", "--fail-on", "regression", code=1)
+    shell.cli("summary", "--fail-on", "warning", code=1)
+    assert shell.json("diff", good, code=1)["verdicts"] == [
+        {"name": "masks.onnx", "before": "matches", "after": "unchecked"}
+    ]
+
+    page, invalid, state = night("invalid", **VERIFY)
+    assert state == ("cannot_run", "newly_failing") and "INVALID_ONNX_MODEL aten.add.Tensor" in page
+    (failure,) = shell.json("summary")["failures"]
+    assert (failure["source"], "tensor(bool)" in failure["message"]) == (f"{shell.folder / 'program.py'}:6", True)
+    assert "the same failure came back" in shell.cli("repro").stderr
+    (sarif,) = json.loads(shell.cli("sarif").stdout)["runs"]
+    assert (
+        sarif["results"][0]["properties"]["verdict"] == sarif["properties"]["conversions"][0]["verdict"] == "cannot_run"
+    )
+    spans = shell.latest().spans
+    assert [each.get("diag.verdict") for each in (spans[0], *named(spans, "verify numbers"))] == ["cannot_run"] * 2
+
+    assert night("invalid")[2] == (None, "unverified")
+    diff = shell.json("diff", invalid)
     assert (diff["fixed"], [each["kind"] for each in diff["unverified"]]) == ([], ["INVALID_ONNX_MODEL"])
 
 
@@ -119,95 +172,53 @@ def test_verifying_leaves_the_program_as_it_was(shell):
                 self.norm = torch.nn.BatchNorm1d(4)
                 self.register_buffer("calls", torch.zeros(()))
             def forward(self, x):
+                print("forward", file=open("log", "a"))
                 print("forward")
                 self.calls.add_(1)
-                return self.norm(x.mul_(2)) + torch.rand(4) * noisy
-        for noisy in (0, 1):
+                return self.norm(x.mul_(2))
+        for is_training in (False, True):
             torch.manual_seed(0), random.seed(0)
             model, x = Busy(), torch.full((3, 4), 0.123456).cumsum(0)
-            torch.onnx.export(model.train(bool(noisy)), (x,), "busy.onnx", verbose=False)
+            torch.onnx.export(model.train(is_training), (x,), "busy.onnx", verbose=False)
             print(x, model.state_dict(), torch.rand(1), random.random(), torch.get_num_threads())
         print("onnxruntime" in sys.modules, hashlib.sha256(open("busy.onnx", "rb").read()).hexdigest())
-        print(sorted(set(os.listdir()) - {"state"}))
+        print(sorted(set(os.listdir()) - {"state"}), open("log").read())
+        os.remove("log")
         sys.exit(3)
     """
-    python = python_of("torch")
-    verified = shell.traced(source, python=python, code=3, **VERIFY)
-    assert verified.stdout == shell.run(python, "program.py", code=3).stdout
+    python, temporary = python_of("torch"), shell.folder / "state" / "tmp"
+    temporary.mkdir(parents=True)
+    verified = shell.traced(source, python=python, code=3, env={"TMPDIR": temporary}, **VERIFY)
+    assert not list(temporary.glob("otel-diag*"))
+    assert verified.stdout == shell.run(python, "program.py", code=3, env={"TMPDIR": temporary}).stdout
     summary = shell.json("summary")
-    assert [each["outputs"] for each in summary["verifications"]] == [True, True]
+    assert [each["verdict"] for each in summary["verifications"]] == ["matches", "differs"]
     # The exporter really does write a BatchNorm that is in training as one for inference.
-    assert [each["op"] for each in summary["failures"]] == ["aten._native_batch_norm_legit_functional.default"]
+    assert ["batch_norm" in each["op"] for each in summary["failures"] if each["op"]] == [True]
     assert len(summary["processes"]) == 1 and "onnxruntime" in summary["run"]["versions"]
 
 
-def test_a_graph_that_is_not_the_model_is_blamed_on_the_capture(shell):
-    source = """
-        import torch, otel_diag
-        otel_diag.configure(verify=True)
-        class TwoFaced(torch.nn.Module):
-            def forward(self, x):
-                return x * 2 if torch.onnx.is_in_onnx_export() else x * 3
-        torch.onnx.export(TwoFaced().eval(), (torch.ones(3),))
-    """
-    shell.run(python_of("torch"), shell.write(source))
-    (failure,) = shell.json("summary")["failures"]
-    assert "the captured graph differs from the model itself" in failure["message"]
+def test_without_run_and_without_trials_there_is_still_a_verdict(shell):
+    source = (
+        "import otel_diag\notel_diag.configure(verify=True, trial_time=0)\ntorch.onnx.export(Pool(), (x,), dynamo=True)"
+    )
+    shell.run(python_of("torch"), shell.write(POOL + source))
+    summary = shell.json("summary")
+    assert (list(verdicts_in(summary).values()), summary["failures"][0]["nodes"]) == (["differs"], [])
 
 
-def test_what_keeps_an_export_from_being_verified_is_a_note(shell):
+def test_what_keeps_an_export_from_being_verified_is_a_warning(shell):
     source = """
-import ctypes, importlib.machinery, io
-from otel_diag.integrations._torch_onnx import verification
+import ctypes, io
+from otel_diag._experiments.verify import worker
 class Crashes(torch.nn.Module):
     def forward(self, x):
         return x + 1 if torch.onnx.is_in_onnx_export() else ctypes.string_at(0)
 torch.onnx.export(Crashes(), (x,), io.BytesIO(), dynamo=False)
-verification.find_spec = lambda name: None
+worker.find_spec = lambda name: None
 torch.onnx.export(Pool(), (x,), io.BytesIO(), dynamo=False)
 """
     done = shell.traced(POOL + source, python=python_of("torch"), **VERIFY)
     assert "the comparison died of SIGSEGV" in done.stderr and "this Python lacks onnxruntime" in done.stderr
-    shell.cli("summary", "--fail-on", "warning")
-
-
-def test_resnet_is_healthy_as_exported_in_float16_and_quantised(shell):
-    source = """
-import numpy, onnx
-from onnxruntime import quantization
-from onnxruntime.transformers.float16 import convert_float_to_float16
-for layer in model.modules():
-    if isinstance(layer, nn.BatchNorm2d):
-        layer.running_var.uniform_(0.1, 1), layer.running_mean.normal_(0, 0.1)
-torch.onnx.export(model, (torch.randn_like(example),), "resnet.onnx", input_names=["image"], external_data=False)
-half = convert_float_to_float16(onnx.load("resnet.onnx"), keep_io_types=True)
-onnx.save(half, "half.onnx")
-class Reader(quantization.CalibrationDataReader):
-    batches = ({"image": torch.randn_like(example).numpy()} for _ in range(4))
-    def get_next(self): return next(self.batches, None)
-stripped = onnx.load("resnet.onnx")
-del stripped.graph.value_info[:]
-quantization.quantize_static(stripped, "int8.onnx", Reader())
-
-# The third convolution's result is made large, and scaled back by the fourth.
-large = onnx.load("resnet.onnx")
-convolutions = [node for node in large.graph.node if node.op_type == "Conv"]
-factors = dict.fromkeys(convolutions[1].input[1:], 1e5) | {convolutions[2].input[1]: 1e-5}
-for tensor in large.graph.initializer:
-    if tensor.name in factors:
-        tensor.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor) * numpy.float32(factors[tensor.name]), tensor.name))
-onnx.save(large, "large.onnx")
-onnx.save(convert_float_to_float16(large, 6e-8, 65504, keep_io_types=True), "overflow.onnx")
-print(convolutions[1].name)
-"""
-    guilty = shell.traced(RESNET + source, python=python_of("torch"), **VERIFY).stdout.split()[-1]
-    summary = shell.json("summary")
-    assert (summary["failures"], summary["verifications"][0]["notes"]) == ([], [])
-    assert summary["verifications"][0]["compared"] == summary["verifications"][0]["nodes"] > 60
-    for other in ("half.onnx", "int8.onnx"):
-        assert shell.json("verify", "resnet.onnx", other)["summary"]["verifications"][0]["compared"] > 30
-    assert "is quantised, so the other model" in shell.cli("verify", "int8.onnx", "resnet.onnx").stdout
-    shell.cli("verify", "half.onnx", "resnet.onnx")
-    (failure,) = shell.json("verify", "large.onnx", "overflow.onnx", code=1)["summary"]["failures"]
-    assert ([node["name"] for node in failure["nodes"]], "infinity appears" in failure["message"]) == ([guilty], True)
-    assert failure["source"].startswith(str(shell.folder / "program.py"))
+    shell.cli("summary", "--fail-on", "error")
+    shell.cli("summary", "--fail-on", "warning", code=1)

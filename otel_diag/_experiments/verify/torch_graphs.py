@@ -22,6 +22,7 @@ from .reference import as_array
 from .results import CaptureCheck, LineFault
 from .runnable import in_order_of, leaves_of
 from .torch_reference import TorchReference
+from .torch_values import first_line_left_out
 
 
 class CapturedGraph:
@@ -98,29 +99,45 @@ class CapturedGraph:
         example = self._original.example
         if example and example.changed_by and not has_raised:
             return CaptureCheck(True, step=example.changed_by)
-        lines = self._lines(judge, case)
+        lines = self._lines(judge, case) or ([] if has_raised else self._line_left_out(case, outcome.tolerance.share))
         return CaptureCheck(bool(lines) or not has_raised, lines)
+
+    @cached_property
+    def _graph_as_module(self) -> Any:
+        """An exported program's guards would refuse a size that the converted model is given all the same."""
+        has_guards = "check_guards" in inspect.signature(self._captured.module).parameters
+        return self._captured.module(**({"check_guards": False} if has_guards else {}))
+
+    def _run_graph(self, case: Case) -> Any:
+        with torch.no_grad(), torch.jit.optimized_execution(False):
+            if isinstance(self._captured, torch.jit.ScriptModule):
+                return self._captured(*self._reference.tensors_for(case))
+            return self._reference.call(lambda args, kwargs: self._graph_as_module(*args, **kwargs), case)
 
     def _differs(self, outcome: Outcome) -> bool:
         assert outcome.failed is not None
-        reference, captured, (case, expected) = self._reference, self._captured, outcome.failed
-        with torch.no_grad():
-            if isinstance(captured, torch.jit.ScriptModule):
-                outputs = captured(*reference.tensors_for(case))
-                expected = [each for each, is_tensor in zip(expected, reference.is_tensor, strict=True) if is_tensor]
-            else:
-                options = (
-                    {"check_guards": False} if "check_guards" in inspect.signature(captured.module).parameters else {}
-                )
-                outputs = reference.call(lambda args, kwargs: captured.module(**options)(*args, **kwargs), case)
-                outputs = in_order_of(reference, list(leaves_of(torch.utils._pytree.tree_leaves(outputs))), None)
-        pairs = zip(expected, map(as_array, outputs), strict=False)
-        errors = (
-            measure("", *pair, outcome.tolerance.precision)
-            for pair in pairs
-            if pair[0] is not None and pair[1] is not None
+        case, expected = outcome.failed
+        outputs = in_order_of(
+            self._reference, list(leaves_of(torch.utils._pytree.tree_leaves(self._run_graph(case)))), None
         )
-        return any(map(outcome.tolerance.is_exceeded_by, errors))
+        pairs = [
+            pair
+            for pair in zip(expected, map(as_array, outputs), strict=True)
+            if all(each is not None for each in pair)
+        ]
+        return any(outcome.tolerance.is_exceeded_by(measure("", *pair, outcome.tolerance.precision)) for pair in pairs)
+
+    def _line_left_out(self, case: Case, share: float) -> list[LineFault]:
+        reference = self._reference
+        _ = self._run_graph(case), reference.reset()  # What is made at the first call must not pass for the graph's.
+        try:
+            run_model = partial(reference.call, lambda args, kwargs: reference.model(*args, **kwargs), case)
+            fault = first_line_left_out(run_model, partial(self._run_graph, case), share)
+        except Exception:
+            return []  # Some ops do not run in a mode, such as `torch.cond`.
+        finally:
+            reference.reset()
+        return [fault] if fault else []
 
     def _lines(self, judge: Judge, case: Case) -> list[LineFault]:
         reference, original = self._reference, self._original
