@@ -35,7 +35,7 @@ class Recording:
         self.has_untraced_python = False
         tracing.add_journal_note("supervisor", {"reports": label(report_folder, 4096)})
         if self.root.config.settings.verify:
-            tracing.add_journal_note(ASKED_NOTE, {})
+            tracing.add_journal_note(ASKED_NOTE, {"is_from_run": True})
         decoder()  # Making it now saves the time after the command, when the user waits.
 
     def close(self, child: Child, status: int, limit: Timeout, inform_user: Callable[[str], None]) -> Scan | None:

@@ -2,9 +2,11 @@
 
 import io
 
-import onnxruntime
 import torch
 from torch import nn
+
+# isort: split
+import onnxruntime  # torch must come first, so that its C++ runtime is the one that is loaded.
 
 
 class Branch(nn.Module):

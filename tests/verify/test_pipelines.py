@@ -125,7 +125,7 @@ class Planted(modeling_bert.BertIntermediate):
         self.is_faulty = next(layers) % config.num_hidden_layers == 3
     def forward(self, hidden):
         if self.is_faulty:
-            hidden = torch.nn.functional.avg_pool2d(hidden, 1, divisor_override=2)  # GUILTY
+            hidden = torch.nn.functional.avg_pool2d(hidden[None], 1, 1, divisor_override=2)[0]  # GUILTY
         return super().forward(hidden)
 modeling_bert.BertIntermediate = Planted
 """

@@ -137,11 +137,11 @@ class Artifact:
         parent = self.parent
         # A file that is written again, or a model that is saved for the first time, needs only one verdict.
         is_same_model = parent and (parent.subject.name == self.subject.name or not parent.subject.path)
+        own = self.judgement.verification
         if (
             parent
             and is_same_model
-            and parent.result.verdict == self.judgement.verification.verdict
-            and not self.subject.precision
+            and (parent.result.verdict, parent.result.precision) == (own.verdict, own.precision)
         ):
             self._key = parent._key
         if self.helper and self.helper.onnx_original and self.judgement.verification.verdict != schema.UNCHECKED:

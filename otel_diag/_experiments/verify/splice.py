@@ -87,7 +87,7 @@ class Splice(CuttableGraph):
     ) -> None:
         opset = max(_opset_of(each.proto) for each in files)
         self._first, self._second = first, second = [_Side(each, opset) for each in files]
-        self._described = OnnxModel(files[0].proto, files[0].path)
+        self.described = OnnxModel(files[0].proto, files[0].path)
         self._positions = {name: at for at, node in enumerate(files[0].graph.node) for name in node.output}
         self._names = Pairing.of(first.flow, second.flow, inputs, outputs).names
         self._firsts_names = {other: name for name, other in self._names.items()}
@@ -121,7 +121,7 @@ class Splice(CuttableGraph):
         if not self._overflowing.isdisjoint(step.outputs):
             remarks = ["its result overflows float16, whose largest value is 65,504"]
         positions = [self._positions[each.output[0]] for each in nodes if each.output[0] in self._positions]
-        described = [self._described.describe(self._described.nodes[each], each) for each in positions]
+        described = [self.described.describe(self.described.nodes[each], each) for each in positions]
         return [each._replace(remarks=[*remarks, *each.remarks]) for each in described]
 
     def spliced_outputs(self, chosen: Collection[int]) -> dict[str, Array]:

@@ -21,7 +21,7 @@ from .measure import measure
 from .reference import as_array
 from .results import CaptureCheck, LineFault
 from .runnable import in_order_of, leaves_of
-from .torch_reference import TorchReference
+from .torch_reference import TorchReference, tensors_among
 from .torch_values import first_line_left_out
 
 
@@ -109,6 +109,8 @@ class CapturedGraph:
         return self._captured.module(**({"check_guards": False} if has_guards else {}))
 
     def _run_graph(self, case: Case) -> Any:
+        if isinstance(self._captured, torch.jit.ScriptModule):
+            _ = self._captured.inlined_graph  # After a run without optimisations, torch would inline only one level.
         with torch.no_grad(), torch.jit.optimized_execution(False):
             if isinstance(self._captured, torch.jit.ScriptModule):
                 return self._captured(*self._reference.tensors_for(case))
@@ -131,7 +133,9 @@ class CapturedGraph:
         reference = self._reference
         _ = self._run_graph(case), reference.reset()  # What is made at the first call must not pass for the graph's.
         try:
-            run_model = partial(reference.call, lambda args, kwargs: reference.model(*args, **kwargs), case)
+            run_model = partial(
+                reference.call, lambda args, kwargs: tensors_among(reference.model(*args, **kwargs)), case
+            )
             fault = first_line_left_out(run_model, partial(self._run_graph, case), share)
         except Exception:
             return []  # Some ops do not run in a mode, such as `torch.cond`.

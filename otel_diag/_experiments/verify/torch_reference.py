@@ -114,7 +114,7 @@ class TorchReference(Reference):
         def call(model: Any, tensors: Sequence[Any]) -> tuple[Any, ...]:
             given = dict(zip(places, tensors, strict=True))
             args, kwargs = self._structure.unflatten(given.get(at, leaf) for at, leaf in enumerate(self._leaves))
-            return tuple(each for each in pytree.tree_leaves(model(*args, **kwargs)) if torch.is_tensor(each))
+            return tuple(tensors_among(model(*args, **kwargs)))
 
         return _Flattened(self.model, call)
 
@@ -198,6 +198,10 @@ def _input_names(model: Any, example: Example) -> list[str]:
             count = len(pytree.tree_leaves(value))
             names += [name] if count == 1 else [f"{name}[{number}]" for number in range(count)]
     return names
+
+
+def tensors_among(outputs: Any) -> list[Any]:
+    return [each for _, each in _named_leaves(outputs, "") if torch.is_tensor(each)]
 
 
 def _named_leaves(value: Any, name: str) -> Iterator[tuple[str, Any]]:

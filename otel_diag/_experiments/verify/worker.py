@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ... import _schema as schema
 from ..._codec import from_json, replace, to_json
-from ..._conversion.onnx_model import own_runs, path_of
+from ..._conversion.onnx_model import OnnxModel, own_runs, path_of
 from ..._conversion.original import Original
 from ..._conversion.replay import Replay, Stage
 from ..._conversion.sources.onnx_source import ONNX_FORMS, OnnxSource
@@ -58,6 +58,7 @@ class VerifyWorker(Worker):
         self._tolerances = dict(tracing.ensure_config().settings.tolerance)
         self._judged: _Judged | None = None
         self._trials: Any = None
+        self._export: Any = None  # Its record has the lines of every model that is made from the export.
 
     def hold_files(self) -> None:
         pass
@@ -144,6 +145,8 @@ class VerifyWorker(Worker):
     def _judgement(self, key: str, subject: Subject, note_start: Callable[[], None]) -> Judgement:
         judge = self._judge
         runnable = self._runnable(subject)
+        if not subject.parent and self._original.onnx_inputs is not None:
+            self._export = self._export or OnnxModel(runnable.file.proto, runnable.file.path).export  # type: ignore[attr-defined]
         outcome = judge.judge(subject, runnable, note_start)
         result = Judgement(outcome.verification, runnable.ports, getattr(getattr(runnable, "file", None), "path", ""))
         if failed := outcome.failed:
@@ -163,8 +166,8 @@ class VerifyWorker(Worker):
                 result.doubtful_lines = doubtful_lines(judge.reference, judge.differ)  # type: ignore[arg-type]
         self._judged = _Judged(key, subject, runnable, outcome)
         self._begin(self._first_replay, outcome.error)
-        for failure in filter(None, (self._failure, self._redacted_failure)):
-            failure.stage = ""  # One runtime refuses a model as it loads it, and another at the first run.
+        if self._failure is not None:
+            self._failure.stage = ""  # One runtime refuses a model as it loads it, and another at the first run.
         self._trials = None
         result.verification = self._redacted_verification(outcome.verification)
         return result
@@ -240,6 +243,7 @@ class VerifyWorker(Worker):
             if first and second
         }
         splice = Splice([parent.file, runnable.file], inputs, outputs, parent.feeds(outcome.failed.case))
+        splice.described.export = splice.described.export or self._export
         expected = list(splice.spliced_outputs(()).values())
         self._trials = lambda nodes: error_between(expected, splice.spliced_outputs(nodes).values(), outcome.tolerance)
         is_as_written = self._trials(splice.ops) > outcome.tolerance.share / 2

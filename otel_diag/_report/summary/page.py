@@ -100,6 +100,7 @@ class _Answer:
             self._lines.already_shown = write_verdicts(
                 self._page, summary.verifications, is_full=self._detail is Detail.FULL
             )
+            entries = [each for each in entries if not self._only_repeats_a_verdict(each)]
             entries.sort(key=lambda each: getattr(each, "fate", "") not in (WRONG_NUMBERS, CANNOT_RUN))
         elif entries and entries[0].ended_run and summary.ending.span_id:
             self._lead_with(entries.pop(0))
@@ -132,6 +133,11 @@ class _Answer:
         if self._detail is not Detail.FULL:
             left_out = sum(max(count - _MAX_CONVERSIONS, 0) for count in repeats.values())
             self._page.more(left_out, "more like these in other conversions")
+
+    def _only_repeats_a_verdict(self, entry: Group | OpenWork) -> bool:
+        if not isinstance(entry, Group) or entry.message not in self._lines.already_shown:
+            return False
+        return not (entry.nodes or entry.remarks or entry.source)
 
     @property
     def leads_with_verdicts(self) -> bool:
