@@ -73,6 +73,15 @@ def available_memory() -> int | None:
     return max(min(amounts), 0)
 
 
+def release_freed_memory() -> None:
+    """glibc keeps what a freed model has taken, and the next model does not always fit into those gaps."""
+    with own_imports:
+        import ctypes
+
+    if trim := getattr(ctypes.pythonapi, "malloc_trim", None):
+        trim(0)
+
+
 def _number_in(path: str, label: bytes = b"") -> int | None:
     """The number that follows `label` at the start of a line."""
     try:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._base.memory_usage import release_freed_memory
 from ..._conversion.original import DynamicAxis
 from ..._source.headline import shortened
 from .inputs import EXAMPLE, Case, is_constant
@@ -144,6 +145,7 @@ class OnnxReference(Reference):
 
     def reset(self) -> None:
         self._session = None
+        release_freed_memory()
 
 
 def reason_in(error: BaseException) -> str:

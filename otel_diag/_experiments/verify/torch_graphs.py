@@ -131,7 +131,6 @@ class CapturedGraph:
 
     def _line_left_out(self, case: Case, share: float) -> list[LineFault]:
         reference = self._reference
-        _ = self._run_graph(case), reference.reset()  # What is made at the first call must not pass for the graph's.
         try:
             run_model = partial(
                 reference.call, lambda args, kwargs: tensors_among(reference.model(*args, **kwargs)), case

@@ -19,7 +19,7 @@ from .results import LineFault
 class _Print(NamedTuple):
     """A few numbers by which a tensor is recognised in another run."""
 
-    count: int
+    size: int
     norm: float
     projections: tuple[float, ...]
 
@@ -75,13 +75,13 @@ def first_line_left_out(run_model: Callable[[], Any], run_graph: Callable[[], An
         outputs = run_graph()
     known: dict[int, list[_Print]] = defaultdict(list)
     for value in (each for op in graph.ops_behind(outputs).values() for each in (*op.results, *op.read)):
-        known[value.count].append(value)
+        known[value.size].append(value)
     with _Values() as model:
         outputs = run_model()
     ops = model.ops_behind(outputs)
     leaving = model.last | {each for op in ops.values() for each in op.earlier if ops[each].origin != op.origin}
     for op in (ops[number] for number in sorted(leaving)):
-        if not all(any(value.is_like(each, share) for each in known[value.count]) for value in op.results):
+        if not all(any(value.is_like(each, share) for each in known[value.size]) for value in op.results):
             what = f"the in-place write of {op.name}" if op.is_write else f"the result of {op.name}"
             message = f"the capture or a decomposition has changed or lost {what}; all earlier lines are right"
             return LineFault(op.origin, message, is_confirmed=False) if op.origin.source else None
