@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 _RESERVE_BYTES = 16 << 20
 _reserves: list["mmap.mmap"] = []
 
+_M_MMAP_THRESHOLD = -3
+
 
 class Memory(NamedTuple):
     """A process's resident size in bytes, now and at its highest."""
@@ -73,13 +75,13 @@ def available_memory() -> int | None:
     return max(min(amounts), 0)
 
 
-def release_freed_memory() -> None:
-    """glibc keeps what a freed model has taken, and the next model does not always fit into those gaps."""
+def return_large_blocks() -> None:
+    """After one model has been freed, glibc would keep the next one's weights in a heap that grows by half again."""
     with own_imports:
         import ctypes
 
-    if trim := getattr(ctypes.pythonapi, "malloc_trim", None):
-        trim(0)
+    if set_option := getattr(ctypes.pythonapi, "mallopt", None):
+        set_option(_M_MMAP_THRESHOLD, 1 << 20)
 
 
 def _number_in(path: str, label: bytes = b"") -> int | None:

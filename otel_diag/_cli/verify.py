@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("first", metavar="A.onnx", help="the model that is taken to be right")
     parser.add_argument("second", metavar="B.onnx", help="the same model after an optimiser, fp16 or quantisation")
     parser.add_argument("--inputs", metavar="FILE.npz", help="an array for each input of A (default: seeded numbers)")
-    add_settings(parser, "tolerance", "dir", "endpoint", "protocol")
+    add_settings(parser, "tolerance", "trial_time", "dir", "endpoint", "protocol")
     add_formats(parser)
 
 

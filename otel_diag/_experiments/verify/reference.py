@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._base.memory_usage import release_freed_memory
+from ..._base.memory_usage import return_large_blocks
 from ..._conversion.original import DynamicAxis
 from ..._source.headline import shortened
 from .inputs import EXAMPLE, Case, is_constant
@@ -105,6 +105,7 @@ class OnnxReference(Reference):
         from .onnx_files import onnx_file
         from .onnx_inputs import declared_shape, load_example, made_up_examples
 
+        return_large_blocks()
         model = self.file = onnx_file(path)
         self._session: Any = None
         self.input_names = [each.name for each in model.inputs]
@@ -145,7 +146,6 @@ class OnnxReference(Reference):
 
     def reset(self) -> None:
         self._session = None
-        release_freed_memory()
 
 
 def reason_in(error: BaseException) -> str:

@@ -56,6 +56,7 @@ class MismatchSearch(Search):
 
     def __init__(self, ask: Callable[[Request], Reply], seconds: float, verification: Verification) -> None:
         super().__init__(ask, seconds)
+        self._seconds = seconds
         self._tolerance = verification.tolerance or 0.0
         self._is_full_precision = verification.precision in FULL_PRECISIONS
         self._max_nodes = _MAX_NODES_OF_A_CAUSE[self._is_full_precision]
@@ -104,6 +105,8 @@ class MismatchSearch(Search):
             return
         self._limit_trials(started)
         self._ranking = from_json((self._ask(Request("rank")).text or "[]").encode(), type=list[RankedStep])
+        if self._ranking:  # Two files were read and ranked, which takes as long as their size demands.
+            self._deadline = time.monotonic() + self._seconds
         converted, candidates, error = outline.nodes, outline.nodes, whole.error
         while len(found.causes) < _MAX_CAUSES[self._is_full_precision] and (
             error > self._tolerance or not found.causes

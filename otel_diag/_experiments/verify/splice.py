@@ -16,7 +16,7 @@ from onnx.external_data_helper import uses_external_data
 from ..._conversion.onnx_model import OnnxModel
 from ..._graph.cuts import CuttableGraph, Step
 from ..._graph.node import Node
-from ..._graph.onnx_graph import graphs_in, inputs_of
+from ..._graph.onnx_graph import graphs_in, inputs_of, with_inferred_shapes
 from .measure import Array
 from .onnx_files import OnnxFile, session_of, tensors_in
 from .pairing import QUANTIZED_SUFFIX, Flow, Pairing, scale_and_zero_point
@@ -26,6 +26,7 @@ _OWN = " as computed"
 _ONLY_STORING = ("Cast", "Constant", "DequantizeLinear", "Identity", "QuantizeLinear")
 _VIEWS = ("Flatten", "Reshape", "Squeeze", "Transpose", "Unsqueeze")
 _FLOAT16_TO_FLOAT32_LIMIT = np.array(2.0**112, np.float32)  # It takes the largest float16 to the largest float32.
+_MAX_STEPS_IN_A_SESSION = 2048
 _MAX_STEPS_AT_ONCE = 512
 _RUNS_FOR_ALL_STEPS = 8
 
@@ -42,8 +43,7 @@ class _Side:
             helper.make_tensor_value_info(name, each.data_type, each.dims) for name, each in self.weights.items()
         ]
         inline = [each for name, each in file.weights.items() if name not in self.weights]
-        outputs = [onnx.ValueInfoProto(name=name) for name in file.outputs]
-        graph = helper.make_graph(file.graph.node, "side", [*file.inputs, *declared], outputs, inline)
+        graph = helper.make_graph(file.graph.node, "side", [*file.inputs, *declared], file.graph.output, inline)
         self.proto = helper.make_model(graph, opset_imports=file.proto.opset_import, functions=file.proto.functions)
         self.proto.ir_version = max(file.proto.ir_version, 4)
         for tensor in filter(uses_external_data, tensors_in(self.proto.graph)):
@@ -62,6 +62,11 @@ class _Side:
         """Only onnxruntime knows the types of its own ops' results."""
         graph = self.proto.graph
         inner = [name for node in graph.node for name in node.output if name and name not in file.outputs]
+        inferred = {
+            name: each.type.tensor_type.elem_type for name, each in _declarations(with_inferred_shapes(self.proto))
+        }
+        if all(inferred.get(name) for name in (*inner, *file.outputs)):
+            return inferred
         graph.output.extend(onnx.ValueInfoProto(name=name) for name in inner)
         session = session_of(self.proto.SerializeToString(), is_optimized=False)
         names = {f"tensor({name.lower()})": number for name, number in TensorProto.DataType.items()}
@@ -131,29 +136,44 @@ class Splice(CuttableGraph):
             # A node is not to blame for an input that the second model's dtype cannot hold.
             if all(name in seconds or name not in self._overflowing for name in step.inputs):
                 seconds.update(step.outputs)
-        return self._run({name: name for name in self.outputs}, self.inputs, seconds)
+        values = dict(self.inputs)
+        for names, needed in self._windows(_MAX_STEPS_IN_A_SESSION):
+            values |= self._run({name: name for name in names if name in needed}, values, seconds)
+            values = {name: values[name] for name in needed if name in values}
+        return {name: values[name] for name in self.outputs}
+
+    def _windows(self, count: int) -> Iterator[tuple[dict[str, int], set[str]]]:
+        """The results of each few steps with their positions, and the values that are still needed after those steps.
+
+        Only those are in memory at once, and the time that onnxruntime takes grows faster than a session's nodes.
+        """
+        last_reader = {name: position for position, step in enumerate(self.steps) for name in step.inputs}
+        last_reader |= dict.fromkeys(self.outputs, len(self.steps))
+        needed = set(self.inputs)
+        for start in range(0, len(self.steps), count):
+            end = min(start + count, len(self.steps))
+            names = {name: position for position in range(start, end) for name in self.steps[position].outputs}
+            needed = {name for name in (*needed, *names) if last_reader.get(name, -1) >= end}
+            yield names, needed
 
     def side_by_side(self) -> Iterator[tuple[int, Array, Array]]:
-        """Each step's result in both models, from the same inputs. Only a few steps' values are in memory at once."""
-        last_reader = {name: position for position, step in enumerate(self.steps) for name in step.inputs}
+        """Each step's result in both models, from the same inputs."""
         values = dict(self.inputs)
-        count = min(max(len(self.steps) // _RUNS_FOR_ALL_STEPS, 1), _MAX_STEPS_AT_ONCE)
-        for start in range(0, len(self.steps), count):
-            positions = {
-                name: at for at in range(start, min(start + count, len(self.steps))) for name in self.steps[at].outputs
-            }
-            values |= self._run({name: name for name in positions}, values, ())
-            halves = (name for name in positions if self._second.flow.types[self._names[name]] == TensorProto.FLOAT16)
+        for names, needed in self._windows(min(max(len(self.steps) // _RUNS_FOR_ALL_STEPS, 1), _MAX_STEPS_AT_ONCE)):
+            values |= self._run({name: name for name in names}, values, ())
+            halves = (name for name in names if self._second.flow.types[self._names[name]] == TensorProto.FLOAT16)
             self._overflowing.update(name for name in halves if _exceeds_float16(values[name]))
             try:
-                actual = self._run({name: name + _OWN + _OWN for name in positions}, values, ())
+                actual = self._run({name: name + _OWN + _OWN for name in names}, values, ())
             except Exception:
                 actual = {}  # A pair has different shapes.
-            yield from ((positions[name], values[name], actual[name]) for name in actual)
-            values = {name: each for name, each in values.items() if last_reader.get(name, -1) >= start + count}
+            yield from ((names[name], values[name], actual[name]) for name in actual)
+            values = {name: values[name] for name in needed}
 
     def _run(self, wanted: Mapping[str, str], given: Mapping[str, Array], seconds: Collection[str]) -> dict[str, Array]:
         """`wanted` has the values by the keys of the result. The second model computes those in `seconds`."""
+        if not wanted:
+            return {}
         nodes: dict[str, Any] = {}
         feeds: dict[str, Array] = {}
         constants = []
@@ -189,10 +209,12 @@ class Splice(CuttableGraph):
         return dict(zip(wanted, results, strict=True))
 
     def _producer_of(self, name: str, side: _Side, own: str, seconds: Collection[str]) -> Any:
-        """A paired value is computed under a name of its own, and then handed to both models' readers."""
+        """A paired value that the models store in different ways is computed under a name of its own, and converted."""
         if side is self._second and own in self._firsts_names:
             return self._converted(self._firsts_names[own], name, own, is_for_second=True)
-        if name.endswith(_OWN + _OWN) or name in seconds:
+        if name in seconds and self._is_stored_alike(self._names[name]):
+            side, own = self._second, self._names[name]
+        elif name.endswith(_OWN + _OWN) or name in seconds:
             other = self._names[name.removesuffix(_OWN + _OWN)]
             return self._converted(_SECOND + other + _OWN, name, other, is_for_second=False)
         position = side.flow.producers.get(own.removesuffix(_OWN))
@@ -201,9 +223,21 @@ class Splice(CuttableGraph):
         node = onnx.NodeProto.FromString(side.flow.nodes[position].SerializeToString())
         node.name = ""
         if side is self._second:
+            inputs, outputs = list(node.input), list(node.output)
             _rename(node)
-            node.output[:] = [each + _OWN * (each[len(_SECOND) :] in self._firsts_names) for each in node.output]
+            for number, each in enumerate(inputs):
+                node.input[number] = self._firsts_names[each] if self._is_stored_alike(each) else node.input[number]
+            for number, each in enumerate(outputs):
+                is_direct = self._is_stored_alike(each) and self._firsts_names[each] in seconds
+                node.output[number] = (
+                    self._firsts_names[each] if is_direct else node.output[number] + _OWN * (each in self._firsts_names)
+                )
         return node
+
+    def _is_stored_alike(self, other: str) -> bool:
+        return other in self._firsts_names and self._first.flow.types.get(
+            self._firsts_names[other]
+        ) == self._second.flow.types.get(other)
 
     def _overflow_of(self, cast: Any) -> dict[str, Any]:
         """On a CPU, onnxruntime may skip a cast to float16 and back. These nodes make a value overflow all the same."""
@@ -234,6 +268,10 @@ class Splice(CuttableGraph):
             op = "QuantizeLinear" if is_for_second else "DequantizeLinear"
             return helper.make_node(op, [source, *(_SECOND + each for each in scale_and_zero_point(other))], [result])
         return helper.make_node("Cast", [source], [result], to=second_type if is_for_second else first_type)
+
+
+def _declarations(proto: Any) -> Iterator[tuple[str, Any]]:
+    return ((each.name, each) for each in (*proto.graph.input, *proto.graph.value_info, *proto.graph.output))
 
 
 def _exceeds_float16(value: Array) -> bool:

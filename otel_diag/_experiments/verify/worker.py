@@ -7,7 +7,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -174,7 +174,10 @@ class VerifyWorker(Worker):
 
     def _fails_in_parent(self, subject: Subject, outcome: Outcome) -> bool:
         """The parent is held to this artifact's tolerance, so that only an error of the same size counts."""
-        if not subject.parent or outcome.failed is None:
+        is_original = self._first_replay.source.form in ONNX_FORMS and subject.parent == _as_file(
+            self._original.model, "original"
+        )
+        if not subject.parent or is_original or outcome.failed is None:
             return False
         with suppress(CannotCompare):
             parent = replace(subject, path=subject.parent, run="", precision=outcome.tolerance.precision)
@@ -245,8 +248,10 @@ class VerifyWorker(Worker):
         splice = Splice([parent.file, runnable.file], inputs, outputs, parent.feeds(outcome.failed.case))
         splice.described.export = splice.described.export or self._export
         expected = list(splice.spliced_outputs(()).values())
-        self._trials = lambda nodes: error_between(expected, splice.spliced_outputs(nodes).values(), outcome.tolerance)
-        is_as_written = self._trials(splice.ops) > outcome.tolerance.share / 2
+        self._trials = cache(
+            lambda nodes: error_between(expected, splice.spliced_outputs(nodes).values(), outcome.tolerance)
+        )
+        is_as_written = self._trials(tuple(splice.ops)) > outcome.tolerance.share / 2
         self._trials = self._trials if is_as_written else None
         return splice if is_as_written else None
 
@@ -282,7 +287,7 @@ class VerifyWorker(Worker):
         if request.uses_outputs:
             return Reply(messages.INVALID)
         if hasattr(graph, "side_by_side"):
-            error = 0.0 if request.without_nodes else self._trials(request.nodes)
+            error = 0.0 if request.without_nodes else self._trials(tuple(request.nodes))
         else:
             plan = (graph.plan_without_nodes if request.without_nodes else graph.plan)(request.nodes)
             if self._trials is None:  # The first trial is that of the whole graph.
