@@ -49,7 +49,7 @@ class OutputError(Struct):
         elif not self.error:
             return f"`{self.output}` is equal"
         elif self.is_exact_type:
-            what = f"has {percentage(self.error)} of its elements wrong"
+            what = f"has {percentage(self.error)} of its elements wrong {self.measure}".rstrip()
         else:
             is_large = self.error >= _SMALLEST_PERCENTAGE
             size = f"is {percentage(self.error)} off" if is_large else f"has a relative error of {_short(self.error)}"

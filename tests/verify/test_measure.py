@@ -89,3 +89,10 @@ def test_made_up_inputs_keep_the_examples_range_structure_and_limits(random):
         assert image.min() <= other_image.min() <= other_image.max() <= image.max() + 1e-6
         assert not np.array_equal(other_image, image) and (np.diff(other_padding) <= 0).all()
         assert other_positions.tolist() == [list(range(other_image.shape[1]))]
+
+
+def test_a_masks_background_does_not_hide_that_its_foreground_is_gone(random):
+    mask = random.random((20, 20)) < 0.1
+    blurred = mask ^ (random.random(mask.shape) < 0.01)
+    errors = [measure("mask", mask, each, "quantised") for each in (np.zeros_like(mask), blurred)]
+    assert list(map(Tolerance.of("quantised", {}).is_exceeded_by, errors)) == [True, False]

@@ -70,7 +70,7 @@ def test_a_fault_of_the_capture_is_found_at_its_line_and_a_harmless_warning_is_a
     (rare,) = summary["warnings"]
     assert rare["source_text"] == "if x.abs().max() > 1000:"
     notes = [note for each in summary["verifications"] for note in each["notes"]]
-    assert "2 TracerWarnings are harmless for inputs of the declared sizes" in notes
+    assert "2 TracerWarnings are harmless on these inputs" in notes
 
 
 def test_each_step_gets_a_verdict_and_the_one_that_spoils_the_model_is_named(shell):
@@ -222,3 +222,62 @@ torch.onnx.export(Pool(), (x,), io.BytesIO(), dynamo=False)
     assert "the comparison died of SIGSEGV" in done.stderr and "this Python lacks onnxruntime" in done.stderr
     shell.cli("summary", "--fail-on", "error")
     shell.cli("summary", "--fail-on", "warning", code=1)
+
+
+def test_no_wrong_model_keeps_a_good_verdict_and_no_deliberate_change_fails(shell):
+    source = """
+        import contextlib, torch, onnx, onnxruntime, onnxslim
+        from torch import nn
+        torch.manual_seed(0)
+        x = torch.randn(2, 1, 12, 12)
+        def export(model, name, *args, **options):
+            torch.onnx.export(model, args or (x,), name, input_names=["x"], dynamo=False, **options)
+        def negated(name):
+            model = onnx.load(name)
+            weight = max(model.graph.initializer, key=lambda each: len(each.raw_data))
+            weight.raw_data = (-onnx.numpy_helper.to_array(weight)).tobytes()
+            return model
+        class Peaks(nn.Conv2d):
+            def forward(self, x):
+                heat = super().forward(x).sigmoid()
+                return heat * (nn.functional.max_pool2d(heat, 3, 1, 1) == heat)
+        export(Peaks(1, 2, 3), "peaks.onnx", dynamic_axes={"x": {0: "batch"}})
+        onnx.save(negated("peaks.onnx"), "negated.onnx")
+        onnxslim.slim("peaks.onnx", "fixed.onnx", input_shapes=["x:3,1,12,12"])
+
+        class Table(nn.Module):
+            def forward(self, x):
+                return x + torch.arange(100.0)[: x.shape[0]] if x.shape[0] <= 100 else x
+        export(Table(), "table.onnx", torch.randn(4), dynamic_axes={"x": {0: "length"}})
+        with contextlib.suppress(Exception):
+            onnxruntime.InferenceSession("table.onnx").run(None, {"x": torch.randn(200).numpy()})
+
+        export(nn.Conv2d(1, 2, 3), "rewritten.onnx")
+        content = negated("rewritten.onnx").SerializeToString()
+        with open("rewritten.onnx", "wb") as file:
+            file.write(content)
+
+        shared = nn.Embedding(50, 8, max_norm=1).share_memory()
+        ids = torch.tensor([[3, 9], [7, 1]])
+        traced = torch.jit.trace(shared, ids, check_trace=False)
+        shared.load_state_dict(nn.Embedding(50, 8).state_dict())
+        traced(ids + 1)
+
+        def wrong_backend(graph, _):
+            for node in graph.graph.nodes:
+                node.target = "cos" if node.target == "sin" else node.target
+            graph.recompile()
+            return graph.forward
+        torch.compile(lambda x: x.sin(), backend=wrong_backend)(x)
+    """
+    shell.traced(source, python=python_of("torch"), **VERIFY)
+    assert [(each["model"], each["verdict"]) for each in shell.json("summary")["verifications"]] == [
+        ("peaks.onnx", "matches"),
+        ("negated.onnx", "differs"),
+        ("fixed.onnx", "matches"),
+        ("table.onnx", "cannot_run"),
+        ("rewritten.onnx", "matches"),
+        ("the trace of Embedding", "matches"),
+        ("the compiled <lambda>", "differs"),
+        ("rewritten.onnx", "unchecked"),
+    ]

@@ -83,7 +83,7 @@ def test_a_planted_hundredth_is_found_ranked_and_recorded(shell, files):
     (failure,) = report["summary"]["failures"]
     assert (failure["certainty"], report["summary"]["conversions"][0]["verdict"]) == ("confirmed", "differs")
     loose = shell.cli("verify", "a.onnx", "b.onnx", "--tolerance", "float32=2%").stdout
-    assert loose.startswith("b.onnx matches the original on 5 inputs")
+    assert loose.startswith("b.onnx matches the original on 6 inputs")
     stored = b"".join(path.read_bytes() for path in shell.journal.rglob("*") if path.is_file())
     assert WEIGHT.tobytes()[:16] not in stored and str(WEIGHT[0, 0])[:8].encode() not in stored
 
@@ -199,7 +199,7 @@ def test_a_cache_gets_sizes_that_fit_each_other(compare):
         all = Concat<axis=1>(cache, x)  y = Mul(all, mask)
     }"""
     result = compare(parsed(text), parsed(text)).result
-    assert (result.verdict, len(result.inputs)) == ("matches", 9)
+    assert (result.verdict, len(result.inputs)) == ("matches", 12)
 
 
 @pytest.mark.parametrize("content", [b"", b"not a model at all", b"PK\x03\x04" + bytes(100)])
@@ -298,3 +298,9 @@ def test_an_output_that_was_not_compared_or_shows_nothing_is_named(compare):
     }"""
     notes = compare(parsed(text), parsed(text)).result.notes
     assert "these outputs are no tensors or have only NaN, and were not compared: all, nan" in notes
+
+
+def test_a_model_that_has_lost_an_output_is_not_compared(compare):
+    both = parsed("g(float[4] x) => (float[4] y, float[4] z) { y = Relu(x)  z = Neg(x) }")
+    with pytest.raises(CannotCompare, match="it has other outputs than the original: y"):
+        compare(both, parsed("g(float[4] x) => (float[4] y) { y = Relu(x) }"))

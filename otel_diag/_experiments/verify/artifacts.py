@@ -129,9 +129,7 @@ class Artifact:
                 raise
             reason = str(problem)
         if judgement and judgement.verification.is_failure and not self.is_surely_derived:
-            reason = (
-                f"it has the inputs and outputs of {self.parents_name} and other results, but its source is not known"
-            )
+            reason = f"its source is not known, and its outputs are not those of the earlier {self.parents_name}"
             judgement = None
         self.judgement = judgement or Judgement(Verification(self.subject.name, schema.UNCHECKED, reason))
         parent = self.parent
@@ -144,6 +142,8 @@ class Artifact:
             and (parent.result.verdict, parent.result.precision) == (own.verdict, own.precision)
         ):
             self._key = parent._key
+        if not self.is_surely_derived and self.judgement.verification.verdict == schema.MATCHES:
+            self.judgement.verification.notes.append(f"it is taken to be a form of {self.parents_name}")
         if self.helper and self.helper.onnx_original and self.judgement.verification.verdict != schema.UNCHECKED:
             self.judgement.verification.notes.append(f"the original is {self.helper.onnx_original}")
         if self.judgement.doubtful_lines is not None:
@@ -277,11 +277,15 @@ class Artifact:
         self._check_file(replace(self.subject, is_varied=False))
 
     def check_run(self, inputs: object, outputs: Any, precision: str = "") -> None:
-        """`inputs` are from `copy_of_inputs`. `precision` is that of the run, if the program has chosen a lower one."""
+        """`inputs` are from `copy_of_inputs`. `precision` is that of the run, if it is a lower one.
+
+        `outputs` are None if the run has failed.
+        """
         if inputs is not None:
             with logging_own_errors("verifying a run"), suppress(Gone):
                 path = self.write(pickle.dumps((inputs, _as_arrays(outputs))))
-                self._check_file(replace(self.subject, run=path, precision=precision or self.subject.precision))
+                precision = precision or self.subject.precision
+                self._check_file(replace(self.subject, run=path, precision=precision, is_rerun=outputs is None))
                 os.unlink(path)
 
     def write(self, data: bytes) -> str:

@@ -18,6 +18,8 @@ VARIED = "varied data"
 _MAX_DIMENSIONS = 6
 _MAX_KINDS_IN_A_MASK = 2
 _GROWTH = 3
+_FACTORS = (8, 4)
+_MAX_SIZE_TO_MULTIPLY = 4096
 _TERM = re.compile(r"(?:(-?\d+)\*)?([A-Za-z_][\w.]*)(?:\*(\d+))?|(-?\d+)")
 # Quantised inputs may have this share of their values outside the range that they were calibrated for.
 _MOST_CLIPPED = 0.01
@@ -63,7 +65,11 @@ class Variations:
                 not at.axis and symbol in terms for at, terms in zip(self._axes, self._terms, strict=True)
             )
             smaller = [1] * is_first_axis + [size // 2, size - 1]
-            for targets in ([size + _GROWTH, size * 2, size + 1], [each for each in smaller if 0 < each < size]):
+            # A branch on a size often waits for a much larger one than the example's.
+            is_small = sum(np.size(each) for each in self._example) <= _MAX_SIZE_TO_MULTIPLY
+            much_larger = [size * factor for factor in _FACTORS] if is_small else []
+            larger = [size + _GROWTH, size * 2, size + 1]
+            for targets in (larger, [each for each in smaller if 0 < each < size], much_larger):
                 yield self._resized([dict.fromkeys(group, each - size) for each in targets for group in groups])
 
     def _resized(self, choices: list[dict[str, int]]) -> Iterator[Case]:
@@ -90,7 +96,12 @@ class Variations:
         self, value: Any, position: int, *, is_positive: bool, is_mirrored: bool = False, varies_integers: bool = True
     ) -> Any:
         """Masks, positions, lengths and other values with a structure stay as they are."""
-        if not isinstance(value, np.ndarray) or value.size < 2 or "mask" in self._names[position].lower():
+        if not isinstance(value, np.ndarray) or not value.size:
+            return value
+        if value.size == 1:
+            is_varied = value.dtype.kind == "f" and varies_integers
+            return np.asarray(value * 0.5 if is_mirrored else value * 0.9 + 0.03, value.dtype) if is_varied else value
+        if "mask" in self._names[position].lower() and (value.dtype.kind != "f" or is_constant(value)):
             return value
         if value.dtype.kind == "f":
             return self._like_floats(value, is_positive, is_mirrored).astype(value.dtype)
@@ -136,6 +147,15 @@ def terms_of(name: str) -> dict[str, int]:
     if " " in name.replace(" + ", "").replace(" - ", "").replace(" * ", "") or not all(matches):
         return {name: 1}
     return {each[2]: int(each[1] or each[3] or 1) for each in matches if each and each[2]} or {name: 1}
+
+
+def with_sizes(case: Case, sizes: Mapping[tuple[int, int], int]) -> Case:
+    """`sizes` are by the position of an input and an axis of that."""
+    values = list(case.values)
+    changes = {place: size for place, size in sizes.items() if values[place[0]].shape[place[1]] != size}
+    for (position, axis), size in changes.items():
+        values[position] = _stretched(values[position], axis, size)
+    return Case(f"{case.label} at the sizes that are now fixed", values, is_made_up=True) if changes else case
 
 
 def within(case: Case, ranges: Mapping[int, tuple[float, float]]) -> Case:

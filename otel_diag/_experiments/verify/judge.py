@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import pickle
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -12,7 +13,7 @@ import numpy as np
 
 from ... import _schema as schema
 from ..._journal.verdicts import OutputError, Verification
-from .inputs import SCRIPTS_INPUT, Case, Variations, is_constant, within
+from .inputs import SCRIPTS_INPUT, Case, Variations, is_constant, with_sizes, within
 from .measure import Array, Scale, Tolerance, measure
 from .reference import Reference, Rejected, reason_in
 from .results import FULL_PRECISIONS, QUANTIZED, CannotCompare, Ports, Subject, coarsest
@@ -24,7 +25,7 @@ _ROUNDINGS = 8
 _SHARE_BY_NOISE = 0.25
 _NOISY_RUNS = 4
 _LEAST_WRONG_ELEMENTS = 3
-_EPSILONS = {"float64": 2.0**-52, "float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}
+_EPSILONS = {"float64": 2.0**-52, "float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7, QUANTIZED: 2.0**-4}
 
 
 class Expectation(NamedTuple):
@@ -79,20 +80,24 @@ class Judge:
 
     def expectations(self, subject: Subject, runnable: Runnable) -> list[Expectation]:
         ranges = self.reference.calibrated_ranges() | runnable.calibrated_ranges()
-        key = (*subject.calibration, *ranges.items())
+        fixed = runnable.fixed_sizes(self.reference)
+        key = (*subject.calibration, *ranges.items(), *fixed.items())
         if key not in self._expectations:
             calibration = [self._case_in(path, _CALIBRATION, subject.ports)[0] for path in subject.calibration]
             found = [each for case in calibration for each in self._first_accepted([case])]
-            self._expectations[key] = found or self._like_example(ranges, subject.is_varied)
+            self._expectations[key] = found or self._like_example(ranges, fixed, subject.is_varied)
         found = self._expectations[key]
         by_output = zip(*(each.outputs for each in found), strict=False)
         self._usual = [Scale.usual_among([each for each in outputs if each is not None]) for outputs in by_output]
         return found
 
-    def _like_example(self, ranges: Mapping[int, tuple[float, float]], is_varied: bool) -> list[Expectation]:
+    def _like_example(
+        self, ranges: Mapping[int, tuple[float, float]], fixed: Mapping[tuple[int, int], int], is_varied: bool
+    ) -> list[Expectation]:
         reference = self.reference
-        example = self._example.case
-        variations = Variations(example.values, reference.input_names, reference.axes)
+        example = with_sizes(self._example.case, fixed)
+        axes = [each for each in reference.axes if (each.input, each.axis) not in fixed]
+        variations = Variations(example.values, reference.input_names, axes)
 
         def accepted(choices: Iterable[Iterable[Case]]) -> list[Expectation]:
             return [each for cases in choices for each in self._first_accepted(within(case, ranges) for case in cases)]
@@ -137,13 +142,26 @@ class Judge:
         expectations = self.expectations(subject, runnable)
         if subject.run:
             case, outputs = self._case_in(subject.run, SCRIPTS_INPUT, runnable.ports)
-            expectations = [] if self._has_state else self._first_accepted([case])
+            is_left_out = self._has_state or (outputs is None and not (case and self._is_declared(case)))
+            expectations = [] if is_left_out else self._first_accepted([case])
             if not expectations:
                 raise CannotCompare("the original model does not take these inputs")
         if subject.run and not subject.is_rerun:
             actual = [runnable.aligned(outputs, self.reference)]
             return self.compare(subject, runnable, expectations, actual)
         return self.run_and_compare(subject, runnable, expectations, note_start)
+
+    def _is_declared(self, case: Case) -> bool:
+        """Whether a case differs from the example only in the sizes that the program has declared dynamic."""
+        limits = {(each.input, each.axis): (each.least, each.most or math.inf) for each in self.reference.axes}
+        for position, (value, example) in enumerate(zip(case.values, self._example.case.values, strict=True)):
+            if np.ndim(value) != np.ndim(example):
+                return False
+            for axis, (size, own) in enumerate(zip(np.shape(value), np.shape(example), strict=True)):
+                least, most = limits.get((position, axis), (own, own))
+                if not least <= size <= most:
+                    return False
+        return True
 
     def run_and_compare(
         self, subject: Subject, runnable: Runnable, expectations: list[Expectation], note_start: Callable[[], None]
@@ -167,7 +185,7 @@ class Judge:
             return outcome._replace(has_lost_state=is_stateless and outcome.failed is not None)
         failed = expectations[len(actual)]
         outcome.verification.verdict = schema.CANNOT_RUN
-        when = f"it fails on {failed.case.label}, which the original takes: " if actual else ""
+        when = f"it fails on {failed.case.label}, which the original takes: " if actual or subject.run else ""
         outcome.verification.reason = when + reason_in(failure)
         return outcome._replace(failed=failed, error=failure)
 
@@ -258,10 +276,15 @@ class Judge:
         reference.reset()
         again = reference.run(case)
         random = {position for position in errors if spread(position, again) > tolerance.share / 10}
-        own = reference.precision if reference.precision in _EPSILONS else "float32"
+        own = "float32" if reference.precision == QUANTIZED else reference.precision
         for position, error in errors.items():
             # A low precision may choose another of two nearly equal elements, but it may not ruin a float.
             precision = tolerance.precision if error.is_exact_type and tolerance.precision in _EPSILONS else own
+            if (
+                precision == QUANTIZED
+                and np.count_nonzero(expected[position] != actual[position]) > _LEAST_WRONG_ELEMENTS
+            ):
+                precision = own
             runs = noisy_runs(precision) if error.is_mismatch else []
             if any(spread(position, each) >= error.size * _SHARE_BY_NOISE for each in runs):
                 noisy = [each[position] for each in runs]
@@ -275,8 +298,11 @@ class Judge:
 
 def _is_elsewhere(expected: Array, actual: Array, noisy: list[Array], tolerance: Tolerance) -> bool:
     """Whether most of the wrong elements are ones that no noise moves, as when ties are in only a few rows."""
-    if any(each.shape != expected.shape for each in (actual, *noisy)):
-        return False
+    if actual.shape != expected.shape:
+        return bool(
+            abs(actual.size - expected.size) * _SHARE_BY_NOISE > max(abs(each.size - expected.size) for each in noisy)
+        )
+    noisy = [each for each in noisy if each.shape == expected.shape] or [expected]
     expected = expected.astype(np.float64)
     errors = np.abs(actual - expected)
     is_wrong = ~(errors <= tolerance.share * np.nanmax(np.abs(expected))) & ~np.isnan(expected)

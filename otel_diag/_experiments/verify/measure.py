@@ -21,6 +21,7 @@ Array = Any
 # The spread around an offset counts as at least this share of the values, since rounding is relative to the offset.
 _LEAST_SPREAD = {"float64": 1e-6, "float32": 0.02, APPROXIMATE: 0.1, "float16": 0.1, "bfloat16": 0.1, QUANTIZED: 0.03}
 _LEAST_ROW_LENGTH = 8
+_LEAST_FOREGROUND = 32
 # Channels are on a scale of their own if all others are this many times larger, and if that is unlikely by chance.
 _GAP_BETWEEN_SCALES = 8
 _ODDS_AGAINST_CHANCE = 1000
@@ -69,8 +70,9 @@ class Scale(NamedTuple):
     @classmethod
     def usual_among(cls, outputs: list[Array]) -> Scale:
         """An output that is small by chance on one input is measured against its usual size."""
-        finite = [each.astype(np.float64) for each in outputs if each.size and np.abs(each).max() < -_HIGHEST_MASKED]
-        scales = [(_rms(each), _rms(_centred(each))) for each in finite if each.dtype.kind == "f"]
+        floats = [each for each in outputs if each.size and each.dtype.kind == "f"]
+        finite = (each.astype(np.float64) for each in floats if np.abs(each).max() < -_HIGHEST_MASKED)
+        scales = [(_rms(each), _rms(_centred(each))) for each in finite]
         return cls(*map(float, np.median(scales, axis=0))) if scales else cls()
 
 
@@ -81,7 +83,7 @@ def measure(name: str, expected: Array, actual: Array, precision: str, usual: Sc
     expected, actual = np.atleast_1d(expected, actual.reshape(expected.shape))
     is_image = expected.dtype == np.uint8 and expected.ndim > 2 and precision not in FULL_PRECISIONS
     if expected.dtype.kind != "f" and actual.dtype.kind != "f" and not is_image:
-        return OutputError(name, float(np.mean(expected != actual)) if expected.size else 0.0, is_exact_type=True)
+        return _unequal(name, expected, actual, precision)
     if np.array_equal(expected, actual, equal_nan=True):
         return OutputError(name)
     wide = np.float32 if expected.size > 1 << 22 and expected.dtype.itemsize <= 4 else np.float64
@@ -94,6 +96,18 @@ def measure(name: str, expected: Array, actual: Array, precision: str, usual: Sc
             expected, actual = (np.where(is_same_huge | np.isnan(each), 0, each) for each in (expected, actual))
         error, how = max(_views(expected, actual, precision, usual), key=lambda view: view[0])
         return OutputError(name, min(error, _HUGE), _cosine(expected, actual), _top1(name, expected, actual), how)
+
+
+def _unequal(name: str, expected: Array, actual: Array, precision: str) -> OutputError:
+    """Where some elements may differ, a mask's background must not hide that its small foreground is gone."""
+    count = int(np.count_nonzero(expected != actual))
+    if count and precision not in FULL_PRECISIONS:
+        values, counts = np.unique(expected, return_counts=True)
+        background = values[counts.argmax()]
+        foreground = max(int(np.count_nonzero((expected != background) | (actual != background))), _LEAST_FOREGROUND)
+        if foreground < expected.size / 2:
+            return OutputError(name, count / foreground, measure="outside the background", is_exact_type=True)
+    return OutputError(name, count / max(expected.size, 1), is_exact_type=True)
 
 
 def _views(expected: Array, actual: Array, precision: str, usual: Scale) -> Iterator[tuple[float, str]]:

@@ -101,7 +101,7 @@ def as_array(value: Any) -> Array:
 class OnnxReference(Reference):
     """An ONNX file in onnxruntime. Without `inputs_file`, the example is made up."""
 
-    def __init__(self, path: str, inputs_file: str = "", label: str = EXAMPLE) -> None:
+    def __init__(self, path: str, inputs_file: str = "") -> None:
         from .onnx_files import onnx_file
         from .onnx_inputs import declared_shape, load_example, made_up_examples
 
@@ -121,7 +121,7 @@ class OnnxReference(Reference):
             if isinstance(size, str)
         ]
         if inputs_file:
-            self.example = Case(label, load_example(inputs_file, model))
+            self.example = Case(EXAMPLE, load_example(inputs_file, model))
             return
         for values in made_up_examples(model):
             self.example = Case("made-up inputs", values, is_made_up=True)

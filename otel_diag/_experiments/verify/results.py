@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..._codec import Struct
+from ..._conversion.sources.source import NoGraph
 from ..._journal.verdicts import Verification
 from ..._source.origin import Origin
 
@@ -20,7 +21,7 @@ DEFAULT_TOLERANCES = {
 FULL_PRECISIONS = ("float64", "float32")
 
 
-class CannotCompare(Exception):
+class CannotCompare(NoGraph):
     """The message says why, in words for the user."""
 
 
@@ -44,6 +45,7 @@ class Subject(Struct):
     is_rerun: bool = False  # That run was another artifact's, so only its inputs count.
     precision: str = ""  # That of the run, where the program has loaded the artifact with a lower one.
     is_varied: bool = True
+    has_trials: bool = True  # False if the converter's driver cannot repeat what made the artifact.
     is_own_edit: bool = False  # The program itself has changed the parent, perhaps into another model on purpose.
     has_tracer_warnings: bool = False
 

@@ -47,6 +47,10 @@ class Runnable:
     def calibrated_ranges(self) -> dict[int, tuple[float, float]]:
         return {}
 
+    def fixed_sizes(self, reference: Reference) -> dict[tuple[int, int], int]:
+        """The dynamic axes of the original's inputs to which a step has given one size."""
+        return {}
+
     def output_names(self, reference: Reference) -> list[str]:
         return reference.output_names
 
@@ -97,8 +101,8 @@ class OnnxRunnable(Runnable):
             raise CannotCompare(f"it takes other inputs than the original: {', '.join(names[:8])}")
         if ports is None:
             outputs = in_order_of(reference, file.outputs, "")
-        elif set(file.outputs) >= set(filter(None, ports.outputs)) or set(file.outputs) <= set(ports.outputs):
-            outputs = [name if name in file.outputs else "" for name in ports.outputs]
+        elif set(file.outputs) >= set(filter(None, ports.outputs)):
+            outputs = ports.outputs
         elif len(file.outputs) == sum(map(bool, ports.outputs)):
             remaining = iter(file.outputs)
             outputs = [name and next(remaining) for name in ports.outputs]
@@ -136,6 +140,15 @@ class OnnxRunnable(Runnable):
 
     def calibrated_ranges(self) -> dict[int, tuple[float, float]]:
         return {self.ports.inputs[name]: each for name, each in self.file.calibrated_ranges().items()}
+
+    def fixed_sizes(self, reference: Reference) -> dict[tuple[int, int], int]:
+        dynamic = {(each.input, each.axis) for each in reference.axes} if self._is_derived else set()
+        sizes = {
+            (self.ports.inputs[value.name], axis): size.dim_value
+            for value in self.file.inputs
+            for axis, size in enumerate(value.type.tensor_type.shape.dim)
+        }
+        return {place: size for place, size in sizes.items() if size > 0 and place in dynamic}
 
     def output_names(self, reference: Reference) -> list[str]:
         names = zip(self.ports.outputs, reference.output_names, strict=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import torch
@@ -13,21 +14,27 @@ from ..._source.origin import Origin, origin_in
 from .lines import following_lines
 
 _OWN_OF_MODULES = frozenset(vars(torch.nn.Module())) - {"_buffers", "_parameters"}
+_MAX_DEPTH = 2  # Of containers in containers.
 
 
 class _Slot(NamedTuple):
     """One attribute, buffer or weight, with what it held."""
 
     name: str
-    holder: dict[str, Any]
-    key: str
+    holder: Any
+    key: Any
     value: Any
     mark: object
     content: Any  # A copy, for a value that can change in place. Weights are too large for that.
 
     @property
+    def held(self) -> Any:
+        with suppress(LookupError):
+            return self.holder[self.key]
+
+    @property
     def has_changed(self) -> bool:
-        return self.holder.get(self.key) is not self.value or _mark_of(self.value) != self.mark
+        return self.held is not self.value or _mark_of(self.value) != self.mark
 
 
 class ModelState:
@@ -62,7 +69,7 @@ class ModelState:
         self.restore()
         run()
         pending = self.changes()
-        after = {slot.name: copy.deepcopy(slot.holder.get(slot.key)) for slot in pending}
+        after = {slot.name: copy.deepcopy(slot.held) for slot in pending}
         self.restore()
         pending = [slot for slot in self._slots if slot.name in after]
         found: list[tuple[_Slot, Origin]] = []
@@ -85,10 +92,17 @@ def _slots_of(path: str, module: Any) -> Iterator[_Slot]:
         holder = holder if isinstance(holder, dict) else dict(holder.items())
         for key, value in holder.items():
             if key not in _OWN_OF_MODULES and key not in ("_buffers", "_parameters"):
-                is_weight = isinstance(value, torch.nn.Parameter)
-                content = value.clone() if torch.is_tensor(value) and not is_weight else None
-                content = copy.copy(value) if _is_container(value) else content
-                yield _Slot(f"{path}.{key}".lstrip("."), holder, key, value, _mark_of(value), content)
+                yield from _slots_for(f"{path}.{key}".lstrip("."), holder, key, value)
+
+
+def _slots_for(name: str, holder: Any, key: Any, value: Any, depth: int = 0) -> Iterator[_Slot]:
+    is_weight = isinstance(value, torch.nn.Parameter)
+    content = value.clone() if torch.is_tensor(value) and not is_weight else None
+    yield _Slot(name, holder, key, value, _mark_of(value), copy.copy(value) if _is_container(value) else content)
+    if _is_container(value) and depth < _MAX_DEPTH:
+        for inner, each in value.items() if isinstance(value, dict) else enumerate(value):
+            if torch.is_tensor(each) or _is_container(each):
+                yield from _slots_for(f"{name}[{inner!r}]", value, inner, each, depth + 1)
 
 
 def _is_container(value: Any) -> bool:

@@ -61,7 +61,14 @@ class VerifyWorker(Worker):
         self._export: Any = None  # Its record has the lines of every model that is made from the export.
 
     def hold_files(self) -> None:
-        pass
+        """A fork does not copy the tensors that are in shared memory, and either side may write to those."""
+        model = self._original.example and self._original.example.model
+        torch = sys.modules.get("torch")
+        if torch and isinstance(model, torch.nn.Module):
+            torch.set_num_threads(1)
+            for tensor in (*model.parameters(), *model.buffers()):
+                if tensor.device.type == "cpu" and tensor.layout == torch.strided and tensor.is_shared():
+                    tensor.data = tensor.data.clone()
 
     def _load_in_own_folder(self) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -153,12 +160,13 @@ class VerifyWorker(Worker):
             if subject.run and not subject.is_rerun:
                 own = judge.run_and_compare(replace(subject, precision=""), runnable, [failed], lambda: None)
                 result.has_only_run_failed = own.failed is None
-            result.is_beyond_search = bool(subject.path) and runnable.ports is None
+            result.is_beyond_search = not subject.has_trials or (bool(subject.path) and runnable.ports is None)
             result.is_invalid_model = "INVALID_GRAPH" in outcome.verification.reason
             result.is_inherited = self._fails_in_parent(subject, outcome)
             has_other_shape = any(each.problem.startswith("has the shape") for each in outcome.verification.errors)
-            if subject.is_own_edit and has_other_shape and not result.is_inherited:
-                raise CannotCompare("the program has changed the shapes of its outputs")
+            has_other_names = subject.ports and runnable.ports and subject.ports.outputs != runnable.ports.outputs
+            if subject.is_own_edit and (has_other_shape or has_other_names) and not result.is_inherited:
+                raise CannotCompare("the program has given it other outputs than the original has")
         if subject.has_tracer_warnings and outcome.verification.verdict != schema.UNCHECKED:
             from .capture_faults import doubtful_lines
 
@@ -299,6 +307,12 @@ class VerifyWorker(Worker):
                             return Reply(messages.SAME_FAILURE, error=error)
             error = self._trials.error_of(plan, self._stages_for(request), note_start)
         return Reply(messages.SAME_FAILURE if error > request.least_error else messages.PASSED, error=error)
+
+    def _description(self, graph: CuttableGraph, blamed: list[int], helpers: list[int]) -> Reply:
+        reply = super()._description(graph, blamed, helpers)
+        if reply.facts and any(graph.steps[each].is_in_place for each in blamed):
+            reply.facts[0][0].remarks.insert(0, "it is an in-place write")
+        return reply
 
     def _completed(self, recipe: Recipe) -> Recipe | None:
         assert self._judged is not None

@@ -21,6 +21,11 @@ _ONLY_A_CAPTURE = "torch.export.export"
 _TRACER_WARNING = "TracerWarning"
 
 
+def _gives_no_model(span: ScannedSpan) -> bool:
+    """A function that Dynamo compiles may have no graph. Each graph that is called has a verdict."""
+    return span.name == _ONLY_A_CAPTURE or span.get(f"{schema.KEYWORD_PREFIX}compile_id") is not None
+
+
 class Verdicts:
     """Gives each conversion its verdict, and makes the warnings agree with the verdicts."""
 
@@ -52,7 +57,7 @@ class Verdicts:
             spans = look_up(self._run.choice, {bytes.fromhex(each.span_ids[-1]) for each in left}, ScannedSpan)
             for conversion in left:
                 span = spans.get(bytes.fromhex(conversion.span_ids[-1]))
-                if span and not (span.name == _ONLY_A_CAPTURE and (self._by_key or has_failed)):
+                if span and not (_gives_no_model(span) and (self._by_key or has_failed)):
                     warnings.append(
                         self._add_unchecked(conversion.name, span, f"no verification covers {span.name}", conversion)
                     )
@@ -90,5 +95,5 @@ class Verdicts:
                 left_out.update(harmless, (each for each in own if each.source in guilty))
                 if harmless and not guilty:
                     count = "a TracerWarning is" if len(harmless) == 1 else f"{len(harmless)} TracerWarnings are"
-                    result.notes = [*result.notes, f"{count} harmless for inputs of the declared sizes"]
+                    result.notes = [*result.notes, f"{count} harmless on these inputs"]
         return [each for each in warnings if each not in left_out]

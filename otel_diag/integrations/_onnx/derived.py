@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+import math
 import os
 import pickle
 import sys
@@ -11,9 +13,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
+from ..._base import lifecycle
 from ..._conversion.onnx_model import path_of, version_of
 from ..._conversion.original import Original
 from ..._conversion.replay import Replay, Stage, current_replay
@@ -29,6 +33,10 @@ if TYPE_CHECKING:
 
 _MAX_REMEMBERED = 64
 _MAX_CALIBRATION_BATCHES = 4
+_TEXT_FORMATS = (".json", ".onnxjson", ".textproto", ".prototxt", ".pbtxt", ".txtpb", ".onnxtxt", ".onnxtext")
+_MAX_MARKS = 16
+_MAX_MARK_SIZE = 1 << 16
+_FLOAT = 1
 _OWN_EDIT = "the program's own edit"
 
 
@@ -72,10 +80,11 @@ class _Lineage:
     steps: tuple[str, ...] = ()
     calibration: tuple[bytes, ...] = ()
     hints: tuple[str, ...] = ()
+    marks: frozenset[int] = frozenset()
 
 
 _models: deque[Model] = deque(maxlen=_MAX_REMEMBERED)
-# A ModelProto takes no weak reference. It is known by its id with its inputs, or by the hash of its graph.
+# A ModelProto takes no weak reference. It is known by its id, or by the hash of its graph.
 _protos: OrderedDict[object, _Lineage] = OrderedDict()
 _programs: WeakKeyDictionary[Any, _Lineage] = WeakKeyDictionary()
 _calibration: ContextVar[list[bytes] | None] = ContextVar("otel_diag.calibration", default=None)
@@ -90,9 +99,26 @@ def _is_proto(value: object) -> bool:
     return derives_from(type(value), "onnx", "ModelProto")
 
 
-def _key_of(proto: Any) -> object:
-    """Python gives a freed object's id to another, so some of the content must be the same too."""
-    return id(proto), proto.graph.name, proto.graph.input[0].name if proto.graph.input else ""
+def _marks_of(proto: Any) -> frozenset[int]:
+    """Hashes of a few small weights. Most steps and edits leave some of them, and another model has none."""
+    small = (
+        each
+        for each in proto.graph.initializer
+        if each.data_type == _FLOAT and 1 < math.prod(each.dims) <= _MAX_MARK_SIZE
+    )
+    return frozenset(
+        hash(each.raw_data) for each in islice(small, _MAX_MARKS) if each.raw_data.strip(each.raw_data[:4])
+    )
+
+
+def _remember_proto(proto: Any, lineage: _Lineage) -> None:
+    _remember(id(proto), replace(lineage, marks=_marks_of(proto)))
+
+
+def _lineage_of_proto(proto: Any) -> _Lineage | None:
+    """Python gives a freed object's id to another, so the weights must not contradict the id."""
+    lineage, marks = _protos.get(id(proto)), _marks_of(proto)
+    return None if lineage and marks and lineage.marks and marks.isdisjoint(lineage.marks) else lineage
 
 
 def _remember(key: object, lineage: _Lineage) -> None:
@@ -104,7 +130,10 @@ def _remember(key: object, lineage: _Lineage) -> None:
 
 def _model_at(path: str) -> Model | None:
     version = version_of(path)
-    return next((each for each in reversed(_models) if version and each.version == version), None)
+    model = next((each for each in reversed(_models) if version and each.version == version), None)
+    if model is not None and version_of(model.path) != version:
+        model.path = os.path.abspath(path)  # The program has moved it.
+    return model
 
 
 def _model_or_original(path: str) -> Model:
@@ -117,15 +146,25 @@ def note_export(artifact: Artifact, content: bytes | None, program: Any) -> None
     path = artifact.subject.path
     model = Model(artifact.subject.name, path or artifact.judgement.path, artifact, version=version_of(path))
     _models.append(model)
+    lifecycle.call_at_exit(_verify_replaced_files)
     if content is not None:
         _remember(digest_of(content), _Lineage(model))
     if program is not None:
         _programs[program] = _Lineage(model)
 
 
+def _verify_replaced_files() -> None:
+    """A file that the program has written anew, in a way that no hook sees, must not keep its verdict."""
+    for path, model in {each.path: each for each in _models if each.version and _names_of(each)}.items():
+        if model.artifact and model.artifact.helper and version_of(path) and _model_at(path) is None:
+            with toolkit.logging_own_errors("verifying a model"):
+                model.artifact.add_note("the program has replaced the file since")
+                _verify(None, path, tuple(map(list, _names_of(model))))  # type: ignore[arg-type]
+
+
 def note_load(source: object, proto: Any) -> None:
     if _is_followed() and (path := path_of(source)):
-        _remember(_key_of(proto), _Lineage(_model_or_original(path)))
+        _remember_proto(proto, _Lineage(_model_or_original(path)))
 
 
 def before_writing(target: object) -> None:
@@ -136,17 +175,23 @@ def before_writing(target: object) -> None:
 
 
 def note_save(proto: object, target: object) -> None:
-    if _is_followed() and _is_proto(proto) and (path := path_of(target)):
+    if isinstance(target, io.BufferedWriter) and _is_followed():
+        target.flush()  # The program would close it later.
+        target = target.name
+    if _is_followed() and _is_proto(proto) and (path := path_of(target)) and not path.endswith(_TEXT_FORMATS):
         graph = proto.graph  # type: ignore[attr-defined]
         weights = {each.name for each in graph.initializer}
         names = [each.name for each in graph.input if each.name not in weights], [each.name for each in graph.output]
-        _verify(_protos.get(_key_of(proto)), path, names)
+        _verify(_lineage_of_proto(proto), path, names, _marks_of(proto))
         if model := _model_at(path):
-            _remember(_key_of(proto), _Lineage(model))
+            _remember_proto(proto, _Lineage(model))
 
 
 def _verify(
-    lineage: _Lineage | None, written: str | bytes, names: tuple[list[str], list[str]] | None = None
+    lineage: _Lineage | None,
+    written: str | bytes,
+    names: tuple[list[str], list[str]] | None = None,
+    marks: frozenset[int] = frozenset(),
 ) -> Model | None:
     """With no lineage, a model with the same `names` for its inputs and outputs is tried as the parent."""
     from ..._experiments.trials.link import Gone
@@ -158,7 +203,10 @@ def _verify(
         if verified and verified[-1].artifact and isinstance(written, str):
             verified[-1].artifact.add_note(f"{name} was not checked, since no one model is known as its source")
         return None
-    parent = lineage.parent if lineage else alike[-1]
+    with_same_weights = [
+        each.parent for each in _protos.values() if not marks.isdisjoint(each.marks) and each.parent in alike
+    ]
+    parent = lineage.parent if lineage else (with_same_weights or alike)[-1]
     step = " and ".join(lineage.steps) or _OWN_EDIT if lineage else ""
     if isinstance(written, bytes) and lineage:
         name = f"{parent.name} after {step}"
@@ -182,7 +230,7 @@ def _verify(
     return model
 
 
-def _names_of(model: Model) -> object:
+def _names_of(model: Model) -> Any:
     ports = model.artifact and model.artifact.judgement.ports
     return ports and (set(ports.inputs), set(filter(None, ports.outputs)))
 
@@ -205,7 +253,7 @@ def _lineage_of(arguments: Iterable[Any]) -> _Lineage | None:
         if (path := path_of(argument)) and os.path.isfile(path):
             return _Lineage(_model_or_original(path))
         for proto in _protos_in(argument):
-            if known := _protos.get(_key_of(proto)):
+            if known := _lineage_of_proto(proto):
                 return known
             with suppress(ValueError):  # protobuf takes no more than 2 GiB.
                 return _Lineage(Model(proto.graph.name or "the original", "", content=proto.SerializeToString()))
@@ -244,7 +292,7 @@ def step(
             for holder in (*results, *arguments[:1] * (not results or results[0] is None))
             for each in _protos_in(holder)
         ):
-            _remember(_key_of(proto), lineage)
+            _remember_proto(proto, lineage)
             _remember(graph_digest(proto), lineage)
 
 
@@ -280,7 +328,7 @@ def artifact_behind(source: object, names: tuple[list[str], list[str]] | None = 
         model = _verify(None, path, names) if names and is_new and not path.endswith(".ort") else model
     elif isinstance(source, bytes):
         model = _model_with_content(source, names)
-    elif _is_proto(source) and (lineage := _protos.get(_key_of(source))):
+    elif _is_proto(source) and (lineage := _lineage_of_proto(source)):
         model = lineage.parent
     return model.artifact if model and model.artifact and model.artifact.judgement.ports else None
 

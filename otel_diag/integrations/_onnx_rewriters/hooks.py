@@ -13,7 +13,7 @@ class StepHooks(Integration):
     def install(self) -> None:
         package = self.imported.partition(".")[0]
         for function in STEPS[self.imported]:
-            name = function.removesuffix(".process")
+            name = function.removesuffix(".process").replace("Program.save", "Program.save, or an edit before it,")
             with self.part(name):
                 self.wrap(
                     f"{self.imported}:{function}",

@@ -69,6 +69,8 @@ class SessionHooks(Integration):
             except Exception as error:
                 if patch.is_active:
                     _record_failed_run(name, session, error, args[1] if len(args) > 1 else kwargs.get("input_feed"))
+                if artifact not in (None, True):
+                    _check_run(artifact, session, None, *args, **kwargs)
                 raise
             if artifact is not None:
                 _check_run(artifact, session, result, *args, **kwargs)
@@ -108,7 +110,7 @@ def _create_session(create: Function, session: Any, /, *args: Any, **kwargs: Any
 
 
 def _check_run(
-    artifact: Any, session: Any, result: Any, output_names: Any, input_feed: Any, *_: Any, **__: Any
+    artifact: Any, session: Any, result: Any, output_names: Any = None, input_feed: Any = None, *_: Any, **__: Any
 ) -> None:
     with toolkit.logging_own_errors("verifying a run"):
         if artifact is True:
@@ -116,7 +118,9 @@ def _check_run(
         elif inputs := artifact.copy_of_inputs(input_feed):
             names = output_names or [each.name for each in session.get_outputs()]
             is_on_cpu = session.get_providers() == ["CPUExecutionProvider"]
-            artifact.check_run(inputs, dict(zip(names, result, strict=True)), "" if is_on_cpu else APPROXIMATE)
+            artifact.check_run(
+                inputs, result and dict(zip(names, result, strict=True)), "" if is_on_cpu else APPROXIMATE
+            )
 
 
 def _count_first_run(path: str | None) -> None:

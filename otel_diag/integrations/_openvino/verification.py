@@ -24,6 +24,7 @@ class _Verified(NamedTuple):
 
 # OpenVINO's objects are known by their ids, since they take `hash` from the native object. Files go by their versions.
 _verified: dict[object, _Verified] = {}
+_latest: list[Any] = []
 
 
 def _remember(holder: Any, verified: _Verified) -> None:
@@ -64,15 +65,19 @@ def verify_converted(call: Any, span: ToolSpan, model: Any, *, has_declared_shap
         original.inputs_file = derived.example_file_for(original.model)
     is_compiled = _ops_of(model) is None
     if artifact := call.verify(original.model if original and is_compiled else model, span):
+        _latest[:] = [artifact]
         _remember(model, _Verified(artifact, _ops_of(model), precision_of_run(model) if is_compiled else ""))
 
 
 def verify_saved(model: Any, path: Any) -> None:
     """`save_model` stores the weights as float16 by default."""
-    if (known := _known(model)) is not None:
+    known = _known(model)
+    if parent := known.artifact if known else next(iter(_latest), None):
         path = os.path.abspath(path)
-        artifact = known.artifact.derived(os.path.basename(path), "save_model", path=path)
-        artifact.judge()
+        artifact = parent.derived(os.path.basename(path), "save_model", path=path)
+        artifact.judge(
+            "" if known else "it is not a model as the conversion gave it, but one that was changed or made since"
+        )
         _verified[version_of(path)] = _Verified(artifact)
 
 

@@ -19,7 +19,7 @@ AHEAD_OF_TIME = "aoti_compile_and_package"
 
 class Driver(BuiltInConverter):
     name = "torch_compile"
-    _runtime = "Inductor"
+    _runtime = "torch"
     _runs_in_torch = True
 
     def after_fork(self) -> None:

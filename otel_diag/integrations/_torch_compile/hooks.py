@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 import sys
 from collections.abc import Callable
@@ -32,6 +33,7 @@ class _Compile(Conversion):
     """The compile of one function."""
 
     span: ToolSpan
+    is_inductor = False
 
     def __init__(self, code: CodeType, must_be_whole: bool) -> None:
         super().__init__()
@@ -65,6 +67,9 @@ class DynamoHooks(Integration):
         self.wrap(f"{_DYNAMO}.convert_frame:exceeds_recompile_limit", _check_limit)
         self.wrap(f"{_DYNAMO}.utils:ChromiumEventLogger.log_event_start", _start_phase)
         self.wrap(f"{_DYNAMO}.utils:ChromiumEventLogger.log_event_end", _end_phase)
+        if toolkit.is_verifying():
+            with self.part("the verdict on each graph"):
+                self.wrap(f"{_DYNAMO}.output_graph:OutputGraph.call_user_compiler", _call_backend)
         translator = f"{_DYNAMO}.symbolic_convert"
         is_function = hasattr(self.require(translator), "log_graph_break")
         owner = f"{translator}:" if is_function else f"{translator}:InstructionTranslatorBase."
@@ -260,10 +265,20 @@ def _compile_graph(compile_graph: Function, backend: Any, graph: Any, inputs: An
     toolkit.note_captured(graph, inputs)
     compiled = compile_graph(backend, graph, inputs, **kwargs)
     if compile_ := _Compile.current():
+        compile_.is_inductor = True
         compile_.span.leads_to(sys.modules[f"{_DYNAMO}.eval_frame"].innermost_fn(compiled))
-        if toolkit.is_verifying() and (replay := current_replay.get()):
-            return verified_at_first_calls(compiled, graph, replay, compile_.span, compile_.name)
     return compiled
+
+
+def _call_backend(call: Function, output_graph: Any, graph: Any, /, *args: Any, **kwargs: Any) -> Any:
+    compile_, replay = _Compile.current(), current_replay.get()
+    if not (compile_ and replay and toolkit.is_verifying()):
+        return call(output_graph, graph, *args, **kwargs)
+    original = sys.modules["torch"].fx.GraphModule(graph, copy.deepcopy(graph.graph))  # A backend may change the graph.
+    compiled = call(output_graph, graph, *args, **kwargs)
+    return verified_at_first_calls(
+        compiled, original, replay, compile_.span, compile_.name, is_inductor=compile_.is_inductor
+    )
 
 
 def _lower_node(lower: Function, lowering: Any, fx_node: Any, /) -> Any:

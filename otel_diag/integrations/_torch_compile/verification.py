@@ -1,4 +1,4 @@
-"""Has each graph that Inductor compiles compared with that graph in eager mode, at its first calls."""
+"""Has each graph that `torch.compile` compiles compared with that graph in eager mode, at its first calls."""
 
 from __future__ import annotations
 
@@ -17,7 +17,9 @@ _MAX_CALLS = 3
 _MAX_CALLS_LOOKED_AT = 32
 
 
-def verified_at_first_calls(compiled: Function, graph: Any, replay: Replay, span: ToolSpan, name: str) -> Function:
+def verified_at_first_calls(
+    compiled: Function, graph: Any, replay: Replay, span: ToolSpan, name: str, *, is_inductor: bool
+) -> Function:
     calls = itertools.count()
     artifacts: list[Any] = []
 
@@ -38,7 +40,11 @@ def verified_at_first_calls(compiled: Function, graph: Any, replay: Replay, span
             artifacts.append(artifacts[0].judge_anew(own, original, compiled))
         else:
             span.name = "torch.compile"
-            artifacts.append(verification.verify(own, compiled, span, f"the compiled {name.removeprefix('the ')}"))
+            artifacts.append(
+                verification.verify(
+                    own, compiled, span, f"the compiled {name.removeprefix('the ')}", has_trials=is_inductor
+                )
+            )
             artifacts[0].is_new(data)
         if artifacts[0].helper:
             artifacts[0].helper.close()

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from ..._conversion import registry
 from ..._conversion.original import Example, note_example
@@ -16,6 +17,8 @@ from ..._source.locations import owner_of
 from ..._source.tracebacks import is_ours
 from .. import Converter, toolkit
 from ..toolkit import Function, Stage
+
+_weights: WeakKeyDictionary[Any, list[int]] = WeakKeyDictionary()
 
 
 class TraceHooks(Converter):
@@ -55,6 +58,8 @@ class TraceHooks(Converter):
         span.leads_to(traced)
         if original := call.original:
             original.example = Example(model, inputs, given.get("example_kwarg_inputs") or {})
+            if isinstance(traced, torch.jit.ScriptModule):
+                _weights[traced] = _versions_in(traced)
             note_example(traced, original.example)
             call.verify(traced, span, f"the trace of {name}")
         return traced
@@ -68,8 +73,15 @@ def _is_programs_own_call() -> bool:
     return is_verifying() and not is_nested and owner_of(frame.f_code.co_filename) != "tool"
 
 
+def _versions_in(module: Any) -> list[int]:
+    """A trace shares its weights with the model, and the program may load others into both."""
+    return [each._version for each in module.parameters()]
+
+
 def _run(run: Function, module: Any, /, *args: Any, **kwargs: Any) -> Any:
-    artifact = toolkit.repeatable_run(module).verified if _is_programs_own_call() else None
+    is_as_verified = module in _weights and _weights[module] == _versions_in(module)
+    is_compared = is_as_verified and not sys.modules["torch"]._C._is_any_autocast_enabled() and _is_programs_own_call()
+    artifact = toolkit.repeatable_run(module).verified if is_compared else None
     inputs = artifact and artifact.copy_of_inputs((args, kwargs))
     outputs = run(module, *args, **kwargs)
     if artifact:
@@ -79,8 +91,11 @@ def _run(run: Function, module: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def _save(save: Function, module: Any, /, *args: Any, **kwargs: Any) -> Any:
     result = save(module, *args, **kwargs)
-    if isinstance(path := args[0] if args else kwargs.get("f"), str | os.PathLike) and (
-        entry := registry.entry_of(module)
+    is_as_verified = _weights.get(module) == _versions_in(module)
+    if (
+        is_as_verified
+        and isinstance(path := args[0] if args else kwargs.get("f"), str | os.PathLike)
+        and (entry := registry.entry_of(module))
     ):
         registry.remember(path, replace(entry, example=None))
     return result
@@ -88,5 +103,6 @@ def _save(save: Function, module: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def _load(load: Function, /, *args: Any, **kwargs: Any) -> Any:
     module = load(*args, **kwargs)
+    _weights[module] = _versions_in(module)
     toolkit.pass_on(args[0] if args else kwargs.get("f"), module)
     return module
