@@ -70,11 +70,12 @@ def _cpu_seconds(shell: Shell, *command: object) -> float:
 
 def _converter(shell: Shell, way: str) -> bool:
     command = environment("converters") / "bin" / "python", shell.write(script_for(way))
-    prefixes = (), (*OTEL_DIAG, "run", "--"), (*OTEL_DIAG, "run", "--verify", "--")
+    own = _cpu_seconds(shell, *command)
+    prefixes = (*OTEL_DIAG, "run", "--"), (*OTEL_DIAG, "run", "--verify", "--")
     rounds = [[_cpu_seconds(shell, *prefix, *command) for prefix in prefixes] for _ in range(_ROUNDS)]
     if {each["verdict"] for each in shell.json("summary")["verifications"]} != {"matches"}:
         sys.exit(shell.cli("summary").stdout)
-    own, traced, verified = map(statistics.median, zip(*rounds, strict=True))
+    traced, verified = map(statistics.median, zip(*rounds, strict=True))
     added = verified - traced
     print(f"| {way} | {own:.1f} | {added:.1f} | {added / own:.2f} |", flush=True)
     if way != "onnx":

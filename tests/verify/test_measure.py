@@ -1,5 +1,7 @@
 """The measure of an output's error, and the inputs that are made up."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 
@@ -83,7 +85,7 @@ def test_made_up_inputs_keep_the_examples_range_structure_and_limits(random):
     positions = np.arange(8)[None]
     axes = [DynamicAxis(each, 1, "length", 6, 10) for each in range(3)]
     variations = Variations([image, padding, positions], ["image", "valid", "positions"], axes)
-    cases = [next(iter(each)) for each in (*variations.of_data(), *variations.of_sizes())]
+    cases = [case for each in (*variations.of_data(), *variations.of_sizes()) for case in islice(each, 1)]
     assert [each.values[0].shape[1] for each in cases] == [8, 8, 9, 7]
     for other_image, other_padding, other_positions in (each.values for each in cases):
         assert image.min() <= other_image.min() <= other_image.max() <= image.max() + 1e-6

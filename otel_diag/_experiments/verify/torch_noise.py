@@ -42,6 +42,7 @@ class RoundingNoise(TorchDispatchMode):  # type: ignore[misc]
             return result
         least = args[0].abs().clamp(max=1) if name in _SATURATING else float(name in _BESIDE_ONE)
         inputs = [each for each in tree_leaves(args) if _is_float(each) and not isinstance(each, torch.nn.Parameter)]
+        inputs = [] if name in (*_SATURATING, *_BESIDE_ONE) else inputs  # These give some inputs back, but inexactly.
         return tree_map_only(torch.Tensor, lambda each: self._rounded(each, inputs, least / 10), result)
 
     def _rounded(self, tensor: Any, inputs: list[Any], least_size: Any) -> Any:
