@@ -31,6 +31,7 @@ class OutputError(Struct):
     top1_agreement: float | None = None
     measure: str = ""  # How the error was measured, if not over the whole output as it is.
     problem: str = ""  # A NaN, an infinity or another shape, in words.
+    has_other_shape: bool = False
     is_exact_type: bool = False  # The output has integers or booleans, and `error` is the share that are unequal.
     is_mismatch: bool = False
     is_within_noise: bool = False  # It exceeds the tolerance, but rounding moves the original's own output as far.

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 import itertools
 import os
 import pickle
-import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
@@ -32,11 +30,9 @@ from ..trials.search import Search
 from . import recording
 from .helper import Helper
 from .results import CannotCompare, Judgement, Subject
+from .runs import NamedArrays, Runs, as_arrays
 from .search import Explanation, MismatchSearch
 
-# The program's runs that are compared: the first few with new data, and as many again with new shapes.
-_MAX_RUNS = 8
-_MAX_RUNS_LOOKED_AT = 256
 _numbers = itertools.count()
 
 
@@ -75,14 +71,10 @@ class Artifact:
         self.rewrites: dict[str, list[str]] = {}
         self.is_surely_derived = True
         self.wants_ranking = False
-        self.skips_runs = False
-        self.weights_among_inputs = 0  # The program passes this many weights behind a run's inputs.
+        self.runs = Runs()
         self.explanation = Explanation()
         self._key = ""
         self._facts: Attributes = {}
-        self._seen: set[bytes] = set()
-        self._shapes: set[object] = set()
-        self._runs_looked_at = 0
 
     def derived(self, name: str, step: str, **details: Any) -> Artifact:
         """Another artifact of the same original, which is still to be judged."""
@@ -108,7 +100,9 @@ class Artifact:
             judgement: Judgement = from_json(reply.text.encode(), type=Judgement)
             return judgement
         if reply.outcome == messages.CRASHED and reply.detail != "SIGKILL":
-            return Judgement(Verification(subject.name, schema.CANNOT_RUN, f"its runtime died of {reply.detail}"))
+            return Judgement(
+                Verification(subject.name, schema.CANNOT_RUN, f"its runtime died of {reply.detail}"), crash=reply.detail
+            )
         if reply.outcome == messages.TIMED_OUT:
             raise CannotCompare("the comparison hung")
         if reply.detail == "SIGKILL":
@@ -132,20 +126,15 @@ class Artifact:
             reason = f"its source is not known, and its outputs are not those of the earlier {self.parents_name}"
             judgement = None
         self.judgement = judgement or Judgement(Verification(self.subject.name, schema.UNCHECKED, reason))
-        parent = self.parent
+        own, parent = self.judgement.verification, self.parent
         # A file that is written again, or a model that is saved for the first time, needs only one verdict.
-        is_same_model = parent and (parent.subject.name == self.subject.name or not parent.subject.path)
-        own = self.judgement.verification
-        if (
-            parent
-            and is_same_model
-            and (parent.result.verdict, parent.result.precision) == (own.verdict, own.precision)
-        ):
-            self._key = parent._key
-        if not self.is_surely_derived and self.judgement.verification.verdict == schema.MATCHES:
-            self.judgement.verification.notes.append(f"it is taken to be a form of {self.parents_name}")
-        if self.helper and self.helper.onnx_original and self.judgement.verification.verdict != schema.UNCHECKED:
-            self.judgement.verification.notes.append(f"the original is {self.helper.onnx_original}")
+        if parent and (parent.subject.name == self.subject.name or not parent.subject.path):
+            is_alike = (parent.result.verdict, parent.result.precision) == (own.verdict, own.precision)
+            self._key = parent._key if is_alike else ""
+        if not self.is_surely_derived and own.verdict == schema.MATCHES:
+            own.notes.append(f"it is taken to be a form of {self.parents_name}")
+        if self.helper and self.helper.onnx_original and own.verdict != schema.UNCHECKED:
+            own.notes.append(f"the original is {self.helper.onnx_original}")
         if self.judgement.doubtful_lines is not None:
             self._facts["doubtful_lines"] = list(self.judgement.doubtful_lines)
         self._facts = (parent._facts if parent and self._key else {}) | self._facts
@@ -192,6 +181,18 @@ class Artifact:
         if self.explanation.was_interrupted:
             raise KeyboardInterrupt
 
+    def _step_to_blame(self, judgement: Judgement) -> str:
+        result = judgement.verification
+        if judgement.has_only_run_failed:
+            return f"the error comes from the options or the device that the program gives {result.runtime}"
+        if judgement.is_inherited:
+            return f"the error was already in {self.parents_name}"
+        has_other_parent = self.parents_name not in ("", self.subject.name)
+        return (
+            result.step
+            and f"{result.step} introduced the error" + f"; {self.parents_name} did not have it" * has_other_parent
+        )
+
     def _explain(self, judgement: Judgement, subject: Subject) -> None:
         result, parent = judgement.verification, self.parent
         differs = result.verdict == schema.DIFFERS
@@ -199,16 +200,7 @@ class Artifact:
         failures = recording.Failures(
             result, code, "check" if not differs else "step" if self.parents_name else "lowering"
         )
-        blame = f"{result.step} introduced the error" if result.step else ""
-        is_inherited = judgement.is_inherited
-        if judgement.has_only_run_failed:
-            blame = (
-                f"the error comes from how the program loads it; with {result.runtime}'s defaults on the CPU it matches"
-            )
-        elif is_inherited:
-            blame = f"the error was already in {self.parents_name}"
-        elif self.parents_name and blame:
-            blame += f"; {self.parents_name} did not have it" if self.parents_name != subject.name else ""
+        blame, is_inherited = self._step_to_blame(judgement), judgement.is_inherited
         if differs:
             result.reason = blame
         elif is_inherited:
@@ -220,7 +212,7 @@ class Artifact:
         if not seconds or judgement.has_only_run_failed or is_inherited or judgement.is_beyond_search:
             failures.without_node()
             return
-        ask = partial(self.ask, subject=subject)
+        ask = partial(self.ask, subject=replace(subject, has_crashed=bool(judgement.crash)))
         search = MismatchSearch(ask, seconds, result)
         suspects = list(latest_suspects)
         if (capture := search.check_capture()).is_at_fault:
@@ -231,8 +223,7 @@ class Artifact:
             failures.of_search(self.explanation, self.rewrites)
             result.notes += self.hints * (not self.explanation.causes or _blames_weights(self.explanation))
         else:
-            crash = result.reason.rpartition(" ")[2] if result.reason.startswith("its runtime died") else None
-            self.explanation.was_interrupted = Search(ask, seconds, crash=crash).run(failures.without_node())
+            self.explanation.was_interrupted = Search(ask, seconds, crash=judgement.crash).run(failures.without_node())
         latest_suspects.clear()
         latest_suspects.extend(suspects)
 
@@ -241,35 +232,12 @@ class Artifact:
             self.result.notes.append(text)
             recording.store_again(self.result, self._key, self._facts)
 
-    def copy_of_inputs(self, inputs: Any) -> list[tuple[str | None, Any]] | None:
-        """A run's inputs with their names, before the run can change them. None if this run is not to be compared."""
-        self._runs_looked_at += 1
-        is_open = self.helper is not None and self.helper.is_alive and self.result.verdict == schema.MATCHES
-        if (
-            not is_open
-            or self.skips_runs
-            or self._runs_looked_at > _MAX_RUNS_LOOKED_AT
-            or len(self._seen) >= 2 * _MAX_RUNS
-        ):
-            return None
-        with logging_own_errors("copying a run's inputs"):
-            named = list(named_tensors(inputs))[: -self.weights_among_inputs or None]
-            shapes = str([each.shape for _, each in named])
-            if len(self._seen) < _MAX_RUNS or shapes not in self._shapes:
-                self._shapes.add(shapes)
-                arrays = [(name, _as_array(each)) for name, each in named]
-                if all(array is not None for _, array in arrays) and self.is_new([array for _, array in arrays]):
-                    return arrays
+    def copy_of_inputs(self, inputs: Any) -> NamedArrays | None:
+        """A run's inputs, before the run can change them. None if this run is not to be compared."""
+        if self.helper is not None and self.helper.is_alive and self.result.verdict == schema.MATCHES:
+            with logging_own_errors("copying a run's inputs"):
+                return self.runs.copy_of_inputs(inputs)
         return None
-
-    def is_new(self, inputs: Sequence[Any]) -> bool:
-        """Whether no earlier run has had these inputs."""
-        digest = hashlib.sha256()
-        for array in map(_as_array, inputs):
-            digest.update(b"" if array is None else repr(array.shape).encode() + array.tobytes())
-        count = len(self._seen)
-        self._seen.add(digest.digest())
-        return len(self._seen) > count
 
     def judge_anew(self, replay: Replay, original: Original, artifact: Any) -> None:
         """For a later call whose inputs include the weights. A new helper takes that call as its example."""
@@ -283,7 +251,7 @@ class Artifact:
         """
         if inputs is not None:
             with logging_own_errors("verifying a run"), suppress(Gone):
-                path = self.write(pickle.dumps((inputs, _as_arrays(outputs))))
+                path = self.write(pickle.dumps((inputs, as_arrays(outputs))))
                 precision = precision or self.subject.precision
                 self._check_file(replace(self.subject, run=path, precision=precision, is_rerun=outputs is None))
                 os.unlink(path)
@@ -314,9 +282,9 @@ class Artifact:
             judgement = self._judgement(replace(subject, has_tracer_warnings=False))
         except CannotCompare:
             return  # An input that the original rejects proves nothing.
-        self.add(judgement, replace(subject, has_tracer_warnings=False))
+        self._add(judgement, replace(subject, has_tracer_warnings=False))
 
-    def add(self, judgement: Judgement, subject: Subject) -> None:
+    def _add(self, judgement: Judgement, subject: Subject) -> None:
         """Takes a verdict on further inputs into this artifact's."""
         later, result = judgement.verification, self.result
         if later.is_failure and not result.is_failure:
@@ -334,31 +302,3 @@ class Artifact:
 def _blames_weights(found: Explanation) -> bool:
     ops = {node.op for cause in found.causes for nodes in cause.description.facts for node in nodes}
     return not ops.isdisjoint(("Conv", "Gemm", "MatMul"))
-
-
-def named_tensors(inputs: Any, name: str | None = None) -> Iterator[tuple[str | None, Any]]:
-    """Each tensor, with its key if it is a value of a dictionary."""
-    if isinstance(inputs, Mapping):
-        for key, each in inputs.items():
-            yield from named_tensors(each, key if type(key) is str else None)
-    elif isinstance(inputs, Sequence) and not isinstance(inputs, str | bytes):
-        for each in inputs:
-            yield from named_tensors(each)
-    elif hasattr(inputs, "shape"):
-        yield name, inputs
-
-
-def _as_array(value: Any) -> Any:
-    if "numpy" not in sys.modules:
-        return None
-    from .reference import as_array
-
-    return as_array(value)
-
-
-def _as_arrays(outputs: Any) -> Any:
-    if isinstance(outputs, dict) and all(type(key) is str for key in outputs):
-        return {key: _as_arrays(each) for key, each in outputs.items()}
-    if isinstance(outputs, Mapping | Sequence) and not isinstance(outputs, str | bytes):
-        return list(map(_as_arrays, outputs.values() if isinstance(outputs, Mapping) else outputs))
-    return _as_array(outputs)

@@ -69,7 +69,7 @@ class CutTrials:
         least_change = self._tolerance.share / 100 if len(plan.steps) > _MAX_STEPS_OF_A_SMALL_CUT else 0
         for name, expected, given in zip(names, own, actual, strict=True):
             error = measure(name, expected, given, self._tolerance.precision)
-            if error.error is None and expected.shape != given.shape:
+            if error.has_other_shape:
                 return MAX_ERROR
             if error.size > (0 if error.is_exact_type else least_change):
                 changed[name] = given.reshape(expected.shape).astype(expected.dtype)

@@ -31,6 +31,7 @@ class Case(NamedTuple):
     label: str
     values: list[Any]
     is_made_up: bool = False
+    is_later_call: bool = False  # Its outputs depend on the state that the cases before it have left.
 
 
 def is_constant(value: Any) -> bool:

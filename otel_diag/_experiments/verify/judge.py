@@ -116,7 +116,11 @@ class Judge:
         found = []
         try:
             for number, (case, _) in enumerate(separate, 1):
-                case = case._replace(label=f"call {number} of a model with state") if number > 1 else case
+                case = (
+                    case._replace(label=f"call {number} of a model with state", is_later_call=True)
+                    if number > 1
+                    else case
+                )
                 found.append(Expectation(case, self.reference.run(case, keeps_state=True)))
         except Rejected:
             pass
@@ -140,6 +144,11 @@ class Judge:
     def judge(self, subject: Subject, runnable: Runnable, note_start: Callable[[], None]) -> Outcome:
         """`note_start` is called before the artifact is loaded."""
         expectations = self.expectations(subject, runnable)
+        if subject.has_crashed:
+            tolerance = Tolerance.of(self.reference.precision, self._tolerances)
+            return Outcome(
+                Verification(subject.name, schema.CANNOT_RUN), tolerance, expectations[0], ChildProcessError()
+            )
         if subject.run:
             case, outputs = self._case_in(subject.run, SCRIPTS_INPUT, runnable.ports)
             is_left_out = self._has_state or (outputs is None and not (case and self._is_declared(case)))
@@ -258,7 +267,7 @@ class Judge:
     ) -> set[int]:
         """Clears the errors that the original would make itself, by rounding or chance. Returns the random outputs."""
         reference, (case, expected) = self.reference, expectation
-        if self._has_state and case.label.startswith("call "):
+        if case.is_later_call:
             return set()
 
         @cache

@@ -79,7 +79,7 @@ class Scale(NamedTuple):
 def measure(name: str, expected: Array, actual: Array, precision: str, usual: Scale = Scale()) -> OutputError:  # noqa: B008
     if expected.shape != actual.shape and not expected.size == actual.size == 1:
         shapes = f"has the shape {list(actual.shape)}, where the original's is {list(expected.shape)}"
-        return OutputError(name, None, problem=shapes)
+        return OutputError(name, None, problem=shapes, has_other_shape=True)
     expected, actual = np.atleast_1d(expected, actual.reshape(expected.shape))
     is_image = expected.dtype == np.uint8 and expected.ndim > 2 and precision not in FULL_PRECISIONS
     if expected.dtype.kind != "f" and actual.dtype.kind != "f" and not is_image:

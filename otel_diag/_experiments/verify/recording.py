@@ -16,7 +16,7 @@ from ..._tracing.state import tracing
 from ..._values import Attributes
 from ..._values.capture import Capture
 from ..trials import answers
-from .results import CaptureCheck
+from .results import EXPORTERS_OPTIMIZER, CaptureCheck
 from .search import NO_SINGLE_NODE, Cause, Explanation
 
 _MAX_NODES_OF_A_STEP = 3
@@ -68,9 +68,7 @@ class Failures:
         span.set(**{schema.VERDICT: self._result.verdict, schema.VERIFY_STAGE: stage or self._stage})
         span.set_text(schema.VERIFY_ARTIFACT, self._result.model)
         if worst := self._worst:
-            span.set(
-                **{schema.VERIFY_NOT_FINITE: worst.error is None and not worst.problem.startswith("has the shape")}
-            )
+            span.set(**{schema.VERIFY_NOT_FINITE: worst.error is None and not worst.has_other_shape})
             span.set(**({} if worst.error is None else {schema.VERIFY_ERROR: worst.error}))
         span.set_list(schema.REMARKS, remarks)
         span.fail_without_stack(worst.text if worst else self._result.reason, self._code)
@@ -112,7 +110,7 @@ class Failures:
         nodes = [node for group in groups for node in group]
         recipe = cause.description.recipe
         stage, rules = self._stage, []
-        if any("optimize=" in name for names in cause.answer.switches for name in names):
+        if any(EXPORTERS_OPTIMIZER in names for names in cause.answer.switches):
             stage, rules = (
                 "optimiser",
                 list(dict.fromkeys(rule for node in nodes for rule in rewrites.get(node.name or "", ()))),

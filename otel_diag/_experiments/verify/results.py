@@ -18,6 +18,7 @@ DEFAULT_TOLERANCES = {
     "bfloat16": 5e-2,
     QUANTIZED: 0.25,
 }
+EXPORTERS_OPTIMIZER = "the exporter's optimiser (optimize=False)"  # A switch, whose rewrites are recorded.
 FULL_PRECISIONS = ("float64", "float32")
 
 
@@ -44,6 +45,7 @@ class Subject(Struct):
     run: str = ""  # A file with one of the program's own runs. The verdict is then on that run alone.
     is_rerun: bool = False  # That run was another artifact's, so only its inputs count.
     precision: str = ""  # That of the run, where the program has loaded the artifact with a lower one.
+    has_crashed: bool = False  # To run it again would only end the worker.
     is_varied: bool = True
     has_trials: bool = True  # False if the converter's driver cannot repeat what made the artifact.
     is_own_edit: bool = False  # The program itself has changed the parent, perhaps into another model on purpose.
@@ -56,6 +58,7 @@ class Judgement(Struct):
     verification: Verification
     ports: Ports | None = None
     path: str = ""  # That of the artifact, if it is an ONNX model.
+    crash: str | None = None  # The signal of which the runtime has died.
     is_invalid_model: bool = False
     is_inherited: bool = False  # The parent differs on the same input.
     is_beyond_search: bool = False  # The artifact was saved in another form, on which there are no trials.

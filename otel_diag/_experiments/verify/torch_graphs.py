@@ -87,7 +87,7 @@ class CapturedGraph:
         if outcome.has_lost_state:
             lines = list(capture_faults.lost_state(reference, [reference.example, case], judge.differ))
             return CaptureCheck(True, lines)
-        if self._captured is reference.model or case.label.startswith("call "):
+        if self._captured is reference.model or case.is_later_call:
             return CaptureCheck()
         try:
             has_raised, differs = False, self._differs(outcome)

@@ -157,13 +157,13 @@ class VerifyWorker(Worker):
         outcome = judge.judge(subject, runnable, note_start)
         result = Judgement(outcome.verification, runnable.ports, getattr(getattr(runnable, "file", None), "path", ""))
         if failed := outcome.failed:
-            if subject.run and not subject.is_rerun:
+            if subject.run and not (subject.is_rerun or subject.has_crashed):
                 own = judge.run_and_compare(replace(subject, precision=""), runnable, [failed], lambda: None)
                 result.has_only_run_failed = own.failed is None
             result.is_beyond_search = not subject.has_trials or (bool(subject.path) and runnable.ports is None)
             result.is_invalid_model = "INVALID_GRAPH" in outcome.verification.reason
             result.is_inherited = self._fails_in_parent(subject, outcome)
-            has_other_shape = any(each.problem.startswith("has the shape") for each in outcome.verification.errors)
+            has_other_shape = any(each.has_other_shape for each in outcome.verification.errors)
             has_other_names = subject.ports and runnable.ports and subject.ports.outputs != runnable.ports.outputs
             if subject.is_own_edit and (has_other_shape or has_other_names) and not result.is_inherited:
                 raise CannotCompare("the program has given it other outputs than the original has")
@@ -185,7 +185,7 @@ class VerifyWorker(Worker):
         is_original = self._first_replay.source.form in ONNX_FORMS and subject.parent == _as_file(
             self._original.model, "original"
         )
-        if not subject.parent or is_original or outcome.failed is None:
+        if not subject.parent or is_original or subject.has_crashed or outcome.failed is None:
             return False
         with suppress(CannotCompare):
             parent = replace(subject, path=subject.parent, run="", precision=outcome.tolerance.precision)

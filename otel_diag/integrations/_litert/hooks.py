@@ -77,7 +77,7 @@ def _convert(convert: Function, signatures: Any, /, *args: Any, **kwargs: Any) -
     span.leads_to(model)
     if (artifact := call.verify(model, span)) and len(signatures) > 1:
         artifact.add_note(f"only the first of its {len(signatures)} signatures was checked")
-        artifact.skips_runs = True
+        artifact.runs.are_skipped = True
     return model
 
 

@@ -29,7 +29,7 @@ def verified_at_first_calls(
         torch = sys.modules["torch"]
         data = [each for each in args if not isinstance(each, torch.nn.Parameter)]
         if artifacts and (
-            len(artifacts) >= _MAX_CALLS or artifacts[0].result.is_failure or not artifacts[0].is_new(data)
+            len(artifacts) >= _MAX_CALLS or artifacts[0].result.is_failure or not artifacts[0].runs.is_new(data)
         ):
             return
         original = Original(graph, Example(graph, args), graph)
@@ -45,7 +45,7 @@ def verified_at_first_calls(
                     own, compiled, span, f"the compiled {name.removeprefix('the ')}", has_trials=is_inductor
                 )
             )
-            artifacts[0].is_new(data)
+            artifacts[0].runs.is_new(data)
         if artifacts[0].helper:
             artifacts[0].helper.close()
 

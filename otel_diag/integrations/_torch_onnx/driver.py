@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from ..._experiments.verify.results import EXPORTERS_OPTIMIZER
 from .._loading.driver import BuiltInConverter
 from .._onnxruntime.driver import ALL_OPTIMIZATIONS, OPTIMIZATIONS
 from .._onnxruntime.driver import Driver as RuntimeDriver
@@ -19,7 +20,7 @@ _OPTIONS = (
     "training", "operator_export_type", "do_constant_folding", "custom_opsets", "autograd_inlining",
 )  # fmt: skip
 _SWITCHES = {
-    "optimize": "the exporter's optimiser (optimize=False)",
+    "optimize": EXPORTERS_OPTIMIZER,
     "do_constant_folding": "the exporter's constant folding (do_constant_folding=False)",
 }
 _SWITCHED_OFF = "switched off"

@@ -184,7 +184,7 @@ def _follow(name: str, module: Any, stage: toolkit.Stage, call: Callable[[], Any
         imported = repeatable.original and repeatable.original.imported
         weights = sys.modules["tvm.relax"].frontend.detach_params(imported)[1].get("main", []) if imported else []
         if verified := repeatable.verify((result, weights), span):
-            verified.weights_among_inputs = len(weights)
+            verified.runs.weights_among_inputs = len(weights)
     return result
 
 
