@@ -17,6 +17,7 @@ VARIED = "varied data"
 
 _MAX_DIMENSIONS = 6
 _MAX_KINDS_IN_A_MASK = 2
+_ENOUGH_FOR_ONE_SET = 100_000
 _GROWTH = 3
 _FACTORS = (8, 4)
 _MAX_SIZE_TO_MULTIPLY = 4096
@@ -48,9 +49,10 @@ class Variations:
         self._random = np.random.default_rng(0)
         self._terms = [terms_of(each.name or f"axis {each.axis} of {names[each.input]}") for each in axes]
 
-    def of_data(self) -> Iterator[Iterable[Case]]:
+    def of_data(self, *, may_have_baked_branches: bool = True) -> Iterator[Iterable[Case]]:
         styles = [{"is_positive": False}, {"is_positive": True}, {"is_positive": True, "varies_integers": False}]
-        for is_mirrored in (False, True):
+        is_large = sum(np.size(each) for each in self._example) > _ENOUGH_FOR_ONE_SET
+        for is_mirrored in (False, True)[: 1 if is_large and not may_have_baked_branches else 2]:
             yield (self._case(VARIED, self._example, is_mirrored=is_mirrored, **each) for each in styles)
 
     def of_sizes(self) -> Iterator[Iterable[Case]]:

@@ -104,7 +104,11 @@ class Judge:
 
         found = accepted([[example]]) or [self._example]
         found += [
-            each for each in accepted(variations.of_data() if is_varied else ()) if not _is_same(each.case, example)
+            each
+            for each in accepted(
+                variations.of_data(may_have_baked_branches=reference.may_have_baked_branches) if is_varied else ()
+            )
+            if not _is_same(each.case, example)
         ]
         if reference.has_changed_state and (in_sequence := self._in_sequence([*found, found[0]])):
             self._has_state = True

@@ -34,6 +34,7 @@ class Reference:
     axes: Sequence[DynamicAxis] = ()
     precision = "float32"
     ports: Ports | None = None
+    may_have_baked_branches = True
     has_changed_state = False  # A run has left the model other than it was.
 
     def run(self, case: Case, *, keeps_state: bool = False) -> list[Array]:

@@ -34,6 +34,8 @@ class TorchReference(Reference):
         self.model = example.model.module() if _is_program(example.model) else example.model
         if original.is_in_training is not None and isinstance(self.model, torch.nn.Module):
             self.model.train(original.is_in_training)
+        # `torch.export` refuses a branch on data. The ONNX exporter falls back on ways that do not.
+        self.may_have_baked_branches = original.program is None or original.onnx_inputs is not None
         self._sees_writes = sees_writes
         self._written: list[int] | None = None
         self._leaves, self._structure = pytree.tree_flatten((tuple(example.args), dict(example.kwargs)))

@@ -28,6 +28,7 @@ from .results import CannotCompare, CaptureCheck, Judgement, RankedStep, Subject
 
 # The program imports this file too, and must not get NumPy from it.
 if TYPE_CHECKING:
+    from .inputs import Case
     from .judge import Judge, Outcome
     from .runnable import Runnable
 
@@ -161,6 +162,7 @@ class VerifyWorker(Worker):
                 own = judge.run_and_compare(replace(subject, precision=""), runnable, [failed], lambda: None)
                 result.has_only_run_failed = own.failed is None
             result.is_beyond_search = not subject.has_trials or (bool(subject.path) and runnable.ports is None)
+            outcome.verification.notes += self._sizes_of_one(failed.case) if not subject.parent else []
             result.is_invalid_model = "INVALID_GRAPH" in outcome.verification.reason
             result.is_inherited = self._fails_in_parent(subject, outcome)
             has_other_shape = any(each.has_other_shape for each in outcome.verification.errors)
@@ -179,6 +181,16 @@ class VerifyWorker(Worker):
         self._trials = None
         result.verification = self._redacted_verification(outcome.verification)
         return result
+
+    def _sizes_of_one(self, case: Case) -> list[str]:
+        """`torch.export` takes a size of 1 for a constant, and may leave the dimension declared as dynamic."""
+        reference = self._judge.reference
+        return [
+            f"not tried: axis {each.axis} of {reference.input_names[each.input]} has size 1 in the example, "
+            "which torch may take for a constant; export with a larger example"
+            for each in (reference.axes if self._original.program is not None else ())
+            if reference.example.values[each.input].shape[each.axis] == 1 != case.values[each.input].shape[each.axis]
+        ]
 
     def _fails_in_parent(self, subject: Subject, outcome: Outcome) -> bool:
         """The parent is held to this artifact's tolerance, so that only an error of the same size counts."""
