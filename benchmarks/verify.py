@@ -116,11 +116,17 @@ def _files(shell: Shell) -> list[bool]:
             cells = "external" if is_external else "inside", "differ" if is_faulty else "match"
             print(f"| {' | '.join(cells)} | {one:,.0f} | {peak:,.0f} | {peak / one:.2f} |", flush=True)
             are_met.append(peak / one <= _MOST_MEMORY)
-    print("\n| models | 5,000 nodes, s | 50,000 nodes, s | ratio |\n| --- | --- | --- | --- |")
-    for is_faulty in (False, True):
-        small, large = (verify("Add", nodes, 64, is_faulty=is_faulty)[0] for nodes in (5_000, 50_000))
-        print(f"| {'differ' if is_faulty else 'match'} | {small:.1f} | {large:.1f} | {large / small:.1f} |", flush=True)
-        are_met.append(large / small <= _MOST_GROWTH)
+    print("\n| work | 5,000 nodes, s | 50,000 nodes, s | ratio |\n| --- | --- | --- | --- |")
+    sizes = []
+    for nodes in (5_000, 50_000):
+        seconds = [verify("Add", nodes, 64, is_faulty=is_faulty)[0] for is_faulty in (False, True)]
+        sizes.append([*seconds, _median(lambda: _usage(shell, 0, sys.executable, "-c", _RUN_ONE, "a.onnx")[0])])
+    growths = []
+    for work, small, large in zip(("match", "differ", "onnxruntime runs one model"), *sizes, strict=True):
+        print(f"| {work} | {small:.1f} | {large:.1f} | {large / small:.1f} |", flush=True)
+        growths.append(large / small)
+    # Each model must be loaded, and onnxruntime's own time for that grows faster than the nodes.
+    are_met.append(max(growths[:2]) <= max(_MOST_GROWTH, growths[2]))
     return are_met
 
 

@@ -100,7 +100,7 @@ def as_array(value: Any) -> Array:
 
 
 class OnnxReference(Reference):
-    """An ONNX file in onnxruntime. Without `inputs_file`, the example is made up."""
+    """An ONNX file as it is written, with no optimisations. Without `inputs_file`, the example is made up."""
 
     def __init__(self, path: str, inputs_file: str = "") -> None:
         from .onnx_files import onnx_file
@@ -134,7 +134,7 @@ class OnnxReference(Reference):
         from .onnx_files import session_of
 
         try:
-            self._session = self._session or session_of(self.file.path)
+            self._session = self._session or session_of(self.file.path, is_optimized=False)
         except Exception as error:
             raise CannotCompare(f"onnxruntime cannot load {self.file.path}: {reason_in(error)}") from None
         try:
