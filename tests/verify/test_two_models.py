@@ -304,3 +304,15 @@ def test_a_model_that_has_lost_an_output_is_not_compared(compare):
     both = parsed("g(float[4] x) => (float[4] y, float[4] z) { y = Relu(x)  z = Neg(x) }")
     with pytest.raises(CannotCompare, match="it has other outputs than the original: y"):
         compare(both, parsed("g(float[4] x) => (float[4] y) { y = Relu(x) }"))
+
+
+@pytest.mark.parametrize("scale", [1, 300])
+def test_a_file_that_is_quantised_in_place_is_compared_with_what_it_was(scale, shell):
+    weight = WEIGHT.copy()
+    weight[0, 0] *= scale * 10 - 9
+    onnx.save(build([("MatMul", "x w", "a"), ("Tanh", "a", "y")], w=weight), shell.folder / "m.onnx")
+    shell.traced(
+        "from onnxruntime import quantization as q\nq.quantize_dynamic('m.onnx', 'm.onnx')", flags=["--verify"]
+    )
+    (result,) = shell.json("summary")["verifications"]
+    assert result["verdict"] == ("matches" if scale == 1 else "differs") and result["errors"][0]["error"] > 1e-3

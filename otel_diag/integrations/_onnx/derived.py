@@ -216,7 +216,9 @@ def _verify(
     artifact.hints = list(lineage.hints) if lineage else []
     if name != parent.name and parent.artifact and parent.artifact.subject.path:
         artifact.start = None  # A file with a name of its own is a conversion of its own.
-    reason = ""
+    is_replaced = isinstance(written, str) and os.path.abspath(written) == parent.path
+    is_original_gone = is_replaced and artifact.helper is not None and artifact.helper.onnx_original == name
+    reason = "it has replaced the original, of which there is no copy" if is_original_gone else ""
     try:
         artifact.subject.path = artifact.write(written) if isinstance(written, bytes) else os.path.abspath(written)
         artifact.subject.calibration = list(map(artifact.write, lineage.calibration if lineage else ()))
@@ -269,6 +271,9 @@ def step(
     lineage = None
     with toolkit.logging_own_errors("following a model"):
         lineage = _lineage_of(arguments) if _is_followed() else None
+        paths = [os.path.realpath(path) for path in map(path_of, arguments) if path] if lineage else []
+        for path in {each for each in paths if paths.count(each) > 1}:
+            before_writing(path)  # The step replaces its own source, perhaps without `onnx.save`.
     if lineage is None:
         yield results
         return
