@@ -62,7 +62,8 @@ def test_the_scripts_own_runs_are_compared_in_each_runtime(shell):
         coremltools.convert(torch.export.export(net.out, (x,)).run_decompositions({}))
     """
     shell.traced(source, python=python_of("converters"), **VERIFY)
-    *running, coreml = shell.json("summary")["verifications"]
+    in_memory, *running, coreml = shell.json("summary")["verifications"]
+    assert (in_memory["verdict"], in_memory["precision"], running[0]["precision"]) == ("matches", "float32", "float16")
     assert [each["runtime"] for each in running] == ["OpenVINO", "ExecuTorch", "LiteRT", "TVM", "AOTInductor"]
     assert {(each["verdict"], each["inputs"][-1]) for each in running} == {("matches", "an input of the script's")}
     assert (coreml["verdict"], "only on macOS" in coreml["reason"]) == ("unchecked", True)

@@ -81,7 +81,6 @@ class Driver(BuiltInConverter):
             shapes = [f"input_names={list(axes)}", f"dynamic_axes={axes}"]
         if script.tolerance is None and not script.runs:
             return [script.call("torch.onnx.export", stage, "model", "args", '"repro.onnx"', *shapes)]
-        script.imports.add("onnxruntime")
         run = [
             script.call("torch.onnx.export", stage, "model", "args", '"repro.onnx"', *shapes),
             'session = onnxruntime.InferenceSession("repro.onnx")',
@@ -90,6 +89,10 @@ class Driver(BuiltInConverter):
             "    arrays = [(torch.view_as_real(x) if x.is_complex() else x).detach().numpy() for x in given]",
             "    return map(torch.tensor, session.run(None, dict(zip(names, arrays))))",
         ]
+        if stage.options.get("dynamo") == "True":  # This exporter's result runs itself in onnxruntime.
+            run = [f"program = {script.call('torch.onnx.export', stage, 'model', 'args', *shapes)}"]
+        else:
+            script.imports.add("onnxruntime")
         if script.tolerance is None:
             return [*run, "program(*run_args)"]
         return [
