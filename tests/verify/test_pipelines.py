@@ -48,6 +48,7 @@ def test_the_scripts_own_runs_are_compared_in_each_runtime(shell):
             def forward(self, x, ids):
                 hidden = x + self.words(ids).mean(1)
                 return {"scores": self.out(hidden), "best": hidden.argmax(1)}
+        torch.manual_seed(0)
         net, x, ids = Net().eval(), torch.randn(2, 4), torch.randint(0, 20, (2, 5))
         exported = lambda: torch.export.export(net, (x, ids))
         openvino.save_model(openvino.convert_model(net, example_input={"ids": ids, "x": x}), "net.xml")
