@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeGuard
 from .._base.hidden_frames import HIDDEN_FILE_SUFFIX
 from .._values.printing import printed
 from .._values.static import full_name, name_of
-from .locations import Frame, cached_while_sources_last, frames_in, shown_file, text_of
+from .locations import Frame, cached_while_sources_last, frames_in, owner_of, shown_file, text_of
 
 # In a PyInstaller build, the file of a frame is not the module's `__file__`.
 _PACKAGE = os.path.dirname(os.path.dirname(sys._getframe().f_code.co_filename)) + os.sep
@@ -238,3 +238,11 @@ def frame_lines(frames: Sequence[Frame]) -> list[str]:
 
 def format_frames(frames: Sequence[Frame], last_line: str) -> str:
     return "\n".join(["Traceback (most recent call last):", *frame_lines(frames), last_line[:MAX_LAST_LINE_LENGTH]])
+
+
+def is_called_by_a_tool() -> bool:
+    """Whether the innermost frame that is not ours is a tool's."""
+    frame = sys._getframe()
+    while is_ours(frame.f_code.co_filename) and frame.f_back is not None:
+        frame = frame.f_back
+    return owner_of(frame.f_code.co_filename) == "tool"

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from .._hooks.compilers import is_under_dynamo as _is_under_dynamo
 from .._hooks.patches import Patches as _Patches
 from .._hooks.patches import hide_hook as _hide_hook
+from .._values.leaves import tensors_of as _tensors_of
 from ._loading.guarding import guarded as _guarded
 
 if TYPE_CHECKING:
@@ -114,7 +115,7 @@ class Converter(Integration):
 
     def _load(self, artifact: Any) -> Callable[[Any, Any], Any]:
         """A function of the positional and the named inputs. It keeps the artifact's state from call to call."""
-        return lambda args, kwargs: self.run(artifact, _tensors_in((args, kwargs)) if args else kwargs)
+        return lambda args, kwargs: self.run(artifact, _tensors_of((args, kwargs)) if args else kwargs)
 
     def _quicker(self, stages: Sequence[Stage]) -> Sequence[Stage] | None:
         """Other stages that take much less time, for the trials of wrong numbers that come back with them."""
@@ -147,17 +148,9 @@ class Converter(Integration):
 
         self.wrap(path, conversion_hook(self, path.replace(":", "."), inputs))
 
-    def wrap_run(self, path: str, *, is_compared: bool = True) -> None:
+    def wrap_run(self, path: str) -> None:
         """Has the runs of the converted model's method at `path` checked. Its arguments are the inputs."""
         from ._loading.converter_hooks import run_hook
 
-        self.wrap(path, run_hook(self.explain_uncaught, path.partition(":")[2], is_compared))
+        self.wrap(path, run_hook(self.explain_uncaught, path.partition(":")[2]))
         self._runnable_classes += (self.require(path.rpartition(".")[0]),) * ("." in path.partition(":")[2])
-
-
-def _tensors_in(inputs: Any) -> tuple[Any, ...]:
-    if isinstance(inputs, dict | list | tuple):
-        return tuple(
-            each for part in (inputs.values() if isinstance(inputs, dict) else inputs) for each in _tensors_in(part)
-        )
-    return (inputs,) if hasattr(inputs, "shape") else ()

@@ -70,6 +70,39 @@ def test_the_scripts_own_runs_are_compared_in_each_runtime(shell):
     assert (coreml["verdict"], "only on macOS" in coreml["reason"]) == ("unchecked", True)
 
 
+def test_in_float16_a_near_tie_and_a_channel_that_is_small_by_chance_are_no_faults(shell):
+    source = """
+        import torch, openvino
+        class Net(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.words = torch.nn.Embedding(20, 4)
+            def forward(self, x, ids):
+                hidden = x + self.words(ids).mean(1)
+                return hidden, hidden.argmax(1)
+        for seed in range(20, 26):
+            torch.manual_seed(seed)
+            net, x, ids = Net().eval(), torch.randn(2, 4), torch.randint(0, 20, (2, 5))
+            with torch.no_grad():
+                hidden = net(x, ids)[0]
+                x[0, :2] += hidden[0].max() - hidden[0, :2] + torch.tensor([0.1, 0.10002])
+            openvino.save_model(openvino.convert_model(net, example_input=(x, ids)), f"net{seed}.xml")
+    """
+    _, verdicts = verdicts_of(shell, source, "converters")
+    assert {each["verdict"] for each in verdicts.values()} == {"matches"}
+    assert any(error["is_within_noise"] for each in verdicts.values() for error in each["errors"])
+
+
+def test_verification_can_be_asked_for_after_torch_was_imported(shell):
+    source = """
+        import torch, otel_diag
+        otel_diag.configure(verify=True)
+        torch.jit.trace(torch.nn.Linear(2, 2), torch.randn(1, 2))
+    """
+    shell.traced(source, python=python_of("torch"))
+    assert [each["verdict"] for each in shell.json("summary")["verifications"]] == ["matches"]
+
+
 def test_whisper_from_optimum(shell):
     _, verdicts = verdicts_of(shell, OPTIMUM.format("openai/whisper-tiny"))
     assert [each["verdict"] for each in verdicts.values()] == ["matches"] * 3

@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..._graph.cuts import CuttableGraph
+from ..._values.leaves import leaves_of
 from .. import registry
 from ..onnx_model import OnnxModel, load_model, load_without_weights, path_of, version_of, without_weights
-from .source import NoGraph, Source, arrays_in
+from .source import NoGraph, Source, array_of
 
 ONNX_FORMS = ("path", "bytes", "proto")
 
@@ -69,6 +70,6 @@ class OnnxSource(Source):
             weights = {each.name for each in model.proto.graph.initializer}
             names = [each.name for each in model.proto.graph.input if each.name not in weights]
             is_named = isinstance(run_inputs, dict) and all(type(key) is str for key in run_inputs)
-            arrays = arrays_in(run_inputs)
+            arrays = map(array_of, run_inputs.values() if is_named else leaves_of(run_inputs))
             run_inputs = dict(zip(run_inputs if is_named else names, arrays, strict=False))
         return OnnxGraph(model.proto, model.describe_at, run_inputs, self.form)

@@ -38,13 +38,9 @@ class Source:
         raise NoGraph("trials need a torch model or an ONNX model")
 
 
-def arrays_in(inputs: Any) -> list[Any]:
-    """The inputs of a run in order, as NumPy arrays, whichever tool's tensors they were."""
+def array_of(value: Any) -> Any:
+    """Any tool's tensor as a NumPy array."""
     import numpy
 
-    if isinstance(inputs, dict | list | tuple):
-        return [
-            array for each in (inputs.values() if isinstance(inputs, dict) else inputs) for array in arrays_in(each)
-        ]
-    inputs = inputs.detach() if hasattr(inputs, "detach") else inputs
-    return [numpy.asarray(inputs.numpy() if hasattr(inputs, "numpy") else inputs)]
+    value = value.detach() if hasattr(value, "detach") else value
+    return numpy.asarray(value.numpy() if hasattr(value, "numpy") else value)

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 from ..._base.own_imports import own_imports
 from ..._graph.cuts import CuttableGraph
+from ..._values.leaves import tensors_of
 from ..._values.static import derives_from
-from .source import NoGraph, Source, arrays_in
+from .source import NoGraph, Source, array_of
 
 # Indices and shapes matter to a converter, and take little room.
 _MAX_COPIED_INTEGERS = 4096
@@ -119,7 +120,7 @@ class TorchSource(Source):
         graph = self._fx_graph() if self._graph is not None else self._graph_of_module()
         if run_inputs is not None:
             graph.feed(
-                [each if torch.is_tensor(each) else torch.tensor(*arrays_in(each)) for each in _tensors_in(run_inputs)]
+                [each if torch.is_tensor(each) else torch.tensor(array_of(each)) for each in tensors_of(run_inputs)]
             )
         return graph
 
@@ -154,10 +155,6 @@ class TorchSource(Source):
         graph = self._fx_graph()
         del program  # Its constants had to live until now.
         return graph
-
-
-def _tensors_in(inputs: Any) -> list[Any]:
-    return [each for each in sys.modules["torch"].utils._pytree.tree_leaves(inputs) if hasattr(each, "shape")]
 
 
 def _restored(value: Any) -> Any:

@@ -9,9 +9,9 @@ from typing import Any
 
 from ..._conversion.replay import Stage
 from ..._graph.cuts import CuttableGraph, Plan
+from ..._values.leaves import leaves_of
 from .measure import Array, Tolerance, measure
 from .reference import as_array
-from .runnable import leaves_of
 
 _MAX_STEPS_OF_A_SMALL_CUT = 2
 MAX_ERROR = 1e9  # It stands for a NaN, an infinity or another shape, since JSON has no infinity.
@@ -20,10 +20,12 @@ MAX_ERROR = 1e9  # It stands for a NaN, an infinity or another shape, since JSON
 def error_between(expected: Iterable[Any], actual: Iterable[Any], tolerance: Tolerance) -> float:
     """The largest error of any output. An integer that must be equal, and is not, exceeds the tolerance."""
     largest = 0.0
-    for pair in zip(map(as_array, leaves_of(list(expected))), map(as_array, leaves_of(list(actual))), strict=True):
-        if pair[0] is not None and pair[1] is not None:
-            error = measure("", *pair, tolerance.precision)
-            largest = max(largest, error.size, tolerance.share * 2 * tolerance.is_exceeded_by(error))
+    for own, given in zip(expected, actual, strict=True):
+        leaves = zip(leaves_of(own), leaves_of(given), strict=True) if own is not None and given is not None else ()
+        for first, second in ((as_array(first), as_array(second)) for first, second in leaves):
+            if first is not None and second is not None:
+                error = measure("", first, second, tolerance.precision)
+                largest = max(largest, error.size, tolerance.share * 2 * tolerance.is_exceeded_by(error))
     return min(largest, MAX_ERROR)
 
 
@@ -46,7 +48,7 @@ class CutTrials:
 
     def error_of(self, plan: Plan, stages: Sequence[Stage], note_start: Callable[[], None]) -> float:
         graph, converter = self._graph, self._converter
-        written = [name for name in plan.inputs if name in graph.written_by(plan.steps)]
+        written = list(filter(graph.written_by(plan.steps).__contains__, plan.inputs))
         # A runtime may misread an input's strides, which would put the blame on the node behind a transpose.
         plan = plan._replace(is_contiguous=True, writes_to_inputs=converter._runs_in_torch and graph.has_shared_inputs)
         if not plan.writes_to_inputs:
@@ -57,7 +59,7 @@ class CutTrials:
         def results_of(run: Callable[[Any], Any]) -> list[Array]:
             inputs = cut.run_inputs
             inputs = inputs if isinstance(inputs, dict) else tuple(each.clone() for each in inputs)
-            outputs = list(leaves_of(run(inputs)))[-len(plan.outputs) :]
+            outputs = leaves_of(run(inputs))[-len(plan.outputs) :]
             return list(map(as_array, (*outputs, *(inputs[plan.inputs.index(name)] for name in written))))
 
         own = results_of(cut.own_outputs)

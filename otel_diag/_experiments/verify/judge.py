@@ -16,7 +16,7 @@ from ..._journal.verdicts import OutputError, Verification
 from .inputs import SCRIPTS_INPUT, Case, Variations, is_constant, with_sizes, within
 from .measure import Array, Scale, Tolerance, measure
 from .reference import Reference, Rejected, reason_in
-from .results import FULL_PRECISIONS, QUANTIZED, CannotCompare, Ports, Subject, coarsest
+from .results import APPROXIMATE, FULL_PRECISIONS, QUANTIZED, CannotCompare, Ports, Subject, coarsest
 from .runnable import Runnable
 
 _CALIBRATION = "calibration data"
@@ -24,6 +24,7 @@ _CALIBRATION = "calibration data"
 _ROUNDINGS = 8
 _SHARE_BY_NOISE = 0.25
 _NOISY_RUNS = 4
+_NOISY_RUNS_FOR_A_CHOICE = 16  # A run breaks a near tie the other way in at most half of the cases.
 _LEAST_WRONG_ELEMENTS = 3
 _EPSILONS = {"float64": 2.0**-52, "float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7, QUANTIZED: 2.0**-4}
 
@@ -275,12 +276,12 @@ class Judge:
             return set()
 
         @cache
-        def noisy_runs(precision: str) -> list[list[Array]]:
-            amplitude = _EPSILONS[precision] * (_ROUNDINGS if precision in FULL_PRECISIONS else 0.25)
-            runs = []
-            for seed in range(_NOISY_RUNS):
+        def noisy_runs(precision: str, count: int) -> list[list[Array]]:
+            runs = noisy_runs(precision, _NOISY_RUNS).copy() if count > _NOISY_RUNS else []
+            share = _ROUNDINGS if precision in FULL_PRECISIONS else 0.5 if runs and precision != QUANTIZED else 0.25
+            for seed in range(len(runs), count):
                 with suppress(Rejected):
-                    runs.append(reference.run_with_noise(case, amplitude, seed))
+                    runs.append(reference.run_with_noise(case, _EPSILONS[precision] * share, seed))
             return runs
 
         def spread(position: int, outputs: list[Array]) -> float:
@@ -292,13 +293,11 @@ class Judge:
         own = "float32" if reference.precision == QUANTIZED else reference.precision
         for position, error in errors.items():
             # A low precision may choose another of two nearly equal elements, but it may not ruin a float.
-            precision = tolerance.precision if error.is_exact_type and tolerance.precision in _EPSILONS else own
-            if (
-                precision == QUANTIZED
-                and np.count_nonzero(expected[position] != actual[position]) > _LEAST_WRONG_ELEMENTS
-            ):
-                precision = own
-            runs = noisy_runs(precision) if error.is_mismatch else []
+            precision = tolerance.precision if error.is_exact_type and tolerance.precision != APPROXIMATE else own
+            is_few = error.is_exact_type and _has_few_wrong(expected[position], actual[position])
+            precision = own if precision == QUANTIZED and not is_few else precision
+            count = _NOISY_RUNS_FOR_A_CHOICE if is_few else _NOISY_RUNS
+            runs = noisy_runs(precision, count) if error.is_mismatch else []
             if any(spread(position, each) >= error.size * _SHARE_BY_NOISE for each in runs):
                 noisy = [each[position] for each in runs]
                 error.is_mismatch = position not in random and _is_elsewhere(
@@ -307,6 +306,10 @@ class Judge:
                 error.is_within_noise = not error.is_mismatch
         reference.reset()
         return random
+
+
+def _has_few_wrong(expected: Array, actual: Array) -> bool:
+    return bool(np.count_nonzero(expected != actual.reshape(expected.shape)) <= _LEAST_WRONG_ELEMENTS)
 
 
 def _is_elsewhere(expected: Array, actual: Array, noisy: list[Array], tolerance: Tolerance) -> bool:

@@ -25,6 +25,9 @@ _LEAST_FOREGROUND = 32
 # Channels are on a scale of their own if all others are this many times larger, and if that is unlikely by chance.
 _GAP_BETWEEN_SCALES = 8
 _ODDS_AGAINST_CHANCE = 1000
+# So few values may still be small by chance, and must be small on the other inputs too.
+_FEW_VALUES = 8
+_MAX_PEAKS = 1 << 16
 # Scores between 0 and 1 are measured against at least this much. An error of 0.001 in a score of 0.0001 is harmless.
 _LEAST_SCORE = {True: 0.01, False: 0.1}
 _LEAST_CHANNEL = {True: 1e-5, False: 1e-4}
@@ -66,6 +69,7 @@ class Scale(NamedTuple):
 
     size: float = 0.0
     spread: float = 0.0
+    peaks: Array = None  # The largest size that each element has on any input of the first one's shape.
 
     @classmethod
     def usual_among(cls, outputs: list[Array]) -> Scale:
@@ -73,7 +77,11 @@ class Scale(NamedTuple):
         floats = [each for each in outputs if each.size and each.dtype.kind == "f"]
         finite = (each.astype(np.float64) for each in floats if np.abs(each).max() < -_HIGHEST_MASKED)
         scales = [(_rms(each), _rms(_centred(each))) for each in finite]
-        return cls(*map(float, np.median(scales, axis=0))) if scales else cls()
+        if not scales:
+            return cls()
+        size, spread = map(float, np.median(scales, axis=0))
+        alike = [np.abs(each) for each in floats if each.shape == floats[0].shape and each.size <= _MAX_PEAKS]
+        return cls(size, spread, np.max(alike, axis=0) if alike else None)
 
 
 def measure(name: str, expected: Array, actual: Array, precision: str, usual: Scale = Scale()) -> OutputError:  # noqa: B008
@@ -129,6 +137,10 @@ def _views(expected: Array, actual: Array, precision: str, usual: Scale) -> Iter
         ):
             continue
         part, actual_part = (np.take(each, channels, axis) for each in (expected, actual))
+        if not is_full and part.size <= _FEW_VALUES and np.shape(usual.peaks) == expected.shape:
+            others = np.delete(usual.peaks, channels, axis)
+            if np.take(usual.peaks, channels, axis).max() * _GAP_BETWEEN_SCALES > np.median(others):
+                continue
         least_size = unit * _LEAST_SCORE[is_full]
         least_size = least_size if 0 <= part.min() <= part.max() <= least_size else unit * _LEAST_CHANNEL[is_full]
         error, _ = max(_views_of_part(part, actual_part, precision, Scale(least_size, least_size)))

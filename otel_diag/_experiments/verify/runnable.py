@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..._conversion.replay import Stage
+from ..._values.leaves import leaves_of
 from .inputs import Case
 from .measure import Array
 from .reference import Reference, as_array
@@ -59,16 +60,6 @@ class Runnable:
         if isinstance(outputs, dict) and outputs.keys() == set(names):
             return [as_array(outputs[name]) for name in names]
         return in_order_of(reference, [as_array(each) for each in leaves_of(outputs)], None)
-
-
-def leaves_of(outputs: Any) -> Iterator[Any]:
-    if isinstance(outputs, Mapping) or hasattr(outputs, "__dataclass_fields__"):
-        outputs = list(outputs.values() if isinstance(outputs, Mapping) else vars(outputs).values())
-    if isinstance(outputs, Sequence) and not isinstance(outputs, str):
-        for each in outputs:
-            yield from leaves_of(each)
-    elif hasattr(outputs, "shape") or isinstance(outputs, int | float):
-        yield outputs
 
 
 def in_order_of(reference: Reference, given: list[Any], missing: Any) -> list[Any]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+from ..._values.leaves import named_leaves
 
 # The first few runs with new data are compared, and as many again with new shapes.
 _MAX_RUNS = 8
@@ -28,7 +30,8 @@ class Runs:
         self._count += 1
         if self.are_skipped or self._count > _MAX_RUNS_LOOKED_AT or len(self._digests) >= 2 * _MAX_RUNS:
             return None
-        named = list(_named_tensors(inputs))[: -self.weights_among_inputs or None]
+        named = [each for each in named_leaves(inputs) if hasattr(each[1], "shape")]
+        named = named[: -self.weights_among_inputs or None]
         shapes = str([each.shape for _, each in named])
         if len(self._digests) >= _MAX_RUNS and shapes in self._shapes:
             return None
@@ -48,18 +51,6 @@ class Runs:
         count = len(self._digests)
         self._digests.add(digest.digest())
         return len(self._digests) > count
-
-
-def _named_tensors(inputs: Any, name: str | None = None) -> Iterator[tuple[str | None, Any]]:
-    """Each tensor, with its key if it is a value of a dictionary."""
-    if isinstance(inputs, Mapping):
-        for key, each in inputs.items():
-            yield from _named_tensors(each, key if type(key) is str else None)
-    elif isinstance(inputs, Sequence) and not isinstance(inputs, str | bytes):
-        for each in inputs:
-            yield from _named_tensors(each)
-    elif hasattr(inputs, "shape"):
-        yield name, inputs
 
 
 def as_arrays(value: Any) -> Any:

@@ -14,13 +14,13 @@ from ..._conversion.sources.torch_source import TorchSource
 from ..._graph.cuts import CuttableGraph
 from ..._graph.torchscript_cuts import TorchScriptGraph
 from ..._hooks.patches import Patches
+from ..._values.leaves import leaves_of
 from . import capture_faults
+from .cut_trial import error_between
 from .inputs import Case
 from .judge import Judge, Outcome
-from .measure import measure
-from .reference import as_array
 from .results import CaptureCheck, LineFault
-from .runnable import in_order_of, leaves_of
+from .runnable import in_order_of
 from .torch_reference import TorchReference, tensors_among
 from .torch_values import first_line_left_out
 
@@ -119,15 +119,8 @@ class CapturedGraph:
     def _differs(self, outcome: Outcome) -> bool:
         assert outcome.failed is not None
         case, expected = outcome.failed
-        outputs = in_order_of(
-            self._reference, list(leaves_of(torch.utils._pytree.tree_leaves(self._run_graph(case)))), None
-        )
-        pairs = [
-            pair
-            for pair in zip(expected, map(as_array, outputs), strict=True)
-            if all(each is not None for each in pair)
-        ]
-        return any(outcome.tolerance.is_exceeded_by(measure("", *pair, outcome.tolerance.precision)) for pair in pairs)
+        outputs = in_order_of(self._reference, leaves_of(torch.utils._pytree.tree_leaves(self._run_graph(case))), None)
+        return error_between(expected, outputs, outcome.tolerance) > outcome.tolerance.share
 
     def _line_left_out(self, case: Case, share: float) -> list[LineFault]:
         reference = self._reference

@@ -42,7 +42,7 @@ def conversion_hook(converter: Any, name: str, inputs_parameter: str) -> Functio
     return around
 
 
-def run_hook(explain: Callable[[Exception], object], name: str, is_compared: bool) -> Function:
+def run_hook(explain: Callable[[Exception], object], name: str, is_compared: bool = True) -> Function:
     """A run that succeeds leaves no span. Nor does one whose failure the program may catch, unless trials want that."""
 
     def around(original: Function, artifact: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..._conversion.replay import Stage
+from ..._values.leaves import tensors_of
 from .. import Converter
-from .. import _tensors_in as tensors_in
 
-__all__ = ["BuiltInConverter", "Script", "tensors_in"]
+__all__ = ["BuiltInConverter", "Script", "tensors_of"]
 
 if TYPE_CHECKING:
     from ..._experiments.repro.scripts import Script

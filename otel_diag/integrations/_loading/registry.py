@@ -69,6 +69,7 @@ BUILT_IN = (
 
 # For each chosen integration, the functions that stop its watching and uninstall its parts.
 _undo_by_name: dict[str, list[Callable[[], None]]] = {}
+_installed_for_verifying: set[str] = set()
 
 
 def _may_have_plugins() -> bool:
@@ -163,7 +164,11 @@ def choose(wanted: Sequence[str]) -> None:
     for message in unknown(wanted):
         log_warning_once(message)
     chosen = _resolve(wanted)
-    for name in set(_undo_by_name) - set(chosen):
+    # Some hooks are installed only for a verification, which the program may ask for after it has imported the tool.
+    verifying = set(chosen) if tracing.ensure_config().settings.verify else set()
+    outdated = set(_undo_by_name) & (verifying ^ _installed_for_verifying)
+    _installed_for_verifying.symmetric_difference_update(verifying ^ _installed_for_verifying)
+    for name in outdated | (set(_undo_by_name) - set(chosen)):
         for undo in _undo_by_name.pop(name):
             undo()
     for name, is_requested in chosen.items():

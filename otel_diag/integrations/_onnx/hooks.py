@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 from ..._conversion import registry
 from ..._hooks.patches import Patch
-from ..._source.locations import owner_of
-from ..._source.tracebacks import is_ours
+from ..._source.tracebacks import is_called_by_a_tool, is_ours
 from .. import Integration, toolkit
 from ..toolkit import Function
 from . import derived
@@ -52,7 +50,7 @@ class FileHooks(Integration):
 def _load(load: Function, /, *args: Any, **kwargs: Any) -> Any:
     proto = load(*args, **kwargs)
     derived.note_load(args[0] if args else kwargs.get("f"), proto)
-    if not _is_called_by_a_tool():
+    if not is_called_by_a_tool():
         registry.pass_on(args[0] if args else kwargs.get("f"), proto)
     return proto
 
@@ -69,7 +67,7 @@ def _save(save: Function, /, *args: Any, **kwargs: Any) -> None:
 def _hook(name: str) -> Function:
     def around(original: Function, /, *args: Any, **kwargs: Any) -> Any:
         # A tool may make such a call for each node, and recover from its errors. Its own hooks see any other.
-        if _is_called_by_a_tool():
+        if is_called_by_a_tool():
             return original(*args, **kwargs)
         options = toolkit.arguments(original, args, kwargs)
         model = options.pop("model" if "model" in options else "model_path", None)
@@ -83,10 +81,3 @@ def _hook(name: str) -> Function:
         return results[0]
 
     return around
-
-
-def _is_called_by_a_tool() -> bool:
-    frame = sys._getframe()
-    while is_ours(frame.f_code.co_filename) and frame.f_back is not None:
-        frame = frame.f_back
-    return owner_of(frame.f_code.co_filename) == "tool"

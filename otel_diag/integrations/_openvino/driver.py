@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from .._loading.driver import BuiltInConverter, tensors_in
+from .._loading.driver import BuiltInConverter, tensors_of
 from ..toolkit import Stage
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class Driver(BuiltInConverter):
 
         def run(args: Any, kwargs: Any) -> Any:
             names = [next(iter(each.names & kwargs.keys()), None) for each in compiled.inputs]
-            given = [kwargs[name] for name in names] if all(names) else tensors_in((args, kwargs))
+            given = [kwargs[name] for name in names] if all(names) else tensors_of((args, kwargs))
             if len(given) != len(names):
                 raise _OtherInputs(f"it takes {len(names)} inputs, and the original {len(given)}")
             arrays = [each.detach().contiguous() if hasattr(each, "detach") else each for each in given]

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from .. import Integration, toolkit
+from .._loading.converter_hooks import run_hook
 from ..toolkit import Function
 from . import verification
 from .driver import Driver
@@ -40,7 +41,7 @@ class ConvertHooks(Driver):
         with self.part("which model a request runs"):
             self.wrap("openvino:CompiledModel.create_infer_request", _create_request)
             self.wrap("openvino:AsyncInferQueue.__init__", _create_queue)
-            self.wrap_run("openvino:InferRequest.infer", is_compared=False)
+            self.wrap("openvino:InferRequest.infer", run_hook(self.explain_uncaught, "InferRequest.infer", False))
             if toolkit.is_verifying():
                 self.wrap("openvino:InferRequest.infer", verification.infer)
 

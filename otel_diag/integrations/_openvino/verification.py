@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ..._conversion.onnx_model import version_of
 from ..._conversion.original import DynamicAxis
 from .. import toolkit
-from .._loading.driver import tensors_in
+from .._loading.driver import tensors_of
 from .._onnx import derived
 from ..toolkit import Function, ToolSpan
 from .driver import precision_of_run
@@ -53,7 +53,7 @@ def verify_converted(call: Any, span: ToolSpan, model: Any, *, has_declared_shap
             order = list(inspect.signature(original.example.model.forward).parameters)
             named = original.example.kwargs.items()
             original.example.kwargs = dict(sorted(named, key=lambda each: [*order, each[0]].index(each[0])))
-        tensors = tensors_in((original.example.args, original.example.kwargs)) if original.example else ()
+        tensors = tensors_of((original.example.args, original.example.kwargs)) if original.example else ()
         if original.example and has_declared_shapes and not original.example.kwargs:
             original.example.axes = [
                 DynamicAxis(tensor, axis, None, size.min_length, size.max_length if size.max_length > 0 else None)

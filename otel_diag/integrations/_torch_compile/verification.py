@@ -21,33 +21,31 @@ def verified_at_first_calls(
     compiled: Function, graph: Any, replay: Replay, span: ToolSpan, name: str, *, is_inductor: bool
 ) -> Function:
     calls = itertools.count()
-    artifacts: list[Any] = []
+    artifact: Any = None
+    compared = 0
 
     def verify(args: tuple[Any, ...]) -> None:
-        from ..._experiments.verify import artifacts as verification
+        nonlocal artifact, compared
+        from ..._experiments.verify import artifacts
 
         torch = sys.modules["torch"]
         data = [each for each in args if not isinstance(each, torch.nn.Parameter)]
-        if artifacts and (
-            len(artifacts) >= _MAX_CALLS or artifacts[0].result.is_failure or not artifacts[0].runs.is_new(data)
-        ):
+        if artifact and (compared >= _MAX_CALLS or artifact.result.is_failure or not artifact.runs.is_new(data)):
             return
+        compared += 1
         original = Original(graph, Example(graph, args), graph)
         source = TorchSource()
         source.original = lambda: original
         own = replay._replace(source=source)
-        if artifacts:
-            artifacts.append(artifacts[0].judge_anew(own, original, compiled))
+        if artifact:
+            artifact.judge_anew(own, original, compiled)
         else:
             span.name = "torch.compile"
-            artifacts.append(
-                verification.verify(
-                    own, compiled, span, f"the compiled {name.removeprefix('the ')}", has_trials=is_inductor
-                )
-            )
-            artifacts[0].runs.is_new(data)
-        if artifacts[0].helper:
-            artifacts[0].helper.close()
+            title = f"the compiled {name.removeprefix('the ')}"
+            artifact = artifacts.verify(own, compiled, span, title, has_trials=is_inductor)
+            artifact.runs.is_new(data)
+        if artifact.helper:
+            artifact.helper.close()
 
     def around(original: Function, /, *args: Any) -> Any:
         if next(calls) < _MAX_CALLS_LOOKED_AT and toolkit.is_verifying():

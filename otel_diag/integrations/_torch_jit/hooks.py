@@ -13,8 +13,7 @@ from ..._conversion import registry
 from ..._conversion.original import Example, note_example
 from ..._conversion.replay import current_replay
 from ..._experiments.repeatable import is_verifying
-from ..._source.locations import owner_of
-from ..._source.tracebacks import is_ours
+from ..._source.tracebacks import is_called_by_a_tool
 from .. import Converter, toolkit
 from ..toolkit import Function, Stage
 
@@ -66,11 +65,8 @@ class TraceHooks(Converter):
 
 
 def _is_programs_own_call() -> bool:
-    frame = sys._getframe()
-    while is_ours(frame.f_code.co_filename) and frame.f_back is not None:
-        frame = frame.f_back
     is_nested = current_replay.get() is not None or sys.modules["torch"].jit.is_tracing()
-    return is_verifying() and not is_nested and owner_of(frame.f_code.co_filename) != "tool"
+    return is_verifying() and not is_nested and not is_called_by_a_tool()
 
 
 def _versions_in(module: Any) -> list[int]:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._loading.driver import BuiltInConverter, tensors_in
+from .._loading.driver import BuiltInConverter, tensors_of
 from ..toolkit import Stage
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Driver(BuiltInConverter):
         main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
 
         def run(*inputs: Any) -> Any:
-            return main(*(tvm.runtime.tensor(numpy.array(each, order="C")) for each in tensors_in(inputs)), *weights)
+            return main(*(tvm.runtime.tensor(numpy.array(each, order="C")) for each in tensors_of(inputs)), *weights)
 
         return run
 
