@@ -90,7 +90,7 @@ def test_in_float16_a_near_tie_and_a_channel_that_is_small_by_chance_are_no_faul
     """
     _, verdicts = verdicts_of(shell, source, "converters")
     assert {each["verdict"] for each in verdicts.values()} == {"matches"}
-    assert any(error["is_within_noise"] for each in verdicts.values() for error in each["errors"])
+    assert any("rounding or ties" in note for each in verdicts.values() for note in each["notes"])
 
 
 def test_verification_can_be_asked_for_after_torch_was_imported(shell):
