@@ -86,6 +86,8 @@ TRIAL_NODES: Final = "diag.trial.nodes"
 TRIAL_OUTCOME: Final = "diag.trial.outcome"
 TRIAL_DETAIL: Final = "diag.trial.detail"
 TRIAL_SWITCHED_OFF: Final = "diag.trial.switched_off"
+TRIAL_REMEDIES: Final = "diag.trial.remedies"
+FIX: Final = "diag.fix"
 TRIAL_EXPLAINS: Final = "diag.trial.explains"  # The id of the failure's span, a colon, and its number there.
 TRIAL_REPLACES: Final = "diag.trial.replaces"  # The result overrules the node that the failure was recorded with.
 

@@ -32,8 +32,8 @@ _HELP = {
     "log_level": "the least level that becomes an event",
     "instrument": "modules and classes to trace, as module or module:Class",
     "integrations": "a list of names, script.py:Class or module:Class; or auto or none",
-    "tolerance": "the error that a node may add, as 1e-3 or float16=5%%,quantised=30%%",
-    "trial_time": "the time allowed for the trials that find one failure's node, as 60s; 0 turns them off",
+    "tolerance": "the error that an output may have, as 1e-3 or float16=5%%,quantised=30%%",
+    "trial_time": "the time allowed for the trials on one conversion; 60s, or 10m with --fix; 0 turns them off",
     "jaeger_url": "the address of Jaeger's UI",
 }
 

@@ -9,10 +9,12 @@ import tempfile
 from typing import Any
 
 from .._doctor.misspellings import misspellings
-from .._settings import grammar
+from .._settings import grammar, handover
 from .._settings.table import NO_HOME, Settings, runs_folder
 from .options import add_settings, given_in, typed, with_local_jaeger
 from .terminal import CommandError, print_message
+
+_TRIAL_TIME_FOR_A_FIX = "10m"
 
 
 def _parse_name(text: str) -> str:
@@ -39,6 +41,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         const="true",
         help="compare each converted model with the original (overrides OTEL_DIAG_VERIFY)",
     )
+    parser.add_argument(
+        "--fix", action="store_true", help="verify, search for changes that make the conversion work, and write fix.py"
+    )
+    parser.add_argument("-o", "--output", metavar="FOLDER", help="where --fix writes fix.py (default: this folder)")
     add_settings(parser, "tolerance", "trial_time")
     parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
@@ -61,9 +67,10 @@ def main(arguments: argparse.Namespace) -> int:
     flags = with_local_jaeger(with_outer_settings(given_in(arguments)))
     flags |= _integrations_by_absolute_path(flags)
     flags |= _folder_if_home_is_unwritable(flags)
+    fix_folder = _prepare_fix(arguments, flags)
     child = Child()
     try:
-        supervision = supervise(child, command, flags, arguments.name, arguments.timeout, print_message)
+        supervision = supervise(child, command, flags, arguments.name, arguments.timeout, print_message, fix_folder)
         if supervision.root is not None:
             try:
                 from .run_report import print_report
@@ -75,6 +82,29 @@ def main(arguments: argparse.Namespace) -> int:
         child.pass_interrupt_on()
     gc.freeze()  # Python would otherwise search all our modules for garbage several times as it exits.
     return supervision.exit_code
+
+
+def _prepare_fix(arguments: argparse.Namespace, flags: dict[str, Any]) -> str | None:
+    """Adds the settings that `--fix` implies, and returns the folder for `fix.py`."""
+    os.environ.pop(handover.FIX_VARIABLE, None)
+    if not arguments.fix:
+        if arguments.output is not None:
+            arguments.parser.error("-o says where --fix writes fix.py, so it needs --fix")
+        return None
+    folder = existing = os.path.abspath(arguments.output or ".")
+    while not os.path.lexists(existing):
+        existing = os.path.dirname(existing)
+    if not (os.path.isdir(existing) and os.access(existing, os.W_OK)):
+        raise CommandError(
+            f"--fix cannot write to {folder}, since {existing} is not a writable folder; choose one with -o", 2
+        )
+    flags["verify"] = "true"
+    if "trial_time" not in Settings(flags).sources:
+        flags["trial_time"] = _TRIAL_TIME_FOR_A_FIX
+    if not Settings(flags).trial_time:
+        raise CommandError("--fix needs trials, and --trial-time or OTEL_DIAG_TRIAL_TIME is 0", 2)
+    os.environ[handover.FIX_VARIABLE] = "1"
+    return folder
 
 
 def _folder_if_home_is_unwritable(flags: dict[str, Any]) -> dict[str, str]:

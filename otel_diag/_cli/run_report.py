@@ -4,14 +4,24 @@ from __future__ import annotations
 
 import os
 import sys
+from typing import TYPE_CHECKING
 
 from .._journal.folders import streams_of
 from .._journal.reader import tally
+from .._report.text.wording import inert
 from .._settings.local_jaeger import trace_link
 from .._supervisor.root_span import RootSpan
 from .._supervisor.supervise import Supervision
 from .options import jaeger_holding, print_journal_warnings, run_name
 from .terminal import has_colour, print_message, print_to_stderr, width_of
+
+if TYPE_CHECKING:
+    from .._report.analysis.scan import Scan
+
+
+def _may_have_a_fix(scan: Scan) -> bool:
+    is_of_a_model = any(each.conversion or each.node for each in (*scan.failures, *scan.unfinished))
+    return is_of_a_model and not {"torch", "onnx", "onnxruntime"}.isdisjoint(scan.run.describe().versions)
 
 
 def print_report(supervision: Supervision, root: RootSpan) -> None:
@@ -36,6 +46,8 @@ def print_report(supervision: Supervision, root: RootSpan) -> None:
         summary = summarise(scan, jaeger_holding(scan.run.sent_to, settings))
         page = render(summary, Detail.SHORT, run_name(root.run, settings))
         print_to_stderr(["", *page.text(has_colour(sys.stderr), width_of(sys.stderr))])
+        if root.fix_folder is None and _may_have_a_fix(scan):
+            print_to_stderr(["", f"To search for a fix: otel-diag run --fix -- {inert(summary.run.command)}"])
     elif has_traced_process:
         destinations = {each.key for each in root.config.destinations}
         jaeger = jaeger_holding(destinations, settings)

@@ -13,6 +13,11 @@ from typing import Any, NamedTuple
 from .._source.origin import Origin
 from . import registry
 
+# The calls with which a program captures its model.
+EXPORT = "torch.export.export"
+TRACE = "torch.jit.trace"
+DECOMPOSE = "run_decompositions"
+
 
 class DynamicAxis(NamedTuple):
     """An axis that the program has declared to be dynamic."""
@@ -33,6 +38,7 @@ class Example:
     kwargs: Mapping[str, Any] = field(default_factory=dict)
     axes: Sequence[DynamicAxis] = ()
     changed_by: str = ""  # The step that has quantised the model since.
+    capture: Sequence[tuple[str, Mapping[str, Any]]] = ()  # The program's own calls, with their options.
 
     def __post_init__(self) -> None:
         self._weights = self._weights_now()
@@ -47,7 +53,11 @@ class Example:
 
     def on_inputs_of(self, later: Example) -> Example:
         """For a captured graph that is converted with an example of its own. This one's model is still the original."""
-        return later if self.is_outdated else replace(later, model=self.model, changed_by=self.changed_by)
+        return (
+            later
+            if self.is_outdated
+            else replace(later, model=self.model, changed_by=self.changed_by, capture=self.capture)
+        )
 
     @property
     def is_outdated(self) -> bool:

@@ -40,6 +40,7 @@ class Replay(NamedTuple):
     verified: list[Any]  # The `Artifact` that these stages gave, once it has a verdict.
     runs: bool = False  # The converted model is being run.
     run_inputs: Any = None  # None if they are not known.
+    job: Any = None  # The `Job` that `run --fix` has for these stages.
 
     @property
     def stage(self) -> str:

@@ -9,17 +9,20 @@ from types import TracebackType
 from typing import Any
 
 from .._base.forking import is_own_fork
-from .._conversion import registry
+from .._conversion import jobs, registry
 from .._conversion.original import Original, remember_original
 from .._conversion.replay import Replay, Stage, current_replay, latest_suspects
 from .._conversion.sources import source_for
+from .._conversion.sources.onnx_source import ONNX_FORMS
 from .._conversion.sources.torch_source import TorchSource
 from .._conversion.spans import ToolSpan, current_span, logging_own_errors
 from .._record.failures import recorded_failure
 from .._tracing.api import innermost_open_span
 from .._tracing.state import tracing
+from .fixes import offer
 from .trials.messages import Offer
 from .trials.offers import are_trials_on, covers_every_failure, note_failure
+from .verify.runs import Runs
 
 
 def is_verifying() -> bool:
@@ -52,8 +55,10 @@ class Repeatable:
             if self._watches_crashes and covers_every_failure() and tracing.ensure_config().is_supervised:
                 with logging_own_errors("preparing for a crash"):
                     from .trials.server import offer_to_run
+                    from .trials.worker import Worker
 
-                    self._standby = offer_to_run(replay, None, Offer())
+                    self._standby = offer_to_run(Worker(replay, None), Offer())
+                    self._note_running(True)
         if replay is not None:
             self._token = current_replay.set(replay)
         return self
@@ -64,11 +69,26 @@ class Repeatable:
         with logging_own_errors("offering a failure for trials"):
             if self._standby and os.path.exists(self._standby):
                 os.unlink(self._standby)  # This dismisses the helper.
+            if isinstance(error, Exception) and self._is_outermost:
+                self._note_raised(error)
+            self._note_running(False)
             if isinstance(error, Exception):
                 if self._replay is not None and self._is_outermost:
                     note_failure(self._replay, error)
             elif self._replay is not None and not self._replay.runs and self._replay.converter._has_later_stages:
                 self._replay.source.loosen()
+
+    def _note_running(self, is_running: bool) -> None:
+        job = self._replay.job if self._replay is not None and self._is_outermost else None
+        if job is not None and job.is_running != is_running:
+            job.is_running = is_running
+            job.on_change()
+
+    def _note_raised(self, error: Exception) -> None:
+        if self._replay is not None and (job := self._replay.job) is not None:
+            if self._replay.run_inputs is not None and (inputs := Runs().copy_of_inputs(self._replay.run_inputs)):
+                job.add_run(inputs)
+            offer.note_raised(job, error)
 
     def without_standby(self) -> Repeatable:
         """Leaves no helper for the case of a crash, as for a block that only records a failure."""
@@ -107,6 +127,7 @@ class Repeatable:
             if covers_every_failure() and not recorded_failure(error, innermost_open_span()):
                 current_span().fail(error, exception=error)
             note_failure(self._replay, error)
+            self._note_raised(error)
 
 
 def repeatable(
@@ -129,7 +150,18 @@ def repeatable(
             replay = Replay(converter, source_for(model, inputs, details, is_kept=is_kept), [stage], [])
             if is_verifying() and current_replay.get() is None:
                 replay.source.original = remember_original(model, inputs, details)
+        if jobs.is_fixing() and current_replay.get() is None:
+            replay = replay._replace(job=_job_for(replay, model, details))
     return Repeatable(replay)
+
+
+def _job_for(replay: Replay, model: object, details: dict[str, Any]) -> jobs.Job:
+    if (earlier := replay.job) is not None:
+        job = jobs.Job(replay.converter, replay.stages, earlier.form, earlier.original, earlier.parent, earlier.details)
+        return offer.add(job, earlier)
+    parent = jobs.parent_of(model) if replay.source.form in ONNX_FORMS else None
+    original = None if parent else replay.source.original()
+    return offer.add(jobs.Job(replay.converter, replay.stages, replay.source.form, original, parent, details))
 
 
 def repeatable_run(artifact: object, inputs: Any = None, *, model: object = None) -> Repeatable:

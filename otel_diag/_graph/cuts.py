@@ -45,6 +45,7 @@ class Cut:
     inputs: Any  # A tuple of tensors for torch, and arrays by name for ONNX.
     run_inputs: Any  # The same, from the inputs on which the converted model failed as it ran.
 
+    is_whole = False  # It is the whole model, so the options that name its inputs and outputs apply.
     has_inner_strides = False  # An inner value that has become an input is not contiguous.
 
     def model(self) -> Any:

@@ -16,6 +16,9 @@ Axes = dict[int, tuple[int, int | None]]
 class TorchCut(Cut):
     """A part of a torch model."""
 
+    kwargs: dict[str, Any] = {}  # Only the whole model has any.
+    is_module = False  # It is made of the model's own calls, and not of the nodes of a captured graph.
+
     def __init__(self, graph: CuttableGraph, plan: Plan, form: str) -> None:
         self.form = form
         first = min(plan.steps, key=lambda at: (not graph.steps[at].is_op, at), default=0)

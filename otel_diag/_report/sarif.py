@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 from .. import _schema as schema
+from .._codec import from_json, to_json
 from .._journal.records import ProcessInfo
 from .._journal.spans import EventData
 from .._journal.verdicts import UNCHECKED_CODE
@@ -142,6 +143,7 @@ def report(scan: Scan) -> Sarif:
                 ended_run=finding.ended_run,
                 conversion=finding.conversion,
                 verdict=schema.UNCHECKED if finding.kind == UNCHECKED_CODE else finding.span.get(schema.VERDICT),
+                fix=from_json(to_json(finding.fix)),
             )
             result = Sarif(
                 rule_id=_rule_of(finding),
@@ -257,6 +259,8 @@ def _message(finding: Finding) -> Sarif:
         message += f", in {native_text(native[0], is_short=True)}"
     if finding.span.get(schema.VERDICT) and finding.level == "error":
         message = "\n".join([message, *finding.listed(schema.REMARKS)])
+    if finding.fix:
+        message += f"\nFix: {finding.fix.text}"
     place = node.label if (node := finding.node) else finding.test
     conversion = finding.conversion if finding.conversion != finding.program else None
     return _plain_text(": ".join(filter(None, (conversion, place, message))))

@@ -18,8 +18,9 @@ DUMP_SIGNAL_VARIABLE = "_OTEL_DIAG_DUMP_SIGNAL"
 WATCHER_VARIABLE = "_OTEL_DIAG_WATCHER"  # The address of the watcher's socket.
 PTRACER_VARIABLE = "_OTEL_DIAG_PTRACER"  # The id of `run`, if the processes must allow it to read their native stacks.
 STATE_VARIABLE = "_OTEL_DIAG_STATE"  # The user's state folder, which a lent copy has no library to find.
+FIX_VARIABLE = "_OTEL_DIAG_FIX"  # It is set below `run --fix`.
 
-VARIABLES = (FOLDER_VARIABLE, DUMP_SIGNAL_VARIABLE, WATCHER_VARIABLE, PTRACER_VARIABLE, STATE_VARIABLE)
+VARIABLES = (FOLDER_VARIABLE, DUMP_SIGNAL_VARIABLE, WATCHER_VARIABLE, PTRACER_VARIABLE, STATE_VARIABLE, FIX_VARIABLE)
 
 # Each message to the watcher begins with this.
 MESSAGE_MARK = b"\0"
@@ -29,6 +30,7 @@ THREADS = "threads"  # The stacks of a process's threads.
 UNTRACED = "untraced"  # Why tracing could not start in a process.
 MATCHED = "matched"  # The patterns to instrument that matched something.
 TRIALS = "trials"  # The socket of a helper that waits to do trials.
+FIXES = "fixes"  # The same for the search for a fix.
 
 # `run` holds a lock on this file for as long as it lives.
 _ALIVE = "alive"

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from itertools import chain
 
+from .. import _schema as schema
 from .._base.unpatched import time
-from .._journal import records
+from .._journal import fixes, records
 from .._journal.assembler import Assembler
 from .._journal.folders import Cursor, Position, Stream, Stretch
 from .._journal.memory import HeldStream
@@ -77,6 +78,8 @@ class Follower:
                 self.skipped += 1
                 continue
             try:
+                if span.status == records.ERROR and (fix := fixes.text_for_span(self.stream, span.start.span)):
+                    span.update({schema.FIX: fix})
                 outgoing = Outgoing(span.process, transport.encode(span), position)
                 if position[0] != self._sent_from_memory_as_of and not self.repeats_everything:
                     self._sent_from_memory = self.stream.sent_from_memory(self._key)

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import os
 import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from .. import _schema as schema
@@ -43,7 +46,7 @@ class Closing:
         self._root = root
         self._span = root.span
 
-    def close(self, analysis: DeathAnalysis, report_folder: str) -> Scan | None:
+    def close(self, analysis: DeathAnalysis, report_folder: str, inform_user: Callable[[str], None]) -> Scan | None:
         """Records how the command ended, and delivers the run. Returns its scan, unless it is plainly healthy."""
         try:
             for file, source in analysis.sources.items():
@@ -56,7 +59,12 @@ class Closing:
                 recorder.record(death)
             child = analysis.child
             if not (analysis.timeout or child.was_interrupted or analysis.status in _STOPPED_FROM_OUTSIDE):
-                run_trials(self._root, report_folder)
+                started = time.monotonic()
+                if run_trials(self._root, report_folder) and self._root.fix_folder is not None:
+                    from .fixes import search_for_fix
+
+                    with suppress(KeyboardInterrupt):
+                        search_for_fix(self._root, report_folder, time.monotonic() - started, inform_user)
                 child.was_interrupted = False  # Ctrl-C only ends the search, and the command's exit code stands.
             self._root.has_warnings = self._root.config.settings.verify or any(
                 python.has_warned for python in analysis.pythons.values()
@@ -69,6 +77,7 @@ class Closing:
             return scan
         finally:
             # The run is closed and sent even if its journal cannot be read.
+            self._root.start_sending()
             self._span.finish()
             tracing.finish()
 

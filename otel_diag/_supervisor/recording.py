@@ -50,4 +50,4 @@ class Recording:
             self.has_untraced_python = True
         for message in child_reports.unmatched_patterns(self._report_folder, self._plan.patterns_to_instrument):
             inform_user(message)
-        return Closing(self.root).close(analysis, self._report_folder)
+        return Closing(self.root).close(analysis, self._report_folder, inform_user)

@@ -42,9 +42,11 @@ class RootSpan:
         self.run = plan.run
         self.name = plan.name
         self.has_warnings = False
+        self.fix_folder = plan.fix_folder
         self.config = config = tracing.supervise(plan.own_keywords, plan.run)
         output = tracing.output_for(config)
-        output.ship_to(config.destinations, config.settings, as_supervisor=True)
+        if self.fix_folder is None:  # A failed span is otherwise to wait for its fix.
+            self.start_sending()
         writer = output.writer_for(config.settings, config.destinations, command=plan.command, started=plan.started)
         self._command = writer.info.command  # It is redacted there.
         self._working_folder = writer.info.cwd
@@ -78,6 +80,9 @@ class RootSpan:
         writer.spans_to_send += span.is_sampled
         if self.name:
             span.set({schema.RUN_NAME: self.name})
+
+    def start_sending(self) -> None:
+        tracing.output_for(self.config).ship_to(self.config.destinations, self.config.settings, as_supervisor=True)
 
     def describe_process(self, pid: int, status: int) -> None:
         """Sets OpenTelemetry's attributes of a process, for the command."""

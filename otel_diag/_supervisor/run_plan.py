@@ -38,8 +38,11 @@ def with_outer_settings(flags: dict[str, Any]) -> dict[str, Any]:
 class RunPlan:
     """A run of `command` with the settings given as `flags`, of which nothing is on disk yet."""
 
-    def __init__(self, command: list[str], flags: dict[str, Any], name: str | None) -> None:
+    def __init__(
+        self, command: list[str], flags: dict[str, Any], name: str | None, fix_folder: str | None = None
+    ) -> None:
         self.command = command
+        self.fix_folder = fix_folder
         self._flags = flags
         self.own_keywords = flags | _OWN_SETTINGS
         settings = Settings(flags)

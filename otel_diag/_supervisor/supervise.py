@@ -53,6 +53,7 @@ def supervise(
     name: str | None,
     timeout: float | None,
     inform_user: InformUser,
+    fix_folder: str | None = None,
 ) -> Supervision:
     """Runs `command` with the settings given as `flags`, and waits until it has ended and its spans are sent."""
     with _report_folder(inform_user) as report_folder, handover.run_alive(report_folder):
@@ -60,7 +61,7 @@ def supervise(
         plan = None
         environment: Mapping[str, str] = os.environ
         with _tracing_errors_told(inform_user):
-            possible_plan = RunPlan(command, flags, name)
+            possible_plan = RunPlan(command, flags, name, fix_folder)
             if possible_plan.config.is_disabled:
                 inform_user("tracing is off (OTEL_SDK_DISABLED or OTEL_DIAG_ENABLED), so nothing is recorded")
             else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import socket
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from .._settings import handover
 from .root_span import RootSpan
 
 if TYPE_CHECKING:
+    from .._experiments.trials.link import Link
     from .._experiments.trials.messages import Offer
 
 # A process that dies of any other signal was stopped from outside.
@@ -19,23 +21,12 @@ _FAULTS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP")
 _SECONDS_FOR_AN_OFFER = 30
 
 
-def run_trials(root: RootSpan, report_folder: str) -> None:
-    with suppress(KeyboardInterrupt):  # The report must still be made.
-        _run_each(root, report_folder)
+def run_trials(root: RootSpan, report_folder: str) -> bool:
+    """False if Ctrl-C has stopped them. The report must still be made."""
+    with suppress(KeyboardInterrupt):
+        for link in links_to_helpers(report_folder, handover.TRIALS):
+            from .._experiments.trials.search import Search
 
-
-def _run_each(root: RootSpan, report_folder: str) -> None:
-    names = os.listdir(report_folder) if os.path.isdir(report_folder) else []
-    paths = [os.path.join(report_folder, name) for name in names if name.startswith(handover.TRIALS)]
-    for path in paths:
-        from .._experiments.trials.link import Gone, Link
-        from .._experiments.trials.search import Search
-
-        with socket.socket(socket.AF_UNIX) as connection, suppress(OSError, Gone):
-            connection.settimeout(_SECONDS_FOR_AN_OFFER)
-            connection.connect(path)
-            link = Link(connection)
-            connection.settimeout(None)
             offer = link.offer
             failure, crash = (offer.failure, None) if offer.failure else _crash_of(offer, root)
             set_current_span(root.span.as_unsent_parent() if offer.opts_out_of_sending else root.span)
@@ -43,7 +34,25 @@ def _run_each(root: RootSpan, report_folder: str) -> None:
             was_interrupted = bool(failure) and search.run(failure)
             link.hang_up()
             if was_interrupted:
-                return
+                return False
+        return True
+    return False
+
+
+def links_to_helpers(report_folder: str, kind: str) -> Iterator[Link]:
+    names = os.listdir(report_folder) if os.path.isdir(report_folder) else []
+    for path in [os.path.join(report_folder, name) for name in names if name.startswith(kind)]:
+        from .._experiments.trials.link import Gone, Link
+
+        with socket.socket(socket.AF_UNIX) as connection:
+            try:
+                connection.settimeout(_SECONDS_FOR_AN_OFFER)
+                connection.connect(path)
+                link = Link(connection)
+            except (OSError, Gone):
+                continue
+            connection.settimeout(None)
+            yield link
 
 
 def _crash_of(offer: Offer, root: RootSpan) -> tuple[str, str | None]:

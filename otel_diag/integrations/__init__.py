@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ from ._loading.guarding import guarded as _guarded
 
 if TYPE_CHECKING:
     from .._conversion.replay import Stage
+    from .._experiments.fixes.remedy import Fault, Remedy
 
 __all__ = ["Converter", "Integration", "Unsupported"]
 
@@ -100,6 +101,8 @@ class Converter(Integration):
     _runs_in_torch = False  # The converted model writes to its inputs as the original does.
     _reproduces_mismatches = False  # Its script for `repro` can compare numbers.
     _runnable_classes: tuple[type, ...] = ()  # Those of `wrap_run`.
+    # The function that takes a torch module, with its parameters for the module, the inputs and the named inputs.
+    _entry: tuple[str, ...] = ()
 
     def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
         """Converts `graph.model()`, a part of the model, as the program's calls in `stages` converted the whole."""
@@ -112,6 +115,14 @@ class Converter(Integration):
     def precision(self, artifact: Any, stages: Sequence[Stage]) -> str | None:
         """`float16`, `bfloat16` or `quantised`, if the artifact computes in less than the model's own precision."""
         return None
+
+    def remedies(self, finding: Fault) -> Iterable[Remedy]:
+        """The changes of this converter's options that `run --fix` is to try."""
+        return ()
+
+    def _completed(self, stages: Sequence[Stage]) -> Sequence[Stage]:
+        """With the usual later stages, which a program that has failed early did not reach."""
+        return stages
 
     def _load(self, artifact: Any) -> Callable[[Any, Any], Any]:
         """A function of the positional and the named inputs. It keeps the artifact's state from call to call."""

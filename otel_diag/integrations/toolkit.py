@@ -33,6 +33,7 @@ from .._conversion.spans import (
     stage,
     tool_span,
 )
+from .._experiments.fixes.remedy import PARTS, Fault, Invasiveness, Remedy, change_of
 from .._experiments.repeatable import is_verifying, note_captured, repeatable, repeatable_run
 from .._graph.fx import calls_in as fx_calls
 from .._graph.fx import describe as describe_fx_node
@@ -48,20 +49,25 @@ from .._tracing.api import ensure_process_span as process_span
 from ._loading.guarding import arguments, hooked
 
 __all__ = [
+    "PARTS",
     "UNSUPPORTED_OPERATOR",
     "Blocker",
     "Clue",
     "Content",
     "Conversion",
+    "Fault",
     "Function",
     "Identity",
+    "Invasiveness",
     "ModelNode",
     "OnnxModel",
     "Origin",
+    "Remedy",
     "Stage",
     "ToolSpan",
     "arguments",
     "attempt",
+    "change_of",
     "conversion_span",
     "current_span",
     "describe_fx_node",

@@ -4,6 +4,7 @@ import hashlib
 import re
 import shutil
 import subprocess
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -139,6 +140,30 @@ def try_reproducers(shell):
             )
             results.append((failure["op"], is_short, done.stderr.strip().splitlines()[-1]))
     return results
+
+
+class FixScore(NamedTuple):
+    is_offered: bool
+    holds: bool  # `python fix.py SCRIPT` succeeds without otel_diag, and `run --verify` of that finds no failure.
+    is_compared: bool  # The numbers were compared, which takes a runtime that runs here.
+    seconds: float
+    text: str
+
+
+def try_fix(case, shell, python):
+    options = {"env": _environment(shell), "code": None, "timeout": 1200}
+    started = time.monotonic()
+    searched = shell.lend("run", "--fix", "--", python, case.path, **options)
+    seconds, text = time.monotonic() - started, searched.stderr
+    if not (shell.folder / "fix.py").exists():
+        return FixScore(False, False, False, seconds, text)
+    plain = shell.run(python, "fix.py", case.path, **options | {"env": options["env"] | {"PYTHONPATH": ""}})
+    if plain.returncode:
+        return FixScore(True, False, False, seconds, f"{text}\npython fix.py:\n{plain.stderr[-3000:]}")
+    checked = shell.lend("run", "--verify", "--", python, "fix.py", case.path, **options)
+    holds = shell.cli("summary", "--fail-on", "error", code=None).returncode == 0
+    is_compared = "matches" in [each["verdict"] for each in shell.json("summary")["verifications"]]
+    return FixScore(True, holds, is_compared, seconds, f"{text}\nrun --verify:\n{checked.stderr[-3000:]}")
 
 
 def _sources_in(value):

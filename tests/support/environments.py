@@ -68,7 +68,9 @@ RECIPES = {
         pip=(*ONNX_TOOLS, "flatbuffers", "pandas", "pyyaml", "ruamel.yaml", "tabulate", "setuptools==80.9.0"),
         bare=("executorch==0.7.0", "torchao==0.12.0"),
     ),
-    "torch": python_with("pytorch=2.13.0=cpu_generic*", pip=(*ONNX_TOOLS, *ONNX_REWRITERS, "transformers")),
+    "torch": python_with(
+        "pytorch=2.13.0=cpu_generic*", pip=(*ONNX_TOOLS, *ONNX_REWRITERS, "transformers", "expecttest")
+    ),
     "pipelines": python_with("pytorch=2.13.0=cpu_generic*", pip=(*ONNX_TOOLS, *PIPELINES_NEED), bare=PIPELINES),
     "torch-2.14": python_with("pytorch=2.14.1=cpu*", version="3.13", pip=ONNX_TOOLS),
     "converters": python_with("pytorch=2.13.0=cpu_generic*", pip=(*ONNX_TOOLS, *CONVERTERS_NEED), bare=CONVERTERS),

@@ -8,6 +8,7 @@ from ..._source.origin import Origin
 # The outcomes of a trial.
 SAME_FAILURE = "same failure"
 OTHER_FAILURE = "other failure"
+FAILED = "failed"
 PASSED = "passed"
 CRASHED = "crashed"
 TIMED_OUT = "timed out"
@@ -35,6 +36,7 @@ class Request(Struct, omit_defaults=True):
     seconds: float = 0.0
     subject: str = ""  # For a verification: the artifact, as JSON. There are then more actions.
     least_error: float = 0.0  # The error of the outputs from which a trial counts as the same failure.
+    wants_new_worker: bool = False
 
 
 class NodeFacts(Struct):

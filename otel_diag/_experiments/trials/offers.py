@@ -125,8 +125,9 @@ def _offer(replay: Replay, error: BaseException, failure: Failure) -> None:
     _offered.add(name)
     if tracing.ensure_config().is_supervised:
         from .server import offer_to_run
+        from .worker import Worker
 
-        offer_to_run(replay, error, Offer(name, is_observed))
+        offer_to_run(Worker(replay, error), Offer(name, is_observed))
     else:
         from .search import search_here
 

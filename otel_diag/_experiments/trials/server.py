@@ -27,7 +27,7 @@ from ..._base.guard import recording_suppressed
 from ..._base.memory_usage import available_memory, memory_of
 from ..._base.own_imports import own_imports
 from ..._codec import from_json, to_json
-from ..._conversion.replay import Replay, current_replay
+from ..._conversion.replay import current_replay
 from ..._settings import handover
 from ..._tracing import watcher_link
 from ..._tracing.state import tracing
@@ -43,20 +43,20 @@ _STARTED = b"started\n"  # The worker has made its cut, so a crash from now on i
 _numbers = itertools.count()
 
 
-def offer_to_run(replay: Replay, error: BaseException | None, offer: Offer) -> str | None:
+def offer_to_run(worker: Worker, offer: Offer, kind: str = handover.TRIALS) -> str | None:
     """Leaves a helper that waits for `run`. Returns the path of its socket, whose removal dismisses the helper."""
     folder = os.environ.get(handover.FOLDER_VARIABLE, "")
     available, memory = available_memory(), memory_of()
     if not handover.is_run_alive(folder) or (available is not None and memory is not None and available < memory.now):
         return None
-    path = os.path.join(folder, f"{handover.TRIALS}-{os.getpid()}-{next(_numbers)}")
+    path = os.path.join(folder, f"{kind}-{os.getpid()}-{next(_numbers)}")
     with socket.socket(socket.AF_UNIX) as listener:
         try:
             listener.bind(path)
             listener.listen()
         except OSError:
             return None  # The report folder belongs to another user.
-        start_helper(Worker(replay, error), offer, listener, partial(_await_run, listener, path))
+        start_helper(worker, offer, listener, partial(_await_run, listener, path))
     return path
 
 
@@ -140,6 +140,9 @@ def _serve(connection: socket.socket, worker: Worker) -> None:
     process = None
     try:
         for line in connection.makefile("rb"):
+            if process is not None and from_json(line, type=Request).wants_new_worker:
+                process.end()
+                process = None
             process = process or _WorkerProcess(worker, scratch, connection)
             reply = process.ask(line, connection)
             if process.has_ended:

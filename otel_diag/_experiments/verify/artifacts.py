@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 import pickle
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -14,6 +15,7 @@ from ... import _schema as schema
 from ..._base.progress import status_line
 from ..._codec import from_json, replace, to_json
 from ..._conversion import original as originals
+from ..._conversion.jobs import Job
 from ..._conversion.original import Original
 from ..._conversion.replay import Replay, latest_suspects
 from ..._conversion.spans import CANNOT_RUN, INVALID_ONNX_MODEL, NUMERIC_MISMATCH, ToolSpan, logging_own_errors
@@ -47,6 +49,7 @@ def verify(replay: Replay, artifact: Any, span: ToolSpan, name: str | None, **de
         reason = reason or "the original model is not known, or no longer there"
     helper = None if reason or original is None else Helper(replay, original, artifact)
     result = Artifact(helper, Subject(name, **details), span.name, start)
+    result.job = replay.job
     result.rewrites = dict(original.rewrites) if original else {}
     if original is not None:
         result.subject.has_tracer_warnings = original.has_tracer_warnings
@@ -69,6 +72,7 @@ class Artifact:
         self.parents_name = ""
         self.hints: list[str] = []  # What may help, if the outputs differ and no node is named.
         self.rewrites: dict[str, list[str]] = {}
+        self.job: Job | None = None
         self.is_surely_derived = True
         self.wants_ranking = False
         self.runs = Runs()
@@ -175,8 +179,14 @@ class Artifact:
             # The script's input has shown a fault that began earlier, and that artifact's verdict must say so.
             parent._check_file(replace(parent.subject, path=subject.parent, run=subject.run, is_rerun=True))
         with self._span() as span:
-            if result.is_failure:
-                self._explain(judgement, subject)
+            started = time.monotonic()
+            failures = self._explain(judgement, subject) if result.is_failure else []
+            if job := self.job:
+                job.has_verdict, job.has_bad_verdict = True, result.is_failure
+                job.precision, job.seconds_spent = job.precision or result.precision, time.monotonic() - started
+                job.failures += failures
+                if result.is_failure:
+                    job.on_change()
             self._key = recording.store(span, result, self._key, self._facts)
         if self.explanation.was_interrupted:
             raise KeyboardInterrupt
@@ -193,7 +203,8 @@ class Artifact:
             and f"{result.step} introduced the error" + f"; {self.parents_name} did not have it" * has_other_parent
         )
 
-    def _explain(self, judgement: Judgement, subject: Subject) -> None:
+    def _explain(self, judgement: Judgement, subject: Subject) -> list[str]:
+        """Returns the ids of the failures that it has recorded."""
         result, parent = judgement.verification, self.parent
         differs = result.verdict == schema.DIFFERS
         code = NUMERIC_MISMATCH if differs else INVALID_ONNX_MODEL if judgement.is_invalid_model else CANNOT_RUN
@@ -207,11 +218,10 @@ class Artifact:
             result.notes.append(blame)
         if is_inherited and parent is not None and parent.result.is_failure and parent._key == self._key:
             result.mismatches = parent.result.mismatches
-            return
+            return []
         seconds = tracing.ensure_config().settings.trial_time
         if not seconds or judgement.has_only_run_failed or is_inherited or judgement.is_beyond_search:
-            failures.without_node()
-            return
+            return [failures.without_node()]
         ask = partial(self.ask, subject=replace(subject, has_crashed=bool(judgement.crash)))
         search = MismatchSearch(ask, seconds, result)
         suspects = list(latest_suspects)
@@ -226,6 +236,7 @@ class Artifact:
             self.explanation.was_interrupted = Search(ask, seconds, crash=judgement.crash).run(failures.without_node())
         latest_suspects.clear()
         latest_suspects.extend(suspects)
+        return failures.ids
 
     def add_note(self, text: str) -> None:
         if text not in self.result.notes:
@@ -251,6 +262,8 @@ class Artifact:
         """
         if inputs is not None:
             with logging_own_errors("verifying a run"), suppress(Gone):
+                if self.job:
+                    self.job.add_run(inputs)
                 path = self.write(pickle.dumps((inputs, as_arrays(outputs))))
                 precision = precision or self.subject.precision
                 self._check_file(replace(self.subject, run=path, precision=precision, is_rerun=outputs is None))

@@ -51,7 +51,7 @@ class Judge:
         self.reference = reference
         self._tolerances = tolerances
         self._expectations: dict[object, list[Expectation]] = {}
-        self._has_state = False
+        self.has_state = False
         self._usual: list[Scale] = []
 
     @cached_property
@@ -79,13 +79,16 @@ class Judge:
                 return [Expectation(case, outputs)]
         return []
 
+    def accepted(self, cases: Iterable[Case | None]) -> list[Expectation]:
+        return [each for case in cases for each in self._first_accepted([case])]
+
     def expectations(self, subject: Subject, runnable: Runnable) -> list[Expectation]:
         ranges = self.reference.calibrated_ranges() | runnable.calibrated_ranges()
         fixed = runnable.fixed_sizes(self.reference)
         key = (*subject.calibration, *ranges.items(), *fixed.items())
         if key not in self._expectations:
             calibration = [self._case_in(path, _CALIBRATION, subject.ports)[0] for path in subject.calibration]
-            found = [each for case in calibration for each in self._first_accepted([case])]
+            found = self.accepted(calibration)
             self._expectations[key] = found or self._like_example(ranges, fixed, subject.is_varied)
         found = self._expectations[key]
         by_output = zip(*(each.outputs for each in found), strict=False)
@@ -112,7 +115,7 @@ class Judge:
             if not _is_same(each.case, example)
         ]
         if reference.has_changed_state and (in_sequence := self._in_sequence([*found, found[0]])):
-            self._has_state = True
+            self.has_state = True
             return in_sequence
         return found + accepted(variations.of_sizes() if is_varied else ())
 
@@ -156,7 +159,7 @@ class Judge:
             )
         if subject.run:
             case, outputs = self._case_in(subject.run, SCRIPTS_INPUT, runnable.ports)
-            is_left_out = self._has_state or (outputs is None and not (case and self._is_declared(case)))
+            is_left_out = self.has_state or (outputs is None and not (case and self._is_declared(case)))
             expectations = [] if is_left_out else self._first_accepted([case])
             if not expectations:
                 raise CannotCompare("the original model does not take these inputs")
@@ -187,7 +190,7 @@ class Judge:
         try:
             # The artifact is freed after this, and so is never in memory together with the original.
             actual.extend(map(runnable.load(self.reference), (each.case for each in expectations)))
-            is_stateless = self._has_state and not self.differ(actual[0], actual[-1])
+            is_stateless = self.has_state and not self.differ(actual[0], actual[-1])
         except (CannotCompare, MemoryError):
             raise
         except Exception as error:

@@ -60,6 +60,7 @@ class Failures:
         self._result = result
         self._code = code
         self._stage = stage
+        self.ids: list[str] = []
         wrong = sorted((each for each in result.errors if each.is_mismatch), key=lambda each: -each.size)
         self._worst = wrong[0] if wrong else None
 
@@ -74,7 +75,8 @@ class Failures:
         span.fail_without_stack(worst.text if worst else self._result.reason, self._code)
         self._result.mismatches += 1
         recorded = innermost_open_span()
-        return f"{recorded.span_id.hex()}:0" if recorded else ""
+        self.ids.append(f"{recorded.span_id.hex()}:0" if recorded else "")
+        return self.ids[-1]
 
     def without_node(self, remarks: Sequence[str] = (), stage: str = "") -> str:
         with tool_span("the outputs", schema.KIND_CONTEXT) as span:

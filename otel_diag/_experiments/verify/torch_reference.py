@@ -28,9 +28,11 @@ from .torch_state import ModelState
 class TorchReference(Reference):
     """With `sees_writes`, the inputs that the model writes to count among its outputs."""
 
+    has_objects_among_outputs = False  # One of them holds tensors, as a cache does.
+
     def __init__(self, original: Original, *, sees_writes: bool) -> None:
         self.original = original
-        example = _example_of(original)
+        example = example_to_compare(original)
         self.model = example.model.module() if _is_program(example.model) else example.model
         if original.is_in_training is not None and isinstance(self.model, torch.nn.Module):
             self.model.train(original.is_in_training)
@@ -126,7 +128,8 @@ class TorchReference(Reference):
         args, kwargs = self._structure.unflatten(leaves)
         try:
             with torch.no_grad():
-                named = list(_named_leaves(self.model(*args, **kwargs), ""))
+                outputs = self.model(*args, **kwargs)
+            named = list(_named_leaves(outputs, ""))
         except Exception as error:
             self._state.restore()
             raise Rejected(reason_in(error)) from None
@@ -134,6 +137,8 @@ class TorchReference(Reference):
             self.has_changed_state = True
             self._state.restore()
         if self._written is None:
+            objects = [each for each in pytree.tree_leaves(outputs) if not torch.is_tensor(each)]
+            self.has_objects_among_outputs = bool(tensors_inside(objects))
             changed = [place for place in self._places if _version_of(leaves[place]) != versions[place]]
             self._written = changed if self._sees_writes else []
         named = [(name, value) for name, value in named if isinstance(value, torch.Tensor | int | float)]
@@ -147,10 +152,10 @@ class TorchReference(Reference):
             return self.run(with_noise(case, amplitude, seed, is_everywhere=False))
         return super().run_with_noise(case, amplitude, seed)  # Some ops do not run in a mode, such as `torch.cond`.
 
-    def call(self, runner: Runner, case: Case) -> Any:
+    def call(self, runner: Runner, case: Case, *, with_writes: bool = True) -> Any:
         leaves = self.leaves_for(case)
         outputs = runner(*self._structure.unflatten(leaves))
-        return [outputs, [leaves[place] for place in self._written]] if self._written else outputs
+        return [outputs, [leaves[place] for place in self._written]] if self._written and with_writes else outputs
 
     def reset(self) -> None:
         self._state.restore()
@@ -173,7 +178,7 @@ def _is_program(model: Any) -> bool:
     return isinstance(model, getattr(getattr(torch, "export", None), "ExportedProgram", ()))
 
 
-def _example_of(original: Original) -> Example:
+def example_to_compare(original: Original) -> Example:
     """An exported program stands in for a model that the program has changed since."""
     example, program = original.example, original.program
     if example is not None and not (example.is_outdated and _is_program(program)):
@@ -212,8 +217,20 @@ def _named_leaves(value: Any, name: str) -> Iterator[tuple[str, Any]]:
         for key, each in zip(keys, value.values() if isinstance(value, Mapping) else value, strict=True):
             yield from _named_leaves(each, f"{name}_{key}" if name else str(key))
     else:
-        leaves = pytree.tree_leaves(value)
+        leaves = [inner for each in pytree.tree_leaves(value) for inner in tensors_inside(each) or [each]]
         yield from ((name if len(leaves) == 1 else f"{name}_{number}", each) for number, each in enumerate(leaves))
+
+
+def tensors_inside(value: Any, depth: int = 5) -> list[Any]:
+    """The tensors in an object's attributes and containers, in their order."""
+    if torch.is_tensor(value):
+        return [value]
+    parts = (
+        value
+        if isinstance(value, list | tuple)
+        else (value if isinstance(value, dict) else getattr(value, "__dict__", {})).values()
+    )
+    return [each for part in parts for each in tensors_inside(part, depth - 1)] if depth and not callable(value) else []
 
 
 def _version_of(value: Any) -> int:

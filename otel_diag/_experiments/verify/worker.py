@@ -85,7 +85,7 @@ class VerifyWorker(Worker):
             from .reference import OnnxReference
 
             _require_onnx()
-            return Judge(OnnxReference(_as_file(original.model, "original"), original.inputs_file), self._tolerances)
+            return Judge(OnnxReference(as_file(original.model, "original"), original.inputs_file), self._tolerances)
         if "torch" not in sys.modules or (original.example is None and original.program is None):
             raise CannotCompare("it takes an ONNX model, or a torch model with example inputs, to compare it with")
         from .torch_reference import TorchReference
@@ -121,7 +121,7 @@ class VerifyWorker(Worker):
         """Copies a file that the program is about to replace. With no path, it is the original."""
         from .onnx_files import onnx_file
 
-        path = path or _as_file(self._original.model, "original")
+        path = path or as_file(self._original.model, "original")
         copy = onnx_file(path).copy_into(tempfile.mkdtemp())
         if path == path_of(self._original.model):
             os.symlink(copy, "original.kept")  # A later worker must find it too.
@@ -146,7 +146,7 @@ class VerifyWorker(Worker):
         _require_onnx()
         from .onnx_files import onnx_file
 
-        file = onnx_file(subject.path or _as_file(self._artifact, "artifact"))
+        file = onnx_file(subject.path or as_file(self._artifact, "artifact"))
         ports = subject.ports or (reference.ports if subject.parent else None)
         return OnnxRunnable(file, ports, self._original.onnx_inputs or {}, reference)
 
@@ -194,7 +194,7 @@ class VerifyWorker(Worker):
 
     def _fails_in_parent(self, subject: Subject, outcome: Outcome) -> bool:
         """The parent is held to this artifact's tolerance, so that only an error of the same size counts."""
-        is_original = self._first_replay.source.form in ONNX_FORMS and subject.parent == _as_file(
+        is_original = self._first_replay.source.form in ONNX_FORMS and subject.parent == as_file(
             self._original.model, "original"
         )
         if not subject.parent or is_original or subject.has_crashed or outcome.failed is None:
@@ -241,7 +241,7 @@ class VerifyWorker(Worker):
             graph: CuttableGraph = self._captured.cuttable(case, replay.source.form)
             return graph
         if not subject.parent:
-            source = OnnxSource(_as_file(self._original.model, "original"), is_kept=True)
+            source = OnnxSource(as_file(self._original.model, "original"), is_kept=True)
             source.form = replay.source.form
             return source.graph(self._judge.reference.call(lambda _, feeds: feeds, case))
         if outcome.error is None and (splice := self._splice(subject, runnable, outcome)):
@@ -340,7 +340,7 @@ def _require_onnx() -> None:
         raise CannotCompare(f"this Python lacks {' and '.join(missing)}: pip install {' '.join(missing)}")
 
 
-def _as_file(model: Any, role: str) -> str:
+def as_file(model: Any, role: str) -> str:
     """The path of an ONNX model. One that is in memory is written to the working folder, which is a temporary one."""
     if os.path.islink(kept := f"{role}.kept"):
         return os.readlink(kept)

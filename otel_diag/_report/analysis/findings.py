@@ -10,6 +10,7 @@ from typing import Literal
 from ... import _schema as schema
 from ..._codec import DecodeError, Struct, from_json
 from ..._journal.deaths import Death
+from ..._journal.fixes import Fix
 from ..._journal.spans import EventData, SpanData
 from ..._source.headline import cause_line, error_summary
 from ..._values import Attributes
@@ -74,6 +75,7 @@ class Finding:
 
     number: int = 0  # Which of its span's failures it is.
     results: list[ScannedSpan] = field(default_factory=list)  # The spans with what trials have shown of it.
+    fix: Fix | None = None
 
     def __post_init__(self) -> None:
         self.pid = self.span.process.pid

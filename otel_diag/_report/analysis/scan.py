@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 
 from ... import _schema as schema
+from ..._codec import DecodeError, from_json
+from ..._journal import fixes
+from ..._journal.fixes import FixSearch
 from ..._journal.verdicts import Verification
 from ..reading.catalog import Choice
 from ..reading.lookup import attach_ancestors
@@ -35,6 +39,7 @@ class Scan:
     run_name: str | None = None  # That of `run --name`.
     node_notes: NodeNotes = field(default_factory=NodeNotes)
     verifications: list[Verification] = field(default_factory=list)
+    fix_search: FixSearch | None = None
 
     @property
     def failure_count(self) -> int:
@@ -142,6 +147,11 @@ def scan_run(choice: Choice) -> Scan:
         *verdicts.unchecked(first_root, has_failed=scan.has_failed),
     ]
     scan.verifications = verdicts.verifications
+    for note in (each for each in run.notes if each.kind == fixes.NOTE):
+        with suppress(DecodeError):
+            search = scan.fix_search = from_json(str(note.details.get("result")).encode(), type=FixSearch)
+            for finding in (each for each in (*failures, *innermost_open) if each.id in search.failures):
+                finding.fix = search.fix
     return scan
 
 

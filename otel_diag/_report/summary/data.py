@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..._codec import Struct
 from ..._journal import records
+from ..._journal.fixes import FixSearch
 from ..._journal.verdicts import Verification
 from ..._settings.local_jaeger import trace_link
 from ..._values import Attributes
@@ -49,6 +50,7 @@ class Summary(Struct):
     link: str | None
     verifications: list[Verification]
     conversions: list[Conversion]
+    fix_search: FixSearch | None
 
 
 def summarise(scan: Scan, jaeger: str | None) -> Summary:
@@ -73,6 +75,7 @@ def summarise(scan: Scan, jaeger: str | None) -> Summary:
         link=_link(scan, jaeger) if jaeger and run.sent_to else None,
         verifications=scan.verifications,
         conversions=scan.conversions,
+        fix_search=scan.fix_search,
     )
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable
 
 from ... import _schema as schema
 from ..._codec import Struct, asdict
+from ..._journal.fixes import Fix
 from ..._values import Attributes, Scalar
 from ..analysis.findings import Finding, ModelLine, text_in, whole_message
 from ..reading.catalog import Choice
@@ -70,6 +71,7 @@ class Group(ModelLine, frozen=True, kw_only=True):
     causes: list[RelatedException]
     stack: str | None
     has_reproducer: bool
+    fix: Fix | None
 
 
 class Producer(Struct):
@@ -96,6 +98,7 @@ class FirstFailure(ModelLine, frozen=True, kw_only=True):
     raised_at: str | None
     producers: list[Producer]
     paths: dict[str, list[Scalar]]
+    fix: Fix | None
 
 
 def group_failures(failures: list[Finding], foremost: Finding | None) -> list[Group]:
@@ -188,6 +191,7 @@ def _group(members: list[Finding]) -> Group:
         helper_text=text_attribute(first.node_span or first.span, schema.HELPER_TEXT),
         causes=related_exceptions(first),
         stack=text_in(first.uncaught, schema.EXCEPTION_STACKTRACE) or text_in(first.facts, schema.EXCEPTION_STACKTRACE),
+        fix=first.fix,
         has_reproducer=any(node.get(schema.NODE_RECIPE) for node in (*node_spans.values(), *first.results)),
     )
 
@@ -234,6 +238,7 @@ def explain(choice: Choice, failure: Finding) -> FirstFailure:
         suspects=failure.suspects,
         raised_at=failure.raised_at,
         producers=_producer_chain(choice, failure.node_span),
+        fix=failure.fix,
         paths=_argument_paths(failure.span),
     )
 

@@ -7,6 +7,7 @@ from functools import cache
 from ... import _schema as schema
 from ..._codec import Struct, asdict
 from ..._journal.deaths import Death, ThreadStack
+from ..._journal.fixes import Fix
 from ..._journal.spans import EventData
 from ..._values import Attributes
 from ..analysis.findings import Finding, ModelLine, text_in
@@ -53,6 +54,7 @@ class OpenWork(ModelLine, frozen=True, kw_only=True):
     stacks: str | None  # The same as text, with each frame's source line.
     stack_note: str | None
     peak_memory: int | None
+    fix: Fix | None
 
 
 def describe_open_work(run: Run, findings: list[Finding]) -> list[OpenWork]:
@@ -98,6 +100,7 @@ def describe_open_work(run: Run, findings: list[Finding]) -> list[OpenWork]:
             stacks=text_in(work.facts, schema.STACKS),
             stack_note=death.stack_note or None,
             peak_memory=peak if type(peak) is int else None,
+            fix=work.fix,
         )
 
     return list(map(describe, findings))

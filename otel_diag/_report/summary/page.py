@@ -17,6 +17,7 @@ from ..text.wording import counted, duration, mebibytes, outcome_words, shown_pa
 from .answer_lines import AnswerLines, failure_title, members, of_conversion, open_work_fate, open_work_title
 from .data import Summary
 from .failure_groups import CANNOT_RUN, FAILED_THE_TEST, WRONG_NUMBERS, Group
+from .fix_lines import write_fix
 from .open_work import OpenWork
 from .verdict_lines import write_verdicts
 
@@ -54,6 +55,8 @@ def render(
     page = Page()
     answer = _Answer(page, summary, detail)
     answer.write()
+    if summary.fix_search:
+        write_fix(page, summary.fix_search, is_full=detail is Detail.FULL)
     # The short form has only the warnings that have a code, or that lead to a line of the model.
     warnings = [group for group in summary.warnings if detail is not Detail.SHORT or group.source_text or group.kind]
     warnings = [group for group in warnings if group.kind != UNCHECKED_CODE]  # Its verdict has said it.

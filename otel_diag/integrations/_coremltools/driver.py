@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._loading.driver import BuiltInConverter
-from ..toolkit import Stage
+from ..toolkit import Fault, Remedy, Stage
 
 if TYPE_CHECKING:
     from .._loading.driver import Script
@@ -25,7 +25,9 @@ class Driver(BuiltInConverter):
         import coremltools
 
         options = dict(self.stages_for_script(stages)[0].options)
-        if graph.form == "traced":
+        if graph.is_whole:
+            options = dict(stages[0].without("package_dir").options)
+        elif graph.form == "traced":
             given = stages[0].options.get("inputs") or ()
             described = zip(inputs, graph.input_positions, graph.dynamic_axes, strict=True)
             options["inputs"] = [
@@ -50,6 +52,11 @@ class Driver(BuiltInConverter):
         description = artifact.get_spec().description
         kinds = {each.type.WhichOneof("Type") for each in (*description.input, *description.output)}
         return "" if kinds == {"multiArrayType"} and not description.state else "it has images, labels or states"
+
+    def remedies(self, finding: Fault) -> Iterable[Remedy]:
+        from .remedies import remedies
+
+        return remedies(finding)
 
     def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
         return [each.without(*_ABOUT_THE_WHOLE_MODEL) for each in stages]

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from .._loading.driver import BuiltInConverter
-from ..toolkit import Stage
+from ..toolkit import Fault, Remedy, Stage
 
 if TYPE_CHECKING:
     from .._loading.driver import Script
@@ -64,6 +64,16 @@ class Driver(BuiltInConverter):
             elif _name_of(options["partitioner"]) not in names:
                 changed.append(Stage(name, options))
         return changed
+
+    def remedies(self, finding: Fault) -> Iterable[Remedy]:
+        from .remedies import remedies
+
+        return [
+            each for name, options in finding.stages for each in remedies(name, _listed(options.get("partitioner")))
+        ]
+
+    def _completed(self, stages: Sequence[Stage]) -> Sequence[Stage]:
+        return stages if stages[-1].name == "to_executorch" else [*stages, Stage("to_executorch", {})]
 
     def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
         """A cut is one method, so an option that is given for each method is that of the first."""

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._loading.driver import BuiltInConverter
-from ..toolkit import Stage
+from ..toolkit import Fault, Remedy, Stage
 
 if TYPE_CHECKING:
     from .._loading.driver import Script
@@ -18,6 +18,7 @@ _PLACES_FOR_FILES = ("export_dir", "output_file_path", "debug_dir")
 class Driver(BuiltInConverter):
     name = "litert"
     _runtime = "LiteRT"
+    _entry = "litert_torch._convert.signature.Signature.__init__", "module", "args", "kwargs"
 
     def after_fork(self) -> None:
         """JAX lowers ops in a pool of threads, for which it would wait for ever."""
@@ -31,7 +32,7 @@ class Driver(BuiltInConverter):
 
         options = dict(self.stages_for_script(stages)[0].options)
         signature = litert_torch._convert.signature.Signature(
-            "serving_default", graph.module, inputs, {}, graph.dynamic_shapes
+            "serving_default", graph.module, inputs, graph.kwargs, graph.dynamic_shapes
         )
         model = litert_torch._convert.core.convert_signatures([signature], **options)
         if stages[-1].name == "export":
@@ -66,6 +67,11 @@ class Driver(BuiltInConverter):
         if any(len(each["quantization_parameters"]["scales"]) for each in tensors):
             return "quantised"
         return "float16" if any(each["dtype"].__name__ == "float16" for each in tensors) else None
+
+    def remedies(self, finding: Fault) -> Iterable[Remedy]:
+        from .remedies import remedies
+
+        return remedies(finding)
 
     def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
         return [stages[0].without(*_PLACES_FOR_FILES)]

@@ -18,15 +18,19 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from ..._base import lifecycle
+from ..._conversion import jobs
 from ..._conversion.onnx_model import path_of, version_of
 from ..._conversion.original import Original
 from ..._conversion.replay import Replay, Stage, current_replay
 from ..._conversion.sources.onnx_source import OnnxSource
+from ..._experiments.fixes import offer
 from ..._experiments.repeatable import is_verifying
 from ..._graph.onnx_graph import graph_digest
 from ..._journal.exports import digest_of
+from ..._settings import handover
 from ..._values.static import derives_from
 from .. import toolkit
+from .steps import Step, stage_of
 
 if TYPE_CHECKING:
     from ..._experiments.verify.artifacts import Artifact
@@ -38,6 +42,8 @@ _MAX_MARKS = 16
 _MAX_MARK_SIZE = 1 << 16
 _FLOAT = 1
 _OWN_EDIT = "the program's own edit"
+
+Call = tuple[str, dict[str, Any]]  # The path of a function, and its arguments by name.
 
 
 @dataclass(eq=False)
@@ -81,13 +87,15 @@ class _Lineage:
     calibration: tuple[bytes, ...] = ()
     hints: tuple[str, ...] = ()
     marks: frozenset[int] = frozenset()
+    job: jobs.Job | None = None  # That of the last step.
 
 
 _models: deque[Model] = deque(maxlen=_MAX_REMEMBERED)
 # A ModelProto takes no weak reference. It is known by its id, or by the hash of its graph.
 _protos: OrderedDict[object, _Lineage] = OrderedDict()
 _programs: WeakKeyDictionary[Any, _Lineage] = WeakKeyDictionary()
-_calibration: ContextVar[list[bytes] | None] = ContextVar("otel_diag.calibration", default=None)
+_constructions: WeakKeyDictionary[Any, Call] = WeakKeyDictionary()
+_calibration: ContextVar[list[Any] | None] = ContextVar("otel_diag.calibration", default=None)
 
 
 def _is_followed() -> bool:
@@ -169,6 +177,8 @@ def note_load(source: object, proto: Any) -> None:
 
 def before_writing(target: object) -> None:
     """A file that is about to be replaced may be needed for the comparison with its successor."""
+    if jobs.is_fixing() and (path := path_of(target)):
+        jobs.keep_file(path)
     model = _model_at(path) if is_verifying() and current_replay.get() is None and (path := path_of(target)) else None
     if model is not None and os.path.samefile(model.path, path):  # type: ignore[arg-type]
         model.path, model.version = model.as_parent().keep(model.path), None
@@ -212,6 +222,7 @@ def _verify(
         name = f"{parent.name} after {step}"
     artifact = parent.as_parent().derived(name, step, parent=parent.path, is_own_edit=step == _OWN_EDIT)
     artifact.parents_name = parent.name
+    artifact.job = lineage.job if lineage else None
     artifact.is_surely_derived = lineage is not None
     artifact.hints = list(lineage.hints) if lineage else []
     if name != parent.name and parent.artifact and parent.artifact.subject.path:
@@ -264,13 +275,15 @@ def _lineage_of(arguments: Iterable[Any]) -> _Lineage | None:
 
 @contextmanager
 def step(
-    name: str, arguments: list[Any], hints: Iterable[str] = (), *, is_calibrated: bool = False
+    name: str, arguments: list[Any], hints: Iterable[str] = (), *, is_calibrated: bool = False, call: Call | None = None
 ) -> Iterator[list[Any]]:
     """A call that makes one model of another. The caller adds the call's result to the list."""
     results: list[Any] = []
-    lineage = None
+    batches: list[Any] = []  # Other tools run the model too, but on inputs that they have made up.
+    lineage = job = None
     with toolkit.logging_own_errors("following a model"):
         lineage = _lineage_of(arguments) if _is_followed() else None
+        job = _job_of(lineage, call, batches if is_calibrated else []) if lineage and jobs.is_fixing() else None
         paths = [os.path.realpath(path) for path in map(path_of, arguments) if path] if lineage else []
         for path in {each for each in paths if paths.count(each) > 1}:
             before_writing(path)  # The step replaces its own source, perhaps without `onnx.save`.
@@ -278,16 +291,22 @@ def step(
         yield results
         return
     versions = {path: version_of(path) for path in map(path_of, arguments) if path}
-    batches: list[bytes] = []  # Other tools run the model too, but on inputs that they have made up.
-    token = _calibration.set(batches)
+    token, paused = _calibration.set(batches), jobs.is_inside_a_step.set(True)
     try:
         yield results
+    except Exception as error:
+        if job is not None and call is not None:
+            offer.note_raised(job, error)
+        raise
     finally:
         _calibration.reset(token)
+        jobs.is_inside_a_step.reset(paused)
     with toolkit.logging_own_errors("verifying a model"):
+        first = batches[: _MAX_CALIBRATION_BATCHES * is_calibrated]
+        calibration = tuple(pickle.dumps((list(each.items()), None)) for each in first)
         steps = tuple(dict.fromkeys([*lineage.steps, name]))
         lineage = replace(
-            lineage, steps=steps, calibration=tuple(batches * is_calibrated) or lineage.calibration, hints=tuple(hints)
+            lineage, steps=steps, calibration=calibration or lineage.calibration, hints=tuple(hints), job=job
         )
         for path, version in versions.items():
             if version_of(path) not in (None, version) and (model := _verify(lineage, path)):
@@ -301,13 +320,54 @@ def step(
             _remember(graph_digest(proto), lineage)
 
 
-def step_hook(name: str) -> toolkit.Function:
+def _job_of(lineage: _Lineage, call: Call | None, batches: list[Any]) -> jobs.Job | None:
+    """A step with no `call` is not repeated, and its result is taken for that of the job before."""
+    parent = lineage.job or (lineage.parent.artifact.job if lineage.parent.artifact and not lineage.steps else None)
+    if call is None or (parent is None and lineage.steps):
+        return None if call else parent
+    stage, form = stage_of(*call)
+    original = None if parent else Original(lineage.parent.content or lineage.parent.path)
+    return offer.add(jobs.Job(Step(batches), [stage], form, original, parent, {"calibration": batches}))
+
+
+def step_hook(name: str, function: str) -> toolkit.Function:
     def around(original: toolkit.Function, /, *args: Any, **kwargs: Any) -> Any:
-        with step(name, [*args, *kwargs.values()]) as results:
+        call: Call | None = None
+        if function.endswith(".process"):
+            call = _constructions.get(args[0])
+        elif jobs.is_fixing() and not function.endswith(".save"):
+            call = function, toolkit.arguments(original, args, kwargs)
+        with step(name, [*args, *kwargs.values()], call=call) as results:
             results.append(original(*args, **kwargs))
         return results[0]
 
     return around
+
+
+def construction_hook(function: str) -> toolkit.Function:
+    """For a quantiser that takes its options as it is made, and works later."""
+
+    def around(original: toolkit.Function, /, *args: Any, **kwargs: Any) -> Any:
+        if jobs.is_fixing():
+            _constructions[args[0]] = function, toolkit.arguments(original, args, kwargs) | {"self": None}
+        return original(*args, **kwargs)
+
+    return around
+
+
+def _job_behind(source: object) -> jobs.Job | None:
+    if _is_proto(source):
+        lineage = _lineage_of_proto(source)
+        if lineage and lineage.steps:
+            return lineage.job
+    elif isinstance(source, bytes) and artifact_behind(source) is None and _is_followed() and _protos:
+        proto = toolkit.load_onnx_model(source).proto
+        lineage = _protos.get(graph_digest(proto)) if proto else None
+        return lineage.job if lineage else None
+    return artifact.job if (artifact := artifact_behind(source)) else None
+
+
+jobs.finders_of_parents.append(_job_behind)
 
 
 def is_in_step() -> bool:
@@ -317,9 +377,10 @@ def is_in_step() -> bool:
 def note_calibration(feeds: Any) -> None:
     """A quantiser's runs have the inputs for which its result is meant."""
     batches = _calibration.get()
-    if batches is not None and len(batches) < _MAX_CALIBRATION_BATCHES and isinstance(feeds, dict):
-        numpy = sys.modules["numpy"]
-        batches.append(pickle.dumps(([(name, numpy.asarray(each)) for name, each in feeds.items()], None)))
+    # The search for a fix must calibrate as the program did.
+    is_wanted = batches is not None and (len(batches) < _MAX_CALIBRATION_BATCHES or handover.FIX_VARIABLE in os.environ)
+    if batches is not None and is_wanted and isinstance(feeds, dict):
+        batches.append({name: sys.modules["numpy"].array(each) for name, each in feeds.items()})
 
 
 def artifact_behind(source: object, names: tuple[list[str], list[str]] | None = None) -> Artifact | None:

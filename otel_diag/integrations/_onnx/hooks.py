@@ -70,9 +70,12 @@ def _hook(name: str) -> Function:
         if is_called_by_a_tool():
             return original(*args, **kwargs)
         options = toolkit.arguments(original, args, kwargs)
+        call = name, dict(options)
         model = options.pop("model" if "model" in options else "model_path", None)
         with (
-            derived.step(original.__name__, [] if "check" in name else [model, *options.values()]) as results,
+            derived.step(
+                original.__name__, [] if "check" in name else [model, *options.values()], call=call
+            ) as results,
             toolkit.repeatable(Driver(), original.__name__, None if name.endswith("_path") else model, options),
             toolkit.tool_span(name) as span,
             span.explaining(lambda error: explain(error, model)),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .. import Integration
-from .._onnx.derived import step_hook
+from .._onnx.derived import construction_hook, step_hook
 from . import STEPS
 
 
@@ -17,5 +17,10 @@ class StepHooks(Integration):
             with self.part(name):
                 self.wrap(
                     f"{self.imported}:{function}",
-                    step_hook(name if "_" in name or name[0].isupper() else f"{package}.{name}"),
+                    step_hook(
+                        name if "_" in name or name[0].isupper() else f"{package}.{name}", f"{self.imported}.{function}"
+                    ),
                 )
+                if function.endswith(".process"):
+                    constructor = function.replace(".process", ".__init__")
+                    self.wrap(f"{self.imported}:{constructor}", construction_hook(f"{self.imported}.{constructor}"))

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._loading.driver import BuiltInConverter
-from ..toolkit import Stage
+from ..toolkit import Fault, Remedy, Stage
 
 if TYPE_CHECKING:
     from .._loading.driver import Script
@@ -67,6 +67,11 @@ class Driver(BuiltInConverter):
         if ALL_OPTIMIZATIONS in names:
             changes[_LEVEL] = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         return [Stage(name, {**options, **changes})]
+
+    def remedies(self, finding: Fault) -> Iterable[Remedy]:
+        from .remedies import remedies
+
+        return remedies(OPTIMIZATIONS)
 
     def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
         settings = stages[0].options.get("sess_options")

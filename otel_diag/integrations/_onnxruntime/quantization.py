@@ -72,9 +72,12 @@ def _quantize_hook(name: str) -> Function:
                 fail_at_proto_node(error, source)
 
         paths = path_attribute(source) | ({"output_path": path_of(output)} if path_of(output) else {})
+        call = f"{_QUANTIZATION}.{name}", toolkit.arguments(quantize, args, kwargs)
         with (
             toolkit.conversion_span(name, model, None, _Quantization(source), **paths) as span,
-            derived.step(name, [source, output], _hints(name, args, kwargs), is_calibrated=name == "quantize_static"),
+            derived.step(
+                name, [source, output], _hints(name, args, kwargs), is_calibrated=name == "quantize_static", call=call
+            ),
             span.explaining(find_node),
         ):
             return quantize(*args, **kwargs)

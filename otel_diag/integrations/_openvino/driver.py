@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from .._loading.driver import BuiltInConverter, tensors_of
-from ..toolkit import Stage
+from ..toolkit import Fault, Remedy, Stage
 
 if TYPE_CHECKING:
     from .._loading.driver import Script
@@ -33,6 +33,7 @@ def precision_of_run(compiled: Any) -> str:
 class Driver(BuiltInConverter):
     name = "openvino"
     _runtime = "OpenVINO"
+    _entry = "openvino.convert_model", "input_model", "example_input", "example_input"
 
     @cached_property
     def _core(self) -> Any:
@@ -48,8 +49,10 @@ class Driver(BuiltInConverter):
         model = io.BytesIO(model) if isinstance(model, bytes) else model
         for name, options in self.stages_for_script(stages):
             if name == "convert_model":
-                more = {"example_input": inputs} if graph.form in ("module", "traced") else {}
-                if options.get("input"):
+                more = {"example_input": graph.kwargs or inputs} if graph.form in ("module", "traced") else {}
+                if graph.is_whole:
+                    more |= {key: stages[0].options.get(key) for key in ("input", "output")}
+                elif options.get("input"):
                     more["input"] = [
                         list(each.shape) for each in (inputs.values() if isinstance(inputs, dict) else inputs)
                     ]
@@ -94,6 +97,11 @@ class Driver(BuiltInConverter):
 
     def _lack_behind(self, error: Exception) -> str:
         return str(error) if isinstance(error, _OtherInputs) else ""
+
+    def remedies(self, finding: Fault) -> Iterable[Remedy]:
+        from .remedies import remedies
+
+        return remedies(finding)
 
     def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
         """Of `input`, only whether it makes all shapes static carries over to a cut."""

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from ..._base.guard import reraise_signal_exception
 from .._loading.driver import BuiltInConverter
-from ..toolkit import Stage
+from ..toolkit import Fault, Remedy, Stage
 
 if TYPE_CHECKING:
     from .._loading.driver import Script
@@ -36,7 +36,7 @@ class Driver(BuiltInConverter):
         if name == AHEAD_OF_TIME:
             return torch._inductor.aoti_compile_and_package(graph.model(), package_path="cut.pt2", **options)
         torch._dynamo.reset()
-        for tensor, axes in zip(inputs, graph.dynamic_axes, strict=True):
+        for tensor, axes in zip(inputs, graph.dynamic_axes, strict=False):
             torch._dynamo.maybe_mark_dynamic(tensor, list(axes))
         compiled = torch.compile(graph.module, options=options.get("options"))
         try:
@@ -63,6 +63,11 @@ class Driver(BuiltInConverter):
         """AOTInductor has the kernels of `torch.compile`, and most of its time goes into the C++ around them."""
         name, options = stages[0]
         return [Stage("compile", {"options": options.get("inductor_configs")})] if name == AHEAD_OF_TIME else None
+
+    def remedies(self, finding: Fault) -> Iterable[Remedy]:
+        from .remedies import remedies
+
+        return remedies()
 
     def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
         return [each.without("package_path") for each in stages]

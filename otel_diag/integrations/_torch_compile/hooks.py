@@ -9,6 +9,7 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
+from ..._conversion.original import Example, Original
 from ..._conversion.replay import current_replay
 from ..._graph import fx
 from ..._source.headline import one_line
@@ -275,6 +276,9 @@ def _call_backend(call: Function, output_graph: Any, graph: Any, /, *args: Any, 
     if not (compile_ and replay and toolkit.is_verifying()):
         return call(output_graph, graph, *args, **kwargs)
     original = sys.modules["torch"].fx.GraphModule(graph, copy.deepcopy(graph.graph))  # A backend may change the graph.
+    if replay.job is not None:
+        inputs = [each.node.hint if hasattr(each, "node") else each for each in output_graph.example_inputs()]
+        replay.job.original = Original(original, Example(original, tuple(inputs)), original)
     compiled = call(output_graph, graph, *args, **kwargs)
     return verified_at_first_calls(
         compiled, original, replay, compile_.span, compile_.name, is_inductor=compile_.is_inductor

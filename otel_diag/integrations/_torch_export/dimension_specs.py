@@ -34,7 +34,7 @@ def _is_tensor(value: Any) -> bool:
     return isinstance(value, sys.modules["torch"].Tensor)
 
 
-def _named_inputs(model: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+def named_inputs(model: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
     """The inputs by their parameters' names. Those that `**kwargs` takes go by their own."""
     signature = inspect.signature(getattr(model, "forward", model))
     inputs: dict[str, Any] = {}
@@ -45,14 +45,14 @@ def _named_inputs(model: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) ->
 
 def tensors_among(model: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
     """The example tensors, in the order of the exported model's inputs."""
-    leaves = sys.modules["torch.utils._pytree"].tree_leaves(list(_named_inputs(model, args, kwargs).values()))
+    leaves = sys.modules["torch.utils._pytree"].tree_leaves(list(named_inputs(model, args, kwargs).values()))
     return list(filter(_is_tensor, leaves))
 
 
 def from_dynamic_shapes(model: Any, args: Sequence[Any], kwargs: Mapping[str, Any], shapes: Any) -> list[AskedAxis]:
     if hasattr(shapes, "dynamic_shapes"):
         shapes = shapes.dynamic_shapes(model, tuple(args), dict(kwargs))  # It is a ShapesCollection or the like.
-    inputs = _named_inputs(model, args, kwargs)
+    inputs = named_inputs(model, args, kwargs)
     specs = shapes if isinstance(shapes, Mapping) else dict(zip(inputs, shapes, strict=False))
     return [axis for name, value in inputs.items() for axis in _axes_in(name, value, specs.get(name))]
 

@@ -10,7 +10,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from ..._conversion import registry
-from ..._conversion.original import Example, note_example
+from ..._conversion.original import TRACE, Example, note_example
 from ..._conversion.replay import current_replay
 from ..._experiments.repeatable import is_verifying
 from ..._source.tracebacks import is_called_by_a_tool
@@ -35,6 +35,8 @@ class TraceHooks(Converter):
                 self.wrap("torch.jit:load", _load)
 
     def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
+        if graph.is_module:
+            return graph.model()
         return sys.modules["torch"].jit.trace(graph.module, inputs, check_trace=False)
 
     def _load(self, artifact: Any) -> Callable[[Any, Any], Any]:
@@ -49,14 +51,18 @@ class TraceHooks(Converter):
         inputs = (inputs,) if isinstance(inputs, torch.Tensor | dict) else tuple(inputs or ())
         name = getattr(model, "__name__", None) or toolkit.model_name(model)
         details = {"is_traced": True, "is_captured_by_tool": True}
+        options = {key: value for key, value in given.items() if key == "strict"}
         with (
             toolkit.repeatable(self, "trace", model, {}, inputs, **details).without_standby() as call,
-            toolkit.conversion_span("torch.jit.trace", name) as span,
+            toolkit.conversion_span(TRACE, name) as span,
         ):
+            if original := call.original:
+                original.example = Example(
+                    model, inputs, given.get("example_kwarg_inputs") or {}, capture=[(TRACE, options)]
+                )
             traced = trace(*args, **kwargs)
         span.leads_to(traced)
         if original := call.original:
-            original.example = Example(model, inputs, given.get("example_kwarg_inputs") or {})
             if isinstance(traced, torch.jit.ScriptModule):
                 _weights[traced] = _versions_in(traced)
             note_example(traced, original.example)

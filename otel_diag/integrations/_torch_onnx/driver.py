@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import inspect
+import re
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..._experiments.verify.results import EXPORTERS_OPTIMIZER
 from .._loading.driver import BuiltInConverter
 from .._onnxruntime.driver import ALL_OPTIMIZATIONS, OPTIMIZATIONS
 from .._onnxruntime.driver import Driver as RuntimeDriver
-from ..toolkit import Stage
+from ..toolkit import Fault, Remedy, Stage
 
 if TYPE_CHECKING:
     from .._loading.driver import Script
@@ -19,6 +21,7 @@ _OPTIONS = (
     "dynamo", "opset_version", "optimize", "custom_translation_table", "export_params", "keep_initializers_as_inputs",
     "training", "operator_export_type", "do_constant_folding", "custom_opsets", "autograd_inlining",
 )  # fmt: skip
+_ABOUT_THE_WHOLE_MODEL = ("input_names", "output_names", "dynamic_axes", "dynamic_shapes", "external_data")
 _SWITCHES = {
     "optimize": EXPORTERS_OPTIMIZER,
     "do_constant_folding": "the exporter's constant folding (do_constant_folding=False)",
@@ -32,11 +35,26 @@ class Driver(BuiltInConverter):
     _has_later_stages = False
     _runtime = "onnxruntime"
     _reproduces_mismatches = True
+    _entry = "torch.onnx.export", "model", "args", "kwargs"
 
     def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
         import torch
 
         options = self.stages_for_script(stages)[0].options
+        if graph.is_module:  # The search for a fix repeats the program's own call.
+            options = {
+                **options,
+                **{
+                    name: stages[0].options[name]
+                    for name in _ABOUT_THE_WHOLE_MODEL
+                    if graph.is_whole and name in stages[0].options
+                },
+            }
+            model, named = graph.model(), {"kwargs": graph.kwargs} if graph.kwargs else {}
+            torch.onnx.export(
+                model, () if hasattr(model, "graph_signature") else inputs, "model.onnx", **named, **options
+            )
+            return "model.onnx", None, ()
         off = stages[0].options.get(_SWITCHED_OFF, ())
         options = {**options, **{name: False for name, switch in _SWITCHES.items() if switch in off}}
         names = [f"x{number}" for number in range(len(inputs))]
@@ -58,6 +76,28 @@ class Driver(BuiltInConverter):
         given = dict(zip(names or own, inputs, strict=False))
         return session.run(None, {name: as_array(given[name]) for name in own})
 
+    def _positions_of_inputs(self, file: Any, model: Any, reference: Any, stages: Sequence[Stage]) -> dict[str, int]:
+        """For each input of the file, its position in a case. The TorchScript exporter leaves out those not used."""
+        values = reference.example.values
+        tensors = [position for position, each in enumerate(values) if hasattr(each, "shape")]
+        names = [each.name for each in file.inputs]
+        own = {name: position for position, name in enumerate(reference.input_names)}
+        if len(own) == len(values) and own.keys() >= set(names):
+            return own
+        if file.proto.producer_name == "pytorch" and not file.graph.metadata_props and model.kwargs:
+            order = list(inspect.signature(model.module.forward).parameters)
+            tensors.sort(
+                key=lambda at: [*order, reference.input_names[at].partition("[")[0]].index(
+                    reference.input_names[at].partition("[")[0]
+                )
+            )
+        given = list(stages[0].options.get("input_names") or ()) if model.is_whole else []
+        if len(names) < len(tensors):
+            # An input that has no name of the program's ends in its position.
+            places = [given.index(name) if name in given else int(re.sub(r".*\D", "", name) or 0) for name in names]
+            return {name: tensors[min(place, len(tensors) - 1)] for name, place in zip(names, places, strict=True)}
+        return dict(zip(names, tensors if len(names) == len(tensors) else range(len(values)), strict=False))
+
     def _of_files(self) -> RuntimeDriver:
         return RuntimeDriver()
 
@@ -68,6 +108,11 @@ class Driver(BuiltInConverter):
 
     def switch_off(self, stages: Sequence[Stage], names: Sequence[str]) -> Sequence[Stage]:
         return [Stage(stages[0].name, {**stages[0].options, _SWITCHED_OFF: names})]
+
+    def remedies(self, finding: Fault) -> Iterable[Remedy]:
+        from .remedies import remedies
+
+        return remedies(finding)
 
     def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
         name, options = stages[0]

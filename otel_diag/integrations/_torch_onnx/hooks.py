@@ -104,6 +104,8 @@ def _record_export(request: _Request, call: Any, export: Callable[[], Any]) -> A
         return export()
     with span, origins(model=request.model), ModelCapture(request.model, request.asked_axes) as capture:
         span.set_list(schema.DYNAMIC_SHAPES, (each.label for each in capture.asked))
+        with toolkit.logging_own_errors("noting an export for a fix"):
+            verification.describe_request(call, capture, request.example_inputs())
         with span.explaining(lambda error: _explain_failed_capture(capture, error)):
             program = export()
         # The TorchScript exporter returns nothing, and its own hooks keep its record.

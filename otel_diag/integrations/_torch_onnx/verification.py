@@ -8,13 +8,50 @@ import sys
 from dataclasses import replace
 from typing import Any
 
+from ..._base.own_imports import own_imports
 from ..._conversion.onnx_model import path_of
 from ..._conversion.original import Original
+from ..._source.tracebacks import is_ours
 from ..._tracing import versions
 from .._onnx import derived
 from .._torch_export.capture import ModelCapture
+from .._torch_export.dimension_specs import named_inputs
 from ..toolkit import ToolSpan
 from .driver import IS_LOADED
+from .remedies import DYNAMIC_AXES, INPUT_NAMES, IS_RESULT_UNUSED
+
+
+def describe_request(call: Any, capture: ModelCapture, example: tuple[Any, Any, Any]) -> None:
+    """Notes what the remedies need to know of an export, which may be about to fail."""
+    if not (call and call._replay.job and call.original and call.original.example):
+        return
+    options, original = call._replay.stages[0].options, call.original
+    original.example.axes = [each.as_declared() for each in capture.asked]
+    if not options["dynamo"] and (mode := getattr(options.get("training"), "name", "EVAL")) != "PRESERVE":
+        original.is_in_training = mode == "TRAINING"
+    options[IS_RESULT_UNUSED] = _is_result_unused()
+    if options["dynamo"] and not hasattr(example[0], "graph_signature"):
+        inputs = named_inputs(*example)
+        if all(map(sys.modules["torch"].is_tensor, inputs.values())):
+            names = options[INPUT_NAMES] = list(options.get("input_names") or inputs)
+            pairs = [(name, tensor) for name, tensor in zip(names, inputs.values(), strict=False)]
+            axes = {
+                name: {each.axis: each.name or f"{name}_{each.axis}" for each in capture.asked if each.tensor is tensor}
+                for name, tensor in pairs
+            }
+            options[DYNAMIC_AXES] = {name: each for name, each in axes.items() if each}
+
+
+def _is_result_unused() -> bool:
+    """Only the default exporter returns a result, so the other can stand in only for a call that is a statement."""
+    with own_imports:
+        import dis
+
+    frame = sys._getframe()
+    while is_ours(frame.f_code.co_filename) and frame.f_back is not None:
+        frame = frame.f_back
+    later = (each.opname for each in dis.get_instructions(frame.f_code) if each.offset > frame.f_lasti)
+    return next((name for name in later if name != "CALL"), "") == "POP_TOP"
 
 
 def verify(call: Any, span: ToolSpan, capture: ModelCapture, options: dict[str, Any], program: Any) -> None:
@@ -26,6 +63,12 @@ def verify(call: Any, span: ToolSpan, capture: ModelCapture, options: dict[str, 
         original.is_in_training = mode == "TRAINING"
     if original.example is not None:
         original.example.axes = [each.as_declared() for each in capture.asked]
+    if (
+        call._replay.job
+        and original.onnx_inputs
+        and sorted(original.onnx_inputs.values()) == list(range(len(original.onnx_inputs)))
+    ):
+        call._replay.stages[0].options[INPUT_NAMES] = sorted(original.onnx_inputs, key=original.onnx_inputs.__getitem__)
     versions.record_installed("onnxruntime")
     call._replay.stages[0].options[IS_LOADED] = True
     file = options.get("f")

@@ -66,6 +66,9 @@ class Driver(BuiltInConverter):
         is_for_here = target.kind.name in ("llvm", "c") and (not triple or triple.startswith(platform.machine()))
         return "" if is_for_here else f"its target is {triple or target.kind.name}, which does not run here"
 
+    def _completed(self, stages: Sequence[Stage]) -> Sequence[Stage]:
+        return stages if stages[-1].name in _COMPILERS else [*stages, Stage("compile", {"target": "llvm"})]
+
     def switches(self, stages: Sequence[Stage]) -> Sequence[str]:
         """The last stage is the one that failed, and nothing fails without that."""
         return list(dict.fromkeys(filter(None, map(_pass_name, stages[:-1]))))

@@ -1,0 +1,186 @@
+"""Searches for the remedies that all of a program's failed conversions need, and writes `fix.py` if they are found."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import time
+from collections.abc import Callable, Sequence
+
+from ... import _schema as schema
+from ..._base.progress import status_line
+from ..._codec import from_json
+from ..._journal.fixes import Change, Fix, FixSearch
+from ..._report.analysis.findings import Finding
+from ..._report.analysis.scan import Scan
+from ..._report.text.wording import counted
+from ..trials.link import Link
+from ..trials.messages import Request
+from ..trials.search import Stopped
+from . import script
+from .advice import advice_for
+from .messages import JobFacts, Program, Trial
+from .precision import PrecisionSearch, compared
+from .remedy import Remedy
+from .search import Search
+from .trials import INVALID, Trials
+
+_SECONDS_TO_DESCRIBE = 60.0
+
+
+class _NoFix(Exception):
+    """The message says why."""
+
+
+class Attempt:
+    """For one process of the run. `seconds` is the time allowed for each of its conversions."""
+
+    def __init__(self, link: Link, scan: Scan, seconds: float, tell: Callable[[str], None]) -> None:
+        self._link = link
+        self._scan = scan
+        self._seconds = seconds
+        self._tell = tell
+        self._show: Callable[[str], None] = print
+        reply = link.ask(Request("program", subject="{}", seconds=_SECONDS_TO_DESCRIBE))
+        self._program: Program = from_json(reply.text.encode(), type=Program)
+        self._remedies: Sequence[Remedy] = []
+        self._trials: dict[int, Trials] = {}
+        self._before: dict[int, Trial] = {}  # For the jobs whose precision was searched.
+        self._result = FixSearch()
+
+    def run(self, folder: str) -> FixSearch:
+        result, started = self._result, time.monotonic()
+        # A later step may have a remedy for the fault of an earlier one, as a session has for an export's.
+        failed = [each for each in reversed(self._program.jobs) if self._is_wanted(each)]
+        result.failures = [each.id for job in failed for each in self._findings_of(job)]
+        try:
+            if not failed:
+                raise _NoFix("the failure is not that of a conversion which trials can repeat")
+            if self._program.arguments[:1] in ([], ["-c"], ["-"]):
+                raise _NoFix("the program is not a script or a module, so fix.py could not run it")
+            with status_line() as self._show:
+                for job in failed:
+                    self._solve(job)
+                result.fix = self._confirmed(failed)
+            self._write(result.fix, folder)
+        except _NoFix as reason:
+            result.reason = str(reason)
+        except (Stopped, KeyboardInterrupt) as stop:
+            result.reason = f"{'Ctrl-C' if isinstance(stop, KeyboardInterrupt) else '--trial-time'} stopped the search"
+        result.tried = list({each: None for trials in self._trials.values() for each in trials.tried})
+        result.trials = sum(each.count for each in self._trials.values())
+        result.seconds = round(time.monotonic() - started, 1)
+        return result
+
+    def _is_wanted(self, job: JobFacts) -> bool:
+        """A failure that the program has caught, and has worked around with a later conversion, needs no fix."""
+        if job.is_running or job.has_bad_verdict:
+            return True
+        is_worked_around = any(each.number > job.number and not each.has_failed for each in self._program.jobs)
+        return job.has_failed and (not is_worked_around or any(each.ended_run for each in self._findings_of(job)))
+
+    def _findings_of(self, job: JobFacts) -> list[Finding]:
+        """Its own, with the further blockers that the same conversion has listed."""
+        of_process = [
+            each for each in (*self._scan.failures, *self._scan.unfinished) if each.pid == self._link.offer.pid
+        ]
+        own = [each for each in of_process if each.id in job.failures or (job.is_running and each.death)]
+        conversions = {each.conversion for each in own} - {None}
+        return own + [each for each in of_process if each not in own and each.conversion in conversions]
+
+    def _trials_of(self, job: JobFacts) -> Trials:
+        if job.number not in self._trials:
+            self._trials[job.number] = Trials(self._link.ask, job.number, self._seconds - job.seconds_spent, self._show)
+        return self._trials[job.number]
+
+    def _solve(self, job: JobFacts) -> None:
+        trials = self._trials_of(job)
+        failure = trials.run(self._remedies)
+        if failure.failure is None:
+            if not self._remedies:
+                raise _NoFix("the failure did not come back when the conversion was repeated")
+            return
+        if failure.failure.kind == INVALID:
+            raise _NoFix(f"the conversion could not be repeated: {failure.message}")
+        findings = [each for other in self._program.jobs if other.root == job.root for each in self._findings_of(other)]
+        lines = {line.source for each in findings for _, line in each.lines if line.source}
+        lines |= {node.source for each in findings for node in each.suspects if node.source}
+        search = Search(trials, lines, [each.node.op or "" for each in findings if each.node], self._tell)
+        self._result.advice = advice_for(findings, failure)
+        found = self._solve_precision(job, failure) or search.solve(self._remedies, failure)
+        if found is None:
+            if search.furthest is None:
+                raise _NoFix(
+                    "no remedy made the conversion work" if trials.tried else "there is no remedy for such a fault"
+                )
+            self._result.helped = list(map(_change_of, search.furthest[0]))
+            self._result.advice = advice_for(findings, search.furthest[1])
+            raise _NoFix(f"some blockers were removed, but not this one: {search.furthest[1].message}")
+        self._remedies = self._without_needless(found, trials)
+        self._result.advice = []
+
+    def _solve_precision(self, job: JobFacts, failure: Trial) -> Sequence[Remedy] | None:
+        trials = self._trials_of(job)
+        offered = trials.remedies(self._remedies, (), failure) if failure.is_mismatch else []
+        if not (remedies := [each for each in offered if each.is_for_precision]):
+            return None
+        search = PrecisionSearch(trials, self._remedies, remedies)
+        if found := search.solve():
+            self._before[job.number] = search.before
+        return found
+
+    def _without_needless(self, found: Sequence[Remedy], trials: Trials) -> Sequence[Remedy]:
+        """An option or a set-up that came later may have removed an earlier blocker too."""
+        for number, remedy in reversed(list(enumerate(found))):
+            is_doubtful = remedy.is_setup or any(not each.is_rewrite for each in found[number + 1 :])
+            is_new = len(self._remedies) <= number < len(found) - 1 and not remedy.is_for_precision
+            if is_new and is_doubtful and trials.run(others := [*found[:number], *found[number + 1 :]]).has_passed:
+                found = others
+        return found
+
+    def _confirmed(self, failed: list[JobFacts]) -> Fix:
+        """The changes apply to the whole program, so its healthy conversions must stay healthy."""
+        fix = Fix(list(map(_change_of, self._remedies)), schema.MATCHES)
+        for job in [*failed, *(each for each in self._program.jobs if each not in failed and not each.has_failed)]:
+            trials = self._trials_of(job)
+            is_first = job is failed[0]
+            trial = (trials.confirm if is_first else trials.run)(self._remedies, wants_costs=job.number in self._before)
+            if job in failed and not (
+                trial.has_passed and not (trial.unchecked and job.has_bad_verdict and trial.runtime != "torch")
+            ):
+                raise _NoFix(f"the changes did not hold when they were tried again: {trial.message or trial.unchecked}")
+            if not trial.has_passed and trials.run([]).has_passed:
+                raise _NoFix(f"the changes would break another of the program's conversions: {trial.message}")
+            if job in failed:
+                fix.verdict = schema.UNCHECKED if trial.unchecked else fix.verdict
+                before = self._before.get(job.number)
+                lines = [
+                    _measured(trial),
+                    *(compared(before, trial) if before else trial.errors[:1] * (not trial.unchecked)),
+                ]
+                fix.measured += lines if is_first or before else []
+        return fix
+
+    def _write(self, fix: Fix, folder: str) -> None:
+        program = self._program
+        try:
+            path = script.write(folder, script.text_of(self._remedies, imports_torch=program.imports_torch))
+        except OSError as error:
+            self._result.reason = f"fix.py could not be written to {folder}: {error.strerror}"
+            return
+        if path.name != "fix.py":
+            self._result.reason = f"fix.py is a file of yours, or was edited, so the fix is in {path.name}"
+        fix.file = os.path.abspath(path)
+        shown = os.path.relpath(fix.file) if fix.file.startswith(os.getcwd() + os.sep) else fix.file
+        fix.command = shlex.join([program.python, shown, *program.arguments])
+
+
+def _measured(trial: Trial) -> str:
+    inputs = counted(trial.inputs, "input")
+    if trial.unchecked:
+        return f"only the conversion was confirmed: {trial.unchecked}"
+    return f"the whole model converts, runs in {trial.runtime}, and matches the unchanged original on {inputs}"
+
+
+def _change_of(remedy: Remedy) -> Change:
+    return Change(remedy.description, remedy.code.strip(), remedy.source, remedy.source_text)
