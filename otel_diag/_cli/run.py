@@ -75,7 +75,7 @@ def main(arguments: argparse.Namespace) -> int:
             try:
                 from .run_report import print_report
 
-                print_report(supervision, supervision.root)
+                print_report(supervision, supervision.root, given_in(arguments))
             except Exception as error:  # Even with no memory left for a report, the command's exit code must stand.
                 print_message(cannot_report(error))
     finally:

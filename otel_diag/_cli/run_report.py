@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import shlex
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from .._journal.folders import streams_of
 from .._journal.reader import tally
@@ -24,7 +26,7 @@ def _may_have_a_fix(scan: Scan) -> bool:
     return is_of_a_model and not {"torch", "onnx", "onnxruntime"}.isdisjoint(scan.run.describe().versions)
 
 
-def print_report(supervision: Supervision, root: RootSpan) -> None:
+def print_report(supervision: Supervision, root: RootSpan, flags: Mapping[str, Any]) -> None:
     """Prints a short summary if something went wrong, and else one line that names the run."""
     streams = streams_of(root.run)
     if not streams:
@@ -47,7 +49,9 @@ def print_report(supervision: Supervision, root: RootSpan) -> None:
         page = render(summary, Detail.SHORT, run_name(root.run, settings))
         print_to_stderr(["", *page.text(has_colour(sys.stderr), width_of(sys.stderr))])
         if root.fix_folder is None and _may_have_a_fix(scan):
-            print_to_stderr(["", f"To search for a fix: otel-diag run --fix -- {inert(summary.run.command)}"])
+            kept = [f"--{name}={flags[name]}" for name in ("integrations", "tolerance") if name in flags]
+            command = f"{shlex.join(['otel-diag', 'run', '--fix', *kept])} -- {summary.run.command}"
+            print_to_stderr(["", f"To search for a fix: {inert(command)}"])
     elif has_traced_process:
         destinations = {each.key for each in root.config.destinations}
         jaeger = jaeger_holding(destinations, settings)

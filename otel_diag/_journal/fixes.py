@@ -8,8 +8,11 @@ from .._codec import DecodeError, Struct, from_json, to_json
 from .folders import Stream
 
 NOTE = "fix"
+NOTE_KEY = "fix_search"  # The one detail of that note, which is JSON.
 # The failed spans had ended before the search. This file in the run's folder has what is added as they are sent.
 _FILE = "fixes.json"
+# The runs whose fix this process has yet to search for. It holds their failed spans back until then.
+runs_in_search: set[str] = set()
 
 
 class Change(Struct):
@@ -48,6 +51,10 @@ class FixSearch(Struct):
 def save_for_spans(run: str, text_by_span: dict[str, str]) -> None:
     with open(os.path.join(run, _FILE), "wb") as file:
         file.write(to_json(text_by_span))
+
+
+def is_awaited(stream: Stream) -> bool:
+    return os.path.dirname(stream.path) in runs_in_search
 
 
 def text_for_span(stream: Stream, span_id: bytes) -> str | None:

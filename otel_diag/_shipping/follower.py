@@ -77,6 +77,9 @@ class Follower:
             if position <= delivered:
                 self.skipped += 1
                 continue
+            if span.status == records.ERROR and fixes.is_awaited(self.stream):
+                self._pass = chain([(span, position)], spans)
+                return size
             try:
                 if span.status == records.ERROR and (fix := fixes.text_for_span(self.stream, span.start.span)):
                     span.update({schema.FIX: fix})

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from .. import _schema as schema
+from .._journal import fixes
 from .._journal.folders import Removed, streams_of
 from .._journal.reader import tally
 from .._journal.verdicts import worst_of
@@ -77,7 +78,7 @@ class Closing:
             return scan
         finally:
             # The run is closed and sent even if its journal cannot be read.
-            self._root.start_sending()
+            fixes.runs_in_search.discard(self._root.run)
             self._span.finish()
             tracing.finish()
 

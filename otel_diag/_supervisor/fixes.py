@@ -37,7 +37,7 @@ def search_for_fix(root: RootSpan, report_folder: str, seconds_spent: float, tel
         link.hang_up()
         if result.failures:
             break
-    tracing.add_journal_note(fixes.NOTE, {"result": to_json(result).decode()})
+    tracing.add_journal_note(fixes.NOTE, {fixes.NOTE_KEY: to_json(result).decode()})
     if result.fix:
         findings = [each for each in (*scan.failures, *scan.unfinished) if each.id in result.failures]
         spans = [span for each in findings for span in (each.span, *each.node_spans)]

@@ -8,7 +8,7 @@ import time
 
 from .. import _schema as schema
 from .._codec import astuple
-from .._journal import records
+from .._journal import fixes, records
 from .._record.callsite import Callsite
 from .._record.span import Span
 from .._source.headline import one_line
@@ -43,10 +43,11 @@ class RootSpan:
         self.name = plan.name
         self.has_warnings = False
         self.fix_folder = plan.fix_folder
+        if plan.fix_folder is not None:
+            fixes.runs_in_search.add(plan.run)
         self.config = config = tracing.supervise(plan.own_keywords, plan.run)
         output = tracing.output_for(config)
-        if self.fix_folder is None:  # A failed span is otherwise to wait for its fix.
-            self.start_sending()
+        output.ship_to(config.destinations, config.settings, as_supervisor=True)
         writer = output.writer_for(config.settings, config.destinations, command=plan.command, started=plan.started)
         self._command = writer.info.command  # It is redacted there.
         self._working_folder = writer.info.cwd
@@ -80,9 +81,6 @@ class RootSpan:
         writer.spans_to_send += span.is_sampled
         if self.name:
             span.set({schema.RUN_NAME: self.name})
-
-    def start_sending(self) -> None:
-        tracing.output_for(self.config).ship_to(self.config.destinations, self.config.settings, as_supervisor=True)
 
     def describe_process(self, pid: int, status: int) -> None:
         """Sets OpenTelemetry's attributes of a process, for the command."""

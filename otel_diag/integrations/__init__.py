@@ -99,6 +99,7 @@ class Converter(Integration):
     _has_later_stages = True  # False if no later call continues a conversion, so that nothing need be kept of one.
     _runtime = ""  # Its name in a verdict.
     _runs_in_torch = False  # The converted model writes to its inputs as the original does.
+    _gives_onnx = False  # It makes one ONNX model of another, or only checks one.
     _reproduces_mismatches = False  # Its script for `repro` can compare numbers.
     _runnable_classes: tuple[type, ...] = ()  # Those of `wrap_run`.
     # The function that takes a torch module, with its parameters for the module, the inputs and the named inputs.
@@ -134,7 +135,8 @@ class Converter(Integration):
 
     def _reason_not_to_run(self, artifact: Any, stages: Sequence[Stage]) -> str:
         """Why this machine cannot run the artifact, if it cannot. This is called in the program."""
-        return ""
+        can_run = type(self).run is not Converter.run or type(self)._load is not Converter._load
+        return "" if can_run else "its integration has no `run`"
 
     def _lack_behind(self, error: Exception) -> str:
         """What this machine's runtime lacks and the user's has, if an error in a run says so."""

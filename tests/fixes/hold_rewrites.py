@@ -18,7 +18,7 @@ from otel_diag._experiments.fixes.calls import results_of
 from otel_diag._experiments.fixes.rewrites.table import all_rewrites, rewrites_for
 
 MAX_SAMPLES = 24
-NAMES = {name for each in all_rewrites() for name in each.names}
+NAMES = {name for each in all_rewrites() for name in each.names} | {"halve", "halve.default"}
 applied = collections.Counter({each.form.__name__: 0 for each in all_rewrites()})
 wrong = collections.defaultdict(list)
 
@@ -34,6 +34,14 @@ def describe(values):
     return str(pytree.tree_map_only(torch.Tensor, brief, values))
 
 
+def is_beyond_its_promise(form, name, args, kwargs, expected):
+    if name == "bincount":
+        return len(expected[0]) > kwargs["minlength"]  # Its description has this condition.
+    if form == "integers_in_float32":
+        return expected[0].is_floating_point()  # The search drops it there, and `on_float32_inputs` applies.
+    return name == "new_empty" or (name == "argsort" and not args[0].is_floating_point())
+
+
 def hold(form, function, args, kwargs, expected):
     """A form may decline a call, or raise. The search for a fix then leaves it out."""
     own_args, own_kwargs = copied((args, kwargs))
@@ -43,8 +51,13 @@ def hold(form, function, args, kwargs, expected):
         return
     if result is NotImplemented:
         return
+    name = function.__name__
+    actual = results_of(name, own_args, result)
+    if is_beyond_its_promise(form.__name__, name, args, kwargs, expected):
+        return
+    if name in ("topk", "kthvalue", "median", "sort") and len(actual) == 2 and not args[0].is_floating_point():
+        actual, expected = actual[:1], expected[:1]  # torch does not say which of equal values it takes.
     applied[form.__name__] += 1
-    actual = results_of(function.__name__, own_args, result)
     sizes = [
         float(each.abs().nan_to_num(0, 0, 0).max()) for each in expected if each.is_floating_point() and each.numel()
     ]
@@ -69,8 +82,13 @@ class Holding(torch.overrides.TorchFunctionMode):
 
 
 def is_usual(sample):
-    """Converters meet no scalars and no empty tensors in these ops."""
-    return not torch.is_tensor(sample.input) or (sample.input.dim() and sample.input.numel())
+    """The forms are not for scalars or empty tensors."""
+    return not torch.is_tensor(sample.input) or (sample.input.dim() and 0 < sample.input.numel() < 2000)
+
+
+@torch.library.custom_op("tests::halve", mutates_args=())
+def halve(x: torch.Tensor) -> torch.Tensor:
+    return x / 2
 
 
 def further_calls():
@@ -88,7 +106,10 @@ def further_calls():
     x.transpose(0, 1).softmax(1), x.double().tanh() + 1, x.sum(1, dtype=torch.float64), x * torch.tensor(2.0)
     x.index_select(0, rows.int()), F.embedding(rows.int(), x[0]), torch.eye(3, dtype=torch.bool)
     torch.cat([x, x.long()]), torch.add(x, x, alpha=2), torch.arange(6).exp2(), x.view(12, 5)
-    x.topk(2, sorted=False).values.sort()
+    F.pixel_unshuffle(F.pixel_shuffle(torch.randn(2, 8, 3, 5), 2), 2), x.gather(2, x.argsort().int())
+    torch.linalg.cholesky(x @ x.mT + torch.eye(4)), F.affine_grid(x[:, :2, :3], [3, 1, 4, 5], align_corners=False)
+    halve(x), torch.ops.tests.halve(x)
+    x.topk(2, sorted=False).values.sort(), (x * 9).int().cumsum(1), (x * 9).long().amax(1)
     F.fold(torch.randn(2, 12, 12), (4, 5), 2), F.fold(torch.randn(8, 9), (6, 7), 2, padding=1, stride=3)
 
 

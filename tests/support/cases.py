@@ -162,7 +162,7 @@ def try_fix(case, shell, python):
         return FixScore(True, False, False, seconds, f"{text}\npython fix.py:\n{plain.stderr[-3000:]}")
     checked = shell.lend("run", "--verify", "--", python, "fix.py", case.path, **options)
     holds = shell.cli("summary", "--fail-on", "error", code=None).returncode == 0
-    is_compared = "matches" in [each["verdict"] for each in shell.json("summary")["verifications"]]
+    is_compared = {each["verdict"] for each in shell.json("summary")["verifications"]} == {"matches"}
     return FixScore(True, holds, is_compared, seconds, f"{text}\nrun --verify:\n{checked.stderr[-3000:]}")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ... import _schema as schema
 from ..._report.analysis.findings import Finding
-from .messages import Trial
+from .messages import DATA_DEPENDENT, Trial
 
 _STATE = [
     "take the state as an input and return the new state as an output, as in `y, state = model(x, state)`",
@@ -24,14 +24,13 @@ _DIMENSION = [
     "use `x.shape[i]` or -1 in place of a constant, `len(x)` or `int(...)`, and a tensor op in place of a loop",
     "or else do not declare that dimension dynamic",
 ]
-_DATA_DEPENDENT = ("GuardOnDataDependentSymNode", "DataDependentOutputException", "PendingUnbackedSymbolNotFound")
 
 
 def advice_for(findings: Sequence[Finding], failure: Trial) -> list[str]:
-    kinds = {each.kind.rpartition(".")[2] for each in findings} | {failure.failure.kind if failure.failure else ""}
+    kinds = {each.kind.rpartition(".")[2] for each in findings} | {failure.error_type}
     if failure.has_lost_state:
         return _STATE
-    if not kinds.isdisjoint(_DATA_DEPENDENT):
+    if not kinds.isdisjoint(DATA_DEPENDENT):
         return _BRANCH
     if any(each.span.get(schema.VERIFY_STAGE) == "capture" for each in findings):
         return _CAPTURE

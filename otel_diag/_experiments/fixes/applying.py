@@ -39,7 +39,7 @@ def applied(remedies: Sequence[Remedy], *, is_everywhere: bool = False) -> Itera
     """With `is_everywhere` a rewrite applies at any line, as it must in a part of the model."""
     imports, machinery, changes = script.sections_of(remedies)
     with ExitStack() as patches:
-        space: dict[str, Any] = {"__name__": __name__}
+        space: dict[str, Any] = {}
         space["setattr"] = lambda *target: patches.enter_context(mock.patch.object(*target))
         exec("\n".join([*imports, *machinery]), space)
         given: list[Any] = []

@@ -7,6 +7,8 @@ from ..._source.signature import Signature
 from .remedy import Remedy
 
 MISMATCH = "mismatch"  # The kind of a `Signature` for wrong numbers.
+# The exceptions of a capture that has met a branch or a size which depends on a tensor's values.
+DATA_DEPENDENT = ("GuardOnDataDependentSymNode", "DataDependentOutputException", "PendingUnbackedSymbolNotFound")
 
 
 class JobFacts(Struct):
@@ -44,6 +46,7 @@ class Question(Struct, omit_defaults=True):
     is_search: bool = False  # Every second input is left out, for the confirmation.
     wants_costs: bool = False
     message: str = ""
+    error_type: str = ""
     is_mismatch: bool = False
 
 
@@ -59,6 +62,7 @@ class Costs(Struct):
 class Trial(Struct, omit_defaults=True):
     failure: Signature | None = None
     message: str = ""
+    error_type: str = ""
     lines: list[str] = []  # The model's lines in the traceback.
     share: float = 0.0  # The largest error of an output, as a share of the tolerance.
     errors: list[str] = []  # The outputs' errors in words.

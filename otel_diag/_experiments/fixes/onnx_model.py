@@ -18,7 +18,7 @@ from ..verify.inputs import Case
 from ..verify.onnx_files import OnnxFile, session_of, tensors_in
 from ..verify.reference import Reference
 from ..verify.results import coarsest
-from ..verify.runnable import OnnxRunnable, Run
+from ..verify.runnable import OnnxRunnable, Run, Runnable
 from .messages import Costs
 
 _TIMED_RUNS = 9
@@ -45,8 +45,7 @@ class Converted(OnnxRunnable):
 
     def __init__(self, source: OnnxRunnable, converter: Any, artifact: Any, stages: Sequence[Stage]) -> None:
         vars(self).update(vars(source))
-        self.runtime = converter._runtime
-        self._converter, self._artifact, self._stages = converter, artifact, stages
+        Runnable.__init__(self, converter, artifact, stages)
 
     def load(self, reference: Reference) -> Run:
         run, names = self._converter._load(self._artifact), self.file.outputs

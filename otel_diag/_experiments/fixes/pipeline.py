@@ -176,7 +176,7 @@ class Pipeline:
             from .onnx_model import Converted, WholeFile
 
             artifact = converter.convert(whole := WholeFile(source, job.form, reference.example), whole.inputs, stages)
-            if not converter._runtime:  # It makes one ONNX model of another, or only checks it.
+            if converter._gives_onnx:
                 is_new = isinstance(artifact, str) or hasattr(artifact, "graph")
                 return OnnxRunnable(
                     onnx_file(as_file(artifact, "result")), source.ports, {}, reference

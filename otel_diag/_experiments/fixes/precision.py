@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .messages import Costs, Trial
-from .remedy import PARTS, Invasiveness, Remedy
+from .remedy import Invasiveness, Remedy
 from .search import fewest_parts
 from .trials import Trials
 
@@ -43,7 +43,7 @@ class PrecisionSearch:
         return None
 
     def _solve(self, remedies: Sequence[Remedy], margin: float) -> list[Remedy] | None:
-        self._trials.tried |= dict.fromkeys(each.description.replace(PARTS, "some nodes") for each in remedies)
+        self._trials.tried |= dict.fromkeys(each.text_as_tried for each in remedies)
         options = [each for each in remedies if not each.parts]
         kept: list[Remedy] = []
         for option in options:

@@ -46,6 +46,10 @@ class Remedy(Struct, omit_defaults=True):
     def is_rewrite(self) -> bool:
         return self.job is None and not self.is_setup
 
+    @property
+    def text_as_tried(self) -> str:
+        return self.description.replace(PARTS, f"any of {sum(map(len, self.parts))} candidates")
+
     def with_parts(self, names: Sequence[str]) -> Remedy:
         more = f" and {len(names) - _MAX_NAMED_PARTS} more" if len(names) > _MAX_NAMED_PARTS else ""
         listed = (
@@ -67,6 +71,7 @@ class Fault(NamedTuple):
     stages: Sequence[Stage]  # The program's calls of this converter.
     message: str
     is_mismatch: bool  # The converted model runs, and gives wrong numbers.
+    error_type: str = ""  # The class of the innermost exception.
     onnx_file: str = ""  # The model that this converter was given, if that is an ONNX model.
 
 

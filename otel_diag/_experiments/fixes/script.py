@@ -17,6 +17,9 @@ _HEAD = '''"""Runs a script with the changes that make its conversion work: pyth
 _START = """if len(sys.argv) < 2 + (sys.argv[1:2] == ["-m"]):
     sys.exit("usage: python fix.py SCRIPT [ARGUMENT...], or python fix.py -m MODULE [ARGUMENT...]")
 sys.path[0] = os.getcwd() if sys.argv[1] == "-m" else os.path.dirname(os.path.realpath(sys.argv[1]))"""
+_START_REWRITING = """Rewrites().__enter__()
+del __name__  # Dynamo would otherwise look for the functions above in the script, which becomes `__main__`.
+"""
 _END = """del sys.argv[0]
 if sys.argv[0] == "-m":
     del sys.argv[0]
@@ -81,7 +84,7 @@ def text_of(remedies: Sequence[Remedy], *, imports_torch: bool) -> str:
     imports = sorted({*imports, *own}, key=_place_of_import)
     standard = [each for each in imports if not _place_of_import(each)[0]]
     start = "\n\n".join(filter(None, [_HEAD, "\n".join(standard), _START, "\n".join(imports[len(standard) :])]))
-    end = "Rewrites().__enter__()\n" * ("rewrite" in names_in("\n".join(changes))) + _END
+    end = _START_REWRITING * ("rewrite" in names_in("\n".join(changes))) + _END
     text = "\n\n\n".join([start, *machinery, *changes, end]) + "\n\n"
     return f"{text}{_MARK}{_digest(text)}\n"
 

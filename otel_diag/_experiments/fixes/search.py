@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from ..._source.signature import words_in
 from ..shrink import Items, Shrinker
 from .messages import Site, Trial
-from .remedy import PARTS, Remedy
+from .remedy import Remedy
 from .trials import INVALID, Trials
 
 _MAX_REMEDIES = 24
@@ -76,7 +76,7 @@ class Search:
         for offered in trials.remedies(applied, blamed, failure):
             if offered.is_for_precision or (is_stuck and offered.is_rewrite):
                 continue
-            trials.tried[offered.description.replace(PARTS, "some of them")] = None
+            trials.tried[offered.text_as_tried] = None
             own_part = () if offered.is_setup else part
             remedy = self._with_fewest_parts(offered, applied, own_part) if offered.parts else offered
             if remedy is None:

@@ -62,7 +62,14 @@ class Trials:
 
     def remedies(self, applied: Sequence[Remedy], sites: Sequence[Site], failure: Trial) -> list[Remedy]:
         """The least invasive comes first."""
-        question = Question(0, list(applied), list(sites), message=failure.message, is_mismatch=failure.is_mismatch)
+        question = Question(
+            0,
+            list(applied),
+            list(sites),
+            message=failure.message,
+            error_type=failure.error_type,
+            is_mismatch=failure.is_mismatch,
+        )
         reply = self._ask("remedies", question)
         if not reply.text:
             self.tried[f"the remedies could not be listed: {reply.detail or reply.outcome}"] = None

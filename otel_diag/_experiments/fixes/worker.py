@@ -101,12 +101,14 @@ class FixWorker(Worker):
         except (Exception, SystemExit) as error:
             if not has_started:
                 raise
+            # The helper was forked while the program handled its own failure, which is the context of any exception.
             causes = with_causes(error)
+            causes = causes[: next((at + 1 for at, each in enumerate(causes) if each.__cause__ is None), None)]
             places = [
                 (each.tb_frame.f_code.co_filename, each.tb_lineno) for cause in causes for each in entries_of(cause)
             ]
             lines = [f"{file}:{line}" for file, line in places if owner_of(file) != "tool"]
-            trial = Trial(signature_of(error), reason_in(causes[-1]), lines[-1:])
+            trial = Trial(signature_of(error), reason_in(causes[-1]), type(causes[-1]).__name__, lines[-1:])
         trial.message = self._capture.text(trial.message, _MAX_MESSAGE_LENGTH)
         return trial
 
@@ -124,5 +126,11 @@ class FixWorker(Worker):
                 yield from candidates.changes_of_setup(entry, pipeline.judge.reference)  # type: ignore[arg-type]
         for link in job.chain:
             source = pipeline.source_of(link, question.remedies) if question.is_mismatch else None
-            fault = Fault(link.stages, question.message, question.is_mismatch, source.file.path if source else "")
+            fault = Fault(
+                link.stages,
+                question.message,
+                question.is_mismatch,
+                question.error_type,
+                source.file.path if source else "",
+            )
             yield from (replace(each, job=link.number) for each in link.converter.remedies(fault))

@@ -149,7 +149,7 @@ def scan_run(choice: Choice) -> Scan:
     scan.verifications = verdicts.verifications
     for note in (each for each in run.notes if each.kind == fixes.NOTE):
         with suppress(DecodeError):
-            search = scan.fix_search = from_json(str(note.details.get("result")).encode(), type=FixSearch)
+            search = scan.fix_search = from_json(str(note.details.get(fixes.NOTE_KEY)).encode(), type=FixSearch)
             for finding in (each for each in (*failures, *innermost_open) if each.id in search.failures):
                 finding.fix = search.fix
     return scan

@@ -16,7 +16,7 @@ from zlib import crc32
 import msgspec
 
 from ... import _schema as schema
-from ..._journal import framing, records, secret_marks
+from ..._journal import fixes, framing, records, secret_marks
 from ..._settings.table import Settings
 from ..._values import HIDDEN
 from ..._values.redaction.redactor import Redactor
@@ -81,7 +81,7 @@ class _Scrubber:
     def _value(self, value: Any, key: str = "") -> Any:
         if type(value) is str:
             is_named = key.startswith(_KEYS_WITH_A_NAME) and self._redactor.hides(key.split(".", 2)[2], value)
-            return HIDDEN if is_named else self._text(value, is_json=key == schema.NODE_RECIPE)
+            return HIDDEN if is_named else self._text(value, is_json=key in (schema.NODE_RECIPE, fixes.NOTE_KEY))
         if type(value) is dict:
             return {name: self._value(item, str(name)) for name, item in value.items()}
         if type(value) is list:

@@ -24,7 +24,7 @@ _MAX_JSON_SIZE = 64 << 20
 # These are the files that reports read. Locks and cursors belong to the machine that recorded the run.
 JOURNAL_FILE = re.compile(
     r"(?P<run>(?:.*/)?)(?P<file>[0-9a-f]{16}-\d{1,10}/(?:\d{8,20}\.seg|death\.json)"
-    r"|exports/[0-9a-f]{16}-\d{1,10}\.json|removed\.json)"
+    r"|exports/[0-9a-f]{16}-\d{1,10}\.json|removed\.json|fixes\.json)"
 )
 _SAFE_NAME = re.compile(r"\w[\w.-]{0,99}", re.ASCII)
 

@@ -16,6 +16,7 @@ _MODULES = {"check_model": "checker", "infer_shapes": "shape_inference", "conver
 
 class Driver(BuiltInConverter):
     name = "onnx"
+    _gives_onnx = True
     _has_later_stages = False
 
     def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:

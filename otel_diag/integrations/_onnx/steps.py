@@ -45,6 +45,8 @@ class _Reader:
 class Step(Converter):
     """`batches` are all that the program's calibration reader has given."""
 
+    _gives_onnx = True
+
     def __init__(self, batches: Sequence[Any]) -> None:
         super().__init__()
         self._batches = batches

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 from ..._base.guard import reraise_signal_exception
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from .._loading.driver import Script
 
 AHEAD_OF_TIME = "aoti_compile_and_package"
+WHOLE_CALL = "further arguments"  # A stage's option of ours, for the search for a fix.
 
 
 class Driver(BuiltInConverter):
@@ -23,9 +25,11 @@ class Driver(BuiltInConverter):
     _runs_in_torch = True
 
     def after_fork(self) -> None:
+        from torch._dynamo import convert_frame
         from torch._inductor import config
 
         config.compile_threads = 1  # The program's pool of compilers is not ours to use.
+        convert_frame.compile_lock = RLock()  # The fork may have happened inside a compile.
 
     def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
         import torch
@@ -38,9 +42,10 @@ class Driver(BuiltInConverter):
         torch._dynamo.reset()
         for tensor, axes in zip(inputs, graph.dynamic_axes, strict=False):
             torch._dynamo.maybe_mark_dynamic(tensor, list(axes))
-        compiled = torch.compile(graph.module, options=options.get("options"))
+        whole_call = stages[0].options.get(WHOLE_CALL, {}) if graph.is_module else {}
+        compiled = torch.compile(graph.module, options=options.get("options"), **whole_call)
         try:
-            compiled(*inputs)  # The compile happens at the first call.
+            compiled(*inputs, **graph.kwargs)  # The compile happens at the first call.
         except torch._dynamo.exc.TorchDynamoException:
             raise
         except Exception:
@@ -70,7 +75,7 @@ class Driver(BuiltInConverter):
         return remedies()
 
     def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
-        return [each.without("package_path") for each in stages]
+        return [each.without("package_path", WHOLE_CALL) for each in stages]
 
     def script(self, script: Script) -> list[str]:
         stage = script.stages[0]

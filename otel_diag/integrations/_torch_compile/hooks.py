@@ -21,7 +21,7 @@ from .. import Integration, toolkit
 from .._torch_export.capture import ModelCapture
 from .._torch_export.stacks import Modules, frames_of, origin_of_error, simulated_frames
 from ..toolkit import Conversion, Function, Origin, ToolSpan
-from .driver import Driver
+from .driver import WHOLE_CALL, Driver
 from .verification import verified_at_first_calls
 
 _DYNAMO = "torch._dynamo"
@@ -118,6 +118,14 @@ def _compile_frame(compile_frame: Function, /, *args: Any, **kwargs: Any) -> Any
         "grad": sys.modules["torch"].is_grad_enabled(),
     }
     with toolkit.repeatable(Driver(), "compile", None, options, is_captured_by_tool=True).without_standby():
+        replay = current_replay.get()
+        if replay and replay.job and not _RESUMED.fullmatch(given["code"].co_name):
+            with toolkit.logging_own_errors("noting a compile for a fix"):
+                from .frames import original_of
+
+                is_dynamic = not sys.modules[_DYNAMO].config.assume_static_by_default
+                replay.stages[0].options[WHOLE_CALL] = {"fullgraph": given["one_graph"], "dynamic": is_dynamic or None}
+                replay.job.original = original_of(given)
         return _record_compile(given, lambda: compile_frame(*args, **kwargs))
 
 
@@ -276,7 +284,7 @@ def _call_backend(call: Function, output_graph: Any, graph: Any, /, *args: Any, 
     if not (compile_ and replay and toolkit.is_verifying()):
         return call(output_graph, graph, *args, **kwargs)
     original = sys.modules["torch"].fx.GraphModule(graph, copy.deepcopy(graph.graph))  # A backend may change the graph.
-    if replay.job is not None:
+    if replay.job is not None and WHOLE_CALL not in replay.stages[0].options:
         inputs = [each.node.hint if hasattr(each, "node") else each for each in output_graph.example_inputs()]
         replay.job.original = Original(original, Example(original, tuple(inputs)), original)
     compiled = call(output_graph, graph, *args, **kwargs)

@@ -25,7 +25,11 @@ class Rewrites(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         for name, form, line in REWRITES:
             if getattr(function, "__name__", "") == name and is_running(line):
-                result = form(function, *args, **(kwargs or {}))
+                op = function
+                if torch.compiler.is_dynamo_compiling():  # Dynamo does not take a method's name for a constant.
+                    op = lambda *args, **kwargs: function(*args, **kwargs)  # noqa: E731
+                    op.__name__ = name
+                result = form(op, *args, **(kwargs or {}))
                 if result is not NotImplemented:
                     return result
         return function(*args, **(kwargs or {}))

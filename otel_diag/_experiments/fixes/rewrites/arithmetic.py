@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from ..remedy import Invasiveness
+from .shared import as_floats
 from .table import form
 
 
@@ -22,9 +23,9 @@ def without_alpha(op: Any, x: Tensor, other: Any, *, alpha: float = 1) -> Any:
 
 
 @form("addmm baddbmm addmv")
-def add_product(op: Any, x: Tensor, left: Tensor, right: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
+def add_product(op: Any, x: Tensor, left: Tensor, right: Tensor, *, beta: float = 1, alpha: float = 1) -> Any:
     """Multiplies and adds in steps of their own."""
-    return (left @ right) * alpha + x * beta
+    return (left @ right) * alpha + x * beta if x.is_floating_point() else NotImplemented
 
 
 @form("addcmul addcdiv")
@@ -69,7 +70,7 @@ def small_power(op: Any, x: Any, exponent: Any = 2) -> Any:
     """Multiplies repeatedly."""
     return (
         functools.reduce(torch.mul, [x] * int(exponent))
-        if type(exponent) in (int, float) and exponent in (1, 2, 3, 4)
+        if type(exponent) in (int, float) and exponent in (1, 2, 3, 4) and x.dtype != torch.bool
         else NotImplemented
     )
 
@@ -93,7 +94,8 @@ def from_the_sign(op: Any, x: Tensor) -> Tensor:
 @form("copysign")
 def copysign(op: Any, x: Tensor, other: Tensor) -> Tensor:
     """Chooses the sign with `where`."""
-    return torch.where((other < 0) | (1 / other < 0), -x.abs(), x.abs())
+    size = as_floats(x).abs()
+    return torch.where((other < 0) | (1 / other < 0), -size, size)
 
 
 @form("maximum minimum fmax fmin max min")

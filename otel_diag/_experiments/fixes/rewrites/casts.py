@@ -22,7 +22,7 @@ def cast_around(op: Any, args: Any, kwargs: Any, dtype: Any, is_cast: Callable[[
     leaves, structure = pytree.tree_flatten((args, kwargs))
     places = [place for place, each in enumerate(leaves) if torch.is_tensor(each)]
     chosen = [at for number, at in enumerate(places) if leaves[at].dtype != dtype and is_cast(number, leaves[at])]
-    if not chosen:
+    if not chosen or "dtype" in kwargs or op.__name__ in ("__getitem__", "__setitem__"):
         return NotImplemented
     own = functools.reduce(torch.promote_types, (leaves[place].dtype for place in chosen))
     others = [leaves[place].dtype for place in places if leaves[place].is_floating_point() and place not in chosen]
@@ -30,8 +30,6 @@ def cast_around(op: Any, args: Any, kwargs: Any, dtype: Any, is_cast: Callable[[
     if not own.is_floating_point and op.__name__ in ("sum", "cumsum", "prod", "cumprod"):
         own = torch.int64
     args, kwargs = structure.unflatten(each.to(dtype) if at in chosen else each for at, each in enumerate(leaves))
-    if op.__name__ == "__setitem__":
-        return NotImplemented
     return pytree.tree_map_only(Tensor, lambda each: each.to(own) if each.dtype == dtype else each, op(*args, **kwargs))
 
 
@@ -98,7 +96,7 @@ def cast_first(op: Any, x: Tensor, *args: Any, dtype: Any = None, **kwargs: Any)
     return NotImplemented if dtype is None else op(x.to(dtype), *args, **kwargs).to(dtype)
 
 
-@form("eye zeros ones full arange linspace zeros_like ones_like full_like", Invasiveness.CAST)
+@form("eye zeros ones full zeros_like ones_like full_like", Invasiveness.CAST)
 def cast_afterwards(op: Any, *args: Any, dtype: Any = None, **kwargs: Any) -> Any:
     """Makes the tensor in float32, and then casts it."""
     return NotImplemented if dtype in (None, torch.float32) else op(*args, dtype=torch.float32, **kwargs).to(dtype)

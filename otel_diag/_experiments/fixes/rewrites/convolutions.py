@@ -103,8 +103,10 @@ def convolution_as_product(
     padding: Any = 0,
     dilation: Any = 1,
     groups: int = 1,
-) -> Tensor:
+) -> Any:
     """Convolves as a matrix product of shifted slices, which takes memory for each element of the kernel."""
+    if x.dim() != weight.dim():
+        return NotImplemented
     count = weight.dim() - 2
     kernel = each_axis(weight.shape[2:], count)
     slices = windows(

@@ -13,6 +13,15 @@ from ..remedy import Invasiveness
 from .table import form
 
 
+@form("", Invasiveness.LAYOUT)
+def as_its_python_body(op: Any, *args: Any, **kwargs: Any) -> Any:
+    """Calls the Python function behind the custom op, so that the converter sees the ops inside."""
+    from torch._library.custom_ops import OPDEFS
+
+    definition = OPDEFS.get(getattr(op, "_qualified_op_name", None) or getattr(op, "_name", ""))
+    return definition._init_fn(*args, **kwargs) if definition else NotImplemented
+
+
 @form("", Invasiveness.DECOMPOSITION)
 def as_torch_decomposes_it(op: Any, *args: Any, **kwargs: Any) -> Any:
     """Uses torch's own decomposition of the op."""

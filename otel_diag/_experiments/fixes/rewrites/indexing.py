@@ -29,8 +29,10 @@ def embedding(op: Any, ids: Tensor, weight: Tensor, *_: Any, max_norm: Any = Non
 
 
 @form("embedding_bag")
-def embedding_bag(op: Any, ids: Tensor, weight: Tensor, offsets: Any = None, **options: Any) -> Tensor:
+def embedding_bag(op: Any, ids: Tensor, weight: Tensor, offsets: Any = None, **options: Any) -> Any:
     """Looks each id up, and reduces under a mask."""
+    if options.get("max_norm") is not None:
+        return NotImplemented
     rows = weight.index_select(0, ids.flatten()).reshape(*ids.shape, -1)
     if options.get("per_sample_weights") is not None:
         rows = rows * options["per_sample_weights"].unsqueeze(-1)
@@ -59,7 +61,7 @@ def gather_by_comparing(op: Any, x: Tensor, dim: Any, index: Any) -> Tensor:
     """Picks the elements by comparing each index with each position."""
     dim, index = (dim, index) if op.__name__ == "gather" else (index, dim)
     last = (cut_to(x, index, dim % x.dim()) if op.__name__ == "gather" else x).movedim(dim, -1)
-    is_picked = one_hot(index.movedim(dim, -1), last.shape[-1])
+    is_picked = one_hot(not_negative(index, last.shape[-1]).movedim(dim, -1), last.shape[-1])
     return (
         torch.where(is_picked, last.unsqueeze(-2), torch.zeros((), dtype=x.dtype)).sum(-1).to(x.dtype).movedim(-1, dim)
     )
@@ -80,6 +82,7 @@ def written(last: Tensor, hits: Tensor, values: Tensor, reduce: str | None, incl
     else:
         new = torch.where(hits, values, 0.0).sum(-2) + (last if include_self else 0)
         new = new / (count + include_self).clamp(min=1) if reduce == "mean" else new
+        new = new.floor() if reduce == "mean" and not dtype.is_floating_point else new
     return torch.where(count > 0, new, last).to(dtype)
 
 

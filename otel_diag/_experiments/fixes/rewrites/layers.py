@@ -91,8 +91,10 @@ def attention(
     is_causal: bool = False,
     scale: Any = None,
     enable_gqa: bool = False,
-) -> Tensor:
+) -> Any:
     """Computes attention from two matrix products. A row that is all masked gives zeros, as in torch."""
+    if dropout_p:
+        return NotImplemented
     if enable_gqa:
         groups = int(query.shape[-3]) // int(key.shape[-3])
         key, value = (torch.stack([each] * groups, -3).flatten(-4, -3) for each in (key, value))

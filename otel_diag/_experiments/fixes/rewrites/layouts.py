@@ -40,7 +40,9 @@ def on_contiguous_inputs(op: Any, *args: Any, **kwargs: Any) -> Any:
 )
 def with_a_batch_axis(op: Any, x: Tensor, *args: Any, **kwargs: Any) -> Any:
     """Gives the input a batch axis, and takes it off the result."""
-    if x.dim() != (2 if op.__name__ == "fold" or op.__name__.endswith("1d") else 4 if "3d" in op.__name__ else 3):
+    if op is Tensor.unfold or x.dim() != (
+        2 if op.__name__ == "fold" or op.__name__.endswith("1d") else 4 if "3d" in op.__name__ else 3
+    ):
         return NotImplemented
     return op(x.unsqueeze(0), *args, **kwargs).squeeze(0)
 
@@ -74,7 +76,7 @@ def on_vectors(op: Any, *args: Any, **kwargs: Any) -> Any:
 @form("", Invasiveness.WORKAROUND)
 def on_a_copy(op: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
     """Copies the input first, which parts the op from the one before it."""
-    if not torch.is_tensor(x):
+    if not torch.is_tensor(x) or op.__name__ == "__setitem__":
         return NotImplemented
     return op(torch.stack([x, x])[0].contiguous(), *args, **kwargs)
 

@@ -77,6 +77,7 @@ def cdist(op: Any, first: Tensor, second: Tensor, p: float = 2.0, compute_mode: 
 @form("cosine_similarity")
 def cosine_similarity(op: Any, first: Tensor, second: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """Computes the cosine from sums."""
+    first, second = torch.broadcast_tensors(first, second)
     first, second = (each / (each * each).sum(dim, keepdim=True).sqrt().clamp(min=eps) for each in (first, second))
     return (first * second).sum(dim)
 

@@ -47,7 +47,8 @@ def first_extreme(op: Any, x: Tensor, dim: Any = None, keepdim: bool = False) ->
     """Finds the first position of the extreme value by comparing."""
     last = (x.flatten() if dim is None else x.movedim(dim, -1)).float() * (1 if op.__name__ == "argmax" else -1)
     positions = torch.arange(last.shape[-1], dtype=torch.float32)
-    first = -torch.where(last == last.amax(-1, keepdim=True), -positions, -math.inf).amax(-1)
+    is_extreme = (last == last.amax(-1, keepdim=True)) | (last != last)
+    first = -torch.where(is_extreme, -positions, -math.inf).amax(-1)
     return (first.unsqueeze(dim) if keepdim else first).long()
 
 
@@ -56,6 +57,7 @@ def spread(
     op: Any, x: Tensor, dim: Any = None, unbiased: bool = True, keepdim: bool = False, correction: Any = None
 ) -> Any:
     """Computes the variance from two means."""
+    dim, unbiased = (None, dim) if isinstance(dim, bool) else (dim, unbiased)
     axes = reduced_axes(x, dim)
     centred = x - x.mean(axes, keepdim=True)
     count = math.prod(x.shape[axis] for axis in axes) - (int(unbiased) if correction is None else correction)
@@ -65,13 +67,13 @@ def spread(
 
 
 @form("norm linalg_norm linalg_vector_norm")
-def norm(
-    op: Any, x: Tensor, p: Any = None, dim: Any = None, keepdim: bool = False, ord: Any = None, **_: Any
-) -> Tensor:
+def norm(op: Any, x: Tensor, p: Any = None, dim: Any = None, keepdim: bool = False, ord: Any = None, **_: Any) -> Any:
     """Computes the norm from a sum."""
     power, axes = next(each for each in (ord, p, 2) if each not in (None, "fro")), reduced_axes(x, dim)
-    if power == math.inf:
-        return x.abs().amax(axes, keepdim)
+    if not power or (op.__name__ == "linalg_norm" and len(axes) == 2 and {p, ord} - {None, "fro"}):
+        return NotImplemented  # It counts the elements, or is a norm of matrices.
+    if abs(power) == math.inf:
+        return x.abs().amax(axes, keepdim) if power > 0 else x.abs().amin(axes, keepdim)
     return (x * x).sum(axes, keepdim).sqrt() if power == 2 else (x.abs() ** power).sum(axes, keepdim) ** (1 / power)
 
 
@@ -94,7 +96,7 @@ def by_counting(op: Any, x: Tensor, dim: Any = None, keepdim: bool = False) -> T
 def without_nan(op: Any, x: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:
     """Replaces NaN with zero, and sums."""
     axes = reduced_axes(x, dim)
-    total = torch.where(x == x, x, 0.0).sum(axes, keepdim)
+    total = torch.where(x == x, x, torch.zeros_like(x)).sum(axes, keepdim)
     return total if op.__name__ == "nansum" else total / (x == x).to(x.dtype).sum(axes, keepdim)
 
 
@@ -110,7 +112,7 @@ def cumsum(op: Any, x: Tensor, dim: int, dtype: Any = None) -> Tensor:
 @form("cumprod prod")
 def running_product(op: Any, x: Tensor, dim: int, keepdim: bool = False) -> Tensor:
     """Multiplies by shifted copies, for the example's length of that axis."""
-    length, shift = int(x.shape[dim]), 1
+    x, length, shift = x if x.is_floating_point() else x.long(), int(x.shape[dim]), 1
     while shift < length:
         x = x * torch.cat([torch.ones_like(x.narrow(dim, 0, shift)), x.narrow(dim, 0, length - shift)], dim)
         shift *= 2
@@ -135,7 +137,7 @@ def over_each_prefix(op: Any, x: Tensor, dim: int) -> Any:
 @form("diff")
 def diff(op: Any, x: Tensor, n: int = 1, dim: int = -1, prepend: Any = None, append: Any = None) -> Tensor:
     """Subtracts two slices."""
-    x = torch.cat([each for each in (prepend, x, append) if each is not None], dim).movedim(dim, -1)
+    x = torch.cat([each for each in (prepend, x, append) if each is not None] if n else [x], dim).movedim(dim, -1)
     for _ in range(n):
         x = x[..., 1:] != x[..., :-1] if x.dtype == torch.bool else x[..., 1:] - x[..., :-1]
     return x.movedim(-1, dim)
@@ -147,7 +149,9 @@ def bincount(op: Any, x: Tensor, weights: Any = None, minlength: int = 0) -> Any
     if not minlength:
         return NotImplemented
     hits = one_hot(x, minlength).float()
-    return hits.sum(0).long() if weights is None else (hits * weights.unsqueeze(1)).sum(0)
+    if weights is None:
+        return hits.sum(0).long()
+    return (hits * (weights if weights.dtype == torch.float32 else weights.double()).unsqueeze(1)).sum(0)
 
 
 @form("histc")

@@ -26,8 +26,10 @@ from .table import form
     "interpolate avg_pool1d avg_pool2d avg_pool3d adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d",
     Invasiveness.EQUIVALENT + 1,
 )
-def as_matrix_products(op: Any, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+def as_matrix_products(op: Any, x: Tensor, *args: Any, **kwargs: Any) -> Any:
     """Multiplies each spatial axis by a constant matrix, for the example's sizes of those axes."""
+    if op.__name__ != "interpolate" and not x.is_floating_point():
+        return NotImplemented
     count = x.dim() - 2 if op.__name__ == "interpolate" else int(op.__name__[-2])
     sizes = [int(each) for each in x.shape[-count:]]
     args, kwargs = pytree.tree_map_only((Tensor, torch.SymInt), int, (args, kwargs))
@@ -54,7 +56,7 @@ def as_matrix_products(op: Any, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
 
 @form("interpolate")
 def nearest_by_index(
-    op: Any, x: Tensor, size: Any = None, scale_factor: Any = None, mode: str = "nearest", **_: Any
+    op: Any, x: Tensor, size: Any = None, scale_factor: Any = None, mode: str = "nearest", **options: Any
 ) -> Any:
     """Selects constant indices along each spatial axis, for the example's sizes of those axes."""
     if not mode.startswith("nearest"):
@@ -62,7 +64,7 @@ def nearest_by_index(
     count = x.dim() - 2
     for axis in range(count):
         factor = scale_factor[axis] if isinstance(scale_factor, list | tuple) else scale_factor
-        given = size and each_axis(size, count)[axis], factor, mode
+        given = size and each_axis(size, count)[axis], factor, mode, None, options.get("recompute_scale_factor")
         length = int(x.shape[axis + 2])
         index = constant(lambda: F.interpolate(torch.arange(length).float()[None, None], *given).flatten().long())  # noqa: B023
         x = x.index_select(axis + 2, index)
@@ -75,9 +77,10 @@ def rescaled_average(
 ) -> Any:
     """Averages, and then rescales in place of `divisor_override`."""
     divisor = args[4] if len(args) > 4 else divisor_override
-    if not divisor:
+    given = dict(zip(("stride", "padding", "ceil_mode"), args, strict=False)) | kwargs | {"count_include_pad": True}
+    if not divisor or given.get("ceil_mode") or not x.is_floating_point():
         return NotImplemented
-    return op(x, kernel_size, *args[:4], **kwargs) * (math.prod(each_axis(kernel_size, int(op.__name__[-2]))) / divisor)
+    return op(x, kernel_size, **given) * (math.prod(each_axis(kernel_size, int(op.__name__[-2]))) / divisor)
 
 
 @form("pad")
@@ -86,18 +89,18 @@ def pad_by_joining(op: Any, x: Tensor, pad: Sequence[Any], mode: str = "constant
     for number in range(len(pad) // 2):
         before, after = pad[2 * number : 2 * number + 2]
         last = x.transpose(-1 - number, -1)
+        middle = last[..., -before if before < 0 else None : after if after < 0 else None]
         if mode == "constant":
             edges = [
                 torch.full([*last.shape[:-1], each], value or 0, dtype=x.dtype) if each > 0 else None
                 for each in (before, after)
             ]
         elif mode == "circular":
-            edges = [last[..., -before:], last[..., :after]]
+            edges = [middle[..., -before:], middle[..., :after]]
         else:
             step = int(mode == "reflect")
             places = [at * step for at in range(before, 0, -1)], [-1 - at * step for at in range(1, after + 1)]
             edges = [torch.stack([last[..., at] for at in each], -1) if each else None for each in places]
-        middle = last[..., -before if before < 0 else None : after if after < 0 else None]
         parts = [*[edges[0]] * bool(before > 0), middle, *[edges[1]] * bool(after > 0)]
         x = (torch.cat(parts, -1) if len(parts) > 1 else middle).transpose(-1 - number, -1)
     return x

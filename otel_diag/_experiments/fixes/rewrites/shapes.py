@@ -17,7 +17,7 @@ from torch import Tensor
 from torch.utils import _pytree as pytree
 
 from ..remedy import Invasiveness
-from .shared import constant, each_axis, one_hot, reduced_axes
+from .shared import constant, each_axis, one_hot
 from .table import form
 
 
@@ -32,7 +32,10 @@ def made_without_the_tensor(op: Any, x: Tensor, *args: Any, dtype: Any = None, *
 @form("squeeze", Invasiveness.ARGUMENTS)
 def axis_by_axis(op: Any, x: Tensor, *dims: Any, dim: Any = None) -> Tensor:
     """Names each axis that has size 1 in the example, and drops one after another."""
-    for axis in reversed(reduced_axes(x, pytree.tree_leaves(dims) or dim)):
+    named = pytree.tree_leaves(dims if dim is None else dim)
+    for axis in sorted(
+        (each % x.dim() for each in (named if dims or dim is not None else range(x.dim()))), reverse=True
+    ):
         x = x.select(axis, 0) if int(x.shape[axis]) == 1 else x
     return x
 
@@ -95,12 +98,12 @@ def eye(op: Any, n: int, m: Any = None, *, dtype: Any = torch.float32, device: A
 
 
 @form(
-    "diagonal diag diag_embed rot90 as_strided repeat tile repeat_interleave channel_shuffle unfold pad __getitem__",
+    "diagonal diag diag_embed rot90 repeat tile repeat_interleave channel_shuffle unfold pad __getitem__",
     Invasiveness.WORKAROUND - 1,
 )
 def by_constant_indices(op: Any, x: Tensor, *args: Any, **kwargs: Any) -> Any:
     """Selects the elements by a constant list of indices, for the example's shape."""
-    if any(map(torch.is_tensor, pytree.tree_leaves((args, kwargs)))):
+    if any(map(torch.is_tensor, pytree.tree_leaves((args, kwargs)))) or kwargs.get("value"):
         return NotImplemented
     shape = [int(each) for each in x.shape]
     index = constant(lambda: op(torch.arange(1, math.prod(shape) + 1).double().reshape(shape), *args, **kwargs).long())

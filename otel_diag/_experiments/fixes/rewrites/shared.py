@@ -17,13 +17,17 @@ def constant(compute: Callable[[], Tensor]) -> Tensor:
         return torch.tensor(thread.submit(lambda: compute().numpy()).result())
 
 
+def as_floats(x: Tensor) -> Tensor:
+    return x if x.is_floating_point() else x.float()
+
+
 def each_axis(value: Any, count: int) -> list[int]:
     values = [int(each) for each in value] if isinstance(value, list | tuple) else [int(value)]
     return values * count if len(values) == 1 else values
 
 
 def reduced_axes(x: Tensor, dim: Any) -> list[int]:
-    axes = [dim] if isinstance(dim, int) else dim or range(x.dim())
+    axes = [dim] if type(dim) is int else dim or range(x.dim())
     return sorted(axis % x.dim() for axis in axes)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .shared import as_floats
 from .table import form
 
 
@@ -40,6 +41,7 @@ def from_exp_and_log(op: Any, x: Tensor) -> Tensor:
 @form("asinh arcsinh acosh arccosh atanh arctanh")
 def inverse_hyperbolic(op: Any, x: Tensor) -> Tensor:
     """Computes the function from log and sqrt."""
+    x = as_floats(x)
     wide = x if x.dtype == torch.float64 else x.float()
     if "sinh" in op.__name__:
         result = torch.where(wide < 0, -1.0, 1.0) * (wide.abs() + (wide * wide + 1).sqrt()).log()
@@ -125,7 +127,7 @@ def lgamma(op: Any, x: Tensor) -> Tensor:
     series = (1 / 12 - (1 / 360 - 1 / (1260 * z * z)) / (z * z)) / z
     shift = (y * (y + 1)).log() + ((y + 2) * (y + 3)).log()
     positive = (z - 0.5) * z.log() - z + math.log(2 * math.pi) / 2 + series - shift
-    return torch.where(x < 0, (math.pi / (x * math.pi).sin().abs()).log() - positive, positive)
+    return torch.where(x < 0, (math.pi / ((x - x.floor()) * math.pi).sin()).log() - positive, positive)
 
 
 @form("digamma special_digamma special_psi")
@@ -135,7 +137,8 @@ def digamma(op: Any, x: Tensor) -> Tensor:
     z = y + 4
     series = (1 / 12 - (1 / 120 - 1 / (252 * z * z)) / (z * z)) / (z * z)
     positive = z.log() - 0.5 / z - series - 1 / y - 1 / (y + 1) - 1 / (y + 2) - 1 / (y + 3)
-    return torch.where(x < 0, positive - math.pi * (x * math.pi).cos() / (x * math.pi).sin(), positive)
+    angle = torch.where(x == x.floor(), math.nan, (x - x.floor()) * math.pi)
+    return torch.where(x < 0, positive - math.pi * angle.cos() / angle.sin(), positive)
 
 
 @form("i0 special_i0 special_i0e")
