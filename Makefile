@@ -4,7 +4,7 @@ PYTEST := $(BIN)/python -m pytest -q --dist worksteal
 # The tests and benchmarks start thousands of Pythons, which must not each compile the package.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo down test test-full test-pythons lint bench bench-verify bench-converters bench-trials test-newest scale stress fuzz harm scoreboard cluster-test
+.PHONY: demo down test test-full test-pythons lint bench bench-verify bench-converters bench-trials bench-fixes test-newest scale stress fuzz harm scoreboard scoreboard-fixes cluster-test
 
 # One environment, filled only as far as each target needs.
 $(BIN)/python:
@@ -42,7 +42,7 @@ lint: .venv/.dev
 
 bench: .venv/.dev
 	$(BIN)/python benchmarks/compare.py
-bench-verify bench-converters bench-trials: .venv/.dev
+bench-verify bench-converters bench-trials bench-fixes: .venv/.dev
 	$(BIN)/python benchmarks/$(@:bench-%=%).py
 scale: .venv/.test
 	$(BIN)/python benchmarks/scale.py
@@ -55,5 +55,7 @@ fuzz: .venv/.test
 	$(BIN)/python benchmarks/fuzz.py
 harm scoreboard: .venv/.dev
 	$(BIN)/python benchmarks/$@.py
+scoreboard-fixes: .venv/.dev
+	$(BIN)/python benchmarks/scoreboard.py --fix
 cluster-test: .venv/.dev
 	$(BIN)/python benchmarks/cluster.py

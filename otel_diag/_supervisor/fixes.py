@@ -25,7 +25,7 @@ def search_for_fix(root: RootSpan, report_folder: str, seconds_spent: float, tel
     scan = scan_run(Choice(root.run))
     if root.fix_folder is None or not scan.has_failed:
         return
-    result = FixSearch(reason="the failure is not that of a conversion which trials can repeat")
+    result = FixSearch(reason="what failed is not a conversion that trials can repeat")
     for link in links_to_helpers(report_folder, handover.FIXES):
         tell("searching for a fix (Ctrl-C stops)")
         set_current_span(root.span.as_unsent_parent() if link.offer.opts_out_of_sending else root.span)

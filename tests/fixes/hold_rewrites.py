@@ -109,6 +109,8 @@ def further_calls():
     F.pixel_unshuffle(F.pixel_shuffle(torch.randn(2, 8, 3, 5), 2), 2), x.gather(2, x.argsort().int())
     torch.linalg.cholesky(x @ x.mT + torch.eye(4)), F.affine_grid(x[:, :2, :3], [3, 1, 4, 5], align_corners=False)
     halve(x), torch.ops.tests.halve(x)
+    x[:], x[..., :5], x[:, :9], x[..., :4], x[:3, ..., :4], x[:, ::2], x[1:]
+    torch.where(x > 0, x, 0), torch.where(x > 0, 1, 2.5), x.where(x > 0, 1.0), x**2.5, x.long() % 2
     x.topk(2, sorted=False).values.sort(), (x * 9).int().cumsum(1), (x * 9).long().amax(1)
     F.fold(torch.randn(2, 12, 12), (4, 5), 2), F.fold(torch.randn(8, 9), (6, 7), 2, padding=1, stride=3)
 

@@ -22,7 +22,7 @@ def test_each_rewrite_gives_the_result_of_its_op(shell):
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("exported_program_has_custom_op_and_erfinv", ["Fix: 2 changes", "Replace erfinv"]),
+        ("exported_program_has_custom_op_and_erfinv", ["Fix: 2 changes", "Replace `erfinv`"]),
         ("openvino_torchscript_has_three_blockers", ["Fix: 3 changes", "runs in OpenVINO"]),
         ("more/coreml_exported_convolution_has_no_batch_axis", ["only the conversion was confirmed"]),
     ],

@@ -32,6 +32,6 @@ def advice_for(findings: Sequence[Finding], failure: Trial) -> list[str]:
         return _STATE
     if not kinds.isdisjoint(DATA_DEPENDENT):
         return _BRANCH
-    if any(each.span.get(schema.VERIFY_STAGE) == "capture" for each in findings):
-        return _CAPTURE
-    return _DIMENSION if not kinds.isdisjoint(("DIMENSION_FIXED", "ConstraintViolationError")) else []
+    if not kinds.isdisjoint(("DIMENSION_FIXED", "ConstraintViolationError")):
+        return _DIMENSION
+    return _CAPTURE if any(each.span.get(schema.VERIFY_STAGE) == "capture" for each in findings) else []

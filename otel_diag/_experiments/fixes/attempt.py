@@ -55,7 +55,7 @@ class Attempt:
         result.failures = [each.id for job in failed for each in self._findings_of(job)]
         try:
             if not failed:
-                raise _NoFix("the failure is not that of a conversion which trials can repeat")
+                raise _NoFix("what failed is not a conversion that trials can repeat")
             if self._program.arguments[:1] in ([], ["-c"], ["-"]):
                 raise _NoFix("the program is not a script or a module, so fix.py could not run it")
             with status_line() as self._show:
@@ -106,7 +106,7 @@ class Attempt:
         lines = {line.source for each in findings for _, line in each.lines if line.source}
         lines |= {node.source for each in findings for node in each.suspects if node.source}
         search = Search(trials, lines, [each.node.op or "" for each in findings if each.node], self._tell)
-        self._result.advice = advice_for(findings, failure)
+        self._result.advice = advice_for([*findings, *self._scan.warnings], failure)
         found = self._solve_precision(job, failure) or search.solve(self._remedies, failure)
         if found is None:
             if search.furthest is None:
@@ -114,7 +114,7 @@ class Attempt:
                     "no remedy made the conversion work" if trials.tried else "there is no remedy for such a fault"
                 )
             self._result.helped = list(map(_change_of, search.furthest[0]))
-            self._result.advice = advice_for(findings, search.furthest[1])
+            self._result.advice = advice_for([*findings, *self._scan.warnings], search.furthest[1])
             raise _NoFix(f"some blockers were removed, but not this one: {search.furthest[1].message}")
         self._remedies = self._without_needless(found, trials)
         self._result.advice = []

@@ -8,8 +8,10 @@ from __future__ import annotations
 import linecache
 import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
+from unittest import mock
 
 import torch
 from torch.utils import _pytree as pytree
@@ -101,6 +103,14 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def _value_of(self, tensor: Any) -> _Value:
         kept = tensor if isinstance(tensor, torch.nn.Parameter) else _copy_of(tensor)
         return _Value(kept, self._makers.get(tensor), tensor in self._from_inputs)
+
+
+@contextmanager
+def as_if_captured() -> Iterator[None]:
+    """Libraries such as transformers take other paths while a model is exported or traced."""
+    flags = {"_is_compiling_flag": True, "_is_exporting_flag": True}
+    with mock.patch.multiple(torch.compiler, create=True, **flags), mock.patch("torch.jit.is_tracing", lambda: True):
+        yield
 
 
 class _Part(torch.nn.Module):  # type: ignore[misc]

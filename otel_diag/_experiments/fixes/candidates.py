@@ -45,13 +45,21 @@ def holds_for(form: Form, calls: Sequence[Call]) -> bool:
 def rewrites_of(calls: Sequence[Call], line: str) -> Iterator[Remedy]:
     """`calls` are those of one site. They are rewritten where a line has this text, or everywhere if it is empty."""
     site = calls[0].site
-    for form, _, invasiveness in rewrites_for(site.name):
+    for form, names, invasiveness in rewrites_for(site.name):
         if holds_for(form, calls):
             place = f", at={line!r}" if line else ""
             code = f"{source_with_helpers(form)}\n\nrewrite({site.name!r}, {form.__name__}{place})\n"
-            how = str(form.__doc__)
-            description = f"Replace {site.name.strip('_')} with a form that {how[0].lower()}{how[1:]}"
-            yield Remedy(description, code, invasiveness, source=site.source, source_text=line or None)
+            name, how = site.name.removeprefix("__").removesuffix("__"), str(form.__doc__)
+            description = f"Replace `{name}` with a form that {how[0].lower()}{how[1:]}"
+            yield Remedy(
+                description,
+                code,
+                invasiveness,
+                function=site.name,
+                is_for_any_op=not names,
+                source=site.source,
+                source_text=line or None,
+            )
 
 
 def changes_of_setup(entry: Entry, reference: TorchReference) -> Iterator[Remedy]:

@@ -75,7 +75,7 @@ class Pipeline:
 
     def calls(self, remedies: Sequence[Remedy]) -> list[Call]:
         """Those of the model with its set-up changed, on the input on which the latest trial has failed."""
-        from .calls import Recorder
+        from .calls import Recorder, as_if_captured
         from .torch_model import entry_of
 
         setup = [each for each in remedies if each.is_setup]
@@ -91,6 +91,8 @@ class Pipeline:
                 model = arguments[entry.model]
             with Recorder((args, kwargs)) as recorder:
                 model(*args, **kwargs)
+                with suppress(Exception), as_if_captured():
+                    model(*args, **kwargs)
             reference.reset()
             self._calls = key, recorder.calls
         return self._calls[1]
@@ -118,6 +120,8 @@ class Pipeline:
                 source = self._source(job, question, made, judge, part)
                 runnable, unchecked = self._convert(job, source, made, judge, part)
                 expectations = self._expectations(job, question, judge, runnable)
+                if question.is_search:
+                    return Trial(share=min(judge.largest_share(runnable, expectations), _MAX_SHARE))
                 outcome = judge.run_and_compare(Subject(""), runnable, expectations, lambda: None)
                 if outcome.failed and part is None:
                     self._failed_case = outcome.failed.case
@@ -128,12 +132,6 @@ class Pipeline:
                     from .onnx_model import costs_of
 
                     trial.costs = costs_of(runnable, source, expectations[0].case)
-                if question.is_search or question.wants_costs:  # The judge stops at the first input that fails.
-                    own = [
-                        judge.run_and_compare(Subject(""), runnable, [each], lambda: None)
-                        for each in expectations[1:] * trial.is_mismatch
-                    ]
-                    trial.share = max([trial.share, *map(_share_of, own)])
                 return trial
             finally:
                 judge.reference.reset()

@@ -30,7 +30,7 @@ class PrecisionSearch:
     def _share(self, remedies: Sequence[Remedy]) -> float:
         if (key := tuple(each.code for each in remedies)) not in self._shares:
             trial = self._trials.run([*self._applied, *remedies], is_search=True)
-            self._shares[key] = trial.share if trial.has_passed or trial.is_mismatch else float("inf")
+            self._shares[key] = trial.share if trial.has_passed else float("inf")
         return self._shares[key]
 
     def solve(self) -> Sequence[Remedy] | None:

@@ -39,6 +39,8 @@ class Remedy(Struct, omit_defaults=True):
     is_setup: bool = False  # It changes the model or its example before the capture.
     is_for_precision: bool = False  # It lowers the error of a low precision, and may need others beside it.
     job: int | None = None  # The conversion whose options it changes.
+    function: str = ""  # The torch function that a rewrite replaces.
+    is_for_any_op: bool = False
     source: str | None = None  # The line at which a rewrite applies.
     source_text: str | None = None
 

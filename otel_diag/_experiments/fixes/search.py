@@ -72,8 +72,11 @@ class Search:
         part = self._smallest_part(sites, suspects, applied, failure)
         blamed = sorted(part, key=lambda each: each not in suspects) or suspects[:_MAX_SUSPECTS]
         second_chances: list[tuple[list[Remedy], Trial | None]] = []
+        dead_ends: list[Trial] = []
         is_stuck, has_mended_part = False, False
-        for offered in trials.remedies(applied, blamed, failure):
+        remedies = trials.remedies(applied, blamed, failure)
+        # Without a part, each guess costs a trial of the whole model.
+        for offered in sorted(remedies, key=lambda each: each.is_for_any_op and not part):
             if offered.is_for_precision or (is_stuck and offered.is_rewrite):
                 continue
             trials.tried[offered.text_as_tried] = None
@@ -96,8 +99,11 @@ class Search:
                 if _is_progress(failure, whole) and len(changed) > len(self.furthest[0] if self.furthest else ()):
                     self._tell(f"one blocker is gone: {remedy.description}")
                     self.furthest = changed, whole
+                if remedy.is_rewrite and any(_is_same(each, whole) for each in dead_ends if not each.is_mismatch):
+                    continue
                 if found := self.solve(changed, whole):
                     return found
+                dead_ends += [whole] * _is_progress(failure, whole)
                 is_stuck |= self._is_stuck and remedy.is_rewrite
             elif _is_progress(failure, whole):
                 second_chances.append((changed, whole))
@@ -122,18 +128,24 @@ class Search:
 
     def _suspects(self, sites: Sequence[Site], applied: Sequence[Remedy], failure: Trial) -> list[Site]:
         """The calls at the blamed lines that are not yet rewritten, else those that the error names."""
-        words = {*(failure.failure.words if failure.failure else ()), *words_in(" ".join(self._ops))}
+        words = failure.failure.words if failure.failure else ()
 
-        def is_named(site: Site) -> bool:
+        def is_named(site: Site, words: Collection[str] = (*words, *words_in(" ".join(self._ops)))) -> bool:
             own = words_in(site.name)
-            return bool(own) and words.issuperset(own)
+            return bool(own) and all(each in words for each in own)
 
-        rewritten = {each.source for each in applied if each.is_rewrite}
-        left = [each for each in sites if each.source not in rewritten]
-        for lines in (failure.lines, self._lines):
-            if found := [each for each in left if each.source in lines or each.blamed in lines]:
-                return sorted(found, key=is_named)[::-1]
-        return list(filter(is_named, left or sites))
+        rewritten = {(each.source, each.function) for each in applied}
+        left = [each for each in sites if (each.source, each.name) not in rewritten]
+        raised, blamed = (
+            [each for each in left if each.source in lines or each.blamed in lines]
+            for lines in (failure.lines, self._lines)
+        )
+        # The report's lines are those of the first failure, and may not include a later one's.
+        named = [each for each in left if is_named(each, words)] if applied else []
+        found = raised or (blamed if not named or not set(named).isdisjoint(blamed) else named)
+        return sorted(found, key=lambda each: (is_named(each, words), is_named(each)))[::-1] or list(
+            filter(is_named, left or sites)
+        )
 
     def _smallest_part(
         self, sites: Sequence[Site], suspects: Sequence[Site], applied: Sequence[Remedy], failure: Trial

@@ -94,8 +94,12 @@ class Trials:
                     f"it died of {reply.detail}" if reply.outcome == messages.CRASHED else reply.detail or "it hung"
                 )
                 trial = Trial(Signature(INVALID if reply.outcome == messages.INVALID else message), message)
-            span.set_text(schema.TRIAL_OUTCOME, messages.PASSED if trial.has_passed else messages.FAILED)
-            span.set_text(schema.TRIAL_DETAIL, trial.message or ", ".join(trial.errors[:1]))
+            has_passed = trial.has_passed and trial.share <= 1
+            span.set_text(schema.TRIAL_OUTCOME, messages.PASSED if has_passed else messages.FAILED)
+            span.set(memory=trial.memory)
+            span.set_text(
+                schema.TRIAL_DETAIL, trial.message or [*trial.errors, f"{trial.share:.0%} of the tolerance"][0]
+            )
         finally:
             span.end()
         self._first_memory = self._first_memory or trial.memory

@@ -255,6 +255,15 @@ class Judge:
             )
         return Outcome(result, tolerance, failed)
 
+    def largest_share(self, runnable: Runnable, expectations: list[Expectation]) -> float:
+        """The largest error on any input, as a share of the tolerance. No error is excused, which would take time."""
+        run, names = runnable.load(self.reference), runnable.output_names(self.reference)
+        tolerance = Tolerance.of(coarsest(self.reference.precision, runnable.precision()), self._tolerances)
+        errors = [self._errors(each, run(each.case), names, tolerance).values() for each in expectations]
+        # Integers, such as an argmax, change at near ties. The other outputs guide a search better.
+        sizes = [each.size for of_input in errors for each in of_input if not each.is_exact_type]
+        return max(sizes or [each.size for of_input in errors for each in of_input]) / (tolerance.share or 1e-30)
+
     def _errors(
         self, expectation: Expectation, actual: list[Array], names: list[str], tolerance: Tolerance
     ) -> dict[int, OutputError]:

@@ -48,9 +48,9 @@ class RoundingNoise(TorchDispatchMode):  # type: ignore[misc]
     def _rounded(self, tensor: Any, inputs: list[Any], least_size: Any) -> Any:
         if not _is_float(tensor):
             return tensor
-        given = [each.flatten().to(tensor.dtype) for each in inputs if each.numel() <= _MAX_SEARCHED]
+        given = [each.to(tensor.dtype) for each in inputs if each.numel() <= _MAX_SEARCHED]
         sample = tensor.flatten()[:: tensor.numel() // _SAMPLE_SIZE + 1]
-        if given and torch.isin(sample[sample.remainder(0.25) > 0], torch.cat(given)).all():
+        if given and all(any((each == value).any() for each in given) for value in sample[sample.remainder(0.25) > 0]):
             return tensor
         noise = (tensor.double().frexp().mantissa * self._frequency).sin() * self._amplitude * 2**0.5
         noisy = tensor + ((tensor.abs() + least_size) * noise).to(tensor.dtype)

@@ -90,6 +90,16 @@ def with_float_numbers(op: Any, *args: Any, **kwargs: Any) -> Any:
     return op(*args, **kwargs | factors) if factors else NotImplemented
 
 
+@form("where pow remainder fmod maximum minimum eq ne lt le gt ge", Invasiveness.ARGUMENTS)
+def with_tensors_for_numbers(op: Any, *args: Any) -> Any:
+    """Passes each number as a tensor."""
+    values = args[1:] if op.__name__ == "where" and args[0].dtype == torch.bool else args
+    if all(map(torch.is_tensor, values)):
+        return NotImplemented
+    dtype = torch.result_type(*(each for each in values if getattr(each, "dtype", None) != torch.bool))
+    return op(*(each if torch.is_tensor(each) else torch.tensor(each, dtype=dtype) for each in args))
+
+
 @form("sum mean cumsum prod cumprod softmax log_softmax", Invasiveness.CAST)
 def cast_first(op: Any, x: Tensor, *args: Any, dtype: Any = None, **kwargs: Any) -> Any:
     """Casts the input, in place of the argument `dtype`."""

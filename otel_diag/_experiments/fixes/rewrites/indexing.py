@@ -147,6 +147,20 @@ def as_one_index(x: Tensor, key: Any) -> Any:
     return axes, index.long(), axes[0] if axes[-1] - axes[0] < len(axes) else 0
 
 
+@form("__getitem__", Invasiveness.LAYOUT)
+def without_whole_slices(op: Any, x: Tensor, key: Any) -> Any:
+    """Leaves out a slice that takes the whole tensor."""
+    parts = [each for each in (key if isinstance(key, tuple) else [key]) if each is not ...]
+    sizes = x.shape[x.dim() - len(parts) :] if isinstance(key, tuple) and key[0] is ... else x.shape
+    for part, size in zip(parts, sizes, strict=False):
+        is_from_start = isinstance(part, slice) and type(part.start or 0) is int and not part.start and not part.step
+        if not (
+            is_from_start and (part.stop is None or part.stop is size or (type(size) is int and part.stop >= size))
+        ):
+            return NotImplemented
+    return NotImplemented if isinstance(key, tuple) and any(each is ... for each in key[1:-1]) else x
+
+
 @form("__getitem__")
 def select_by_one_index(op: Any, x: Tensor, key: Any) -> Any:
     """Merges the indexed axes, and selects along that one axis."""

@@ -26,4 +26,4 @@ def with_eager_attention(model: Any) -> Any:
 def remedies(entry: Entry, reference: TorchReference) -> Iterator[Remedy]:
     configs = (getattr(each, "config", None) for each in reference.model.modules())
     if any(getattr(each, "_attn_implementation", "eager") != "eager" for each in configs):
-        yield entry.changing_model(with_eager_attention, Invasiveness.PASS)
+        yield entry.changing_model(with_eager_attention, Invasiveness.SETUP + 1)
