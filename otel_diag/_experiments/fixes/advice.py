@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from ... import _schema as schema
 from ..._report.analysis.findings import Finding
-from .messages import DATA_DEPENDENT, Trial
+from ..verify.results import QUANTIZED
+from .messages import DATA_DEPENDENT, JobFacts, Trial
 
 _STATE = [
     "take the state as an input and return the new state as an output, as in `y, state = model(x, state)`",
@@ -24,9 +25,13 @@ _DIMENSION = [
     "use `x.shape[i]` or -1 in place of a constant, `len(x)` or `int(...)`, and a tensor op in place of a loop",
     "or else do not declare that dimension dynamic",
 ]
+_QUANTISED = [
+    "calibrate on several real inputs, prepared exactly as they will be when the model is used",
+    "then leave the nodes that are named above unquantised, or use float16 in place of integers",
+]
 
 
-def advice_for(findings: Sequence[Finding], failure: Trial) -> list[str]:
+def advice_for(job: JobFacts, findings: Sequence[Finding], failure: Trial) -> list[str]:
     kinds = {each.kind.rpartition(".")[2] for each in findings} | {failure.error_type}
     if failure.has_lost_state:
         return _STATE
@@ -34,4 +39,6 @@ def advice_for(findings: Sequence[Finding], failure: Trial) -> list[str]:
         return _BRANCH
     if not kinds.isdisjoint(("DIMENSION_FIXED", "ConstraintViolationError")):
         return _DIMENSION
-    return _CAPTURE if any(each.span.get(schema.VERIFY_STAGE) == "capture" for each in findings) else []
+    if any(each.span.get(schema.VERIFY_STAGE) == "capture" for each in findings):
+        return _CAPTURE
+    return _QUANTISED if job.precision == QUANTIZED and job.has_bad_verdict else []

@@ -5,7 +5,8 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 from unittest import mock
 
@@ -41,11 +42,20 @@ def applied(remedies: Sequence[Remedy], *, is_everywhere: bool = False) -> Itera
     with ExitStack() as patches:
         space: dict[str, Any] = {}
         space["setattr"] = lambda *target: patches.enter_context(mock.patch.object(*target))
-        exec("\n".join([*imports, *machinery]), space)
+        exec(compile("\n".join([*imports, *machinery]), "<fix.py>", "exec"), space)
         given: list[Any] = []
         if before := space.get("before"):
             space["before"] = lambda path: lambda change: given.append(before(path)(change))
-        if is_everywhere and (rewrite := space.get("rewrite")):
-            space["rewrite"] = lambda name, form, at="": rewrite(name, form)
-        exec("\n".join(changes), space)
-        yield Applied(space.get("Rewrites", nullcontext), given)
+        exec(compile("\n".join(changes), "<fix.py>", "exec"), space)
+        rewrites = space.get("REWRITES", [])
+        for rewrite in rewrites if is_everywhere else ():
+            rewrite.line = ""
+        yield Applied(partial(_inside, rewrites), given)
+
+
+@contextmanager
+def _inside(blocks: Sequence[AbstractContextManager[Any]]) -> Iterator[None]:
+    with ExitStack() as stack:
+        for block in blocks:
+            stack.enter_context(block)
+        yield

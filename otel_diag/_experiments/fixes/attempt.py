@@ -100,28 +100,30 @@ class Attempt:
             if not self._remedies:
                 raise _NoFix("the failure did not come back when the conversion was repeated")
             return
+        findings = [each for other in self._program.jobs if other.root == job.root for each in self._findings_of(other)]
+        self._result.advice = advice_for(job, [*findings, *self._scan.warnings], failure)
         if failure.failure.kind == INVALID:
             raise _NoFix(f"the conversion could not be repeated: {failure.message}")
-        findings = [each for other in self._program.jobs if other.root == job.root for each in self._findings_of(other)]
         lines = {line.source for each in findings for _, line in each.lines if line.source}
         lines |= {node.source for each in findings for node in each.suspects if node.source}
         search = Search(trials, lines, [each.node.op or "" for each in findings if each.node], self._tell)
-        self._result.advice = advice_for([*findings, *self._scan.warnings], failure)
-        found = self._solve_precision(job, failure) or search.solve(self._remedies, failure)
+        found = self._solve_precision(job, failure) if failure.is_mismatch else None
+        found = found or search.solve(self._remedies, failure)
+        found = found or (None if failure.is_mismatch else self._solve_precision(job, failure))
         if found is None:
             if search.furthest is None:
                 raise _NoFix(
                     "no remedy made the conversion work" if trials.tried else "there is no remedy for such a fault"
                 )
             self._result.helped = list(map(_change_of, search.furthest[0]))
-            self._result.advice = advice_for([*findings, *self._scan.warnings], search.furthest[1])
+            self._result.advice = advice_for(job, [*findings, *self._scan.warnings], search.furthest[1])
             raise _NoFix(f"some blockers were removed, but not this one: {search.furthest[1].message}")
         self._remedies = self._without_needless(found, trials)
         self._result.advice = []
 
     def _solve_precision(self, job: JobFacts, failure: Trial) -> Sequence[Remedy] | None:
         trials = self._trials_of(job)
-        offered = trials.remedies(self._remedies, (), failure) if failure.is_mismatch else []
+        offered = trials.remedies(self._remedies, (), failure)
         if not (remedies := [each for each in offered if each.is_for_precision]):
             return None
         search = PrecisionSearch(trials, self._remedies, remedies)
@@ -164,12 +166,13 @@ class Attempt:
     def _write(self, fix: Fix, folder: str) -> None:
         program = self._program
         try:
-            path = script.write(folder, script.text_of(self._remedies, imports_torch=program.imports_torch))
+            text = script.text_of(self._remedies, imports_torch=program.imports_torch)
+            path = script.write(folder, text, os.path.join(program.folder, program.arguments[0]))
         except OSError as error:
             self._result.reason = f"fix.py could not be written to {folder}: {error.strerror}"
             return
         if path.name != "fix.py":
-            self._result.reason = f"fix.py is a file of yours, or was edited, so the fix is in {path.name}"
+            self._result.reason = f"fix.py is in use, or is not as otel-diag wrote it, so the fix is in {path.name}"
         fix.file = os.path.abspath(path)
         shown = os.path.relpath(fix.file) if fix.file.startswith(os.getcwd() + os.sep) else fix.file
         fix.command = shlex.join([program.python, shown, *program.arguments])

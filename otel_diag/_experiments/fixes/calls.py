@@ -108,8 +108,8 @@ class Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 @contextmanager
 def as_if_captured() -> Iterator[None]:
     """Libraries such as transformers take other paths while a model is exported or traced."""
-    flags = {"_is_compiling_flag": True, "_is_exporting_flag": True}
-    with mock.patch.multiple(torch.compiler, create=True, **flags), mock.patch("torch.jit.is_tracing", lambda: True):
+    flags = mock.patch.multiple(torch.compiler, create=True, _is_compiling_flag=True, _is_exporting_flag=True)
+    with flags, mock.patch("torch.jit.is_tracing", lambda: True):
         yield
 
 

@@ -19,6 +19,7 @@ class JobFacts(Struct):
     has_failed: bool
     has_bad_verdict: bool
     is_running: bool  # The program never came back from it.
+    precision: str  # That of its verdict.
     failures: list[str]  # The ids of the recorded failures.
     seconds_spent: float  # On finding the nodes, in the program.
 
@@ -43,6 +44,7 @@ class Question(Struct, omit_defaults=True):
     job: int = 0
     remedies: list[Remedy] = []
     sites: list[Site] = []  # With any, a trial converts only those calls.
+    recorded_with: int = 0  # The calls at the sites are those that the model makes with so many of the remedies.
     is_search: bool = False  # Only the `share` is measured, and every second input is left for the confirmation.
     wants_costs: bool = False
     message: str = ""

@@ -22,7 +22,7 @@ from ..._values.leaves import tensors_of
 from ..verify.inputs import SCRIPTS_INPUT, Case
 from ..verify.judge import Expectation, Judge, Outcome
 from ..verify.reference import OnnxReference
-from ..verify.results import CannotCompare, Subject, coarsest
+from ..verify.results import CALIBRATION_BATCHES, CannotCompare, Subject, coarsest
 from ..verify.runnable import OnnxRunnable, Runnable
 from ..verify.worker import as_file
 from .applying import Applied, applied
@@ -32,7 +32,7 @@ from .remedy import Remedy
 if TYPE_CHECKING:
     from .calls import Call
 
-_MAX_CALIBRATION_BATCHES = 8
+_MAX_CALIBRATION_BATCHES = 2 * CALIBRATION_BATCHES
 _MAX_SHARE = 1e9
 
 
@@ -74,13 +74,13 @@ class Pipeline:
         return Judge(TorchReference(original, sees_writes=self._root.converter._runs_in_torch), self._tolerances)
 
     def calls(self, remedies: Sequence[Remedy]) -> list[Call]:
-        """Those of the model with its set-up changed, on the input on which the latest trial has failed."""
+        """Those of the model with these remedies, on the input on which the latest trial has failed."""
         from .calls import Recorder, as_if_captured
         from .torch_model import entry_of
 
-        setup = [each for each in remedies if each.is_setup]
+        setup, rewrites = [each for each in remedies if each.is_setup], [each for each in remedies if each.is_rewrite]
         case = self._failed_case or self.judge.reference.example
-        if self._calls[0] != (key := (setup, id(case))):
+        if self._calls[0] != (key := (setup, rewrites, id(case))):
             reference: Any = self.judge.reference
             model, (args, kwargs) = reference.model, reference.call(lambda *inputs: inputs, case, with_writes=False)
             if setup and (entry := entry_of(self._root, self.example)):
@@ -89,7 +89,7 @@ class Pipeline:
                     for change in made.changes:
                         change(arguments)
                 model = arguments[entry.model]
-            with Recorder((args, kwargs)) as recorder:
+            with applied(rewrites) as made, Recorder((args, kwargs)) as recorder, made.rewriting():
                 model(*args, **kwargs)
                 with suppress(Exception), as_if_captured():
                     model(*args, **kwargs)
@@ -108,11 +108,10 @@ class Pipeline:
         if question.sites:
             from .calls import part_of
 
-            part = part_of(self.calls(remedies), question.sites)
-            judge, remedies = (
-                self._judge_of(Original(part.model, part)),
-                [each for each in remedies if not each.is_setup],
-            )
+            recorded, later = remedies[: question.recorded_with], remedies[question.recorded_with :]
+            part = part_of(self.calls(recorded), question.sites)
+            judge = self._judge_of(Original(part.model, part))
+            remedies = [*(each for each in recorded if each.job is not None), *later]
         judge.prepare()
         note_start()
         with _own_folder() as folder, applied(remedies, is_everywhere=part is not None) as made:
@@ -209,14 +208,14 @@ class Pipeline:
             judge.reference.case_from("calibration data", list(each.items()), runnable.ports)
             for each in batches[:_MAX_CALIBRATION_BATCHES]
         ]
-        own = judge.expectations(Subject(""), runnable)
-        found = judge.accepted(cases) or own
+        # The first ones set the outputs' usual scales, as they do for a verdict.
+        found = judge.expectations(Subject(""), runnable, cases[:CALIBRATION_BATCHES])
+        found = [*found, *judge.accepted(cases[CALIBRATION_BATCHES:])]
         if not judge.has_state:
             found = [
                 *found,
                 *judge.accepted(judge.reference.case_from(SCRIPTS_INPUT, each, runnable.ports) for each in job.runs),
             ]
-        found = found if len(found) > 1 else [*found, *own[1:]]
         return found[::2] if question.is_search and not judge.has_state else found
 
     def _trial_from(self, job: Job, outcome: Outcome, unchecked: str) -> Trial:

@@ -65,13 +65,8 @@ class PrecisionSearch:
         return None
 
     def _is_a_fix(self, trial: Trial) -> bool:
-        before, after = self.before.costs, trial.costs
-        return bool(
-            trial.has_passed
-            and before
-            and after
-            and after.reduced_weights >= before.reduced_weights * _LEAST_SHARE_OF_WEIGHTS
-        )
+        least = self.before.costs.reduced_weights * _LEAST_SHARE_OF_WEIGHTS if self.before.costs else 0
+        return bool(trial.has_passed and trial.costs and trial.costs.reduced_weights >= max(least, 1))
 
 
 def compared(before: Trial, after: Trial) -> list[str]:

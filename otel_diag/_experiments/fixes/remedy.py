@@ -74,7 +74,7 @@ class Fault(NamedTuple):
     message: str
     is_mismatch: bool  # The converted model runs, and gives wrong numbers.
     error_type: str = ""  # The class of the innermost exception.
-    onnx_file: str = ""  # The model that this converter was given, if that is an ONNX model.
+    onnx_file: str = ""  # The model that was given to a tool which makes one ONNX model of another.
 
 
 def change_of(function: str, name: str, *lines: str) -> str:

@@ -17,7 +17,8 @@ _HEAD = '''"""Runs a script with the changes that make its conversion work: pyth
 _START = """if len(sys.argv) < 2 + (sys.argv[1:2] == ["-m"]):
     sys.exit("usage: python fix.py SCRIPT [ARGUMENT...], or python fix.py -m MODULE [ARGUMENT...]")
 sys.path[0] = os.getcwd() if sys.argv[1] == "-m" else os.path.dirname(os.path.realpath(sys.argv[1]))"""
-_START_REWRITING = """Rewrites().__enter__()
+_START_REWRITING = """for each in REWRITES:
+    each.__enter__()
 del __name__  # Dynamo would otherwise look for the functions above in the script, which becomes `__main__`.
 """
 _END = """del sys.argv[0]
@@ -100,11 +101,18 @@ def _is_ours(path: Path) -> bool:
     return digest.strip() == _digest(text)
 
 
-def write(folder: str, text: str) -> Path:
-    """Writes `fix.py`. If that name belongs to a file of the user's, it is `fix_2.py`, and so on. Raises OSError."""
+def write(folder: str, text: str, script: str) -> Path:
+    """Writes `fix.py`. If that name belongs to a file of the user's, it is `fix_2.py`, and so on.
+
+    The `script` that was run may be an earlier fix, which the new one then needs. Raises OSError.
+    """
     Path(folder).mkdir(parents=True, exist_ok=True)
+
+    def is_replaceable(path: Path) -> bool:
+        return _is_ours(path) and path.resolve() != Path(script).resolve()
+
     paths = (Path(folder, f"fix_{number}.py" if number > 1 else "fix.py") for number in itertools.count(1))
-    path = next(each for each in paths if not (each.is_symlink() or each.exists()) or _is_ours(each))
+    path = next(each for each in paths if not (each.is_symlink() or each.exists()) or is_replaceable(each))
     path.unlink(missing_ok=True)
     with path.open("x", encoding="utf-8") as file:
         file.write(text)

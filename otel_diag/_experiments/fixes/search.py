@@ -7,14 +7,15 @@ from collections.abc import Callable, Collection, Sequence
 from ..._source.signature import words_in
 from ..shrink import Items, Shrinker
 from .messages import Site, Trial
-from .remedy import Remedy
+from .remedy import Invasiveness, Remedy
 from .trials import INVALID, Trials
 
 _MAX_REMEDIES = 24
 _MAX_SITES = 3  # The calls that fail only together.
 _MAX_SUSPECTS = 4
 _NEIGHBOURS = 4
-_MAX_SECOND_CHANCES = 2
+_MAX_SECOND_CHANCES = 2  # For one blocker.
+_MAX_DETOURS = 6  # The second chances after which the search goes on, for all blockers.
 
 
 def fewest_parts(
@@ -59,6 +60,7 @@ class Search:
         self._lines = lines
         self._ops = ops
         self._tell = tell
+        self._detours_left = _MAX_DETOURS
         self._is_stuck = False  # A call fails by itself whatever is tried, so other rewrites elsewhere cannot help.
         self.furthest: tuple[Sequence[Remedy], Trial] | None = None  # The most remedies that each removed a blocker.
 
@@ -85,9 +87,11 @@ class Search:
             if remedy is None:
                 continue
             changed = [*applied, remedy]
-            if own_part and not (alone := trials.run(changed, own_part)).has_passed:
-                # A part has inputs and outputs that the model lacks, and those may be what fails now.
-                second_chances += [(changed, None)] * (_is_progress(failure, alone) and remedy.is_rewrite)
+            if own_part and not (alone := trials.run(changed, own_part, recorded_with=len(applied))).has_passed:
+                # An op inside the new form may fail now, or an input or an output that only the part has.
+                is_other_form = remedy.invasiveness >= Invasiveness.EQUIVALENT and not remedy.is_for_any_op
+                if remedy.is_rewrite and (is_other_form or _is_progress(failure, alone)):
+                    second_chances.append((changed, None))
                 continue
             whole = trials.run(changed)
             if whole.has_passed:
@@ -107,6 +111,7 @@ class Search:
                 is_stuck |= self._is_stuck and remedy.is_rewrite
             elif _is_progress(failure, whole):
                 second_chances.append((changed, whole))
+        second_chances.sort(key=lambda each: each[0][-1].is_for_any_op)
         found = None if is_stuck else self._second_chance(second_chances[:_MAX_SECOND_CHANCES], failure)
         self._is_stuck = is_stuck or (bool(part) and not has_mended_part)
         return found
@@ -119,12 +124,16 @@ class Search:
             whole = known or self._trials.run(changed)
             if whole.has_passed:
                 return changed
-            if known and _is_progress(failure, whole) and (found := self.solve(changed, whole)):
-                return found
+            if self._detours_left and (_is_progress(failure, whole) or (whole.is_mismatch and not known)):
+                self._detours_left -= 1
+                if found := self.solve(changed, whole):
+                    return found
         return None
 
     def _with_fewest_parts(self, remedy: Remedy, applied: Sequence[Remedy], part: Sequence[Site]) -> Remedy | None:
-        return fewest_parts(remedy, lambda each: self._trials.run([*applied, each], part).has_passed)
+        return fewest_parts(
+            remedy, lambda each: self._trials.run([*applied, each], part, recorded_with=len(applied)).has_passed
+        )
 
     def _suspects(self, sites: Sequence[Site], applied: Sequence[Remedy], failure: Trial) -> list[Site]:
         """The calls at the blamed lines that are not yet rewritten, else those that the error names."""
@@ -154,7 +163,8 @@ class Search:
         names = [each.name for each in sites]
 
         def fails(chosen: Items) -> bool:
-            return _is_same(failure, self._trials.run(applied, [sites[each] for each in chosen]), names)
+            trial = self._trials.run(applied, [sites[each] for each in chosen], recorded_with=len(applied))
+            return _is_same(failure, trial, names)
 
         own = [sites.index(each) for each in suspects]
         near = sorted({*own, *range(max(own[0] - _NEIGHBOURS, 0), own[0])}) if own else []

@@ -6,6 +6,7 @@ import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ..._base.memory_usage import memory_of
@@ -73,6 +74,7 @@ class FixWorker(Worker):
                 each.has_failed,
                 each.has_bad_verdict,
                 each.is_running,
+                each.precision,
                 each.failures,
                 each.seconds_spent,
             )
@@ -125,7 +127,9 @@ class FixWorker(Worker):
             if entry := entry_of(job.chain[0], pipeline.example):
                 yield from candidates.changes_of_setup(entry, pipeline.judge.reference)  # type: ignore[arg-type]
         for link in job.chain:
-            source = pipeline.source_of(link, question.remedies) if question.is_mismatch else None
+            source = None
+            with suppress(Exception):  # It may be an earlier conversion that fails.
+                source = pipeline.source_of(link, question.remedies) if link.converter._gives_onnx else None
             fault = Fault(
                 link.stages,
                 question.message,

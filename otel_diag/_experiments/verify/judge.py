@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import pickle
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -82,13 +82,16 @@ class Judge:
     def accepted(self, cases: Iterable[Case | None]) -> list[Expectation]:
         return [each for case in cases for each in self._first_accepted([case])]
 
-    def expectations(self, subject: Subject, runnable: Runnable) -> list[Expectation]:
+    def expectations(
+        self, subject: Subject, runnable: Runnable, batches: Sequence[Case | None] = ()
+    ) -> list[Expectation]:
+        """`batches` are calibration data that is not in the subject's files."""
         ranges = self.reference.calibrated_ranges() | runnable.calibrated_ranges()
         fixed = runnable.fixed_sizes(self.reference)
-        key = (*subject.calibration, *ranges.items(), *fixed.items())
+        key = (*subject.calibration, len(batches), *ranges.items(), *fixed.items())
         if key not in self._expectations:
             calibration = [self._case_in(path, _CALIBRATION, subject.ports)[0] for path in subject.calibration]
-            found = self.accepted(calibration)
+            found = self.accepted([*calibration, *batches])
             self._expectations[key] = found or self._like_example(ranges, fixed, subject.is_varied)
         found = self._expectations[key]
         by_output = zip(*(each.outputs for each in found), strict=False)

@@ -20,6 +20,7 @@ DEFAULT_TOLERANCES = {
 }
 EXPORTERS_OPTIMIZER = "the exporter's optimiser (optimize=False)"  # A switch, whose rewrites are recorded.
 FULL_PRECISIONS = ("float64", "float32")
+CALIBRATION_BATCHES = 4  # A verdict rests on so many.
 
 
 class CannotCompare(NoGraph):

@@ -25,6 +25,7 @@ from ..._conversion.replay import Replay, Stage, current_replay
 from ..._conversion.sources.onnx_source import OnnxSource
 from ..._experiments.fixes import offer
 from ..._experiments.repeatable import is_verifying
+from ..._experiments.verify.results import CALIBRATION_BATCHES
 from ..._graph.onnx_graph import graph_digest
 from ..._journal.exports import digest_of
 from ..._settings import handover
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
     from ..._experiments.verify.artifacts import Artifact
 
 _MAX_REMEMBERED = 64
-_MAX_CALIBRATION_BATCHES = 4
 _TEXT_FORMATS = (".json", ".onnxjson", ".textproto", ".prototxt", ".pbtxt", ".txtpb", ".onnxtxt", ".onnxtext")
 _MAX_MARKS = 16
 _MAX_MARK_SIZE = 1 << 16
@@ -302,7 +302,7 @@ def step(
         _calibration.reset(token)
         jobs.is_inside_a_step.reset(paused)
     with toolkit.logging_own_errors("verifying a model"):
-        first = batches[: _MAX_CALIBRATION_BATCHES * is_calibrated]
+        first = batches[: CALIBRATION_BATCHES * is_calibrated]
         calibration = tuple(pickle.dumps((list(each.items()), None)) for each in first)
         steps = tuple(dict.fromkeys([*lineage.steps, name]))
         lineage = replace(
@@ -378,7 +378,7 @@ def note_calibration(feeds: Any) -> None:
     """A quantiser's runs have the inputs for which its result is meant."""
     batches = _calibration.get()
     # The search for a fix must calibrate as the program did.
-    is_wanted = batches is not None and (len(batches) < _MAX_CALIBRATION_BATCHES or handover.FIX_VARIABLE in os.environ)
+    is_wanted = batches is not None and (len(batches) < CALIBRATION_BATCHES or handover.FIX_VARIABLE in os.environ)
     if batches is not None and is_wanted and isinstance(feeds, dict):
         batches.append({name: sys.modules["numpy"].array(each) for name, each in feeds.items()})
 

@@ -19,7 +19,7 @@ _WIDER = Invasiveness.OTHER_TOOL
 
 
 def remedies(fault: Fault) -> Iterator[Remedy]:
-    return (replace(each, is_for_precision=True) for each in _remedies(fault) if fault.is_mismatch)
+    return (replace(each, is_for_precision=True) for each in _remedies(fault))
 
 
 def _remedies(fault: Fault) -> Iterator[Remedy]:

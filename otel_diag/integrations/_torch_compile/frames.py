@@ -27,7 +27,7 @@ def original_of(given: Mapping[str, Any]) -> Original:
     """`given` has the arguments of Dynamo's `_compile`."""
     function = FunctionType(given["code"], given["globals"], closure=given["closure"])
     signature = inspect.signature(function)
-    call = inspect.BoundArguments(signature, {name: given["locals"][name] for name in signature.parameters})  # type: ignore[arg-type]
+    call = inspect.BoundArguments(signature, {name: given["locals"][name] for name in signature.parameters})
     owner = [each for each in call.args[:1] if isinstance(each, torch.nn.Module)]
     model = _Frame(function, owner)
     return Original(model, Example(model, call.args[len(owner) :], call.kwargs))

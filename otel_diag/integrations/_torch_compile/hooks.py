@@ -113,7 +113,7 @@ def _compile_frame(compile_frame: Function, /, *args: Any, **kwargs: Any) -> Any
     if given["export"] or ModelCapture.current() is not None:
         return compile_frame(*args, **kwargs)
     backend = getattr(given["compiler_fn"], "_torchdynamo_orig_backend", given["compiler_fn"])
-    options = {
+    options: dict[str, Any] = {
         "options": dict(getattr(backend, "config", None) or {}) or None,
         "grad": sys.modules["torch"].is_grad_enabled(),
     }
@@ -124,7 +124,7 @@ def _compile_frame(compile_frame: Function, /, *args: Any, **kwargs: Any) -> Any
                 from .frames import original_of
 
                 is_dynamic = not sys.modules[_DYNAMO].config.assume_static_by_default
-                replay.stages[0].options[WHOLE_CALL] = {"fullgraph": given["one_graph"], "dynamic": is_dynamic or None}
+                options[WHOLE_CALL] = {"fullgraph": given["one_graph"], "dynamic": is_dynamic or None}
                 replay.job.original = original_of(given)
         return _record_compile(given, lambda: compile_frame(*args, **kwargs))
 

@@ -6,30 +6,28 @@ from typing import Any
 
 import torch
 
-REWRITES: list[tuple[str, Any, str]] = []
+REWRITES: list[Any] = []
 
 
-def rewrite(name: str, form: Any, at: str = "") -> None:
+class rewrite(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     """Sends the calls of the torch function `name` to `form`, in the lines whose text is `at`."""
-    REWRITES.append((name, form, at))
 
+    def __init__(self, name: str, form: Any, at: str = "") -> None:
+        super().__init__()
+        self.name, self.form, self.line = name, form, at
+        REWRITES.insert(0, self)  # A later rewrite also sees the calls that an earlier form makes.
 
-def is_running(line: str) -> bool:
-    if not line or torch.compiler.is_dynamo_compiling():  # Dynamo has no stack to look at.
-        return True
-    stack = traceback.walk_stack(None)
-    return any(linecache.getline(frame.f_code.co_filename, number).strip() == line for frame, number in stack)
-
-
-class Rewrites(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        for name, form, line in REWRITES:
-            if getattr(function, "__name__", "") == name and is_running(line):
-                op = function
-                if torch.compiler.is_dynamo_compiling():  # Dynamo does not take a method's name for a constant.
-                    op = lambda *args, **kwargs: function(*args, **kwargs)  # noqa: E731
-                    op.__name__ = name
-                result = form(op, *args, **(kwargs or {}))
-                if result is not NotImplemented:
-                    return result
-        return function(*args, **(kwargs or {}))
+        result, kwargs = NotImplemented, kwargs or {}
+        if getattr(function, "__name__", "") == self.name:
+            if torch.compiler.is_dynamo_compiling():  # Dynamo has no stack to look at, and needs a plain name.
+                op = lambda *args, **kwargs: function(*args, **kwargs)  # noqa: E731
+                op.__name__ = self.name
+                result = self.form(op, *args, **kwargs)
+            elif not self.line or self.line in running_lines():
+                result = self.form(function, *args, **kwargs)
+        return function(*args, **kwargs) if result is NotImplemented else result
+
+
+def running_lines() -> list[str]:
+    return [linecache.getline(frame.f_code.co_filename, at).strip() for frame, at in traceback.walk_stack(None)]

@@ -35,6 +35,14 @@ def extreme_of_last_axis(op: Any, x: Tensor, dim: Any = None, keepdim: bool = Fa
     return pair[0] if op.__name__[0] == "a" else getattr(torch.return_types, op.__name__)(pair)
 
 
+@form("amax amin")
+def one_axis_at_a_time(op: Any, x: Tensor, dim: Any = None, keepdim: bool = False) -> Tensor:
+    """Uses `max` or `min`, along one axis after another."""
+    for axis in reversed(reduced_axes(x, dim)):
+        x = (x.max if op.__name__ == "amax" else x.min)(axis, keepdim).values
+    return x
+
+
 @form("aminmax")
 def aminmax(op: Any, x: Tensor, *, dim: Any = None, keepdim: bool = False) -> Any:
     """Finds the minimum and the maximum apart."""

@@ -83,6 +83,13 @@ def flip(op: Any, x: Tensor, *axes: Any, dims: Any = ()) -> Tensor:
     return x
 
 
+@form("channel_shuffle")
+def channel_shuffle(op: Any, x: Tensor, groups: int) -> Tensor:
+    """Selects the channels in their new order."""
+    channels = int(x.shape[1])
+    return x.index_select(1, constant(lambda: torch.arange(channels).reshape(groups, -1).t().flatten()))
+
+
 @form("tril triu")
 def triangle(op: Any, x: Tensor, diagonal: int = 0) -> Tensor:
     """Masks by comparing the positions."""
@@ -98,7 +105,7 @@ def eye(op: Any, n: int, m: Any = None, *, dtype: Any = torch.float32, device: A
 
 
 @form(
-    "diagonal diag diag_embed rot90 repeat tile repeat_interleave channel_shuffle unfold pad __getitem__",
+    "diagonal diag diag_embed rot90 repeat tile repeat_interleave unfold pad __getitem__",
     Invasiveness.WORKAROUND - 1,
 )
 def by_constant_indices(op: Any, x: Tensor, *args: Any, **kwargs: Any) -> Any:
@@ -107,7 +114,8 @@ def by_constant_indices(op: Any, x: Tensor, *args: Any, **kwargs: Any) -> Any:
         return NotImplemented
     shape = [int(each) for each in x.shape]
     index = constant(lambda: op(torch.arange(1, math.prod(shape) + 1).double().reshape(shape), *args, **kwargs).long())
-    return torch.cat([torch.zeros(1, dtype=x.dtype), x.flatten()]).index_select(0, index.flatten()).reshape(index.shape)
+    values = torch.cat([torch.zeros(1, dtype=x.dtype), x.flatten()])
+    return values.index_select(0, index.flatten()).reshape([int(each) for each in index.shape])
 
 
 @form("repeat_interleave")
