@@ -35,7 +35,8 @@ def advice_for(job: JobFacts, findings: Sequence[Finding], failure: Trial) -> li
     kinds = {each.kind.rpartition(".")[2] for each in findings} | {failure.error_type}
     if failure.has_lost_state:
         return _STATE
-    if not kinds.isdisjoint(DATA_DEPENDENT):
+    leaves_torch = failure.lines and failure.failure and {"numpy", "tolist"} & set(failure.failure.words)
+    if leaves_torch or not kinds.isdisjoint(DATA_DEPENDENT):
         return _BRANCH
     if not kinds.isdisjoint(("DIMENSION_FIXED", "ConstraintViolationError")):
         return _DIMENSION
