@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import itertools
+import linecache
 import os
-import shutil
 import sys
-import tempfile
+import traceback
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -14,8 +15,8 @@ from typing import Any
 
 from .._base.forking import is_own_fork
 from .._settings import handover
-from .onnx_model import path_of
-from .original import Original
+from .._source.locations import owner_of
+from .original import Original, Place
 from .replay import Stage
 
 # Each job keeps its model alive.
@@ -23,6 +24,7 @@ _MAX_JOBS = 16
 _MAX_RUNS = 8
 
 _numbers = itertools.count()
+_calls: Counter[tuple[str, str]] = Counter()
 
 
 @dataclass(eq=False)
@@ -35,6 +37,7 @@ class Job:
     original: Original | None = None
     parent: Job | None = None
     details: dict[str, Any] = field(default_factory=dict)  # Those of `source_for`.
+    places: list[Place] = field(default_factory=list)  # One for each stage.
     number: int = field(default_factory=lambda: next(_numbers))
     precision: str = ""  # That of its verdict, once it has one.
     has_verdict: bool = False
@@ -92,12 +95,9 @@ def parent_of(model: object) -> Job | None:
     return next(filter(None, (find(model) for find in finders_of_parents)), None)
 
 
-def keep_file(path: str) -> None:
-    """Copies an original that the program is about to replace, or may soon remove."""
-    for original in {job.original for job in known if job.original}:
-        if (own := path_of(original.model)) and os.path.abspath(path) == own:
-            folder = tempfile.mkdtemp(dir=os.environ[handover.FOLDER_VARIABLE])
-            for name in os.listdir(os.path.dirname(own)):
-                if name.startswith(os.path.basename(own)):  # The others have its external data.
-                    shutil.copy(os.path.join(os.path.dirname(own), name), folder)
-            original.model = os.path.join(folder, os.path.basename(own))
+def place_of_call(function: str) -> Place:
+    """Counts the call that the program is making now."""
+    frames = ((frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(None))
+    line = next((linecache.getline(*each).strip() for each in frames if owner_of(each[0]) != "tool"), "")
+    _calls[function, line] += 1
+    return Place(function, line, _calls[function, line])

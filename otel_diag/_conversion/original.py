@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from .._codec import Struct
 from .._source.origin import Origin
 from . import registry
 
@@ -17,6 +18,14 @@ from . import registry
 EXPORT = "torch.export.export"
 TRACE = "torch.jit.trace"
 DECOMPOSE = "run_decompositions"
+
+
+class Place(Struct, frozen=True):
+    """One of the program's calls of a function, by the text of its line and its number among the calls from there."""
+
+    function: str
+    line: str
+    number: int
 
 
 class DynamicAxis(NamedTuple):
@@ -39,6 +48,7 @@ class Example:
     axes: Sequence[DynamicAxis] = ()
     changed_by: str = ""  # The step that has quantised the model since.
     capture: Sequence[tuple[str, Mapping[str, Any]]] = ()  # The program's own calls, with their options.
+    place: Place | None = None  # That of the first of those calls.
 
     def __post_init__(self) -> None:
         self._weights = self._weights_now()
@@ -56,7 +66,7 @@ class Example:
         return (
             later
             if self.is_outdated
-            else replace(later, model=self.model, changed_by=self.changed_by, capture=self.capture)
+            else replace(later, model=self.model, changed_by=self.changed_by, capture=self.capture, place=self.place)
         )
 
     @property

@@ -19,7 +19,7 @@ class Change(Struct):
     description: str
     code: str
     source: str | None = None  # The line of the model whose call is replaced. It is None for an option or a set-up.
-    source_text: str | None = None
+    source_text: str | None = None  # The text of that line, or else of the converter's call that is changed.
 
 
 class Fix(Struct):
@@ -44,6 +44,7 @@ class FixSearch(Struct):
     tried: list[str] = []
     helped: list[Change] = []  # Without a fix, the changes that removed a blocker each.
     advice: list[str] = []  # It was not tested.
+    has_stopped_script: bool = False  # The failure has ended the script, whose later steps are therefore not known.
     trials: int = 0
     seconds: float = 0.0
 

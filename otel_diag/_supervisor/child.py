@@ -9,8 +9,8 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 
 # These end a process that does not handle them, and are sent by others and not for a fault of ours.
 _NAMES_PASSED_ON = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGPWR")
@@ -28,6 +28,7 @@ class Child:
         self.started_at = self.ended_at = 0
         self.was_interrupted = False  # We ourselves got SIGINT, and it has ended the command or our own work.
         self._got_sigint = False
+        self._ending_signal = 0
         self._original_mask = signal.pthread_sigmask(signal.SIG_BLOCK, _WAITED_FOR)
         self._group_probe = _GroupProbe()
         signal.signal(signal.SIGCHLD, lambda *_: None)  # macOS discards a blocked signal that has no handler.
@@ -95,14 +96,29 @@ class Child:
         self.was_interrupted = True
         raise KeyboardInterrupt
 
+    @contextmanager
+    def interrupted_by_sigterm(self) -> Iterator[None]:
+        """For long work of our own. SIGTERM then stops it as Ctrl-C does, and ends this process after the report."""
+
+        def interrupt(*_: object) -> None:
+            self._ending_signal = signal.SIGTERM
+            raise KeyboardInterrupt("SIGTERM")
+
+        earlier = signal.getsignal(signal.SIGTERM)
+        signal.signal(signal.SIGTERM, interrupt if earlier is signal.SIG_DFL else earlier)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGTERM, earlier)
+
     def pass_interrupt_on(self) -> None:
         """Ends this process by SIGINT, if one has cut the run short. A shell's loop stops only for such a death."""
-        if self.was_interrupted:
+        if number := self._ending_signal or (self.was_interrupted and signal.SIGINT):
             for stream in (sys.stdout, sys.stderr):
                 with suppress(OSError, ValueError):
                     stream.flush()
-            signal.signal(signal.SIGINT, signal.SIG_DFL)
-            signal.raise_signal(signal.SIGINT)
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
 
 
 class _GroupProbe:

@@ -64,7 +64,7 @@ class Closing:
                 if run_trials(self._root, report_folder) and self._root.fix_folder is not None:
                     from .fixes import search_for_fix
 
-                    with suppress(KeyboardInterrupt):
+                    with suppress(KeyboardInterrupt), child.interrupted_by_sigterm():
                         search_for_fix(self._root, report_folder, time.monotonic() - started, inform_user)
                 child.was_interrupted = False  # Ctrl-C only ends the search, and the command's exit code stands.
             self._root.has_warnings = self._root.config.settings.verify or any(

@@ -104,6 +104,7 @@ class Converter(Integration):
     _runnable_classes: tuple[type, ...] = ()  # Those of `wrap_run`.
     # The function that takes a torch module, with its parameters for the module, the inputs and the named inputs.
     _entry: tuple[str, ...] = ()
+    _capturing_function = ""  # The function that runs that module, if it is another.
 
     def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
         """Converts `graph.model()`, a part of the model, as the program's calls in `stages` converted the whole."""
@@ -159,6 +160,8 @@ class Converter(Integration):
         """
         from ._loading.converter_hooks import conversion_hook
 
+        if inputs:
+            self._capturing_function = path.replace(":", ".")
         self.wrap(path, conversion_hook(self, path.replace(":", "."), inputs))
 
     def wrap_run(self, path: str) -> None:

@@ -37,8 +37,8 @@ def describe(values):
 def is_beyond_its_promise(form, name, args, kwargs, expected):
     if name == "bincount":
         return len(expected[0]) > kwargs["minlength"]  # Its description has this condition.
-    if form == "integers_in_float32":
-        return expected[0].is_floating_point()  # The search drops it there, and `on_float32_inputs` applies.
+    if form in ("integers_in_float32", "on_float32_inputs"):  # One is for ops that give floats, and one for the others.
+        return expected[0].is_floating_point() == (form == "integers_in_float32")
     return name == "new_empty" or (name == "argsort" and not args[0].is_floating_point())
 
 

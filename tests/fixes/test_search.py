@@ -86,6 +86,19 @@ def test_the_fix_runs_the_unchanged_script_and_is_in_each_report(fault, code, ti
     assert "Skip drop_signs." in zipfile.ZipFile(tiny.folder / "run.zip").read("summary.txt").decode()
 
 
+@pytest.mark.full
+def test_only_the_failed_call_is_changed_and_the_command_repeats_the_programs(tiny):
+    loop = PROGRAM.replace("converted = tiny", 'for fault in ("none", "raises", "none"):\n    converted = tiny')
+    tiny.write(loop.replace("sys.argv[1])", "fault)"), "inner/program.py")
+    tiny.write(CONVERTER.replace("    is_hit =", "    print(len(skipped))\n    is_hit ="), "inner/tiny.py")
+    tiny.cli("run", *FIX, "--", "sh", "-c", f"cd inner && {sys.executable} -um program", code=1)
+    command = tiny.json("summary")["first_failure"]["fix"]["command"]
+    assert command.endswith(f"{sys.executable} -u {tiny.folder}/fix.py -m program")
+    assert tiny.run("sh", "-c", command).stdout.split()[:3] == ["0", "1", "0"]
+    other = tiny.run(sys.executable, "fix.py", tiny.write(PROGRAM), "none")
+    assert "the call of tiny.convert was not found" in other.stderr
+
+
 def test_without_a_fix_it_says_what_was_tried_and_writes_nothing(tiny):
     done = tiny.traced(PROGRAM, "hopeless", flags=FIX, code=1)
     assert "No fix: no remedy made the conversion work" in done.stderr and "tried: Convert fast." in done.stderr
@@ -114,16 +127,17 @@ def test_only_our_own_unedited_file_is_replaced(tiny):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("stop", ["--trial-time", "Ctrl-C"])
-def test_the_search_can_be_stopped_and_the_exit_code_stays(stop, tiny):
+@pytest.mark.parametrize("stop", ["--trial-time", "Ctrl-C", "SIGTERM"])
+def test_a_search_that_is_stopped_still_gives_the_report(stop, tiny):
     limit, started = "10s" if stop == "--trial-time" else "10m", tiny.folder / "started"
     command = ["run", *FIX, "--trial-time", limit, "--", sys.executable, tiny.write(PROGRAM), "slow"]
     process = tiny.start(*OTEL_DIAG, *command, env={"STARTED": started})
     wait_until(started.exists)
-    if stop == "Ctrl-C":
-        process.send_signal(signal.SIGINT)
+    if stop != "--trial-time":
+        process.send_signal(signal.SIGINT if stop == "Ctrl-C" else signal.SIGTERM)
     assert f"No fix: {stop} stopped the search" in process.communicate(timeout=60)[1]
-    assert process.returncode == 1 and not (tiny.folder / "fix.py").exists()
+    assert process.returncode == (-signal.SIGTERM if stop == "SIGTERM" else 1)
+    assert not (tiny.folder / "fix.py").exists()
 
 
 @pytest.mark.parametrize(
@@ -140,7 +154,7 @@ def test_bad_flags_are_refused_before_the_command_runs(flags, message, shell):
 
 
 QUANTISER = r"""
-import numpy, onnx, onnxruntime
+import numpy, onnx, onnxruntime, os
 from onnx import helper, numpy_helper
 from onnxruntime.quantization import quantize_dynamic
 random = numpy.random.default_rng(0)
@@ -148,7 +162,7 @@ weights = [random.normal(0, 1 / 8, (64, 64)).astype("float32") for _ in range(6)
 # One feature is 10,000 times as large as the others between two layers, so int8 loses the others there.
 weights[2][:, 0] *= 1e4
 weights[3][0] /= 1e4
-names = [f"layer {letter}\"')\nimport os; os.abort() #" for letter in "abcdef"]
+names = [f"layer {letter}\"')\nimport os; os.abort()  # noqa" for letter in "abcdef"]
 nodes = [helper.make_node("MatMul", [f"x{at}", f"w{at}"], [f"x{at + 1}"], name) for at, name in enumerate(names)]
 first, last = ([helper.make_tensor_value_info(name, 1, [4, 64])] for name in ("x0", "x6"))
 tensors = [numpy_helper.from_array(each, f"w{at}") for at, each in enumerate(weights)]
@@ -157,6 +171,7 @@ onnx.save(helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opse
 quantize_dynamic("float.onnx", "int8.onnx")
 x = {"x0": random.normal(0, 1, (4, 64)).astype("float32")}
 expected, actual = (onnxruntime.InferenceSession(each).run(None, x)[0] for each in ("float.onnx", "int8.onnx"))
+os.remove("float.onnx")
 kept = [each.name[6] for each in onnx.load("int8.onnx").graph.node if each.op_type == "MatMul"]
 print(numpy.linalg.norm(actual - expected) / numpy.linalg.norm(expected) < 0.1, *kept)
 """

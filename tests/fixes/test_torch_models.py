@@ -36,3 +36,33 @@ def test_the_fix_holds_in_a_new_process(name, words, shell):
 def test_a_branch_on_values_gets_advice_and_is_not_traced_away(shell):
     score = try_fix(Case(ROOT / "tests" / "cases" / "data_dependent_guard.py"), shell, python_of("torch"))
     assert not score.is_offered and "which is untested" in score.text and "torch.cond" in score.text
+
+
+def test_a_rewrite_applies_in_a_threads_export_and_not_in_training(shell):
+    source = """
+        import threading, torch
+        class Net(torch.nn.Module):
+            def forward(self, x):
+                return torch.logaddexp(x, x * 2)  # type: ignore[attr-defined]
+        print(Net()(torch.ones(3, requires_grad=True)).grad_fn.name())
+        export = lambda: torch.onnx.export(Net(), (torch.randn(3),), "net.onnx", dynamo=False)
+        threading.Thread(target=export).start()
+    """
+    assert "Replace `logaddexp`" in shell.traced(source, python=python_of("torch"), flags=["--fix"]).stderr
+    done = shell.run(python_of("torch"), "fix.py", "program.py", env={"PYTHONPATH": ""})
+    assert done.stdout == "LogaddexpBackward0\n" and (shell.folder / "net.onnx").exists()
+
+
+def test_the_set_up_of_a_transformers_model_is_mended(shell):
+    source = """
+        import torch, onnxruntime, transformers
+        torch.manual_seed(0)
+        sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "num_hidden_layers": 1}
+        model = transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=32, **sizes)).bfloat16().eval()
+        shapes = {"input_ids": {1: torch.export.Dim("tokens", max=64)}}
+        torch.onnx.export(model, (torch.tensor([[5]]),), "model.onnx", dynamic_shapes=shapes)
+        print(onnxruntime.InferenceSession("model.onnx").run(None, {"input_ids": [[1, 2, 3, 4, 5]]})[0].shape)
+    """
+    done = shell.traced(source, python=python_of("torch"), flags=["--fix"], code=1)
+    assert all(each in done.stderr for each in ("an example that is larger", "such as a cache", "in float32"))
+    assert shell.run(python_of("torch"), "fix.py", "program.py").stdout.endswith("(1, 5, 32)\n")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ... import _schema as schema
 from ..._report.analysis.findings import Finding
 from ..verify.results import QUANTIZED
-from .messages import DATA_DEPENDENT, JobFacts, Trial
+from .messages import JobFacts, Trial
 
 _STATE = [
     "take the state as an input and return the new state as an output, as in `y, state = model(x, state)`",
@@ -26,9 +26,10 @@ _DIMENSION = [
     "or else do not declare that dimension dynamic",
 ]
 _QUANTISED = [
-    "calibrate on several real inputs, prepared exactly as they will be when the model is used",
+    "if the quantiser takes calibration data, give it real inputs, prepared exactly as they will be in use",
     "then leave the nodes that are named above unquantised, or use float16 in place of integers",
 ]
+_DATA_DEPENDENT = ("GuardOnDataDependentSymNode", "DataDependentOutputException", "PendingUnbackedSymbolNotFound")
 
 
 def advice_for(job: JobFacts, findings: Sequence[Finding], failure: Trial) -> list[str]:
@@ -36,7 +37,7 @@ def advice_for(job: JobFacts, findings: Sequence[Finding], failure: Trial) -> li
     if failure.has_lost_state:
         return _STATE
     leaves_torch = failure.lines and failure.failure and {"numpy", "tolist"} & set(failure.failure.words)
-    if leaves_torch or not kinds.isdisjoint(DATA_DEPENDENT):
+    if leaves_torch or not kinds.isdisjoint(_DATA_DEPENDENT):
         return _BRANCH
     if not kinds.isdisjoint(("DIMENSION_FIXED", "ConstraintViolationError")):
         return _DIMENSION

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 from unittest import mock
@@ -24,7 +24,7 @@ def source_with_helpers(function: Callable[..., Any]) -> str:
             used = each.__globals__.get(name)
             if inspect.isfunction(used) and used.__module__.startswith("otel_diag."):
                 add(used)
-        sources[each.__name__] = source
+        sources[each.__name__] = script.without_lint_comments(source)
 
     add(function)
     return "\n\n".join(sources.values())
@@ -45,17 +45,14 @@ def applied(remedies: Sequence[Remedy], *, is_everywhere: bool = False) -> Itera
         exec(compile("\n".join([*imports, *machinery]), "<fix.py>", "exec"), space)
         given: list[Any] = []
         if before := space.get("before"):
-            space["before"] = lambda path: lambda change: given.append(before(path)(change))
+
+            def note(path: str, change: Any) -> None:
+                given.append(change)
+                before(path)(change)
+
+            space["before"] = lambda path: partial(note, path)
+            space["atexit"] = mock.Mock()  # A trial leaves no warning for the exit.
+        if is_everywhere and (rewrite := space.get("rewrite")):
+            space["rewrite"] = lambda name, form, at="": rewrite(name, form)
         exec(compile("\n".join(changes), "<fix.py>", "exec"), space)
-        rewrites = space.get("REWRITES", [])
-        for rewrite in rewrites if is_everywhere else ():
-            rewrite.line = ""
-        yield Applied(partial(_inside, rewrites), given)
-
-
-@contextmanager
-def _inside(blocks: Sequence[AbstractContextManager[Any]]) -> Iterator[None]:
-    with ExitStack() as stack:
-        for block in blocks:
-            stack.enter_context(block)
-        yield
+        yield Applied(space.get("rewriting", nullcontext), given)

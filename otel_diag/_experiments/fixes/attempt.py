@@ -62,11 +62,13 @@ class Attempt:
                 for job in failed:
                     self._solve(job)
                 result.fix = self._confirmed(failed)
-            self._write(result.fix, folder)
+            self._write(result.fix, folder, failed)
         except _NoFix as reason:
             result.reason = str(reason)
         except (Stopped, KeyboardInterrupt) as stop:
-            result.reason = f"{'Ctrl-C' if isinstance(stop, KeyboardInterrupt) else '--trial-time'} stopped the search"
+            result.reason = (
+                f"{'--trial-time' if isinstance(stop, Stopped) else str(stop) or 'Ctrl-C'} stopped the search"
+            )
         result.tried = list({each: None for trials in self._trials.values() for each in trials.tried})
         result.trials = sum(each.count for each in self._trials.values())
         result.seconds = round(time.monotonic() - started, 1)
@@ -93,23 +95,31 @@ class Attempt:
             self._trials[job.number] = Trials(self._link.ask, job.number, self._seconds - job.seconds_spent, self._show)
         return self._trials[job.number]
 
+    def _remedies_for(self, job: JobFacts) -> list[Remedy]:
+        return [each for each in self._remedies if not each.places or not set(each.places).isdisjoint(job.places)]
+
     def _solve(self, job: JobFacts) -> None:
-        trials = self._trials_of(job)
-        failure = trials.run(self._remedies)
+        trials, applied = self._trials_of(job), self._remedies_for(job)
+        failure = trials.run(applied)
         if failure.failure is None:
-            if not self._remedies:
+            if not applied:
                 raise _NoFix("the failure did not come back when the conversion was repeated")
             return
         findings = [each for other in self._program.jobs if other.root == job.root for each in self._findings_of(other)]
         self._result.advice = advice_for(job, [*findings, *self._scan.warnings], failure)
-        if failure.failure.kind == INVALID:
-            raise _NoFix(f"the conversion could not be repeated: {failure.message}")
         lines = {line.source for each in findings for _, line in each.lines if line.source}
         lines |= {node.source for each in findings for node in each.suspects if node.source}
         search = Search(trials, lines, [each.node.op or "" for each in findings if each.node], self._tell)
-        found = self._solve_precision(job, failure) if failure.is_mismatch else None
-        found = found or search.solve(self._remedies, failure)
-        found = found or (None if failure.is_mismatch else self._solve_precision(job, failure))
+        if failure.failure.kind == INVALID:
+            # A model whose inputs this runtime cannot be fed may still have a remedy for its set-up.
+            changed = ([*applied, each] for each in trials.remedies(applied, (), failure) if each.is_setup)
+            found: Sequence[Remedy] | None = next((each for each in changed if trials.run(each).has_passed), None)
+            if found is None:
+                raise _NoFix(f"the conversion could not be repeated: {failure.message}")
+        elif failure.is_mismatch:
+            found = self._solve_precision(job, applied, failure) or search.solve(applied, failure)
+        else:
+            found = search.solve(applied, failure) or self._solve_precision(job, applied, failure)
         if found is None:
             if search.furthest is None:
                 raise _NoFix(
@@ -118,35 +128,27 @@ class Attempt:
             self._result.helped = list(map(_change_of, search.furthest[0]))
             self._result.advice = advice_for(job, [*findings, *self._scan.warnings], search.furthest[1])
             raise _NoFix(f"some blockers were removed, but not this one: {search.furthest[1].message}")
-        self._remedies = self._without_needless(found, trials)
+        self._remedies = [*self._remedies, *_without_needless(applied, found[len(applied) :], trials)]
         self._result.advice = []
 
-    def _solve_precision(self, job: JobFacts, failure: Trial) -> Sequence[Remedy] | None:
+    def _solve_precision(self, job: JobFacts, applied: Sequence[Remedy], failure: Trial) -> Sequence[Remedy] | None:
         trials = self._trials_of(job)
-        offered = trials.remedies(self._remedies, (), failure)
-        if not (remedies := [each for each in offered if each.is_for_precision]):
+        if not (remedies := [each for each in trials.remedies(applied, (), failure) if each.is_for_precision]):
             return None
-        search = PrecisionSearch(trials, self._remedies, remedies)
+        search = PrecisionSearch(trials, applied, remedies)
         if found := search.solve():
             self._before[job.number] = search.before
         return found
 
-    def _without_needless(self, found: Sequence[Remedy], trials: Trials) -> Sequence[Remedy]:
-        """An option or a set-up that came later may have removed an earlier blocker too."""
-        for number, remedy in reversed(list(enumerate(found))):
-            is_doubtful = remedy.is_setup or any(not each.is_rewrite for each in found[number + 1 :])
-            is_new = len(self._remedies) <= number < len(found) - 1 and not remedy.is_for_precision
-            if is_new and is_doubtful and trials.run(others := [*found[:number], *found[number + 1 :]]).has_passed:
-                found = others
-        return found
-
     def _confirmed(self, failed: list[JobFacts]) -> Fix:
-        """The changes apply to the whole program, so its healthy conversions must stay healthy."""
+        """A rewrite applies in each capture, so the program's healthy conversions must stay healthy."""
         fix = Fix(list(map(_change_of, self._remedies)), schema.MATCHES)
         for job in [*failed, *(each for each in self._program.jobs if each not in failed and not each.has_failed)]:
             trials = self._trials_of(job)
-            is_first = job is failed[0]
-            trial = (trials.confirm if is_first else trials.run)(self._remedies, wants_costs=job.number in self._before)
+            is_first, remedies = job is failed[0], self._remedies_for(job)
+            if not remedies:
+                continue
+            trial = (trials.confirm if is_first else trials.run)(remedies, wants_costs=job.number in self._before)
             if job in failed and not (
                 trial.has_passed and not (trial.unchecked and job.has_bad_verdict and trial.runtime != "torch")
             ):
@@ -163,19 +165,33 @@ class Attempt:
                 fix.measured += lines if is_first or before else []
         return fix
 
-    def _write(self, fix: Fix, folder: str) -> None:
-        program = self._program
+    def _write(self, fix: Fix, folder: str, failed: list[JobFacts]) -> None:
+        program, findings = self._program, [each for job in failed for each in self._findings_of(job)]
+        start = next((each.span.process.cwd for each in findings), None) or os.getcwd()
+        captures = list(dict.fromkeys(each.capture for each in failed))
         try:
-            text = script.text_of(self._remedies, imports_torch=program.imports_torch)
-            path = script.write(folder, text, os.path.join(program.folder, program.arguments[0]))
+            text = script.text_of(self._remedies, captures, imports_torch=program.imports_torch)
+            path = script.write(folder, text, os.path.join(start, program.arguments[0]))
         except OSError as error:
             self._result.reason = f"fix.py could not be written to {folder}: {error.strerror}"
             return
         if path.name != "fix.py":
             self._result.reason = f"fix.py is in use, or is not as otel-diag wrote it, so the fix is in {path.name}"
         fix.file = os.path.abspath(path)
-        shown = os.path.relpath(fix.file) if fix.file.startswith(os.getcwd() + os.sep) else fix.file
-        fix.command = shlex.join([program.python, shown, *program.arguments])
+        shown = os.path.relpath(fix.file, start) if fix.file.startswith(start + os.sep) else fix.file
+        fix.command = f"cd {shlex.quote(start)} && " * (start != os.getcwd())
+        fix.command += shlex.join([*program.python, shown, *program.arguments])
+        self._result.has_stopped_script = any(each.ended_run for each in findings)
+
+
+def _without_needless(applied: Sequence[Remedy], new: Sequence[Remedy], trials: Trials) -> Sequence[Remedy]:
+    """An option or a set-up that came later may have removed an earlier blocker too."""
+    for number, remedy in reversed(list(enumerate(new[:-1]))):
+        others = [*new[:number], *new[number + 1 :]]
+        is_doubtful = remedy.is_setup or any(not each.is_rewrite for each in others[number:])
+        if is_doubtful and not remedy.is_for_precision and trials.run([*applied, *others]).has_passed:
+            new = others
+    return new
 
 
 def _measured(trial: Trial) -> str:
@@ -186,4 +202,5 @@ def _measured(trial: Trial) -> str:
 
 
 def _change_of(remedy: Remedy) -> Change:
-    return Change(remedy.description, remedy.code.strip(), remedy.source, remedy.source_text)
+    call = remedy.places[0].line if len({each.line for each in remedy.places}) == 1 else None
+    return Change(remedy.description, remedy.code.strip(), remedy.source, remedy.source_text or call)

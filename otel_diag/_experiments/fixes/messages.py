@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from ..._codec import Struct
+from ..._conversion.original import Place
 from ..._source.signature import Signature
 from .remedy import Remedy
 
 MISMATCH = "mismatch"  # The kind of a `Signature` for wrong numbers.
-# The exceptions of a capture that has met a branch or a size which depends on a tensor's values.
-DATA_DEPENDENT = ("GuardOnDataDependentSymNode", "DataDependentOutputException", "PendingUnbackedSymbolNotFound")
 
 
 class JobFacts(Struct):
@@ -20,6 +19,8 @@ class JobFacts(Struct):
     has_bad_verdict: bool
     is_running: bool  # The program never came back from it.
     precision: str  # That of its verdict.
+    places: list[Place]  # The program's calls that have led to it.
+    capture: str  # The function that runs the model's code. It is empty for `torch.compile` and for an ONNX original.
     failures: list[str]  # The ids of the recorded failures.
     seconds_spent: float  # On finding the nodes, in the program.
 
@@ -27,8 +28,7 @@ class JobFacts(Struct):
 class Program(Struct):
     jobs: list[JobFacts]
     arguments: list[str]  # Those of Python, from the script on.
-    python: str
-    folder: str
+    python: list[str]  # With its flags.
     imports_torch: bool
 
 
@@ -48,7 +48,6 @@ class Question(Struct, omit_defaults=True):
     is_search: bool = False  # Only the `share` is measured, and every second input is left for the confirmation.
     wants_costs: bool = False
     message: str = ""
-    error_type: str = ""
     is_mismatch: bool = False
 
 

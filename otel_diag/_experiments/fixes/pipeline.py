@@ -21,8 +21,9 @@ from ..._source.signature import Signature
 from ..._values.leaves import tensors_of
 from ..verify.inputs import SCRIPTS_INPUT, Case
 from ..verify.judge import Expectation, Judge, Outcome
+from ..verify.measure import Tolerance
 from ..verify.reference import OnnxReference
-from ..verify.results import CALIBRATION_BATCHES, CannotCompare, Subject, coarsest
+from ..verify.results import CALIBRATION_BATCHES, CannotCompare, Subject
 from ..verify.runnable import OnnxRunnable, Runnable
 from ..verify.worker import as_file
 from .applying import Applied, applied
@@ -225,8 +226,11 @@ class Pipeline:
         trial.unchecked, trial.has_lost_state = unchecked or result.reason, outcome.has_lost_state
         if result.verdict == schema.DIFFERS:
             trial.failure, trial.message = Signature(MISMATCH), errors[0]
-        elif job.precision and coarsest(job.precision, result.precision) != job.precision:
-            raise CannotCompare(f"it would lower the precision to {result.precision}, which has a wider tolerance")
+        elif own := job.precision or (job.parent.precision if job.parent and not job.converter._gives_onnx else ""):
+            # A remedy that lowers the precision is still held to the tolerance of the program's own result.
+            allowed = Tolerance.of(own, self._tolerances)
+            if any(allowed.is_exceeded_by(each) for each in result.errors if not each.is_within_noise):
+                trial.failure, trial.message = Signature(MISMATCH), errors[0]
         return trial
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..._codec import Struct, replace
+from ..._conversion.original import Place
 from ..._conversion.replay import Stage
 
 PARTS = "PARTS"  # In a remedy's code and description, it stands for the chosen `parts`.
@@ -39,6 +40,8 @@ class Remedy(Struct, omit_defaults=True):
     is_setup: bool = False  # It changes the model or its example before the capture.
     is_for_precision: bool = False  # It lowers the error of a low precision, and may need others beside it.
     job: int | None = None  # The conversion whose options it changes.
+    is_for_every_call: bool = False  # It does no harm to other models, and later calls are likely to need it.
+    places: list[Place] = []  # The program's call that it changes. It changes all calls if there are none.
     function: str = ""  # The torch function that a rewrite replaces.
     is_for_any_op: bool = False
     source: str | None = None  # The line at which a rewrite applies.
@@ -73,7 +76,6 @@ class Fault(NamedTuple):
     stages: Sequence[Stage]  # The program's calls of this converter.
     message: str
     is_mismatch: bool  # The converted model runs, and gives wrong numbers.
-    error_type: str = ""  # The class of the innermost exception.
     onnx_file: str = ""  # The model that was given to a tool which makes one ONNX model of another.
 
 

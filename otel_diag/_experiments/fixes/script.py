@@ -10,6 +10,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..._codec import replace
 from ..._report.text.wording import inert
 from .remedy import Remedy
 
@@ -17,10 +18,7 @@ _HEAD = '''"""Runs a script with the changes that make its conversion work: pyth
 _START = """if len(sys.argv) < 2 + (sys.argv[1:2] == ["-m"]):
     sys.exit("usage: python fix.py SCRIPT [ARGUMENT...], or python fix.py -m MODULE [ARGUMENT...]")
 sys.path[0] = os.getcwd() if sys.argv[1] == "-m" else os.path.dirname(os.path.realpath(sys.argv[1]))"""
-_START_REWRITING = """for each in REWRITES:
-    each.__enter__()
-del __name__  # Dynamo would otherwise look for the functions above in the script, which becomes `__main__`.
-"""
+_WITHOUT_NAME = "del __name__  # Dynamo would otherwise look for the functions above in the script's `__main__`.\n"
 _END = """del sys.argv[0]
 if sys.argv[0] == "-m":
     del sys.argv[0]
@@ -40,13 +38,18 @@ _IMPORTS = {name: f"import {name}" for name in ("copy", "functools", "itertools"
 }
 
 
+def without_lint_comments(source: str) -> str:
+    """For our own source only, since a text of the user's may have such a comment too."""
+    return re.sub(r"  # (type: ignore|noqa).*", "", source)
+
+
 def _statements(code: str) -> list[str]:
-    """Those at the top level, with their decorators and without the docstring."""
+    """Those at the top level, with their decorators, and without the docstring and the imports of our own files."""
     lines, found = code.split("\n"), []
     for node in ast.parse(code).body:
-        if not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)):
+        if not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)) and not getattr(node, "level", 0):
             first = min(each.lineno for each in [node, *getattr(node, "decorator_list", ())])
-            found.append(re.sub(r"  # (type: ignore|noqa).*", "", "\n".join(lines[first - 1 : node.end_lineno])))
+            found.append("\n".join(lines[first - 1 : node.end_lineno]))
     return found
 
 
@@ -57,8 +60,9 @@ def names_in(code: str) -> set[str]:
 def sections_of(remedies: Sequence[Remedy]) -> tuple[list[str], list[str], list[str]]:
     """The imports, the code that applies changes, and the changes. Each statement comes once."""
     used = {name for each in remedies for name in names_in(each.code)}
-    files = [Path(__file__).with_name("parts") / f"{name}.py" for name in ("before", "rewrite") if name in used]
-    machinery = [statement for file in files for statement in _statements(file.read_text("utf-8"))]
+    names = [name for name in ("before", "rewrite") if name in used]
+    files = [Path(__file__).with_name("parts") / f"{name}.py" for name in ["wrap"] * bool(names) + names]
+    machinery = [each for file in files for each in _statements(without_lint_comments(file.read_text("utf-8")))]
     changes, seen = [], set(machinery)
     for remedy in remedies:
         if own := [each for each in _statements(remedy.code) if each not in seen]:
@@ -79,13 +83,22 @@ def _place_of_import(line: str) -> tuple[bool, bool, bool, str]:
     return package not in sys.stdlib_module_names, package != "torch", line.startswith("from"), line
 
 
-def text_of(remedies: Sequence[Remedy], *, imports_torch: bool) -> str:
-    imports, machinery, changes = sections_of(remedies)
+def _for_its_call(remedy: Remedy) -> Remedy:
+    """A trial repeats one call, and so changes it wherever it comes from. A script may make others."""
+    at = repr(list(dict.fromkeys((each.line, each.number) for each in remedy.places)))
+    code = re.sub(r'^(@before\("[\w.]+")\)$', lambda call: f"{call[1]}, at={at})", remedy.code, flags=re.MULTILINE)
+    return replace(remedy, code=code) if remedy.places else remedy
+
+
+def text_of(remedies: Sequence[Remedy], captures: Sequence[str], *, imports_torch: bool) -> str:
+    """`captures` are the functions in which the model's code is captured. An empty one stands for `torch.compile`."""
+    imports, machinery, changes = sections_of(list(map(_for_its_call, remedies)))
     own = ["import os", "import runpy", "import sys", *["import torch"] * imports_torch]
     imports = sorted({*imports, *own}, key=_place_of_import)
     standard = [each for each in imports if not _place_of_import(each)[0]]
     start = "\n\n".join(filter(None, [_HEAD, "\n".join(standard), _START, "\n".join(imports[len(standard) :])]))
-    end = _START_REWRITING * ("rewrite" in names_in("\n".join(changes))) + _END
+    starts = [f'rewrite_during("{each}")\n' if each else "rewriting(only_compiled=True)\n" for each in captures]
+    end = "".join([*starts, _WITHOUT_NAME] if any(each.function for each in remedies) else []) + _END
     text = "\n\n\n".join([start, *machinery, *changes, end]) + "\n\n"
     return f"{text}{_MARK}{_digest(text)}\n"
 

@@ -67,7 +67,6 @@ class Trials:
             list(applied),
             list(sites),
             message=failure.message,
-            error_type=failure.error_type,
             is_mismatch=failure.is_mismatch,
         )
         reply = self._ask("remedies", question)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import gc
 import os
+import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ..._base.memory_usage import memory_of
 from ..._codec import from_json, replace, to_json
+from ..._conversion.original import Place
 from ..._conversion.replay import Replay
 from ..._conversion.sources.source import NoGraph, Source
 from ..._source.locations import owner_of
@@ -36,7 +38,6 @@ class FixWorker(Worker):
     def __init__(self, jobs: list[Job]) -> None:
         super().__init__(Replay(jobs[-1].converter, Source(), [], []), None)
         self._jobs = {each.number: each for each in jobs}
-        self._folder = os.getcwd()
         self._pipelines: dict[int, Pipeline] = {}
 
     def _load_in_own_folder(self) -> None:
@@ -75,16 +76,20 @@ class FixWorker(Worker):
                 each.has_bad_verdict,
                 each.is_running,
                 each.precision,
+                [*filter(None, [_place_of_capture(each.chain[0])]), *(at for link in each.chain for at in link.places)],
+                _capturing_function(each.chain[0]),
                 each.failures,
                 each.seconds_spent,
             )
             for each in self._jobs.values()
         ]
-        words = sys.orig_argv[1:]
-        while words and words[0].startswith("-") and words[0] not in ("-m", "-c", "-"):
-            words = words[2 if words[0] in ("-W", "-X") else 1 :]
-        arguments = [self._capture.text(each) for each in words]
-        return Program(jobs, arguments, sys.orig_argv[0], self._folder, "torch" in sys.modules)
+        python, arguments = _parts_of_command(sys.orig_argv)
+        return Program(jobs, list(map(self._capture.text, arguments)), python, "torch" in sys.modules)
+
+    def _bound(self, remedy: Remedy, places: Sequence[Place]) -> Remedy:
+        """A line that is not known, or has a secret in it, stays out of the fix."""
+        is_bound = all(each.line and self._capture.text(each.line) == each.line for each in places)
+        return replace(remedy, places=list(places)) if is_bound and not remedy.is_for_every_call else remedy
 
     def _trial(self, pipeline: Pipeline, job: Job, question: Question, note_start: Callable[[], None]) -> Trial:
         from ..verify.reference import reason_in
@@ -125,7 +130,9 @@ class FixWorker(Worker):
                 line = calls[0].text if calls and self._capture.text(calls[0].text) == calls[0].text else ""
                 yield from candidates.rewrites_of(calls, line) if calls else ()
             if entry := entry_of(job.chain[0], pipeline.example):
-                yield from candidates.changes_of_setup(entry, pipeline.judge.reference)  # type: ignore[arg-type]
+                place = _place_of_capture(job.chain[0]) or job.chain[0].places[0]
+                changes = candidates.changes_of_setup(entry, pipeline.judge.reference)  # type: ignore[arg-type]
+                yield from (self._bound(each, [place]) for each in changes)
         for link in job.chain:
             source = None
             with suppress(Exception):  # It may be an earlier conversion that fails.
@@ -134,7 +141,31 @@ class FixWorker(Worker):
                 link.stages,
                 question.message,
                 question.is_mismatch,
-                question.error_type,
                 source.file.path if source else "",
             )
-            yield from (replace(each, job=link.number) for each in link.converter.remedies(fault))
+            for remedy in link.converter.remedies(fault):
+                yield self._bound(replace(remedy, job=link.number), link.places if "@before" in remedy.code else ())
+
+
+def _place_of_capture(root: Job) -> Place | None:
+    return root.original.example.place if root.original and root.original.example else None
+
+
+def _capturing_function(root: Job) -> str:
+    example = root.original and root.original.example
+    if example and example.capture:
+        return example.capture[0][0]
+    return str(root.converter._capturing_function or [*root.converter._entry, ""][0])
+
+
+def _parts_of_command(words: list[str]) -> tuple[list[str], list[str]]:
+    """Python with its flags, and the words from the script, `-m` or `-c` on."""
+    python, words = words[:1], words[1:]
+    while words and (flag := re.fullmatch(r"-([bBdEiIOPqRsSuvx]*)(?:([WXmc])(.*))?", words[0])) and words[0] != "-":
+        python += [f"-{flag[1]}"] * bool(flag[1])
+        words = [*filter(None, [flag[3]]), *words[1:]]
+        if flag[2] in ("m", "c"):
+            return python, [f"-{flag[2]}", *words]
+        if flag[2]:
+            python += [f"-{flag[2]}", words.pop(0)]
+    return python, words

@@ -8,6 +8,7 @@ from ..text.wording import counted, duration, shown_path
 
 _MAX_LINES_OF_CODE = 12
 _MAX_TRIED = 8
+_LATER_STEPS = "your script stopped here, so its later steps were not tried; if one fails, run that command with --fix"
 
 
 def write_fix(page: Page, search: FixSearch, *, is_full: bool) -> None:
@@ -19,6 +20,8 @@ def write_fix(page: Page, search: FixSearch, *, is_full: bool) -> None:
             page.line("", line, depth=1)
         if fix.command:
             page.line("to run your script with it:", fix.command, depth=1)
+        if fix.command and search.has_stopped_script:
+            page.line("", _LATER_STEPS, style="dim", depth=1)
         return
     page.paragraph("No fix:", search.reason + effort, style="warn")
     if search.helped:
@@ -39,6 +42,8 @@ def _changes(page: Page, changes: list[Change], *, is_full: bool) -> None:
         page.line(f"{number}.", change.description, depth=1)
         if change.source:
             page.line("at", f"{shown_path(change.source)}   {change.source_text or ''}".rstrip(), depth=2)
+        elif change.source_text:
+            page.line("in the call", change.source_text, depth=2)
         # The description has said what the docstring does.
         lines = [line for line in change.code.split("\n") if line.strip() and not line.lstrip().startswith('"""')]
         for line in lines if is_full or len(lines) <= _MAX_LINES_OF_CODE else ():

@@ -19,6 +19,7 @@ class Driver(BuiltInConverter):
     name = "litert"
     _runtime = "LiteRT"
     _entry = "litert_torch._convert.signature.Signature.__init__", "module", "args", "kwargs"
+    _capturing_function = "litert_torch._convert.core.convert_signatures"
 
     def after_fork(self) -> None:
         """JAX lowers ops in a pool of threads, for which it would wait for ever."""

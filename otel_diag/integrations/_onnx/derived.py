@@ -178,7 +178,7 @@ def note_load(source: object, proto: Any) -> None:
 def before_writing(target: object) -> None:
     """A file that is about to be replaced may be needed for the comparison with its successor."""
     if jobs.is_fixing() and (path := path_of(target)):
-        jobs.keep_file(path)
+        offer.keep_file(path)
     model = _model_at(path) if is_verifying() and current_replay.get() is None and (path := path_of(target)) else None
     if model is not None and os.path.samefile(model.path, path):  # type: ignore[arg-type]
         model.path, model.version = model.as_parent().keep(model.path), None

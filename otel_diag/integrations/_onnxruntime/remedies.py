@@ -20,6 +20,7 @@ def remedies(optimizations: Sequence[str]) -> Iterator[Remedy]:
         change_of(_SESSION, "disable_optimizers", line),
         Invasiveness.OPTION,
         [[each] for each in optimizations],
+        is_for_every_call=True,
     )
     lines = [
         "import onnxruntime",
@@ -30,4 +31,5 @@ def remedies(optimizations: Sequence[str]) -> Iterator[Remedy]:
         "Turn off all graph optimisations in each InferenceSession that loads the model.",
         change_of(_SESSION, "disable_all_optimizers", *lines),
         Invasiveness.OTHER_TOOL + 1,
+        is_for_every_call=True,
     )

@@ -67,13 +67,16 @@ def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
             capture.start_watching()
             calls = [(EXPORT, {name: value for name, value in given.items() if name not in _POSITIONAL})]
             axes = [each.as_declared() for each in capture.asked] if jobs.is_fixing() else []
+            place = jobs.place_of_call(_NAME) if jobs.is_fixing() else None
             try:
                 with span.explaining(lambda error: record_failure(capture.diagnose(error))):
                     program = export(*args, **kwargs)
             except Exception as error:
                 if jobs.is_fixing() and current_replay.get() is None:
                     with toolkit.logging_own_errors("noting a capture for a fix"):
-                        example = Example(model, given["args"], given.get("kwargs") or {}, axes, capture=calls)
+                        example = Example(
+                            model, given["args"], given.get("kwargs") or {}, axes, capture=calls, place=place
+                        )
                         job = jobs.Job(_Capture(), [Stage(EXPORT, {})], "exported", Original(model, example))
                         offer.note_raised(offer.add(job), error)
                 raise
@@ -82,7 +85,7 @@ def _export(export: Function, /, *args: Any, **kwargs: Any) -> Any:
             span.leads_to(program)
             if is_verifying() and current_replay.get() is None and program.example_inputs is not None:
                 positional, named = program.example_inputs
-                example = Example(model, positional, named, axes, capture=calls)
+                example = Example(model, positional, named, axes, capture=calls, place=place)
                 earlier = example_of(model)
                 note_example(program, earlier.on_inputs_of(example) if earlier and earlier.changed_by else example)
             return program

@@ -60,6 +60,7 @@ class TraceHooks(Converter):
                 original.example = Example(
                     model, inputs, given.get("example_kwarg_inputs") or {}, capture=[(TRACE, options)]
                 )
+                original.example.place = job.places[0] if call._replay and (job := call._replay.job) else None
             traced = trace(*args, **kwargs)
         span.leads_to(traced)
         if original := call.original:

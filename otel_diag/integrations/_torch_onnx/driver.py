@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import re
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -51,9 +52,11 @@ class Driver(BuiltInConverter):
                 },
             }
             model, named = graph.model(), {"kwargs": graph.kwargs} if graph.kwargs else {}
-            torch.onnx.export(
-                model, () if hasattr(model, "graph_signature") else inputs, "model.onnx", **named, **options
-            )
+            with warnings.catch_warnings():
+                if options["dynamo"]:  # A remedy that traces in its place must not fix a branch or a size.
+                    warnings.filterwarnings("error", "Converting a tensor|Using len|Iterating", torch.jit.TracerWarning)
+                given = () if hasattr(model, "graph_signature") else inputs
+                torch.onnx.export(model, given, "model.onnx", **named, **options)
             return "model.onnx", None, ()
         off = stages[0].options.get(_SWITCHED_OFF, ())
         options = {**options, **{name: False for name, switch in _SWITCHES.items() if switch in off}}

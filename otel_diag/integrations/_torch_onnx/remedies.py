@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from importlib.util import find_spec
 
-from ..._experiments.fixes.messages import DATA_DEPENDENT
 from ..._experiments.fixes.remedy import Fault, Invasiveness, Remedy, with_options
 
 EXPORT = "torch.onnx.export"
@@ -39,8 +38,7 @@ def remedies(fault: Fault) -> Iterator[Remedy]:
     if not is_dynamo and find_spec("onnxscript"):
         changed = {"dynamo": "True", "opset_version": str(max(own, 18)), "external_data": "False"} | names
         yield with_options(EXPORT, changed, Invasiveness.OTHER_TOOL, "for the default exporter")
-    # A trace would keep only the branch that the example takes, and other inputs need not show that.
-    elif is_dynamo and options.get("f") and options.get(IS_RESULT_UNUSED) and fault.error_type not in DATA_DEPENDENT:
+    elif is_dynamo and options.get("f") and options.get(IS_RESULT_UNUSED):
         if not options.get("dynamic_shapes"):
             yield with_options(
                 EXPORT, {"dynamo": "False"} | names, Invasiveness.OTHER_TOOL, "for the TorchScript exporter"

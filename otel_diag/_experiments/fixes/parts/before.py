@@ -1,30 +1,33 @@
 """Changes a converter's arguments."""
 
+import atexit
+import collections
 import functools
 import inspect
-import pkgutil
 import sys
 from typing import Any
 
+from .wrap import running_lines, wrap
 
-def before(path: str) -> Any:
-    """Lets the decorated function change the arguments of each call of the function at `path`."""
-    owner_path, _, name = path.rpartition(".")
-    owner = pkgutil.resolve_name(owner_path)
-    original = getattr(owner, name)
-    names = list(inspect.signature(original).parameters)
 
-    def decorate(change: Any) -> Any:
-        @functools.wraps(original)
-        def changed(*args: Any, **kwargs: Any) -> Any:
-            arguments = dict(zip(names, args, strict=False)) | kwargs
-            change(arguments)
-            return original(*[arguments.pop(each) for each in names[: len(args)]], *args[len(names) :], **arguments)
+def before(path: str, at: Any = ()) -> Any:
+    """Lets the decorated function change the arguments of the function at `path`.
 
-        # A package may offer one function in several of its modules.
-        modules = [module for key, module in list(sys.modules.items()) if key.split(".")[0] == path.split(".")[0]]
-        for each in [owner, *(each for each in modules if getattr(each, "__dict__", {}).get(name) is original)]:
-            setattr(each, name, changed)
-        return change
+    `at` chooses the call, by the text of a line and the number of the call from that line. Without it, all are changed.
+    """
+    counts: collections.Counter[str] = collections.Counter()
+    warn = functools.partial(print, f"fix.py: the call of {path} was not found, and so not changed", file=sys.stderr)
 
-    return decorate
+    def around(change: Any, original: Any, args: Any, kwargs: Any) -> Any:
+        lines = {line for line, _ in at}.intersection(running_lines())
+        counts.update(lines)
+        if at and not any((line, counts[line]) in at for line in lines):
+            return original(*args, **kwargs)
+        atexit.unregister(warn)
+        names = list(inspect.signature(original).parameters)
+        arguments = dict(zip(names, args, strict=False)) | kwargs
+        change(arguments)
+        return original(*[arguments.pop(each) for each in names[: len(args)]], *args[len(names) :], **arguments)
+
+    atexit.register(warn)
+    return lambda change: wrap(path, functools.partial(around, change))

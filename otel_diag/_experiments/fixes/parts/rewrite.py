@@ -1,21 +1,24 @@
 """Replaces the calls of a torch function."""
 
-import linecache
-import traceback
+import contextlib
 from typing import Any
 
 import torch
 
-REWRITES: list[Any] = []
+from .wrap import running_lines, wrap
+
+REWRITES: list[tuple[str, Any, str]] = []
 
 
-class rewrite(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+def rewrite(name: str, form: Any, at: str = "") -> None:
     """Sends the calls of the torch function `name` to `form`, in the lines whose text is `at`."""
+    REWRITES.insert(0, (name, form, at))  # A later rewrite also sees the calls that an earlier form makes.
 
-    def __init__(self, name: str, form: Any, at: str = "") -> None:
+
+class Rewrite(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    def __init__(self, name: str, form: Any, line: str, only_compiled: bool) -> None:
         super().__init__()
-        self.name, self.form, self.line = name, form, at
-        REWRITES.insert(0, self)  # A later rewrite also sees the calls that an earlier form makes.
+        self.name, self.form, self.line, self.only_compiled = name, form, line, only_compiled
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result, kwargs = NotImplemented, kwargs or {}
@@ -24,10 +27,24 @@ class rewrite(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
                 op = lambda *args, **kwargs: function(*args, **kwargs)  # noqa: E731
                 op.__name__ = self.name
                 result = self.form(op, *args, **kwargs)
-            elif not self.line or self.line in running_lines():
+            elif not self.only_compiled and (not self.line or self.line in running_lines()):
                 result = self.form(function, *args, **kwargs)
         return function(*args, **kwargs) if result is NotImplemented else result
 
 
-def running_lines() -> list[str]:
-    return [linecache.getline(frame.f_code.co_filename, at).strip() for frame, at in traceback.walk_stack(None)]
+def rewriting(only_compiled: bool = False) -> contextlib.ExitStack:
+    """Applies the rewrites in this thread, until the result is closed."""
+    stack = contextlib.ExitStack()
+    for name, form, line in REWRITES:
+        stack.enter_context(Rewrite(name, form, line, only_compiled))
+    return stack
+
+
+def rewrite_during(path: str) -> None:
+    """The model stays as it is outside the function at `path`, as in training."""
+
+    def around(original: Any, args: Any, kwargs: Any) -> Any:
+        with rewriting():
+            return original(*args, **kwargs)
+
+    wrap(path, around)

@@ -17,7 +17,7 @@ from ..remedy import Invasiveness, Remedy
 from .entry import Entry
 
 
-def in_float32(model: Any) -> Any:
+def model_in_float32(model: Any) -> Any:
     """Convert the model in float32, as after `model.float()`."""
     own = next(each.dtype for each in model.parameters() if each.is_floating_point())
 
@@ -36,4 +36,12 @@ def in_float32(model: Any) -> Any:
 def remedies(entry: Entry, reference: TorchReference) -> Iterator[Remedy]:
     weights = [each for each in reference.model.parameters() if each.is_floating_point()]
     if sum(each.numel() * (-1 if each.dtype == torch.float32 else 1) for each in weights) > 0:
-        yield entry.changing_model(in_float32, Invasiveness.CAST - 1)
+        lines = [
+            f"for name in {{{entry.args!r}, {entry.kwargs!r}}} & arguments.keys():",
+            "    arguments[name] = pytree.tree_map(",
+            "        lambda each: each.float() if getattr(each, 'dtype', None) == torch.bfloat16 else each,",
+            "        arguments[name],",
+            "    )",
+        ]
+        is_bfloat16 = any(each.dtype == torch.bfloat16 for each in weights)  # No runtime can be fed that from NumPy.
+        yield entry.changing_model(model_in_float32, Invasiveness.CAST - 1, *lines * is_bfloat16)

@@ -17,8 +17,12 @@ class Entry(NamedTuple):
     args: str
     kwargs: str
 
-    def changing_model(self, change: Callable[[Any], Any], invasiveness: int = Invasiveness.SETUP) -> Remedy:
+    def changing_model(
+        self, change: Callable[[Any], Any], invasiveness: int = Invasiveness.SETUP, *lines: str
+    ) -> Remedy:
         """The docstring of `change` is the description."""
         line = f'arguments["{self.model}"] = {change.__name__}(arguments["{self.model}"])'
-        code = f"{source_with_helpers(change)}\n\n{change_of(self.function, f'convert_{change.__name__}', line)}"
+        code = (
+            f"{source_with_helpers(change)}\n\n{change_of(self.function, f'convert_{change.__name__}', line, *lines)}"
+        )
         return Remedy(str(change.__doc__), code, invasiveness, is_setup=True)
