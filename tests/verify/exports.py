@@ -67,6 +67,12 @@ def wrong_epsilon_in_some_rows(x):
     return hidden / total
 
 
+def wrong_tiny_logarithm_scaled_up(x):
+    tiny = x.abs() * 1e-8
+    logarithm = tiny.log1p()  # GUILTY wrong_tiny_logarithm_scaled_up aten.log1p.default
+    return logarithm * 1e8
+
+
 def healthy_sum_that_cancels(x):
     wide = x.repeat(1, 1, 1, 100)
     return (wide - wide.mean(-1, keepdim=True)).sum(-1) * 100

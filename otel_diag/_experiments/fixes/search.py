@@ -60,6 +60,7 @@ class Search:
         self._lines = lines
         self._ops = ops
         self._tell = tell
+        self._idle: list[Remedy] = []  # The changes of the set-up that have made no difference before.
         self._detours_left = _MAX_DETOURS
         self._is_stuck = False  # A call fails by itself whatever is tried, so other rewrites elsewhere cannot help.
         self.furthest: tuple[Sequence[Remedy], Trial] | None = None  # The most remedies that each removed a blocker.
@@ -78,7 +79,7 @@ class Search:
         is_stuck, has_mended_part = False, False
         remedies = trials.remedies(applied, blamed, failure)
         # Without a part, each guess costs a trial of the whole model.
-        for offered in sorted(remedies, key=lambda each: each.is_for_any_op and not part):
+        for offered in sorted(remedies, key=lambda each: (each.is_for_any_op and not part) or each in self._idle):
             if offered.is_for_precision or (is_stuck and offered.is_rewrite):
                 continue
             trials.tried[offered.text_as_tried] = None
@@ -96,6 +97,7 @@ class Search:
             whole = trials.run(changed)
             if whole.has_passed:
                 return changed
+            self._idle += [remedy] * (remedy.is_setup and not _is_progress(failure, whole))
             has_mended_part |= bool(own_part)
             if (own_part and whole.failure and whole.failure.kind != INVALID) or (
                 remedy.is_setup and _is_progress(failure, whole)

@@ -290,13 +290,17 @@ class Judge:
         if case.is_later_call:
             return set()
 
+        wrong = [(expected[at], actual[at]) for at, each in errors.items() if each.is_mismatch]
+        least = _ROUNDINGS * _EPSILONS.get(tolerance.precision, 0)
+        is_tiny = all(own.shape == other.shape and np.allclose(own, other, 0, least) for own, other in wrong)
+
         @cache
         def noisy_runs(precision: str, count: int) -> list[list[Array]]:
             runs = noisy_runs(precision, _NOISY_RUNS).copy() if count > _NOISY_RUNS else []
             share = _ROUNDINGS if precision in FULL_PRECISIONS else 0.5 if runs and precision != QUANTIZED else 0.25
             for seed in range(len(runs), count):
                 with suppress(Rejected):
-                    runs.append(reference.run_with_noise(case, _EPSILONS[precision] * share, seed))
+                    runs.append(reference.run_with_noise(case, _EPSILONS[precision] * share, seed, is_tiny))
             return runs
 
         def spread(position: int, outputs: list[Array]) -> float:

@@ -41,7 +41,7 @@ class Reference:
         """Raises Rejected if the model raises."""
         raise NotImplementedError
 
-    def run_with_noise(self, case: Case, amplitude: float, seed: int) -> list[Array]:
+    def run_with_noise(self, case: Case, amplitude: float, seed: int, is_error_tiny: bool = False) -> list[Array]:
         """The outputs, had each value been rounded otherwise by about this share."""
         return self.run(with_noise(case, amplitude, seed, is_everywhere=True))
 

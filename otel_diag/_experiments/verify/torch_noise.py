@@ -11,6 +11,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 # torch does not say which of several equal elements these choose.
 _CHOOSING = ("topk", "sort", "kthvalue", "median", "max_pool2d_with_indices", "max_pool3d_with_indices")
 # Kernels compute these from terms of about 1, so a tiny result has the rounding of such a term.
+# torch itself is exact there, so that excuses only an error which is still as tiny in the outputs.
 _BESIDE_ONE = ("log1p", "expm1")
 # The same holds for these, but only far from zero.
 _SATURATING = ("sigmoid", "erfc", "gelu", "silu", "mish", "softplus", "elu", "log_sigmoid_forward")
@@ -24,8 +25,9 @@ class RoundingNoise(TorchDispatchMode):  # type: ignore[misc]
     Those are whole numbers, halves and quarters, and values that an op only passes on. Equal values get equal noise.
     """
 
-    def __init__(self, amplitude: float, seed: int) -> None:
+    def __init__(self, amplitude: float, seed: int, is_error_tiny: bool) -> None:
         super().__init__()
+        self._beside_one = _BESIDE_ONE if is_error_tiny else ()
         self._amplitude = amplitude
         self._frequency = 1e7 * (1 + seed * 0.618)
         self._generator = torch.Generator().manual_seed(seed)
@@ -40,7 +42,7 @@ class RoundingNoise(TorchDispatchMode):  # type: ignore[misc]
             return result[0], *op(values + nudge, *args[1:], **kwargs)[1:]
         if any(each.alias_info for each in op._schema.returns):
             return result
-        least = args[0].abs().clamp(max=1) if name in _SATURATING else float(name in _BESIDE_ONE)
+        least = args[0].abs().clamp(max=1) if name in _SATURATING else float(name in self._beside_one)
         inputs = [each for each in tree_leaves(args) if _is_float(each) and not isinstance(each, torch.nn.Parameter)]
         inputs = [] if name in (*_SATURATING, *_BESIDE_ONE) else inputs  # These give some inputs back, but inexactly.
         return tree_map_only(torch.Tensor, lambda each: self._rounded(each, inputs, least / 10), result)

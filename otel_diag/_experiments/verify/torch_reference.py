@@ -147,8 +147,8 @@ class TorchReference(Reference):
         self.output_names += [self.input_names[self._places.index(each)] for each in self._written]
         return [as_array(value) for _, value in named] + [as_array(leaves[place]) for place in self._written]
 
-    def run_with_noise(self, case: Case, amplitude: float, seed: int) -> list[Array]:
-        with suppress(Rejected), RoundingNoise(amplitude, seed):
+    def run_with_noise(self, case: Case, amplitude: float, seed: int, is_error_tiny: bool = False) -> list[Array]:
+        with suppress(Rejected), RoundingNoise(amplitude, seed, is_error_tiny):
             return self.run(with_noise(case, amplitude, seed, is_everywhere=False))
         return super().run_with_noise(case, amplitude, seed)  # Some ops do not run in a mode, such as `torch.cond`.
 

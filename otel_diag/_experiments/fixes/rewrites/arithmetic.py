@@ -22,6 +22,12 @@ def without_alpha(op: Any, x: Tensor, other: Any, *, alpha: float = 1) -> Any:
     return NotImplemented if alpha == 1 else op(x, other * alpha)
 
 
+@form("rsub", Invasiveness.ARGUMENTS)
+def as_a_difference(op: Any, x: Tensor, other: Any, *, alpha: float = 1) -> Any:
+    """Negates and adds."""
+    return x * -alpha + other
+
+
 @form("addmm baddbmm addmv")
 def add_product(op: Any, x: Tensor, left: Tensor, right: Tensor, *, beta: float = 1, alpha: float = 1) -> Any:
     """Multiplies and adds in steps of their own."""
