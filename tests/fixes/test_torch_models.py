@@ -24,6 +24,7 @@ def test_each_rewrite_gives_the_result_of_its_op(shell):
     [
         ("exported_program_has_custom_op_and_erfinv", ["Fix: 2 changes", "Replace `erfinv`"]),
         ("openvino_torchscript_has_three_blockers", ["Fix: 3 changes", "runs in OpenVINO"]),
+        ("more/compile_integer_counts_have_a_float_alpha", ["Replace `index_add`", "runs in torch"]),
         ("more/coreml_exported_convolution_has_no_batch_axis", ["only the conversion was confirmed"]),
     ],
 )

@@ -126,7 +126,13 @@ class Search:
             whole = known or self._trials.run(changed)
             if whole.has_passed:
                 return changed
-            if self._detours_left and (_is_progress(failure, whole) or (whole.is_mismatch and not known)):
+            # A workaround leaves the op as it is, so another on top of it leads nowhere.
+            is_workaround = changed[-1].is_for_any_op and changed[-1].invasiveness >= Invasiveness.WORKAROUND
+            if (
+                self._detours_left
+                and not is_workaround
+                and (_is_progress(failure, whole) or (whole.is_mismatch and not known))
+            ):
                 self._detours_left -= 1
                 if found := self.solve(changed, whole):
                     return found

@@ -124,7 +124,8 @@ def _compile_frame(compile_frame: Function, /, *args: Any, **kwargs: Any) -> Any
                 from .frames import original_of
 
                 is_dynamic = not sys.modules[_DYNAMO].config.assume_static_by_default
-                options[WHOLE_CALL] = {"fullgraph": given["one_graph"], "dynamic": is_dynamic or None}
+                call = {"fullgraph": given["one_graph"], "dynamic": is_dynamic or None}
+                replay.job.stages = [toolkit.Stage("compile", {**options, WHOLE_CALL: call})]
                 replay.job.original = original_of(given)
         return _record_compile(given, lambda: compile_frame(*args, **kwargs))
 
@@ -284,7 +285,7 @@ def _call_backend(call: Function, output_graph: Any, graph: Any, /, *args: Any, 
     if not (compile_ and replay and toolkit.is_verifying()):
         return call(output_graph, graph, *args, **kwargs)
     original = sys.modules["torch"].fx.GraphModule(graph, copy.deepcopy(graph.graph))  # A backend may change the graph.
-    if replay.job is not None and WHOLE_CALL not in replay.stages[0].options:
+    if replay.job is not None and WHOLE_CALL not in replay.job.stages[0].options:
         inputs = [each.node.hint if hasattr(each, "node") else each for each in output_graph.example_inputs()]
         replay.job.original = Original(original, Example(original, tuple(inputs)), original)
     compiled = call(output_graph, graph, *args, **kwargs)
