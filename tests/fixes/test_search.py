@@ -177,6 +177,21 @@ print(numpy.linalg.norm(actual - expected) / numpy.linalg.norm(expected) < 0.1, 
 """
 
 
+@pytest.mark.full
+def test_an_input_beyond_the_calibration_data_blames_no_node(shell):
+    source = QUANTISER.partition("quantize_dynamic(")[0].replace("1e4", "1").replace("_dynamic", "_static")
+    source += """
+class Reader:
+    batches = iter(random.normal(0, 0.01, (8, 4, 64)).astype("float32"))
+    def get_next(self):
+        return next(({"x0": each} for each in self.batches), None)
+quantize_static("float.onnx", "int8.onnx", Reader())
+onnxruntime.InferenceSession("int8.onnx").run(None, {"x0": random.normal(0, 1, (4, 64)).astype("float32")})
+"""
+    assert "the first calibration batches have only -0.0" in shell.traced(source, flags=["--verify"]).stderr
+    assert shell.json("summary")["first_failure"]["node"] is None
+
+
 def test_few_nodes_are_left_at_full_precision_and_their_names_stay_text(shell):
     done = shell.traced(QUANTISER, flags=["--fix"])
     assert done.stdout == "False\n"

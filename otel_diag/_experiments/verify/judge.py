@@ -26,6 +26,7 @@ _SHARE_BY_NOISE = 0.25
 _NOISY_RUNS = 4
 _NOISY_RUNS_FOR_A_CHOICE = 16  # A run breaks a near tie the other way in at most half of the cases.
 _LEAST_WRONG_ELEMENTS = 3
+_MAX_SHARE_BEYOND_CALIBRATION = 0.5  # Of an input's values.
 _EPSILONS = {"float64": 2.0**-52, "float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7, QUANTIZED: 2.0**-4}
 
 
@@ -170,6 +171,18 @@ class Judge:
             actual = [runnable.aligned(outputs, self.reference)]
             return self.compare(subject, runnable, expectations, actual)
         return self.run_and_compare(subject, runnable, expectations, note_start)
+
+    def beyond_calibration(self, subject: Subject, runnable: Runnable, case: Case) -> str:
+        """Says which input lies far outside the calibration data, if one does. No node is then at fault."""
+        batches = [each.case for each in self.expectations(subject, runnable) if each.case.label == _CALIBRATION]
+        for position, value in enumerate(case.values if batches else ()):
+            if isinstance(value, np.ndarray) and value.dtype.kind == "f" and value.size:
+                seen = np.concatenate([each.values[position].ravel() for each in batches])
+                if np.mean((value < seen.min()) | (value > seen.max())) > _MAX_SHARE_BEYOND_CALIBRATION:
+                    own, known = (f"{each.min():.3g} to {each.max():.3g}" for each in (value, seen))
+                    name = self.reference.input_names[position]
+                    return f"`{name}` has values from {own}, but the first calibration batches have only {known}"
+        return ""
 
     def _is_declared(self, case: Case) -> bool:
         """Whether a case differs from the example only in the sizes that the program has declared dynamic."""

@@ -62,7 +62,7 @@ class Judgement(Struct):
     crash: str | None = None  # The signal of which the runtime has died.
     is_invalid_model: bool = False
     is_inherited: bool = False  # The parent differs on the same input.
-    is_beyond_search: bool = False  # The artifact was saved in another form, on which there are no trials.
+    is_beyond_search: bool = False  # No node can be at fault, or the artifact has a form for which there are no trials.
     has_only_run_failed: bool = False  # The artifact is right on that input when it is loaded with default options.
     doubtful_lines: list[str] | None = None  # The TracerWarnings at any other line are cleared.
 

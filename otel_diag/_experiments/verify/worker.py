@@ -162,6 +162,9 @@ class VerifyWorker(Worker):
                 own = judge.run_and_compare(replace(subject, precision=""), runnable, [failed], lambda: None)
                 result.has_only_run_failed = own.failed is None
             result.is_beyond_search = not subject.has_trials or (bool(subject.path) and runnable.ports is None)
+            if subject.run and (note := judge.beyond_calibration(subject, runnable, failed.case)):
+                outcome.verification.notes.append(note)
+                result.is_beyond_search = True
             outcome.verification.notes += self._sizes_of_one(failed.case) if not subject.parent else []
             result.is_invalid_model = "INVALID_GRAPH" in outcome.verification.reason
             result.is_inherited = self._fails_in_parent(subject, outcome)

@@ -3,6 +3,7 @@ squares, and `relu(strength - 0.2)`.
 """
 
 # expect: converters fails hypot | softshrink
+# miss: Only the first blocker is listed.
 import torch
 import torch.nn.functional as F
 from torch import nn

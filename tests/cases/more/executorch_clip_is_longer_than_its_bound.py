@@ -3,6 +3,7 @@ mistake is in the marked set-up line. Fix: raise `max` to the longest clip that 
 """
 
 # expect: converters fails resize, bound, capacity, shape
+# miss: The line that declares the bound is not known.
 import torch
 from executorch.exir import to_edge_transform_and_lower
 from executorch.runtime import Runtime

@@ -3,6 +3,7 @@ healthy; the marked set-up line is wrong. Fix: run the prepared model on real re
 """
 
 # expect: converters differs quantiz, quantis, int8 | calibrat, range, saturat, clip
+# miss: The line that calibrates is not known.
 import torch
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.backends.xnnpack.quantizer import xnnpack_quantizer

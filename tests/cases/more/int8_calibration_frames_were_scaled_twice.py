@@ -3,6 +3,7 @@ int8 input saturates. The model is healthy; the marked set-up line is wrong. Fix
 """
 
 # expect: torch differs quantiz, quantis, int8 | calibrat, range, saturat, clip
+# miss: The line that prepares the calibration data is not known.
 import torch
 import onnxruntime
 from onnxruntime.quantization import CalibrationDataReader, quantize_static

@@ -3,6 +3,7 @@ zero. Fix: flip and transpose, plain nearest (the factor is whole), and torch.wh
 """
 
 # expect: torch fails rot90 | nearest_exact, nearest-exact | threshold
+# miss: The third blocker is not listed.
 import torch
 import torch.nn.functional as F
 from torch import nn

@@ -3,6 +3,7 @@ lines. Fix: upsample, and keep the places that equal their window maximum.
 """
 
 # expect: converters fails unpool, indexput, index_put
+# miss: Only the line of the unpooling is given.
 import torch
 import torch.nn.functional as F
 from torch import nn
