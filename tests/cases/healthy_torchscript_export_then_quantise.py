@@ -30,7 +30,7 @@ def main():
         input_names=["x"],
         dynamic_axes={"x": {0: "rows"}},
     )
-    quantize_dynamic("float.onnx", "int8.onnx")
+    quantize_dynamic("float.onnx", "int8.onnx", reduce_range=True)  # The products saturate on x86 without VNNI.
     assert InferenceSession("int8.onnx").run(None, {"x": torch.randn(7, 4, 4).numpy()})[0].shape == (7, 4)
 
 

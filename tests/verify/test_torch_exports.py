@@ -100,7 +100,7 @@ def test_each_step_gets_a_verdict_and_the_one_that_spoils_the_model_is_named(she
         stranger = onnx.load_from_string(open("net.onnx", "rb").read())
         next(each for each in stranger.graph.node if each.op_type == "Tanh").op_type = "Sigmoid"
         onnx.save(stranger, "stranger.onnx")
-        quantize_dynamic("net.onnx", "net.onnx", per_channel=True)
+        quantize_dynamic("net.onnx", "net.onnx", per_channel=True, reduce_range=True)  # For x86 without VNNI.
     """
     shell.traced(source, python=python_of("torch"), **VERIFY)
     summary = shell.json("summary")

@@ -31,6 +31,8 @@ def _remedies(fault: Fault) -> Iterator[Remedy]:
         groups = _groups_in(fault.onnx_file, None if name == "quantize_static" else _OPS_WITH_WEIGHTS)
         if not options.get("per_channel"):
             yield with_options(function, {"per_channel": "True"})
+        if not options.get("reduce_range"):  # On x86 without VNNI, products of full bytes saturate.
+            yield with_options(function, {"reduce_range": "True"})
         ops = sorted({op for op, _ in groups if op in _OPS_WITH_WEIGHTS})
         if name == "quantize_static" and ops and not options.get("op_types_to_quantize"):
             yield with_options(function, {"op_types_to_quantize": repr(ops)})
