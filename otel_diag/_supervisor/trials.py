@@ -25,16 +25,18 @@ def run_trials(root: RootSpan, report_folder: str) -> bool:
     """False if Ctrl-C has stopped them. The report must still be made."""
     with suppress(KeyboardInterrupt):
         for link in links_to_helpers(report_folder, handover.TRIALS):
+            from .._experiments.trials.link import Gone
             from .._experiments.trials.search import Search
 
-            offer = link.offer
-            failure, crash = (offer.failure, None) if offer.failure else _crash_of(offer, root)
-            set_current_span(root.span.as_unsent_parent() if offer.opts_out_of_sending else root.span)
-            search = Search(link.ask, offer.seconds, is_observed=offer.is_observed, crash=crash)
-            was_interrupted = bool(failure) and search.run(failure)
-            link.hang_up()
-            if was_interrupted:
-                return False
+            with suppress(OSError, Gone):
+                offer = link.offer
+                failure, crash = (offer.failure, None) if offer.failure else _crash_of(offer, root)
+                set_current_span(root.span.as_unsent_parent() if offer.opts_out_of_sending else root.span)
+                search = Search(link.ask, offer.seconds, is_observed=offer.is_observed, crash=crash)
+                was_interrupted = bool(failure) and search.run(failure)
+                link.hang_up()
+                if was_interrupted:
+                    return False
         return True
     return False
 

@@ -15,7 +15,7 @@ from ..._report.analysis.findings import Finding
 from ..._report.analysis.scan import Scan
 from ..._report.text.wording import counted
 from ..trials.link import Link
-from ..trials.messages import Request
+from ..trials.messages import INVALID, Request
 from ..trials.search import Stopped
 from . import script
 from .advice import advice_for
@@ -23,7 +23,7 @@ from .messages import JobFacts, Program, Trial
 from .precision import PrecisionSearch, compared
 from .remedy import Remedy
 from .search import Search
-from .trials import INVALID, Trials
+from .trials import Trials
 
 _SECONDS_TO_DESCRIBE = 60.0
 

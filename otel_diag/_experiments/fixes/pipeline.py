@@ -20,7 +20,7 @@ from ..._conversion.sources.onnx_source import ONNX_FORMS
 from ..._source.signature import Signature
 from ..._values.leaves import tensors_of
 from ..verify.inputs import SCRIPTS_INPUT, Case
-from ..verify.judge import Expectation, Judge, Outcome
+from ..verify.judge import CALIBRATION_DATA, Expectation, Judge, Outcome
 from ..verify.measure import Tolerance
 from ..verify.reference import OnnxReference
 from ..verify.results import CALIBRATION_BATCHES, CannotCompare, Subject
@@ -206,7 +206,7 @@ class Pipeline:
             return judge.expectations(Subject("", is_varied=False), runnable)
         batches = [each for link in job.chain for each in link.details.get("calibration", ())]
         cases = [
-            judge.reference.case_from("calibration data", list(each.items()), runnable.ports)
+            judge.reference.case_from(CALIBRATION_DATA, list(each.items()), runnable.ports)
             for each in batches[:_MAX_CALIBRATION_BATCHES]
         ]
         # The first ones set the outputs' usual scales, as they do for a verdict.

@@ -6,9 +6,10 @@ from collections.abc import Callable, Collection, Sequence
 
 from ..._source.signature import words_in
 from ..shrink import Items, Shrinker
+from ..trials.messages import INVALID
 from .messages import Site, Trial
 from .remedy import Invasiveness, Remedy
-from .trials import INVALID, Trials
+from .trials import Trials
 
 _MAX_REMEDIES = 24
 _MAX_SITES = 3  # The calls that fail only together.
@@ -97,21 +98,22 @@ class Search:
             whole = trials.run(changed)
             if whole.has_passed:
                 return changed
-            self._idle += [remedy] * (remedy.is_setup and not _is_progress(failure, whole))
+            has_progressed = _is_progress(failure, whole)
+            if remedy.is_setup and not has_progressed:
+                self._idle.append(remedy)
             has_mended_part |= bool(own_part)
-            if (own_part and whole.failure and whole.failure.kind != INVALID) or (
-                remedy.is_setup and _is_progress(failure, whole)
-            ):
-                if _is_progress(failure, whole) and len(changed) > len(self.furthest[0] if self.furthest else ()):
+            if (own_part and whole.failure and whole.failure.kind != INVALID) or (remedy.is_setup and has_progressed):
+                if has_progressed and len(changed) > len(self.furthest[0] if self.furthest else ()):
                     self._tell(f"one blocker is gone: {remedy.description}")
                     self.furthest = changed, whole
                 if remedy.is_rewrite and any(_is_same(each, whole) for each in dead_ends if not each.is_mismatch):
                     continue
                 if found := self.solve(changed, whole):
                     return found
-                dead_ends += [whole] * _is_progress(failure, whole)
+                if has_progressed:
+                    dead_ends.append(whole)
                 is_stuck |= self._is_stuck and remedy.is_rewrite
-            elif _is_progress(failure, whole):
+            elif has_progressed:
                 second_chances.append((changed, whole))
         second_chances.sort(key=lambda each: each[0][-1].is_for_any_op)
         found = None if is_stuck else self._second_chance(second_chances[:_MAX_SECOND_CHANCES], failure)

@@ -17,7 +17,6 @@ from ..trials.search import Stopped
 from .messages import Question, Site, Trial
 from .remedy import Remedy
 
-INVALID = "invalid"  # The kind of a `Signature` for a trial that says nothing about the converter.
 # A trial that takes this many times as long as the slowest so far counts as hanging.
 _HANG_FACTOR = 10
 _MIN_SECONDS_FOR_A_TRIAL = 90.0
@@ -92,7 +91,7 @@ class Trials:
                 message = (
                     f"it died of {reply.detail}" if reply.outcome == messages.CRASHED else reply.detail or "it hung"
                 )
-                trial = Trial(Signature(INVALID if reply.outcome == messages.INVALID else message), message)
+                trial = Trial(Signature(reply.outcome if reply.outcome == messages.INVALID else message), message)
             has_passed = trial.has_passed and trial.share <= 1
             span.set_text(schema.TRIAL_OUTCOME, messages.PASSED if has_passed else messages.FAILED)
             span.set(memory=trial.memory)
@@ -107,5 +106,5 @@ class Trials:
 
     def confirm(self, remedies: Sequence[Remedy], **details: Any) -> Trial:
         """In a new worker, where nothing is left of the remedies that were tried before."""
-        self._wants_new_worker = self.count > 0
+        self._wants_new_worker = True
         return self.run(remedies, **details)

@@ -86,9 +86,12 @@ class FixWorker(Worker):
         python, arguments = _parts_of_command(sys.orig_argv)
         return Program(jobs, list(map(self._capture.text, arguments)), python, "torch" in sys.modules)
 
-    def _bound(self, remedy: Remedy, places: Sequence[Place]) -> Remedy:
+    def _can_quote(self, line: str) -> bool:
         """A line that is not known, or has a secret in it, stays out of the fix."""
-        is_bound = all(each.line and self._capture.text(each.line) == each.line for each in places)
+        return bool(line) and self._capture.text(line) == line
+
+    def _bound(self, remedy: Remedy, places: Sequence[Place]) -> Remedy:
+        is_bound = all(self._can_quote(each.line) for each in places)
         return replace(remedy, places=list(places)) if is_bound and not remedy.is_for_every_call else remedy
 
     def _trial(self, pipeline: Pipeline, job: Job, question: Question, note_start: Callable[[], None]) -> Trial:
@@ -126,8 +129,7 @@ class FixWorker(Worker):
 
             for site in question.sites:
                 calls = [each for each in pipeline.calls(question.remedies) if each.site == site]
-                # A line with a secret in it stays out of the fix.
-                line = calls[0].text if calls and self._capture.text(calls[0].text) == calls[0].text else ""
+                line = calls[0].text if calls and self._can_quote(calls[0].text) else ""
                 yield from candidates.rewrites_of(calls, line) if calls else ()
             if entry := entry_of(job.chain[0], pipeline.example):
                 place = _place_of_capture(job.chain[0]) or job.chain[0].places[0]

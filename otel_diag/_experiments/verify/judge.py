@@ -19,7 +19,7 @@ from .reference import Reference, Rejected, reason_in
 from .results import APPROXIMATE, FULL_PRECISIONS, QUANTIZED, CannotCompare, Ports, Subject, coarsest
 from .runnable import Runnable
 
-_CALIBRATION = "calibration data"
+CALIBRATION_DATA = "calibration data"
 # An error is put down to rounding if noise of this many roundings at each op moves the output by a share of it.
 _ROUNDINGS = 8
 _SHARE_BY_NOISE = 0.25
@@ -91,7 +91,7 @@ class Judge:
         fixed = runnable.fixed_sizes(self.reference)
         key = (*subject.calibration, len(batches), *ranges.items(), *fixed.items())
         if key not in self._expectations:
-            calibration = [self._case_in(path, _CALIBRATION, subject.ports)[0] for path in subject.calibration]
+            calibration = [self._case_in(path, CALIBRATION_DATA, subject.ports)[0] for path in subject.calibration]
             found = self.accepted([*calibration, *batches])
             self._expectations[key] = found or self._like_example(ranges, fixed, subject.is_varied)
         found = self._expectations[key]
@@ -174,7 +174,7 @@ class Judge:
 
     def beyond_calibration(self, subject: Subject, runnable: Runnable, case: Case) -> str:
         """Says which input lies far outside the calibration data, if one does. No node is then at fault."""
-        batches = [each.case for each in self.expectations(subject, runnable) if each.case.label == _CALIBRATION]
+        batches = [each.case for each in self.expectations(subject, runnable) if each.case.label == CALIBRATION_DATA]
         for position, value in enumerate(case.values if batches else ()):
             if isinstance(value, np.ndarray) and value.dtype.kind == "f" and value.size:
                 seen = np.concatenate([each.values[position].ravel() for each in batches])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import os
 import sys
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -27,8 +28,8 @@ def describe_request(call: Any, capture: ModelCapture, example: tuple[Any, Any, 
         return
     options, original = call._replay.stages[0].options, call.original
     original.example.axes = [each.as_declared() for each in capture.asked]
-    if not options["dynamo"] and (mode := getattr(options.get("training"), "name", "EVAL")) != "PRESERVE":
-        original.is_in_training = mode == "TRAINING"
+    if not options["dynamo"]:
+        _note_training_mode(original, options)
     options[IS_RESULT_UNUSED] = _is_result_unused()
     if options["dynamo"] and not hasattr(example[0], "graph_signature"):
         inputs = named_inputs(*example)
@@ -40,6 +41,12 @@ def describe_request(call: Any, capture: ModelCapture, example: tuple[Any, Any, 
                 for name, tensor in pairs
             }
             options[DYNAMIC_AXES] = {name: each for name, each in axes.items() if each}
+
+
+def _note_training_mode(original: Original, options: Mapping[str, Any]) -> None:
+    """The TorchScript exporter sets the model's mode for the length of the export."""
+    if (mode := getattr(options.get("training"), "name", "EVAL")) != "PRESERVE":
+        original.is_in_training = mode == "TRAINING"
 
 
 def _is_result_unused() -> bool:
@@ -59,8 +66,8 @@ def verify(call: Any, span: ToolSpan, capture: ModelCapture, options: dict[str, 
     original: Original = call.original
     if getattr(program, "exported_program", None) is not None:
         _describe_program(original, program, capture)
-    elif (mode := getattr(options.get("training"), "name", "EVAL")) != "PRESERVE":
-        original.is_in_training = mode == "TRAINING"
+    else:
+        _note_training_mode(original, options)
     if original.example is not None:
         original.example.axes = [each.as_declared() for each in capture.asked]
     if (
