@@ -1,7 +1,7 @@
 import os
 from pathlib import Path
 
-from otel_diag._base.processes import birth_of, is_alive
+from otel_diag._platform.processes import birth_of, is_alive
 
 
 def test_a_process_is_known_by_the_birth_that_release_0_1_stored():

@@ -34,6 +34,14 @@ class _CallWhenUnpickled:
         return self._call
 
 
+def pickler_file() -> str:
+    """The one file of cloudpickle that a snapshot needs. It is plain Python, so it can be lent too."""
+    from importlib.machinery import PathFinder
+
+    spec = PathFinder.find_spec("cloudpickle")
+    return os.path.join(os.path.dirname(spec.origin), "cloudpickle.py") if spec and spec.origin else ""
+
+
 def path_with_bootstrap(python_path: str | None) -> str:
     """The PYTHONPATH under which a Python starts tracing, with its own otel_diag or else with this one."""
     entries = python_path.split(os.pathsep) if python_path else []

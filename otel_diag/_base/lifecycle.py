@@ -6,12 +6,13 @@ import os
 import sys
 from collections.abc import Callable
 
+from . import register_at_fork
+
 _is_exiting = False
 _exit_callbacks: list[Callable[[], None]] = []
 
-if hasattr(os, "register_at_fork"):
-    # The callbacks end the parent's spans and give the parent's warnings, so a forked child must not run them.
-    os.register_at_fork(after_in_child=_exit_callbacks.clear)
+# The callbacks end the parent's spans and give the parent's warnings, so a forked child must not run them.
+register_at_fork(after_in_child=_exit_callbacks.clear)
 
 
 def is_exiting() -> bool:

@@ -8,6 +8,8 @@ import os
 import sys
 from _thread import get_ident
 
+from . import register_at_fork
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -118,5 +120,4 @@ class _LoaderInsideBlock:
 
 
 own_imports = _OwnImports()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=own_imports.after_fork_in_child)
+register_at_fork(after_in_child=own_imports.after_fork_in_child)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import os
-import sys
 import webbrowser
 from typing import NamedTuple
 
 from .._jaeger import api, excerpts, local
 from .._jaeger.supply import mark_delivered, supply
 from .._journal.spans import BoundedSpan
+from .._platform import system
 from .._report.analysis.scan import Scan
 from .._report.reading.catalog import Choice
 from .._report.reading.find_node import NoSuchNode, find_node
@@ -55,8 +54,7 @@ def main(arguments: argparse.Namespace) -> int:
     link = _put_in_jaeger(scan, target, _jaeger(settings, has_endpoint_flag=bool(arguments.setting_endpoint)))
     print(link, flush=True)
     # Without a display, `webbrowser` would start a text browser, which cannot show Jaeger.
-    has_display = sys.platform != "linux" or any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")))
-    if has_display and not arguments.no_browser:
+    if system.has_display() and not arguments.no_browser:
         webbrowser.open(link)
     return 0
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 import os
-import shlex
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from .._platform import system
 from .._settings.grammar import BadValue
 from .._settings.local_jaeger import read_state
 from .._settings.table import TABLE, Settings, spell
@@ -159,7 +159,7 @@ def chosen(argument: str | None, settings: Settings) -> Choice:
 def run_name(path: str, settings: Settings) -> str:
     """The shortest RUN by which a later command finds this run."""
     is_in_usual_folder = settings.dir is None and path.startswith(settings.folder)
-    return os.path.basename(path) if is_in_usual_folder else shlex.quote(path)
+    return os.path.basename(path) if is_in_usual_folder else system.quote(path)
 
 
 def print_journal_warnings(run: Run) -> None:

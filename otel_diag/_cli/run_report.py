@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-import shlex
 import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from .._journal.folders import streams_of
 from .._journal.reader import tally
+from .._platform import system
 from .._report.text.wording import inert
 from .._settings.local_jaeger import trace_link
 from .._supervisor.root_span import RootSpan
@@ -50,7 +50,7 @@ def print_report(supervision: Supervision, root: RootSpan, flags: Mapping[str, A
         print_to_stderr(["", *page.text(has_colour(sys.stderr), width_of(sys.stderr))])
         if root.fix_folder is None and _may_have_a_fix(scan):
             kept = [f"--{name}={flags[name]}" for name in ("integrations", "tolerance") if name in flags]
-            command = f"{shlex.join(['otel-diag', 'run', '--fix', *kept])} -- {summary.run.command}"
+            command = f"{system.join(['otel-diag', 'run', '--fix', *kept])} -- {summary.run.command}"
             print_to_stderr(["", f"To search for a fix: {inert(command)}"])
     elif has_traced_process:
         destinations = {each.key for each in root.config.destinations}

@@ -72,7 +72,11 @@ class Example:
     @property
     def is_outdated(self) -> bool:
         """Whether the program has changed the model's mode or its dtype since the capture."""
-        return self._weights != self._weights_now()
+        return bool(vars(self).get("_was_outdated", self._weights != self._weights_now()))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """In a snapshot the weights get other ids."""
+        return vars(self) | {"_was_outdated": self.is_outdated}
 
 
 @dataclass(eq=False)

@@ -54,7 +54,7 @@ class Repeatable:
             latest_suspects.clear()
             if self._watches_crashes and covers_every_failure() and tracing.ensure_config().is_supervised:
                 with logging_own_errors("preparing for a crash"):
-                    from .trials.server import offer_to_run
+                    from .trials.helpers import offer_to_run
                     from .trials.worker import Worker
 
                     self._standby = offer_to_run(Worker(replay, None), Offer())

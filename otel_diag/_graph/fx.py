@@ -29,7 +29,7 @@ _MAX_HELPER_CALLS = 50_000
 # The user's names for the symbols of each ShapeEnv, as "batch" for "s72".
 dimension_names: WeakKeyDictionary[Any, dict[str, str]] = WeakKeyDictionary()
 # torch keeps only the `forward` methods in a node's stack. These are the frames below the last, for each call.
-_helper_frames: dict[object, list[Frame]] = {}
+helper_frames: dict[object, list[Frame]] = {}
 
 
 def call_of(fx_node: Any) -> object:
@@ -48,9 +48,9 @@ def note_helper_frames(fx_node: Any) -> None:
             continue
         if code.co_name == "forward":
             if frames and fx_node.meta.get("torch_fn"):
-                if len(_helper_frames) > _MAX_HELPER_CALLS:
-                    _helper_frames.clear()
-                _helper_frames[call_of(fx_node)] = frames[::-1]
+                if len(helper_frames) > _MAX_HELPER_CALLS:
+                    helper_frames.clear()
+                helper_frames[call_of(fx_node)] = frames[::-1]
             return
         frames.append((code.co_filename, frame.f_lineno, code.co_name))
 
@@ -61,7 +61,7 @@ def _frames_in(stack_trace: str) -> list[Frame]:
 
 
 def origin_of(fx_node: Any) -> Origin:
-    frames = _frames_in(fx_node.meta.get("stack_trace") or "") + _helper_frames.get(call_of(fx_node), [])
+    frames = _frames_in(fx_node.meta.get("stack_trace") or "") + helper_frames.get(call_of(fx_node), [])
     return origin_in(frames, module_path(fx_node.meta.get("nn_module_stack")))
 
 

@@ -20,6 +20,9 @@ _TRACED_MODULE = "__module."
 WRAPPED_MODEL = "_original"  # The attribute under which a verification traces the model.
 _MAX_STEPS_TO_AN_OP = 4
 
+# Those of the nodes whose own stacks were lost when the module was copied to a helper.
+known_origins: dict[Any, Origin] = {}
+
 
 def type_of(value: Any) -> str | None:
     """None for a value that is no tensor."""
@@ -44,7 +47,7 @@ def describe(node: Any, node_id: int | str) -> Node:
     """A node of a TorchScript graph. `node_id` is its id in the trace."""
     inputs = [value.debugName() for value in node.inputs()]
     outputs = [value.debugName() for value in node.outputs()]
-    plain = Node(node_id, node.kind(), None, origin_of(_with_stack(node)), inputs, outputs)
+    plain = Node(node_id, node.kind(), None, known_origins.get(node) or origin_of(_with_stack(node)), inputs, outputs)
 
     def in_detail() -> Node:
         input_types = list(filter(None, map(type_of, node.inputs())))

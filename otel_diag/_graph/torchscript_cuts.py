@@ -14,6 +14,7 @@ from .cuts import CuttableGraph, Plan, Replacements, Step, Values
 from .fx_recipes import note_run_shapes
 from .node import Node
 from .torch_cuts import Axes, TorchCut, copy_of
+from .torchscript_copies import inlined_graph
 from .torchscript_recipes import torchscript_recipe
 
 _MODULE = "module"
@@ -28,7 +29,7 @@ class TorchScriptGraph(CuttableGraph):
         self, module: Any, inputs: Sequence[Any], dynamic_axes: Sequence[Mapping[int, Any]], form: str
     ) -> None:
         self.form = form
-        self.graph = module.inlined_graph
+        self.graph = inlined_graph(module)
         self._module = module
         self._dynamic_axes = dynamic_axes
         values = _by_name(self.graph)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._base.processes import birth_of, is_alive
+from .._platform.processes import birth_of, is_alive
 from . import JaegerError
 
 _START_SECONDS = 120

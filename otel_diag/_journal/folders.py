@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 
 from .._base.unpatched import open, os
 from .._codec import DecodeError, Struct, from_json, to_json
+from .._platform import system
 from .deaths import Death
 from .framing import FRAME, MARK, MAX_SEGMENT
 from .locks import ABSENT, is_held
@@ -89,7 +90,7 @@ def remove_file(path: str) -> None:
 
 def open_private(path: str) -> int:
     """Creates or empties a file for this user alone, and returns its descriptor."""
-    return os.open(path, os.O_RDWR | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0), 0o600)
+    return os.open(path, os.O_RDWR | os.O_CREAT | os.O_TRUNC | system.binary_flag, 0o600)
 
 
 def replace_file(path: str, data: bytes) -> None:

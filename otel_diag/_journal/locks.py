@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import errno
 import mmap
-import sys
 
+from .._base import register_at_fork
 from .._base.guard import reraise_signal_exception
 from .._base.unpatched import os, time
+from .._platform import system
 
 # These errors prove that a file is not there. Any other proves nothing.
 ABSENT = (FileNotFoundError, NotADirectoryError)
@@ -29,43 +30,14 @@ _held: set[Lock] = set()
 # These maps are kept alive, since the garbage collector would close descriptors that are no longer ours.
 _abandoned_maps: list[mmap.mmap] = []
 
-if sys.platform == "win32":
-    import msvcrt
 
-    def _try_lock(descriptor: int) -> None:
-        os.lseek(descriptor, 0, os.SEEK_SET)
-        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+def _forget_in_child() -> None:
+    """A forked child shares its parent's locks. It closes its descriptors, but to unlock would unlock for both."""
+    for lock in list(_held):
+        lock.release(unlock=False)
 
-    def _probe(descriptor: int) -> None:
-        """Windows has no shared mode, but it refuses to read a locked byte, and reading takes no lock."""
-        os.read(descriptor, 1)
 
-    def _unlock(descriptor: int) -> None:
-        os.lseek(descriptor, 0, os.SEEK_SET)
-        msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1)
-
-    _BUSY_ERROR = PermissionError
-else:
-    import fcntl
-
-    def _try_lock(descriptor: int) -> None:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-
-    def _probe(descriptor: int) -> None:
-        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        _unlock(descriptor)  # Closing would not do, if another thread has forked meanwhile.
-
-    def _unlock(descriptor: int) -> None:
-        fcntl.flock(descriptor, fcntl.LOCK_UN)
-
-    _BUSY_ERROR = BlockingIOError
-
-    def _forget_in_child() -> None:
-        """A forked child shares its parent's locks. It closes its descriptors, but to unlock would unlock for both."""
-        for lock in list(_held):
-            lock.release(unlock=False)
-
-    os.register_at_fork(after_in_child=_forget_in_child)
+register_at_fork(after_in_child=_forget_in_child)
 
 
 class Lock:
@@ -98,10 +70,10 @@ class Lock:
             descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
             try:
                 identity = os.fstat(descriptor)
-                _try_lock(descriptor)
+                system.lock(descriptor)
             except OSError as error:
                 os.close(descriptor)
-                if isinstance(error, _BUSY_ERROR):
+                if isinstance(error, system.busy_error):
                     return False
                 raise
             self._open = descriptor, identity
@@ -116,7 +88,7 @@ class Lock:
 
     def pin(self) -> None:
         """Makes a held lock outlast a daemon's closing of all descriptors: a mapping keeps the file open."""
-        if self._open is not None and self._pin is None and sys.platform != "win32":
+        if self._open is not None and self._pin is None and system.can_pin_locks:
             os.ftruncate(self._open[0], _PIN_BYTES)
             self._pin = mmap.mmap(self._open[0], _PIN_BYTES)
 
@@ -134,7 +106,7 @@ class Lock:
             if _is_still_open(descriptor, identity):
                 try:
                     if unlock:
-                        _unlock(descriptor)
+                        system.unlock(descriptor)
                 finally:
                     os.close(descriptor)
         except OSError:
@@ -174,8 +146,8 @@ def is_held(path: str) -> bool:
     except ABSENT:
         return False
     try:
-        _probe(descriptor)
-    except _BUSY_ERROR:
+        system.probe_lock(descriptor)
+    except system.busy_error:
         return True
     except OSError as error:
         if error.errno not in _NO_LOCKS:

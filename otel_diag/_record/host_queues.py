@@ -7,12 +7,12 @@ in a backlog while the queue is nearly full, and a thread passes them on. The pr
 from __future__ import annotations
 
 import math
-import os
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 from weakref import WeakSet
 
+from .._base import register_at_fork
 from .._base.guard import log_internal_error, log_warning_once
 from .._base.hidden_thread import HiddenThread
 from .._base.unpatched import thread, time
@@ -124,5 +124,4 @@ def _forget_parents_spans() -> None:
         backlog.reset()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_parents_spans)
+register_at_fork(after_in_child=_forget_parents_spans)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import random
 import threading
 from collections.abc import Callable
 from time import time_ns
 from typing import TYPE_CHECKING, Any
 
+from .._base import register_at_fork
 from .._journal.records import HOSTED, LOCAL_ROOT, RANDOM_TRACE_ID, REMOTE_PARENT, SAMPLED, START, flags_from_w3c
 from .._settings.inherited import Inherited
 from .._settings.table import Settings
@@ -29,8 +29,7 @@ if TYPE_CHECKING:
 # Ids come from a generator of our own. The global one is the program's, which may seed it and expects its numbers.
 _generator = random.Random()
 random_bits = _generator.getrandbits
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_generator.seed)
+register_at_fork(after_in_child=_generator.seed)
 
 
 class Recorder:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from .. import _schema as schema
 from .._base.guard import log_internal_error
 from .._base.lifecycle import is_exiting
-from .._base.memory_usage import Memory
 from .._journal.records import END, HOSTED, flags_from_w3c
+from .._platform.base import Memory
 from .._source.locations import Frame
 from .._values import Attributes, Scalar
 from . import failures

@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from .._base import unpatched
 from .._base.guard import reraise_signal_exception
 from .._base.own_imports import own_imports
+from .._platform import system
 
 FOLDER_VARIABLE = "_OTEL_DIAG_REPORTS"
 DUMP_SIGNAL_VARIABLE = "_OTEL_DIAG_DUMP_SIGNAL"
@@ -19,8 +20,13 @@ WATCHER_VARIABLE = "_OTEL_DIAG_WATCHER"  # The address of the watcher's socket.
 PTRACER_VARIABLE = "_OTEL_DIAG_PTRACER"  # The id of `run`, if the processes must allow it to read their native stacks.
 STATE_VARIABLE = "_OTEL_DIAG_STATE"  # The user's state folder, which a lent copy has no library to find.
 FIX_VARIABLE = "_OTEL_DIAG_FIX"  # It is set below `run --fix`.
+PICKLER_VARIABLE = "_OTEL_DIAG_PICKLER"  # The file of cloudpickle, which a lent copy borrows too.
+DEADLINE_VARIABLE = "_OTEL_DIAG_DEADLINE"  # When `--timeout` runs out, on a system that has no signal for the stacks.
 
-VARIABLES = (FOLDER_VARIABLE, DUMP_SIGNAL_VARIABLE, WATCHER_VARIABLE, PTRACER_VARIABLE, STATE_VARIABLE, FIX_VARIABLE)
+VARIABLES = (
+    FOLDER_VARIABLE, DUMP_SIGNAL_VARIABLE, WATCHER_VARIABLE, PTRACER_VARIABLE, STATE_VARIABLE, FIX_VARIABLE,
+    PICKLER_VARIABLE, DEADLINE_VARIABLE,
+)  # fmt: skip
 
 # Each message to the watcher begins with this.
 MESSAGE_MARK = b"\0"
@@ -55,25 +61,24 @@ def root_pending(folder: str) -> Iterator[None]:
 
 @contextmanager
 def run_alive(folder: str) -> Iterator[None]:
-    with own_imports:
-        import fcntl
-
     with ExitStack() as stack:
         with suppress(OSError):
-            fcntl.flock(stack.enter_context(open(os.path.join(folder, _ALIVE), "xb")), fcntl.LOCK_EX)
+            system.lock(stack.enter_context(open(os.path.join(folder, _ALIVE), "xb")).fileno())
         yield
 
 
 def is_run_alive(folder: str) -> bool:
-    with own_imports:
-        import fcntl
-
     try:
-        with open(os.path.join(folder, _ALIVE), "rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        file = open(os.path.join(folder, _ALIVE), "rb")  # noqa: SIM115
+    except OSError:
+        reraise_signal_exception()
+        return False
+    try:
+        with file:
+            system.probe_lock(file.fileno())
     except OSError as error:
         reraise_signal_exception()
-        return isinstance(error, BlockingIOError)
+        return isinstance(error, system.busy_error)
     return False
 
 

@@ -9,6 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar, overload
 
 from .._base.lending import IS_LENT
 from .._base.own_imports import own_imports
+from .._platform import system
 from . import grammar
 from .grammar import BadValue, boolean, choice, count, duration, items, pairs, path, size, tidy
 from .handover import STATE_VARIABLE
@@ -88,6 +89,7 @@ class Settings:
     verify = Setting(boolean, False)
     tolerance = Setting[Mapping[str, float]](grammar.tolerances, {})
     trial_time = Setting(duration, 60.0)
+    start_method = Setting(choice("auto", "spawn"), "auto")
     jaeger_url = Setting[str | None](grammar.web_address, None)
 
     sdk_disabled = Setting(boolean, False, "OTEL_SDK_DISABLED")
@@ -167,6 +169,11 @@ class Settings:
         """Whether a child's environment gets the W3C variables, which any tracer may read."""
         names = set(map(str.lower, self.propagators))
         return "tracecontext" in names and "none" not in names
+
+    @property
+    def forks(self) -> bool:
+        """Whether the processes of our own are forks. They are else started afresh."""
+        return system.can_fork and self.start_method == "auto"
 
     @property
     def folder(self) -> str:

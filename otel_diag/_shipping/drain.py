@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 import os
-import shlex
 
 from .._base.unpatched import time
 from .._journal.writer import Writer
+from .._platform import system
 from .._settings.table import runs_folder, state_folder
 from .delivery import Delivery
 from .shipper import Shipper
@@ -101,4 +101,4 @@ def describe_undelivered(shipper: Shipper, writers: list[Writer]) -> str:
 
 def _send_command(run: str) -> str:
     is_in_default_folder = os.path.dirname(run) == runs_folder(state_folder())
-    return f"otel-diag send {os.path.basename(run) if is_in_default_folder else shlex.quote(run)}"
+    return f"otel-diag send {os.path.basename(run) if is_in_default_folder else system.quote(run)}"

@@ -12,9 +12,9 @@ from typing import Any
 
 import msgspec
 
-from .._base.memory_usage import memory_of
 from .._journal.deaths import ThreadStack
 from .._journal.records import Attributes
+from .._platform import system
 from .._settings import handover
 from .._source.locations import read_source
 from . import attaching, child_reports, dumps, native_stacks, thread_dumps
@@ -103,7 +103,7 @@ class Connection(threading.Thread):
                 self._measure_memory()
 
     def _measure_memory(self) -> None:
-        if memory := memory_of(self.process.pid):
+        if memory := system.memory(self.process.pid):
             self.process.peak_memory = max(self.process.peak_memory, memory.peak)
 
     def _read_message(self) -> None:

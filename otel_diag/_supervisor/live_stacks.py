@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from .._base.processes import family_of
 from .._journal.deaths import ThreadStack
+from .._platform.processes import family_of
 from .._settings import handover
 from .._source.locations import Frame, blame, location_of, text_of
 from .._values.text import label

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-import shlex
 import time
 
 from .. import _schema as schema
 from .._codec import astuple
 from .._journal import fixes, records
+from .._platform import system
 from .._record.callsite import Callsite
 from .._record.span import Span
 from .._source.headline import one_line
@@ -29,7 +29,7 @@ def _root_name(command: list[str], models: list[str]) -> str:
     program = program_name(command)
     models = [model for model in dict.fromkeys(models) if model != program]
     if not models:
-        return f"run {program} {one_line(shlex.join(arguments_of(command)), _MAX_ARGUMENTS_LENGTH)}".rstrip()
+        return f"run {program} {one_line(system.join(arguments_of(command)), _MAX_ARGUMENTS_LENGTH)}".rstrip()
     more = f" and {len(models) - _MAX_MODELS_IN_TITLE} more" if len(models) > _MAX_MODELS_IN_TITLE else ""
     return f"run {program} ({', '.join(models[:_MAX_MODELS_IN_TITLE])}{more})"
 
@@ -73,7 +73,7 @@ class RootSpan:
             flags=span.flags | records.LOCAL_ROOT | (records.REMOTE_PARENT if plan.parent else 0),
             node=None,
             arguments=[],
-            attributes=recorder.capture.attributes({schema.COMMAND: shlex.join(self._command)}),
+            attributes=recorder.capture.attributes({schema.COMMAND: system.join(self._command)}),
             name=recorder.capture.name(_root_name(self._command, [self.name] if self.name else [])),
             trace_state=span.trace_state,
         )

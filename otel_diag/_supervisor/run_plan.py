@@ -9,7 +9,7 @@ import os
 import time
 from typing import Any
 
-from .._base.lending import path_with_bootstrap
+from .._base.lending import path_with_bootstrap, pickler_file
 from .._record.sampling import Sampler, parent_of_process
 from .._settings import handover
 from .._settings.inherited import RANDOM_TRACE_ID_FLAG, SAMPLED_FLAG, VARIABLE, Inherited, TraceParent, read_inherited
@@ -87,6 +87,7 @@ class RunPlan:
             handover.DUMP_SIGNAL_VARIABLE: str(attaching.DUMP_SIGNAL.value),
             handover.WATCHER_VARIABLE: watcher_address,
             handover.STATE_VARIABLE: state_folder(),
+            handover.PICKLER_VARIABLE: pickler_file(),
         }
         if attaching.needs_permission():
             added[handover.PTRACER_VARIABLE] = str(os.getpid())

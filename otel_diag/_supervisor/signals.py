@@ -6,7 +6,7 @@ import os
 import signal
 from collections.abc import Iterable
 
-from .._base.memory_usage import status_fields
+from .._platform.linux import status_fields
 
 
 def signal_processes(pids: Iterable[int], number: signal.Signals) -> None:

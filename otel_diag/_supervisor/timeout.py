@@ -30,7 +30,7 @@ class Timeout:
         self._births: dict[int, str | None] = {}
 
     def end_family(self, command_pid: int) -> None:
-        from .._base.processes import birth_of, family_of
+        from .._platform.processes import birth_of, family_of
         from . import native_stacks
 
         self.time = time.time_ns()
@@ -58,7 +58,7 @@ class Timeout:
         return set(child_reports.thread_dumps(self._report_folder))
 
     def _living(self) -> list[int]:
-        from .._base.processes import is_alive
+        from .._platform.processes import is_alive
 
         return [pid for pid, birth in self._births.items() if is_alive(pid, birth)]
 

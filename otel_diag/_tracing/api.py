@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from .. import _schema as schema
 from .._base import lifecycle
 from .._base.guard import log_internal_error, recording_suppressed
-from .._base.memory_usage import memory_of
 from .._base.own_imports import own_imports
+from .._platform import system
 from .._record.callsite import Callsite
 from .._record.context import generator_blocks, get_current_span
 from .._record.graph_node import NodeArguments
@@ -153,7 +153,7 @@ def open_block(
             span.note_model_line(attributes)
         span.context_path = path
         if kind in _KINDS_WITH_MEMORY:
-            span.memory_at_start = memory_of()
+            span.memory_at_start = system.memory()
         if is_conversion:
             # These imports, like the others in this file's functions, would slow `import otel_diag`.
             from .._record import conversions
@@ -187,7 +187,7 @@ def close_block(span: Span | None, error: BaseException | None) -> None:
     try:
         if span.generator_id:
             generators.forget_block(span)
-        if span.memory_at_start and span.is_open and (memory := memory_of()):
+        if span.memory_at_start and span.is_open and (memory := system.memory()):
             growth = memory.growth_since(span.memory_at_start)
             if growth >= _LEAST_GROWTH:
                 span.set({schema.MEMORY_GROWTH: growth})

@@ -35,9 +35,9 @@ class Config:
         """`keywords` are those of `configure()`, or None if it was not called. `is_capturing` is for tests."""
         self.inherited = inherited
         self.is_capturing = is_capturing
-        self._given = inherited.given | (keywords or {})
+        self.given = inherited.given | (keywords or {})
         self._environment = {**inherited.variables, **os.environ}
-        self.settings = settings = Settings(self._given, self._environment)
+        self.settings = settings = Settings(self.given, self._environment)
 
         self.has_own_keywords = keywords is not None
         self.was_asked_for = self.has_own_keywords or inherited.asked or settings.enabled is True or settings.verify
@@ -104,7 +104,7 @@ class Config:
             return None
         # The texts are compared, because a relative path means the parent's folder wherever the child runs.
         has_same_variable = self._environment.get("OTEL_DIAG_DIR") == self.inherited.variables.get("OTEL_DIAG_DIR")
-        has_same_keyword = self._given.get("dir") == self.inherited.given.get("dir")
+        has_same_keyword = self.given.get("dir") == self.inherited.given.get("dir")
         leads_there = self.settings.dir in (None, os.path.dirname(os.path.dirname(run)))
         return run if (has_same_variable and has_same_keyword) or leads_there else None
 
@@ -121,7 +121,7 @@ class Config:
 
     def for_child(self, run: str, *, imports_our_main: bool) -> Inherited:
         """What a child process needs to join `run`. The workers of `multiprocessing` import our `__main__`."""
-        given = dict(self._given)
+        given = dict(self.given)
         if callable(formatter := given.get("formatter")):
             given["formatter"] = _import_path(formatter, imports_our_main)
         return Inherited(

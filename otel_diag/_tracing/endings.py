@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import os
 from _weakref import ref as weak_reference
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,9 +10,9 @@ from types import FrameType
 from typing import TYPE_CHECKING
 
 from .. import _schema as schema
-from .._base import lifecycle
+from .._base import lifecycle, register_at_fork
 from .._base.guard import SuppressRecording, log_internal_error
-from .._base.memory_usage import release_reserve
+from .._platform import system
 from .._record.callsite import Callsite
 from .._source.locations import Frame
 from .._source.tracebacks import frames_along, traceback_of
@@ -55,7 +54,7 @@ class _ProcessEnding:
         self.is_recorded = True
         self._forget_exit_call()
         if isinstance(error, MemoryError):
-            release_reserve()
+            system.release_reserve()
             # Python may have had no room for a traceback, and our present stack must not stand in for one.
             frames = frames_along(traceback_of(error))
             # There may still be no room to record anything. `run` then makes the record from this.
@@ -132,8 +131,7 @@ class _ProcessEnding:
 
 
 process_ending = _ProcessEnding()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=process_ending.reset)
+register_at_fork(after_in_child=process_ending.reset)
 
 
 def record_thread_ending(error: BaseException | None) -> None:

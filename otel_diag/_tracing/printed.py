@@ -5,12 +5,12 @@ Only `otel-diag run` learns the exit code for certain. It gets the descriptions,
 
 from __future__ import annotations
 
-import os
 import sys
 from functools import lru_cache
 from types import FrameType
 
 from .. import _schema as schema
+from .._base import register_at_fork
 from .._base.guard import SuppressRecording, log_internal_error, recording_suppressed
 from .._base.own_imports import own_imports
 from .._source.headline import short_type
@@ -34,8 +34,7 @@ _latest: object = None  # Identifies the last exception that was judged. Printin
 _latest_described: object = None
 _latest_harmless: object = None
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_descriptions.clear)
+register_at_fork(after_in_child=_descriptions.clear)
 
 
 def _identity_of(error: BaseException) -> object:

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from .._base.guard import log_warning, reraise_signal_exception
 from .._base.lifecycle import is_exiting
-from .._base.memory_usage import memory_of
 from .._base.own_imports import own_imports
 from .._base.unpatched import thread, time
 from .._journal import records
 from .._journal.folders import make_private_folder, names_in
 from .._journal.writer import Writer
+from .._platform import system
 from .._settings import handover
 from .._settings.table import Settings, runs_folder
 from .._values import Attributes
@@ -131,7 +131,7 @@ class RunOutput:
             self.writers[-1].write((records.NOTE, moment or time.time_ns(), kind, details))
 
     def write_last_notes(self, earlier_notes: Sequence[tuple[str, Attributes]]) -> None:
-        if memory := memory_of():
+        if memory := system.memory():
             self.write_note("memory", {"pid": os.getpid(), "peak": memory.peak})
         # They are repeated without their attributes, which may be long.
         for kind, details in earlier_notes:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from .._base import lifecycle
+from .._base import lifecycle, register_at_fork
 from .._base.guard import SuppressRecording, log_internal_error
 from .._base.own_imports import own_imports
 from .._record.context import get_current_span, set_current_span, suspended_spans
@@ -409,9 +409,8 @@ tracing = Tracing()
 # Exit handlers run last in, first out, so registering at import puts ours after the program's own.
 # Neither it nor the fork handlers do anything while tracing is off.
 atexit.register(exit_order.run_after_workers, tracing.exit)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=tracing._before_fork,
-        after_in_parent=tracing._after_fork_in_parent,
-        after_in_child=tracing._after_fork_in_child,
-    )
+register_at_fork(
+    before=tracing._before_fork,
+    after_in_parent=tracing._after_fork_in_parent,
+    after_in_child=tracing._after_fork_in_child,
+)

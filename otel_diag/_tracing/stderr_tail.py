@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections import deque
 from types import FrameType
 
+from .._base import register_at_fork
 from .._source.locations import owner_of
 
 MAX_LINES = 12
@@ -25,8 +25,7 @@ def clear() -> None:
     _about_harmless.clear()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=clear)
+register_at_fork(after_in_child=clear)
 
 
 def add(text: str, writer: FrameType | None) -> None:

@@ -13,10 +13,10 @@ from collections.abc import Callable
 from typing import Any
 
 from .._base.guard import reraise_signal_exception
-from .._base.memory_usage import hold_reserve, memory_of
 from .._base.own_imports import own_imports
 from .._base.unpatched import time
 from .._hooks.patches import Patches
+from .._platform import system
 from .._settings import handover
 from .._settings.inherited import read_inherited
 from . import crash_handlers
@@ -106,7 +106,7 @@ def tell(**facts: object) -> None:
 
 
 def tell_of_exit() -> None:
-    memory = memory_of()
+    memory = system.memory()
     tell(exiting=True, peak_memory=memory.peak if memory else 0)
 
 
@@ -224,7 +224,7 @@ def open_link() -> None:
         reraise_signal_exception()
         return  # `run` has ended, or this process belongs to another user.
     _link = link
-    hold_reserve()
+    system.hold_reserve()
     import _signal  # type: ignore[import-not-found]
     import faulthandler
 

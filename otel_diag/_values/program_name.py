@@ -6,11 +6,13 @@ import os
 import re
 from typing import NamedTuple
 
-_SCRIPT = re.compile(r"[\w.+-]+\.(?:py|sh|bash)\b")
+_SCRIPT = re.compile(r"[\w.+-]+\.(?:py|sh|bash|bat|cmd|ps1)\b")
+# A framework build of macOS is named `Python`, and Windows has the launcher `py`.
+_PYTHON = r"(?i)((python|pypy)w?[\d.]*t?|pyw?)(\.exe)?"
 
 
 def is_python(command: list[str]) -> bool:
-    return not command or re.fullmatch(r"(python|pypy)[\d.]*t?", os.path.basename(command[0])) is not None
+    return not command or re.fullmatch(_PYTHON, os.path.basename(command[0])) is not None
 
 
 def service_name(command: list[str]) -> str:

@@ -101,6 +101,7 @@ class Converter(Integration):
     _runs_in_torch = False  # The converted model writes to its inputs as the original does.
     _gives_onnx = False  # It makes one ONNX model of another, or only checks one.
     _reproduces_mismatches = False  # Its script for `repro` can compare numbers.
+    _note_on_copy = ""  # For a verdict, if `_portable` does not give the very artifact.
     _runnable_classes: tuple[type, ...] = ()  # Those of `wrap_run`.
     # The function that takes a torch module, with its parameters for the module, the inputs and the named inputs.
     _entry: tuple[str, ...] = ()
@@ -129,6 +130,10 @@ class Converter(Integration):
     def _load(self, artifact: Any) -> Callable[[Any, Any], Any]:
         """A function of the positional and the named inputs. It keeps the artifact's state from call to call."""
         return lambda args, kwargs: self.run(artifact, _tensors_of((args, kwargs)) if args else kwargs)
+
+    def _portable(self, artifact: Any, stages: Sequence[Stage], original: Any) -> Any:
+        """What stands for the artifact in a snapshot, for a helper without fork. This is called in the program."""
+        return artifact
 
     def _quicker(self, stages: Sequence[Stage]) -> Sequence[Stage] | None:
         """Other stages that take much less time, for the trials of wrong numbers that come back with them."""

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from otel_diag._base.processes import birth_of
+from otel_diag._platform.processes import birth_of
 from otel_diag._values.program_name import program_name
 from tests.support.environments import ROOT
 from tests.support.programs import OTEL_DIAG, named, wait_until

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from otel_diag._base.processes import birth_of
 from otel_diag._jaeger import api
+from otel_diag._platform.processes import birth_of
 from tests.support.environments import ROOT
 from tests.support.programs import EXAMPLE, wait_until
 from tests.support.servers import FREE_PORTS, jaeger_binary, trace_of

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from ..._graph.cuts import CuttableGraph
@@ -14,10 +15,13 @@ from ..onnx_model import OnnxModel, load_model, load_without_weights, path_of, v
 from .source import NoGraph, Source, array_of
 
 ONNX_FORMS = ("path", "bytes", "proto")
+_MAX_COPIED_BYTES = 256 << 20
 
 
 class OnnxSource(Source):
     """A file is read again for trials. Of a model in memory, only the graph outlives the call."""
+
+    _content = b""  # That of the file, in a snapshot.
 
     def __init__(self, model: Any, is_kept: bool) -> None:
         self.form = "path" if path_of(model) else "bytes" if isinstance(model, bytes) else "proto"
@@ -52,8 +56,15 @@ class OnnxSource(Source):
         if not self.file and self._without_weights is None and type(model := held.get(self._address)) is self._type:
             self._model = model
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A snapshot is read later, when the program may have replaced the file."""
+        is_unchanged = self.is_ready and self._version and self._version == version_of(self.file)
+        is_small = is_unchanged and os.path.getsize(self.file) <= _MAX_COPIED_BYTES
+        return vars(self) | {"_content": Path(self.file).read_bytes() if is_small else b""}
+
     def graph(self, run_inputs: Any) -> CuttableGraph:
         import onnx
+        from onnx.external_data_helper import uses_external_data
 
         from ..._graph.onnx_cuts import OnnxGraph
 
@@ -62,6 +73,10 @@ class OnnxSource(Source):
             model = load_model(self._model)
         elif self._version and self._version == version_of(self.file):
             model = OnnxModel(onnx.load(self.file), self.file)
+        elif self._content and not any(
+            map(uses_external_data, (proto := onnx.load_from_string(self._content)).graph.initializer)
+        ):
+            model = OnnxModel(proto, self.file)
         if model is None or model.proto is None:
             raise NoGraph("the ONNX model is no longer there")
         self.has_made_up_weights = model is self._without_weights

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import sys
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -28,11 +28,15 @@ class _KeptTensor(NamedTuple):
     dtype: Any
     integers: Any = None
     requires_grad: bool | None = None  # Only a parameter has this.
+    copy: Any = None  # The tensor itself, in a snapshot.
+
+    def alive(self, tensors: Mapping[int, Any]) -> Any:
+        found = tensors.get(self.address, self.copy)
+        return found if found is not None and (found.shape, found.dtype) == (self.shape, self.dtype) else None
 
     def tensor(self) -> Any:
         torch = sys.modules["torch"]
-        alive = _tensors_alive().get(self.address)
-        if alive is not None and (alive.shape, alive.dtype) == (self.shape, self.dtype):
+        if (alive := self.alive(_tensors_alive())) is not None:
             return alive
         count = 1 + sum(max(size - 1, 0) * stride for size, stride in zip(self.shape, self.strides, strict=True))
         made_up = torch.rand(count).to(self.dtype).as_strided(self.shape, self.strides)
@@ -55,6 +59,14 @@ class TorchSource(Source):
     def __init__(self) -> None:
         self._is_on_cpu = True
         self._has_gradients = sys.modules["torch"].is_grad_enabled()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """An address means nothing in a snapshot, which therefore has the tensors that are still alive."""
+        tensors = _tensors_alive.__wrapped__() if self.is_ready else {}
+        return {
+            name: _mapped(lambda kept: kept._replace(address=0, copy=kept.alive(tensors)), value)
+            for name, value in vars(self).items()
+        }
 
     def _kept(self, value: Any) -> Any:
         torch = sys.modules["torch"]
@@ -128,7 +140,7 @@ class TorchSource(Source):
         from ..._graph.fx_cuts import FxGraph
 
         weights = [each for each in self._weights.values() if isinstance(each, _KeptTensor) and each.integers is None]
-        self.has_made_up_weights = any(each.address not in _tensors_alive() for each in weights)
+        self.has_made_up_weights = any(each.alive(_tensors_alive()) is None for each in weights)
         return FxGraph(self._graph, _restored(self._inputs), _restored(self._weights), self.form)
 
     def _graph_of_module(self) -> CuttableGraph:
@@ -157,23 +169,29 @@ class TorchSource(Source):
         return graph
 
 
-def _restored(value: Any) -> Any:
+def _mapped(change: Callable[[_KeptTensor], Any], value: Any) -> Any:
     if isinstance(value, _KeptTensor):
-        return value.tensor()
-    if isinstance(value, dict):
-        return {key: _restored(each) for key, each in value.items()}
-    return type(value)(map(_restored, value)) if type(value) in (list, tuple) else value
+        return change(value)
+    if type(value) is dict:
+        return {key: _mapped(change, each) for key, each in value.items()}
+    return type(value)(_mapped(change, each) for each in value) if type(value) in (list, tuple) else value
+
+
+def _restored(value: Any) -> Any:
+    return _mapped(_KeptTensor.tensor, value)
 
 
 def _traced(module: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, list[Any]]:
     """The module as TorchScript, with its inputs in the order of its graph."""
     import torch
 
+    from ..._graph.torchscript_copies import inlined_graph
+
     with own_imports:
         import inspect
 
     if isinstance(module, torch.jit.ScriptModule):
-        types = [value.type() for value in module.graph.inputs()][1:]
+        types = [value.type() for value in inlined_graph(module).inputs()][1:]
         # A trace knows its example's shapes, where the program gave the converter no example.
         return module, [*args, *kwargs.values()] or [torch.rand(each.sizes()).to(each.dtype()) for each in types]
     module.eval()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 import time
 from collections.abc import Callable, Sequence
 
@@ -11,6 +10,7 @@ from ... import _schema as schema
 from ..._base.progress import status_line
 from ..._codec import from_json
 from ..._journal.fixes import Change, Fix, FixSearch
+from ..._platform import system
 from ..._report.analysis.findings import Finding
 from ..._report.analysis.scan import Scan
 from ..._report.text.wording import counted
@@ -179,8 +179,8 @@ class Attempt:
             self._result.reason = f"fix.py is in use, or is not as otel-diag wrote it, so the fix is in {path.name}"
         fix.file = os.path.abspath(path)
         shown = os.path.relpath(fix.file, start) if fix.file.startswith(start + os.sep) else fix.file
-        fix.command = f"cd {shlex.quote(start)} && " * (start != os.getcwd())
-        fix.command += shlex.join([*program.python, shown, *program.arguments])
+        command = system.join([*program.python, shown, *program.arguments])
+        fix.command = command if start == os.getcwd() else system.in_folder(start, command)
         self._result.has_stopped_script = any(each.ended_run for each in findings)
 
 

@@ -51,7 +51,7 @@ def _offer() -> None:
         with suppress(OSError):
             os.unlink(_helpers.pop())  # This dismisses the helper.
     if any(job.has_failed or job.is_running for job in jobs.known):
-        from ..trials.server import offer_to_run
+        from ..trials.helpers import offer_to_run
         from .worker import FixWorker
 
         _helpers.extend(filter(None, [offer_to_run(FixWorker(list(jobs.known)), Offer(), handover.FIXES)]))

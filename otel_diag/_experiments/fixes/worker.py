@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from ..._base.memory_usage import memory_of
 from ..._codec import from_json, replace, to_json
 from ..._conversion.original import Place
 from ..._conversion.replay import Replay
 from ..._conversion.sources.source import NoGraph, Source
+from ..._platform import system
 from ..._source.locations import owner_of
 from ..._source.signature import signature_of
 from ..._source.tracebacks import entries_of, with_causes
@@ -64,7 +64,7 @@ class FixWorker(Worker):
             return Reply(text=to_json(list(self._remedies(pipeline, job, question))).decode())
         trial = self._trial(pipeline, job, question, note_start)
         gc.collect()
-        trial.memory = memory.now if (memory := memory_of()) else 0
+        trial.memory = memory.now if (memory := system.memory()) else 0
         return Reply(text=to_json(trial).decode())
 
     def _program(self) -> Program:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -49,7 +48,7 @@ def _marks_of(error: BaseException) -> tuple[int, type, str]:
 def are_trials_on() -> bool:
     config = tracing.ensure_config()
     is_wanted = config.is_supervised or "trial_time" in config.settings.sources
-    return is_wanted and config.settings.trial_time > 0 and not config.is_capturing and sys.platform == "linux"
+    return is_wanted and config.settings.trial_time > 0 and not config.is_capturing
 
 
 def covers_every_failure() -> bool:
@@ -124,7 +123,7 @@ def _offer(replay: Replay, error: BaseException, failure: Failure) -> None:
         return
     _offered.add(name)
     if tracing.ensure_config().is_supervised:
-        from .server import offer_to_run
+        from .helpers import offer_to_run
         from .worker import Worker
 
         offer_to_run(Worker(replay, error), Offer(name, is_observed))

@@ -34,7 +34,7 @@ class Stopped(Exception):
 
 def search_here(replay: Replay, error: BaseException, offer: Offer) -> None:
     """For a program that has asked for trials, and is not below `run`."""
-    from .server import link_to
+    from .helpers import link_to
     from .worker import Worker
 
     with suppress(Gone):

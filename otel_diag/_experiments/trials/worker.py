@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import sys
 import tempfile
@@ -53,6 +54,17 @@ class Worker:
         """Reads what the program, which goes on, may replace."""
         if self._replay.source.form in ONNX_FORMS:
             self.load()
+
+    def portable(self) -> Worker:
+        """A copy for a snapshot, without what leads to the program's other helpers."""
+        worker = copy.copy(self)
+        worker._replay = self._replay._replace(verified=[], job=None)
+        worker._suspects = [each.detached() for each in self._suspects]
+        return worker
+
+    def indispensable(self) -> object:
+        """What a snapshot must hold whole. A stand-in for any other object only makes a trial invalid."""
+        return None
 
     def load(self) -> CuttableGraph | Exception:
         if self._graph is None:

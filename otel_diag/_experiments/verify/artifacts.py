@@ -99,7 +99,8 @@ class Artifact:
                 show(f"otel-diag: verifying {subject.name}")
                 reply = self.ask(Request("judge"), subject)
         except Gone:
-            raise CannotCompare("no process could be started for the comparison") from None
+            problem = self.helper and self.helper.problem
+            raise CannotCompare(problem or "no process could be started for the comparison") from None
         if reply.text:
             judgement: Judgement = from_json(reply.text.encode(), type=Judgement)
             return judgement
@@ -139,6 +140,8 @@ class Artifact:
             own.notes.append(f"it is taken to be a form of {self.parents_name}")
         if self.helper and self.helper.onnx_original and own.verdict != schema.UNCHECKED:
             own.notes.append(f"the original is {self.helper.onnx_original}")
+        if self.helper and self.helper.note and own.verdict != schema.UNCHECKED:
+            own.notes.append(self.helper.note)
         if self.judgement.doubtful_lines is not None:
             self._facts["doubtful_lines"] = list(self.judgement.doubtful_lines)
         self._facts = (parent._facts if parent and self._key else {}) | self._facts

@@ -8,10 +8,11 @@ from contextlib import suppress
 from typing import Any
 
 from ..._base import lifecycle
-from ..._base.memory_usage import available_memory, memory_of
 from ..._conversion.onnx_model import path_of
 from ..._conversion.original import Original
 from ..._conversion.replay import Replay
+from ..._tracing.state import tracing
+from ..trials.helpers import is_memory_short, link_to
 from ..trials.link import Gone, Link
 from ..trials.messages import Offer, Reply, Request
 from .worker import VerifyWorker
@@ -26,20 +27,25 @@ _running: list[Helper] = []
 class Helper:
     """It lasts until the program ends, or until later conversions need the room."""
 
+    problem = ""  # Why it could not be started.
+    note = ""  # How its copy of the artifact differs from the program's.
+
     def __init__(self, replay: Replay, original: Original, artifact: Any) -> None:
         self.onnx_original = os.path.basename(path_of(original.model) or "")
         self._pid = os.getpid()
         self._lock = RLock()
         self._link: Link | None = None
-        while _running and (len(_running) >= _MAX_HELPERS or _is_memory_short()):
+        while _running and (len(_running) >= _MAX_HELPERS or is_memory_short()):
             _running[0].close()
-        if hasattr(os, "fork"):
-            from ..trials.server import link_to
-
-            with suppress(Gone):
-                self._link = link_to(VerifyWorker(replay, original, artifact), Offer())
-                _running.append(self)
-                lifecycle.call_at_exit(_close_all)
+        try:
+            self._link = link_to(VerifyWorker(replay, original, artifact), Offer())
+        except Gone as problem:
+            self.problem = str(problem)
+            return
+        if not (tracing.ensure_config().settings.forks or isinstance(artifact, str)):
+            self.note = replay.converter._note_on_copy
+        _running.append(self)
+        lifecycle.call_at_exit(_close_all)
 
     @property
     def is_alive(self) -> bool:
@@ -63,11 +69,6 @@ class Helper:
                 link, self._link = self._link, None
                 if link is not None:
                     link.hang_up()
-
-
-def _is_memory_short() -> bool:
-    available, memory = available_memory(), memory_of()
-    return available is not None and memory is not None and available < memory.now
 
 
 def _close_all() -> None:

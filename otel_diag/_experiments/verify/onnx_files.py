@@ -15,9 +15,9 @@ from google.protobuf.message import DecodeError
 from onnx import TensorProto, helper, numpy_helper
 from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
-from ..._base.memory_usage import available_memory
 from ..._conversion.onnx_model import version_of
 from ..._graph.onnx_graph import graphs_in
+from ..._platform import system
 from .onnx_outline import load_outline
 from .results import APPROXIMATE, QUANTIZED, CannotCompare, coarsest
 
@@ -158,6 +158,6 @@ def dtype_of(value_info: Any) -> Any:
 
 
 def check_room(what: str, size: int) -> None:
-    available = available_memory()
+    available = system.available_memory()
     if available is not None and size > available:
         raise CannotCompare(f"{what} needs about {size >> 20:,} MiB of memory, and {available >> 20:,} MiB are free")

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._base.memory_usage import return_large_blocks
 from ..._conversion.original import DynamicAxis
+from ..._platform import system
 from ..._source.headline import shortened
 from .inputs import EXAMPLE, Case, is_constant
 from .measure import Array
@@ -106,7 +106,7 @@ class OnnxReference(Reference):
         from .onnx_files import onnx_file
         from .onnx_inputs import declared_shape, load_example, made_up_examples
 
-        return_large_blocks()
+        system.return_large_blocks()
         model = self.file = onnx_file(path)
         self._session: Any = None
         self.input_names = [each.name for each in model.inputs]

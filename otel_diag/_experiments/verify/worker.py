@@ -9,7 +9,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from ... import _schema as schema
 from ..._codec import from_json, replace, to_json
@@ -71,6 +72,17 @@ class VerifyWorker(Worker):
                 if tensor.device.type == "cpu" and tensor.layout == torch.strided and tensor.is_shared():
                     tensor.data = tensor.data.clone()
 
+    def portable(self) -> Worker:
+        worker: Any = super().portable()
+        replay = worker._first_replay = self._first_replay._replace(verified=[], job=None)
+        if self._artifact is not None and not isinstance(self._artifact, str | bytes):
+            worker._artifact = replay.converter._portable(self._artifact, replay.stages, self._original)
+        return cast("Worker", worker)
+
+    def indispensable(self) -> object:
+        """A stand-in would pass for an artifact that cannot run."""
+        return self._artifact
+
     def _load_in_own_folder(self) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         if torch := sys.modules.get("torch"):
@@ -124,7 +136,7 @@ class VerifyWorker(Worker):
         path = path or as_file(self._original.model, "original")
         copy = onnx_file(path).copy_into(tempfile.mkdtemp())
         if path == path_of(self._original.model):
-            os.symlink(copy, "original.kept")  # A later worker must find it too.
+            Path("original.kept").write_bytes(os.fsencode(copy))  # A later worker must find it too.
             vars(self).pop("_judge", None)
         return copy
 
@@ -345,8 +357,8 @@ def _require_onnx() -> None:
 
 def as_file(model: Any, role: str) -> str:
     """The path of an ONNX model. One that is in memory is written to the working folder, which is a temporary one."""
-    if os.path.islink(kept := f"{role}.kept"):
-        return os.readlink(kept)
+    if os.path.exists(kept := f"{role}.kept"):
+        return os.fsdecode(Path(kept).read_bytes())
     if path := path_of(model):
         return path
     path = os.path.abspath(f"{role}.onnx")

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-import shlex
 
 from ..._codec import Struct
 from ..._journal import NewerFormat
 from ..._journal.folders import Removed, streams_of
 from ..._journal.reader import Tally, tally
+from ..._platform import system
 from ..reading import old_journals
 from ..reading.catalog import Choice
 from ..reading.run_outcome import outcome_of, top_process
@@ -69,7 +69,7 @@ def list_run(run: str) -> ListedRun:
         return listed
 
     top_tallies = [each for each in tallies if each.info.top]
-    listed.command = shlex.join(top_process([each.info for each in tallies]).command)
+    listed.command = system.join(top_process([each.info for each in tallies]).command)
     listed.outcome = outcome_of(
         [note for each in top_tallies for note in each.notes],
         is_alive=any(stream.is_alive() for stream in streams),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ import msgspec
 
 from ... import _schema as schema
 from ..._journal.spans import BoundedSpan
+from ..._platform import system
 from ..analysis.scan import scan_run
 from ..reading.archives import JOURNAL_FILE, MAX_BYTES, MAX_FILES
 from ..reading.catalog import Choice
@@ -49,7 +49,7 @@ def private_facts(choice: Choice) -> list[str]:
         )
         with_recipes += bool(span.get(schema.NODE_RECIPE))
     facts = [
-        f"the command line: {shlex.join(run.top.command)}",
+        f"the command line: {system.join(run.top.command)}",
         f"the host's name: {', '.join(hosts)}",
         f"file paths, such as the working folder: {run.top.cwd}",
         "messages and stack traces, with the source lines in them, and the versions of packages",
@@ -86,7 +86,7 @@ def _pack(choice: Choice, original_path: str, target: Path) -> list[str]:
     facts = private_facts(choice)
     summary = summarise(scan_run(choice), jaeger=None)
     summary.run.path = original_path
-    pages = (render(summary, detail, shlex.quote(target.name)) for detail in (Detail.USUAL, Detail.FULL))
+    pages = (render(summary, detail, system.quote(target.name)) for detail in (Detail.USUAL, Detail.FULL))
     usual, full = ("".join(f"{line}\n" for line in page.text()) for page in pages)
     texts = {
         "README.txt": f"{_HOW_TO_READ}\nBefore you share it: {privacy_notice(facts)}\n",

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import os
-import shlex
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from typing import NamedTuple
 from ..._journal import NewerFormat, records
 from ..._journal.folders import names_in, streams_of
 from ..._journal.reader import LenientReader, process_info
+from ..._platform import system
 from ..._settings.table import runs_folder
 from ..text.wording import timestamp
 from .archives import BadArchive, is_archive, is_macos_metadata, unpacked
@@ -173,7 +173,7 @@ def _with_candidates(problem: str, candidates: list[Choice]) -> NoSuchRun:
 def _candidate_line(choice: Choice) -> str:
     streams = streams_of(choice.path)
     try:
-        command = shlex.join(top_process(list(filter(None, map(process_info, streams)))).command)
+        command = system.join(top_process(list(filter(None, map(process_info, streams)))).command)
     except (NewerFormat, OSError):
         command = ""
     trace = f"  trace {choice.trace.hex()}" if choice.trace else ""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import heapq
 import os
-import shlex
 import time
 from collections.abc import Iterator
 from itertools import chain
@@ -17,6 +16,7 @@ from ..._journal.assembler import Assembler, SpanT
 from ..._journal.folders import Removed, Stream, streams_of
 from ..._journal.reader import LenientReader, Reader, tally
 from ..._journal.spans import SpanData
+from ..._platform import system
 from ..text.wording import counted, timestamp
 from .catalog import Choice
 from .run_outcome import RunOutcome, outcome_of, top_process
@@ -132,7 +132,7 @@ class Run:
             path=self.choice.shown_path,
             started=timestamp(self.started),
             seconds=(self._last_end - self.started) / 1e9,
-            command=shlex.join(self.top.command),
+            command=system.join(self.top.command),
             outcome=self.outcome.text,
             spans=self.span_count,
             nodes=self.node_count,

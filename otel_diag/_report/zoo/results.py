@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import PurePath
@@ -11,6 +10,7 @@ from typing import NamedTuple
 
 from ... import _schema as schema
 from ..._journal.records import ProcessInfo
+from ..._platform import system
 from ..._source.headline import one_line, short_type
 from ..._values.conversion_names import prefixed
 from ..._values.program_name import program_name
@@ -145,7 +145,7 @@ def _command_name(command: list[str]) -> str:
     """The program with its arguments, and without the interpreter."""
     program = program_name(command)
     position = next((at for at, word in enumerate(command) if word.endswith(program)), len(command))
-    return one_line(f"{program} {shlex.join(command[position + 1 :])}", _MAX_NAME_LENGTH)
+    return one_line(f"{program} {system.join(command[position + 1 :])}", _MAX_NAME_LENGTH)
 
 
 def _cause_of(finding: Finding) -> FailureReason:

@@ -58,7 +58,7 @@ class SecretValues:
         self._changes = 0
         # Callers may note here what they have found to hold no secret. It is emptied when there are new ones.
         self.free_of_secrets: set[str] = set()
-        self._learn([*secrets_in_command(sys.orig_argv, names), *self._secret_headers(headers)])
+        self.learn([*secrets_in_command(sys.orig_argv, names), *self._secret_headers(headers)])
 
     def count(self) -> int:
         """A number that grows with each new secret."""
@@ -70,7 +70,7 @@ class SecretValues:
         environment = getattr(os.environ, "_data", os.environ)
         if environment != self._environment:
             self._environment = dict(environment)
-            self._learn(self._secret_variables())
+            self.learn(self._secret_variables())
         if _met and self._newest_met not in _newest:
             self._sort()
         for value in self._values:
@@ -79,6 +79,9 @@ class SecretValues:
             if len(value) > _LONG_SECRET:
                 text = _hide_cut(text, value)
         return hide_tokens(text) if len(text) >= SHORTEST_TOKEN else text
+
+    def known(self) -> list[str]:
+        return list(self._values)
 
     def meet(self, secret: str) -> None:
         """Learns a value that has just been hidden in one place, unless it could be an ordinary word or name."""
@@ -115,7 +118,7 @@ class SecretValues:
             if self._names.is_secret(name) or name.lower().endswith("key") or len(value) >= _SHORTEST_UNNAMED_SECRET:
                 yield value
 
-    def _learn(self, secrets: Iterable[str]) -> None:
+    def learn(self, secrets: Iterable[str]) -> None:
         forms = {form for secret in secrets if not _is_path(secret) for form in _forms_of(tidy(secret))}
         if not forms <= self._given:
             self._given |= forms

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from .._loading.driver import BuiltInConverter
@@ -43,6 +44,9 @@ class Driver(BuiltInConverter):
         program = Runtime.get().load_program(artifact.buffer)
         method = program.load_method(_first_method(artifact))
         return lambda *inputs: (program, method.execute(torch.utils._pytree.tree_leaves(inputs)))[1]
+
+    def _portable(self, artifact: Any, stages: Sequence[Stage], original: Any) -> Any:
+        return SimpleNamespace(buffer=artifact.buffer, _execution_programs=[_first_method(artifact)])
 
     def _reason_not_to_run(self, artifact: Any, stages: Sequence[Stage]) -> str:
         plans = artifact.executorch_program.execution_plan

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from .._loading.driver import BuiltInConverter
@@ -62,6 +64,9 @@ class Driver(BuiltInConverter):
             return [outputs[name] for name in numbered] if outputs.keys() == set(numbered) else outputs
 
         return run
+
+    def _portable(self, artifact: Any, stages: Sequence[Stage], original: Any) -> Any:
+        return SimpleNamespace(model_content=partial(bytes, artifact.model_content()))
 
     def precision(self, artifact: Any, stages: Sequence[Stage]) -> str | None:
         tensors = _interpreter_of(artifact).get_tensor_details()

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import functools
-import os
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from ... import _schema as schema
-from ..._base import lifecycle
+from ..._base import lifecycle, register_at_fork
 from ..._base.hidden_frames import hide_from_warnings
 from ..._conversion.onnx_model import load_without_weights, path_of
 from ..._experiments.repeatable import is_verifying
@@ -35,8 +34,7 @@ _runs: Counter[str | None] = Counter()
 _explainers: WeakKeyDictionary[Any, ErrorExplainer] = WeakKeyDictionary()  # For the sessions in which a run has failed.
 # The sessions whose runs a verification wants, each with its model's artifact. A quantiser's own sessions have True.
 _artifacts: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_runs.clear)
+register_at_fork(after_in_child=_runs.clear)
 
 
 class SessionHooks(Integration):

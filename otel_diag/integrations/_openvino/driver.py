@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import io
+import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .._loading.driver import BuiltInConverter, tensors_of
+from .._loading.driver import BuiltInConverter, InHelper, tensors_of
 from ..toolkit import Fault, Remedy, Stage
 
 if TYPE_CHECKING:
@@ -85,6 +87,19 @@ class Driver(BuiltInConverter):
             return list(compiled([each.numpy() if hasattr(each, "numpy") else each for each in arrays]).values())
 
         return run
+
+    def _portable(self, artifact: Any, stages: Sequence[Stage], original: Any) -> Any:
+        import openvino
+
+        if not isinstance(artifact, openvino.Model):
+            return artifact
+        with tempfile.TemporaryDirectory() as folder:
+            files = Path(folder, "model.xml"), Path(folder, "model.bin")
+            openvino.serialize(artifact, *map(str, files))
+            return InHelper(self._read, *(each.read_bytes() for each in files))
+
+    def _read(self, graph: bytes, weights: bytes) -> Any:
+        return self._core.read_model(graph, weights)
 
     def precision(self, artifact: Any, stages: Sequence[Stage]) -> str | None:
         if type(artifact).__name__ == "CompiledModel":

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import copy
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 from ..._base.guard import reraise_signal_exception
-from .._loading.driver import BuiltInConverter
+from .._loading.driver import BuiltInConverter, InHelper
 from ..toolkit import Fault, Remedy, Stage
 
 if TYPE_CHECKING:
     from .._loading.driver import Script
 
 AHEAD_OF_TIME = "aoti_compile_and_package"
+BACKEND = "backend"
 WHOLE_CALL = "further arguments"  # A stage's option of ours, for the search for a fix.
 
 
@@ -23,6 +25,7 @@ class Driver(BuiltInConverter):
     name = "torch_compile"
     _runtime = "torch"
     _runs_in_torch = True
+    _note_on_copy = "the helper has compiled the same graph again, since compiled code cannot be copied"
 
     def after_fork(self) -> None:
         from torch._dynamo import convert_frame
@@ -64,6 +67,9 @@ class Driver(BuiltInConverter):
         thread = ThreadPoolExecutor(1, initializer=torch.set_grad_enabled, initargs=(torch.is_grad_enabled(),))
         return lambda args, kwargs: thread.submit(model, *args, **kwargs).result()
 
+    def _portable(self, artifact: Any, stages: Sequence[Stage], original: Any) -> Any:
+        return InHelper(_compiled_again, original.program, stages[0].options)
+
     def _quicker(self, stages: Sequence[Stage]) -> Sequence[Stage] | None:
         """AOTInductor has the kernels of `torch.compile`, and most of its time goes into the C++ around them."""
         name, options = stages[0]
@@ -75,7 +81,7 @@ class Driver(BuiltInConverter):
         return remedies()
 
     def stages_for_script(self, stages: Sequence[Stage]) -> Sequence[Stage]:
-        return [each.without("package_path", WHOLE_CALL) for each in stages]
+        return [each.without("package_path", WHOLE_CALL, BACKEND) for each in stages]
 
     def script(self, script: Script) -> list[str]:
         stage = script.stages[0]
@@ -87,3 +93,15 @@ class Driver(BuiltInConverter):
         dynamic = ["dynamic=True"] if script.dynamic_shapes else []
         compiled = script.call("torch.compile", stage, "model", *dynamic)
         return [*["torch.set_grad_enabled(False)"] * (has_gradients == "False"), f"{compiled}(*run_args)"]
+
+
+def _compiled_again(graph: Any, options: Mapping[str, Any]) -> Callable[..., Any]:
+    """The backend gets Dynamo's graph with its symbolic sizes, as it did in the program."""
+    import torch
+
+    module = torch.fx.GraphModule(graph, copy.deepcopy(graph.graph))  # A backend may change the graph.
+    inputs = [node.meta["example_value"] for node in module.graph.nodes if node.op == "placeholder"]
+    mode = torch._guards.detect_fake_mode(inputs)
+    with torch.set_grad_enabled(options["grad"]), torch._guards.tracing(torch._guards.TracingContext(mode)):
+        compiled: Callable[..., Any] = options[BACKEND](module, inputs)
+    return compiled

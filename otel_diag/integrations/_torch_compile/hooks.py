@@ -21,7 +21,7 @@ from .. import Integration, toolkit
 from .._torch_export.capture import ModelCapture
 from .._torch_export.stacks import Modules, frames_of, origin_of_error, simulated_frames
 from ..toolkit import Conversion, Function, Origin, ToolSpan
-from .driver import WHOLE_CALL, Driver
+from .driver import BACKEND, WHOLE_CALL, Driver
 from .verification import verified_at_first_calls
 
 _DYNAMO = "torch._dynamo"
@@ -116,6 +116,7 @@ def _compile_frame(compile_frame: Function, /, *args: Any, **kwargs: Any) -> Any
     options: dict[str, Any] = {
         "options": dict(getattr(backend, "config", None) or {}) or None,
         "grad": sys.modules["torch"].is_grad_enabled(),
+        BACKEND: backend,
     }
     with toolkit.repeatable(Driver(), "compile", None, options, is_captured_by_tool=True).without_standby():
         replay = current_replay.get()

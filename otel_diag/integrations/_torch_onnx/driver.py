@@ -101,6 +101,9 @@ class Driver(BuiltInConverter):
             return {name: tensors[min(place, len(tensors) - 1)] for name, place in zip(names, places, strict=True)}
         return dict(zip(names, tensors if len(names) == len(tensors) else range(len(values)), strict=False))
 
+    def _portable(self, artifact: Any, stages: Sequence[Stage], original: Any) -> Any:
+        return artifact.model_proto.SerializeToString()
+
     def _of_files(self) -> RuntimeDriver:
         return RuntimeDriver()
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._loading.driver import BuiltInConverter, tensors_of
+from .._loading.driver import BuiltInConverter, InHelper, tensors_of
 from ..toolkit import Stage
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ CONTEXT = "pass_context"  # This option has the arguments of the PassContext aro
 class Driver(BuiltInConverter):
     name = "tvm"
     _runtime = "TVM"
+    _note_on_copy = "the helper has compiled the same IRModule again, since an executable cannot be copied"
 
     def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
         import tvm
@@ -51,13 +52,17 @@ class Driver(BuiltInConverter):
         import numpy
         import tvm
 
-        executable, weights = artifact
+        executable, weights, *_ = artifact
         main = tvm.relax.VirtualMachine(executable, tvm.cpu())["main"]
 
         def run(*inputs: Any) -> Any:
             return main(*(tvm.runtime.tensor(numpy.array(each, order="C")) for each in tensors_of(inputs)), *weights)
 
         return run
+
+    def _portable(self, artifact: Any, stages: Sequence[Stage], original: Any) -> Any:
+        _, weights, module = artifact
+        return InHelper(_compiled_again, module, stages[-1], [each.numpy() for each in weights])
 
     def _reason_not_to_run(self, artifact: Any, stages: Sequence[Stage]) -> str:
         tvm = sys.modules["tvm"]
@@ -107,6 +112,14 @@ class Driver(BuiltInConverter):
             arrays = "run_args.values()" if script.is_onnx else "(x.contiguous().numpy() for x in run_args)"
             lines.append(f'tvm.relax.VirtualMachine(model, tvm.cpu())["main"](*map(tvm.runtime.tensor, {arrays}))')
         return lines
+
+
+def _compiled_again(module: Any, stage: Stage, weights: list[Any]) -> tuple[Any, list[Any]]:
+    import tvm
+
+    with tvm.transform.PassContext(**stage.options.get(CONTEXT, {})):
+        executable = getattr(sys.modules[_COMPILERS[stage.name]], stage.name)(module, **stage.without(CONTEXT).options)
+    return executable, list(map(tvm.runtime.tensor, weights))
 
 
 def context_arguments() -> dict[str, Any]:

@@ -183,7 +183,7 @@ def _follow(name: str, module: Any, stage: toolkit.Stage, call: Callable[[], Any
     if is_compile:
         imported = repeatable.original and repeatable.original.imported
         weights = sys.modules["tvm.relax"].frontend.detach_params(imported)[1].get("main", []) if imported else []
-        if verified := repeatable.verify((result, weights), span):
+        if verified := repeatable.verify((result, weights, module), span):
             verified.runs.weights_among_inputs = len(weights)
     return result
 

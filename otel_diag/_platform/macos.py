@@ -1,0 +1,36 @@
+"""macOS, where a forked child can crash in Apple's frameworks unless it calls `exec`."""
+
+from __future__ import annotations
+
+from .._base.own_imports import own_imports
+from .base import Memory
+from .posix import Posix
+
+# `struct rusage_info_v4` of <sys/resource.h> has a UUID and then 35 numbers of 64 bits.
+_RUSAGE_INFO_V4 = 4
+_WORDS_OF_UUID = 2
+_WORDS = _WORDS_OF_UUID + 35
+_RESIDENT_SIZE = _WORDS_OF_UUID + 6
+_LIFETIME_MAX_FOOTPRINT = _WORDS_OF_UUID + 28
+
+
+class MacOS(Posix):
+    name = "macOS"
+
+    def has_display(self) -> bool:
+        return True
+
+    def memory(self, pid: int | None = None) -> Memory | None:
+        if pid is None:
+            with own_imports:
+                import resource
+
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # macOS counts bytes.
+            return Memory(peak, peak)
+        with own_imports:
+            import ctypes
+
+        usage = (ctypes.c_uint64 * _WORDS)()
+        if ctypes.CDLL(None).proc_pid_rusage(pid, _RUSAGE_INFO_V4, usage):
+            return None
+        return Memory(usage[_RESIDENT_SIZE], max(usage[_RESIDENT_SIZE], usage[_LIFETIME_MAX_FOOTPRINT]))

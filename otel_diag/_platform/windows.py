@@ -1,0 +1,224 @@
+"""Windows, which has no fork and no signals, and whose Python has no Unix sockets."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from .._base.own_imports import own_imports
+from .base import SOCKET_VARIABLE, Channel, Group, Launch, Memory, System
+
+assert sys.platform == "win32"
+
+import _winapi  # noqa: E402
+import msvcrt  # noqa: E402
+
+if TYPE_CHECKING:
+    from pathlib import Path
+    from socket import socket
+
+# The exit codes with which Windows ends a process, by their names in <ntstatus.h>.
+_STATUS_NAMES = {
+    0x80000003: "STATUS_BREAKPOINT",
+    0xC0000005: "STATUS_ACCESS_VIOLATION",
+    0xC0000006: "STATUS_IN_PAGE_ERROR",
+    0xC0000017: "STATUS_NO_MEMORY",
+    0xC000001D: "STATUS_ILLEGAL_INSTRUCTION",
+    0xC000008E: "STATUS_FLOAT_DIVIDE_BY_ZERO",
+    0xC0000094: "STATUS_INTEGER_DIVIDE_BY_ZERO",
+    0xC0000095: "STATUS_INTEGER_OVERFLOW",
+    0xC0000096: "STATUS_PRIVILEGED_INSTRUCTION",
+    0xC00000FD: "STATUS_STACK_OVERFLOW",
+    0xC0000135: "STATUS_DLL_NOT_FOUND",
+    0xC0000139: "STATUS_ENTRYPOINT_NOT_FOUND",
+    0xC000013A: "SIGINT",  # It is STATUS_CONTROL_C_EXIT, and the reports know Ctrl-C by the signal's name.
+    0xC0000142: "STATUS_DLL_INIT_FAILED",
+    0xC0000374: "STATUS_HEAP_CORRUPTION",
+    0xC0000409: "STATUS_STACK_BUFFER_OVERRUN",
+    0xE06D7363: "STATUS_CPP_EH_EXCEPTION",
+}
+_ERROR_STATUSES = range(0xC0000000, 0xC1000000)
+_TOKEN_BYTES = 16
+_SECONDS_FOR_A_TOKEN = 2.0
+_PROCESS_DUP_HANDLE = 0x40
+# After the data of a line, a channel's file may have this mark and the number of a handle in the watcher's process.
+HANDLE_MARK = b"\t"
+
+
+class _FileChannel(Channel):
+    """A file in the report folder. The address is the start of its path, and ends in the id of `run`."""
+
+    def connect(self, address: str) -> None:
+        self._watcher = int(address.rpartition("-")[2])
+        # Windows soon gives a process's id to another.
+        path = f"{address}-{os.getpid()}-{os.urandom(4).hex()}"
+        self.descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_BINARY, 0o600)
+
+    def write(self, data: bytes, attached: int | None) -> None:
+        if attached is not None:
+            watcher = _winapi.OpenProcess(_PROCESS_DUP_HANDLE, False, self._watcher)
+            try:
+                own, handle = _winapi.GetCurrentProcess(), msvcrt.get_osfhandle(attached)
+                copy = _winapi.DuplicateHandle(own, handle, watcher, 0, False, _winapi.DUPLICATE_SAME_ACCESS)
+            finally:
+                _winapi.CloseHandle(watcher)
+            data = data.removesuffix(b"\n") + HANDLE_MARK + b"%d\n" % copy
+        os.write(self.descriptor, data)
+
+
+class Windows(System):
+    name = "Windows"
+    has_signals = False
+    lacks = (
+        "C and C++ frames in the stack of a crash or a hang",
+        "the stacks of a live run, in `show --follow`",
+        "the stack of a process that is ended from outside",
+        "naming a Python that a launcher has kept from being traced",
+    )
+    executable_suffix = ".exe"
+    binary_flag = os.O_BINARY
+    busy_error = PermissionError
+    can_pin_locks = False
+
+    def quote(self, word: str) -> str:
+        """For cmd.exe. PowerShell reads the same double quotes."""
+        with own_imports:
+            import mslex
+
+        return mslex.quote(word)
+
+    def in_folder(self, folder: str, command: str) -> str:
+        """`cd` would stay on the current drive."""
+        return f"pushd {self.quote(folder)} && {command}"
+
+    def docker_user(self) -> str:
+        return "0:0"  # The files of Windows have no such owners, and the engine lets anybody write to them.
+
+    def memory(self, pid: int | None = None) -> Memory | None:
+        from .windows_api import memory_of
+
+        return memory_of(_winapi.GetCurrentProcess()) if pid is None else None
+
+    def available_memory(self) -> int | None:
+        from .windows_api import available_memory
+
+        return available_memory()
+
+    def lock(self, descriptor: int) -> None:
+        os.lseek(descriptor, 0, os.SEEK_SET)
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+
+    def probe_lock(self, descriptor: int) -> None:
+        """Windows has no shared mode, but it refuses to read a locked byte, and reading takes no lock."""
+        os.read(descriptor, 1)
+
+    def unlock(self, descriptor: int) -> None:
+        os.lseek(descriptor, 0, os.SEEK_SET)
+        msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1)
+
+    def fatal_name(self, status: int) -> str | None:
+        return _STATUS_NAMES.get(status) or (f"status 0x{status:08X}" if status in _ERROR_STATUSES else None)
+
+    def disable_crash_reports(self) -> None:
+        msvcrt.SetErrorMode(msvcrt.SEM_FAILCRITICALERRORS | msvcrt.SEM_NOGPFAULTERRORBOX)
+
+    def start_group(self, launch: Launch) -> Group:
+        from .windows_api import Job
+
+        job = Job()
+        job.start(list(launch.command), **_options_for(launch))
+        return job
+
+    def start_detached(self, launch: Launch) -> None:
+        with own_imports:
+            import subprocess
+
+        subprocess.Popen(launch.command, **_options_for(launch)).returncode = 0  # Else Python warns that it runs.
+
+    def start_server(self, command: list[str], environment: Mapping[str, str], log: Path) -> int:
+        with own_imports:
+            import subprocess
+
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        with log.open("wb") as file:
+            streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}
+            server = subprocess.Popen(command, env=environment, cwd=log.parent, creationflags=flags, **streams)
+        server.returncode = 0
+        return server.pid
+
+    def stop_server(self, pid: int, *, by_force: bool) -> None:
+        """The polite way is Ctrl-Break, which only a process that is attached to the server's console can send."""
+        with own_imports:
+            import subprocess
+
+        if not by_force:
+            program = (
+                "import ctypes; k = ctypes.windll.kernel32; k.FreeConsole(); "
+                f"raise SystemExit(not (k.AttachConsole({pid:d}) and k.GenerateConsoleCtrlEvent(1, {pid:d})))"
+            )
+            command = [sys.executable, "-I", "-c", program]
+            if subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).returncode != 1:
+                return
+        with suppress(OSError):
+            os.kill(pid, 1)  # This is TerminateProcess.
+
+    def listen_at(self, path: str) -> socket:
+        """Any user can connect to a port on loopback, so the file also has a token that `accept` asks for."""
+        with own_imports:
+            import socket
+
+        listener = socket.create_server(("127.0.0.1", 0))
+        try:
+            with open(path, "xb") as file:
+                file.write(os.urandom(_TOKEN_BYTES) + b"%d" % listener.getsockname()[1])
+        except OSError:
+            listener.close()
+            raise
+        return listener
+
+    def accept(self, listener: socket, path: str) -> socket | None:
+        with own_imports:
+            import hmac
+
+        connection = listener.accept()[0]
+        with suppress(OSError), open(path, "rb") as file:
+            connection.settimeout(_SECONDS_FOR_A_TOKEN)
+            if hmac.compare_digest(connection.recv(_TOKEN_BYTES), file.read(_TOKEN_BYTES)):
+                connection.settimeout(None)
+                return connection
+        connection.close()
+        return None
+
+    def connect_to(self, path: str, seconds: float) -> socket:
+        with own_imports:
+            import socket
+
+        with open(path, "rb") as file:
+            token, port = file.read(_TOKEN_BYTES), file.read()
+        connection = socket.create_connection(("127.0.0.1", int(port or 0)), seconds)
+        connection.sendall(token)
+        return connection
+
+    def channel_to_watcher(self) -> Channel:
+        return _FileChannel()
+
+
+def _options_for(launch: Launch) -> dict[str, Any]:
+    """Those of `Popen`. The caller of a launch closes its connection, which may therefore stay inheritable."""
+    with own_imports:
+        import subprocess
+
+    handle = launch.connection.fileno()
+    launch.connection.set_inheritable(True)
+    return {
+        "env": {**launch.environment, SOCKET_VARIABLE: str(handle)},
+        "cwd": launch.folder,
+        "stdin": launch.stdin,
+        "stdout": subprocess.DEVNULL,
+        "stderr": subprocess.DEVNULL,
+        "startupinfo": subprocess.STARTUPINFO(lpAttributeList={"handle_list": [handle]}),
+        "creationflags": subprocess.CREATE_NO_WINDOW,
+    }
