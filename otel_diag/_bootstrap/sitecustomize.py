@@ -35,6 +35,19 @@ def _dump_threads_on_request():  # type: () -> None
         pass
 
 
+def _dump_threads_at_deadline():  # type: () -> None
+    """Windows has no signal to ask with, so faulthandler's timer writes the stacks when `--timeout` runs out."""
+    try:
+        import faulthandler
+        import time
+
+        path = os.path.join(_report_folder, "threads-" + str(os.getpid()))
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o600)
+        faulthandler.dump_traceback_later(float(os.environ["_OTEL_DIAG_DEADLINE"]) - time.time(), file=descriptor)
+    except Exception:
+        pass
+
+
 def _start_tracing():  # type: () -> None
     if sys.version_info < (3, 10):  # noqa: UP036
         raise RuntimeError("it is Python " + sys.version.split()[0] + ", and otel_diag needs 3.10 or later")
@@ -90,6 +103,8 @@ def _start():  # type: () -> None
         _dump_threads_on_request()
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=_dump_threads_on_request)
+    elif os.environ.get("_OTEL_DIAG_DEADLINE"):
+        _dump_threads_at_deadline()
     try:
         _start_tracing()
     except Exception as error:

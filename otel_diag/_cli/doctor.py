@@ -10,6 +10,7 @@ from .._doctor.delivery import check_delivery
 from .._doctor.misspellings import misspellings
 from .._doctor.other_python import check_python
 from .._jaeger import local
+from .._platform import system
 from .._report.text.page import Page
 from .._settings.destination import Destination, destinations
 from .._settings.inherited import read_inherited
@@ -47,6 +48,12 @@ def main(arguments: argparse.Namespace) -> int:
     page.heading("Mode")
     is_mode_certain = config.records_without_provider or config.is_disabled
     page.line(config.mode, "" if is_mode_certain else _MODE_REMARK, depth=1)
+
+    page.heading("Platform")
+    starts = "forks of the program" if settings.forks else "new Pythons, which get a copy of the model"
+    page.line(system.name, f"trials, --verify and --fix run in {starts}", depth=1)
+    for lack in system.lacks:
+        page.line("", f"not available: {lack}", depth=1)
 
     page.heading("Settings")
     listed = [name for name in TABLE if name in settings.sources or not name.endswith(_RARE_SETTING_ENDINGS)]

@@ -53,14 +53,9 @@ def main(arguments: argparse.Namespace) -> int:
     command = arguments.command[1:] if arguments.command[:1] == ["--"] else arguments.command
     if not command or not command[0]:
         arguments.parser.error("give a command, as in: otel-diag run -- python export.py")
-    if os.name != "posix":
-        raise CommandError(
-            "run needs Linux or macOS; elsewhere, set OTEL_DIAG_ENABLED=true and start the program itself"
-        )
     gc.disable()  # The imports ahead leave no garbage. `supervise` turns it on again.
-    from .._supervisor.child import Child
     from .._supervisor.run_plan import with_outer_settings
-    from .._supervisor.supervise import cannot_report, supervise
+    from .._supervisor.supervise import cannot_report, new_child, supervise
 
     for problem in misspellings():
         print_message(f"warning: {problem.cause}; {problem.cure}")
@@ -68,7 +63,7 @@ def main(arguments: argparse.Namespace) -> int:
     flags |= _integrations_by_absolute_path(flags)
     flags |= _folder_if_home_is_unwritable(flags)
     fix_folder = _prepare_fix(arguments, flags)
-    child = Child()
+    child = new_child(forks=Settings(flags).forks)
     try:
         supervision = supervise(child, command, flags, arguments.name, arguments.timeout, print_message, fix_folder)
         if supervision.root is not None:
@@ -92,7 +87,7 @@ def _prepare_fix(arguments: argparse.Namespace, flags: dict[str, Any]) -> str | 
             arguments.parser.error("-o says where --fix writes fix.py, so it needs --fix")
         return None
     folder = existing = os.path.abspath(arguments.output or ".")
-    while not os.path.lexists(existing):
+    while not os.path.lexists(existing) and existing != os.path.dirname(existing):
         existing = os.path.dirname(existing)
     if not (os.path.isdir(existing) and os.access(existing, os.W_OK)):
         raise CommandError(

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 import time
 from typing import TYPE_CHECKING
 
+from .._platform import system
 from .._report.analysis.index import Index
 from .._report.reading.find_node import NodeQuery
 from .._report.reading.live import OpenEntry, Watch
@@ -21,7 +21,7 @@ from .options import add_formats, add_run, chosen, print_journal_warnings, setti
 from .terminal import has_colour, print_lines, print_message, print_page, to_json, width_of
 
 if TYPE_CHECKING:
-    from .._supervisor.live_stacks import LiveStack
+    from .._supervisor.posix.live_stacks import LiveStack
 
 _REFRESH_SECONDS = 1.0
 # Reading stacks pauses the program for a moment, so it is done only for a run that has been quiet for this long.
@@ -89,8 +89,8 @@ def _follow(watch: Watch, *, as_json: bool, insists_on_stacks: bool) -> None:
         if not insists_on_stacks and time.monotonic() < watch.quiet_since + _QUIET_SECONDS:
             stacks = []
             next_stacks = 0.0
-        elif time.monotonic() >= next_stacks and os.name == "posix":
-            from .._supervisor import live_stacks
+        elif time.monotonic() >= next_stacks and system.has_signals:
+            from .._supervisor.posix import live_stacks
 
             stacks = live_stacks.read(watch.writers, watch.supervisor, may_signal=insists_on_stacks)
             next_stacks = time.monotonic() + _SECONDS_BETWEEN_STACKS if stacks else 0.0

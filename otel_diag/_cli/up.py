@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .._jaeger import JaegerError, bundled, local, ui_config
 from .._jaeger.finding import executable, find_jaeger
+from .._platform import system
 from .._settings import grammar
 from .options import typed
 from .terminal import CommandError, print_message, progress_line
@@ -62,7 +63,7 @@ def main(arguments: argparse.Namespace) -> int:
         counts = running.metrics or "(no counts: this collector lacks the spanmetrics connector)"
         print_message(f"for Prometheus: {counts}, and the collector's health at {running.health}")
     print(f"Jaeger UI: {running.ui}")
-    print(f"export OTEL_EXPORTER_OTLP_ENDPOINT={running.endpoint}", flush=True)
+    print(system.setting_variable("OTEL_EXPORTER_OTLP_ENDPOINT", running.endpoint), flush=True)
     print_message("`run`, `send` and `open` find it without OTEL_EXPORTER_OTLP_ENDPOINT; stop it with: otel-diag down")
     return 0
 

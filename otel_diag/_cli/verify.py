@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(arguments: argparse.Namespace) -> int:
     if missing := [name for name in ("numpy", "onnx", "onnxruntime") if find_spec(name) is None]:
-        cure = "install otel-diag[onnx], as in: pipx install --force '.[onnx]', or the same with uv tool"
+        cure = 'install otel-diag[onnx], as in: pipx install --force ".[onnx]", or the same with uv tool'
         raise CommandError(f"verify needs {', '.join(missing)}: {cure}", _CANNOT_COMPARE)
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     from .._experiments.verify.command import compare

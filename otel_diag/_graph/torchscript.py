@@ -15,7 +15,7 @@ from .node import Node
 from .torchscript_recipes import torchscript_recipe
 
 _TRACED_FRAME = re.compile(r"^(.+)\((\d+)\): (\S+)$", re.MULTILINE)
-_TRACER = "torch/jit/_trace.py"
+_TRACER = ("torch/jit/_trace.py", "torch\\jit\\_trace.py")
 _TRACED_MODULE = "__module."
 WRAPPED_MODEL = "_original"  # The attribute under which a verification traces the model.
 _MAX_STEPS_TO_AN_OP = 4

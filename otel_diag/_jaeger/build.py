@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from .._platform import system
 from . import JaegerError, bundled, cache
 from .api import get
 from .processes import Server, free_port
@@ -33,7 +34,7 @@ _ASSET_PATH = re.compile(rb"static/(?:\w+/)*\w[\w.-]*\.(?:js|css|svg|png|ico)\b"
 
 def cached_path() -> Path:
     """Where the binary is kept once it has been built."""
-    return cache() / f"jaeger-{VERSION}-go" / "jaeger"
+    return cache() / f"jaeger-{VERSION}-go" / f"jaeger{system.executable_suffix}"
 
 
 def _run(command: list[str], folder: Path) -> None:

@@ -6,6 +6,7 @@ import os
 import subprocess
 from pathlib import Path
 
+from .._platform import system
 from . import JaegerError, release
 
 IMAGE = f"jaegertracing/jaeger:{release.VERSION}"
@@ -41,7 +42,7 @@ def command(folder: Path, variables: dict[str, str], options: list[str]) -> list
     `folder` has the configurations and the data.
     """
     # Under a rootless engine the container's root is this user, and any other id could not write to the folder.
-    user = "0:0" if "rootless" in (engine_info() or "") else f"{os.getuid()}:{os.getgid()}"
+    user = "0:0" if "rootless" in (engine_info() or "") else system.docker_user()
     mount = f"--volume={folder}:{folder}:z"  # The `z` lets containers use it under SELinux.
     names = [*variables, *filter(os.environ.get, _USERS_VARIABLES)]
     return ["docker", "run", "--rm", f"--user={user}", mount, *(f"--env={name}" for name in names), *options, IMAGE]

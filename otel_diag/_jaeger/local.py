@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import json
 import math
-import os
 import re
 import shutil
 import subprocess
@@ -81,8 +80,6 @@ def check_that_it_answers(local: Local) -> None:
 @contextmanager
 def exclusively() -> Iterator[None]:
     """Holds the lock that `start` and `stop` need, so that two commands at once do not start two servers."""
-    if os.name != "posix":
-        raise JaegerError("starting and stopping Jaeger needs Linux or macOS; see deploy/compose for Windows")
     make_private_folder(str(home()))
     lock = Lock(str(home() / "lock"))
     lock.acquire(timeout=math.inf)

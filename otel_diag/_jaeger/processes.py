@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import signal
 import socket
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from .._platform import system
 from .._platform.processes import birth_of, is_alive
 from . import JaegerError
 
@@ -24,10 +23,6 @@ _STOP_POLL_SECONDS = 0.02
 _QUOTED_ERROR_LINES = 3
 _QUOTED_OTHER_LINES = 5
 _QUOTED_LINE_LENGTH = 600
-
-_STDIN = 0
-_STDOUT = 1
-_STDERR = 2
 
 # A port stays free until its server has started, so the system might offer the same one again meanwhile.
 _ports_handed_out: set[int] = set()
@@ -45,13 +40,11 @@ def free_port() -> int:
 
 def is_busy(port: int) -> bool:
     with socket.socket() as probe:
-        # Servers set this option too, so connections that are still closing do not make a port busy for them.
-        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
-            probe.bind(("127.0.0.1", port))
+            system.bind_as_server(probe, port)
         except OSError:
             return True
-    # With that option, macOS lets us bind beside a server that listens on every interface.
+    # macOS lets us bind beside a server that listens on every interface.
     with socket.socket() as probe:
         probe.settimeout(_CONNECT_SECONDS)
         return probe.connect_ex(("127.0.0.1", port)) == 0
@@ -72,13 +65,8 @@ class Server:
         # A collector reads OTEL_ variables as settings for its own telemetry.
         environment = {key: value for key, value in os.environ.items() if not key.startswith("OTEL_")}
         environment.update(variables)
-        actions = [
-            (os.POSIX_SPAWN_OPEN, _STDIN, os.devnull, os.O_RDONLY, 0),
-            (os.POSIX_SPAWN_OPEN, _STDOUT, str(log), os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600),
-            (os.POSIX_SPAWN_DUP2, _STDOUT, _STDERR),
-        ]
         try:
-            pid = os.posix_spawnp(command[0], command, environment, file_actions=actions, setpgroup=0)
+            pid = system.start_server(command, environment, log)
         except OSError as error:
             raise JaegerError(f"cannot start {command[0]}: {error.strerror}") from None
         return cls(name, pid, birth_of(pid), str(log))
@@ -108,16 +96,11 @@ class Server:
     def stop(self) -> bool:
         """Asks the server to end, and kills it if it does not. Returns False if it was no longer running."""
         was_running = self.running
-        for stop_signal in (signal.SIGTERM, signal.SIGKILL):
+        for by_force in (False, True):
             deadline = time.monotonic() + _STOP_SECONDS
             if self.running:
-                with suppress(ProcessLookupError):
-                    os.kill(self.pid, stop_signal)
-                    os.kill(self.pid, signal.SIGCONT)  # A server that has been stopped cannot react otherwise.
+                system.stop_server(self.pid, by_force=by_force)
             while self.running and time.monotonic() < deadline:
                 time.sleep(_STOP_POLL_SECONDS)
-        try:
-            os.waitpid(self.pid, os.WNOHANG)
-        except ChildProcessError:
-            pass  # An earlier command started it, so it is not our child and leaves no zombie here.
+        system.reap(self.pid)
         return was_running

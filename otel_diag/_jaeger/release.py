@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from .._platform import system
 from .._settings.grammar import tidy
 from . import MIRROR_VARIABLE, JaegerError, cache
 
@@ -19,7 +20,7 @@ VERSION = "2.20.0"
 _RELEASES = "https://github.com/jaegertracing/jaeger/releases/download"
 # The releases go by Go's names for processors, which differ from those that Python reports.
 _GO_ARCHITECTURES = {"x86_64": "amd64", "amd64": "amd64", "aarch64": "arm64", "arm64": "arm64"}
-_BINARY = "jaeger"
+_BINARY = f"jaeger{system.executable_suffix}"
 _TIMEOUT_SECONDS = 20
 _CHUNK_BYTES = 64 * 1024
 

@@ -89,6 +89,9 @@ class System:
     def in_folder(self, folder: str, command: str) -> str:
         return f"cd {self.quote(folder)} && {command}"
 
+    def setting_variable(self, name: str, value: str) -> str:
+        return f"export {name}={self.quote(value)}"
+
     def has_display(self) -> bool:
         return True
 
@@ -153,6 +156,13 @@ class System:
 
     def stop_server(self, pid: int, *, by_force: bool) -> None:
         raise NotImplementedError
+
+    def reap(self, pid: int) -> None:
+        """Leaves no zombie of a process that has ended, if it is our child."""
+
+    def bind_as_server(self, probe: "socket", port: int) -> None:
+        """Binds to a port on loopback with the options that a server sets."""
+        probe.bind(("127.0.0.1", port))
 
     # Connections between the processes of one user
 

@@ -106,7 +106,9 @@ class Linux(Posix):
 
         Linux rounds the size up to its minimum. macOS would take it literally, and then refuse to pass a descriptor.
         """
-        return SocketChannel(buffer_bytes=1)
+        import _socket
+
+        return SocketChannel((_socket.SO_SNDBUF, 1))
 
 
 def _number_in(path: str, label: bytes = b"") -> int | None:

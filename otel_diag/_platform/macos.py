@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from .._base.own_imports import own_imports
-from .base import Memory
-from .posix import Posix
+from .base import Channel, Memory
+from .posix import Posix, SocketChannel
 
 # `struct rusage_info_v4` of <sys/resource.h> has a UUID and then 35 numbers of 64 bits.
 _RUSAGE_INFO_V4 = 4
@@ -12,6 +12,7 @@ _WORDS_OF_UUID = 2
 _WORDS = _WORDS_OF_UUID + 35
 _RESIDENT_SIZE = _WORDS_OF_UUID + 6
 _LIFETIME_MAX_FOOTPRINT = _WORDS_OF_UUID + 28
+_SO_NOSIGPIPE = 0x1022
 
 
 class MacOS(Posix):
@@ -19,6 +20,10 @@ class MacOS(Posix):
 
     def has_display(self) -> bool:
         return True
+
+    def channel_to_watcher(self) -> Channel:
+        """A program that has restored SIGPIPE must not die of a watcher that has gone."""
+        return SocketChannel((_SO_NOSIGPIPE, 1))
 
     def memory(self, pid: int | None = None) -> Memory | None:
         if pid is None:

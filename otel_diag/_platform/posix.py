@@ -43,16 +43,18 @@ class ProcessGroup(Group):
 
 
 class SocketChannel(Channel):
-    def __init__(self, buffer_bytes: int | None = None) -> None:
-        self._buffer_bytes = buffer_bytes
+    """`options` are those of the socket, each as its number and its value."""
+
+    def __init__(self, *options: tuple[int, int]) -> None:
+        self._options = options
 
     def connect(self, address: str) -> None:
         import _socket
 
         connection = _socket.socket(_socket.AF_UNIX)
         try:
-            if self._buffer_bytes:
-                connection.setsockopt(_socket.SOL_SOCKET, _socket.SO_SNDBUF, self._buffer_bytes)
+            for option, value in self._options:
+                connection.setsockopt(_socket.SOL_SOCKET, option, value)
             connection.settimeout(_SECONDS_TO_CONNECT)
             connection.connect(address)
             connection.setblocking(True)
@@ -145,6 +147,17 @@ class Posix(System):
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL if by_force else signal.SIGTERM)
             os.kill(pid, signal.SIGCONT)  # A server that has been stopped cannot react otherwise.
+
+    def reap(self, pid: int) -> None:
+        with suppress(ChildProcessError):
+            os.waitpid(pid, os.WNOHANG)
+
+    def bind_as_server(self, probe: socket, port: int) -> None:
+        """With this option, connections that are still closing do not make a port busy. On Windows, nothing would."""
+        import _socket
+
+        probe.setsockopt(_socket.SOL_SOCKET, _socket.SO_REUSEADDR, 1)
+        super().bind_as_server(probe, port)
 
     def listen_at(self, path: str) -> socket:
         with own_imports:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -84,15 +85,19 @@ class Windows(System):
     can_pin_locks = False
 
     def quote(self, word: str) -> str:
-        """For cmd.exe. PowerShell reads the same double quotes."""
-        with own_imports:
-            import mslex
-
-        return mslex.quote(word)
+        """For cmd.exe, which expands `%NAME%` even inside quotes. A lent copy has no library for this."""
+        if re.fullmatch(r"[\w+:./\\-]+", word):
+            return word
+        # A program takes two quotes for one, and halves the backslashes before a quote.
+        parts = (re.sub(r'(\\+)(?="|\Z)', r"\1\1", part).replace('"', '""') for part in word.split("%"))
+        return "^%".join(part and f'"{part}"' for part in parts) or '""'
 
     def in_folder(self, folder: str, command: str) -> str:
         """`cd` would stay on the current drive."""
         return f"pushd {self.quote(folder)} && {command}"
+
+    def setting_variable(self, name: str, value: str) -> str:
+        return f"set {self.quote(f'{name}={value}')}"
 
     def docker_user(self) -> str:
         return "0:0"  # The files of Windows have no such owners, and the engine lets anybody write to them.

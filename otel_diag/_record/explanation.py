@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -129,7 +130,7 @@ def _place_by_frames(capture: Capture, secret_count: int, frames: tuple[Frame, .
 def _blame_in_message(stack: StackTrace, message: str) -> Blame | None:
     """torch gives the frames of a data loader's worker, and the lines of TorchScript, only as text in the message."""
     file, _, function = stack.frames[-1] if stack.frames else ("", 0, "")
-    if function == "reraise" and file.endswith("torch/_utils.py"):
+    if function == "reraise" and file.endswith(os.path.join("torch", "_utils.py")):
         theirs = blame(frames_in(message))
     elif _TORCHSCRIPT_MARK in message:
         # An error of the interpreter has a traceback. One of the compiler has the faulty line first.

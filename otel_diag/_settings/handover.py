@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 
 from .._base import unpatched
 from .._base.guard import reraise_signal_exception
@@ -104,6 +105,12 @@ def report(kind: str, line: str) -> None:
                 print(line, file=file)
         except OSError:
             reraise_signal_exception()  # `otel-diag run` has ended, and has removed the folder.
+
+
+@cache
+def report_descriptor(kind: str) -> int:
+    """This process's report of that kind, which stays open."""
+    return os.open(os.path.join(os.environ[FOLDER_VARIABLE], f"{kind}-{os.getpid()}"), os.O_WRONLY | os.O_APPEND)
 
 
 def reports(folder: str, kind: str) -> dict[str, str]:

@@ -14,11 +14,15 @@ from urllib.parse import SplitResult, quote, urlsplit, urlunsplit
 import h11
 
 from .._base.unpatched import time
+from .._platform import system
 from .._settings.destination import Destination
 from . import http_route
 
 MAX_RESPONSE_BYTES = 64 << 10  # A wrong endpoint may send any amount.
 _CHUNK_BYTES = 64 << 10
+
+# The addresses of each host and port, with the id of the process that has looked them up.
+_addresses: dict[tuple[bytes, int], tuple[int, list[Any]]] = {}
 
 
 class Socket(_socket.socket):
@@ -112,7 +116,11 @@ class HttpConnection:
     def _open_socket(self, host: str, port: int) -> None:
         """Tries each address of the host in turn, as `localhost` may have two."""
         name = host.encode() if host.isascii() else host.encode("idna")
-        addresses = _socket.getaddrinfo(name, port, 0, _socket.SOCK_STREAM)
+        looked_up_by, addresses = _addresses.get((name, port), (0, []))
+        # On macOS, a forked child can crash in a resolver that its parent has used.
+        if system.can_fork or looked_up_by in (0, os.getpid()):
+            addresses = _socket.getaddrinfo(name, port, 0, _socket.SOCK_STREAM)
+            _addresses[name, port] = os.getpid(), addresses
         for number, (family, kind, protocol, _, address) in enumerate(addresses, 1):
             try:
                 self._socket = Socket(family, kind, protocol)

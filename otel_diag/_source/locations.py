@@ -28,7 +28,7 @@ _RUNNERS = ("IPython", "_pytest", "coverage", "execnet", "ipykernel", "otel_diag
 
 # These are compiled at first use, as is every pattern that `import otel_diag` meets.
 _INSTALLED = r".*[/\\](?:site|dist)-packages[/\\](([^/\\.]+).*)"
-_STANDARD_LIBRARY = r".*/lib(?:64)?/python\d\.\d+t?/(.*)"
+_STANDARD_LIBRARY = r"(?:.*/lib(?:64)?/python\d\.\d+t?/|.*\\[Ll]ib\\)(.*)"
 _PRINTED_FRAME = r'File "([^"]+)", line (\d+)(?:, in (.*))?'
 _INDUCTORS_CODE = r"[/\\]\w\w[/\\]c[a-z2-7]{51}\.py$"
 _NATIVE_SOURCES = (".c", ".cc", ".cpp", ".h", ".pxi")
@@ -91,7 +91,7 @@ def owner_of(file: str) -> Owner:
         return "tool"
     if file.endswith(_NATIVE_SOURCES):
         return "tool"  # TVM and Cython put frames of native code into tracebacks.
-    if file.startswith("torch/"):
+    if file.startswith(("torch/", "torch\\")):
         return "tool"  # torch makes up a stack with such a path for the nodes that its own passes add.
     # A tool may be a checkout, outside any `site-packages`.
     modules = (sys.modules.get(name) for name in (*TOOLS, "otel_diag", "os"))
@@ -99,7 +99,14 @@ def owner_of(file: str) -> Owner:
     if file.startswith(tuple(folder + os.sep for folder in (*own_folders, *_other_tool_folders))):
         return "tool"
     is_console_script = not file.endswith(".py") and os.path.exists(os.path.join(os.path.dirname(file), "python3"))
-    return "tool" if is_console_script or re.match(_STANDARD_LIBRARY, file) else "user"
+    is_console_script |= file.endswith(".exe\\__main__.py")
+    return "tool" if is_console_script or _in_standard_library(file) else "user"
+
+
+def _in_standard_library(file: str) -> re.Match[str] | None:
+    """On Windows its folder is named `Lib`, as one of the user's may be."""
+    match = re.match(_STANDARD_LIBRARY, file)
+    return match if match and ("\\" not in file or re.split(r"[.\\]", match[1])[0] in sys.stdlib_module_names) else None
 
 
 def file_of(module: object) -> str | None:
@@ -194,9 +201,9 @@ def text_of(frame: Frame) -> str:
 
 
 def short_path(path: str) -> str:
-    """A path from its package on, if it is in an installed package or the standard library."""
-    match = re.match(_INSTALLED, path) or re.match(_STANDARD_LIBRARY, path)
-    return match[1] if match else path
+    """A path from its package on and with forward slashes, if it is in an installed package or the standard library."""
+    match = re.match(_INSTALLED, path) or _in_standard_library(path)
+    return match[1].replace("\\", "/") if match else path
 
 
 def repository_around(folder: str) -> str:

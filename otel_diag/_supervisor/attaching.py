@@ -1,18 +1,16 @@
-"""The two ways in which `run` gets at the stacks of a live process: a signal, and pystack."""
+"""Whether pystack can read the stacks of a live process."""
 
 from __future__ import annotations
 
-import signal
 from functools import cache
 from importlib.machinery import PathFinder
 
-# This makes each Python below us write its threads' stacks. It is ignored by default, so it harms no other process.
-DUMP_SIGNAL = signal.SIGURG
+from .._platform import system
 
 
 @cache
 def has_pystack() -> bool:
-    return PathFinder.find_spec("pystack") is not None
+    return system.can_read_native_stacks and PathFinder.find_spec("pystack") is not None
 
 
 def needs_permission() -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -26,17 +25,17 @@ from .._tracing.state import tracing
 from .._values import Attributes
 from .._values.program_name import program_name
 from .._values.text import label
-from .connection import WatchedProcess
-from .death_analysis import DeathAnalysis, signal_name
+from .death_analysis import DeathAnalysis
 from .death_records import DeathRecorder
 from .root_span import RootSpan
 from .trials import run_trials
+from .watched import WatchedProcess
 
 # A healthy run is not scanned, so all that a scan needs is imported late.
 if TYPE_CHECKING:
     from .._report.analysis.scan import Scan
 
-_STOPPED_FROM_OUTSIDE = (-signal.SIGINT, -signal.SIGTERM, -signal.SIGHUP)
+_STOPPED_FROM_OUTSIDE = ("SIGINT", "SIGTERM", "SIGHUP")
 _SITE_OF_PRINTED = Callsite("ending", {schema.KIND: schema.KIND_CONTEXT, schema.ENDING: schema.ENDING_AFTER_PRINTING})
 
 
@@ -59,7 +58,7 @@ class Closing:
             for death in analysis.deaths():
                 recorder.record(death)
             child = analysis.child
-            if not (analysis.timeout or child.was_interrupted or analysis.status in _STOPPED_FROM_OUTSIDE):
+            if not (analysis.timeout or child.was_interrupted or analysis.fatal_name in _STOPPED_FROM_OUTSIDE):
                 started = time.monotonic()
                 if run_trials(self._root, report_folder) and self._root.fix_folder is not None:
                     from .fixes import search_for_fix
@@ -121,8 +120,8 @@ class Closing:
         status = analysis.status
         self._root.describe_process(analysis.child.pid, status)
         note: Attributes = {"pid": analysis.child.pid}
-        if status < 0:
-            name = note["signal"] = signal_name(-status)
+        if name := analysis.fatal_name:
+            note["signal"] = name
             self._span.set({schema.EXIT_SIGNAL: name})
         else:
             note["code"] = status
@@ -134,7 +133,7 @@ class Closing:
         if analysis.timeout:
             note["timeout"] = f"{analysis.timeout.seconds:g}"
             self._span.set_failed("timeout", f"timed out after {note['timeout']} s")
-        elif status < 0:
+        elif name:
             self._span.set_failed(name, f"killed by {name}")
         elif status:
             self._span.set_failed("exit", f"exit code {status}")
@@ -157,7 +156,7 @@ class Closing:
     def _record_printed(self, analysis: DeathAnalysis) -> None:
         """A program that prints exceptions and then exits with a bad code has said why, and so must we."""
         last = _last_python(analysis)
-        if analysis.status <= 0 or last is None:
+        if not analysis.status or analysis.fatal_name or last is None:
             return
         for python in analysis.pythons.values():
             for description in python.printed if last.pid in (python.pid, python.parent_pid) else ():

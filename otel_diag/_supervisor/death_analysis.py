@@ -6,12 +6,12 @@ import signal
 from dataclasses import dataclass
 
 from .._journal.deaths import KILLED_FOR_MEMORY, MEMORY_ERROR, Death, ThreadStack
+from .._platform import system
 from . import attaching, dumps, native_stacks, stack_analysis
 from .child import Child
-from .connection import WatchedProcess
 from .native_stacks import Stacks
 from .timeout import Timeout
-from .watcher import WatcherReport
+from .watched import WatchedProcess, WatcherReport
 
 _SHELLS_CODE_FOR_SIGNALS = 128
 _CRASHES = {
@@ -20,6 +20,17 @@ _CRASHES = {
     "SIGFPE": "SIGFPE, an arithmetic fault such as an integer division by zero",
     "SIGILL": "SIGILL, an illegal instruction",
     "SIGSEGV": "SIGSEGV, a segmentation fault",
+}
+_EXCEPTIONS = {
+    "STATUS_ACCESS_VIOLATION": "an access violation",
+    "STATUS_BREAKPOINT": "a breakpoint or a failed assertion in native code",
+    "STATUS_CPP_EH_EXCEPTION": "a C++ exception that nothing caught",
+    "STATUS_HEAP_CORRUPTION": "a corrupted heap",
+    "STATUS_ILLEGAL_INSTRUCTION": "an illegal instruction",
+    "STATUS_INTEGER_DIVIDE_BY_ZERO": "an integer division by zero",
+    "STATUS_IN_PAGE_ERROR": "a failed read of a mapped file",
+    "STATUS_STACK_BUFFER_OVERRUN": "an abort in native code",
+    "STATUS_STACK_OVERFLOW": "a stack overflow",
 }
 
 
@@ -32,16 +43,13 @@ class ProcessDeath:
     needs_span: bool = False  # The user must hear of it even if it had no span open.
 
 
-def signal_name(number: int) -> str:
-    return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
-
-
 class DeathAnalysis:
     """Puts together the command's exit status, the watcher's report and what was seen at a timeout."""
 
     def __init__(self, child: Child, status: int, report: WatcherReport, timeout: Timeout | None) -> None:
         self.child = child
         self.status = status
+        self.fatal_name = system.fatal_name(status)
         self.timeout = timeout
         # A process that replaced itself with another Python has connected twice, and the later one counts.
         self.pythons = {process.pid: process for process in report.processes}
@@ -52,7 +60,7 @@ class DeathAnalysis:
     def is_out_of_memory(self) -> bool:
         """Whether the system killed the command itself."""
         python = self.pythons.get(self.child.pid)
-        was_killed = self.status == -signal.SIGKILL and self.timeout is None
+        was_killed = self.fatal_name == "SIGKILL" and self.timeout is None
         return was_killed and (self._has_unclaimed_kill or bool(python and python.was_killed_for_memory))
 
     def deaths(self) -> list[ProcessDeath]:
@@ -68,7 +76,7 @@ class DeathAnalysis:
         return native.threads or dumps.threads_in(timeout.dumps.get(pid) or at_sigterm)
 
     def _judge(self, process: WatchedProcess) -> ProcessDeath | None:
-        crash = dumps.fatal_signal(process.dump)
+        crash = _crash_of(process)
         # A crash after the time ran out comes of our signals, and is not what kept the process from finishing.
         if self.timeout and process.pid in self.timeout.killed and (not crash or process.ended > self.timeout.time):
             return self._hang(process, self.timeout)
@@ -84,19 +92,19 @@ class DeathAnalysis:
         return self._end_of_descendant(process) if process.ended and not process.exiting else None
 
     def _crash(self, process: WatchedProcess, crash: str) -> ProcessDeath:
-        death = Death(crash, time=process.ended, cause=_CRASHES[crash])
+        death = Death(crash, process.status, process.ended, _CRASHES.get(crash) or _with_status(crash, process.status))
         if any(thread.is_active for thread in process.native):
             _add_stacks(death, process.native, after_crash=True)
         else:
             _add_dump_of_crash(death, process)
-        if death.threads and stack_analysis.has_overflowed(death.threads[0]):
+        if death.threads and crash != "STATUS_STACK_OVERFLOW" and stack_analysis.has_overflowed(death.threads[0]):
             death.cause += ", probably a stack overflow"
         if process.exiting:
             death.cause += ", while Python was shutting down"
         return ProcessDeath(process, death, needs_span=True)
 
     def _hang(self, process: WatchedProcess, timeout: Timeout) -> ProcessDeath:
-        death = Death(timeout.killed[process.pid].name, time=self.child.ended_at, is_timeout=True)
+        death = Death(timeout.killed[process.pid], time=self.child.ended_at, is_timeout=True)
         death.cause = f"timed out after {timeout.seconds:g} s"
         _add_stacks(death, self.threads_at_timeout(process.pid, timeout), after_crash=False)
         native = timeout.native.get(process.pid, Stacks([]))
@@ -106,9 +114,8 @@ class DeathAnalysis:
         return ProcessDeath(process, death, needs_span=bool(death.threads) and (is_command or not death.is_waiting))
 
     def _end_of_command(self, process: WatchedProcess) -> ProcessDeath:
-        if self.status >= 0:
+        if (name := self.fatal_name) is None:
             return ProcessDeath(process, Death(code=self.status, time=self.child.ended_at))
-        name = signal_name(-self.status)
         death = Death(name, time=self.child.ended_at, cause=_CRASHES.get(name, f"killed by {name}"))
         if self.is_out_of_memory:
             death.cause = KILLED_FOR_MEMORY
@@ -121,18 +128,21 @@ class DeathAnalysis:
 
     def _end_of_descendant(self, process: WatchedProcess) -> ProcessDeath:
         """A process that never reached Python's exit. Its exit status went to its parent, and not to us."""
-        death = Death(time=process.ended)
+        death = Death(code=process.status, time=process.ended)
         # Pools end their workers all the time. Only below a shell or `make` can such an end be the command's failure.
         may_be_the_cause = self.status != 0 and process.parent_pid not in self.pythons
         shells_signal = self.status - _SHELLS_CODE_FOR_SIGNALS
         if process.was_killed_for_memory:
             death.signal = "SIGKILL"
             death.cause = KILLED_FOR_MEMORY
+        elif process.status and system.fatal_name(process.status) == "SIGINT":
+            death.signal = "SIGINT"
+            death.cause = "killed by SIGINT"
         elif process.dump:
             death.signal = "SIGTERM"
             death.cause = "killed by SIGTERM"
         elif may_be_the_cause and shells_signal in set(signal.Signals) and process.ended == self._last_end():
-            death.signal = signal_name(shells_signal)
+            death.signal = signal.Signals(shells_signal).name
             death.cause = f"killed by {death.signal}, judging by the command's exit code"
         else:
             return ProcessDeath(process, death)
@@ -141,6 +151,16 @@ class DeathAnalysis:
 
     def _last_end(self) -> int:
         return max(process.ended for process in self.pythons.values() if process.parent_pid not in self.pythons)
+
+
+def _crash_of(process: WatchedProcess) -> str | None:
+    name = None if process.status is None else system.fatal_name(process.status)
+    return dumps.fatal_signal(process.dump) or (name if name != "SIGINT" else None)
+
+
+def _with_status(name: str, status: int | None) -> str:
+    """People search for a status of Windows by its number."""
+    return f"{_EXCEPTIONS[name]} ({name}, 0x{status or 0:08X})" if name in _EXCEPTIONS else f"ended by {name}"
 
 
 def _add_stacks(death: Death, threads: list[ThreadStack], *, after_crash: bool) -> None:

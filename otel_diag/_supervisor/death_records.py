@@ -25,8 +25,8 @@ from .._tracing.resource import describe_process
 from .._values.program_name import program_name
 from .._values.text import MAX_VALUE_SIZE
 from . import stack_analysis
-from .connection import WatchedProcess
 from .death_analysis import ProcessDeath
+from .watched import WatchedProcess
 
 _SITE = Callsite("ending", {schema.KIND: schema.KIND_CONTEXT, schema.ENDING: schema.ENDING_OF_PROCESS})
 _SECONDS_TO_LET_GO = 1.0

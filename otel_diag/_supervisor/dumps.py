@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 
 from .._journal.deaths import NativeFrame, ThreadStack
@@ -22,6 +23,7 @@ _THREAD = re.compile(r"(Current thread|Thread|Stack)( 0x[0-9a-f]+)?(?: \[(.*)\])
 _FRAME = re.compile(r'  File "(.*)", line (\d+|\?\?\?) in (.*)')
 # Python 3.14 adds the C stack of the thread that crashed.
 _C_FRAME = re.compile(r'  Binary file "(.*?)"(?:, at ([^+ ]*)\S*)? \[.*')
+_ESCAPE = r"\\(x[89a-f][0-9a-f]|u[0-9a-f]{4}|U000[0-9a-f]{5})"
 _FIRST_PYTHON_FRAME = "_PyEval_EvalFrame"
 
 
@@ -64,8 +66,8 @@ def threads_in(dump: str) -> list[ThreadStack]:
 
 
 def _unescaped(text: str) -> str:
-    """faulthandler escapes all that is not ASCII, but leaves a backslash as it is."""
-    return re.sub(r"\\(x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8})", lambda match: chr(int(match[1][1:], 16)), text)
+    """faulthandler escapes all that is not ASCII. It leaves a backslash as it is, as in the path `C:\\build\\x64`."""
+    return text if os.path.exists(text) else re.sub(_ESCAPE, lambda match: chr(int(match[1][1:], 16)), text)
 
 
 def _below_python(frames: list[NativeFrame]) -> list[NativeFrame]:

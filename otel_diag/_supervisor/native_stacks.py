@@ -7,7 +7,6 @@ that was being read.
 from __future__ import annotations
 
 import json
-import os
 import sys
 from collections.abc import Sequence
 from itertools import groupby
@@ -17,16 +16,15 @@ from typing import Any, NamedTuple
 import msgspec
 
 from .._journal.deaths import NativeFrame, ThreadStack
+from .._platform import system
 from .._source.tracebacks import is_ours
-from . import attaching
+from . import attaching, own_python
 from .dumps import without_signal_handler
 
 TIME_LIMIT = 5.0
-HOW_TO_INSTALL = "install otel-diag's extra `native` to see C and C++ frames"
+HOW_TO_INSTALL = "install otel-diag's extra `native` to see C and C++ frames" if system.can_read_native_stacks else ""
 _MAX_NATIVE_FRAMES = 100
 _MAX_PYTHON_FRAMES = 1000
-# Python does not hand the way in which it found this package down to a child, so the whole path goes along.
-_PROGRAM = f"import json, sys; sys.path[:] = json.loads(sys.argv[1]); import {__name__} as module; module.main()"
 
 
 class Stacks(NamedTuple):
@@ -42,10 +40,9 @@ def read(pids: Sequence[int], *, after_crash: bool = False) -> dict[int, Stacks]
         return dict.fromkeys(pids, Stacks([], HOW_TO_INSTALL))
     import subprocess
 
-    command = [sys.executable, "-I", "-c", _PROGRAM, json.dumps(sys.path), str(int(after_crash)), *map(str, pids)]
+    command = own_python.command_for(__name__, int(after_crash), *pids)
     # With this variable, pystack would fetch debug information over the network.
-    environment = {name: value for name, value in os.environ.items() if "OTEL_DIAG_" not in name}
-    environment["DEBUGINFOD_URLS"] = ""
+    environment = own_python.environment() | {"DEBUGINFOD_URLS": ""}
     problem = "pystack gave no answer"
     try:
         options: dict[str, Any] = {"stdin": subprocess.DEVNULL, "capture_output": True, "timeout": TIME_LIMIT}

@@ -1,8 +1,7 @@
-"""What `run` keeps going beside its command: the watcher, and the root span with its journal."""
+"""What `run` keeps going beside its command: the root span with its journal."""
 
 from __future__ import annotations
 
-import socket
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -14,11 +13,9 @@ from . import child_reports, untraced
 from .child import Child
 from .closing import Closing
 from .death_analysis import DeathAnalysis
-from .out_of_memory import KillCounter
 from .root_span import RootSpan
 from .run_plan import RunPlan
 from .timeout import Timeout
-from .watcher import Watcher
 
 if TYPE_CHECKING:
     from .._report.analysis.scan import Scan
@@ -27,10 +24,9 @@ if TYPE_CHECKING:
 class Recording:
     """Records a command that has just been started by `plan`."""
 
-    def __init__(self, plan: RunPlan, report_folder: str, listener: socket.socket | None, kills: KillCounter) -> None:
+    def __init__(self, plan: RunPlan, report_folder: str) -> None:
         self._plan = plan
         self._report_folder = report_folder
-        self._watcher = Watcher(listener, kills)  # It forks, so it comes before the shipper thread.
         self.root = RootSpan(plan)
         self.has_untraced_python = False
         tracing.add_journal_note("supervisor", {"reports": label(report_folder, 4096)})
@@ -40,7 +36,7 @@ class Recording:
 
     def close(self, child: Child, status: int, limit: Timeout, inform_user: Callable[[str], None]) -> Scan | None:
         """Records how the command ended, and delivers the run. Returns its scan, unless it is plainly healthy."""
-        analysis = DeathAnalysis(child, status, self._watcher.report(), limit if limit.killed else None)
+        analysis = DeathAnalysis(child, status, child.report(), limit if limit.killed else None)
         for message in (
             *child_reports.untraced_pythons(self._report_folder),
             *untraced.messages(self._report_folder, analysis.pythons),

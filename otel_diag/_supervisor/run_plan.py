@@ -16,7 +16,6 @@ from .._settings.inherited import RANDOM_TRACE_ID_FLAG, SAMPLED_FLAG, VARIABLE, 
 from .._settings.table import Settings, runs_folder, state_folder
 from .._tracing.config import Config
 from .._values.program_name import is_python, service_name
-from . import attaching
 
 # `run` itself records nothing but the root, whatever the settings ask of the processes below it.
 _OWN_SETTINGS = {"propagate": "false", "integrations": "none", "instrument": "[]", "formatter": lambda value: None}
@@ -66,7 +65,7 @@ class RunPlan:
             flags |= SAMPLED_FLAG
         return TraceParent(trace_id, os.urandom(8), flags)
 
-    def child_environment(self, report_folder: str, watcher_address: str) -> dict[str, str]:
+    def child_environment(self, report_folder: str) -> dict[str, str]:
         """Our environment, with what makes each Python below us trace into this run."""
         config = self.config
         inherited = Inherited(
@@ -84,13 +83,9 @@ class RunPlan:
             **inherited.as_variables(parent, is_public=config.settings.publishes_parent),
             "PYTHONPATH": path_with_bootstrap(os.environ.get("PYTHONPATH")),
             handover.FOLDER_VARIABLE: report_folder,
-            handover.DUMP_SIGNAL_VARIABLE: str(attaching.DUMP_SIGNAL.value),
-            handover.WATCHER_VARIABLE: watcher_address,
             handover.STATE_VARIABLE: state_folder(),
             handover.PICKLER_VARIABLE: pickler_file(),
         }
-        if attaching.needs_permission():
-            added[handover.PTRACER_VARIABLE] = str(os.getpid())
         return os.environ | added
 
 

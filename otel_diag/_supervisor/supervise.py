@@ -7,17 +7,15 @@ from __future__ import annotations
 
 import gc
 import os
-import socket
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from .._platform import system
 from .._settings import handover
-from . import untraced
 from .child import Child
 from .launchers import with_bootstrap
-from .out_of_memory import KillCounter
 from .run_plan import RunPlan
 from .timeout import Timeout
 
@@ -30,9 +28,6 @@ if TYPE_CHECKING:
 _TIMED_OUT = 124
 _NOT_EXECUTABLE = 126
 _NOT_FOUND = 127
-_KILLED_BY_SIGNAL = 128
-# The watcher's socket lies in the report folder, and its whole path must fit into 104 bytes.
-_MAX_TEMPORARY_PATH_LENGTH = 70
 
 InformUser = Callable[[str], None]
 
@@ -46,6 +41,17 @@ class Supervision(NamedTuple):
     has_untraced_python: bool = False
 
 
+def new_child(*, forks: bool) -> Child:
+    if system.has_signals:
+        from .posix.child import PosixChild
+
+        return PosixChild(forks=forks)
+    from .windows.child import WindowsChild  # type: ignore[attr-defined]
+
+    child: Child = WindowsChild()
+    return child
+
+
 def supervise(
     child: Child,
     command: list[str],
@@ -56,37 +62,36 @@ def supervise(
     fix_folder: str | None = None,
 ) -> Supervision:
     """Runs `command` with the settings given as `flags`, and waits until it has ended and its spans are sent."""
-    with _report_folder(inform_user) as report_folder, handover.run_alive(report_folder):
-        watcher_address = os.path.join(report_folder, "watcher")
+    with _report_folder(child.max_folder_length, inform_user) as report_folder, handover.run_alive(report_folder):
+        limit = Timeout(timeout or 0)
         plan = None
-        environment: Mapping[str, str] = os.environ
+        environment = dict(os.environ)
         with _tracing_errors_told(inform_user):
             possible_plan = RunPlan(command, flags, name, fix_folder)
             if possible_plan.config.is_disabled:
                 inform_user("tracing is off (OTEL_SDK_DISABLED or OTEL_DIAG_ENABLED), so nothing is recorded")
             else:
-                kills = KillCounter()  # The command may be killed before the watcher has started to count.
-                environment = possible_plan.child_environment(report_folder, watcher_address)
+                environment = possible_plan.child_environment(report_folder)
+                environment |= child.prepare_watcher(report_folder, limit)
                 command = with_bootstrap(command)
                 plan = possible_plan
 
         recording: Recording | None = None
-        with _listening_at(watcher_address) as listener, handover.root_pending(report_folder):
+        with handover.root_pending(report_folder):
             status = _start(child, command, environment, inform_user)
             if plan is not None:
                 with _tracing_errors_told(inform_user):
-                    untraced.start_looking(child.pid, report_folder)
+                    child.start_watcher()
                     from .recording import Recording
 
-                    recording = Recording(plan, report_folder, listener, kills)
+                    recording = Recording(plan, report_folder)
 
         gc.freeze()
         gc.enable()
-        limit = Timeout(timeout or 0, report_folder)
         if status is None:
-            status = child.wait(timeout, lambda: limit.end_family(child.pid))
+            status = child.wait(limit)
         child.restore_signals()
-        exit_code = _exit_code(status, timed_out=bool(limit.killed))
+        exit_code = _TIMED_OUT if limit.killed else child.exit_code(status)
         if recording is None:
             return Supervision(exit_code)
         try:
@@ -120,25 +125,12 @@ def _tracing_errors_told(inform_user: InformUser) -> Iterator[None]:
 
 
 @contextmanager
-def _listening_at(address: str) -> Iterator[socket.socket | None]:
-    """The watcher's socket, where connections wait until it has started. It is None if there is no place for it."""
-    with socket.socket(socket.AF_UNIX) as listener:
-        try:
-            listener.bind(address)
-            listener.listen(socket.SOMAXCONN)
-            is_listening = True
-        except OSError:
-            is_listening = False
-        yield listener if is_listening else None
-
-
-@contextmanager
-def _report_folder(inform_user: InformUser) -> Iterator[str]:
+def _report_folder(max_length: int | None, inform_user: InformUser) -> Iterator[str]:
     """A new private folder, or a path below which nothing can be written if there is no place for one."""
     places = [os.environ.get(name) for name in ("TMPDIR", "TEMP", "TMP")]
     places += ["/tmp", "/var/tmp", os.environ.get("XDG_RUNTIME_DIR"), "/dev/shm", os.path.expanduser("~")]
     for place in filter(None, places):
-        if len(os.fsencode(os.path.abspath(place))) <= _MAX_TEMPORARY_PATH_LENGTH:
+        if max_length is None or len(os.fsencode(os.path.abspath(place))) <= max_length:
             try:
                 folder = tempfile.TemporaryDirectory(prefix="otel-diag-", dir=place, ignore_cleanup_errors=True)
             except OSError:
@@ -156,9 +148,3 @@ def cannot_report(error: Exception) -> str:
 
 def _text_of(error: Exception) -> str:
     return str(error) or type(error).__name__
-
-
-def _exit_code(status: int, *, timed_out: bool) -> int:
-    if timed_out:
-        return _TIMED_OUT
-    return status if status >= 0 else _KILLED_BY_SIGNAL - status

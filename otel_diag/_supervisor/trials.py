@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-import socket
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
+from .._platform import system
 from .._record.context import set_current_span
 from .._settings import handover
 from .root_span import RootSpan
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .._experiments.trials.messages import Offer
 
 # A process that dies of any other signal was stopped from outside.
-_FAULTS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP")
+_FAULTS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP", "STATUS_", "status ")
 _SECONDS_FOR_AN_OFFER = 30
 
 
@@ -46,11 +46,9 @@ def links_to_helpers(report_folder: str, kind: str) -> Iterator[Link]:
     for path in [os.path.join(report_folder, name) for name in names if name.startswith(kind)]:
         from .._experiments.trials.link import Gone, Link
 
-        with socket.socket(socket.AF_UNIX) as connection:
+        with ExitStack() as stack:
             try:
-                connection.settimeout(_SECONDS_FOR_AN_OFFER)
-                connection.connect(path)
-                link = Link(connection)
+                link = Link(connection := stack.enter_context(system.connect_to(path, _SECONDS_FOR_AN_OFFER)))
             except (OSError, Gone):
                 continue
             connection.settimeout(None)
@@ -63,6 +61,8 @@ def _crash_of(offer: Offer, root: RootSpan) -> tuple[str, str | None]:
     from .._report.reading.catalog import Choice
 
     for work in scan_run(Choice(root.run)).unfinished:
-        if work.pid == offer.pid and work.node is None and work.death and work.death.signal in _FAULTS:
-            return work.id, work.death.signal
+        death = work.death
+        if work.pid == offer.pid and work.node is None and death and (death.signal or "").startswith(_FAULTS):
+            # A worker's death is known only by its exit status.
+            return work.id, system.fatal_name(death.code) or f"exit code {death.code}" if death.code else death.signal
     return "", None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import select
-import sys
 import time
 from collections.abc import Collection
 
@@ -16,6 +15,7 @@ _SECONDS_BETWEEN_QUICK_LOOKS = 0.003
 _SECONDS_BETWEEN_SLOW_LOOKS = 0.05
 _SECONDS_OF_QUICK_LOOKS = 1.0
 _MAX_MESSAGES = 5
+_OWN_HELPER = os.path.join("otel_diag", "_bootstrap", "helper.py")
 _SUSPECT = "suspect"  # The kind of report for a Python that the bootstrap does not reach through PYTHONPATH.
 
 
@@ -24,7 +24,7 @@ def start_looking(command_pid: int, report_folder: str) -> None:
 
     The watcher cannot do this, because a short Python has ended before it starts.
     """
-    if not command_pid or sys.platform != "linux":
+    if not command_pid:
         return
     lifeline, _kept_open = os.pipe()
     if os.fork() == 0:
@@ -67,6 +67,8 @@ class _Looker:
     def _examine(self, pid: int, command: list[str]) -> None:
         # `python -c` is how tools ask a Python about itself, and nobody misses its trace.
         if not command or not is_python(command) or (pid != self._command_pid and "-c" in command):
+            return
+        if any(word.endswith(_OWN_HELPER) for word in command):
             return
         environment = _read(pid, "environ")
         variables = dict(os.fsdecode(each).partition("=")[::2] for each in environment.split(b"\0"))

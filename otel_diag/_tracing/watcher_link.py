@@ -1,7 +1,7 @@
-"""A Python process's socket to the watcher of `otel-diag run`, which learns through it how the process ends.
+"""A Python process's link to the watcher of `otel-diag run`, which learns through it how the process ends.
 
-faulthandler writes the threads' stacks to this socket at a fatal signal. Our own messages are lines of JSON that begin
-with a zero byte, which no dump contains. Outside `run` there is no socket, and `tell` does nothing.
+The link is a socket, or a file on Windows. faulthandler writes the threads' stacks to it at a crash. Our own messages
+are lines of JSON that begin with a zero byte, which no dump contains. Outside `run`, `tell` does nothing.
 """
 
 from __future__ import annotations
@@ -10,8 +10,10 @@ import json
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
+from .._base import register_at_fork
 from .._base.guard import reraise_signal_exception
 from .._base.own_imports import own_imports
 from .._base.unpatched import time
@@ -21,44 +23,25 @@ from .._settings import handover
 from .._settings.inherited import read_inherited
 from . import crash_handlers
 
-# A program that closes our descriptor and opens a file of its own must not get the same number, and with it the dump.
-_LOWEST_DESCRIPTOR = 900
-_FEWEST_SPARE_DESCRIPTORS = 64
-_SECONDS_TO_CONNECT = 1.0
 _PR_SET_PTRACER = 0x59616D61
 
 
 class _Link:
-    """The socket, and the program's own wishes for faulthandler."""
+    """The channel to the watcher, and the program's own wishes for faulthandler."""
 
     def __init__(self, address: str) -> None:
         self.address = address
-        self.descriptor = -1
+        self._channel = system.channel_to_watcher()
         self._identity: os.stat_result | None = None
         # faulthandler has room for one file. If the program gives it one, the watcher copies the dump there.
         self.programs_file: Any = None
 
+    @property
+    def descriptor(self) -> int:
+        return self._channel.descriptor
+
     def connect(self) -> None:
-        """Opens the socket. In a forked child it takes the place of the parent's, under the same number."""
-        import _socket
-
-        with own_imports:
-            import fcntl
-
-        connection = _socket.socket(_socket.AF_UNIX)
-        try:
-            # With so small a buffer, a dying process waits until the watcher reads on. It can be examined meanwhile.
-            connection.setsockopt(_socket.SOL_SOCKET, _socket.SO_SNDBUF, 1)
-            connection.settimeout(_SECONDS_TO_CONNECT)
-            connection.connect(self.address)
-            connection.setblocking(True)
-            if self._identity is None:
-                lowest = min(_LOWEST_DESCRIPTOR, os.sysconf("SC_OPEN_MAX") - _FEWEST_SPARE_DESCRIPTORS)
-                self.descriptor = fcntl.fcntl(connection, fcntl.F_DUPFD_CLOEXEC, max(lowest, 3))
-            else:
-                os.dup2(connection.fileno(), self.descriptor, inheritable=False)
-        finally:
-            connection.close()
+        self._channel.connect(self.address)
         self._identity = os.fstat(self.descriptor)
         parent = read_inherited().parent_variables().get("TRACEPARENT", "")
         ids = {"pid": os.getpid(), "parent_pid": os.getppid(), "parent": parent}
@@ -77,23 +60,13 @@ class _Link:
 
     def send(self, message: dict[str, object], descriptor: int | None = None) -> bool:
         """Sends a message, and with it a copy of `descriptor`. Returns whether the watcher is still there."""
-        import _socket
-
         if not self.is_open:
             return False
-        data = handover.MESSAGE_MARK + json.dumps(message).encode() + b"\n"
-        attached = []
-        if descriptor is not None:
-            attached.append((_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptor.to_bytes(4, sys.byteorder)))
-        connection = _socket.socket(fileno=self.descriptor)
         try:
-            connection.setblocking(True)  # The program may have set a default timeout, which applies to a new object.
-            connection.sendmsg([data], attached, getattr(_socket, "MSG_NOSIGNAL", 0))
+            self._channel.write(handover.MESSAGE_MARK + json.dumps(message).encode() + b"\n", descriptor)
         except OSError:
             reraise_signal_exception()
             return False
-        finally:
-            connection.detach()
         return True
 
 
@@ -211,6 +184,20 @@ class _SharedFaultHandler:
             reraise_signal_exception()
 
 
+def _keep_dump_at_deadline() -> None:
+    """The bootstrap has set faulthandler's one timer for `--timeout`. It is set again once the program lets it go."""
+    import faulthandler
+
+    def cancel_for_program(cancel: Callable[[], None]) -> None:
+        cancel()
+        if (seconds := float(deadline) - time.time()) > 0:
+            with suppress(OSError):
+                faulthandler.dump_traceback_later(seconds, file=handover.report_descriptor(handover.THREADS))
+
+    if deadline := os.environ.get(handover.DEADLINE_VARIABLE, ""):
+        Patches().wrap(faulthandler, "cancel_dump_traceback_later", cancel_for_program)
+
+
 def open_link() -> None:
     """Connects to the watcher, if this process is below `run`."""
     global _link
@@ -229,7 +216,10 @@ def open_link() -> None:
     import faulthandler
 
     fault_handler = _SharedFaultHandler(link)
-    os.register_at_fork(after_in_child=fault_handler.after_fork_in_child)
+    if not system.has_signals:
+        _keep_dump_at_deadline()
+        return
+    register_at_fork(after_in_child=fault_handler.after_fork_in_child)
     crash_handlers.call_after_replacements(fault_handler.go_before_library)
     if _signal.getsignal(_signal.SIGTERM) == _signal.SIG_DFL:
         # The thread that gets the signal writes its stack, and the process then dies of the signal as it would have.

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from otel_diag._supervisor.out_of_memory import counter_files
+from otel_diag._supervisor.posix.out_of_memory import counter_files
 from tests.support.answers import Reports
 from tests.support.programs import ON
 
@@ -12,7 +12,7 @@ MIB = 1 << 20
 RUN_WITH_OWN_COUNTER = """
 import pathlib, sys
 from otel_diag._cli import main
-from otel_diag._supervisor import out_of_memory
+from otel_diag._supervisor.posix import out_of_memory
 out_of_memory.counter_files = lambda: [pathlib.Path("counter")]
 sys.exit(main())
 """
@@ -66,7 +66,7 @@ def test_a_kill_for_memory_is_told_from_another_sigkill(kills_after, shell_line,
 def test_a_kill_for_memory_is_seen_even_before_the_watcher_has_started(shell):
     slow_watcher = """
 import time
-from otel_diag._supervisor.watcher import Watcher
+from otel_diag._supervisor.posix.watcher import Watcher
 start = Watcher.__init__
 Watcher.__init__ = lambda *arguments: time.sleep(1.5) or start(*arguments)
 """

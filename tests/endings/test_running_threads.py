@@ -8,7 +8,8 @@ import psutil
 import pytest
 
 from otel_diag._settings import handover
-from otel_diag._supervisor import child_reports, thread_dumps
+from otel_diag._supervisor import child_reports
+from otel_diag._supervisor.posix import thread_dumps
 from tests.support.answers import WITHOUT_NATIVE, Reports, marked_line
 from tests.support.environments import ROOT
 from tests.support.programs import OTEL_DIAG, wait_until

@@ -11,6 +11,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -103,6 +104,11 @@ def without_pins(recipe):
     return Recipe(conda, tuple(pip), (*bare, *tied))
 
 
+# Each Python of a Windows machine is a virtual environment, as a user's is. Later releases do not load under Wine 8.
+ONNX_FOR_WINE = ("numpy<2", "onnx==1.17.0", "onnxruntime==1.20.1")
+WINDOWS_PYTHONS = {"own": (*RUNTIME, *ONNX_FOR_WINE, "pytest", "colorama"), "user's python": ONNX_FOR_WINE}
+
+
 class Unavailable(Exception):
     pass
 
@@ -113,12 +119,34 @@ def environment(name):
     if name in FOLLOWING_RELEASES and (date := os.environ.get("DIAG_NEWEST")):
         name = f"{name}-newest-{date}"
         recipe = without_pins(recipe)
+    return _cached(name, recipe, _build)
+
+
+def windows():
+    """A folder with a Wine prefix, Python for Windows, and the virtual environments of WINDOWS_PYTHONS."""
+    return _cached("windows", WINDOWS_PYTHONS, _build_windows)
+
+
+def wine_variables(folder):
+    python = f"Z:{folder}/python".replace("/", "\\")
+    return {
+        "WINEPREFIX": str(folder / "prefix"),
+        "WINEDEBUG": "-all",
+        "WINEPATH": f"{python};{python}\\Library\\bin",
+        # With Wine's own C library, file locks fail. Its debugger would hold a process that has crashed.
+        "WINEDLLOVERRIDES": "mscoree=;mshtml=;winedbg.exe=;ucrtbase=n,b",
+    }
+
+
+def _cached(name, recipe, build):
     prefix = CACHE / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]}"
     CACHE.mkdir(parents=True, exist_ok=True)
     with open(f"{prefix}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (prefix / ".complete").exists():
-            _build(recipe, prefix)
+            shutil.rmtree(prefix, ignore_errors=True)
+            build(recipe, prefix)
+            (prefix / ".complete").touch()
     return prefix
 
 
@@ -128,25 +156,48 @@ def _pips_settings():
     return {"UV_HTTP_TIMEOUT": "300"} | {uvs: os.environ[pips] for pips, uvs in names.items() if os.environ.get(pips)}
 
 
-def _build(recipe, prefix):
+def _uv(prefix):
     uv = shutil.which("uv", path=os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path()]))
     if not (uv and shutil.which("micromamba")):
         raise Unavailable(f"building {prefix.name} needs micromamba on PATH, and uv, which `make lint` installs")
-    shutil.rmtree(prefix, ignore_errors=True)
-    commands = [["micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", *recipe.conda]]
-    install = [uv, "pip", "install", "-q", "--python", prefix / "bin" / "python"]
+    return uv
+
+
+def _run(prefix, *command, variables=None):
+    variables = _pips_settings() | dict(os.environ) | (variables or {})
+    # Wine's server would keep a pipe open.
+    with tempfile.TemporaryFile("w+") as output:
+        if subprocess.run(command, env=variables, stdin=subprocess.DEVNULL, stdout=output, stderr=output).returncode:
+            output.seek(0)
+            raise Unavailable(f"building {prefix.name} failed:\n{output.read()}")
+
+
+def _build(recipe, prefix):
+    install = [_uv(prefix), "pip", "install", "-q", "--python", prefix / "bin" / "python"]
+    _run(prefix, "micromamba", "create", "-q", "-y", "-p", prefix, "-c", "conda-forge", *recipe.conda)
     if recipe.pip:
-        commands.append([*install, *recipe.pip])
+        _run(prefix, *install, *recipe.pip)
     if recipe.pip_without_dependencies:
-        commands.append([*install, "--no-deps", *recipe.pip_without_dependencies])
-    for command in commands:
-        done = subprocess.run(command, env=_pips_settings() | dict(os.environ), capture_output=True, text=True)
-        if done.returncode:
-            raise Unavailable(f"building {prefix.name} failed:\n{done.stdout}{done.stderr}")
-    (prefix / ".complete").touch()
+        _run(prefix, *install, "--no-deps", *recipe.pip_without_dependencies)
+
+
+def _build_windows(pythons, folder):
+    install = [_uv(folder), "pip", "install", "-q", "--python-platform=windows", "--python-version=3.11"]
+    if not shutil.which("wine"):
+        raise Unavailable("the tests for Windows need Debian's packages wine and wine64")
+    create = ["micromamba", "create", "-q", "-y", "-p", folder / "python", "--platform", "win-64", "-c", "conda-forge"]
+    _run(folder, *create, "python=3.11")
+    variables = wine_variables(folder)
+    for command in (["wineboot", "-i"], ["wine", "winecfg", "-v", "win10"]):
+        _run(folder, *command, variables=variables | {"WINEDLLOVERRIDES": "mscoree=;mshtml=", "WINEPATH": ""})
+    for name, packages in pythons.items():
+        make = ["wine", folder / "python" / "python.exe", "-m", "venv", "--without-pip", f"Z:{folder / name}"]
+        _run(folder, *make, variables=variables)
+        _run(folder, *install, "--only-binary=:all:", "--target", folder / name / "Lib" / "site-packages", *packages)
 
 
 if __name__ == "__main__":
     with ThreadPoolExecutor(3) as pool:
-        for built in pool.map(environment, sys.argv[1:] or RECIPES):
+        names = sys.argv[1:] or [*RECIPES, "windows"]
+        for built in pool.map(lambda name: windows() if name == "windows" else environment(name), names):
             print(built, flush=True)

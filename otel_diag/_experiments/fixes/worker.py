@@ -83,7 +83,7 @@ class FixWorker(Worker):
             )
             for each in self._jobs.values()
         ]
-        python, arguments = _parts_of_command(sys.orig_argv)
+        python, arguments = _parts_of_command(system.own_command())
         return Program(jobs, list(map(self._capture.text, arguments)), python, "torch" in sys.modules)
 
     def _can_quote(self, line: str) -> bool:

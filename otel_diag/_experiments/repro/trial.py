@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 import os
-import signal
 import subprocess
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from ..._platform import system
 from ..._source.headline import short_type
 from ..._source.signature import Signature, signature_from
 from . import CannotReproduce
@@ -69,8 +69,7 @@ def try_script(python: str, script: Path, failed: FailedNode) -> ReproResult:
     code, output = run_python(python, ["-c", _RUNNER, str(script.resolve())])
     reported = [line.removeprefix(_MARK) for line in output.split("\n") if line.startswith(_MARK)]
     death = failed.failure.death
-    if code < 0:
-        name = signal.Signals(-code).name
+    if name := system.fatal_name(code):
         return ReproResult(death is not None and death.signal == name, f"it died of {name}")
     if not reported:
         return ReproResult(is_same=False, error=output.strip().rpartition("\n")[2] if code else None)

@@ -110,7 +110,7 @@ class Worker:
         sys.path[:] = map(os.path.abspath, sys.path)
         sys.dont_write_bytecode = True
         os.chdir(scratch)
-        tempfile.tempdir = os.environ["TMPDIR"] = scratch
+        tempfile.tempdir = os.environ["TMPDIR"] = os.environ["TEMP"] = os.environ["TMP"] = scratch
 
     def _load_in_own_folder(self) -> None:
         self.load()  # The paths that lead to the model's lines may be relative.

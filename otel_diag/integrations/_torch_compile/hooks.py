@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 import re
 import sys
 from collections.abc import Callable
@@ -51,7 +52,7 @@ class _Compile(Conversion):
 
 
 def _function_name(code: CodeType) -> str:
-    if code.co_filename.endswith("_dynamo/external_utils.py"):
+    if code.co_filename.endswith(os.path.join("_dynamo", "external_utils.py")):
         return "the model"  # Dynamo compiles one of torch's own modules, such as a Sequential, through a wrapper.
     resumed = _RESUMED.fullmatch(code.co_name)
     return f"{resumed['function']} (resumed)" if resumed else code.co_name

@@ -6,7 +6,7 @@ import re
 import time
 from pathlib import Path
 
-from .._base.unpatched import thread
+from ..._base.unpatched import thread
 
 # A large process takes a while to give back its memory, and is seen to end only then.
 _SECONDS_TO_DIE = 10.0
@@ -33,15 +33,15 @@ class KillCounter:
 
     def __init__(self) -> None:
         self._files = counter_files()
-        self._counts = self._read_counts()
+        self.counts = self._read_counts()
         self._unclaimed: list[float] = []
         self._lock = thread.allocate_lock()
 
     def poll(self) -> None:
         with self._lock:
             counts = self._read_counts()
-            new_kills = max(now - before for now, before in zip(counts, self._counts, strict=True))
-            self._counts = counts
+            new_kills = max(now - before for now, before in zip(counts, self.counts, strict=True))
+            self.counts = counts
             recent = [moment for moment in self._unclaimed if moment > time.monotonic() - _SECONDS_TO_DIE]
             self._unclaimed = recent + [time.monotonic()] * new_kills
 

@@ -6,11 +6,9 @@ Python holds the GIL, and keeps it while it handles a signal. So we signal a run
 
 from __future__ import annotations
 
-import sys
 import time
 
-from .attaching import DUMP_SIGNAL
-from .signals import is_in_signal_set, is_running, signal_thread, thread_ids
+from .signals import DUMP_SIGNAL, is_in_signal_set, is_running, signal_thread, thread_ids
 
 _SECONDS_FOR_AN_ANSWER = 1.0
 _POLL_SECONDS = 0.001
@@ -35,7 +33,8 @@ def wait_for_answer(pid: int, thread_id: int) -> None:
     """
     deadline = time.monotonic() + _SECONDS_FOR_AN_ANSWER
     times_gone = 0
+    can_see = bool(thread_ids(pid))
     while times_gone < 2 and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
         is_busy = is_in_signal_set(pid, thread_id, DUMP_SIGNAL, b"SigPnd", b"ShdPnd", b"SigBlk")
-        times_gone = 0 if is_busy or sys.platform != "linux" else times_gone + 1
+        times_gone = 0 if is_busy or not can_see else times_gone + 1

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from .._journal.deaths import ThreadStack
-from .._platform.processes import family_of
-from .._settings import handover
-from .._source.locations import Frame, blame, location_of, text_of
-from .._values.text import label
-from . import dumps, native_stacks, stack_analysis, thread_dumps
+from ..._journal.deaths import ThreadStack
+from ..._platform.processes import family_of
+from ..._settings import handover
+from ..._source.locations import Frame, blame, location_of, text_of
+from ..._values.text import label
+from .. import dumps, native_stacks, stack_analysis
+from . import thread_dumps
 
 _HINT = "--stacks asks for the Python stack with a signal, which ends a sleep in C code early"
 
@@ -42,7 +43,7 @@ def read(writers: list[int], supervisor: tuple[int, str] | None, *, may_signal: 
 
     stacks = []
     for pid, (threads, problem) in found.items():
-        note = f"{problem}; {_HINT}" if pid in unread and not may_signal else problem
+        note = "; ".join(filter(None, (problem, _HINT))) if pid in unread and not may_signal else problem
         threads = stack_analysis.most_telling_first(threads or dumped.get(pid, []), after_crash=False)
         stacks.append(_describe(pid, threads, note))
     # A process that only waits for another says nothing, unless all do.

@@ -2,61 +2,24 @@
 
 from __future__ import annotations
 
-import json
 import os
 import signal
 import socket
 import threading
 import time
-from typing import Any
 
-import msgspec
-
-from .._journal.deaths import ThreadStack
-from .._journal.records import Attributes
-from .._platform import system
-from .._settings import handover
-from .._source.locations import read_source
-from . import attaching, child_reports, dumps, native_stacks, thread_dumps
-from .dumps import FATAL_HEADER
+from ..._platform import system
+from ..._settings import handover
+from .. import attaching, child_reports, dumps, native_stacks
+from ..dumps import FATAL_HEADER
+from ..watched import MAX_DUMP_SIZE, WatchedProcess
+from . import thread_dumps
 from .out_of_memory import KillCounter
 from .signals import is_running, signal_processes, thread_ids
 
 _SECONDS_BETWEEN_MEMORY_READINGS = 0.25
 _SECONDS_FOR_A_HEADER = 0.02
 _CHUNK = 65536
-_MAX_DUMP_SIZE = 1 << 20
-
-
-class WatchedProcess(msgspec.Struct):
-    """What the watcher has learnt about one Python. The times are nanoseconds since 1970."""
-
-    started: int
-    pid: int = 0
-    parent_pid: int = 0
-    command: list[str] = []
-    parent: str = ""  # Its TRACEPARENT.
-    peak_memory: int = 0
-    imports: list[tuple[str, str, str]] = []  # Each is a package's name, its version and, for a tool, its folder.
-
-    ended: int = 0  # When it crashed or its socket closed. It is 0 while the process lives.
-    exiting: bool = False  # It has reached Python's exit handlers.
-    exited_at: list[tuple[str, int, str]] = []  # The stack of the SystemExit that left its script.
-    out_of_memory_at: list[tuple[str, int, str]] | None = None  # That of an uncaught MemoryError.
-    printed: list[Attributes] = []  # The exceptions that it caught and printed, each as the attributes of an event.
-    stderr_tail: str = ""  # The last lines that it wrote to `sys.stderr`, less those exceptions.
-    opts_out_of_sending: bool = False
-    has_warned: bool = False  # An integration has recorded a warning that bears on the model.
-    has_recorded_ending: bool = False  # Its uncaught exception is in its own journal.
-    is_replaced: bool = False  # It has become another program, through `os.exec`.
-    is_helper: bool = False  # otel_diag has forked it for its own work.
-    was_killed_for_memory: bool = False
-    dump: str = ""
-    has_other_threads: bool = False  # It had several when its dump began.
-    replaced_handlers: list[str] = []  # The signals for which a library has taken faulthandler's place.
-    asked_dump: str = ""  # The stacks of all its threads after a crash, where it was safe to ask for them.
-    native: list[ThreadStack] = []
-    native_problem: str = ""
 
 
 class Connection(threading.Thread):
@@ -113,23 +76,8 @@ class Connection(threading.Thread):
             data, attached, _, _ = socket.recv_fds(self._socket, upcoming.find(b"\n") + 1 or len(upcoming), 1)
             line += data
             descriptors += attached
-        try:
-            message: dict[str, Any] = json.loads(line[len(handover.MESSAGE_MARK) :])
-        except ValueError:
-            return  # A signal's dump has cut into it, or the process died while it was sending.
-        for name, value in message.items():
-            if name == "copy_dump":
-                self._copy_dump_to(descriptors[0] if descriptors else None)
-            elif name == "imported":
-                self.process.imports.append(value)
-            elif name == "printed":
-                self.process.printed.append(value)
-            elif name == "replaced_handlers":
-                self.process.replaced_handlers += value
-            elif name == "imported_file":
-                self._sources[value] = read_source(value) or ""
-            elif name in WatchedProcess.__struct_fields__:  # A later release may say more.
-                setattr(self.process, name, value)
+        if self.process.take_message(line, self._sources):
+            self._copy_dump_to(descriptors[0] if descriptors else None)
 
     def _copy_dump_to(self, descriptor: int | None) -> None:
         if self._programs_file is not None:
@@ -153,7 +101,7 @@ class Connection(threading.Thread):
         is_time_to_ask = has_just_crashed or dumps.AFTER_THE_STACKS in text
         if is_time_to_ask and not (process.native or process.asked_dump) and self._programs_file is None:
             self._ask_for_other_threads()
-        if len(process.dump) < _MAX_DUMP_SIZE:
+        if len(process.dump) < MAX_DUMP_SIZE:
             process.dump += text
         # The stacks that SIGTERM brings are for us alone. The program has asked only for those of a crash.
         if self._programs_file is not None and FATAL_HEADER in process.dump:

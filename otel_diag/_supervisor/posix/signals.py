@@ -6,7 +6,10 @@ import os
 import signal
 from collections.abc import Iterable
 
-from .._platform.linux import status_fields
+from ..._platform.linux import status_fields
+
+# This makes each Python below us write its threads' stacks. It is ignored by default, so it harms no other process.
+DUMP_SIGNAL = signal.SIGURG
 
 
 def signal_processes(pids: Iterable[int], number: signal.Signals) -> None:

@@ -10,39 +10,29 @@ import json
 import os
 import select
 import socket
+import sys
+from typing import Any
 
 import msgspec
 
-from . import native_stacks
-from .connection import Connection, WatchedProcess
+from .. import native_stacks, own_python
+from ..watched import WatcherReport
+from .connection import Connection
 from .out_of_memory import KillCounter
 
 _SECONDS_BETWEEN_KILL_COUNTS = 1.0
 _SECONDS_FOR_REPORT = native_stacks.TIME_LIMIT + 5
 
 
-class WatcherReport(msgspec.Struct):
-    """All that the watcher has learnt."""
-
-    processes: list[WatchedProcess] = []
-    has_unclaimed_kill: bool = False  # The system has just killed for memory a process that was no Python of ours.
-    sources: dict[str, str] = {}  # The text of the user's files, as it was when they were imported.
-
-
 class Watcher:
-    """`run`'s handle on the watcher. Make it before any thread starts, since it forks."""
+    """`run`'s handle on the watcher. If it forks, it must be made before any thread starts."""
 
-    def __init__(self, listener: socket.socket | None, kills: KillCounter) -> None:
+    def __init__(self, listener: socket.socket | None, kills: KillCounter, *, forks: bool) -> None:
         """The watcher takes the connections that come to `listener`. Without one, its report is empty."""
         self._control, watchers_end = socket.socketpair()
         with watchers_end:
-            if listener is not None and os.fork() == 0:
-                try:
-                    os.setsid()
-                    _close_all_but(listener.fileno(), watchers_end.fileno())
-                    _Server(listener, watchers_end, kills).serve()
-                finally:
-                    os._exit(0)
+            if listener is not None:
+                (_fork if forks else _spawn)(listener, watchers_end, kills)
 
     def report(self) -> WatcherReport:
         """Asks for the report, once the command has ended. It is empty if the watcher does not answer."""
@@ -53,6 +43,33 @@ class Watcher:
                 return msgspec.convert(json.load(self._control.makefile("rb")), WatcherReport)
         except (OSError, ValueError):
             return WatcherReport()
+
+
+def _fork(listener: socket.socket, control: socket.socket, kills: KillCounter) -> None:
+    if os.fork() == 0:
+        try:
+            os.setsid()
+            _close_all_but(listener.fileno(), control.fileno())
+            _Server(listener, control, kills).serve()
+        finally:
+            os._exit(0)
+
+
+def _spawn(listener: socket.socket, control: socket.socket, kills: KillCounter) -> None:
+    import subprocess
+
+    kept = listener.fileno(), control.fileno()
+    streams: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    command = own_python.command_for(__name__, *kept, *kills.counts)
+    watcher = subprocess.Popen(command, env=own_python.environment(), pass_fds=kept, start_new_session=True, **streams)
+    watcher.returncode = 0  # It may outlive us, and Python would warn of that.
+
+
+def main() -> None:
+    listener, control, *counts = map(int, sys.argv[2:])
+    kills = KillCounter()
+    kills.counts = counts
+    _Server(socket.socket(fileno=listener), socket.socket(fileno=control), kills).serve()
 
 
 def _close_all_but(*kept: int) -> None:

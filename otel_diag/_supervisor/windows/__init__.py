@@ -1,0 +1,1 @@
+"""How `run` holds its command on Windows: in a job object, with a file from each Python."""
