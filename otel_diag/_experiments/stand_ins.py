@@ -40,6 +40,10 @@ class Missing:
     __bool__ = __iter__ = __len__ = __getitem__ = __enter__ = __float__ = __index__ = __call__
 
 
+def itself(value: Any) -> Any:
+    return value
+
+
 def reduce_by_attributes(value: object, attributes: Any) -> tuple[Any, ...]:
     """For an object whose own way of being pickled is of no use."""
     return object.__new__, (type(value),), dict(attributes), None, None, _set_attributes

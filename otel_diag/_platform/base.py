@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from pathlib import Path
     from socket import socket
 
-# A process that `start_group` or `start_detached` has started finds the number of its socket in this variable.
+# A process that `start_group` or `start_detached` has started finds its socket through this variable.
 SOCKET_VARIABLE = "_OTEL_DIAG_SOCKET"
 
 
@@ -27,9 +27,9 @@ class Memory(NamedTuple):
 
 
 class Launch(NamedTuple):
-    """How to start a process of our own. It prints nothing, and inherits only `stdin` and `connection`."""
+    """How to start this Python for work of our own. It prints nothing, and inherits only `stdin` and `connection`."""
 
-    command: Sequence[str]
+    arguments: Sequence[str]
     environment: Mapping[str, str]
     folder: str
     stdin: IO[bytes]
@@ -148,6 +148,10 @@ class System:
 
     def start_detached(self, launch: Launch) -> None:
         """Starts a process that the program cannot wait for, and that Ctrl-C does not reach."""
+        raise NotImplementedError
+
+    def inherited_socket(self) -> "socket":
+        """The `connection` of the launch that has started this process."""
         raise NotImplementedError
 
     def start_server(self, command: list[str], environment: Mapping[str, str], log: "Path") -> int:

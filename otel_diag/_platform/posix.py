@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _LOWEST_DESCRIPTOR = 900
 _FEWEST_SPARE_DESCRIPTORS = 64
 _SECONDS_TO_CONNECT = 1.0
-_START_AND_LEAVE = "import os, sys; os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ)"
+_START_AND_LEAVE = "import os, sys; os.posix_spawn(sys.executable, [sys.executable, *sys.argv[1:]], os.environ)"
 
 
 class ProcessGroup(Group):
@@ -133,7 +133,13 @@ class Posix(System):
         return self.group_of(process.pid, process)
 
     def start_detached(self, launch: Launch) -> None:
-        _start(launch._replace(command=[sys.executable, "-I", "-S", "-c", _START_AND_LEAVE, *launch.command])).wait()
+        _start(launch._replace(arguments=["-I", "-S", "-c", _START_AND_LEAVE, *launch.arguments])).wait()
+
+    def inherited_socket(self) -> socket:
+        with own_imports:
+            import socket
+
+        return socket.socket(fileno=int(os.environ.pop(SOCKET_VARIABLE)))
 
     def start_server(self, command: list[str], environment: Mapping[str, str], log: Path) -> int:
         actions = [
@@ -197,7 +203,7 @@ def _start(launch: Launch) -> Popen[bytes]:
     descriptor = fcntl.fcntl(launch.connection, fcntl.F_DUPFD_CLOEXEC, 3)
     try:
         return subprocess.Popen(
-            launch.command,
+            [sys.executable, *launch.arguments],
             env={**launch.environment, SOCKET_VARIABLE: str(descriptor)},
             cwd=launch.folder,
             stdin=launch.stdin,

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
+import signal
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +22,7 @@ import msvcrt  # noqa: E402
 if TYPE_CHECKING:
     from pathlib import Path
     from socket import socket
+    from subprocess import Popen
 
 # The exit codes with which Windows ends a process, by their names in <ntstatus.h>.
 _STATUS_NAMES = {
@@ -88,9 +91,10 @@ class Windows(System):
         """For cmd.exe, which expands `%NAME%` even inside quotes. A lent copy has no library for this."""
         if re.fullmatch(r"[\w+:./\\-]+", word):
             return word
+        pieces = word.split("%") if word.count("%") > 1 else [word]
         # A program takes two quotes for one, and halves the backslashes before a quote.
-        parts = (re.sub(r'(\\+)(?="|\Z)', r"\1\1", part).replace('"', '""') for part in word.split("%"))
-        return "^%".join(part and f'"{part}"' for part in parts) or '""'
+        escaped = (re.sub(r'(\\+)(?="|\Z)', r"\1\1", piece).replace('"', '""') for piece in pieces)
+        return "^%".join(piece and f'"{piece}"' for piece in escaped) or '""'
 
     def in_folder(self, folder: str, command: str) -> str:
         """`cd` would stay on the current drive."""
@@ -117,8 +121,10 @@ class Windows(System):
         msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
 
     def probe_lock(self, descriptor: int) -> None:
-        """Windows has no shared mode, but it refuses to read a locked byte, and reading takes no lock."""
-        os.read(descriptor, 1)
+        from .windows_api import can_lock_shared
+
+        if not can_lock_shared(msvcrt.get_osfhandle(descriptor)):
+            raise PermissionError(errno.EACCES, "the file is locked")
 
     def unlock(self, descriptor: int) -> None:
         os.lseek(descriptor, 0, os.SEEK_SET)
@@ -134,14 +140,21 @@ class Windows(System):
         from .windows_api import Job
 
         job = Job()
-        job.start(list(launch.command), **_options_for(launch))
+        _start(launch, job.start)
         return job
 
     def start_detached(self, launch: Launch) -> None:
         with own_imports:
             import subprocess
 
-        subprocess.Popen(launch.command, **_options_for(launch)).returncode = 0  # Else Python warns that it runs.
+        _start(launch, subprocess.Popen).returncode = 0  # Python would else warn that it still runs.
+
+    def inherited_socket(self) -> socket:
+        with own_imports:
+            import socket
+
+        with open(msvcrt.open_osfhandle(int(os.environ.pop(SOCKET_VARIABLE)), os.O_RDONLY), "rb") as pipe:
+            return socket.fromshare(pipe.read())
 
     def start_server(self, command: list[str], environment: Mapping[str, str], log: Path) -> int:
         with own_imports:
@@ -168,7 +181,7 @@ class Windows(System):
             if subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True).returncode != 1:
                 return
         with suppress(OSError):
-            os.kill(pid, 1)  # This is TerminateProcess.
+            os.kill(pid, signal.SIGTERM)  # This is TerminateProcess.
 
     def listen_at(self, path: str) -> socket:
         """Any user can connect to a port on loopback, so the file also has a token that `accept` asks for."""
@@ -211,19 +224,27 @@ class Windows(System):
         return _FileChannel()
 
 
-def _options_for(launch: Launch) -> dict[str, Any]:
-    """Those of `Popen`. The caller of a launch closes its connection, which may therefore stay inheritable."""
+def _start(launch: Launch, popen: Callable[..., Popen[bytes]]) -> Popen[bytes]:
+    """A socket is shared with one process by its id, and what that gives goes to the process through a pipe."""
     with own_imports:
         import subprocess
 
-    handle = launch.connection.fileno()
-    launch.connection.set_inheritable(True)
-    return {
-        "env": {**launch.environment, SOCKET_VARIABLE: str(handle)},
-        "cwd": launch.folder,
-        "stdin": launch.stdin,
-        "stdout": subprocess.DEVNULL,
-        "stderr": subprocess.DEVNULL,
-        "startupinfo": subprocess.STARTUPINFO(lpAttributeList={"handle_list": [handle]}),
-        "creationflags": subprocess.CREATE_NO_WINDOW,
-    }
+    readable, writable = os.pipe()
+    with open(readable, "rb"), open(writable, "wb") as pipe:
+        os.set_inheritable(readable, True)
+        handle = msvcrt.get_osfhandle(readable)
+        # The `python.exe` of a virtual environment would start the real one in just this way, but under another id.
+        python = getattr(sys, "_base_executable", sys.executable)
+        launcher = {"__PYVENV_LAUNCHER__": sys.executable} if python != sys.executable else {}
+        process = popen(
+            [python, *launch.arguments],
+            env={**launch.environment, **launcher, SOCKET_VARIABLE: str(handle)},
+            cwd=launch.folder,
+            stdin=launch.stdin,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            startupinfo=subprocess.STARTUPINFO(lpAttributeList={"handle_list": [handle]}),
+            creationflags=subprocess.CREATE_NO_WINDOW,
+        )
+        pipe.write(launch.connection.share(process.pid))
+    return process

@@ -1,4 +1,4 @@
-"""The parts of the Windows API that the standard library lacks: job objects, and facts about a process."""
+"""The parts of the Windows API that the standard library lacks: job objects, shared locks, and facts about a process."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ _kernel.CreateJobObjectW.restype = c_void_p
 
 _CREATE_SUSPENDED = 0x4
 _PROCESS_QUERY_LIMITED_INFORMATION = 0x1000
+_LOCKFILE_FAIL_IMMEDIATELY = 0x1
+_ERROR_LOCK_VIOLATION = 33
 _JOB_OBJECT_LIMIT_BREAKAWAY_OK = 0x800
 _JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE = 0x2000
 # The classes of a job's information.
@@ -72,6 +74,15 @@ def available_memory() -> int | None:
     return int(status.free) if _kernel.GlobalMemoryStatusEx(byref(status)) else None
 
 
+def can_lock_shared(handle: int) -> bool:
+    """Tries the file's first byte, and lets go at once. `msvcrt.locking` has no shared mode."""
+    overlapped = (c_uint64 * 4)()
+    if not _kernel.LockFileEx(c_void_p(handle), _LOCKFILE_FAIL_IMMEDIATELY, 0, 1, 0, overlapped):
+        return ctypes.get_last_error() != _ERROR_LOCK_VIOLATION
+    _kernel.UnlockFileEx(c_void_p(handle), 0, 1, 0, overlapped)
+    return True
+
+
 class Process:
     """An open process. Its exit code can still be read once it has ended, and its id goes to no other."""
 
@@ -111,7 +122,7 @@ class Job(Group):
         limits.basic.flags = flags | _JOB_OBJECT_LIMIT_BREAKAWAY_OK
         _kernel.SetInformationJobObject(self._handle, _EXTENDED_LIMITS, byref(limits), sizeof(limits))
 
-    def start(self, command: list[str] | str, creationflags: int = 0, **options: Any) -> None:
+    def start(self, command: list[str] | str, creationflags: int = 0, **options: Any) -> Popen[bytes]:
         """The process begins suspended, so that it starts no other before it is in the job."""
         with own_imports:
             import subprocess
@@ -120,6 +131,7 @@ class Job(Group):
         handle = c_void_p(int(vars(self.process)["_handle"]))
         _kernel.AssignProcessToJobObject(self._handle, handle)
         ctypes.WinDLL("ntdll").NtResumeProcess(handle)  # Popen has closed the thread, which ResumeThread would need.
+        return self.process
 
     def pids(self) -> list[int]:
         """Those of the processes that still run."""

@@ -23,6 +23,7 @@ from .dumps import without_signal_handler
 
 TIME_LIMIT = 5.0
 HOW_TO_INSTALL = "install otel-diag's extra `native` to see C and C++ frames" if system.can_read_native_stacks else ""
+_NOT_ASCII = "no C or C++ frames: pystack cannot read a path or a name that is not ASCII"
 _MAX_NATIVE_FRAMES = 100
 _MAX_PYTHON_FRAMES = 1000
 
@@ -72,10 +73,14 @@ def _read_one(pid: int, after_crash: bool) -> Stacks:
     try:
         threads = get_process_threads(pid, native_mode=NativeReportingMode.ALL)
     except Exception as error:
+        if "UnicodeDecodeError" in str(error):
+            return Stacks([], _NOT_ASCII)
         is_refused = isinstance(error, PermissionError) or "not permitted" in str(error)
         reason = "attaching to the process is not allowed" if is_refused else f"pystack says: {error}"
         return Stacks([], f"no C or C++ frames: {reason}")
-    stacks = (_describe(each, after_crash) for each in sorted(threads, key=lambda thread: thread.tid != pid))
+    stacks = [_describe(each, after_crash) for each in sorted(threads, key=lambda thread: thread.tid != pid)]
+    if not all((file + function).isprintable() for stack in stacks for file, _, function in stack.frames):
+        return Stacks([], _NOT_ASCII)
     # A library's idle worker threads run no Python, and say nothing about the program.
     return Stacks([stack for stack in stacks if stack.frames or stack.is_active])
 

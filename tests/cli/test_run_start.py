@@ -12,11 +12,13 @@ from tests.support.programs import named
 HINDERED_RUN = """
 import os, sys, time
 from otel_diag._cli import main
-from otel_diag._supervisor.recording import {made} as made
+from otel_diag._supervisor.posix.watcher import Watcher
+from otel_diag._supervisor.root_span import RootSpan
+made = {made}
 make = made.__init__
-def hindered(*arguments):
+def hindered(*arguments, **options):
     {hindrance}
-    make(*arguments)
+    make(*arguments, **options)
 made.__init__ = hindered
 os.environ["SUPERVISOR"] = str(os.getpid())
 sys.exit(main())

@@ -68,7 +68,7 @@ def test_a_kill_for_memory_is_seen_even_before_the_watcher_has_started(shell):
 import time
 from otel_diag._supervisor.posix.watcher import Watcher
 start = Watcher.__init__
-Watcher.__init__ = lambda *arguments: time.sleep(1.5) or start(*arguments)
+Watcher.__init__ = lambda *arguments, **options: time.sleep(1.5) or start(*arguments, **options)
 """
     shell.write("oom_kill 4\n", "counter")
     command = ["run", "--", sys.executable, shell.write(KILLED.format(5))]

@@ -11,7 +11,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -165,11 +164,9 @@ def _uv(prefix):
 
 def _run(prefix, *command, variables=None):
     variables = _pips_settings() | dict(os.environ) | (variables or {})
-    # Wine's server would keep a pipe open.
-    with tempfile.TemporaryFile("w+") as output:
-        if subprocess.run(command, env=variables, stdin=subprocess.DEVNULL, stdout=output, stderr=output).returncode:
-            output.seek(0)
-            raise Unavailable(f"building {prefix.name} failed:\n{output.read()}")
+    done = subprocess.run(command, env=variables, input="", capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise Unavailable(f"building {prefix.name} failed:\n{done.stdout}{done.stderr}")
 
 
 def _build(recipe, prefix):

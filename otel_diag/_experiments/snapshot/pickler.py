@@ -20,10 +20,11 @@ from ..._base.lending import pickler_file
 from ..._hooks.patches import Patches
 from ..._settings import handover
 from ..._source.locations import file_of, owner_of
+from ..._source.tracebacks import is_ours
 from ..._tracing.state import tracing
 from ..._values.capture import Capture
 from ..._values.static import full_name, instance_dict
-from ..stand_ins import InHelper, Missing, NotCopied, reduce_by_attributes
+from ..stand_ins import InHelper, Missing, NotCopied, itself, reduce_by_attributes
 
 _IS_HEAP_TYPE = 1 << 9
 _PARTS_OF_A_MODULE = ("__file__", "__package__", "__path__")
@@ -118,8 +119,10 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc,name-defined]
 
     def _reduce_function(self, function: FunctionType) -> Any:
         """Its globals are those of a real module in the helper too, because Dynamo looks them up there."""
-        if not self.is_users(function) and super().reducer_override(function) is NotImplemented:
+        if not self.is_users(function) and cloudpickle._should_pickle_by_reference(function):
             return NotImplemented
+        if is_ours(function.__code__.co_filename) and "__wrapped__" in vars(function):
+            return itself, (vars(function)["__wrapped__"],)  # A helper records nothing, so it needs no hook.
         namespace = function.__globals__
         name = namespace.get("__name__", "")
         is_in_module = name in sys.modules and vars(sys.modules[name]) is namespace

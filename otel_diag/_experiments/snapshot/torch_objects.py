@@ -14,7 +14,7 @@ from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 
 from ..._graph.fx import dimension_names
 from ..._graph.torchscript_copies import NodeNotes, notes_of_loaded, notes_on
-from ..stand_ins import InHelper, reduce_by_attributes
+from ..stand_ins import InHelper, itself, reduce_by_attributes
 from .torch_state import is_users_op
 
 Reduced = tuple[Any, ...]
@@ -80,7 +80,7 @@ class Reducer:
                 (ctypes.c_char * storage.nbytes()).from_address(storage.data_ptr()) if storage.nbytes() else bytearray()
             )
             self._storages[storage._cdata] = InHelper(_storage_of, pickle.PickleBuffer(data))
-        return _itself, (self._storages[storage._cdata],)
+        return itself, (self._storages[storage._cdata],)
 
     def _graph(self, graph: Any) -> Reduced:
         """pickle would follow the list of nodes by recursion."""
@@ -138,10 +138,6 @@ def _graph_module(module: Any) -> Reduced:
 
 
 # The rest runs in the helper.
-
-
-def _itself(value: Any) -> Any:
-    return value
 
 
 def _storage_of(data: bytearray) -> Any:

@@ -20,7 +20,7 @@ from ..._base.guard import SuppressRecording, recording_suppressed, reraise_sign
 from ..._base.lending import BOOTSTRAP_FOLDER, path_with_bootstrap
 from ..._codec import from_json, to_json
 from ..._platform import system
-from ..._platform.base import SOCKET_VARIABLE, Group, Launch
+from ..._platform.base import Group, Launch
 from ..._settings import handover
 from ..._values.printing import printed
 from ..._values.program_name import is_python
@@ -46,16 +46,16 @@ def start(worker: Worker, offer: Offer, end: socket.socket, path: str) -> None:
             file.write(json.dumps(header | {"offer": to_json(offer).decode()}).encode() + b"\n")
             snapshot.write(file, worker)
             file.seek(0)
-            system.start_detached(Launch(_command(), _environment(), folder, file, end))
+            system.start_detached(Launch(_arguments(), _environment(), folder, file, end))
     except Exception as error:
         reraise_signal_exception()
         raise Gone(f"the model could not be copied to a helper ({type(error).__name__}: {printed(error)})") from None
 
 
-def _command(*arguments: str) -> list[str]:
+def _arguments(*more: str) -> list[str]:
     flags = ["-B", *["-" + "O" * sys.flags.optimize] * bool(sys.flags.optimize), f"-Xutf8={sys.flags.utf8_mode}"]
     flags += ["-E"] * sys.flags.ignore_environment + ["-s"] * sys.flags.no_user_site
-    return [sys.executable, *flags, os.path.join(BOOTSTRAP_FOLDER, "helper.py"), *arguments]
+    return [*flags, os.path.join(BOOTSTRAP_FOLDER, "helper.py"), *more]
 
 
 def _environment() -> dict[str, str]:
@@ -69,7 +69,7 @@ def _environment() -> dict[str, str]:
 def main(header: dict[str, Any]) -> None:
     """Runs in the helper, and in a worker, whose one argument is its temporary folder."""
     recording_suppressed.set(True)
-    end = socket.socket(fileno=int(os.environ.pop(SOCKET_VARIABLE)))
+    end = system.inherited_socket()
     end.set_inheritable(False)
     end.setblocking(True)
     system.disable_crash_reports()
@@ -83,7 +83,7 @@ def main(header: dict[str, Any]) -> None:
 
 def _start_worker(connection: socket.socket, _others: list[socket.socket], scratch: str) -> Group:
     os.lseek(0, 0, os.SEEK_SET)
-    return system.start_group(Launch(_command(scratch), os.environ, scratch, sys.stdin.buffer, connection))
+    return system.start_group(Launch(_arguments(scratch), os.environ, scratch, sys.stdin.buffer, connection))
 
 
 @cache
