@@ -16,6 +16,10 @@ class InHelper:
         return self._call
 
 
+# By the full name of a native class that pickle refuses, a function that gives a stand-in for one of its objects.
+copiers: dict[str, Callable[[Any], InHelper]] = {}
+
+
 class NotCopied(Exception):
     """The work needs an object that a snapshot cannot hold."""
 

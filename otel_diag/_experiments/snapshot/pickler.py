@@ -24,7 +24,7 @@ from ..._source.tracebacks import is_ours
 from ..._tracing.state import tracing
 from ..._values.capture import Capture
 from ..._values.static import full_name, instance_dict
-from ..stand_ins import InHelper, Missing, NotCopied, itself, reduce_by_attributes
+from ..stand_ins import InHelper, Missing, NotCopied, copiers, itself, reduce_by_attributes
 
 _IS_HEAP_TYPE = 1 << 9
 _PARTS_OF_A_MODULE = ("__file__", "__package__", "__path__")
@@ -164,6 +164,8 @@ def _reduce_known(value: Any) -> tuple[Any, ...] | None:
         return allocate_lock if cls is LockType else RLock, ()
     if cls is _lru_cache_wrapper and is_users_module(sys.modules.get(value.__module__)):
         return _cached, (value.__wrapped__, value.cache_parameters())
+    if copier := copiers.get(full_name(cls)):
+        return copier(value).__reduce__()
     if cls is Patches:
         return Patches, ()
     if cls is Capture:

@@ -14,7 +14,7 @@ from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 
 from ..._graph.fx import dimension_names
 from ..._graph.torchscript_copies import NodeNotes, notes_of_loaded, notes_on
-from ..stand_ins import InHelper, itself, reduce_by_attributes
+from ..stand_ins import InHelper, reduce_by_attributes
 from .torch_state import is_users_op
 
 Reduced = tuple[Any, ...]
@@ -36,9 +36,9 @@ class Reducer:
     def __call__(self, value: Any) -> Reduced | None:
         cls = type(value)
         if cls is torch.storage.TypedStorage:
-            return _typed_storage, (value._untyped_storage, value.dtype)
+            return _typed_storage, (self._bytes_of(value._untyped_storage), value.dtype)
         if cls is torch.UntypedStorage:
-            return self._storage(value)
+            return _typed_storage, (self._bytes_of(value), torch.uint8)  # torch expects that of a loaded one.
         if cls is FakeTensor:
             layout = tuple(value.shape), value.stride(), value.dtype, value.device, value.requires_grad
             return _fake_tensor, (value.fake_mode, *layout)
@@ -71,16 +71,16 @@ class Reducer:
             return _op, (f"higher_order.{value.__name__}",)
         return _by_class_name(value, cls)
 
-    def _storage(self, storage: Any) -> Reduced:
+    def _bytes_of(self, storage: Any) -> InHelper:
         """Views keep their shared memory, and the bytes go to the file without a copy."""
         if storage.device.type != "cpu":
-            return _empty_storage, (storage.nbytes(),)
+            return InHelper(_empty_storage, storage.nbytes())
         if storage._cdata not in self._storages:
             data = (
                 (ctypes.c_char * storage.nbytes()).from_address(storage.data_ptr()) if storage.nbytes() else bytearray()
             )
             self._storages[storage._cdata] = InHelper(_storage_of, pickle.PickleBuffer(data))
-        return itself, (self._storages[storage._cdata],)
+        return self._storages[storage._cdata]
 
     def _graph(self, graph: Any) -> Reduced:
         """pickle would follow the list of nodes by recursion."""

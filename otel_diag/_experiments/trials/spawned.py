@@ -22,6 +22,8 @@ from ..._codec import from_json, to_json
 from ..._platform import system
 from ..._platform.base import Group, Launch
 from ..._settings import handover
+from ..._tracing.state import tracing
+from ..._values.capture import Capture
 from ..._values.printing import printed
 from ..._values.program_name import is_python
 from . import messages, server
@@ -30,6 +32,8 @@ from .messages import Offer, Reply, Request
 
 if TYPE_CHECKING:
     from .worker import Worker
+
+_MAX_REASON_LENGTH = 300
 
 
 def start(worker: Worker, offer: Offer, end: socket.socket, path: str) -> None:
@@ -93,7 +97,8 @@ def _restored_worker() -> Worker | str:
     try:
         worker: Worker = snapshot.read(sys.stdin.buffer)
     except Exception as error:
-        return f"{type(error).__name__}, as the model was copied to a helper"  # Nothing can redact its message yet.
+        text = f"{type(error).__name__}, as the model was copied to a helper: {printed(error)}"
+        return Capture(tracing.ensure_config().settings).text(text, _MAX_REASON_LENGTH)
     return worker
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._loading.driver import BuiltInConverter
+from .._loading.driver import BuiltInConverter, InHelper
 from ..toolkit import Fault, Remedy, Stage
 
 if TYPE_CHECKING:
@@ -42,6 +42,10 @@ class Driver(BuiltInConverter):
         outputs = artifact.predict({each.name: array for each, array in zip(description.input, arrays, strict=True)})
         return [outputs[each.name] for each in description.output]
 
+    def _portable(self, artifact: Any, stages: Sequence[Stage], original: Any) -> Any:
+        """The weights stay in the model's package, which lasts for as long as the program has the model."""
+        return InHelper(_loaded, artifact.get_spec().SerializeToString(), artifact.weights_dir, artifact.compute_unit)
+
     def precision(self, artifact: Any, stages: Sequence[Stage]) -> str | None:
         """The Neural Engine and the GPU compute in float16, unless the program has ruled that out."""
         return None if getattr(stages[0].options.get("compute_precision"), "name", "") == "FLOAT32" else "float16"
@@ -71,6 +75,13 @@ class Driver(BuiltInConverter):
                 "x in args", f"x, axes in zip(args, {script.dynamic_axes})"
             )
         return [script.call("coremltools.convert", script.stages[0], "model", *[inputs] * (script.form == "traced"))]
+
+
+def _loaded(saved: bytes, weights: str | None, compute_units: Any) -> Any:
+    import coremltools
+
+    spec = coremltools.proto.Model_pb2.Model.FromString(saved)
+    return coremltools.models.MLModel(spec, weights_dir=weights, compute_units=compute_units)
 
 
 def _tensor_type(tensor: Any, dynamic_axes: Any) -> Any:

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..._conversion.replay import Stage
-from ..._experiments.stand_ins import InHelper
+from ..._experiments.stand_ins import InHelper, copiers
 from ..._values.leaves import tensors_of
 from .. import Converter
 
-__all__ = ["BuiltInConverter", "InHelper", "Script", "tensors_of"]
+__all__ = ["BuiltInConverter", "InHelper", "Script", "copiers", "tensors_of"]
 
 if TYPE_CHECKING:
     from ..._experiments.repro.scripts import Script

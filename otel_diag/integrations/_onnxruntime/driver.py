@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._loading.driver import BuiltInConverter
+from .._loading.driver import BuiltInConverter, InHelper, copiers
 from ..toolkit import Fault, Remedy, Stage
 
 if TYPE_CHECKING:
@@ -88,3 +88,22 @@ class Driver(BuiltInConverter):
         stage.options.setdefault("providers", '["CPUExecutionProvider"]')
         session = script.call("onnxruntime.InferenceSession", stage, "model.SerializeToString()", *settings)
         return [*lines, f"session = {session}", "session.run(None, run_args)"]
+
+
+def _copy_options(options: Any) -> InHelper:
+    """onnxruntime does not list their configuration entries or their custom ops, so those are left out."""
+    cls = type(options)
+    names = [name for name, member in vars(cls).items() if isinstance(member, property) and member.fset]
+    return InHelper(_options_with, {name: getattr(options, name) for name in names})
+
+
+def _options_with(values: dict[str, Any]) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    for name, value in values.items():
+        setattr(options, name, value)
+    return options
+
+
+copiers["onnxruntime.capi.onnxruntime_pybind11_state.SessionOptions"] = _copy_options

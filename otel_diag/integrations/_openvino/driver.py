@@ -64,7 +64,7 @@ class Driver(BuiltInConverter):
                 config = {**options.get("config", {}), "NUM_STREAMS": 0, "CACHE_DIR": ""}
                 is_on_cpu = options.get("device_name", "AUTO") in ("CPU", "AUTO")
                 model = self._core.compile_model(model, "CPU" if is_on_cpu else options["device_name"], config)
-            else:
+            elif not hasattr(model, "get_ops"):  # The program has saved the converted model, and read it again.
                 model = self._core.read_model(model)
         return model
 
