@@ -6,11 +6,15 @@ Each subcommand is a module with `add_arguments` and `main`, and is imported onl
 from __future__ import annotations
 
 import argparse
+import atexit
 import importlib
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
 
+from .._base import unpatched
 from .._jaeger import JaegerError
 from .._journal import NewerFormat
 from .._tracing.state import tracing
@@ -67,6 +71,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         print_message(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         return 1
     return code
+
+
+def script() -> NoReturn:
+    """For a process that is only this command. Taking its modules apart at exit would be a twentieth of a short run."""
+    code = main()
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError):
+            stream.flush()
+    unpatched.os._exit(code)
 
 
 def _replace_closed_streams() -> None:

@@ -75,7 +75,6 @@ def main(arguments: argparse.Namespace) -> int:
                 print_message(cannot_report(error))
     finally:
         child.pass_interrupt_on()
-    gc.freeze()  # Python would otherwise search all our modules for garbage several times as it exits.
     return supervision.exit_code
 
 

@@ -11,7 +11,6 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TextIO
 
 from .._base.progress import status_line
-from .._report.text.wording import inert
 
 if TYPE_CHECKING:
     from .._report.text.page import Page
@@ -26,6 +25,8 @@ class CommandError(Exception):
 
 
 def print_message(message: str) -> None:
+    from .._report.text.wording import inert
+
     print_to_stderr(["otel-diag: " + "\n".join(map(inert, message.split("\n")))])
 
 

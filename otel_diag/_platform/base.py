@@ -26,14 +26,17 @@ class Memory(NamedTuple):
         return max(highest - earlier.now, 0)
 
 
-class Launch(NamedTuple):
+class Launch:
     """How to start this Python for work of our own. It prints nothing, and inherits only `stdin` and `connection`."""
 
-    arguments: Sequence[str]
-    environment: Mapping[str, str]
-    folder: str
-    stdin: IO[bytes]
-    connection: "socket"
+    def __init__(
+        self, arguments: Sequence[str], environment: Mapping[str, str], folder: str, stdin: "IO[bytes]", end: "socket"
+    ) -> None:
+        self.arguments = arguments
+        self.environment = environment
+        self.folder = folder
+        self.stdin = stdin
+        self.connection = end
 
 
 class Group:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]
 import fcntl
 import os
-import signal
 import sys
 import time
 from collections.abc import Mapping, Sequence
@@ -38,7 +38,7 @@ class ProcessGroup(Group):
 
     def end(self) -> int:
         with suppress(OSError):
-            os.killpg(self.pid, signal.SIGKILL)
+            os.killpg(self.pid, _signal.SIGKILL)
         return self._process.wait() if self._process else os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
 
 
@@ -117,6 +117,9 @@ class Posix(System):
     def fatal_name(self, status: int) -> str | None:
         if status >= 0:
             return None
+        with own_imports:
+            import signal
+
         return signal.Signals(-status).name if -status in set(signal.Signals) else f"signal {-status}"
 
     def disable_crash_reports(self) -> None:
@@ -133,7 +136,7 @@ class Posix(System):
         return self.group_of(process.pid, process)
 
     def start_detached(self, launch: Launch) -> None:
-        _start(launch._replace(arguments=["-I", "-S", "-c", _START_AND_LEAVE, *launch.arguments])).wait()
+        _start(launch, "-I", "-S", "-c", _START_AND_LEAVE).wait()
 
     def inherited_socket(self) -> socket:
         with own_imports:
@@ -151,8 +154,8 @@ class Posix(System):
 
     def stop_server(self, pid: int, *, by_force: bool) -> None:
         with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL if by_force else signal.SIGTERM)
-            os.kill(pid, signal.SIGCONT)  # A server that has been stopped cannot react otherwise.
+            os.kill(pid, _signal.SIGKILL if by_force else _signal.SIGTERM)
+            os.kill(pid, _signal.SIGCONT)  # A server that has been stopped cannot react otherwise.
 
     def reap(self, pid: int) -> None:
         with suppress(ChildProcessError):
@@ -195,7 +198,7 @@ class Posix(System):
         return SocketChannel()
 
 
-def _start(launch: Launch) -> Popen[bytes]:
+def _start(launch: Launch, *first_arguments: str) -> Popen[bytes]:
     with own_imports:
         import subprocess
 
@@ -203,7 +206,7 @@ def _start(launch: Launch) -> Popen[bytes]:
     descriptor = fcntl.fcntl(launch.connection, fcntl.F_DUPFD_CLOEXEC, 3)
     try:
         return subprocess.Popen(
-            [sys.executable, *launch.arguments],
+            [sys.executable, *first_arguments, *launch.arguments],
             env={**launch.environment, SOCKET_VARIABLE: str(descriptor)},
             cwd=launch.folder,
             stdin=launch.stdin,

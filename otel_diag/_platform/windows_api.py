@@ -1,4 +1,4 @@
-"""The parts of the Windows API that the standard library lacks: job objects, shared locks, and facts about a process."""
+"""What the standard library lacks of the Windows API: job objects, shared locks, and facts about a process."""
 
 from __future__ import annotations
 

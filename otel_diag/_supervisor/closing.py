@@ -10,15 +10,12 @@ from typing import TYPE_CHECKING
 
 from .. import _schema as schema
 from .._journal import fixes
-from .._journal.folders import Removed, streams_of
+from .._journal.folders import Removed, Stream, streams_of
 from .._journal.reader import tally
 from .._journal.verdicts import worst_of
 from .._record.callsite import Callsite
 from .._record.explanation import Known, place_attributes
 from .._record.failures import record_described_exception
-from .._report.analysis.conversions import recorded_conversions
-from .._report.reading.catalog import Choice
-from .._report.reading.span_facts import is_command
 from .._source.headline import short_type
 from .._source.locations import add_tool_folder, blame, keep_source
 from .._tracing.state import tracing
@@ -31,7 +28,7 @@ from .root_span import RootSpan
 from .trials import run_trials
 from .watched import WatchedProcess
 
-# A healthy run is not scanned, so all that a scan needs is imported late.
+# A healthy run is not scanned, so the reports are imported only when there is something to report.
 if TYPE_CHECKING:
     from .._report.analysis.scan import Scan
 
@@ -86,8 +83,13 @@ class Closing:
             self._span.set({schema.OUTCOME: schema.OUTCOME_OK})
         elif verdict := worst_of([each.verdict for each in scan.verifications]):
             self._span.set({schema.VERDICT: verdict})
-        conversions = scan.conversions if scan else recorded_conversions(Choice(self._root.run))
-        self._root.note_conversions([each.name for each in conversions])
+        if scan is not None:
+            self._root.note_conversions([each.name for each in scan.conversions])
+        elif self._root.name or any(map(_mentions_a_conversion, streams_of(self._root.run))):
+            from .._report.analysis.conversions import recorded_conversions
+            from .._report.reading.catalog import Choice
+
+            self._root.note_conversions([each.name for each in recorded_conversions(Choice(self._root.run))])
 
     def _record_pythons(self, pythons: list[WatchedProcess]) -> None:
         """Records the memory and the versions of every Python, including those that wrote no journal."""
@@ -175,6 +177,8 @@ class Closing:
             return None
         from .._report.analysis.outcome_text import outcome_of_run, root_summary
         from .._report.analysis.scan import scan_run
+        from .._report.reading.catalog import Choice
+        from .._report.reading.span_facts import is_command
 
         scan = scan_run(Choice(self._root.run))
         scan.open_work = [work for work in scan.open_work if not is_command(work.span)]  # Ours is about to end.
@@ -182,6 +186,14 @@ class Closing:
         if scan.has_failed and may_send_cause:
             self._span.set({schema.ERROR_SUMMARY: root_summary(scan)})
         return scan
+
+
+def _mentions_a_conversion(stream: Stream) -> bool:
+    keys = schema.CONVERSION_MODEL.encode(), schema.RUN_NAME.encode()
+    try:
+        return any(key in data for data in map(stream.read, stream.segments()) for key in keys)
+    except OSError:
+        return True  # The reports know what to make of a segment that has gone.
 
 
 def _last_python(analysis: DeathAnalysis) -> WatchedProcess | None:
