@@ -38,6 +38,8 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 --follow-imports silent otel_diag/_platform/windows*.py otel_diag/_supervisor/windows
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin --follow-imports silent otel_diag/_platform otel_diag/_supervisor/posix
 	$(BIN)/lint-imports
 
 bench: .venv/.dev

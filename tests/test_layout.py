@@ -25,6 +25,15 @@ def test_only_the_schema_spells_a_key():
     assert places(is_key, except_in="_schema.py") == []
 
 
+def test_only_the_platform_package_asks_which_platform_this_is():
+    def is_question(node):
+        return isinstance(node, ast.Attribute) and ast.unparse(node) in ("sys.platform", "os.name")
+
+    asking = places(is_question)
+    # The files for Windows assert it, by which mypy knows to pass over them on another platform.
+    assert asking and [each for each in asking if not re.search("/_platform/|/_supervisor/windows/", each)] == []
+
+
 def test_nobody_assigns_a_field_of_the_process_state():
     def is_assignment(node):
         is_field = isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "tracing"
@@ -72,7 +81,7 @@ def test_no_handler_swallows_the_exception_of_the_programs_signal_handler():
         path.name for path, tree in in_traced_programs() for node in ast.walk(tree) if swallows_any_exception(node)
     ]
     # Those handlers run in a helper process of our own, or in `otel-diag verify`.
-    assert set(found) == {"command.py", "judge.py", "splice.py", "torch_graphs.py", "worker.py"}
+    assert set(found) == {"command.py", "judge.py", "spawned.py", "splice.py", "torch_graphs.py", "worker.py"}
 
 
 def unguarded_standard_imports(node, is_late=False):

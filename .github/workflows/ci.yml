@@ -31,6 +31,33 @@ jobs:
           cache: pip
       - run: make test
 
+  platform:
+    name: End-to-end tests on ${{ matrix.system }}
+    runs-on: ${{ matrix.system }}
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { system: windows-2025, python: \user\Scripts\python.exe }
+          - { system: macos-15, python: /user/bin/python }
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+          cache: pip
+      - run: python -m pip install ".[onnx]" pytest
+      - name: Make a Python that lacks otel_diag
+        run: |
+          python -m venv user
+          python -m pip --python user install onnx onnxruntime
+      - run: python -m pytest -q --confcutdir tests/platforms/portable tests/platforms/portable
+        env:
+          DIAG_USERS_PYTHON: ${{ github.workspace }}${{ matrix.python }}
+      - name: Start and stop Jaeger's release
+        run: otel-diag up && otel-diag doctor && otel-diag down
+
   full:
     name: Lint, and the full tests that need no converter
     runs-on: ubuntu-24.04

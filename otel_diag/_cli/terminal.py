@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TextIO
 
 from .._base.progress import status_line
+from .._platform import system
 
 if TYPE_CHECKING:
     from .._report.text.page import Page
@@ -40,7 +41,8 @@ def print_to_stderr(lines: Iterable[str]) -> None:
 
 
 def has_colour(stream: TextIO) -> bool:
-    return width_of(stream) is not None and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    is_wanted = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return is_wanted and system.turn_colours_on(stream.fileno())
 
 
 def width_of(stream: TextIO) -> int | None:

@@ -28,7 +28,7 @@ class NotCopied(Exception):
 
 
 class Missing:
-    """Stands for an object that cannot be copied, such as an open file. That matters only if the object is used."""
+    """Stands for an object that cannot be copied, such as a socket. That matters only if the object is used."""
 
     def __init__(self, name: str) -> None:
         self.__name = name

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from .._platform import system
 from . import JaegerError, build, docker, release
 
 
@@ -35,7 +36,7 @@ def find_jaeger(named: str | None, inform_user: Callable[[str], None], progress:
         return Jaeger(str(release.download(progress)))
     except JaegerError as error:
         download_failure = str(error)
-    if docker.engine_info() is not None:
+    if system.docker_user() and docker.engine_info() is not None:
         inform_user(f"{download_failure}; using the Docker image {docker.IMAGE}")
         docker.pull()
         return Jaeger(None)

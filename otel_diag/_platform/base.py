@@ -98,9 +98,13 @@ class System:
     def has_display(self) -> bool:
         return True
 
-    def docker_user(self) -> str:
-        """The ids under which a container can write to this user's files."""
-        raise NotImplementedError
+    def turn_colours_on(self, descriptor: int) -> bool:
+        """Whether the terminal there takes ANSI codes."""
+        return True
+
+    def docker_user(self) -> str | None:
+        """The ids under which a container can write to this user's files. None if it cannot have the same paths."""
+        return None
 
     # Memory
 

@@ -81,6 +81,7 @@ class Windows(System):
         "the stacks of a live run, in `show --follow`",
         "the stack of a process that is ended from outside",
         "naming a Python that a launcher has kept from being traced",
+        "starting Jaeger from its Docker image, where its release cannot be downloaded",
     )
     executable_suffix = ".exe"
     binary_flag = os.O_BINARY
@@ -103,8 +104,10 @@ class Windows(System):
     def setting_variable(self, name: str, value: str) -> str:
         return f"set {self.quote(f'{name}={value}')}"
 
-    def docker_user(self) -> str:
-        return "0:0"  # The files of Windows have no such owners, and the engine lets anybody write to them.
+    def turn_colours_on(self, descriptor: int) -> bool:
+        from .windows_api import turn_ansi_codes_on
+
+        return turn_ansi_codes_on(msvcrt.get_osfhandle(descriptor))
 
     def memory(self, pid: int | None = None) -> Memory | None:
         from .windows_api import memory_of

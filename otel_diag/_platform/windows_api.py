@@ -24,6 +24,7 @@ _kernel.CreateJobObjectW.restype = c_void_p
 
 _CREATE_SUSPENDED = 0x4
 _PROCESS_QUERY_LIMITED_INFORMATION = 0x1000
+_VIRTUAL_TERMINAL_PROCESSING = 0x4
 _LOCKFILE_FAIL_IMMEDIATELY = 0x1
 _ERROR_LOCK_VIOLATION = 33
 _JOB_OBJECT_LIMIT_BREAKAWAY_OK = 0x800
@@ -81,6 +82,12 @@ def can_lock_shared(handle: int) -> bool:
         return ctypes.get_last_error() != _ERROR_LOCK_VIOLATION
     _kernel.UnlockFileEx(c_void_p(handle), 0, 1, 0, overlapped)
     return True
+
+
+def turn_ansi_codes_on(console: int) -> bool:
+    mode = c_uint32()
+    is_console = _kernel.GetConsoleMode(c_void_p(console), byref(mode))
+    return bool(is_console and _kernel.SetConsoleMode(c_void_p(console), mode.value | _VIRTUAL_TERMINAL_PROCESSING))
 
 
 class Process:

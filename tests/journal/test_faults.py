@@ -4,11 +4,9 @@ import errno
 import os
 import random
 import sys
-import types
 
 import pytest
 
-from otel_diag._journal import locks
 from otel_diag._settings.destination import Destination
 from otel_diag._shipping.delivery import Delivery
 from tests.support import faults
@@ -110,37 +108,3 @@ def test_a_span_whose_encoding_fails_once_is_not_skipped(shell, http):
     assert delivery.pump() is None
     delivery.lock.release()
     assert [span.attributes["diag.return"] for span in http.spans] == [0, 1, 2]
-
-
-def test_on_windows_a_reader_takes_no_lock_that_another_could_mistake_for_the_writers(tmp_path, monkeypatch):
-    """Windows is simulated: it has exclusive locks only, and refuses to read a byte that another handle has locked."""
-    holders = []
-
-    def locking(descriptor, mode, size):
-        if mode == "unlock":
-            holders.remove(descriptor)
-        elif holders:
-            raise PermissionError
-        else:
-            holders.append(descriptor)
-
-    def read(descriptor, size):
-        seen_by_second_reader.append(bool(holders))
-        if holders:
-            raise PermissionError
-
-    seen_by_second_reader = []
-    windows = types.ModuleType("otel_diag._journal.windows_locks")
-    windows.__package__ = "otel_diag._journal"
-    with monkeypatch.context() as patch, open(locks.__file__) as file:
-        patch.setitem(sys.modules, "msvcrt", types.SimpleNamespace(locking=locking, LK_NBLCK="lock", LK_UNLCK="unlock"))
-        patch.setattr(sys, "platform", "win32")
-        exec(file.read(), vars(windows))
-    monkeypatch.setattr(windows.os, "read", read)
-    path = str(tmp_path / "writer.lock")
-    writer = windows.Lock(path)
-    assert writer.acquire()
-    windows._held.clear()  # The readers are other processes.
-    assert windows.is_held(path)
-    writer.release()
-    assert (windows.is_held(path), seen_by_second_reader) == (False, [True, False])

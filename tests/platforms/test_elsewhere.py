@@ -23,8 +23,8 @@ def run_portable(python, file, variables, folder):
 
 @pytest.mark.parametrize("file", FILES)
 def test_under_wine(file, tmp_path):
-    if os.environ.get("DIAG_ENVIRONMENT") == "none":
-        pytest.skip("DIAG_ENVIRONMENT leaves out Wine")
+    if "DIAG_ENVIRONMENT" in os.environ:
+        pytest.skip("the workflow that sets DIAG_ENVIRONMENT has a job on Windows itself")
     try:
         folder = windows()
     except Unavailable as error:

@@ -1,6 +1,6 @@
 """Third-party environments for the full tests and the benchmarks, built once into a cache outside the checkout.
 
-`python -m tests.support.environments [NAME...]` builds them ahead of time. With DIAG_NEWEST set to a date, those of
+`python -m tests.support.environments [NAME...]` builds them ahead of time; `windows` only if it is named. With DIAG_NEWEST set to a date, those of
 the integrations are built with the newest releases, once for that date.
 """
 
@@ -195,6 +195,7 @@ def _build_windows(pythons, folder):
 
 if __name__ == "__main__":
     with ThreadPoolExecutor(3) as pool:
-        names = sys.argv[1:] or [*RECIPES, "windows"]
-        for built in pool.map(lambda name: windows() if name == "windows" else environment(name), names):
+        for built in pool.map(
+            lambda name: windows() if name == "windows" else environment(name), sys.argv[1:] or RECIPES
+        ):
             print(built, flush=True)

@@ -225,10 +225,10 @@ def test_what_does_not_fit_into_the_memory_is_refused_before_it_is_loaded(monkey
     onnx.save(build(CHAIN, gain=1), path := str(tmp_path / "m.onnx"))
     model = onnx_files.OnnxFile(path)
     np.savez_compressed(inputs := str(tmp_path / "inputs.npz"), x=np.zeros((1 << 15, 40), np.float32))
-    monkeypatch.setattr(onnx_files, "available_memory", lambda: 3 << 20)
+    monkeypatch.setattr(onnx_files.system, "available_memory", lambda: 3 << 20)
     with pytest.raises(CannotCompare, match=r"inputs\.npz needs about 10 MiB of memory, and 3 MiB are free"):
         load_example(inputs, model)
-    monkeypatch.setattr(onnx_files, "available_memory", lambda: 100)
+    monkeypatch.setattr(onnx_files.system, "available_memory", lambda: 100)
     with pytest.raises(CannotCompare, match=r"m\.onnx needs about"):
         onnx_files.OnnxFile(path)
 

@@ -66,9 +66,7 @@ class Attempt:
         except _NoFix as reason:
             result.reason = str(reason)
         except (Stopped, KeyboardInterrupt) as stop:
-            result.reason = (
-                f"{'--trial-time' if isinstance(stop, Stopped) else str(stop) or 'Ctrl-C'} stopped the search"
-            )
+            result.reason = f"{str(stop) or 'Ctrl-C'} stopped the search"
         result.tried = list({each: None for trials in self._trials.values() for each in trials.tried})
         result.trials = sum(each.count for each in self._trials.values())
         result.seconds = round(time.monotonic() - started, 1)

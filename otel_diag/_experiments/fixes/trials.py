@@ -48,7 +48,7 @@ class Trials:
         try:
             reply = self._ask_helper(request) if left > 0 else Reply(messages.TIMED_OUT)
         except Gone:
-            raise Stopped from None
+            raise Stopped(has_helper_gone=True) from None
         if reply.outcome == messages.TIMED_OUT and self.seconds_left <= 0:
             raise Stopped
         return reply

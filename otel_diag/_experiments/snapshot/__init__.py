@@ -15,6 +15,9 @@ from typing import IO, Any
 from . import program
 from .pickler import Pickler
 
+# A copy that is freed could remove what belongs to the program, as that of a temporary file would.
+_kept_alive: list[pickle.Unpickler] = []
+
 
 def write(file: IO[bytes], worker: Any) -> None:
     """Each part is applied as it is read, so their order matters."""
@@ -30,7 +33,7 @@ def write(file: IO[bytes], worker: Any) -> None:
 
 
 def read(file: IO[bytes]) -> Any:
-    unpickler = pickle.Unpickler(file)
+    _kept_alive.append(unpickler := pickle.Unpickler(file))
     while not isinstance(part := unpickler.load(), program.End):
         pass
     return part.worker

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import io
 import marshal
 import os
 import pickle
@@ -10,7 +11,7 @@ import sys
 import weakref
 from _thread import LockType, RLock, allocate_lock
 from collections.abc import Iterator
-from functools import _lru_cache_wrapper, cache, lru_cache
+from functools import _lru_cache_wrapper, cache, lru_cache, partial
 from importlib.util import module_from_spec, spec_from_file_location
 from types import CodeType, FunctionType, ModuleType
 from typing import IO, Any
@@ -63,7 +64,9 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc,name-defined]
             self._reduce_torch_object = Reducer()
 
     def is_users(self, value: object) -> bool:
-        """Whether it is a function or a class of the user's."""
+        """Whether it is a function or a class of the user's, or one with some arguments given."""
+        if type(value) is partial:
+            return self.is_users(value.func)
         if type(value) is FunctionType:
             return owner_of(value.__code__.co_filename) == "user" and value.__code__.co_filename != "<string>"
         return issubclass(type(value), type) and type.__dict__["__module__"].__get__(value) in self._users
@@ -166,6 +169,9 @@ def _reduce_known(value: Any) -> tuple[Any, ...] | None:
         return _cached, (value.__wrapped__, value.cache_parameters())
     if copier := copiers.get(full_name(cls)):
         return copier(value).__reduce__()
+    if issubclass(cls, io.IOBase) and not issubclass(cls, io.BytesIO | io.StringIO):
+        # As in a forked helper, a file of the program's is empty and takes anything.
+        return open, (os.devnull, "r+" if issubclass(cls, io.TextIOBase) else "r+b")
     if cls is Patches:
         return Patches, ()
     if cls is Capture:

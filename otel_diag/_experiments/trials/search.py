@@ -31,6 +31,9 @@ _NEIGHBOURS = 7
 class Stopped(Exception):
     """The time is up, or the helper has gone."""
 
+    def __init__(self, *, has_helper_gone: bool = False) -> None:
+        super().__init__("the death of the helper process" if has_helper_gone else "--trial-time")
+
 
 def search_here(replay: Replay, error: BaseException, offer: Offer) -> None:
     """For a program that has asked for trials, and is not below `run`."""
@@ -76,7 +79,7 @@ class Search:
             except (Stopped, KeyboardInterrupt) as stop:
                 was_interrupted = isinstance(stop, KeyboardInterrupt)
                 if self._answer is None and not self._is_observed:
-                    self._answer = self._best_so_far("Ctrl-C" if was_interrupted else "--trial-time")
+                    self._answer = self._best_so_far("Ctrl-C" if was_interrupted else str(stop))
             span.set(trials=self._count)
             if (answer := self._answer) is not None:
                 answers.record(failure, answer, self._describe(answer))
@@ -215,7 +218,7 @@ class Search:
         try:
             reply = self._ask_helper(request)
         except Gone:
-            raise Stopped from None
+            raise Stopped(has_helper_gone=True) from None
         if reply.outcome == messages.TIMED_OUT and request.seconds == seconds_left:
             raise Stopped
         return reply

@@ -8,6 +8,7 @@ from __future__ import annotations
 import faulthandler
 import json
 import os
+import shutil
 import socket
 import sys
 import tempfile
@@ -44,6 +45,8 @@ def start(worker: Worker, offer: Offer, end: socket.socket, path: str) -> None:
         raise Gone("a helper needs a Python to start, and this program has its own built in")
     unset = tempfile.tempdir
     folder, tempfile.tempdir = tempfile.gettempdir(), unset  # The program may yet choose its temporary folder.
+    if (memory := system.memory()) and shutil.disk_usage(folder).free < memory.now:
+        raise Gone(f"{folder} may have no room for a copy of the model")
     try:
         with SuppressRecording(), tempfile.TemporaryFile(dir=folder) as file:
             header = {"path": [os.path.abspath(each) for each in sys.path if isinstance(each, str)], "socket": path}

@@ -78,7 +78,7 @@ class MismatchSearch(Search):
                 self._find_causes()
             except (Stopped, KeyboardInterrupt) as stop:
                 found.was_interrupted = isinstance(stop, KeyboardInterrupt)
-                found.remark = f"{'Ctrl-C' if found.was_interrupted else '--trial-time'} stopped the search for a node"
+                found.remark = f"{'Ctrl-C' if found.was_interrupted else stop} stopped the search for a node"
                 found.causes = found.causes if self._is_full_precision else []
                 if self._is_full_precision and not found.causes:
                     found.narrowed = self._describe(self._best_so_far(""))

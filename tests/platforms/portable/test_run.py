@@ -127,6 +127,20 @@ def test_an_interrupt_reaches_the_command_once_and_run_still_reports(user):
     assert (stdout, process.returncode) == ("cleaned up\n", 5) and "convert.py was interrupted" in stderr
 
 
+def test_a_run_that_is_still_going_is_not_taken_for_dead(user):
+    source = """
+        import otel_diag
+        with otel_diag.span("waiting"):
+            print("ready", flush=True)
+            input()
+    """
+    with user.start(*user.otel_diag, "run", "--", user.python, user.write(source)) as process:
+        process.stdout.readline()
+        assert "running" in user.cli("runs").stdout
+        process.communicate("\n")
+    assert "exit 0" in user.cli("runs").stdout
+
+
 def test_doctor_says_what_this_platform_lacks(user, http):
     report = user.cli("doctor", env=http.env).stdout
     is_linux = "Linux" in report.partition("Platform")[2].partition("Settings")[0]
