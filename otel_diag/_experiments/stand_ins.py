@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from types import MemberDescriptorType
 from typing import Any, NoReturn
 
 
@@ -54,4 +55,8 @@ def reduce_by_attributes(value: object, attributes: Any) -> tuple[Any, ...]:
 
 
 def _set_attributes(value: object, attributes: dict[str, Any]) -> None:
-    vars(value).update(attributes)
+    for name, each in attributes.items():
+        if type(getattr(type(value), name, None)) is MemberDescriptorType:
+            object.__setattr__(value, name, each)
+        else:
+            vars(value)[name] = each

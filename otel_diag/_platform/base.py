@@ -3,7 +3,7 @@
 # Annotations are not postponed here: for a NamedTuple, compiling them would slow `import otel_diag` by a tenth.
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -64,6 +64,10 @@ class Channel:
         """Writes one line, and gives the watcher a copy of the descriptor `attached`. Raises OSError."""
         raise NotImplementedError
 
+    def can_attach(self, descriptor: int) -> bool:
+        """Whether the watcher can hold a copy of that descriptor without the program noticing."""
+        return True
+
 
 class System:
     """An operating system. An exit status is a process's exit code, or minus the signal that killed it."""
@@ -73,6 +77,7 @@ class System:
     can_fork = False  # A fork of any program can go on working without `exec`.
     lacks: Sequence[str] = ()  # What otel_diag cannot do here, in words for the user.
     can_read_native_stacks = False
+    locks_open_files = False  # A file that one process has open or mapped cannot be replaced by another.
     executable_suffix = ""
     binary_flag = 0  # For `os.open`.
 
@@ -145,6 +150,12 @@ class System:
     def fatal_name(self, status: int) -> str | None:
         """The signal or the system's exception that an exit status stands for. None for an ordinary exit code."""
         raise NotImplementedError
+
+    def enable_faulthandler(
+        self, enable: "Callable[[], None]", disable: "Callable[[], object]", *, is_ours: bool
+    ) -> None:
+        """If it is only for us, a crash must keep the exit status that it has without faulthandler."""
+        enable()
 
     def disable_crash_reports(self) -> None:
         """For a helper, whose crash is an expected result, and whose core file would hold the weights."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from .._base.own_imports import own_imports
 from .base import Channel, Memory
 from .posix import Posix, SocketChannel
@@ -24,6 +26,16 @@ class MacOS(Posix):
     def channel_to_watcher(self) -> Channel:
         """A program that has restored SIGPIPE must not die of a watcher that has gone."""
         return SocketChannel((_SO_NOSIGPIPE, 1))
+
+    def available_memory(self) -> int | None:
+        with own_imports:
+            import ctypes
+
+        percent, size = ctypes.c_int(), ctypes.c_size_t(ctypes.sizeof(ctypes.c_int))
+        read = ctypes.CDLL(None).sysctlbyname
+        if read(b"kern.memorystatus_level", ctypes.byref(percent), ctypes.byref(size), None, ctypes.c_size_t(0)):
+            return None
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") * percent.value // 100
 
     def memory(self, pid: int | None = None) -> Memory | None:
         if pid is None:

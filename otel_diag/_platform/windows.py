@@ -6,6 +6,7 @@ import errno
 import os
 import re
 import signal
+import stat
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -72,6 +73,10 @@ class _FileChannel(Channel):
             data = data.removesuffix(b"\n") + HANDLE_MARK + b"%d\n" % copy
         os.write(self.descriptor, data)
 
+    def can_attach(self, descriptor: int) -> bool:
+        """The watcher writes and lets go a moment late. Until then, nobody could read a file whole or delete it."""
+        return not stat.S_ISREG(os.fstat(descriptor).st_mode)
+
 
 class Windows(System):
     name = "Windows"
@@ -83,6 +88,7 @@ class Windows(System):
         "naming a Python that a launcher has kept from being traced",
         "starting Jaeger from its Docker image, where its release cannot be downloaded",
     )
+    locks_open_files = True
     executable_suffix = ".exe"
     binary_flag = os.O_BINARY
     busy_error = PermissionError
@@ -136,6 +142,18 @@ class Windows(System):
     def fatal_name(self, status: int) -> str | None:
         return _STATUS_NAMES.get(status) or (f"status 0x{status:08X}" if status in _ERROR_STATUSES else None)
 
+    def enable_faulthandler(self, enable: Callable[[], None], disable: Callable[[], object], *, is_ours: bool) -> None:
+        """faulthandler ends by raising the signal again, at which the C library exits with code 3."""
+        from .windows_api import set_signal_handler
+
+        disable()
+        if signal.getsignal(signal.SIGABRT) is signal.SIG_DFL:
+            set_signal_handler(signal.SIGABRT, aborts=is_ours)  # faulthandler calls the handler that it replaces.
+        enable()
+        for number in (signal.SIGFPE, signal.SIGILL) if is_ours else ():
+            if signal.getsignal(number) is signal.SIG_DFL:
+                set_signal_handler(number, aborts=False)  # The dump comes from the exception, before the signal.
+
     def disable_crash_reports(self) -> None:
         msvcrt.SetErrorMode(msvcrt.SEM_FAILCRITICALERRORS | msvcrt.SEM_NOGPFAULTERRORBOX)
 
@@ -150,7 +168,12 @@ class Windows(System):
         with own_imports:
             import subprocess
 
-        _start(launch, subprocess.Popen).returncode = 0  # Python would else warn that it still runs.
+        try:
+            # Outside the job of `run`, it outlives a timeout for long enough to remove its files.
+            process = _start(launch, subprocess.Popen, subprocess.CREATE_BREAKAWAY_FROM_JOB)
+        except PermissionError:
+            process = _start(launch, subprocess.Popen)
+        process.returncode = 0  # Python would else warn that it still runs.
 
     def inherited_socket(self) -> socket:
         with own_imports:
@@ -227,7 +250,7 @@ class Windows(System):
         return _FileChannel()
 
 
-def _start(launch: Launch, popen: Callable[..., Popen[bytes]]) -> Popen[bytes]:
+def _start(launch: Launch, popen: Callable[..., Popen[bytes]], flags: int = 0) -> Popen[bytes]:
     """A socket is shared with one process by its id, and what that gives goes to the process through a pipe."""
     with own_imports:
         import subprocess
@@ -247,7 +270,7 @@ def _start(launch: Launch, popen: Callable[..., Popen[bytes]]) -> Popen[bytes]:
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             startupinfo=subprocess.STARTUPINFO(lpAttributeList={"handle_list": [handle]}),
-            creationflags=subprocess.CREATE_NO_WINDOW,
+            creationflags=subprocess.CREATE_NO_WINDOW | flags,
         )
         pipe.write(launch.connection.share(process.pid))
     return process

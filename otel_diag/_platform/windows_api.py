@@ -84,6 +84,12 @@ def can_lock_shared(handle: int) -> bool:
     return True
 
 
+def set_signal_handler(number: int, *, aborts: bool) -> None:
+    """Sets the C library's own `abort` as the handler, or else the default."""
+    library = ctypes.CDLL("ucrtbase")
+    library.signal(number, library.abort if aborts else None)
+
+
 def turn_ansi_codes_on(console: int) -> bool:
     mode = c_uint32()
     is_console = _kernel.GetConsoleMode(c_void_p(console), byref(mode))

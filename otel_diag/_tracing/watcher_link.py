@@ -32,6 +32,7 @@ class _Link:
     def __init__(self, address: str) -> None:
         self.address = address
         self._channel = system.channel_to_watcher()
+        self.can_attach = self._channel.can_attach
         self._identity: os.stat_result | None = None
         # faulthandler has room for one file. If the program gives it one, the watcher copies the dump there.
         self.programs_file: Any = None
@@ -134,12 +135,14 @@ class _SharedFaultHandler:
             if not self._follows_redirection:
                 self._follows_redirection = True
                 self._patches.wrap(os, "dup2", self._redirect_for_program)
-        if self._link.send({"copy_dump": file is not None}, self._programs_descriptor):
-            self._enable_on_socket()
+        attached = self._programs_descriptor
+        is_copied = attached is not None and self._link.can_attach(attached)
+        if self._link.send({"copy_dump": is_copied}, attached if is_copied else None) and (is_copied or file is None):
+            system.enable_faulthandler(self._enable_on_socket, self._disable, is_ours=file is None)
         elif file is None:
             self._disable()
         else:
-            self._enable(file, *args, **kwargs)
+            system.enable_faulthandler(lambda: self._enable(file, *args, **kwargs), self._disable, is_ours=False)
 
     def _enable_on_socket(self) -> None:
         """To read the frames of another thread that is running can turn any signal into SIGSEGV."""
@@ -171,7 +174,7 @@ class _SharedFaultHandler:
         """The dump must follow a descriptor that is redirected, and the watcher must let go of the old file."""
         descriptor = dup2(*args, **kwargs)
         if descriptor == self._programs_descriptor:
-            self._link.send({"copy_dump": True}, descriptor)
+            self._take_over()
         return descriptor
 
     def after_fork_in_child(self) -> None:

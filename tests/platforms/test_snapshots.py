@@ -90,6 +90,44 @@ def test_the_copy_has_the_programs_state_and_none_of_its_files_runs_again(shell)
     assert [each.name for each in temporary.iterdir() if each.name.startswith("otel-diag")] == []
 
 
+EXPORTS = """
+    import functools, threading, torch, transformers
+    torch.manual_seed(0)
+    mode = threading.local()
+    mode.gain = 2
+    torch.nn.functional.mish = torch.nn.functional.silu
+
+    @functools.cache
+    def projection():
+        return torch.randn(4, 4)
+
+    class Cached(torch.nn.Module):
+        def forward(self, x):
+            return x @ projection()
+
+    class Stateful(torch.nn.Module):
+        def __getstate__(self):
+            raise SystemExit("the program's own hook was called")
+
+        def forward(self, x):
+            return torch.nn.functional.mish(x) * getattr(mode, "gain", 1)
+
+    projection()
+    for dynamo in (False, True):
+        for model in (Cached(), Stateful()):
+            torch.onnx.export(model.eval(), (torch.randn(2, 4),), f"{type(model).__name__}_{dynamo}.onnx", dynamo=dynamo)
+    sizes = dict(vocab_size=50, hidden_size=8, num_hidden_layers=1, num_attention_heads=2, intermediate_size=8)
+    bert = transformers.BertModel(transformers.BertConfig(**sizes, output_hidden_states=True)).eval()
+    torch.onnx.export(bert, (torch.randint(50, (1, 6)),), "bert.onnx", dynamo=True)
+"""
+
+
+def test_a_right_model_is_never_called_wrong_for_state_that_the_copy_lacks(shell):
+    shell.lend("run", "--verify", "--", python_of("torch"), shell.write(EXPORTS))
+    verdicts = [each["verdict"] for each in shell.json("summary")["verifications"]]
+    assert sorted(verdicts) == ["matches"] * 3 + ["unchecked"] * 2 and "may lack state" in shell.cli("summary").stdout
+
+
 def test_an_artifact_that_cannot_be_copied_is_unchecked_and_not_called_broken(shell):
     tool = """
         import socket

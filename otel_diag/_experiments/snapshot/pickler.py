@@ -9,7 +9,7 @@ import os
 import pickle
 import sys
 import weakref
-from _thread import LockType, RLock, allocate_lock
+from _thread import LockType, RLock, _local, allocate_lock
 from collections.abc import Iterator
 from functools import _lru_cache_wrapper, cache, lru_cache, partial
 from importlib.util import module_from_spec, spec_from_file_location
@@ -24,7 +24,7 @@ from ..._source.locations import file_of, owner_of
 from ..._source.tracebacks import is_ours
 from ..._tracing.state import tracing
 from ..._values.capture import Capture
-from ..._values.static import full_name, instance_dict
+from ..._values.static import fields_of, full_name
 from ..stand_ins import InHelper, Missing, NotCopied, copiers, itself, reduce_by_attributes
 
 _IS_HEAP_TYPE = 1 << 9
@@ -94,12 +94,15 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc,name-defined]
         try:
             if reduced := self._reduce_torch_object(value) or _reduce_known(value):
                 return reduced
+            # The user's `__getstate__` could change the program, and a `__getattr__` would trip over an empty copy.
+            if _is_plain_python(cls) and (self.is_users(cls) or _has_only_getattr(cls)):
+                return reduce_by_attributes(value, fields_of(value))
             reduce = self.dispatch_table.get(cls)
             return reduce(value) if reduce else value.__reduce_ex__(self.proto)
         except Exception:
             reraise_signal_exception()
             if _is_plain_python(cls):
-                return reduce_by_attributes(value, instance_dict(value))
+                return reduce_by_attributes(value, fields_of(value))
             if self._may_leave_out:
                 return Missing, (full_name(cls),)
             raise NotCopied(full_name(cls)) from None
@@ -145,6 +148,11 @@ def _is_plain_python(cls: Any) -> bool:
     return all(base.__flags__ & _IS_HEAP_TYPE for base in cls.__mro__[:-1]) and cls.__new__ is object.__new__
 
 
+def _has_only_getattr(cls: Any) -> bool:
+    has_hooks = cls.__reduce__ is not object.__reduce__ or cls.__reduce_ex__ is not object.__reduce_ex__
+    return hasattr(cls, "__getattr__") and not (has_hooks or hasattr(cls, "__setstate__"))
+
+
 def _names_in(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
@@ -172,6 +180,8 @@ def _reduce_known(value: Any) -> tuple[Any, ...] | None:
     if issubclass(cls, io.IOBase) and not issubclass(cls, io.BytesIO | io.StringIO):
         # As in a forked helper, a file of the program's is empty and takes anything.
         return open, (os.devnull, "r+" if issubclass(cls, io.TextIOBase) else "r+b")
+    if issubclass(cls, _local):
+        return _local.__new__, (cls,), dict(vars(value))  # The worker has one thread, which stands for this one.
     if cls is Patches:
         return Patches, ()
     if cls is Capture:

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from types import FunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from ..._conversion.onnx_model import own_runs
@@ -20,6 +20,7 @@ from .pickler import is_users_module
 
 _OWN_PACKAGE = __name__.partition(".")[0]
 _MAX_ENTRIES = 20_000  # A larger dictionary is a cache, and no registry.
+_MAX_FILLED_IN = 64
 
 
 class End(NamedTuple):
@@ -72,6 +73,7 @@ def _start(folder: str, commands: Any, settings: dict[str, Any], facts: Any, mod
 def changes_to_packages(is_users: Callable[[object], bool]) -> list[object]:
     """The user's functions and classes that the program has put into installed packages, and the settings of torch."""
     changes: list[object] = []
+    aliases: list[tuple[str, str, str, str]] = []
     if "torch" in sys.modules:
         from .torch_state import torch_state
 
@@ -88,15 +90,22 @@ def changes_to_packages(is_users: Callable[[object], bool]) -> list[object]:
                     function = member.__func__ if type(member) in (classmethod, staticmethod) else member
                     if type(function) is FunctionType and is_users(function):
                         changes.append(InHelper(_set, name, [key, each], member))
-            elif is_tool and cls is not FunctionType and not key.startswith("__"):
+            elif cls in (FunctionType, BuiltinFunctionType):
+                if value.__name__ != key and value.__module__:
+                    aliases.append((name, key, value.__module__, value.__name__))
+            elif not key.startswith("__") and (is_tool or "registry" in key.lower()):
                 for path, registry in _dictionaries_in(key, value):
-                    entries = [pair for pair in list(dict.items(registry)) if is_users(pair[0]) or is_users(pair[1])]
-                    changes += [InHelper(_register, name, path, entries)] * bool(entries)
-    return changes
+                    # A library may note its models as they are made, and a copy is made without `__init__`.
+                    is_whole = not is_tool and dict.__len__(registry) <= _MAX_FILLED_IN
+                    pairs = list(dict.items(registry))
+                    changes += [InHelper(_fill_in, name, path, dict(pairs))] * is_whole
+                    if entries := [pair for pair in pairs if is_users(pair[0]) or is_users(pair[1])]:
+                        changes.append(InHelper(_register, name, path, entries))
+    return [InHelper(_rebind, aliases), *changes]
 
 
 def _dictionaries_in(key: str, value: Any) -> Iterator[tuple[list[str], dict[Any, Any]]]:
-    """A tool's registry is a dictionary, or an object that has one."""
+    """A registry is a dictionary, or an object that has one."""
     is_registry = "registry" in key.lower() and not issubclass(type(value), ModuleType | dict)
     inner = [([key, name], each) for name, each in instance_dict(value).items()] if is_registry else []
     for path, each in [([key], value), *inner]:
@@ -114,6 +123,19 @@ def _found(module: str, path: list[str]) -> Any:
 def _set(module: str, path: list[str], value: object) -> None:
     with suppress(KeyError, AttributeError, TypeError):
         setattr(_found(module, path[:-1]), path[-1], value)
+
+
+def _rebind(aliases: list[tuple[str, str, str, str]]) -> None:
+    """The program may have put one of a package's functions in the place of another, as in `F.mish = F.silu`."""
+    for module, key, home, name in aliases:
+        with suppress(KeyError):
+            if getattr(vars(sys.modules[module])[key], "__name__", name) == key:
+                setattr(sys.modules[module], key, vars(sys.modules[home])[name])
+
+
+def _fill_in(module: str, path: list[str], entries: dict[Any, Any]) -> None:
+    with suppress(KeyError, AttributeError):
+        _found(module, path).update(entries | dict(_found(module, path)))
 
 
 def _register(module: str, path: list[str], entries: list[Any]) -> None:

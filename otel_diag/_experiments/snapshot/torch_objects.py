@@ -141,7 +141,9 @@ def _graph_module(module: Any) -> Reduced:
 
 
 def _storage_of(data: bytearray) -> Any:
-    return (torch.frombuffer(data, dtype=torch.uint8).clone() if data else torch.empty(0)).untyped_storage()
+    tensor = torch.frombuffer(data, dtype=torch.uint8).clone() if data else torch.empty(0)
+    data.clear()  # The unpickler keeps it.
+    return tensor.untyped_storage()
 
 
 def _empty_storage(size: int) -> Any:

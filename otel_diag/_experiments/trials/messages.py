@@ -15,6 +15,8 @@ TIMED_OUT = "timed out"
 INVALID = "invalid"  # The cut itself could not be made, which says nothing about the converter.
 UNCHECKED = "unchecked"  # A verification cannot compare the artifact, and `detail` tells the user why.
 
+END_WORKER = "end worker"  # The server itself answers this action.
+
 
 class Offer(Struct):
     """A server's first message: the failure that it can repeat."""

@@ -36,9 +36,13 @@ def serve(offer: Offer, end: socket.socket, path: str, start_worker: StartWorker
     process = None
     try:
         for line in connection.makefile("rb"):
-            if process is not None and from_json(line, type=Request).wants_new_worker:
+            request = from_json(line, type=Request)
+            if process is not None and (request.wants_new_worker or request.action == messages.END_WORKER):
                 process.end()
                 process = None
+            if request.action == messages.END_WORKER:
+                connection.sendall(to_json(Reply()) + b"\n")
+                continue
             process = process or _WorkerProcess(start_worker, scratch, connection)
             reply = process.ask(line, connection)
             if process.has_ended:

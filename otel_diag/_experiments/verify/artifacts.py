@@ -31,7 +31,7 @@ from ..trials.messages import Reply, Request
 from ..trials.search import Search
 from . import recording
 from .helper import Helper
-from .results import CannotCompare, Judgement, Subject
+from .results import COPY_IN_DOUBT, CannotCompare, Judgement, Subject
 from .runs import NamedArrays, Runs, as_arrays
 from .search import Explanation, MismatchSearch
 
@@ -80,6 +80,11 @@ class Artifact:
         self._key = ""
         self._facts: Attributes = {}
 
+    @property
+    def is_copy_in_doubt(self) -> bool:
+        """Whether the helper's copy of the original may be what differs."""
+        return self.result.reason == COPY_IN_DOUBT
+
     def derived(self, name: str, step: str, **details: Any) -> Artifact:
         """Another artifact of the same original, which is still to be judged."""
         result = Artifact(self.helper, Subject(name, ports=self.judgement.ports, **details), step, self.start)
@@ -127,6 +132,8 @@ class Artifact:
             if raises:
                 raise
             reason = str(problem)
+        if judgement and judgement.is_inherited and self.parent and self.parent.is_copy_in_doubt:
+            reason, judgement = self.parent.result.reason, None
         if judgement and judgement.verification.is_failure and not self.is_surely_derived:
             reason = f"its source is not known, and its outputs are not those of the earlier {self.parents_name}"
             judgement = None
@@ -191,6 +198,8 @@ class Artifact:
                 if result.is_failure:
                     job.on_change()
             self._key = recording.store(span, result, self._key, self._facts)
+        if self.helper is not None:
+            self.helper.release_files()
         if self.explanation.was_interrupted:
             raise KeyboardInterrupt
 
@@ -299,6 +308,8 @@ class Artifact:
         except CannotCompare:
             return  # An input that the original rejects proves nothing.
         self._add(judgement, replace(subject, has_tracer_warnings=False))
+        if self.helper is not None:
+            self.helper.release_files()
 
     def _add(self, judgement: Judgement, subject: Subject) -> None:
         """Takes a verdict on further inputs into this artifact's."""

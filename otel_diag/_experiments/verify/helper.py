@@ -8,13 +8,16 @@ from contextlib import suppress
 from typing import Any
 
 from ..._base import lifecycle
+from ..._codec import to_json
 from ..._conversion.onnx_model import path_of
 from ..._conversion.original import Original
 from ..._conversion.replay import Replay
+from ..._platform import system
 from ..._tracing.state import tracing
 from ..trials.helpers import is_memory_short, link_to
 from ..trials.link import Gone, Link
-from ..trials.messages import Offer, Reply, Request
+from ..trials.messages import END_WORKER, Offer, Reply, Request
+from .results import Subject
 from .worker import VerifyWorker
 
 # Each helper holds a copy of the program's memory.
@@ -28,13 +31,13 @@ class Helper:
     """It lasts until the program ends, or until later conversions need the room."""
 
     problem = ""  # Why it could not be started.
+    _link: Link | None = None
     note = ""  # How its copy of the artifact differs from the program's.
 
     def __init__(self, replay: Replay, original: Original, artifact: Any) -> None:
         self.onnx_original = os.path.basename(path_of(original.model) or "")
         self._pid = os.getpid()
         self._lock = RLock()
-        self._link: Link | None = None
         while _running and (len(_running) >= _MAX_HELPERS or is_memory_short()):
             _running[0].close()
         try:
@@ -60,6 +63,13 @@ class Helper:
             if self._link is None:
                 raise Gone
             return self._link.ask(request)
+
+    def release_files(self) -> None:
+        """Ends a worker that has a file open, where that would keep the program from replacing the file."""
+        if system.locks_open_files and self._link is not None:
+            with suppress(Gone):
+                if self.ask(Request("holds files", subject=to_json(Subject("")).decode())).text:
+                    self.ask(Request(END_WORKER))
 
     def close(self) -> None:
         with suppress(ValueError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import math
 import os
 import re
@@ -9,6 +10,7 @@ import shutil
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -25,6 +27,8 @@ _QUANTIZED_OP = re.compile(r"(De|Dynamic)?[Qq]uantize|QLinear|QGemm|QAttention|.
 _PRECISIONS = {TensorProto.FLOAT16: "float16", TensorProto.BFLOAT16: "bfloat16"}
 ONLY_FATAL_MESSAGES = 4
 _MEMORY_FOR_A_BYTE = 1.25  # onnxruntime holds the weights, and a packed copy of each while it loads.
+
+_sessions: WeakSet[Any] = WeakSet()
 
 
 class OnnxFile:
@@ -146,7 +150,15 @@ def session_of(model: str | bytes, *, is_optimized: bool = True, disabled: Any =
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"], disabled_optimizers=set(disabled))
     # The native code names a missing input too, and this check takes quadratic time.
     session._validate_input = lambda feed_names: None
+    _sessions.add(session)
     return session
+
+
+def has_open_data() -> bool:
+    """Whether a session may still have a file of weights mapped."""
+    gc.collect()
+    paths = {each._model_path for each in _sessions if each._model_path and os.path.exists(each._model_path)}
+    return any(onnx_file(path).data_files - {os.path.abspath(path)} for path in paths)
 
 
 def dtype_of(value_info: Any) -> Any:

@@ -21,6 +21,10 @@ DEFAULT_TOLERANCES = {
 EXPORTERS_OPTIMIZER = "the exporter's optimiser (optimize=False)"  # A switch, whose rewrites are recorded.
 FULL_PRECISIONS = ("float64", "float32")
 CALIBRATION_BATCHES = 4  # A verdict rests on so many.
+COPY_IN_DOUBT = (
+    "it differs from the helper's copy of the model, but a new conversion of that copy does not; "
+    "without fork, the copy may lack state of your program, such as a cache, a patch or the order of a set"
+)
 
 
 class CannotCompare(NoGraph):

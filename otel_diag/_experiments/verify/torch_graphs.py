@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from ..._conversion.original import Original
 from ..._conversion.sources.torch_source import TorchSource
 from ..._graph.cuts import CuttableGraph
 from ..._graph.torchscript_cuts import TorchScriptGraph
@@ -28,9 +29,9 @@ from .torch_values import first_line_left_out
 class CapturedGraph:
     """A trace is made again, since no converter keeps its own as it was."""
 
-    def __init__(self, reference: TorchReference) -> None:
+    def __init__(self, reference: TorchReference, original: Original | None = None) -> None:
         self._reference = reference
-        self._original = reference.original
+        self._original = original or reference.original
 
     def _trace(self) -> Any:
         reference = self._reference
@@ -90,7 +91,7 @@ class CapturedGraph:
         if self._captured is reference.model or case.is_later_call:
             return CaptureCheck()
         try:
-            has_raised, differs = False, self._differs(outcome)
+            has_raised, differs = False, self.differs(outcome)
         except Exception:
             has_raised = differs = True
         reference.reset()
@@ -116,7 +117,7 @@ class CapturedGraph:
                 return self._captured(*self._reference.tensors_for(case))
             return self._reference.call(lambda args, kwargs: self._graph_as_module(*args, **kwargs), case)
 
-    def _differs(self, outcome: Outcome) -> bool:
+    def differs(self, outcome: Outcome) -> bool:
         assert outcome.failed is not None
         case, expected = outcome.failed
         outputs = in_order_of(self._reference, leaves_of(torch.utils._pytree.tree_leaves(self._run_graph(case))), None)

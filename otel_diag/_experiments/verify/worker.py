@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import tempfile
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property
@@ -21,11 +22,12 @@ from ..._conversion.sources.onnx_source import ONNX_FORMS, OnnxSource
 from ..._graph.cuts import CuttableGraph
 from ..._journal.recipes import Recipe
 from ..._journal.verdicts import Verification
+from ..._source.tracebacks import with_causes
 from ..._tracing.state import tracing
 from ..trials import messages
 from ..trials.messages import Reply, Request
 from ..trials.worker import Worker
-from .results import CannotCompare, CaptureCheck, Judgement, RankedStep, Subject
+from .results import COPY_IN_DOUBT, CannotCompare, CaptureCheck, Judgement, RankedStep, Subject
 
 # The program imports this file too, and must not get NumPy from it.
 if TYPE_CHECKING:
@@ -51,6 +53,8 @@ class VerifyWorker(Worker):
     an ONNX model whose artifacts are other files.
     """
 
+    _is_copy = False  # It has come through a snapshot.
+
     def __init__(self, replay: Replay, original: Original, artifact: Any) -> None:
         super().__init__(replay, None)
         self._first_replay = replay._replace(runs=True)
@@ -74,6 +78,7 @@ class VerifyWorker(Worker):
 
     def portable(self) -> Worker:
         worker: Any = super().portable()
+        worker._is_copy = True
         replay = worker._first_replay = self._first_replay._replace(verified=[], job=None)
         if self._artifact is not None and not isinstance(self._artifact, str | bytes):
             worker._artifact = replay.converter._portable(self._artifact, replay.stages, self._original)
@@ -111,6 +116,9 @@ class VerifyWorker(Worker):
         try:
             if request.action == "folder":
                 return Reply(text=tempfile.gettempdir())
+            if request.action == "holds files":
+                files = sys.modules.get(f"{__package__}.onnx_files")
+                return Reply(text="yes" * bool(files and files.has_open_data()))
             if request.action == "keep":
                 return Reply(text=self._keep(subject.path))
             if request.action == "example":
@@ -168,6 +176,8 @@ class VerifyWorker(Worker):
         if not subject.parent and self._original.onnx_inputs is not None:
             self._export = self._export or OnnxModel(runnable.file.proto, runnable.file.path).export  # type: ignore[attr-defined]
         outcome = judge.judge(subject, runnable, note_start)
+        if self._is_copy and not subject.parent:
+            self._check_copy(outcome)
         result = Judgement(outcome.verification, runnable.ports, getattr(getattr(runnable, "file", None), "path", ""))
         if failed := outcome.failed:
             if subject.run and not (subject.is_rerun or subject.has_crashed):
@@ -193,9 +203,21 @@ class VerifyWorker(Worker):
         self._begin(self._first_replay, outcome.error)
         if self._failure is not None:
             self._failure.stage = ""  # One runtime refuses a model as it loads it, and another at the first run.
+        for error in with_causes(outcome.error) if outcome.error else ():
+            traceback.clear_frames(error.__traceback__)  # They hold the runtime, which holds the user's files open.
         self._trials = None
         result.verification = self._redacted_verification(outcome.verification)
         return result
+
+    def _check_copy(self, outcome: Outcome) -> None:
+        reference: Any = self._judge.reference
+        is_on_example = outcome.failed is not None and outcome.failed.case is reference.example
+        is_remade = self._first_replay.converter._runs_in_torch  # Both sides come from the copy.
+        if is_on_example and outcome.error is None and hasattr(reference, "original") and not is_remade:
+            from . import copies
+
+            if copies.is_copy_in_doubt(reference, outcome, self._first_replay):
+                raise CannotCompare(COPY_IN_DOUBT)
 
     def _sizes_of_one(self, case: Case) -> list[str]:
         """`torch.export` takes a size of 1 for a constant, and may leave the dimension declared as dynamic."""

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..._conversion.replay import Stage
-from ..._experiments.stand_ins import InHelper, copiers
+from ..._experiments.stand_ins import InHelper, Missing, copiers
 from ..._values.leaves import tensors_of
 from .. import Converter
 
-__all__ = ["BuiltInConverter", "InHelper", "Script", "copiers", "tensors_of"]
+__all__ = ["BuiltInConverter", "InHelper", "Missing", "Script", "copiers", "tensors_of"]
 
 if TYPE_CHECKING:
     from ..._experiments.repro.scripts import Script

@@ -5,9 +5,11 @@ from __future__ import annotations
 import platform
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from .._loading.driver import BuiltInConverter, InHelper, tensors_of
+from .._loading.driver import BuiltInConverter, InHelper, Missing, copiers, tensors_of
 from ..toolkit import Stage
 
 if TYPE_CHECKING:
@@ -20,6 +22,10 @@ _DEFAULT_LEVEL = 2
 _COMPILERS = {"compile": "tvm", "build": "tvm.relax"}
 TRANSFORM = "transform"
 CONTEXT = "pass_context"  # This option has the arguments of the PassContext around a call.
+_CLASSES_OF_PASSES = (
+    "tvm.ir.transform.ModulePass", "tvm.ir.transform.Sequential", "tvm.relax.transform.transform.FunctionPass",
+    "tvm.relax.transform.transform.DataflowBlockPass", "tvm.tirx.transform.function_pass.PrimFuncPass",
+)  # fmt: skip
 
 
 class Driver(BuiltInConverter):
@@ -137,3 +143,24 @@ def _pass_name(stage: Stage) -> str:
 def _passes_in(tvm_pass: Any) -> list[str]:
     inner = getattr(tvm_pass, "passes", None)
     return [str(tvm_pass.info.name)] if inner is None else [name for each in inner for name in _passes_in(each)]
+
+
+def _copy_pass(tvm_pass: Any) -> InHelper:
+    """A pass does not tell its arguments. If they matter, the first trial does not repeat the failure."""
+    inner = getattr(tvm_pass, "passes", None)
+    return InHelper(_pass_named, str(tvm_pass.info.name), None if inner is None else list(inner))
+
+
+def _pass_named(name: str, inner: list[Any] | None) -> Any:
+    import tvm
+
+    # Most passes have the name of their function, and a few only its beginning.
+    functions = [each for key, each in sorted(vars(tvm.relax.transform).items()) if key.startswith(name)]
+    for function in [*functions, partial(tvm.relax.get_pipeline, name.removeprefix("f_").removesuffix("_pipeline"))]:
+        with suppress(TypeError, ValueError):
+            return function()
+    is_whole = inner is not None and not any(isinstance(each, Missing) for each in inner)
+    return tvm.transform.Sequential(inner, name=name) if is_whole else Missing(f"tvm.transform.Pass ({name})")
+
+
+copiers.update(dict.fromkeys(_CLASSES_OF_PASSES, _copy_pass))

@@ -55,7 +55,8 @@ def test_a_crash_has_its_line_and_the_program_keeps_its_own_dump(user):
 
 
 def test_an_abort_has_its_line(user):
-    assert user.traced("import os\nos.abort()", code=None).returncode
+    plain = user.run(user.python, user.write("import os\nos.abort()"), code=None).returncode
+    user.traced("import os\nos.abort()", code=plain if plain > 0 else 128 - plain)
     (work,) = user.summary()["unfinished"]
     assert "abort" in work["cause"] and work["source"].endswith("convert.py:2")
 

@@ -73,3 +73,39 @@ def test_the_command_dies_with_run_but_a_server_outlives_a_command_that_has_ende
     )
     assert not user.has_ended(pid)
     os.kill(pid, 15)
+
+
+def test_a_file_that_the_program_gives_to_faulthandler_stays_the_programs(user):
+    source = """
+        import faulthandler, os, subprocess, sys
+        with open("own.log", "w") as log:
+            faulthandler.enable(log)
+            faulthandler.disable()
+        os.remove("own.log")
+        with open("child.log", "w") as log:
+            subprocess.run([sys.executable, "-X", "faulthandler", "-c", "import faulthandler; faulthandler._read_null()"], stderr=log)
+        print(open("child.log").read())
+        os.remove("child.log")
+    """
+    assert "access violation" in user.traced(source).stdout
+    assert [each["signal"] for each in user.summary()["unfinished"]] == ["STATUS_ACCESS_VIOLATION"]
+
+
+def test_no_helper_keeps_a_file_of_weights_open_or_leaves_a_copy_after_a_timeout(user, tmp_path):
+    source = """
+        import os, time, numpy as np, onnx, models
+        from onnxruntime.quantization import quantize_dynamic
+        models.save("net.onnx", ("project", "MatMul", "weight"), weight=np.eye(6, 600, dtype="float32"))
+        onnx.save(onnx.load("net.onnx"), "big.onnx", save_as_external_data=True, location="big.data")
+        quantize_dynamic("big.onnx", "small.onnx", reduce_range=True)
+        os.remove("big.data")
+        print("removed", flush=True)
+        time.sleep(600)
+    """
+    (temporary := tmp_path / "tmp").mkdir()
+    command = [*user.otel_diag, "run", "--verify", "--", user.python, user.write(source)]
+    own = {"__PYVENV_LAUNCHER__": sys.executable, "TEMP": str(temporary), "TMP": str(temporary)}
+    with user.start(sys._base_executable, *command[1:], env=own) as run:
+        assert run.stdout.readline() == "removed\n" and list(temporary.glob("otel-diag-trials-*"))
+        run.kill()  # This ends the job, as a timeout does.
+    user.wait_until(lambda: not list(temporary.glob("otel-diag-trials-*")))
