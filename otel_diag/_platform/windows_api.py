@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from contextlib import closing, suppress
+import time
 from typing import TYPE_CHECKING, Any
 
 from .._base.own_imports import own_imports
@@ -30,6 +30,7 @@ _ERROR_LOCK_VIOLATION = 33
 _JOB_OBJECT_LIMIT_BREAKAWAY_OK = 0x800
 _JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE = 0x2000
 # The classes of a job's information.
+_BASIC_ACCOUNTING = 1
 _BASIC_PROCESS_ID_LIST = 3
 _EXTENDED_LIMITS = 9
 _MAX_PROCESSES = 4096
@@ -106,15 +107,11 @@ class Process:
         has_ended = _winapi.WaitForSingleObject(self.handle, 0) == _winapi.WAIT_OBJECT_0
         return _winapi.GetExitCodeProcess(self.handle) if has_ended else None
 
-    def times(self) -> list[int]:
-        """Its start and its end, and then its CPU time in the kernel and outside, each as a FILETIME."""
-        times = [c_uint64() for _ in range(4)]
-        _kernel.GetProcessTimes(c_void_p(self.handle), *map(byref, times))
-        return [each.value for each in times]
-
     def ended_at(self) -> int:
         """In nanoseconds since 1970."""
-        return max(self.times()[1] - _FILETIME_OF_1970, 0) * 100
+        start, end, kernel, user = (c_uint64() for _ in range(4))
+        _kernel.GetProcessTimes(c_void_p(self.handle), byref(start), byref(end), byref(kernel), byref(user))
+        return max(end.value - _FILETIME_OF_1970, 0) * 100
 
     def close(self) -> None:
         _winapi.CloseHandle(self.handle)
@@ -153,11 +150,9 @@ class Job(Group):
         return list(found.ids[: found.listed])
 
     def cpu_time(self) -> int:
-        total = 0
-        for pid in self.pids():
-            with suppress(OSError), closing(Process(pid)) as process:
-                total += sum(process.times()[2:])
-        return total
+        accounts = (c_uint64 * 6)()  # It begins with the times in user mode and in the kernel.
+        _kernel.QueryInformationJobObject(self._handle, _BASIC_ACCOUNTING, accounts, sizeof(accounts), None)
+        return accounts[0] + accounts[1] or time.monotonic_ns()  # Wine keeps no accounts.
 
     def kill(self, exit_code: int) -> None:
         _kernel.TerminateJobObject(self._handle, exit_code)

@@ -172,3 +172,18 @@ def test_a_core_ml_model_is_copied_with_its_weights(shell):
         assert (copy.get_spec(), copy.compute_unit, weights[1]) == (model.get_spec(), model.compute_unit, weights[0])
     """
     shell.run(python_of("converters"), shell.write(source))
+
+
+def test_a_helper_that_cannot_load_its_snapshot_costs_only_the_fix(shell):
+    source = """
+        import torch
+        torch.library.define("own::twice", "(Tensor x) -> Tensor")
+        torch.library.impl("own::twice", "CPU", lambda x: x * 2)
+        class Net(torch.nn.Module):
+            twice = torch.ops.own.twice.default
+            def forward(self, x):
+                return self.twice(x)
+        torch.onnx.export(Net(), (torch.ones(2),), "net.onnx", dynamo=False)
+    """
+    done = shell.lend("run", "--fix", "--", python_of("torch"), shell.write(source), code=1)
+    assert "program.py:7" in done.stderr and "No fix: the helper process did not get the model" in done.stderr

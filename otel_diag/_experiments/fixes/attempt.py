@@ -14,7 +14,7 @@ from ..._platform import system
 from ..._report.analysis.findings import Finding
 from ..._report.analysis.scan import Scan
 from ..._report.text.wording import counted
-from ..trials.link import Link
+from ..trials.link import Gone, Link
 from ..trials.messages import INVALID, Request
 from ..trials.search import Stopped
 from . import script
@@ -41,8 +41,6 @@ class Attempt:
         self._seconds = seconds
         self._tell = tell
         self._show: Callable[[str], None] = print
-        reply = link.ask(Request("program", subject="{}", seconds=_SECONDS_TO_DESCRIBE))
-        self._program: Program = from_json(reply.text.encode(), type=Program)
         self._remedies: Sequence[Remedy] = []
         self._trials: dict[int, Trials] = {}
         self._before: dict[int, Trial] = {}  # For the jobs whose precision was searched.
@@ -50,10 +48,11 @@ class Attempt:
 
     def run(self, folder: str) -> FixSearch:
         result, started = self._result, time.monotonic()
-        # A later step may have a remedy for the fault of an earlier one, as a session has for an export's.
-        failed = [each for each in reversed(self._program.jobs) if self._is_wanted(each)]
-        result.failures = [each.id for job in failed for each in self._findings_of(job)]
         try:
+            self._program = self._ask_for_program()
+            # A later step may have a remedy for the fault of an earlier one, as a session has for an export's.
+            failed = [each for each in reversed(self._program.jobs) if self._is_wanted(each)]
+            result.failures = [each.id for job in failed for each in self._findings_of(job)]
             if not failed:
                 raise _NoFix("what failed is not a conversion that trials can repeat")
             if self._program.arguments[:1] in ([], ["-c"], ["-"]):
@@ -71,6 +70,16 @@ class Attempt:
         result.trials = sum(each.count for each in self._trials.values())
         result.seconds = round(time.monotonic() - started, 1)
         return result
+
+    def _ask_for_program(self) -> Program:
+        try:
+            reply = self._link.ask(Request("program", subject="{}", seconds=self._seconds + _SECONDS_TO_DESCRIBE))
+        except Gone:
+            raise Stopped(has_helper_gone=True) from None
+        if not reply.text:
+            raise _NoFix(f"the helper process did not get the model: {reply.detail or reply.outcome}")
+        program: Program = from_json(reply.text.encode(), type=Program)
+        return program
 
     def _is_wanted(self, job: JobFacts) -> bool:
         """A failure that the program has caught, and has worked around with a later conversion, needs no fix."""

@@ -20,6 +20,8 @@ def is_copy_in_doubt(reference: TorchReference, outcome: Outcome, replay: Replay
     """For an artifact that differs on the example. If the check itself fails, the verdict stands."""
     assert outcome.failed is not None
     original = reference.original
+    if reference.has_changed_state:
+        return False  # The capture itself has moved the state on, as it has for a fork.
     try:
         if original.program is not None:
             if original.program is original.model and (
