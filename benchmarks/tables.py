@@ -54,8 +54,8 @@ TARGETS = (
     Target("the same with a small array", 2.0, (DIAGNOSE_CALL, "tensors"), ("ddtrace", "tensors"), "caller"),
     Target("a failing call in the caller, to sentry-sdk", 1.0, ("ours", "failing"), ("peer", "failing"), "caller"),
     Target("a node context with one message, to ddtrace", 0.4, ("ours", "nodes"), ("peer", "nodes"), "caller"),
-    Target('`run` around one span, wall time, to `python -c ""`', 12, ("run", "start"), ("python", "start"), "all"),
-    Target("ResNet-18's export and `run`, to untraced", 1.05, ("traced", "export"), ("untraced", "export"), "all"),
+    Target('`run` around one span, wall time, to `python -c ""`', 10, ("run", "start"), ("python", "start"), "all"),
+    Target("ResNet-18's export and `run`, to untraced", 1.04, ("traced", "export"), ("untraced", "export"), "all"),
     Target("as a control, untraced to untraced", None, ("untraced again", "export"), ("untraced", "export"), "all"),
 )  # fmt: skip
 
