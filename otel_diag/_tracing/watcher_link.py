@@ -174,7 +174,10 @@ class _SharedFaultHandler:
         """The dump must follow a descriptor that is redirected, and the watcher must let go of the old file."""
         descriptor = dup2(*args, **kwargs)
         if descriptor == self._programs_descriptor:
-            self._take_over()
+            is_copied = self._link.can_attach(descriptor)
+            self._link.send({"copy_dump": is_copied}, descriptor if is_copied else None)
+            if not is_copied:
+                self._enable(descriptor, *self._options[0], **self._options[1])
         return descriptor
 
     def after_fork_in_child(self) -> None:

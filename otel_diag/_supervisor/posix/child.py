@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 # These end a process that does not handle them, and are sent by others and not for a fault of ours.
 _NAMES_PASSED_ON = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGPWR")
-_REAL_TIME = range(signal.SIGRTMIN, signal.SIGRTMAX + 1) if hasattr(signal, "SIGRTMIN") else ()
+_REAL_TIME = range(getattr(signal, "SIGRTMIN", 0), getattr(signal, "SIGRTMAX", -1) + 1)
 _PASSED_ON = {*(getattr(signal, name) for name in _NAMES_PASSED_ON if hasattr(signal, name)), *_REAL_TIME}
 _WAITED_FOR = _PASSED_ON | {signal.SIGCHLD, signal.SIGALRM}
 _SOONEST_ALARM = 0.001  # Zero would turn the timer off.
@@ -43,7 +43,7 @@ class PosixChild(Child):
         self._forks = forks
         self._got_sigint = False
         self._ending_signal = 0
-        self._report_folder = ""
+        self._report_folder = os.devnull  # It stays that while tracing is off.
         self._listener: socket.socket | None = None
         self._original_mask = signal.pthread_sigmask(signal.SIG_BLOCK, _WAITED_FOR)
         self._group_probe = GroupProbe(forks=forks)

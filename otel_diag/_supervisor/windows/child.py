@@ -40,7 +40,7 @@ class WindowsChild(Child):
     def __init__(self) -> None:
         self._job = Job()
         self._got_interrupt = False
-        self._report_folder = ""
+        self._report_folder = os.devnull  # It stays that while tracing is off.
         self._handlers = {number: signal.getsignal(number) for number in _INTERRUPTS}
         for number, handler in self._handlers.items():
             if handler is not signal.SIG_IGN:
