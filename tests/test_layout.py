@@ -81,7 +81,15 @@ def test_no_handler_swallows_the_exception_of_the_programs_signal_handler():
         path.name for path, tree in in_traced_programs() for node in ast.walk(tree) if swallows_any_exception(node)
     ]
     # Those handlers run in a helper process of our own, or in `otel-diag verify`.
-    assert set(found) == {"command.py", "judge.py", "spawned.py", "splice.py", "torch_graphs.py", "worker.py"}
+    assert set(found) == {
+        "command.py",
+        "copies.py",
+        "judge.py",
+        "spawned.py",
+        "splice.py",
+        "torch_graphs.py",
+        "worker.py",
+    }
 
 
 def unguarded_standard_imports(node, is_late=False):

@@ -33,8 +33,11 @@ class Link:
     def ask(self, request: Request) -> Reply:
         try:
             # A request that comes during a trial ends that trial, whose reply then comes first.
-            self._connection.sendall(to_json(request) + b"\n")
-            self._unanswered += 1
+            data = to_json(request) + b"\n"
+            try:
+                self._connection.sendall(data)
+            finally:
+                self._unanswered += 1  # Ctrl-C is raised as the call returns, when the request has been sent.
             while self._unanswered:
                 line = self._replies.readline()
                 self._unanswered -= 1
