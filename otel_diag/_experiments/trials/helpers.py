@@ -10,10 +10,10 @@ import os
 import socket
 from contextlib import suppress
 
-from ..._conversion.spans import current_span
 from ..._platform import system
 from ..._settings import handover
 from ..._tracing.state import tracing
+from .answers import note_no_trials
 from .link import Gone, Link
 from .messages import Offer
 from .worker import Worker
@@ -35,7 +35,7 @@ def offer_to_run(worker: Worker, offer: Offer, kind: str = handover.TRIALS) -> s
         try:
             _start(worker, offer, listener, path)
         except Gone as reason:
-            current_span().log("info", f"no trials were possible: {reason}")
+            note_no_trials(str(reason))
             with suppress(OSError):
                 os.unlink(path)
             return None
