@@ -29,6 +29,7 @@ CONTEXT_PATH: Final = "diag.context.path"
 # The model's line, and the user's own line if the model's is in a library.
 SOURCE: Final = "diag.source"
 SOURCE_TEXT: Final = "diag.source_text"
+SOURCE_CONTEXT: Final = "diag.source_context"
 CALLER: Final = "diag.caller"
 CALLER_TEXT: Final = "diag.caller_text"
 HELPER: Final = "diag.helper"  # The line of a shared helper that the model's line has called.
@@ -66,6 +67,7 @@ BLOCKS_TOO: Final = "diag.node.blocks_too"
 NODE_NOTE: Final = "diag.node.note"
 NODE_PRODUCERS: Final = "diag.node.producers"
 NODE_RECIPE: Final = "diag.node.recipe"
+NODE_SURROUNDINGS: Final = "diag.node.surroundings"
 LINK_INPUT: Final = "diag.link.input"
 
 # The comparison of a model's numbers with those of its source.

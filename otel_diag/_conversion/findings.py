@@ -19,6 +19,8 @@ from .replay import latest_suspects
 from .spans import UNSUPPORTED_OPERATOR, current_span, finding_span, logging_own_errors
 
 _MAX_LINES_NAMED = 8
+_MAX_BLOCKERS_DRAWN = 32
+_MAX_SUSPECTS_DRAWN = 3
 
 
 class Blocker(NamedTuple):
@@ -49,8 +51,9 @@ def fail_at_blockers(error: BaseException, blockers: Iterable[Blocker]) -> bool:
 
 
 def _record(blockers: Iterable[Blocker], mark: str) -> None:
-    for node, reason, code in blockers:
-        with finding_span(node, is_suspect=False) as span:
+    for number, (node, reason, code) in enumerate(blockers):
+        described = node.detailed() if number < _MAX_BLOCKERS_DRAWN else node.detailed().detached()
+        with finding_span(described, is_suspect=False) as span:
             span.set(**{mark: True})
             span.fail_without_stack(reason, code)
 
@@ -63,7 +66,7 @@ def fail_at_suspects(error: BaseException, suspects: Sequence[Node], basis: str)
     suspects = list({(each.id, each.name, each.origin): each for each in suspects}.values())
     if len(suspects) == 1:
         node = suspects[0].detailed()
-        with finding_span(node._replace(remarks=[inferred_from(basis), *node.remarks])) as span:
+        with finding_span(node._replace(remarks=[*node.remarks, inferred_from(basis)])) as span:
             span.fail(error, exception=error)
     elif suspects:
         described = [each.detailed() if each.origin == Origin() else each for each in suspects]
@@ -81,6 +84,7 @@ def list_suspects(suspects: list[Node], heading: str) -> None:
     span = current_span()
     span.set_list(schema.REMARKS, [heading, *ops_by_line(suspects)])
     span.set_list(schema.ERROR_SUSPECTS, map(_as_json, suspects))
+    span.set_surroundings(each.detailed() for each in suspects[:_MAX_SUSPECTS_DRAWN])
     origin = suspects[0].origin
     if origin.source and all(each.origin.source == origin.source for each in suspects):
         has_one_module = all(each.origin.module == origin.module for each in suspects)

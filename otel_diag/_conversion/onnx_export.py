@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from .._graph import onnx_graph
 from .._graph.node import Node
+from .._graph.surroundings import nearby_node, nodes_around
+from .._journal.surroundings import NearbyNode
 from .._source.origin import Origin
 from .conversion import Conversion
 from .original import Original
@@ -38,4 +41,22 @@ def origin_of_ir_node(node: Any) -> Origin:
 def describe_ir_node(node: Any) -> Node:
     position = next((number for number, each in enumerate(node.graph or ()) if each is node), node.name)
     types = [onnx_graph.describe_value(value) for value in node.inputs if value is not None]
-    return Node(position, node.op_type, node.name, origin_of_ir_node(node), input_types=types)
+    return Node(
+        position,
+        node.op_type,
+        node.name,
+        origin_of_ir_node(node),
+        input_types=types,
+        surroundings=partial(_surroundings, node),
+    )
+
+
+def _surroundings(node: Any) -> list[NearbyNode]:
+    def types(values: Iterable[Any]) -> dict[str, str]:
+        return {each.name: onnx_graph.describe_value(each) for each in values if each is not None and each.name}
+
+    around = nodes_around(node, lambda each: each.predecessors(), lambda each: each.successors())
+    return [
+        nearby_node(each.op_type, each.name, origin_of_ir_node(each), types(each.inputs), types(each.outputs))
+        for each in around
+    ]

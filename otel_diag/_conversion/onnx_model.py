@@ -3,17 +3,27 @@
 from __future__ import annotations
 
 import os
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import islice
 from typing import Any
 
 from .._base.guard import reraise_signal_exception
 from .._graph.graph import Graph
 from .._graph.node import Node
-from .._graph.onnx_graph import drop_weights, graph_digest, graphs_in, input_types, shortened_names
+from .._graph.onnx_graph import (
+    drop_weights,
+    graph_digest,
+    graphs_in,
+    input_types,
+    inputs_of,
+    shortened_names,
+    types_near,
+)
 from .._graph.onnx_recipes import onnx_recipe
+from .._graph.surroundings import nearby_node, nodes_around
 from .._journal import exports
 from .._journal.exports import Export
+from .._journal.surroundings import NearbyNode
 from .._source.origin import Origin
 from .._tracing.state import tracing
 from .onnx_export import origin_of_onnx_node
@@ -64,9 +74,41 @@ class OnnxModel:
         plain = self.describe(node, position)
 
         def in_detail() -> Node:
-            return plain._replace(input_types=input_types(self.proto, node), recipe=onnx_recipe(self.proto, [node], {}))
+            return plain._replace(
+                input_types=input_types(self.proto, node),
+                recipe=onnx_recipe(self.proto, [node], {}),
+                surroundings=partial(self.surroundings, position),
+            )
 
         return plain._replace(in_detail=in_detail)
+
+    def surroundings(self, position: int) -> list[NearbyNode]:
+        """The node at this position, and then the nodes around it."""
+        producers, consumers = self._flow
+        positions = nodes_around(
+            position,
+            lambda at: [producers[name] for name in inputs_of(self.nodes[at]) if name in producers],
+            lambda at: [each for name in self.nodes[at].output for each in consumers.get(name, ())],
+        )
+        nodes = [self.nodes[at] for at in positions]
+        types = types_near(self.proto, nodes[0], {name for node in nodes for name in (*node.input, *node.output)})
+        found = []
+        for at, node in zip(positions, nodes, strict=True):
+            values = ({name: types.get(name, "") for name in names if name} for names in (node.input, node.output))
+            found.append(nearby_node(node.op_type, node.name or None, self.describe(node, at).origin, *values))
+            found[-1].id = at
+        return found
+
+    @cached_property
+    def _flow(self) -> tuple[dict[str, int], dict[str, list[int]]]:
+        """For each value, the position of the node that computes it, and those of the nodes that read it."""
+        producers: dict[str, int] = {}
+        consumers: dict[str, list[int]] = {}
+        for position, node in enumerate(self.nodes):
+            producers |= {name: position for name in node.output if name and node.op_type != "Constant"}
+            for name in filter(None, node.input):
+                consumers.setdefault(name, []).append(position)
+        return producers, consumers
 
     @cached_property
     def graph(self) -> Graph:

@@ -17,14 +17,17 @@ from .. import _schema as schema
 from .._api.decorators import Handle
 from .._base.blocks import own_block
 from .._base.guard import log_internal_error
-from .._graph.node import Node
+from .._codec import to_json
+from .._graph.node import Node, redacted_surroundings
 from .._journal import recipes
 from .._journal.recipes import Recipe
 from .._record.failures import recorded_failure
 from .._record.graph_node import NodeArguments
 from .._record.span import Span
 from .._settings.pythons import remember_this_python
+from .._source.context import context_of
 from .._source.headline import STATED_FAILURE, cause_line
+from .._source.locations import frame_at
 from .._source.origin import Origin
 from .._source.signature import signature_of
 from .._tracing import watcher_link
@@ -141,6 +144,9 @@ class ToolSpan(Handle):
             texts |= {schema.SOURCE: origin.source, schema.MODULE: origin.module}
         capture = self._span.recorder.capture
         attributes: Attributes = {key: capture.text(text, MAX_TEXT_LENGTH) for key, text in texts.items() if text}
+        frame = frame_at(origin.source)
+        if frame and (context := context_of(capture, frame, origin.source_text or "")):
+            attributes[schema.SOURCE_CONTEXT] = context
         self._span.set(attributes)
         self._span.note_model_line(attributes)
 
@@ -155,6 +161,16 @@ class ToolSpan(Handle):
         self.set_list(schema.REMARKS, node.remarks)
         if node.recipe is not None:
             self.set_recipe(node.recipe)
+        self.set_surroundings([node])
+
+    def set_surroundings(self, nodes: Iterable[Node]) -> None:
+        """Keeps the part of the graph around these nodes, for the picture in `summary --html`."""
+        if self._span is not None:
+            with logging_own_errors("describing the nodes around a failed node"):
+                capture = self._span.recorder.capture
+                nearby = [each for node in nodes for each in redacted_surroundings(node, capture)]
+                if nearby:
+                    self._span.set({schema.NODE_SURROUNDINGS: [to_json(each).decode() for each in nearby]})
 
     def set_recipe(self, recipe: Recipe) -> None:
         """Keeps what `otel-diag repro` needs. A node's constants are arguments, so OTEL_DIAG_CAPTURE applies."""

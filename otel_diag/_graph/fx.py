@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import lru_cache, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from .._base.guard import reraise_signal_exception
+from .._journal.surroundings import NearbyNode
 from .._source.locations import Frame, frames_in, owner_of
 from .._source.origin import Origin, origin_in
 from .._values.conversion_names import file_name
@@ -18,6 +19,7 @@ from .._values.tensors import describer_for
 from .fx_recipes import fx_recipe
 from .graph import Graph
 from .node import Node
+from .surroundings import nearby_node, nodes_around
 
 # Dynamo begins the path of a submodule with the variable that holds the model, as in `L['self'].encoder`.
 _DYNAMO_PREFIX = re.compile(r"^[LG]\['\w+'\]\.?")
@@ -116,10 +118,25 @@ def _describe_in_detail(fx_node: Any, index: int | str) -> Node:
     called = re.sub(r"\.(default|Tensor|Scalar)$", "", function).rpartition(".")[2]
     is_renamed = called.strip("_") not in (node.op or "")
     remarks = [f"it comes from the call of {called}"] if is_renamed else []
-    input_types = list(_input_types(fx_node))
     return node._replace(
-        input_types=input_types, remarks=remarks, recipe=fx_recipe(_with_complex_producers(fx_node)), in_detail=None
+        input_types=[f"{name}:{text}" for name, text in _types_of(fx_node.all_input_nodes).items() if text],
+        remarks=remarks,
+        recipe=fx_recipe(_with_complex_producers(fx_node)),
+        in_detail=None,
+        surroundings=partial(_surroundings, fx_node),
     )
+
+
+def _surroundings(fx_node: Any) -> list[NearbyNode]:
+    def calls(nodes: Iterable[Any]) -> list[Any]:
+        return [each for each in nodes if each.op.startswith("call_")]
+
+    return [
+        nearby_node(
+            op_name(each.target), each.name, origin_of(each), _types_of(each.all_input_nodes), _types_of([each])
+        )
+        for each in nodes_around(fx_node, lambda node: calls(node.all_input_nodes), lambda node: calls(node.users))
+    ]
 
 
 def _with_complex_producers(fx_node: Any) -> list[Any]:
@@ -129,12 +146,15 @@ def _with_complex_producers(fx_node: Any) -> list[Any]:
     return [*dict.fromkeys(producers), fx_node]
 
 
-def _input_types(fx_node: Any) -> Iterator[str]:
-    for each in fx_node.all_input_nodes:
-        value = each.meta.get("val")
-        if describer := describer_for(type(value)):
-            named = _with_named_dimensions(value)
-            yield f"{each.name}:{named if isinstance(named, str) else describer(value)}"
+def _types_of(fx_nodes: Iterable[Any]) -> dict[str, str]:
+    """The shape and dtype of each node's result, by name. It is empty for a result that is no tensor."""
+    types = {}
+    for each in fx_nodes:
+        value = each.meta.get("val", each.meta.get("example_value"))
+        describer = describer_for(type(value))
+        named = _with_named_dimensions(value) if describer else ""
+        types[each.name] = describer(value) if describer and not isinstance(named, str) else str(named)
+    return types
 
 
 def calls_in(graph: Any) -> dict[Any, int]:

@@ -6,7 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from .._journal.recipes import Recipe
+from .._journal.surroundings import NearbyNode
 from .._source.origin import Origin
+from .._values.capture import Capture
+
+_MAX_TEXT_LENGTH = 300
 
 
 class Node(NamedTuple):
@@ -25,10 +29,36 @@ class Node(NamedTuple):
     in_detail: Callable[[], Node] | None = None  # Gives the facts that cost too much to find for every node.
     aliases: Sequence[str] = ()  # Other names that the tool's errors may use for the node.
     op_aliases: Sequence[str] = ()  # Other names that the tool's errors may use for the op.
+    surroundings: Callable[[], list[NearbyNode]] | None = None  # Gives the node itself, and then the nodes around it.
 
     def detailed(self) -> Node:
         return self.in_detail() if self.in_detail else self
 
     def detached(self) -> Node:
         """A copy that keeps nothing of the tool's graph alive, for a failure in a later call."""
-        return self._replace(output=None, in_detail=None)
+        return self._replace(output=None, in_detail=None, surroundings=None)
+
+
+def redacted_surroundings(node: Node, capture: Capture) -> list[NearbyNode]:
+    """The node and the nodes around it, fit to be stored."""
+
+    def hidden(text: str | None) -> str | None:
+        return text and capture.text(text, _MAX_TEXT_LENGTH)
+
+    def hidden_in(values: dict[str, str]) -> dict[str, str]:
+        return {hidden(name) or "": hidden(text) or "" for name, text in values.items()}
+
+    return [
+        NearbyNode(
+            op=hidden(each.op),
+            id=each.id if number else node.id,
+            name=hidden(each.name),
+            module=hidden(each.module),
+            source=hidden(each.source),
+            source_text=hidden(each.source_text),
+            inputs=hidden_in(each.inputs),
+            outputs=hidden_in(each.outputs),
+            is_centre=not number,
+        )
+        for number, each in enumerate(node.surroundings() if node.surroundings else ())
+    ]

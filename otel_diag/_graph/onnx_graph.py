@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from .._base.guard import reraise_signal_exception
@@ -87,10 +87,16 @@ def describe_value(value: Any) -> str:
 def input_types(proto: Any, node: Any) -> list[str]:
     """The name, shape and type of each of a node's inputs, as far as the model or shape inference gives them."""
     names = list(filter(None, node.input))
+    types = types_near(proto, node, names)
+    return [types.get(name, name) for name in names]
+
+
+def types_near(proto: Any, node: Any, names: Iterable[str]) -> dict[str, str]:
+    """Describes those of the values that have a type. Shapes are inferred only if the node's own inputs lack theirs."""
     known = typed_values(proto)
-    if not all(name in known for name in names):
+    if not all(name in known for name in node.input if name):
         known = typed_values(with_inferred_shapes(proto)) | known
-    return [describe_value(known[name]) if name in known else name for name in names]
+    return {name: describe_value(known[name]) for name in names if name in known}
 
 
 def typed_values(proto: Any) -> dict[str, Any]:

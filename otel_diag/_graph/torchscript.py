@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
+from functools import lru_cache, partial
 from typing import Any
 
+from .._journal.surroundings import NearbyNode
 from .._source.locations import Frame, frames_in
 from .._source.origin import Origin, origin_in
 from .graph import walk
 from .node import Node
+from .surroundings import nearby_node, nodes_around
 from .torchscript_recipes import torchscript_recipe
 
 _TRACED_FRAME = re.compile(r"^(.+)\((\d+)\): (\S+)$", re.MULTILINE)
@@ -19,6 +21,7 @@ _TRACER = ("torch/jit/_trace.py", "torch\\jit\\_trace.py")
 _TRACED_MODULE = "__module."
 WRAPPED_MODEL = "_original"  # The attribute under which a verification traces the model.
 _MAX_STEPS_TO_AN_OP = 4
+_GRAPHS_OWN_NODES = ("prim::Param", "prim::Return")
 
 # Those of the nodes whose own stacks were lost when the module was copied to a helper.
 known_origins: dict[Any, Origin] = {}
@@ -47,13 +50,39 @@ def describe(node: Any, node_id: int | str) -> Node:
     """A node of a TorchScript graph. `node_id` is its id in the trace."""
     inputs = [value.debugName() for value in node.inputs()]
     outputs = [value.debugName() for value in node.outputs()]
-    plain = Node(node_id, node.kind(), None, known_origins.get(node) or origin_of(_with_stack(node)), inputs, outputs)
+    output = next((type_of(value) for value in node.outputs()), None)
+    plain = Node(node_id, node.kind(), None, _known_origin(node), inputs, outputs, output)
 
     def in_detail() -> Node:
-        input_types = list(filter(None, map(type_of, node.inputs())))
-        return plain._replace(input_types=input_types, recipe=torchscript_recipe(_with_complex_producers(node)))
+        return plain._replace(
+            input_types=list(filter(None, map(type_of, node.inputs()))),
+            recipe=torchscript_recipe(_with_complex_producers(node)),
+            surroundings=partial(_surroundings, node),
+        )
 
     return plain._replace(in_detail=in_detail)
+
+
+def _known_origin(node: Any) -> Origin:
+    return known_origins.get(node) or origin_of(_with_stack(node))
+
+
+def _surroundings(node: Any) -> list[NearbyNode]:
+    def ops(nodes: Iterable[Any]) -> list[Any]:
+        return [each for each in nodes if each.kind() not in _GRAPHS_OWN_NODES and not is_constant(each)]
+
+    def types(values: Iterable[Any]) -> dict[str, str]:
+        return {each.debugName(): type_of(each) or "" for each in values if not is_constant(each.node())}
+
+    around = nodes_around(
+        node,
+        lambda each: ops(value.node() for value in each.inputs()),
+        lambda each: ops(use.user for value in each.outputs() for use in value.uses()),
+    )
+    return [
+        nearby_node(each.kind(), None, _known_origin(each), types(each.inputs()), types(each.outputs()))
+        for each in around
+    ]
 
 
 def _with_complex_producers(node: Any) -> list[Any]:

@@ -61,6 +61,21 @@ class OutputError(Struct):
         return f"{text}, on {self.input}" if self.is_mismatch and self.input else text
 
 
+class GraphError(Struct):
+    """An error that was measured at a stretch of the graph, in which the nodes are counted in order from 0."""
+
+    first: int
+    last: int
+    error: float | None  # A share of the expected value. It is None for a new NaN or infinity.
+    is_cause: bool = False
+    # These describe the node, if the stretch is one node and that has been looked up.
+    id: int | str | None = None
+    op: str | None = None
+    name: str | None = None
+    module: str | None = None
+    source: str | None = None
+
+
 class Verification(Struct):
     """The comparison of one artifact with the original model. `differs` and `cannot_run` are among the failures too."""
 
@@ -80,6 +95,9 @@ class Verification(Struct):
     compared: int = 0  # The nodes among which the cause was looked for.
     mismatches: int = 0  # The causes that are among the failures.
     has_drift: bool = False  # The outputs differ, and no node is at fault.
+    graph_errors: list[GraphError] = []
+    # Each of `graph_errors` is what a node adds to its own result, and not what some nodes do to the model's outputs.
+    has_local_errors: bool = False
 
     @property
     def is_failure(self) -> bool:
@@ -91,18 +109,24 @@ class Verification(Struct):
 
     def as_details(self) -> Attributes:
         """A journal note has only flat values."""
-        fields: dict[str, Any] = asdict(self) | {"errors": [to_json(each).decode() for each in self.errors]}
+        fields: dict[str, Any] = asdict(self)
+        fields |= {key: [to_json(each).decode() for each in fields[key]] for key in _LISTS_OF_JSON}
         return {name: value for name, value in fields.items() if value is not None}
 
     @classmethod
     def from_details(cls, details: Attributes) -> Verification:
-        errors = convert(details.get("errors", []), list[str])
-        found: Verification = convert({**details, "errors": []}, cls)
-        found.errors = [from_json(each.encode(), type=OutputError) for each in errors]
+        found: Verification = convert({**details, **{key: [] for key in _LISTS_OF_JSON}}, cls)
+        for key, kind in _LISTS_OF_JSON.items():
+            setattr(
+                found, key, [from_json(each.encode(), type=kind) for each in convert(details.get(key, []), list[str])]
+            )
         if found.verdict not in _PHRASES:  # Release 0.2.0 stored only counts.
             is_wrong = found.mismatches or found.has_drift
             found.verdict = schema.DIFFERS if is_wrong else schema.MATCHES if found.outputs else schema.UNCHECKED
         return found
+
+
+_LISTS_OF_JSON: dict[str, Any] = {"errors": OutputError, "graph_errors": GraphError}
 
 
 def worst_of(verdicts: list[str]) -> str | None:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .. import _schema as schema
+from .._source.context import context_of
 from .._source.locations import (
     Blame,
     Frame,
@@ -73,6 +74,8 @@ def place_attributes(capture: Capture, frames: Sequence[Frame], blamed: Blame, k
     attributes = line_attributes(capture, schema.SOURCE, source)
     if source is not None and known.source_text:
         attributes[schema.SOURCE_TEXT] = str(known.source_text)
+    if source is not None and (context := context_of(capture, source, str(attributes.get(schema.SOURCE_TEXT)))):
+        attributes[schema.SOURCE_CONTEXT] = context
     if source is None or owner_of(source[0]) != "user":
         attributes |= line_attributes(capture, schema.CALLER, frame_at(known.caller) or blamed.users)
     return attributes | line_attributes(capture, schema.ERROR_RAISED_AT, frames[-1] if frames else None)

@@ -68,8 +68,11 @@ class Shipper:
         self._last_attempt_began = 0.0  # This is set only when that attempt has ended.
         self._bell = Bell()
         self._backoff = Backoff()
+        # A new process may be about to close all descriptors and to open files of its own, as a daemon does. If the
+        # thread had a file open at that moment, it would go on to close the program's file of the same number.
+        self._first_attempt = time.monotonic() + _POLL
         # These outlast the thread, so that a fork neither hastens an attempt nor puts it off.
-        self._next_attempt = 0.0
+        self._next_attempt = self._first_attempt
         self._not_before = 0.0  # The receiver has asked us to stay away until then.
         self._thread: HiddenThread | None = None
         # Without this lock, `start` could count on a thread that has just decided to end.
@@ -89,8 +92,8 @@ class Shipper:
                     pass  # The interpreter is shutting down, so `wait` will do the work itself.
 
     def nudge(self) -> None:
-        """Wakes the thread, unless it is backing off after a failure."""
-        if self.failure is None:
+        """Wakes the thread, unless it is new, or is backing off after a failure."""
+        if self.failure is None and time.monotonic() >= self._first_attempt:
             self.hurry()
 
     def hurry(self) -> None:

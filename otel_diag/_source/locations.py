@@ -188,16 +188,21 @@ def forget_source_text() -> None:
     _clear_caches()
 
 
-def text_of(frame: Frame) -> str:
-    """The source text of a frame's line, or nothing if it cannot be read."""
-    file, line, _ = frame
+def lines_of(file: str) -> list[str]:
+    """The lines of a source file, or none if it cannot be read."""
     if lines := _kept_lines.get(file):
-        return lines[line - 1].strip() if 0 < line <= len(lines) else ""
+        return lines
     file = _files_of_cells.get(file, file)
     if file not in linecache.cache:
         with own_imports:  # linecache may import `tokenize` only now.
             linecache.getlines(file)
-    return linecache.getline(file, line).strip()
+    return linecache.getlines(file)
+
+
+def text_of(frame: Frame) -> str:
+    """The source text of a frame's line, or nothing if it cannot be read."""
+    lines = lines_of(frame[0])
+    return lines[frame[1] - 1].strip() if 0 < frame[1] <= len(lines) else ""
 
 
 def short_path(path: str) -> str:

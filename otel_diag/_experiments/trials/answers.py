@@ -63,7 +63,7 @@ def record(failure: str, answer: Answer, description: Reply) -> None:
 
 def record_confirmed(failure: str, nodes: Sequence[Node], remarks: Sequence[str], recipe: str) -> None:
     for number, node in enumerate(nodes):
-        with finding_span(node._replace(remarks=[*remarks, *node.remarks]), schema.CONFIRMED) as span:
+        with finding_span(node._replace(remarks=[*node.remarks, *remarks]), schema.CONFIRMED) as span:
             _explain(span, failure, replaces=True)
             span.set_text(schema.ERROR_CERTAINTY, schema.CONFIRMED)
             span.set_text(schema.NODE_RECIPE, "" if number else recipe, is_redacted=True)
@@ -76,7 +76,8 @@ def _explain(span: ToolSpan, failure: str, *, replaces: bool) -> None:
 
 
 def as_node(facts: NodeFacts) -> Node:
-    return Node(facts.id, facts.op, facts.name, facts.origin, input_types=facts.input_types, remarks=facts.remarks)
+    node = Node(facts.id, facts.op, facts.name, facts.origin, input_types=facts.input_types, remarks=facts.remarks)
+    return node._replace(surroundings=lambda: facts.surroundings)
 
 
 def _remarks(answer: Answer) -> list[str]:

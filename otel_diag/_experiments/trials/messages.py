@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..._codec import Struct
+from ..._journal.surroundings import NearbyNode
 from ..._source.origin import Origin
 
 # The outcomes of a trial.
@@ -48,6 +49,7 @@ class NodeFacts(Struct):
     origin: Origin
     input_types: list[str]
     remarks: list[str]
+    surroundings: list[NearbyNode] = []
 
 
 class Reply(Struct, omit_defaults=True):

@@ -8,13 +8,14 @@ import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain, islice
 
 from ..._codec import astuple
 from ..._conversion.replay import Replay, Stage, latest_suspects
 from ..._conversion.sources.onnx_source import ONNX_FORMS
 from ..._conversion.sources.source import NoGraph
 from ..._graph.cuts import Cut, CuttableGraph
-from ..._graph.node import Node
+from ..._graph.node import Node, redacted_surroundings
 from ..._journal import recipes
 from ..._journal.recipes import Argument, Items, Number, Recipe, TorchName
 from ..._settings.handover import STATE_VARIABLE
@@ -28,6 +29,7 @@ from . import messages
 from .messages import NodeFacts, Reply, Request
 
 _MAX_TEXT_LENGTH = 4096
+_MAX_NODES_DRAWN = 4
 
 
 class Worker:
@@ -179,9 +181,10 @@ class Worker:
             op = words_in((self._nodes_at(graph, position)[0].op or "").removeprefix("aten"))[:1]
             return [position] != suspects, words.isdisjoint(op), not step.is_in_place, step.is_view
 
-        reply = Reply(
-            facts=[list(map(self._facts_of, self._nodes_at(graph, each))) for each in sorted(blamed, key=rank)]
-        )
+        groups = [self._nodes_at(graph, each) for each in sorted(blamed, key=rank)]
+        reply = Reply(facts=[list(map(self._facts_of, nodes)) for nodes in groups])
+        for facts, node in islice(zip(chain(*reply.facts), chain(*groups), strict=True), _MAX_NODES_DRAWN):
+            facts.surroundings = redacted_surroundings(node.detailed(), self._capture)
         reply.suspects = suspects
         reply.has_made_up_weights = self._replay.runs and self._replay.source.has_made_up_weights
         positions = [*blamed, *helpers]

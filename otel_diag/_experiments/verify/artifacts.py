@@ -74,7 +74,6 @@ class Artifact:
         self.rewrites: dict[str, list[str]] = {}
         self.job: Job | None = None
         self.is_surely_derived = True
-        self.wants_ranking = False
         self.runs = Runs()
         self.explanation = Explanation()
         self._key = ""
@@ -241,7 +240,7 @@ class Artifact:
             result.reason = f"{capture.step} introduced the error" if capture.step else result.reason
             failures.of_capture(capture)
         elif differs:
-            self.explanation = search.explain(wants_ranking=self.wants_ranking)
+            self.explanation = search.explain()
             failures.of_search(self.explanation, self.rewrites)
             result.notes += self.hints * (not self.explanation.causes or _blames_weights(self.explanation))
         else:

@@ -11,7 +11,7 @@ from ..._codec import Struct
 from ..._conversion.original import Original
 from ..._conversion.replay import Replay, Stage
 from ..._conversion.sources.onnx_source import OnnxSource
-from ..trials import answers, messages
+from ..trials import messages
 from ..trials.messages import Reply, Request
 from .artifacts import Artifact
 from .helper import Helper
@@ -19,6 +19,8 @@ from .onnx_files import ONLY_FATAL_MESSAGES, onnx_file
 from .reference import reason_in
 from .results import QUANTIZED, Subject
 from .worker import VerifyWorker
+
+_MAX_RANKED = 20
 
 
 class RankedNode(Struct):
@@ -68,7 +70,6 @@ def compare(first: str, second: str, inputs: str | None, runtime: Any) -> list[R
     subject = Subject(os.path.basename(second), second, first)
     artifact = Artifact(_InThisProcess(VerifyWorker(replay, original, None), first), subject, "", None)
     artifact.parents_name = os.path.basename(first)
-    artifact.wants_ranking = True
     artifact.judge(raises=True)
     for note in notes:
         artifact.add_note(note)
@@ -76,13 +77,19 @@ def compare(first: str, second: str, inputs: str | None, runtime: Any) -> list[R
 
 
 def _ranking_of(artifact: Artifact) -> list[RankedNode]:
-    result, found = artifact.result, artifact.explanation
-    guilty = {position for cause in found.causes for position in cause.answer.nodes}
-    ranking = []
-    for step, description in found.ranking:
-        for node in [answers.as_node(each) for group in description.facts for each in group][:1]:
-            facts = node.id, node.op, node.name, node.origin.module, node.origin.source
-            ranking.append(
-                RankedNode(*facts, step.error, result.tolerance or 0.0, result.precision, step.position in guilty)
-            )
-    return ranking
+    result = artifact.result
+    return [
+        RankedNode(
+            each.id,
+            each.op,
+            each.name,
+            each.module,
+            each.source,
+            each.error,
+            result.tolerance or 0.0,
+            result.precision,
+            each.is_cause,
+        )
+        for each in result.graph_errors[:_MAX_RANKED]
+        if result.has_local_errors and each.id is not None
+    ]

@@ -17,7 +17,7 @@ from ..._values import Attributes
 from ..._values.capture import Capture
 from ..trials import answers
 from .results import EXPORTERS_OPTIMIZER, CaptureCheck
-from .search import NO_SINGLE_NODE, Cause, Explanation
+from .search import NO_SINGLE_NODE, SPOILT, Cause, Explanation
 
 _MAX_NODES_OF_A_STEP = 3
 _MAX_NOTES = 20
@@ -95,6 +95,7 @@ class Failures:
 
     def of_search(self, found: Explanation, rewrites: dict[str, list[str]]) -> None:
         self._result.nodes = self._result.compared = found.nodes
+        self._result.graph_errors, self._result.has_local_errors = found.graph_errors, found.has_local_errors
         causes = [each for each in found.causes if each.description.facts]
         for cause in causes:
             self._of_cause(cause, self._remarks(cause, found), rewrites)
@@ -122,7 +123,7 @@ class Failures:
             with finding_span(nodes[0], schema.CONFIRMED) as span:
                 span.set_text(schema.NODE_RECIPE, recipe, is_redacted=True)
                 span.set_list(schema.VERIFY_REWRITES, rules)
-                self.fail(span, [*remarks, *nodes[0].remarks], stage)
+                self.fail(span, [*nodes[0].remarks, *remarks], stage)
         elif max(map(len, groups)) <= (_MAX_NODES_OF_A_STEP if self._stage == "step" else 1):
             answers.record_confirmed(self.without_node(stage=stage), nodes, remarks, recipe)
         else:
@@ -134,7 +135,7 @@ class Failures:
         count = sum(map(len, cause.description.facts))
         ops = dict.fromkeys(node.op or "" for nodes in cause.description.facts for node in nodes)
         subject = "this node alone" if count == 1 else f"these {count} nodes ({', '.join(ops)}) together"
-        effect = "spoil" if cause.error > 1e6 else f"move the outputs by {percentage(cause.error)}"
+        effect = "spoil" if cause.error > SPOILT else f"move the outputs by {percentage(cause.error)}"
         effect = effect.replace("spoil", "spoil the outputs").replace(" the", "s the" if count == 1 else " the", 1)
         remarks = [f"confirmed: {subject} {effect}"]
         if cause.alike:
@@ -145,6 +146,6 @@ class Failures:
             if found.remaining <= (self._result.tolerance or 0):
                 remarks[0] += f"; {corrected}, the outputs match"
             else:
-                left = "wrong" if found.remaining > 1e6 else f"{percentage(found.remaining)} off"
+                left = "wrong" if found.remaining > SPOILT else f"{percentage(found.remaining)} off"
                 remarks[0] += f"; {corrected}, the outputs are still {left}"
         return [*remarks, *answers.ways_out(cause.answer, "the error")]

@@ -87,12 +87,5 @@ class CaptureCheck(Struct):
     step: str = ""  # The call that has changed the captured graph.
 
 
-class RankedStep(Struct):
-    """A node of an ONNX model, with the error that the model made from it adds there."""
-
-    position: int
-    error: float | None
-
-
 def coarsest(*precisions: str | None) -> str:
     return next((name for name in reversed(DEFAULT_TOLERANCES) if name in precisions), "float32")

@@ -10,22 +10,23 @@ from typing import Any
 
 from ... import _schema as schema
 from ..._base.progress import status_line
-from ..._codec import from_json
+from ..._codec import from_json, replace
 from ..._conversion.spans import tool_span
-from ..._journal.verdicts import Verification
+from ..._journal.verdicts import GraphError, Verification
 from ..shrink import Items
 from ..trials import answers, messages
 from ..trials.answers import Answer
 from ..trials.messages import Reply, Request
 from ..trials.search import Search, Stopped
-from .results import FULL_PRECISIONS, CaptureCheck, RankedStep
+from .results import FULL_PRECISIONS, CaptureCheck
 
 # At a low precision every node adds some error. Only one that alone makes this share of it can be a cause.
 _SHARE_OF_A_CAUSE = {True: 0.01, False: 0.5}
 _MAX_NODES_OF_A_CAUSE = {True: 12, False: 1}
 _MAX_CAUSES = {True: 32, False: 8}
 _RANKED_TO_TRY = 6
-_MAX_RANKED = 20
+_MAX_TRIALS_CHARTED = 64
+SPOILT = 1e6  # A larger error stands for a NaN, an infinity or another shape.
 NO_SINGLE_NODE = "no single node causes it"
 
 
@@ -47,7 +48,8 @@ class Explanation:
     remark: str = ""  # Why no node is named.
     narrowed: Reply = field(default_factory=Reply)  # The few nodes that were left when the search was stopped.
     nodes: int = 0
-    ranking: list[tuple[RankedStep, Reply]] = field(default_factory=list)
+    graph_errors: list[GraphError] = field(default_factory=list)
+    has_local_errors: bool = False
     was_interrupted: bool = False
 
 
@@ -62,7 +64,8 @@ class MismatchSearch(Search):
         self._max_nodes = _MAX_NODES_OF_A_CAUSE[self._is_full_precision]
         self._least_error = self._tolerance / 2
         self._errors: dict[tuple[int, ...], float | None] = {}
-        self._ranking: list[RankedStep] = []
+        self._ranking: list[GraphError] = []
+        self._places: dict[int, int] = {}  # Where each node is among those that can be tried.
         self._found = Explanation()
 
     def check_capture(self) -> CaptureCheck:
@@ -71,7 +74,7 @@ class MismatchSearch(Search):
                 self._found.capture = from_json(text.encode(), type=CaptureCheck)
         return self._found.capture
 
-    def explain(self, *, wants_ranking: bool = False) -> Explanation:
+    def explain(self) -> Explanation:
         found = self._found
         with tool_span("locate by trials", schema.KIND_CONTEXT) as span, status_line() as self._show:
             try:
@@ -86,15 +89,39 @@ class MismatchSearch(Search):
             found.causes.sort(key=lambda cause: (-round(cause.error, 3), min(cause.answer.nodes)))
             for cause in found.causes:
                 cause.description = self._describe(cause.answer)
-            for step in self._ranking[:_MAX_RANKED] if wants_ranking else ():
-                found.ranking.append((step, self._describe(Answer(answers.ALONE, [step.position]))))
+            found.graph_errors, found.has_local_errors = self._graph_errors(), bool(self._ranking)
         return found
+
+    def _graph_errors(self) -> list[GraphError]:
+        """The error that each ranked node adds. Without a ranking, those of the trials that had no gap."""
+        guilty = {position: cause for cause in self._found.causes for position in cause.answer.nodes}
+        places = self._places
+        if self._ranking:
+            ranked = [each for each in self._ranking if each.first in places]
+            return [
+                replace(each, first=places[each.first], last=places[each.first], is_cause=each.first in guilty)
+                for each in ranked
+            ]
+        tried = []
+        for nodes, error in self._errors.items():
+            if error is None or not nodes or not all(each in places for each in nodes):
+                continue
+            first, last = places[nodes[0]], places[nodes[-1]]
+            cause = guilty.get(nodes[0])
+            is_cause = cause is not None and set(cause.answer.nodes) == set(nodes)
+            if last - first + 1 == len(nodes):
+                tried.append(GraphError(first, last, error if error < SPOILT else None, is_cause))
+                for node in cause.description.facts[0][:1] if cause and is_cause and cause.description.facts else ():
+                    facts = {"module": node.origin.module, "source": node.origin.source}
+                    tried[-1] = replace(tried[-1], id=node.id, op=node.op, name=node.name, **facts)
+        return sorted(tried, key=lambda each: not each.is_cause)[:_MAX_TRIALS_CHARTED]
 
     def _find_causes(self) -> None:
         found = self._found
         self._show("otel-diag: preparing the graph (Ctrl-C stops)")
         outline = self._ask(Request("outline"))
         found.nodes = len(outline.nodes)
+        self._places = {position: place for place, position in enumerate(outline.nodes)}
         started = time.monotonic()
         whole = self._try(outline.nodes) if outline.nodes else outline
         if whole.error is None or whole.error <= self._least_error:
@@ -104,7 +131,7 @@ class MismatchSearch(Search):
             )
             return
         self._limit_trials(started)
-        self._ranking = from_json((self._ask(Request("rank")).text or "[]").encode(), type=list[RankedStep])
+        self._ranking = from_json((self._ask(Request("rank")).text or "[]").encode(), type=list[GraphError])
         if self._ranking:  # Two files were read and ranked, which takes as long as their size demands.
             self._deadline = time.monotonic() + self._seconds
         converted, candidates, error = outline.nodes, outline.nodes, whole.error
@@ -147,7 +174,7 @@ class MismatchSearch(Search):
 
     def _first_tries(self, nodes: Items) -> Iterator[Items]:
         left = set(nodes)
-        yield from [[each.position] for each in self._ranking if each.position in left][:_RANKED_TO_TRY]
+        yield from [[each.first] for each in self._ranking if each.first in left][:_RANKED_TO_TRY]
         yield nodes
 
     def _error_of(self, nodes: Items) -> float | None:

@@ -6,6 +6,7 @@ That is the trial for a step which cannot be repeated on a part of the model, su
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -127,7 +128,12 @@ class Splice(CuttableGraph):
             remarks = ["its result overflows float16, whose largest value is 65,504"]
         positions = [self._positions[each.output[0]] for each in nodes if each.output[0] in self._positions]
         described = [self.described.describe(self.described.nodes[each], each) for each in positions]
-        return [each._replace(remarks=[*remarks, *each.remarks]) for each in described]
+        return [
+            each._replace(
+                remarks=[*remarks, *each.remarks], surroundings=partial(self.described.surroundings, position)
+            )
+            for position, each in zip(positions, described, strict=True)
+        ]
 
     def spliced_outputs(self, chosen: Collection[int]) -> dict[str, Array]:
         """The outputs, when the second model computes the chosen steps."""

@@ -21,13 +21,13 @@ from ..._conversion.replay import Replay, Stage
 from ..._conversion.sources.onnx_source import ONNX_FORMS, OnnxSource
 from ..._graph.cuts import CuttableGraph
 from ..._journal.recipes import Recipe
-from ..._journal.verdicts import Verification
+from ..._journal.verdicts import GraphError, Verification
 from ..._source.tracebacks import with_causes
 from ..._tracing.state import tracing
 from ..trials import messages
 from ..trials.messages import Reply, Request
 from ..trials.worker import Worker
-from .results import COPY_IN_DOUBT, CannotCompare, CaptureCheck, Judgement, RankedStep, Subject
+from .results import COPY_IN_DOUBT, CannotCompare, CaptureCheck, Judgement, Subject
 
 # The program imports this file too, and must not get NumPy from it.
 if TYPE_CHECKING:
@@ -312,7 +312,7 @@ class VerifyWorker(Worker):
         self._trials = self._trials if is_as_written else None
         return splice if is_as_written else None
 
-    def _rank(self) -> list[RankedStep]:
+    def _rank(self) -> list[GraphError]:
         """The steps of a splice by the error that each adds to its own result."""
         from .measure import measure
 
@@ -323,7 +323,14 @@ class VerifyWorker(Worker):
             error = measure("", expected, actual, self._judged.outcome.tolerance.precision).size
             errors[position] = max(error, errors.get(position, 0))
         largest = sorted(filter(errors.get, errors), key=lambda position: -errors[position])[:_MAX_RANKED]
-        return [RankedStep(each, errors[each] if errors[each] < float("inf") else None) for each in largest]
+        assert isinstance(graph, CuttableGraph)
+        ranked = [GraphError(each, each, errors[each] if errors[each] < float("inf") else None) for each in largest]
+        for each in ranked:
+            for node in self._nodes_at(graph, each.first)[:1]:
+                origin = self._redacted(node.origin)
+                each.id, each.op, each.name = node.id, node.op, node.name and self._capture.name(node.name)
+                each.module, each.source = origin.module, origin.source
+        return ranked
 
     def _alike(self, position: int) -> list[int]:
         """The nodes with the same op from the same line, as in the other layers of a model."""

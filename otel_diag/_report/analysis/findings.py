@@ -29,16 +29,17 @@ class ModelLine(Struct, frozen=True):
     source_text: str | None = None
     caller: str | None = None
     caller_text: str | None = None
+    source_context: str | None = None  # The lines around `source`, each as `12 | code`.
 
     @classmethod
     def given_in(cls, facts: Attributes) -> ModelLine:
-        keys = (schema.SOURCE, schema.SOURCE_TEXT, schema.CALLER, schema.CALLER_TEXT)
+        keys = (schema.SOURCE, schema.SOURCE_TEXT, schema.CALLER, schema.CALLER_TEXT, schema.SOURCE_CONTEXT)
         return cls(*(text_in(facts, key) for key in keys))
 
     @classmethod
     def of(cls, span: SpanData) -> ModelLine:
         source = text_attribute(span, schema.SOURCE) or text_attribute(span, schema.NODE_SOURCE)
-        others = (schema.SOURCE_TEXT, schema.CALLER, schema.CALLER_TEXT)
+        others = (schema.SOURCE_TEXT, schema.CALLER, schema.CALLER_TEXT, schema.SOURCE_CONTEXT)
         return cls(source, *(text_attribute(span, key) for key in others))
 
 

@@ -24,6 +24,7 @@ from ..._values.redaction.redactor import Redactor
 _MAX_CACHED_TEXTS = 100_000
 _BEGINNING_OF_A_WORD = re.compile(r"(?<![A-Za-z0-9])\S|(?<=\\[nrt])\S")
 _KEYS_WITH_A_NAME = (schema.ARGUMENT_PREFIX, schema.KEYWORD_PREFIX)
+_KEYS_WITH_JSON = (schema.NODE_RECIPE, schema.NODE_SURROUNDINGS, fixes.NOTE_KEY, "graph_errors")
 _DAMAGE = b"\xff" * framing.FRAME.size
 
 
@@ -81,7 +82,7 @@ class _Scrubber:
     def _value(self, value: Any, key: str = "") -> Any:
         if type(value) is str:
             is_named = key.startswith(_KEYS_WITH_A_NAME) and self._redactor.hides(key.split(".", 2)[2], value)
-            return HIDDEN if is_named else self._text(value, is_json=key in (schema.NODE_RECIPE, fixes.NOTE_KEY))
+            return HIDDEN if is_named else self._text(value, is_json=key in _KEYS_WITH_JSON)
         if type(value) is dict:
             return {name: self._value(item, str(name)) for name, item in value.items()}
         if type(value) is list:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..._codec import Struct
+from ..._codec import Struct, asdict
 from ..._journal import records
 from ..._journal.fixes import FixSearch
 from ..._journal.verdicts import Verification
@@ -85,10 +85,7 @@ def _ending(scan: Scan) -> Ending:
     cause = answer if answer and answer.ended_run else None
     line = cause.line if cause else ModelLine.given_in(run.exit)
     return Ending(
-        source=line.source,
-        source_text=line.source_text,
-        caller=line.caller,
-        caller_text=line.caller_text,
+        **asdict(line),
         program=program_of(run),
         text=how_it_ended(run),
         is_bad=run.outcome.is_bad,
