@@ -133,11 +133,12 @@ def add_run(parser: argparse.ArgumentParser) -> None:
     add_settings(parser, "dir")
 
 
-def add_formats(parser: argparse.ArgumentParser, *, markdown: bool = False) -> None:
+def add_formats(parser: argparse.ArgumentParser, *, markdown: bool = False) -> argparse._MutuallyExclusiveGroup:
     formats = parser.add_mutually_exclusive_group()
     formats.add_argument("--json", action="store_true", help="print JSON")
     if markdown:
         formats.add_argument("--markdown", action="store_true", help="print Markdown, for a bug report or a CI summary")
+    return formats
 
 
 def chosen(argument: str | None, settings: Settings) -> Choice:

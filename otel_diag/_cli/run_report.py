@@ -5,25 +5,15 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._journal.folders import streams_of
 from .._journal.reader import tally
-from .._platform import system
-from .._report.text.wording import inert
 from .._settings.local_jaeger import trace_link
 from .._supervisor.root_span import RootSpan
 from .._supervisor.supervise import Supervision
 from .options import jaeger_holding, print_journal_warnings, run_name
 from .terminal import has_colour, print_message, print_to_stderr, width_of
-
-if TYPE_CHECKING:
-    from .._report.analysis.scan import Scan
-
-
-def _may_have_a_fix(scan: Scan) -> bool:
-    is_of_a_model = any(each.conversion or each.node for each in (*scan.failures, *scan.unfinished))
-    return is_of_a_model and not {"torch", "onnx", "onnxruntime"}.isdisjoint(scan.run.describe().versions)
 
 
 def print_report(supervision: Supervision, root: RootSpan, flags: Mapping[str, Any]) -> None:
@@ -43,15 +33,14 @@ def print_report(supervision: Supervision, root: RootSpan, flags: Mapping[str, A
         print_journal_warnings(scan.run)
     if scan and (scan.has_failed or (root.has_warnings and scan.warnings) or scan.verifications):
         from .._report.summary.data import summarise
+        from .._report.summary.next_steps import fix_command
         from .._report.summary.page import Detail, render
 
         summary = summarise(scan, jaeger_holding(scan.run.sent_to, settings))
-        page = render(summary, Detail.SHORT, run_name(root.run, settings))
+        kept = [f"--{name}={flags[name]}" for name in ("integrations", "tolerance") if name in flags]
+        command = fix_command(scan, kept) if root.fix_folder is None else None
+        page = render(summary, Detail.SHORT, run_name(root.run, settings), fix_command=command)
         print_to_stderr(["", *page.text(has_colour(sys.stderr), width_of(sys.stderr))])
-        if root.fix_folder is None and _may_have_a_fix(scan):
-            kept = [f"--{name}={flags[name]}" for name in ("integrations", "tolerance") if name in flags]
-            command = f"{system.join(['otel-diag', 'run', '--fix', *kept])} -- {summary.run.command}"
-            print_to_stderr(["", f"To search for a fix: {inert(command)}"])
     elif has_traced_process:
         destinations = {each.key for each in root.config.destinations}
         jaeger = jaeger_holding(destinations, settings)

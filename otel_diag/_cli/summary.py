@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from .._report.summary.data import summarise
+from .._report.summary.next_steps import fix_command
 from .._report.summary.page import Detail, render
 from .._settings import grammar
 from .options import (
@@ -18,7 +19,7 @@ from .options import (
     settings_from,
     typed,
 )
-from .terminal import print_page, to_json
+from .terminal import print_lines, print_page, to_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,18 +32,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--full", action="store_true", help="print whole messages and stacks")
     add_settings(parser, "jaeger_url")
-    add_formats(parser, markdown=True)
+    formats = add_formats(parser, markdown=True)
+    formats.add_argument(
+        "--html", action="store_true", help="print one web page, with the graph around each failed node"
+    )
 
 
 def main(arguments: argparse.Namespace) -> int:
     settings = settings_from(arguments)
     scan = scan_and_warn(chosen(arguments.run, settings))
     summary = summarise(scan, jaeger_still_holding(scan, settings))
+    name = run_name(scan.run.choice.shown_path, settings) if arguments.run or arguments.setting_dir else ""
     if arguments.json:
         print(to_json(summary))
+    elif arguments.html:
+        from .._report.html.page import as_html
+
+        print_lines([as_html(scan, summary)])
     else:
         detail = Detail.FULL if arguments.full else Detail.USUAL
-        name = run_name(scan.run.choice.shown_path, settings) if arguments.run or arguments.setting_dir else ""
-        print_page(render(summary, detail, name, was_sent=bool(scan.run.sent_to)), markdown=arguments.markdown)
+        page = render(summary, detail, name, was_sent=bool(scan.run.sent_to), fix_command=fix_command(scan))
+        print_page(page, markdown=arguments.markdown)
     warned = arguments.fail_on == "warning" and summary.warnings
     return 1 if arguments.fail_on and (summary.failed or warned) else 0

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from typing import Any
 
 from .. import _schema as schema
 from .._base.guard import SuppressRecording, log_internal_error
+from .._base.lending import IS_LENT
 from .._journal.folders import streams_of
 from .._record.span import Span
+from .._settings import handover
 from .._source.locations import forget_source_text, name_cells_with
 from .._tracing.scopes import Scopes
 from .._tracing.state import tracing
+
+_SECONDS_TO_DRAW = 20
 
 
 class _Cells:
@@ -52,7 +57,7 @@ class _Cells:
                     scopes.fail(span, error)
                 scopes.close(span)
                 if may_have_failed:
-                    _print_summary(scopes.run, span.trace_id)
+                    _show_summary(self._shell, scopes.run, span.trace_id)
         except Exception:
             log_internal_error("reporting on a cell")
 
@@ -63,7 +68,7 @@ def _count_failures(run: str) -> int:
     return sum(writer.failures for writer in writers) + len(streams_of(run))
 
 
-def _print_summary(run: str, trace: bytes) -> None:
+def _show_summary(shell: Any, run: str, trace: bytes) -> None:
     from .._report.analysis.scan import scan_run
     from .._report.reading.catalog import Choice
     from .._report.summary.data import summarise
@@ -73,6 +78,23 @@ def _print_summary(run: str, trace: bytes) -> None:
     if scan.has_failed:
         page = render(summarise(scan, jaeger=None), Detail.SHORT, run_name=trace.hex()[:12], is_under_cell=True)
         print(*page.text(), sep="\n", file=sys.stdout)
+        has_nodes = any(each.node or each.suspects for each in scan.failures)
+        if has_nodes and hasattr(shell, "kernel") and (picture := _picture(run, trace)):
+            sys.stdout.flush()
+            shell.display_pub.publish({"text/html": picture, "text/plain": ""})
+
+
+def _picture(run: str, trace: bytes) -> str:
+    """Another Python draws it, so that the kernel needs none of the libraries for that. It is empty if that fails."""
+    import subprocess
+
+    python = [os.environ.get(handover.PYTHON_VARIABLE, ""), "-E"] if IS_LENT else [sys.executable]
+    environment = handover.untraced_environment()
+    command = [*python, "-m", "otel_diag._report.html", run, trace.hex()]
+    try:
+        return subprocess.run(command, env=environment, capture_output=True, timeout=_SECONDS_TO_DRAW).stdout.decode()
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
 
 
 _loaded: dict[int, _Cells] = {}

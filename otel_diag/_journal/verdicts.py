@@ -53,7 +53,11 @@ class OutputError(Struct):
             what = f"has {percentage(self.error)} of its elements wrong {self.measure}".rstrip()
         else:
             is_large = self.error >= _SMALLEST_PERCENTAGE
-            size = f"is {percentage(self.error)} off" if is_large else f"has a relative error of {_short(self.error)}"
+            size = (
+                f"is {share_words(self.error)} off"
+                if is_large
+                else f"has a relative error of {share_words(self.error)}"
+            )
             what = f"{size} {self.measure}" if self.is_mismatch and self.measure else size
         facts = [] if self.cosine is None else [f"cosine {_near_one(self.cosine)}"]
         facts += [] if self.top1_agreement is None else [f"top-1 agreement {percentage(self.top1_agreement)}"]
@@ -137,8 +141,9 @@ def percentage(share: float) -> str:
     return f"{share * 100:,.0f}%" if share >= 0.1 else f"{share * 100:.2g}%"
 
 
-def _short(number: float) -> str:
-    return f"{number:.0e}".replace("e-0", "e-")
+def share_words(share: float) -> str:
+    """A percentage, or for a very small share a form such as `1e-6`."""
+    return percentage(share) if share >= _SMALLEST_PERCENTAGE else f"{share:.0e}".replace("e-0", "e-")
 
 
 def _near_one(cosine: float) -> str:

@@ -22,11 +22,12 @@ PTRACER_VARIABLE = "_OTEL_DIAG_PTRACER"  # The id of `run`, if the processes mus
 STATE_VARIABLE = "_OTEL_DIAG_STATE"  # The user's state folder, which a lent copy has no library to find.
 FIX_VARIABLE = "_OTEL_DIAG_FIX"  # It is set below `run --fix`.
 PICKLER_VARIABLE = "_OTEL_DIAG_PICKLER"  # The file of cloudpickle, which a lent copy borrows too.
+PYTHON_VARIABLE = "_OTEL_DIAG_PYTHON"  # That of `run`, which has the libraries that a lent copy lacks.
 DEADLINE_VARIABLE = "_OTEL_DIAG_DEADLINE"  # When `--timeout` runs out, on a system that has no signal for the stacks.
 
 VARIABLES = (
     FOLDER_VARIABLE, DUMP_SIGNAL_VARIABLE, WATCHER_VARIABLE, PTRACER_VARIABLE, STATE_VARIABLE, FIX_VARIABLE,
-    PICKLER_VARIABLE, DEADLINE_VARIABLE,
+    PICKLER_VARIABLE, PYTHON_VARIABLE, DEADLINE_VARIABLE,
 )  # fmt: skip
 
 # Each message to the watcher begins with this.
@@ -45,6 +46,13 @@ _ALIVE = "alive"
 _ROOT_PENDING = "root-pending"
 _MAX_WAIT_FOR_ROOT = 5.0
 _POLL_SECONDS = 0.002
+
+
+def untraced_environment() -> dict[str, str]:
+    """This process's environment, for a Python that is no part of the run. A lent copy still finds what it borrows."""
+    kept = (STATE_VARIABLE, PICKLER_VARIABLE)
+    variables = {name: each for name, each in os.environ.items() if name in kept or not name.startswith("_OTEL_DIAG_")}
+    return variables | {"OTEL_DIAG_ENABLED": "false"}
 
 
 @contextmanager

@@ -17,6 +17,7 @@ import msgspec
 
 from .._journal.deaths import NativeFrame, ThreadStack
 from .._platform import system
+from .._settings.handover import untraced_environment
 from .._source.tracebacks import is_ours
 from . import attaching, own_python
 from .dumps import without_signal_handler
@@ -43,7 +44,7 @@ def read(pids: Sequence[int], *, after_crash: bool = False) -> dict[int, Stacks]
 
     command = own_python.command_for(__name__, int(after_crash), *pids)
     # With this variable, pystack would fetch debug information over the network.
-    environment = own_python.environment() | {"DEBUGINFOD_URLS": ""}
+    environment = untraced_environment() | {"DEBUGINFOD_URLS": ""}
     problem = "pystack gave no answer"
     try:
         options: dict[str, Any] = {"stdin": subprocess.DEVNULL, "capture_output": True, "timeout": TIME_LIMIT}

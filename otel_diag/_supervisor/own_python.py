@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import sys
 
 
@@ -12,7 +11,3 @@ def command_for(module: str, *arguments: object) -> list[str]:
     # Python does not hand the way in which it found this package down to a child, so the whole path goes along.
     program = f"import json, sys; sys.path[:] = json.loads(sys.argv[1]); import {module} as module; module.main()"
     return [sys.executable, "-I", "-c", program, json.dumps(sys.path), *map(str, arguments)]
-
-
-def environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if "OTEL_DIAG_" not in name}

@@ -6,6 +6,7 @@ The command waits for all that this module imports, so it does without the journ
 from __future__ import annotations
 
 import os
+import sys
 import time
 from typing import Any
 
@@ -85,6 +86,7 @@ class RunPlan:
             handover.FOLDER_VARIABLE: report_folder,
             handover.STATE_VARIABLE: state_folder(),
             handover.PICKLER_VARIABLE: pickler_file(),
+            handover.PYTHON_VARIABLE: sys.executable,
         }
         return os.environ | added
 

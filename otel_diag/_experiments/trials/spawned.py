@@ -67,10 +67,9 @@ def _arguments(*more: str) -> list[str]:
 
 def _environment() -> dict[str, str]:
     """That of the program, less what would have the helper traced."""
-    kept = (handover.STATE_VARIABLE, handover.PICKLER_VARIABLE)
-    variables = {name: each for name, each in os.environ.items() if name in kept or not name.startswith("_OTEL_DIAG_")}
+    variables = handover.untraced_environment()
     python_path = path_with_bootstrap(variables.get("PYTHONPATH")).partition(os.pathsep)[2]
-    return variables | {"PYTHONPATH": python_path, "OTEL_DIAG_ENABLED": "false"}
+    return variables | {"PYTHONPATH": python_path}
 
 
 def main(header: dict[str, Any]) -> None:

@@ -18,7 +18,7 @@ from ..._graph.cuts import Cut, CuttableGraph
 from ..._graph.node import Node, redacted_surroundings
 from ..._journal import recipes
 from ..._journal.recipes import Argument, Items, Number, Recipe, TorchName
-from ..._settings.handover import STATE_VARIABLE
+from ..._settings.handover import untraced_environment
 from ..._settings.pythons import remember_this_python
 from ..._source.origin import Origin
 from ..._source.signature import signature_of, signatures_along, words_in
@@ -106,9 +106,9 @@ class Worker:
         self._replay.converter.after_fork()
         self._load_in_own_folder()
         # A Python that the converter starts is no part of the run.
-        for name in [name for name in os.environ if name.startswith("_OTEL_DIAG_") and name != STATE_VARIABLE]:
-            del os.environ[name]
-        os.environ["OTEL_DIAG_ENABLED"] = "false"
+        variables = untraced_environment()
+        os.environ.clear()
+        os.environ.update(variables)
         sys.path[:] = map(os.path.abspath, sys.path)
         sys.dont_write_bytecode = True
         os.chdir(scratch)

@@ -14,6 +14,7 @@ from ... import _schema as schema
 from ..._journal.spans import BoundedSpan
 from ..._platform import system
 from ..analysis.scan import scan_run
+from ..html.page import as_html
 from ..reading.archives import JOURNAL_FILE, MAX_BYTES, MAX_FILES
 from ..reading.catalog import Choice
 from ..reading.run import Run
@@ -24,7 +25,8 @@ from .rescan import copy_without_secrets
 
 _MARK = b"otel-diag bundle"  # The zip's comment, by which we know a file that may be replaced.
 _HOW_TO_READ = """\
-This is one run that otel_diag recorded. summary.txt says what happened, and summary.json says the same as data.
+This is one run that otel_diag recorded. Open summary.html in a browser to see what happened.
+summary.txt says the same as text, and summary.json as data.
 With otel_diag installed, any command takes this zip in the place of a run:
 
     otel-diag summary FILE.zip
@@ -52,7 +54,8 @@ def private_facts(choice: Choice) -> list[str]:
         f"the command line: {system.join(run.top.command)}",
         f"the host's name: {', '.join(hosts)}",
         f"file paths, such as the working folder: {run.top.cwd}",
-        "messages and stack traces, with the source lines in them, and the versions of packages",
+        "messages and stack traces, with the source lines in them and around each failure",
+        "the versions of packages",
         "the last lines that the program wrote to stderr" if run.exit.get("stderr") else "",
         run.node_count and f"the model's structure: the names, modules and shapes of {counted(run.node_count, 'node')}",
         with_values and f"the values of arguments, results or keywords in {counted(with_values, 'span')}",
@@ -84,12 +87,14 @@ def write_bundle(choice: Choice, target: Path) -> list[str]:
 def _pack(choice: Choice, original_path: str, target: Path) -> list[str]:
     run = Path(choice.path)
     facts = private_facts(choice)
-    summary = summarise(scan_run(choice), jaeger=None)
+    scan = scan_run(choice)
+    summary = summarise(scan, jaeger=None)
     summary.run.path = original_path
     pages = (render(summary, detail, system.quote(target.name)) for detail in (Detail.USUAL, Detail.FULL))
     usual, full = ("".join(f"{line}\n" for line in page.text()) for page in pages)
     texts = {
         "README.txt": f"{_HOW_TO_READ}\nBefore you share it: {privacy_notice(facts)}\n",
+        "summary.html": as_html(scan, summary),
         "summary.txt": usual,
         "summary-full.txt": full,
         "summary.json": msgspec.json.format(msgspec.json.encode(summary)).decode(),

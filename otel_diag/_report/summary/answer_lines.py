@@ -7,34 +7,28 @@ import textwrap
 
 from ... import _schema as schema
 from ..._journal.deaths import KILLED_FOR_MEMORY, MEMORY_ERROR, NativeFrame, ThreadStack
+from ..._source.context import numbered_lines
 from ..._source.headline import short_type, shortened
-from ..._source.locations import short_path
+from ..._source.locations import TOOLS, frame_at, short_path
 from ..._source.tracebacks import CAUSED_BY, GROUP_MEMBER, WHILE_HANDLING
 from ..analysis.findings import ModelLine
 from ..text.page import Page
 from ..text.wording import duration, mebibytes, native_text, shown_path
 from .failure_groups import LED_TO, FirstFailure, Group, RelatedException
+from .messages import all_lines, telling_lines
 from .open_work import OpenWork
 
 _MAX_NODE_IDS = 12
 _MAX_PLACES = 3
 _MAX_THREADS = 4
 _MAX_NATIVE_FRAMES = 4
-_MAX_LINE_LENGTH = 500
 _MAX_INPUT_TYPE_LENGTH = 120
 # A message of no more characters than this may be part of another by chance.
 _SHORT_MESSAGE = 20
-# A longer message keeps its first and last lines, and a few between them that read like a cause.
-_MAX_MESSAGE_LINES = 10
-_LINES_AT_EACH_END = 3
-_LIKE_A_CAUSE = re.compile(r"error|because|cause|reason|expected|mismatch|unsupported|not supported|cannot", re.I)
-# These are the marks below a quoted line of code, and the advice that torch adds to every error.
-_SAYS_NOTHING = re.compile(
-    r"\s*[~^]+$|Set TORCHDYNAMO_VERBOSE|The error above occurred when calling torch|For (more information|extended logs"
-    r"|C\+\+ stack trace|more debugging help)[, ]|If you suspect the guard was triggered"
-    # OpenVINO says which of its source files an error passed through, and JAX that it has shortened the traceback.
-    r"|Check 'false' failed at|Exception from src/|FrontEnd API failed with|For simplicity, JAX has removed|-{20}$"
-)
+# A message of no more characters than this may say less than the line that raised it.
+_TERSE_MESSAGE = 30
+# A class of exception whose name ends otherwise, such as onnxruntime's `Fail`, is named with its tool.
+_SELF_EXPLAINING = ("Error", "error", "Exception")
 _CAUSE = re.compile(rf"({CAUSED_BY}|{WHILE_HANDLING}|{GROUP_MEMBER}|{LED_TO}) ([^:\s]+): ?(.*)", re.DOTALL)
 # These only raise on behalf of other code, so a line in them says nothing.
 _RELAYS = ("_pytest/", "pluggy/", "concurrent/futures/", "multiprocessing/pool.py")
@@ -53,10 +47,20 @@ def members(group: Group) -> str:
 
 
 def failure_title(group: Group) -> str:
+    """As in `UNSUPPORTED_OPERATOR in LRN (node 18) of alexnet.onnx`."""
     count = f"{group.count} x" if group.count > 1 else ""
-    name = " ".join(filter(None, (count, short_type(group.kind), group.op)))
-    parts = (name, members(group), of_conversion(group), group.test and f"in {group.test}")
-    return "  ".join(filter(None, parts))
+    place = f"in {op_at(group.op, members(group))}" if group.nodes else members(group)
+    parts = (count, _kind_words(group.kind), place, of_conversion(group), group.test and f"in {group.test}")
+    return " ".join(filter(None, parts))
+
+
+def op_at(op: str | None, nodes: str) -> str:
+    return f"{op} ({nodes})" if op else nodes
+
+
+def _kind_words(kind: str) -> str:
+    name, package = short_type(kind), kind.partition(".")[0]
+    return f"{package}.{name}" if package in TOOLS and not name.endswith(_SELF_EXPLAINING) else name
 
 
 def of_conversion(finding: Group | OpenWork) -> str:
@@ -67,7 +71,8 @@ def of_conversion(finding: Group | OpenWork) -> str:
 
 def open_work_title(work: OpenWork) -> str:
     """Where the work was. A span that stands only for its process has that program's name."""
-    place = work.node.label if work.node else "" if work.span == work.program else work.span
+    span = "" if work.span == work.program else work.span
+    place = op_at(work.node.op, f"node {work.node.id}") if work.node else span
     return f"{place} {of_conversion(work)}".strip()
 
 
@@ -84,6 +89,7 @@ class AnswerLines:
         self._page = page
         self._indent = indent
         self._is_full = is_full
+        self._has_shown_context = False
         self.already_shown: set[str] = set()  # The messages that the verdicts above have given.
 
     def _add(self, label: str, recorded: str, *, dim: bool = False, depth: int = 1) -> None:
@@ -94,59 +100,76 @@ class AnswerLines:
             place = location if self._is_full else shown_path(location)
             self._add(label, f"{place}   {text or ''}".rstrip(), dim=dim)
 
-    def model_line(self, line: ModelLine, module: str | None = None) -> None:
+    def model_line(self, line: ModelLine, module: str | None = None, *, has_context: bool = True) -> None:
+        """With context, the code stands below its place, as a compiler shows it. Otherwise it stands beside that."""
         if module and module[0].isdigit():
             module = f"module {module}"  # A position in a Sequential would not read as a name.
-        if module and line.source:
-            self._add("in", f"{module} at {shown_path(line.source)}   {line.source_text or ''}".rstrip())
-        elif module:
-            self._add("in", module)
-        else:
-            self.code("", line.source, line.source_text)
+        frame = frame_at(line.source)
+        is_below = has_context and frame and line.source_text
+        place = line.source if self._is_full or not line.source else shown_path(line.source)
+        beside = "" if is_below else line.source_text or ""
+        if module:
+            self._add("in", f"{module} at {place}   {beside}".rstrip() if place else module)
+        elif place:
+            self._add("at", f"{place}   {beside}".rstrip())
+        if frame and is_below:
+            self._page.code(lines_around(line, frame[1]), frame[1], self._indent + 1)
         if line.source:
             self.code("called from", line.caller, line.caller_text)
 
-    def places(self, group: Group) -> None:
+    def places(self, group: Group, *, has_context: bool = False) -> None:
         lines = group.lines if self._is_full else group.lines[:_MAX_PLACES]
-        for line in lines:
-            self.model_line(line, line.module)
+        for number, line in enumerate(lines):
+            self.model_line(line, line.module, has_context=has_context and not number)
         self._page.more(len(group.lines) - len(lines), "more lines")
         if self._is_full:
             self.code("the op is in", group.helper, group.helper_text)
 
     def failure(self, group: Group) -> None:
-        self.places(group)
-        if group.message not in self.already_shown:
-            self._message(group.message)
+        """Says where the failure is, and then why. Only the first failure has the source around its line."""
+        self.places(group, has_context=self._is_full or not self._has_shown_context)
+        self._has_shown_context |= bool(group.source_text)
+        if group.nodes and not group.source:
+            self._add("the model's line is not known", "", dim=True)
+        message = [] if group.message in self.already_shown else self._lines_of(group.message, group)
+        for number, line in enumerate(message):
+            self._add("    " if number else "why:", line)
+        if group.suggestion:
+            self._add("did you mean", group.suggestion + "?")
+        for cause in group.causes:
+            self._cause(cause, group)
+        if len(group.stages) > 1 and group.certainty != schema.OBSERVED and group.raised_at:
+            self._add("during", " > ".join(group.stages))
         if group.input_types:
             # A size that is a formula over dynamic dimensions can fill several lines.
             types = [each if self._is_full else shortened(each, _MAX_INPUT_TYPE_LENGTH) for each in group.input_types]
             self._add("its inputs are", ", ".join(types))
-        if len(group.stages) > 1 and group.certainty != schema.OBSERVED and group.raised_at:
-            self._add("during", " > ".join(group.stages))
         for remark in group.remarks:
             self._add("", remark)
-        if group.suggestion:
-            self._add("did you mean", group.suggestion + "?")
-        if group.nodes and not group.source:
-            self._add("the model's line is not known", "", dim=True)
-        is_relayed = short_path(group.raised_at or "").startswith(_RELAYS) and not self._is_full
-        self._innermost_frame("raised at", None if is_relayed else group.raised_at, group.raised_at_text, group)
-        for cause in group.causes:
-            self._cause(cause, group)
+        raised_at = group.raised_at if self._is_full or _helps_to_know_where_raised(group) else None
+        self._innermost_frame("raised at", raised_at, group.raised_at_text, group)
         if self._is_full and group.stack:
             self._stack_text(group.stack)
 
-    def origin_of_data(self, failure: FirstFailure, most_producers: int | None) -> None:
+    def origin_of_data(self, failure: FirstFailure) -> None:
+        """Without a line of the model, the node's producer helps to find the place."""
         for argument, paths in failure.paths.items():
             self._add("argument", f"{argument} is {' and '.join(map(str, paths[:_MAX_PLACES]))}")
-        for number, producer in enumerate(failure.producers[:most_producers]):
+        producers = failure.producers if self._is_full else [] if failure.source else failure.producers[:1]
+        for number, producer in enumerate(producers):
             self._add("after" if number else "fed by", f"{producer.node.label_with_module}, through {producer.input}")
+
+    def usual_fix(self, lines: list[str]) -> None:
+        """Each is given only once."""
+        if lines and lines[0] not in self.already_shown:
+            self.already_shown.add(lines[0])
+            for number, line in enumerate(lines):
+                self._add("     " if number else "help:", line)
 
     def open_work(self, work: OpenWork) -> None:
         self.model_line(work, work.node.module if work.node else None)
         for line in work.lines[1:]:
-            self.model_line(line, line.module)
+            self.model_line(line, line.module, has_context=False)
         for remark in work.remarks:
             self._add("", remark)
         if work.test and open_work_title(work) != work.test:
@@ -192,47 +215,45 @@ class AnswerLines:
         relation, error_type, message = parts.groups() if parts else ("", "", cause.message)
         title = error_type if self._is_full else short_type(error_type)
         place = f" at {shown_path(cause.location)}" if cause.location and cause.location != group.source else ""
-        lines = self._lines_of(message)
+        lines = self._lines_of(message, group)
         if not self._is_full:
-            already_shown = "\n".join(self._lines_of(group.message))
+            already_shown = "\n".join(self._lines_of(group.message, group))
             if len(message) > _SHORT_MESSAGE and all(line.strip() in already_shown for line in lines):
                 lines = []  # The failure's own message has just said it.
             elif relation == LED_TO:
                 # A wrapper mostly repeats what it wraps, among general advice.
-                lines = [_LEAD_IN_TO_ADVICE.sub("", line) for line in lines[:1]]
+                lines = [] if group.nodes else [_LEAD_IN_TO_ADVICE.sub("", line) for line in lines[:1]]
+            if relation == LED_TO and not lines and group.source:
+                return
         self._add(relation, f"{title}{place}: {lines[0]}" if lines else f"{title}{place}")
         for line in lines[1:]:
             self._add("", line, depth=2)
 
-    def _message(self, message: str) -> None:
-        for line in self._lines_of(message):
-            self._add("", line)
-
-    def _lines_of(self, message: str) -> list[str]:
-        lines = [line.rstrip() for line in textwrap.dedent(message).expandtabs(4).split("\n") if line.strip()]
+    def _lines_of(self, message: str, group: Group) -> list[str]:
         if self._is_full:
-            return lines
-        lines = [line for line in lines if not _SAYS_NOTHING.match(line)] or lines
-        return [shortened(line, _MAX_LINE_LENGTH) for line in _most_telling(lines)]
+            return all_lines(message)
+        return telling_lines(message, is_place_known=bool(group.source and (group.nodes or group.stages)))
 
     def _stack_text(self, text: str) -> None:
         for line in text.split("\n"):
             self._add("", line, dim=True, depth=2)
 
 
-def _most_telling(lines: list[str]) -> list[str]:
-    if len(lines) <= _MAX_MESSAGE_LINES:
-        return lines
-    middle = range(_LINES_AT_EACH_END, len(lines) - _LINES_AT_EACH_END)
-    causes = [number for number in middle if _LIKE_A_CAUSE.search(lines[number]) and "File " not in lines[number]]
-    left_out = set(middle).difference(causes[: _MAX_MESSAGE_LINES - 2 * _LINES_AT_EACH_END])
-    kept = []
-    for number, line in enumerate(lines):
-        if number not in left_out:
-            kept.append(line)
-        elif number - 1 not in left_out:
-            kept.append("…")
-    return kept
+def lines_around(line: ModelLine, number: int) -> dict[int, str]:
+    """The source at a line that has this number, by number, without the indentation that all of it shares."""
+    lines = numbered_lines(line.source_context or "")
+    if lines.get(number, "").strip() != line.source_text:
+        return {number: line.source_text or ""}
+    return dict(zip(lines, textwrap.dedent("\n".join(lines.values())).split("\n"), strict=True))
+
+
+def _helps_to_know_where_raised(group: Group) -> bool:
+    """A line inside a tool is of no use to someone who has the model's line and a message that gives the cause."""
+    place = group.raised_at or ""
+    if short_path(place).startswith(_RELAYS):
+        return False
+    is_in_tool = short_path(place).partition("/")[0] in TOOLS or group.certainty == schema.CONFIRMED
+    return not (group.source and is_in_tool and len(group.message) > _TERSE_MESSAGE)
 
 
 def telling_frames(native: list[NativeFrame]) -> list[NativeFrame]:

@@ -12,10 +12,12 @@ from ..text.wording import counted
 _STYLES: dict[str, Style] = {schema.MATCHES: "good", schema.UNCHECKED: "warn"}
 _MAX_OUTPUTS = 4
 _MAX_MATCHING = 12
+_MAX_INPUTS = 4
 
 
 def write_verdicts(page: Page, verifications: list[Verification], *, is_full: bool) -> set[str]:
     """The worst come first. Returns the messages that these lines have, which a failure need not repeat."""
+    page.section = "verdicts"
     shown: set[str] = set()
     matching = [each for each in verifications if each.verdict == schema.MATCHES]
     left_out = [] if is_full else matching[_MAX_MATCHING:]
@@ -35,15 +37,25 @@ def write_verdicts(page: Page, verifications: list[Verification], *, is_full: bo
             page.line("", result.reason, depth=1)
         if result.inputs:
             allowed = f"; {result.precision} allows {percentage(result.tolerance or 0)}" if errors else ""
-            page.line("", f"run in {result.runtime} on {_listed(result.inputs)}{allowed}", style="dim", depth=1)
+            page.line(
+                "",
+                f"run in {result.runtime} on {_listed(result.inputs, is_full=is_full)}{allowed}",
+                style="dim",
+                depth=1,
+            )
         elif result.compared:  # Release 0.2.0 compared each node, on the example.
             page.line("", f"{result.compared:,} of {counted(result.nodes, 'node')} compared", style="dim", depth=1)
         for note in result.notes:
             page.line("note:", note, depth=1)
         shown.update(lines, [result.reason])
     page.more(len(left_out), "more that match")
+    page.section = "rest"
     return shown
 
 
-def _listed(inputs: list[str]) -> str:
-    return ", ".join(label if count == 1 else f"{label} ({count} x)" for label, count in Counter(inputs).items())
+def _listed(inputs: list[str], *, is_full: bool) -> str:
+    counts = list(Counter(inputs).items())
+    shown = counts if is_full or len(counts) <= _MAX_INPUTS + 1 else counts[:_MAX_INPUTS]
+    listed = ", ".join(label if count == 1 else f"{label} ({count} x)" for label, count in shown)
+    left_out = sum(count for _, count in counts[len(shown) :])
+    return f"{listed} and {left_out} more" if left_out else listed

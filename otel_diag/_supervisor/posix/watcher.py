@@ -61,7 +61,7 @@ def _spawn(listener: socket.socket, control: socket.socket, kills: KillCounter) 
     kept = listener.fileno(), control.fileno()
     streams: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     command = own_python.command_for(__name__, *kept, *kills.counts)
-    watcher = subprocess.Popen(command, env=own_python.environment(), pass_fds=kept, start_new_session=True, **streams)
+    watcher = subprocess.Popen(command, env=untraced_environment(), pass_fds=kept, start_new_session=True, **streams)
     watcher.returncode = 0  # It may outlive us, and Python would warn of that.
 
 
