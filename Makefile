@@ -4,7 +4,7 @@ PYTEST := $(BIN)/python -m pytest -q --dist worksteal
 # The tests and benchmarks start thousands of Pythons, which must not each compile the package.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo down test test-full test-pythons lint bench bench-verify bench-converters bench-trials bench-fixes test-newest scale stress fuzz harm scoreboard scoreboard-fixes cluster-test
+.PHONY: demo down docs docs-reference docs-samples test test-full test-pythons lint bench bench-verify bench-converters bench-trials bench-fixes test-newest scale stress fuzz harm scoreboard scoreboard-fixes cluster-test
 
 # One environment, filled only as far as each target needs.
 $(BIN)/python:
@@ -41,6 +41,11 @@ lint: .venv/.dev
 	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 --follow-imports silent otel_diag/_platform/windows*.py otel_diag/_supervisor/windows
 	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin --follow-imports silent otel_diag/_platform otel_diag/_supervisor/posix
 	$(BIN)/lint-imports
+
+docs: .venv/.dev
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
+docs-reference docs-samples: .venv/.dev
+	$(BIN)/python -m tools.$(@:docs-%=%)
 
 bench: .venv/.dev
 	$(BIN)/python benchmarks/compare.py

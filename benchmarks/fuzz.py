@@ -21,6 +21,7 @@ from otel_diag._report.analysis.index import Index
 from otel_diag._report.analysis.scan import scan_run
 from otel_diag._report.diff import data as diff
 from otel_diag._report.diff import page
+from otel_diag._report.html.page import as_html
 from otel_diag._report.reading.catalog import Choice
 from otel_diag._report.show.filters import Filter
 from otel_diag._report.show.tree import Tree
@@ -62,7 +63,9 @@ def exercise(path: Path, intact: Index) -> None:
     choice = Choice(str(path))
     listing.list_run(choice.path)
     scan = scan_run(choice)
-    list(summary_page.render(summary.summarise(scan, "http://jaeger")).text())
+    summarised = summary.summarise(scan, "http://jaeger")
+    list(summary_page.render(summarised).text())
+    as_html(scan, summarised)
     sarif.report(scan)
     if problem := scan.first_problem:
         excerpts.excerpt(choice, problem)

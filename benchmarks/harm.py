@@ -48,7 +48,7 @@ SUITES = {
     ),
 }
 
-# These differences come of being a wrapper. docs/harm.md explains each kind.
+# These differences come of being a wrapper. docs/reference/side-effects.md lists each kind.
 KNOWN = {
     "*.test_pass_fds_redirected": "a traced Python has two more descriptors",
 }

@@ -60,10 +60,11 @@ def record(spans: int, counter: Counter, variables: dict[str, str]) -> dict[str,
 
 def time_reports(variables: dict[str, str]) -> dict[str, float]:
     figures = {}
-    for words in (["summary"], ["sarif"], ["show"], ["diff", variables["OTEL_DIAG_DIR"]]):
+    for words in (["summary"], ["summary", "--html"], ["sarif"], ["show"], ["diff", variables["OTEL_DIAG_DIR"]]):
         seconds, (peak,) = run(CLI, words, variables)
-        figures[f"`{words[0]}`, seconds"] = seconds
-        figures[f"`{words[0]}`, MiB"] = peak
+        name = " ".join(words) if words[0] == "summary" else words[0]
+        figures[f"`{name}`, seconds"] = seconds
+        figures[f"`{name}`, MiB"] = peak
     return figures
 
 

@@ -113,11 +113,9 @@ def convert(path: Path) -> tuple[Converted, list[int]]:
         used = {*converted.outputs, *(name for node in graph.node for name in node.input if name)}
         with loggingContext(BasicLoggingContext.OPERATOR_CONVERSION):
             for index, node in enumerate(graph.node):
-                described = NodeLoggingContext(
-                    index, op=node.op_type, name=node.name, inputs=node.input, outputs=node.output
-                )
-                with loggingContext(described):
-                    result, *others = node.output or [""]
+                result, *others = node.output or [""]
+                values = {"inputs": node.input, "outputs": node.output, "output": tensors.get(result)}
+                with loggingContext(NodeLoggingContext(index, op=node.op_type, name=node.name, **values)):
                     inputs, needed = [tensors.get(name) for name in node.input], sorted(used.intersection(others))
                     try:
                         kernel = convert_node(node, inputs, tensors.get(result), opset, needed)

@@ -1,4 +1,4 @@
-"""The attribute keys, span kinds and event names of a trace, each spelt once. docs/schema.md says what they hold.
+"""The attribute keys, span kinds and event names of a trace, each spelt once. The manual says what they hold.
 
 Users search for these in Jaeger and journals store them, so a released value never changes.
 """

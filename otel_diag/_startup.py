@@ -38,9 +38,10 @@ def start_if_variables_ask() -> None:
 
 
 def configure(**settings: Any) -> None:
-    """Turns tracing on, from the next root span. Each keyword overrides its variable; see docs/settings.md.
+    """Turns tracing on, from the next root span.
 
-    A call replaces the keywords of any earlier one. A value may be text, as in the environment, or of its own type.
+    Each keyword overrides one of the settings. A value may be text, as in the environment, or of its own type. A
+    call replaces the keywords of any earlier call.
     """
     from ._settings.table import spell
 

@@ -46,7 +46,11 @@ class _ListJournal:
 
 @_own_block
 def capture() -> Iterator[list[ReadableSpan]]:
-    """Turns tracing on in this process, and yields a list to which each span is added as it ends."""
+    """A `with` block for tests, which turns tracing on in this process and yields a list.
+
+    Each span is added to the list as it ends, as the SDK's `ReadableSpan`. Nothing is written or sent meanwhile. The
+    pytest fixture `diag_spans` is that list.
+    """
     journal = _ListJournal()
     with _tracing.capture_into(journal):
         yield journal.spans

@@ -33,7 +33,7 @@ def test_the_real_binaries_accept_each_configuration_and_refuse_a_broken_copy(co
     )
 
 
-@pytest.mark.parametrize("workflow", [".github/workflows/ci.yml", "docs/ci.md"])
+@pytest.mark.parametrize("workflow", [".github/workflows/ci.yml", "docs/how-to/ci.md"])
 def test_actionlint_accepts_the_workflow_and_refuses_a_broken_copy(workflow, shell):
     text = (ROOT / workflow).read_text().rpartition("```yaml\n")[2].partition("```")[0]
     shell.run(tool("actionlint"), shell.write(text, "good.yml"))

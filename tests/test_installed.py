@@ -63,7 +63,8 @@ def test_an_installed_copy_works_from_end_to_end(kind, prefix, shell):
     venv.create(shell.folder / "bare")
     lent = [shell.folder / "bare" / "bin" / "python", "-c", "import otel_diag\nwith otel_diag.node(7): 1 / 0"]
     cli("run", "--", *lent, code=1)
-    assert "ZeroDivisionError  node 7" in cli("summary")
+    assert "ZeroDivisionError in node 7" in cli("summary")
+    assert "The graph around node 7" in cli("summary", "--html")
 
     assert (ROOT / "collector" / "collector.yaml").read_text() in cli("up", "--print-config")
     try:

@@ -68,6 +68,8 @@ jobs:
       options: --init
     steps:
       - uses: actions/checkout@v7
+        with:
+          fetch-depth: 0 # A test runs the earlier releases.
       - uses: actions/setup-go@v6
         with:
           go-version: stable
@@ -83,7 +85,7 @@ jobs:
           key: builds-${{ hashFiles('pyproject.toml', 'tests/support/**', 'otel_diag/_jaeger/build.py') }}
           restore-keys: builds-
       - run: apt-get update -q && apt-get install -y -q --no-install-recommends chromium fonts-dejavu-core
-      - run: make lint test-full test-pythons
+      - run: make lint docs test-full test-pythons
         env:
           DIAG_ENVIRONMENT: none
 

@@ -50,7 +50,16 @@ def traced(function: F, /, *, name: str | None = None, skip: Iterable[str] = ())
 @overload
 def traced(*, name: str | None = None, skip: Iterable[str] = ()) -> Callable[[F], F]: ...
 def traced(function: Any = None, /, *, name: str | None = None, skip: Iterable[str] = ()) -> Any:
-    """Records each call as a span. `skip` names arguments to leave out, and "return" the result."""
+    """A decorator that records each call as a span.
+
+    `skip` names the arguments to leave out, and "return" leaves out the result. A name that is no argument gives a
+    warning.
+
+    It takes functions, methods, coroutines, generators and async generators, above or below `staticmethod`,
+    `classmethod`, `property` and `contextmanager`. It keeps the function's kind, signature and type hints. A
+    generator's span covers its iteration, and the consumer's spans stay outside. Under `torch.compile`,
+    `torch.export` and Paddle SOT the function compiles whole, and its compiled calls are not recorded.
+    """
     return _decorator(schema.KIND_CALL, SpanStarter, function, name, skip)
 
 
@@ -59,12 +68,18 @@ def step(function: F, /, *, name: str | None = None, skip: Iterable[str] = ()) -
 @overload
 def step(*, name: str | None = None, skip: Iterable[str] = ()) -> Callable[[F], F]: ...
 def step(function: Any = None, /, *, name: str | None = None, skip: Iterable[str] = ()) -> Any:
-    """Records each call as an event of the current span."""
+    """A decorator like `traced`, which records each call as an event of the current span.
+
+    With no span open it records nothing.
+    """
     return _decorator(schema.KIND_STEP, StepStarter, function, name, skip)
 
 
 class Handle:
-    """A span, as `span`, `node` and `current` give it. It does nothing while tracing is off or once the span ends."""
+    """A span, as `span`, `node` and `current` give it.
+
+    While tracing is off, and once the span has ended, it does nothing. `bool(handle)` says whether it records.
+    """
 
     def __init__(self, span: Span | None) -> None:
         self._span = span
@@ -96,7 +111,10 @@ class Handle:
             log_internal_error("recording a message")
 
     def fail(self, message: object, code: object = None, *, exception: BaseException | None = None) -> None:
-        """Marks the span and its nearest node as failed. If `exception` is raised later, it is the same failure."""
+        """Marks the span and its nearest node as failed.
+
+        The code is an Enum member or text. If `exception` is raised later, it counts as the same failure.
+        """
         try:
             if self._span is not None and self._span.is_open:
                 self._span.fail(message, code, exception)
@@ -164,7 +182,11 @@ class Block:
 
 
 def span(name: str, /, kind: str = schema.KIND_CONTEXT, **attributes: Any) -> Block:
-    """A block that is recorded as a span. The kind is context, pass, compile, call, node or step."""
+    """A `with` block that is recorded as a span. It yields a `Handle`.
+
+    The usual kinds are `context`, `pass` and `compile`. Each further keyword becomes the attribute
+    `diag.attr.<key>`.
+    """
     if kind not in schema.KINDS:
         log_warning_once(f"span kind {kind!r} is not valid: expected one of {', '.join(schema.KINDS)}; using context")
         kind = schema.KIND_CONTEXT
@@ -182,18 +204,31 @@ def node(
     source: str | None = None,
     **attributes: Any,
 ) -> Block:
-    """A block that works on one node of a graph. `inputs` and `outputs` name values, and link it to its producers."""
+    """A `with` block for the work on one node of a graph. It yields a `Handle`.
+
+    `source` is the model's `file:line`. Give the node's result as the keyword `output`, and `summary --html` shows
+    its shape.
+
+    `inputs` and `outputs` are collections of the names of values, and link the node to its producers. The first
+    1,024 of each count. An iterator, which would be consumed, and a tensor without a name are left out with a
+    warning. Names hold within one conversion, or else within the root span. Nodes inside a node are its subgraph,
+    and see the outer names too.
+    """
     graph_node = NodeArguments(node_id, op, name, module, source, inputs, outputs)
     return Block(f"node_{node_id}", schema.KIND_NODE, attributes, graph_node)
 
 
 def current() -> Handle:
-    """The innermost open span."""
+    """Returns the `Handle` of the innermost open span."""
     return Handle(None if compiling() else innermost_open_span())
 
 
 def flush(timeout: float = 5.0) -> bool:
-    """Waits for the spans that have ended. True only if each one that has a destination was delivered."""
+    """Waits until the spans that have ended are delivered.
+
+    It returns True only if each span that has a destination was delivered, and none has been rejected or dropped
+    since the last flush.
+    """
     try:
         return tracing.flush(timeout)
     except Exception:
@@ -203,7 +238,12 @@ def flush(timeout: float = 5.0) -> bool:
 
 @own_block
 def origins(**named: Any) -> Iterator[None]:
-    """Names the objects from which `paths_of`, and the paths of a failed call's tensors, start."""
+    """A `with` block that names the objects from which `paths_of` starts, as in `origins(model=model)`.
+
+    When an exception leaves a traced call, its tensor arguments get their paths as `diag.path.<name>`. The arguments
+    of the enclosing traced calls serve as roots too; of two with one name, the nearer does. Each such search may
+    take 0.1 s, and all of one root span 1 s. After that, `diag.paths_stopped` is set.
+    """
     enclosing = origin_blocks.get()
     origin_blocks.set((*enclosing, named))
     try:
@@ -214,7 +254,15 @@ def origins(**named: Any) -> Iterator[None]:
 
 
 def paths_of(value: object) -> Paths:
-    """The expressions that reach this very object from the roots of the open `origins` blocks, shortest first."""
+    """Lists the expressions that reach this very object from the roots of the open `origins` blocks, shortest first.
+
+    An expression reads like `model.layers[0].weight`. The search follows stored attributes, items, closure cells,
+    the globals that a function names, and torch's and Paddle's modules. It runs none of your code, so it does not
+    see through a property or your own `__getitem__`.
+
+    It stops at depth 16, at 200,000 references or 32 paths, or after one second. The list's `stopped_early` is then
+    `depth`, `count` or `time`. It is `changed` if another thread has resized a container, and otherwise None.
+    """
     from .._values.access_paths.search import search
 
     return search(named_origins().items(), [value])[0]

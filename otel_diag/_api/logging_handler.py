@@ -10,7 +10,10 @@ from .._tracing.api import innermost_open_span
 
 
 class LoggingHandler(logging.Handler):
-    """Records log records as events of the current span. `extra={"error_code": ...}` gives one a code."""
+    """A `logging` handler that turns records into events of the current span.
+
+    `extra={"error_code": ...}` gives a record a code.
+    """
 
     def emit(self, record: logging.LogRecord) -> None:
         try:

@@ -12,6 +12,7 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from types import ModuleType
 from typing import NoReturn
 
 from .._base import unpatched
@@ -90,6 +91,11 @@ def _replace_closed_streams() -> None:
             setattr(sys, stream, open(os.devnull, "w"))  # noqa: SIM115
 
 
+def details_of(module: ModuleType) -> str:
+    """What a command's module says of the command after its first line. It ends the help, and is in the manual."""
+    return (module.__doc__ or "").partition("\n")[2].strip()
+
+
 def _parse(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="otel-diag", description="Traces model converters and compilers.")
     parser.add_argument("--version", action="version", version=__version__)
@@ -103,6 +109,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
         if chosen:
             module = importlib.import_module(f"{__name__}.{name}")
             module.add_arguments(command)
+            command.epilog, command.formatter_class = details_of(module), argparse.RawDescriptionHelpFormatter
             command.set_defaults(main=module.main)
     # The subcommand's own parser reports unknown arguments, so that its usage is the one shown.
     arguments, unknown = parser.parse_known_args(words)

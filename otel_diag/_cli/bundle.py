@@ -1,4 +1,14 @@
-"""`otel-diag bundle`."""
+"""`otel-diag bundle`.
+
+The zip has the journal. For a reader without otel-diag it also has `summary.html`, `summary.txt`,
+`summary-full.txt`, `summary.json` and `README.txt`. It holds no tensor data. `bundle` searches the run for
+secrets once more, and prints which private facts the zip holds. It overwrites only an earlier bundle.
+
+Every command that takes a run also takes a bundle, or a CI system's zip of a run's folder or of several
+bundles. Of several runs in one zip, `zoo` reads all, and the other commands read the latest. A zip is refused
+if it is damaged or encrypted, has a path that leaves it, is not compressed by deflate, or unpacks to more than
+2 GiB or 100,000 files.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,14 @@
-"""`otel-diag diff`."""
+"""`otel-diag diff`.
+
+It lists the nodes that newly fail, are fixed, added, removed or fed by other nodes; changed shapes and dtypes;
+the first point where the runs diverge; slowdowns; and changed package versions. It exits 1 if B has a new
+failure, or has ended badly where A did not.
+
+Conversions are paired by name. Those that are left over are paired in order, if both runs have equally many.
+Nodes are matched by their place in the tree, their op, and their module, name or outputs, and never by a
+numeric id. Nodes with none of these are aligned by the sequence of ops. A slowdown is a self time that has
+doubled, and has grown by more than 0.25 s plus 5% of the run.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,14 @@
-"""`otel-diag doctor`: shows the settings in effect, and finds what would keep spans from arriving."""
+"""`otel-diag doctor`.
+
+`doctor` shows the mode, each setting with its source, and the journal folder. It says whether the Python can be
+traced, and tries the integrations on the tools that are installed there, with their telemetry off. It sends a
+test span, and reads that back if a Jaeger is known. It exits 0 if all is well, and otherwise names the cause
+and the cure.
+
+It recognises a missing endpoint or scheme, a wrong port, protocol or path, TLS faults, a 401 or 403, a proxy
+that catches loopback, a collector that does not pass spans on, a sampler or `TRACEPARENT` that drops everything,
+a misspelt variable, a bad value, an unknown integration, and a journal folder that cannot be written.
+"""
 
 from __future__ import annotations
 

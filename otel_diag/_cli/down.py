@@ -1,4 +1,7 @@
-"""`otel-diag down`: stops what `otel-diag up` started."""
+"""`otel-diag down`.
+
+It stops what `up` has started, and nothing else.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,17 @@
-"""`otel-diag open`."""
+"""`otel-diag open`.
+
+`open` starts a local Jaeger if none is running, and sends it what it lacks, sampled or not. It then prints the
+link to the first failure, or to the node in which the run hangs, and opens that in a browser. With
+`OTEL_DIAG_JAEGER_URL` and an endpoint set, it uses that Jaeger instead. `--node` takes any id or name that a
+report or onnxruntime has printed.
+
+In three cases it shows a copy of the trace, under a new id and the service `excerpt`:
+
+- A trace of over 10,000 spans is slow to load. The copy has the node, its ancestors and its nearest producers,
+  and its References lead back to the whole trace.
+- A UI older than 2.15 does not scroll to a span. It gets the same excerpt if the span is below the first screen.
+- A run that is still going gets a snapshot, whose open spans say `still running`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,30 @@
-"""`otel-diag repro`."""
+"""`otel-diag repro`.
+
+`repro.py` fails as your conversion did, and needs neither your model nor otel-diag. It calls the failed ops
+with their real constant arguments, on made-up inputs and weights of the right shapes, strides and dtypes. It
+converts them with your own calls and options, and runs the result if the failure came in a run. ONNX nodes are
+in `repro.onnx` beside it. For a mismatch of `torch.onnx.export`, it compares torch with onnxruntime.
+
+For a run of this machine, `repro` then tries the script with the same Python, and exits 1 if the failure does
+not come back. Some faults need real data, such as an index out of range. Give `--inputs` with the node's inputs,
+or with the whole model's if its ONNX file is still there. They are saved as `repro_inputs.npz`, so share that
+file only if you may. `--inputs` also helps where an ONNX input's shape could not be inferred.
+
+The script is safe to share, and to make from someone else's run:
+
+- It holds no weights, inputs, paths or secret options. An ONNX node keeps its names and loses its metadata, and
+  its weights and lists of floats become ones. A text argument with a slash becomes `PATH`.
+- Small constants stay: torch's scalars and lists of up to 64, and in ONNX up to 16 integers, or 16 floats that
+  are 0, 1 or settings, as for `Resize` and `Clip`.
+- Nothing in a run becomes code or names a program to start. An option may name only an enum or a configuration
+  class of a converter. Each run's Python is remembered in your state folder, outside the run.
+- An op of your own is only declared, with the shapes of its results. An option that is your own code, such as a
+  `custom_translation_table`, is named and left out. A partitioner gets its default arguments.
+
+There is no script for a failure without a node; a node with subgraphs, large constants or, in TorchScript,
+unknown input shapes; a mismatch between two files; a quantiser or a converter of your own; or a run whose
+`OTEL_DIAG_CAPTURE` was not `values`. `repro` says which of these applies.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,19 @@
-"""`otel-diag run`."""
+"""`otel-diag run`.
+
+Write the command after `--`, as in `otel-diag run -- python export.py`. Its Python does not need otel-diag
+installed. After a failure, or a warning about the model, a short summary follows on stderr.
+
+- The command keeps stdin, stdout and the terminal, and gets each signal once.
+- `run` exits with the command's code, with 128 plus the signal, or with 127 if the command is not found. If
+  Ctrl-C has ended the command, `run` dies of SIGINT too, so that a shell's loop stops.
+- At `--timeout`, `run` records where each thread is. It then sends SIGTERM to the command and its
+  descendants, and SIGKILL 3 s later.
+- `run` sends the spans of all its processes. With no endpoint set, it sends to the Jaeger of `otel-diag up`.
+  If none is running, it only records.
+- The command runs even if it cannot be traced. If the home folder cannot be written, the run goes to a
+  temporary folder, which `run` names. If there is none either, a crash or a hang gets no stacks.
+- A `run` inside another inherits its settings, and records a run of its own.
+"""
 
 from __future__ import annotations
 

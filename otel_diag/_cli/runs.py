@@ -1,4 +1,7 @@
-"""`otel-diag runs`."""
+"""`otel-diag runs`.
+
+A run is one `otel-diag run`, or else one traced process with its children.
+"""
 
 from __future__ import annotations
 

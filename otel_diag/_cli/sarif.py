@@ -1,4 +1,15 @@
-"""`otel-diag sarif`."""
+"""`otel-diag sarif`.
+
+The format is SARIF 2.1.0, with a result for each failure, warning and piece of unfinished work. Steps become
+code flows. A run that ended badly with no failure has one result, of the rule `exit`. Past GitHub's limit of
+25,000 results, the foremost are kept, with a warning.
+
+A result's location is the model's line, relative to the Git repository in which the run started. If that line
+is outside the repository, the location is your own line that led there, and the model's line is a related
+location. Failing that, it is the nearest traced function or the script.
+
+The fingerprint `otelDiag/v1` leaves out node ids, line numbers and messages, so it survives edits elsewhere.
+"""
 
 from __future__ import annotations
 

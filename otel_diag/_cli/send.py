@@ -1,4 +1,9 @@
-"""`otel-diag send`."""
+"""`otel-diag send`.
+
+The spans go to the destination that is configured now. `send` exits 0 only if all have arrived. Delivery is
+remembered for each destination, so use `--again` after Jaeger's data has been deleted. You can copy a run's
+folder to another machine and send it from there.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,14 @@
-"""`otel-diag show`."""
+"""`otel-diag show`.
+
+The tree has each span with its steps and log messages. Filters combine, and keep the ancestors of what they
+match. `--node` also takes the name of an ONNX node that was exported from the node. `--where` looks at events
+too, and its key may leave out `diag.`, `diag.node.`, `diag.arg.` or `diag.attr.`.
+
+To find a hang, use `--follow`. Each second it prints the open spans and how long they have been open. Once the
+run has recorded nothing for 2 s, it adds the stacks, which needs the extra `native`. Without that extra,
+`--stacks` asks for the Python stacks by a signal. That is not the default, because a signal ends a sleep in C
+code early.
+"""
 
 from __future__ import annotations
 

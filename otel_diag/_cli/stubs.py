@@ -1,4 +1,14 @@
-"""`otel-diag stubs`: writes the `.pyi` stub of a module or class, or lists what `instrument()` would wrap in it."""
+"""`otel-diag stubs`.
+
+A stub tells editors and type checkers about code that is wrapped or built at run time. It covers signatures,
+overloads, properties, static and class methods, aliases, docstrings, dataclasses, functions attached as
+methods, and members that shadow a builtin. An annotation that does not resolve becomes `Any`, and a compiled
+function without a signature takes any arguments. `-o` never overwrites a file.
+
+With `--template`, what the template declares wins, and the rest fills its slots. The template needs one line
+`# otel-diag: imports` at the top level, and one line `# otel-diag: members`: inside the class for a class, and
+at the top level for a module. A class in a module's template may have a `members` slot of its own.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,22 @@
-"""`otel-diag summary`."""
+"""`otel-diag summary`.
+
+The summary reads the journal, so it needs no server. A damaged journal gives what can be read, with a warning.
+It says what failed, at which line of the model, why, and what to do next.
+
+- The line is never one of Python, torch or the converter. If it is in a library such as transformers,
+  `called from` gives your own nearest line. With no model involved, it is your line that raised.
+- A failure counts once, and says what came of it, such as `caught` or `ended the run`.
+- A long message keeps its first and last lines, and those that read like a cause. `--full` adds the rest, the
+  stacks, the nodes that fed the failed node, and the line in a helper that a library's models share.
+- Timings follow if the run succeeded or timed out. An op's self time includes the calls inside its nodes, but
+  not their subgraphs. Memory by pass follows if the run succeeded or ran out of memory.
+- An error that was only logged counts as a warning.
+- `--html` draws the graph around the first five kinds of failed node, and charts each verification's errors.
+  The page loads nothing and runs no script. Save it with `> report.html`.
+
+Colour is used only on a terminal, and not with `NO_COLOR`. Recorded text stays text in every format, so a line
+that a CI runner would obey, such as `::error::`, is escaped.
+"""
 
 from __future__ import annotations
 

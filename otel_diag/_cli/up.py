@@ -1,4 +1,18 @@
-"""`otel-diag up`: starts a local Jaeger in the background, and prints its addresses."""
+"""`otel-diag up`.
+
+Jaeger listens on loopback and keeps traces for 30 days. `up` waits until it takes spans, and prints its address.
+`run`, `send` and `open` find it by themselves. A second `up` changes nothing. `up` takes the first Jaeger 2 that
+it can get:
+
+1. `--binary`, a `jaeger` on PATH, or one that it has cached.
+2. The official release 2.20.0, checked against its published SHA-256 list. `OTEL_DIAG_JAEGER_MIRROR` names
+   another base address for it, or `none`.
+3. The image `jaegertracing/jaeger:2.20.0`, if a Docker engine answers.
+4. Jaeger 2.12.0, built with Go, which takes some minutes. That build has no UI, so `up` takes the UI of Jaeger
+   1.31 from conda-forge if micromamba is installed.
+
+`--collector` runs an `otelcol-contrib` or `otelcol` on PATH, or else Jaeger's binary, which is a collector too.
+"""
 
 from __future__ import annotations
 

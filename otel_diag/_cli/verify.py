@@ -1,4 +1,16 @@
-"""`otel-diag verify`."""
+"""`otel-diag verify`.
+
+B gets a verdict by the same rules as under `run --verify`. A runs without onnxruntime's optimisations. If only
+A is quantised, the two are swapped. The command needs the extra `onnx`. It records a run, so `summary`,
+`sarif` and `open` work on the result.
+
+- It exits 1 if B differs or cannot run, and 2 if it cannot compare. A model or an input that would not fit into
+  the free memory is refused before it is loaded.
+- Write the inputs with `numpy.savez("batch.npz", image=array)`. Without them, it makes up floats from the normal
+  distribution, indices that fit their table, and masks of ones.
+- Values are paired by what computes them, and then by name. The nodes between two paired values are tried as one.
+- If the outputs differ, it ranks the 20 nodes that add the largest error to their own result.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,19 @@
-"""`otel-diag zoo`."""
+"""`otel-diag zoo`.
+
+For each conversion's name, `zoo` compares the latest outcome with the one before. It then ranks the causes by
+the number of conversions that they block. "Would unblock" counts the conversions that have no other known
+cause. With `--since`, the earlier run of a conversion may be older than that time.
+
+- A cause is a kind of failure with its op. Without an op, it is the message less its quoted names, paths and
+  numbers, unless the name is the cause, as for a missing module. Each tool's own code for an unsupported op
+  counts as `UNSUPPORTED_OPERATOR`.
+- A script that fails outside any conversion is listed under its `--name` or its command. A script that only
+  reports its failed conversions, by an exit code or an error, is not listed.
+- Files of one name in different folders are different models. Dates and temporary names in a path do not
+  count. Two models of one class that write no file need a `--name` each.
+- The exit code is 2 if a file cannot be read, if a damaged run has no failure left, or if `--fail-on` has
+  nothing to judge. Such a file or run is named and left out.
+"""
 
 from __future__ import annotations
 

@@ -17,10 +17,11 @@ _innermost: ContextVar[Conversion | None] = ContextVar("otel_diag.conversion", d
 
 
 class Conversion:
-    """A model that a tool is converting. An integration's subclass adds what the hooks of that tool need.
+    """A model that a tool is converting. An integration's subclass adds what the hooks of that tool share.
 
-    A conversion runs for the length of its `conversion_span`, or of a `with` block of its own. It then drops all
-    attributes but `nodes` and those that `lasting` names, so that it keeps no model alive.
+    Give an instance to `conversion_span`. It has a counter, `ids`, and a set, `reached`. When the span or a `with`
+    block of its own ends, it drops all attributes but `nodes` and those that `lasting` names, so that it keeps no
+    model alive.
     """
 
     lasting: ClassVar[tuple[str, ...]] = ()

@@ -80,5 +80,5 @@ def _is_only_in_programs_frames(fx_node: Any, error: BaseException) -> bool:
     return all(owner_of(frame.f_code.co_filename) != "tool" for frame in holders)
 
 
-# The hook for a method of one of torch's passes, or of any other class of passes over an FX graph.
 fx_pass = stage(lambda graph_pass: type(graph_pass).__name__, fail_at_fx_node)
+fx_pass.__doc__ = "A hook for `wrap` that records each call of an FX pass, under the name of the pass's class."

@@ -45,7 +45,10 @@ def path_of(model_or_file: object) -> str | None:
 
 
 class OnnxModel:
-    """A ModelProto with what is known of where it came from. It was read from `path`, or from `content`."""
+    """A ModelProto with what is known of where it came from.
+
+    `nodes` are its own nodes, and `graph.nodes` are the same as `ModelNode`s, for clues.
+    """
 
     def __init__(self, proto: Any, path: str | None = None, content: bytes | None = None) -> None:
         self.proto = proto
@@ -69,7 +72,7 @@ class OnnxModel:
         return Node(position, node.op_type, node.name or None, recorded, node.input, node.output, remarks=remarks)
 
     def describe_at(self, position: int) -> Node:
-        """The same, with the types of its inputs and its recipe for the case that it fails."""
+        """Describes the node at this position in `nodes`, with its line of the exported model."""
         node = self.nodes[position]
         plain = self.describe(node, position)
 
@@ -187,7 +190,7 @@ class OnnxModel:
 
 
 def load_model(source: object) -> OnnxModel:
-    """`source` is a ModelProto, its bytes or its path. The result has no nodes if that cannot be read."""
+    """Reads an `OnnxModel` from a ModelProto, its bytes or its path. The result has no nodes if that fails."""
     path = path_of(source)
     try:
         import onnx

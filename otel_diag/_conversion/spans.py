@@ -86,7 +86,10 @@ class _OnException:
 
 
 class ToolSpan(Handle):
-    """A span around some of a tool's work. It starts at once, and ends with its `with` block or with `end`."""
+    """A span around some of a tool's work. It starts at once, and ends with its `with` block or with `end()`.
+
+    It is a `Handle`. Unlike `otel_diag.span`, it is also recorded while torch compiles or exports.
+    """
 
     def __init__(self, span: Span | None, node: Node | None = None) -> None:
         super().__init__(span)
@@ -215,7 +218,10 @@ class ToolSpan(Handle):
         self.set_text(schema.NODE_NOTE, text)
 
     def leads_to(self, result: object) -> None:
-        """Lets the `conversion_span` that is given this result as its `source` continue the same conversion."""
+        """Says that this conversion has made an artifact, so that a `conversion_span` with that `source` continues it.
+
+        An object is known by its identity, and a file or some bytes by their content.
+        """
         if self._conversion is not None:
             # A file that was only read is known by its identity, since a server's start should not wait for a hash.
             is_source = id(result) == self._source_id

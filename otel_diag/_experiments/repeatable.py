@@ -26,6 +26,7 @@ from .verify.runs import Runs
 
 
 def is_verifying() -> bool:
+    """Whether the user has asked for a verdict on each artifact."""
     return bool(tracing.ensure_config().settings.verify) and not is_own_fork()
 
 
@@ -138,7 +139,12 @@ def repeatable(
     inputs: Any = None,
     **details: Any,
 ) -> Repeatable:
-    """One call of a converter, with its options. `model` is a source model, or the result of an earlier call."""
+    """A `with` block around the `conversion_span` of one call of a converter, which trials can then repeat.
+
+    `model` is a source model, or the result of an earlier call. The block yields the call, whose `verify(artifact,
+    span)` asks for the verdict on the last stage's artifact. With `is_captured_by_tool=True`, call `note_captured`
+    later.
+    """
     replay = None
     with logging_own_errors("noting a call of a converter"):
         earlier = replay_of(model)
@@ -165,7 +171,10 @@ def _job_for(replay: Replay, model: object, details: dict[str, Any]) -> jobs.Job
 
 
 def repeatable_run(artifact: object, inputs: Any = None, *, model: object = None) -> Repeatable:
-    """One run of a converted model. `model` is the source again, if the artifact holds it."""
+    """A `with` block around one run of a converted model. In `explain_uncaught`, call its `failed(error)` instead.
+
+    `model` is the source again, if the artifact holds it.
+    """
     entry = registry.entry_of(artifact)
     if entry is None or entry.replay is None:
         return Repeatable(None)

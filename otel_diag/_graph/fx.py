@@ -166,6 +166,7 @@ def calls_in(graph: Any) -> dict[Any, int]:
 
 
 def graph_of(graph: Any) -> Graph:
+    """Describes an FX graph with its subgraphs. The result has their `nodes`."""
     return Graph(calls_in(graph), describe)
 
 

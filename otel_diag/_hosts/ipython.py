@@ -9,6 +9,7 @@ from typing import Any
 from .. import _schema as schema
 from .._base.guard import SuppressRecording, log_internal_error
 from .._base.lending import IS_LENT
+from .._base.own_imports import own_imports
 from .._journal.folders import streams_of
 from .._record.span import Span
 from .._settings import handover
@@ -86,7 +87,8 @@ def _show_summary(shell: Any, run: str, trace: bytes) -> None:
 
 def _picture(run: str, trace: bytes) -> str:
     """Another Python draws it, so that the kernel needs none of the libraries for that. It is empty if that fails."""
-    import subprocess
+    with own_imports:
+        import subprocess
 
     python = [os.environ.get(handover.PYTHON_VARIABLE, ""), "-E"] if IS_LENT else [sys.executable]
     environment = handover.untraced_environment()

@@ -1,4 +1,4 @@
-"""The crash-safe record of a run, which is also its export queue. docs/journal.md gives the format."""
+"""The crash-safe record of a run, which is also its export queue. FORMAT.md gives the format."""
 
 
 class NewerFormat(Exception):

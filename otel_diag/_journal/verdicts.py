@@ -84,7 +84,7 @@ class Verification(Struct):
     """The comparison of one artifact with the original model. `differs` and `cannot_run` are among the failures too."""
 
     model: str
-    verdict: str = ""
+    verdict: str = ""  # matches, differs, cannot_run or unchecked.
     reason: str = ""  # Why the artifact cannot run or was not checked, or else which step introduced the error.
     step: str = ""  # The call that made the artifact.
     runtime: str = ""

@@ -1,4 +1,4 @@
-"""Traces third-party tools with no change to their code. docs/writing-an-integration.md shows how to add one."""
+"""Traces third-party tools with no change to their code. docs/how-to/integration.md shows how to add one."""
 
 from __future__ import annotations
 
@@ -42,11 +42,15 @@ class Integration:
         self._misfits: list[str] = []  # Says of each part that was left out why.
 
     def install(self) -> None:
-        """Puts the hooks in place, usually with `wrap`."""
+        """Puts the hooks in place, usually with `wrap`.
+
+        If it raises `Unsupported`, its patches are undone, and the summary says so. An integration that was asked
+        for by name also warns, with `supported`.
+        """
         raise NotImplementedError
 
     def uninstall(self) -> None:
-        """Undoes each `wrap`."""
+        """Undoes each `wrap`. Extend it if `install` does more."""
         self._patches.undo()
 
     def explain_uncaught(self, error: Exception) -> None:
@@ -77,10 +81,11 @@ class Integration:
         return found
 
     def wrap(self, path: str, around: Callable[..., Any]) -> None:
-        """Sends calls of the function at `path` to `around(original, *args, **kwargs)`.
+        """Sends calls of the function at `path`, as `module:Class.method`, to `around(original, *args, **kwargs)`.
 
-        If `around` itself raises, that is logged once and the program gets the result of its last call of
-        `original`, which is called now if it has not been. If that call raised, the program gets that exception.
+        It raises `Unsupported` if the function is missing. If `around` itself raises, that is logged once, and the
+        program gets the result or the exception of the last call of `original`. `original` is called then if it has
+        not been. The tool's warnings pass over `around`, and name the user's line.
         """
         self.require(path)
         last_separator = max(path.rfind("."), path.rfind(":"))
@@ -108,11 +113,16 @@ class Converter(Integration):
     _capturing_function = ""  # The function that runs that module, if it is another.
 
     def convert(self, graph: Any, inputs: Any, stages: Sequence[Stage]) -> Any:
-        """Converts `graph.model()`, a part of the model, as the program's calls in `stages` converted the whole."""
+        """Converts a part of the model as the program has converted the whole.
+
+        `graph.model()` is that part, in the form in which the program gave its model. `inputs` are a tuple of
+        tensors, or for ONNX arrays by name. Each stage has the `name` and the `options` of one of the program's
+        calls. Leave out any option that names a file of the user's.
+        """
         raise NotImplementedError
 
     def run(self, artifact: Any, inputs: Any) -> Any:
-        """Runs what `convert` gave, and returns the outputs in the model's order."""
+        """Runs what `convert` gave, and returns the outputs, in the model's order or by name."""
         raise NotImplementedError
 
     def precision(self, artifact: Any, stages: Sequence[Stage]) -> str | None:
@@ -153,15 +163,17 @@ class Converter(Integration):
         return ()
 
     def switch_off(self, stages: Sequence[Stage], names: Sequence[str]) -> Sequence[Stage]:
+        """Returns the stages without these passes or delegates, so that the report can name the one to blame."""
         raise NotImplementedError
 
     def after_fork(self) -> None:
         """Replaces whatever threads the tool relies on, since a trial's process does not have the program's."""
 
     def wrap_conversion(self, path: str, inputs: str = "") -> None:
-        """Records the function at `path`, whose first argument is the model, as a conversion that can be repeated.
+        """Records the function at `path` as a conversion that can be repeated.
 
-        For a torch module, `inputs` names the parameter that takes the example inputs.
+        Its first argument is an ONNX model or its path, an `ExportedProgram`, a TorchScript module, or the result of
+        an earlier stage. For a torch module, `inputs` names the parameter that takes the example.
         """
         from ._loading.converter_hooks import conversion_hook
 
@@ -170,7 +182,10 @@ class Converter(Integration):
         self.wrap(path, conversion_hook(self, path.replace(":", "."), inputs))
 
     def wrap_run(self, path: str) -> None:
-        """Has the runs of the converted model's method at `path` checked. Its arguments are the inputs."""
+        """Says that the method at `path` runs the converted model on its arguments.
+
+        Each result of that class is then verified, and so are its first runs.
+        """
         from ._loading.converter_hooks import run_hook
 
         self.wrap(path, run_hook(self.explain_uncaught, path.partition(":")[2]))

@@ -1,4 +1,4 @@
-"""What an integration records with. docs/writing-an-integration.md describes each name.
+"""What an integration records with. The manual describes each name from its docstring.
 
 Unlike `otel_diag.span`, these also record while torch is compiling or exporting, as hooks in a tool's own code must.
 """

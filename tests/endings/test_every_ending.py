@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support.answers import WITHOUT_NATIVE, Reports, marked_line
+from tests.support.answers import WITHOUT_NATIVE, Reports, marked_line, shows_line
 from tests.support.programs import OTEL_DIAG
 
 LIMIT_MEMORY = "import resource\nresource.setrlimit(resource.RLIMIT_AS, (300 << 20, 300 << 20))\n"
@@ -71,7 +71,7 @@ def assert_answers(shell, http, path, words):
     root = next(span for span in http.spans if "diag.command" in span.attributes)
     for answer in (reports.answer, result["message"]["text"], root.attributes["diag.error.summary"]):
         assert [word for word in words.split() if word not in answer] == []
-    assert f"{short_location}   {text}" in reports.answer
+    assert shows_line(reports.answer, short_location, text)
     assert reports.json["ending"]["source"] == location
     assert short_location in root.attributes["diag.error.summary"]
     place = result["locations"][0]["physicalLocation"]

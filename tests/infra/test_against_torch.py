@@ -19,7 +19,7 @@ def observe(shell, side, env=None):
 
 
 def as_the_original_writes_it(value):
-    """Undoes the corrections to SARIF that docs/migrating-torch.md lists."""
+    """Undoes the corrections to SARIF that docs/how-to/torch-diagnostics.md lists."""
     if isinstance(value, list):
         return [as_the_original_writes_it(item) for item in value]
     if not isinstance(value, dict):

@@ -99,7 +99,7 @@ def test_the_doctor_tries_each_tool_without_its_telemetry(shell, http):
 
 
 def test_the_guides_integration_names_the_step_that_skl2onnx_cannot_convert(shell):
-    guide = (ROOT / "docs" / "writing-an-integration.md").read_text()
+    guide = (ROOT / "docs" / "how-to" / "integration.md").read_text()
     shell.write(re.search(r"```python\n(.*?)```", guide, re.S)[1], "tracing.py")
     source = """
         import numpy, skl2onnx

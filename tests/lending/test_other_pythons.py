@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tests.support.answers import shows_line
 from tests.support.environments import ROOT
 from tests.support.programs import python_of
 
@@ -70,7 +71,7 @@ def test_a_crash_and_a_pool_are_answered_on_a_bare_python(base, pins, installed,
 
     done = shell.run(installed, "run", "--", python, shell.write(POOL), env=ALONE | http.env, code=1)
     answer = done.stderr.partition("program.py failed")[2]
-    assert "ZeroDivisionError" in answer and "program.py:5   return 1 / number" in answer
+    assert "ZeroDivisionError" in answer and shows_line(answer, "program.py:5", "return 1 / number")
     calls = http.named("invert")
     assert len(calls) == 2 and all(call.parent == http.one("submit").id for call in calls)
     assert frozen(shell, python) == before

@@ -72,7 +72,8 @@ def test_opentelemetry_instrument_traces_an_unchanged_script(below_run, has_sdk,
     command = [program("opentelemetry-instrument"), sys.executable, GATHER_FAILS]
     if below_run:
         assert (
-            "gather_fails.py failed: InvalidArgument Gather" in shell.cli("run", "--", *command, env=env, code=1).stderr
+            "gather_fails.py failed: onnxruntime.InvalidArgument in Gather"
+            in shell.cli("run", "--", *command, env=env, code=1).stderr
         )
     else:
         shell.run(*command, env=env | AUTO, code=1)
@@ -183,8 +184,8 @@ def test_ipython_below_run_loads_the_extension_without_an_installed_copy(shell):
     cell = "%load_ext otel_diag\nimport otel_diag\nwith otel_diag.node(7, op='LRN') as node: node.fail('no kernel')\n\n"
     command = [shell.folder / "bare" / "bin" / "python", "-m", "IPython", "--simple-prompt", "--no-banner"]
     env = {"PYTHONPATH": packages, "IPYTHONDIR": shell.folder}
-    assert "LRN  node 7" not in shell.run(*command, input=cell, env=env).stdout
-    assert "LRN  node 7" in shell.lend("run", "--", *command, input=cell, env=env).stdout
+    assert "LRN (node 7)" not in shell.run(*command, input=cell, env=env).stdout
+    assert "LRN (node 7)" in shell.lend("run", "--", *command, input=cell, env=env).stdout
 
 
 @pytest.mark.parametrize(("name", "protocol"), [("otlp_proto_http", "http/protobuf"), ("otlp_proto_grpc", "grpc")])

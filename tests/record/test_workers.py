@@ -141,6 +141,23 @@ if os.fork() == 0:
     assert wait_until(lambda: [path.read_text() for path in shell.folder.glob("mine*")] == ["intact"] * 12)
 
 
+def test_a_new_process_that_closes_every_descriptor_keeps_the_files_that_it_then_opens(shell, http):
+    source = f"""{PRELUDE}
+work(0)
+for attempt in range(90):
+    if os.fork() == 0:
+        work(1)
+        for _ in range(attempt % 15): time.sleep(0)
+        os.closerange(3, 256)
+        files = [os.open("program.py", os.O_RDONLY) for _ in range(12)]
+        time.sleep(0.005)
+        assert all(os.path.samestat(os.fstat(file), os.stat("program.py")) for file in files)
+        os.execv("/bin/true", ["true"])
+    assert os.wait()[1] == 0
+"""
+    assert "Error" not in shell.python(source, env=http.env).stderr
+
+
 def test_many_threads_and_a_signal_handler_lose_nothing_across_segments(shell):
     source = f"""{PRELUDE}
 import signal

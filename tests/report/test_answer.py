@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from otel_diag._report.summary.messages import telling_lines
 from otel_diag._report.text.wording import short_function
 from otel_diag._source.headline import one_line, short_type, shortened
 from otel_diag._source.locations import blame
@@ -74,11 +75,13 @@ def test_a_line_in_a_library_has_the_users_beside_it_and_both_are_as_they_ran(sh
     location, text = marked_line(library)
     shell.write("edited\n" * 9, library)
     shell.write("edited\n" * 9)
-    assert shell.cli("summary").stdout.splitlines()[:4] == [
+    assert shell.cli("summary").stdout.splitlines()[:6] == [
         "program.py failed: IndexError",
-        f"  zoo/bert.py:2   {text}",
+        "  at zoo/bert.py:2",
+        "    1 | def forward(x):",
+        f"  > 2 |     {text}",
         "  called from program.py:4   bert.forward([1])",
-        "  list index out of range",
+        "  why: list index out of range",
     ]
     (failure,) = shell.json("summary")["failures"]
     assert (failure["source"], failure["caller"]) == (location, f"{shell.folder}/program.py:4")
@@ -95,7 +98,7 @@ def test_a_long_message_keeps_its_ends_and_causes_and_full_gives_all(shell):
     answer = Reports(shell).answer
     for part in ("line 0 ", "expected rank 4", "line 199 ", "caused by KeyError at", "'conv1.weight'"):
         assert part in answer
-    assert len(answer.splitlines()) < 15
+    assert len(answer.splitlines()) < 18
     full = shell.cli("summary", "--full").stdout
     assert [n for n in range(200) if f"line {n} " not in full] == [120]
     assert 'program.py", line 3, in <module>' in full
@@ -108,8 +111,8 @@ def test_a_cause_that_the_message_quotes_is_not_said_twice(shell):
     """
     shell.traced(source, code=1)
     lines = Reports(shell).answer.splitlines()
-    message, cause = lines[2:]
-    assert message == "  cannot export: the batch was fixed at 2"
+    message, cause = lines[-2:]
+    assert message == "  why: cannot export: the batch was fixed at 2"
     assert re.fullmatch(r"  caused by OSError at \S*program.py:1", cause)
 
 
@@ -122,7 +125,7 @@ def test_the_exception_that_wrapped_a_recorded_failure_is_shown_too(shell):
     """
     shell.python(source, env=ON, code=1)
     answer = Reports(shell).answer
-    assert answer.startswith("program.py failed: KeyError Pad  node 3\n")
+    assert answer.startswith("program.py failed: KeyError in Pad (node 3)\n")
     assert "the model's line is not known" in answer
     assert "cannot convert tagger.onnx" in answer
 
@@ -165,6 +168,41 @@ def test_a_secret_in_a_source_line_or_a_cause_is_hidden(shell, http):
     )
     shell.traced(source, env=http.env, code=1)
     assert "hunter2" not in Reports(shell).full_text + str([span.raw for span in http.spans])
+
+
+@pytest.mark.parametrize(
+    "neighbour",
+    [
+        "password = 'hunter2'",
+        "print('hunter2Zq8x1Kp0aW7')",
+        "key = '''-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkqhkiG9w0B\nAQEFAASC\nhunter2\n-----END PRIVATE KEY-----'''",
+    ],
+)
+@pytest.mark.quick("print")
+def test_the_lines_around_a_failure_are_not_recorded_if_they_may_hold_a_secret(neighbour, shell):
+    shell.python(f"import otel_diag\nwith otel_diag.span('s'): pass\n{neighbour}\n1 / 0", env=ON, code=1)
+    assert "| 1 / 0" in Reports(shell).answer
+    assert not any(b"hunter2" in file.read_bytes() for file in shell.journal.rglob("*.seg"))
+
+
+@pytest.mark.parametrize("capture", ["values", "none"])
+def test_the_lines_around_a_failure_end_at_its_function_and_at_a_blank_line(capture, shell):
+    source = "import otel_diag\n@otel_diag.traced\ndef f():\n\treturn 1 / (\n\t\t0)\n\nf()"
+    shell.python(source, env=ON | {"OTEL_DIAG_CAPTURE": capture}, code=1)
+    whole = ["    3 | def f():", "  > 4 |     return 1 / (", "    5 |         0)"]
+    assert Reports(shell).answer.splitlines()[2:-1] == (whole if capture == "values" else ["  > 4 | return 1 / ("])
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        'from user code:\n   File "m.py", line 20, in forward\n    window = x.narrow(1, start, 3)',
+        'While executing %conv : call_function[target=conv]\nOriginal traceback:\nFile "m.py", line 2, in f\n    y = g(x)',
+    ],
+)
+def test_a_tools_own_account_of_the_place_is_left_out_only_where_the_report_has_the_line(place):
+    assert telling_lines(f"bad rank\n{place}\nTry rank 4.", is_place_known=True) == ["bad rank", "Try rank 4."]
+    assert "m.py" in str(telling_lines(f"bad rank\n{place}", is_place_known=False))
 
 
 def test_the_origin_and_its_node_have_the_summary(diag_spans):

@@ -31,7 +31,7 @@ def test_failures_name_their_model_in_spans_and_reports(shell, http):
 
     summary = shell.json("summary")
     assert [each["conversion"] for each in (*summary["failures"], *summary["warnings"])] == ["a", "a no. 2", "b"]
-    assert "LRN  node 1  of a no. 2" in shell.cli("summary").stdout
+    assert "LRN (node 1) of a no. 2" in shell.cli("summary").stdout
     assert "2 failed, 1 ok" in shell.cli("runs").stdout
 
 

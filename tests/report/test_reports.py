@@ -27,7 +27,7 @@ def test_the_summary_groups_both_lrn_nodes_and_says_what_fed_the_first(alexnet):
     assert [(each["count"], summary["link"]) for each in summary["warnings"]] == [(2, None)]
     assert sum(each["seconds"] for each in summary["slowest"]) <= summary["stages"][2]["seconds"]
     for text in (alexnet.cli("summary").stdout, alexnet.report, alexnet.cli("summary", "--markdown").stdout):
-        assert "UNSUPPORTED_OPERATOR LRN  nodes 18, 22" in text and "node 17 Relu" in text
+        assert "UNSUPPORTED_OPERATOR in LRN (nodes 18, 22)" in text and "node 17 Relu" in text
     assert len(alexnet.cli("summary").stdout.splitlines()) <= 40
 
 

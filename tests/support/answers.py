@@ -1,6 +1,7 @@
 """Helpers for tests of what a report says about a program whose faulty line is marked `# HERE`."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -24,6 +25,12 @@ def marked_line(path):
     """The `file:line` and the text of the marked line."""
     ((number, text),) = [each for each in enumerate(Path(path).read_text().splitlines(), 1) if "# HERE" in each[1]]
     return f"{path}:{number}", text.strip()
+
+
+def shows_line(text, location, code):
+    """Whether a report has this `file:line`, with its code marked below it."""
+    number = location.rpartition(":")[2]
+    return bool(re.search(rf"{re.escape(location)}\n(.* \|.*\n)*? +> +{number} \| +{re.escape(code)}$", text, re.M))
 
 
 class Reports:

@@ -28,7 +28,7 @@ class Case:
 
     def has_words(self, text):
         """The script's name and its own lines are left out, since they would give the words away."""
-        text = text.replace(self.name, "")
+        text = re.sub(r"(?m)^ +>? +\d+ \| .*", "", text.replace(self.name, ""))
         for line in self.path.read_text().splitlines():
             text = text.replace(line.strip(), "") if len(line.strip()) > 20 else text
         return all(any(word in text.lower() for word in group) for group in self.word_groups)

@@ -1,4 +1,4 @@
-"""Checks the searches of docs/viewing.md against a Jaeger, whatever its storage."""
+"""Checks the searches of docs/how-to/jaeger.md against a Jaeger, whatever its storage."""
 
 import re
 import sys
@@ -27,7 +27,7 @@ EXPECTED = {
 
 
 def documented_searches():
-    section = (ROOT / "docs" / "viewing.md").read_text().partition("## Searches")[2].partition("\n## ")[0]
+    section = (ROOT / "docs" / "how-to" / "jaeger.md").read_text().partition("## Searches")[2].partition("\n## ")[0]
     return re.findall(r"^\| `([^`]+)` \|", section, re.M)
 
 

@@ -87,7 +87,10 @@ def helpers_of(shell):
 
 def test_the_node_is_confirmed_and_each_trial_is_a_span(shell, command, http):
     done = shell.run(*command(AT_TAN), env=http.env, code=1)
-    assert "ValueError Tan  node 6" in done.stderr and "confirmed: this node alone fails in the same way" in done.stderr
+    assert (
+        "ValueError in Tan (node 6)" in done.stderr
+        and "confirmed: this node alone fails in the same way" in done.stderr
+    )
     trials = [span for span in http.spans if span.name.startswith("trial of")]
     assert [span.attributes["diag.trial.nodes"] for span in trials] == [12, 6, 3, 1, 0]
     (located,) = [span for span in http.spans if span.attributes.get("diag.error.certainty") == "confirmed"]
@@ -207,7 +210,7 @@ def test_a_terminal_shows_progress(shell, command):
 
 
 def test_the_guides_converter_gets_trials_from_convert_and_run_alone(shell):
-    guide = (ROOT / "docs" / "writing-an-integration.md").read_text()
+    guide = (ROOT / "docs" / "how-to" / "integration.md").read_text()
     shell.write(
         next(each for each in re.findall(r"```python\n(.*?)```", guide, re.S) if "(Converter)" in each), "tracing.py"
     )

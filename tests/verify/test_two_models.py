@@ -76,7 +76,7 @@ def files(shell):
 def test_a_planted_hundredth_is_found_ranked_and_recorded(shell, files):
     page = shell.cli("verify", "a.onnx", "b.onnx", code=1).stdout
     assert page.startswith("b.onnx differs from the original\n  `y` is 0.")
-    assert "NUMERIC_MISMATCH Mul  node 1" in page and "with it corrected, the outputs match" in page
+    assert "NUMERIC_MISMATCH in Mul (node 1)" in page and "with it corrected, the outputs match" in page
     report = shell.json("verify", "a.onnx", "b.onnx", code=1)
     assert [(each["name"], each["is_mismatch"]) for each in report["ranking"]] == [("node_b", True)]
     assert report["ranking"][0]["error"] == pytest.approx(0.01, rel=1e-2)

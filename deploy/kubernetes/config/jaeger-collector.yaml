@@ -15,7 +15,7 @@ extensions:
         opensearch:
           server_urls: ["${env:OPENSEARCH_URL:-http://opensearch:9200}"]
           # Jaeger acknowledges spans that are still in this buffer, and a kill loses them. With 1 it writes each at once.
-          # docs/deployment.md has the price of that.
+          # docs/how-to/deployment.md has the price of that.
           bulk_processing:
             max_bytes: ${env:BULK_BYTES:-1}
             flush_interval: 200ms

@@ -90,8 +90,21 @@ def instrument(
 ) -> Instrumented:
     """Traces the public functions and methods that a module or class defines itself, and those of a module's classes.
 
-    `include` and `exclude` are glob patterns for names such as `parse` and `Graph.add_*`. A pattern that begins with an
-    underscore reaches private members too. A second call on the same target adds its selection to the same handle.
+    `include` and `exclude` are glob patterns for names such as `parse` and `Graph.add_*`. A pattern that begins with
+    an underscore reaches private members too, and one that matches nothing gives a warning. An alias is wrapped
+    once.
+
+    It returns a handle, which is also a `with` block. `wrapped` lists the names, `skipped` says why each other
+    member was left out, and `undo()` restores them all. A second call on the same target adds to the same handle.
+
+    A wrapper is another object than its function, which shows in three ways:
+
+    - A reference that was taken earlier, as by `from tool import parse`, keeps the unwrapped function. Its calls are
+      not recorded, `is` tells it from the wrapper, and `pickle` refuses it.
+    - `__defaults__`, `__code__` and attributes that are set later are the wrapper's own. A function that a package
+      re-exports has the package as its `__module__`. `inspect.signature` is unchanged.
+    - `inherited=True` puts the wrappers on the class itself, so they come before the overrides of a sibling base
+      class.
     """
     if not isinstance(target, ModuleType | type):
         raise TypeError(f"instrument() takes a module or a class, not a value of type {type(target).__name__}")

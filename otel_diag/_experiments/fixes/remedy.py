@@ -14,7 +14,7 @@ _MAX_NAMED_PARTS = 4
 
 
 class Invasiveness:
-    """The order in which remedies are tried."""
+    """The numbers of the built-in remedies, which give the order in which remedies are tried."""
 
     SETUP = 5
     LAYOUT = 10
@@ -29,7 +29,11 @@ class Invasiveness:
 
 
 class Remedy(Struct, omit_defaults=True):
-    """One change, as a sentence and as the code that goes into `fix.py`."""
+    """One change, as a sentence for the report and as the code that goes into `fix.py`.
+
+    A lower `invasiveness` is tried first. `PARTS` in the code and in the description stands for the fewest of
+    `parts` that suffice.
+    """
 
     description: str
     code: str

@@ -34,7 +34,7 @@ class RankedNode(Struct):
     error: float | None  # A share of the expected value. It is None for a new NaN or infinity.
     tolerance: float
     precision: str
-    is_mismatch: bool
+    is_mismatch: bool  # The node is a confirmed cause.
 
 
 class _InThisProcess(Helper):

@@ -25,11 +25,11 @@ _KINDS_OF_STAGES = (schema.KIND_COMPILE, schema.KIND_PASS)
 class ModelLine(Struct, frozen=True):
     """A line of the model as `file:line` with its text, and the user's own line if that is another."""
 
-    source: str | None = None
+    source: str | None = None  # The model's `file:line`.
     source_text: str | None = None
-    caller: str | None = None
+    caller: str | None = None  # The user's own nearest line, if `source` is not theirs.
     caller_text: str | None = None
-    source_context: str | None = None  # The lines around `source`, each as `12 | code`.
+    source_context: str | None = None  # The lines around `source`, each after its number and a bar.
 
     @classmethod
     def given_in(cls, facts: Attributes) -> ModelLine:

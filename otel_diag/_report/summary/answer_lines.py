@@ -222,7 +222,8 @@ class AnswerLines:
                 lines = []  # The failure's own message has just said it.
             elif relation == LED_TO:
                 # A wrapper mostly repeats what it wraps, among general advice.
-                lines = [] if group.nodes else [_LEAD_IN_TO_ADVICE.sub("", line) for line in lines[:1]]
+                is_tools_own = group.nodes and error_type.partition(".")[0] in TOOLS
+                lines = [] if is_tools_own else [_LEAD_IN_TO_ADVICE.sub("", line) for line in lines[:1]]
             if relation == LED_TO and not lines and group.source:
                 return
         self._add(relation, f"{title}{place}: {lines[0]}" if lines else f"{title}{place}")

@@ -37,7 +37,7 @@ class Summary(Struct):
     run: RunDescription
     failed: bool
     ending: Ending
-    trimmed_failures: int
+    trimmed_failures: int  # Those in spans that were removed to fit the disk cap.
     failures: list[Group]
     first_failure: FirstFailure | None
     warnings: list[Group]
@@ -46,6 +46,7 @@ class Summary(Struct):
     slowest: list[Total]
     processes: list[PythonProcess]
     memory_growth: list[Growth]
+    # Each has a `kind` and a `text`. The kind `node` adds `op`, `count`, and the first `nodes` and `sources`.
     notes: list[Attributes]
     link: str | None
     verifications: list[Verification]

@@ -58,8 +58,8 @@ class Group(ModelLine, frozen=True, kw_only=True):
     program: str
     test: str | None
     nodes: list[RecordedNode]
-    certainty: str | None  # How the node, or the line that all suspects share, is known.
-    suspects: list[RecordedNode]
+    certainty: str | None  # How the node or the shared line of the suspects is known: observed, confirmed or inferred.
+    suspects: list[RecordedNode]  # The nodes that fit, when no single one is known.
     stages: list[str]  # The compiles and passes around it, outermost first.
     input_types: list[str]
     remarks: list[str]
@@ -71,7 +71,7 @@ class Group(ModelLine, frozen=True, kw_only=True):
     causes: list[RelatedException]
     stack: str | None
     has_reproducer: bool
-    fix: Fix | None
+    fix: Fix | None  # The fix that `run --fix` has confirmed.
 
 
 class Producer(Struct):

@@ -27,6 +27,8 @@ class ZooConversion(Struct):
     name: str
     outcome: str
     previous: str | None
+    # new, newly_failing, fixed, no_longer_verified (it matched, and is now unchecked), or unverified (it failed
+    # `--verify`, and does not match yet).
     change: str | None
     verdict: str | None
     previous_verdict: str | None

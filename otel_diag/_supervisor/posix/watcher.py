@@ -15,6 +15,7 @@ from typing import Any
 
 import msgspec
 
+from ..._settings.handover import untraced_environment
 from .. import native_stacks, own_python
 from ..watched import WatcherReport
 from .connection import Connection
