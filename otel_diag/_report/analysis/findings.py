@@ -158,7 +158,8 @@ class Finding:
 
     def listed(self, key: str) -> list[str]:
         """A list of texts from the attributes of its span, and of the trials' result."""
-        holders = [self.span, *self.results[:1]]
+        # Trials that have found no node say nothing against a line that the failure has of its own.
+        holders = [self.span, *(each for each in self.results[:1] if not each.get(schema.TRIAL_REPLACES))]
         if self.located:
             is_about_nodes = self.place.get(schema.ERROR_SUSPECTS) or self.place.is_node
             holders = [self.located[0], *([] if is_about_nodes else [self.place])]

@@ -39,7 +39,8 @@ _SYSTEM_LIBRARY = re.compile(r"(^|/)(libc|libffi|libgcc_s|libpthread|libstdc\+\+
 
 def members(group: Group) -> str:
     if not group.nodes:
-        return f"in {group.span}" if group.is_in_span and group.span not in (group.test, group.program) else ""
+        said_already = (group.test, group.program, group.kind.replace("_", " ").lower())
+        return f"in {group.span}" if group.is_in_span and group.span not in said_already else ""
     noun = "node" if len(group.nodes) == 1 else "nodes"
     ids = ", ".join(str(node.id) for node in group.nodes[:_MAX_NODE_IDS])
     left_out = len(group.nodes) - _MAX_NODE_IDS

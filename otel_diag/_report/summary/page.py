@@ -23,6 +23,7 @@ from .verdict_lines import write_verdicts
 __all__ = ["Detail", "render"]
 
 _MAX_SLOWEST = 5
+_MAX_CONVERSIONS_IN_A_LINE = 2
 _MAX_LINES_OF_A_NOTE = 3
 # Nobody needs to know where less time or memory than this went.
 _SECONDS_WORTH_SHOWING = 0.1
@@ -100,11 +101,10 @@ def _warnings(page: Page, groups: list[Group], detail: Detail, *, names_conversi
 
 
 def _conversions(page: Page, summary: Summary, detail: Detail) -> None:
-    """A single conversion is among the facts about the run. The verdicts, if all have one, say more than this table."""
-    if len(summary.conversions) < 2 or (detail is Detail.SHORT and not summary.failed):
+    """A few conversions are among the facts about the run. The verdicts, if all have one, say more than this table."""
+    if len(summary.conversions) <= _MAX_CONVERSIONS_IN_A_LINE or (detail is Detail.SHORT and not summary.failed):
         return
-    is_one_model = len({each.model for each in summary.conversions}) == 1 and len(summary.conversions) == 2
-    if detail is not Detail.FULL and (is_one_model or all(each.verdict for each in summary.conversions)):
+    if detail is not Detail.FULL and all(each.verdict for each in summary.conversions):
         return
     bad_first = sorted(summary.conversions, key=lambda each: not each.is_bad)
     shown = bad_first if detail is Detail.FULL else bad_first[:MAX_CONVERSIONS]
@@ -154,9 +154,9 @@ def _facts(page: Page, summary: Summary, detail: Detail) -> None:
         facts.append(f"{mebibytes(peak)} at the peak")
     page.paragraph("Run", f"{run.id}  {one_line(run.command)}", style="dim")
     page.line("Outcome:", ", ".join(facts), style="dim")
-    if len(summary.conversions) == 1 and detail is not Detail.SHORT:
-        (only,) = summary.conversions
-        page.line("Conversion:", f"{only.name}, {outcome_words(only.outcome)}", style="dim")
+    if len(summary.conversions) <= _MAX_CONVERSIONS_IN_A_LINE and detail is not Detail.SHORT:
+        for each in summary.conversions:
+            page.line("Conversion:", f"{each.name}, {outcome_words(each.outcome)}", style="dim")
     if run.versions and detail is not Detail.SHORT:
         page.line("Versions:", ", ".join(map(" ".join, run.versions.items())), style="dim")
 
