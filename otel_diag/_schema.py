@@ -140,6 +140,7 @@ PATHS_STOPPED: Final = "diag.paths_stopped"
 # Runs, and how their processes end.
 RUN_ID: Final = "diag.run.id"
 RUN_NAME: Final = "diag.run.name"
+NAMING_KEYS: Final = (CONVERSION_MODEL, RUN_NAME)  # A run with neither has no conversion to name.
 SERVICE: Final = "diag.service"  # A copy of `service.name`, which the links in Jaeger's UI cannot read.
 COMMAND: Final = "diag.command"
 EXIT_CODE: Final = "diag.exit.code"

@@ -38,10 +38,10 @@ def start_if_variables_ask() -> None:
 
 
 def configure(**settings: Any) -> None:
-    """Turns tracing on, from the next root span.
+    """Turns tracing on. It takes effect when the next top-level span starts.
 
-    Each keyword overrides one of the settings. A value may be text, as in the environment, or of its own type. A
-    call replaces the keywords of any earlier call.
+    Each keyword overrides one of the settings. A value may be text, as in the environment, or a Python value
+    such as `True` or `2.0`. A call replaces the keywords of any earlier call.
     """
     from ._settings.table import spell
 

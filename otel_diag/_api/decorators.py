@@ -211,7 +211,9 @@ def node(
 
     `inputs` and `outputs` are collections of the names of values, and link the node to its producers. The first
     1,024 of each count. An iterator, which would be consumed, and a tensor without a name are left out with a
-    warning. Names hold within one conversion, or else within the root span. Nodes inside a node are its subgraph,
+    warning. Names are
+    matched only within one conversion, or else within the root span.
+    Nodes inside a node are its subgraph,
     and see the outer names too.
     """
     graph_node = NodeArguments(node_id, op, name, module, source, inputs, outputs)
@@ -241,8 +243,8 @@ def origins(**named: Any) -> Iterator[None]:
     """A `with` block that names the objects from which `paths_of` starts, as in `origins(model=model)`.
 
     When an exception leaves a traced call, its tensor arguments get their paths as `diag.path.<name>`. The arguments
-    of the enclosing traced calls serve as roots too; of two with one name, the nearer does. Each such search may
-    take 0.1 s, and all of one root span 1 s. After that, `diag.paths_stopped` is set.
+    of the enclosing traced calls serve as roots too. If two have the same name, the innermost call's is used.
+    A search stops after 0.1 s, and all searches under one root span after 1 s. `diag.paths_stopped` then says so.
     """
     enclosing = origin_blocks.get()
     origin_blocks.set((*enclosing, named))

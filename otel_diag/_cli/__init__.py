@@ -23,7 +23,7 @@ from .._version import __version__
 from .terminal import CommandError, print_message
 
 COMMANDS = {
-    "run": "run a command with tracing on in the Python processes below it",
+    "run": "run a command, and trace every Python process that it starts",
     "runs": "list the recorded runs",
     "send": "deliver what a run has not sent yet",
     "summary": "say on one screen what failed, where it came from and where the time went",
@@ -38,7 +38,7 @@ COMMANDS = {
     "up": "start a local Jaeger",
     "down": "stop the local Jaeger",
     "open": "show a run's first failure in Jaeger",
-    "doctor": "check the settings and the way to the collector",
+    "doctor": "check the settings and the connection to the collector",
 }
 
 # These are the exit codes that a shell gives for SIGINT and SIGPIPE.

@@ -33,7 +33,7 @@ _HELP = {
     "instrument": "modules and classes to trace, as module or module:Class",
     "integrations": "a list of names, script.py:Class or module:Class; or auto or none",
     "tolerance": "the error that an output may have, as 1e-3 or float16=5%%,quantised=30%%",
-    "trial_time": "the time allowed for the trials on one conversion; 60s, or 10m with --fix; 0 turns them off",
+    "trial_time": "the time allowed for one failure's trials; 60s, or 10m for a fix; 0 turns them off",
     "jaeger_url": "the address of Jaeger's UI",
 }
 

@@ -2,15 +2,15 @@
 
 `repro.py` fails as your conversion did, and needs neither your model nor otel-diag. It calls the failed ops
 with their real constant arguments, on made-up inputs and weights of the right shapes, strides and dtypes. It
-converts them with your own calls and options, and runs the result if the failure came in a run. ONNX nodes are
-in `repro.onnx` beside it. For a mismatch of `torch.onnx.export`, it compares torch with onnxruntime.
+converts them with your own calls and options, and runs the converted model if it failed at inference. ONNX nodes
+are in `repro.onnx` beside it. For a mismatch of `torch.onnx.export`, it compares torch with onnxruntime.
 
 For a run of this machine, `repro` then tries the script with the same Python, and exits 1 if the failure does
 not come back. Some faults need real data, such as an index out of range. Give `--inputs` with the node's inputs,
 or with the whole model's if its ONNX file is still there. They are saved as `repro_inputs.npz`, so share that
 file only if you may. `--inputs` also helps where an ONNX input's shape could not be inferred.
 
-The script is safe to share, and to make from someone else's run:
+The script is safe to share, and it is safe to use `repro` on a run that someone has sent you:
 
 - It holds no weights, inputs, paths or secret options. An ONNX node keeps its names and loses its metadata, and
   its weights and lists of floats become ones. A text argument with a slash becomes `PATH`.

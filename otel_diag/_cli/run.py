@@ -11,7 +11,7 @@ installed. After a failure, or a warning about the model, a short summary follow
 - `run` sends the spans of all its processes. With no endpoint set, it sends to the Jaeger of `otel-diag up`.
   If none is running, it only records.
 - The command runs even if it cannot be traced. If the home folder cannot be written, the run goes to a
-  temporary folder, which `run` names. If there is none either, a crash or a hang gets no stacks.
+  temporary folder, which `run` names. Without a writable temporary folder, a crash or a hang gets no stacks.
 - A `run` inside another inherits its settings, and records a run of its own.
 """
 

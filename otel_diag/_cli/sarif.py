@@ -1,8 +1,8 @@
 """`otel-diag sarif`.
 
-The format is SARIF 2.1.0, with a result for each failure, warning and piece of unfinished work. Steps become
+The format is SARIF 2.1.0, with a result for each failure, warning and crash or timeout. Steps become
 code flows. A run that ended badly with no failure has one result, of the rule `exit`. Past GitHub's limit of
-25,000 results, the foremost are kept, with a warning.
+25,000 results, the most important are kept, with a warning.
 
 A result's location is the model's line, relative to the Git repository in which the run started. If that line
 is outside the repository, the location is your own line that led there, and the model's line is a related

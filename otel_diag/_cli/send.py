@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run(parser)
     parser.add_argument("--all", action="store_true", help="send every run that has unsent spans")
     parser.add_argument(
-        "--again", action="store_true", help="also send what was delivered, or was the application's to export"
+        "--again", action="store_true", help="also send what was delivered, and spans stored in hosted mode"
     )
     parser.add_argument(
         "--timeout",

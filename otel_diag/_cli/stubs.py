@@ -1,5 +1,7 @@
 """`otel-diag stubs`.
 
+The command imports the target, and so runs its code.
+
 A stub tells editors and type checkers about code that is wrapped or built at run time. It covers signatures,
 overloads, properties, static and class methods, aliases, docstrings, dataclasses, functions attached as
 methods, and members that shadow a builtin. An annotation that does not resolve becomes `Any`, and a compiled

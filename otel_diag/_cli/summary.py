@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--fail-on",
         type=typed(grammar.choice("error", "warning")),
         metavar="error|warning",
-        help="error: exit 1 after a failure, unfinished work or a bad ending; warning: also after a warning",
+        help="error: exit 1 after a failure, a crash, a timeout or a non-zero exit; warning: also after a warning",
     )
     parser.add_argument("--full", action="store_true", help="print whole messages and stacks")
     add_settings(parser, "jaeger_url")

@@ -11,8 +11,8 @@ cause. With `--since`, the earlier run of a conversion may be older than that ti
   reports its failed conversions, by an exit code or an error, is not listed.
 - Files of one name in different folders are different models. Dates and temporary names in a path do not
   count. Two models of one class that write no file need a `--name` each.
-- The exit code is 2 if a file cannot be read, if a damaged run has no failure left, or if `--fail-on` has
-  nothing to judge. Such a file or run is named and left out.
+- The exit code is 2 if a file cannot be read, if a run is damaged and its readable part shows no failure, or if
+  `--fail-on` finds no conversion. Such a file or run is named and left out.
 """
 
 from __future__ import annotations

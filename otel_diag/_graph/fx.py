@@ -117,7 +117,7 @@ def _describe_in_detail(fx_node: Any, index: int | str) -> Node:
     _, function = fx_node.meta.get("torch_fn") or ("", "")
     called = re.sub(r"\.(default|Tensor|Scalar)$", "", function).rpartition(".")[2]
     is_renamed = called.strip("_") not in (node.op or "")
-    remarks = [f"it comes from the call of {called}"] if is_renamed else []
+    remarks = [f"this op comes from a call of {called}"] if is_renamed else []
     return node._replace(
         input_types=[f"{name}:{text}" for name, text in _types_of(fx_node.all_input_nodes).items() if text],
         remarks=remarks,

@@ -28,7 +28,7 @@ QUANTIZATION_ERROR = [
     "if the quantiser takes calibration data, give it real inputs, prepared exactly as they will be in use",
 ]
 _HALF_PRECISION_ERROR = ["keep this node in float32"]
-_UNSUPPORTED_OPERATOR = ["replace this op with ops that the converter supports, or give the converter a rule for it"]
+_UNSUPPORTED_OPERATOR = ["replace this op, or its dtype, with one that the target supports"]
 
 # By error code, or else by the class of the exception.
 _BY_KIND = {
@@ -49,7 +49,11 @@ class ErrorCode(NamedTuple):
 ERROR_CODES = {
     "UNSUPPORTED_OPERATOR": ErrorCode(
         "The converter or the runtime has no implementation of the op, or none for these dtypes.",
-        {"": _UNSUPPORTED_OPERATOR, "For a dtype": ["cast the inputs to float32, and cast the result back"]},
+        {
+            "": _UNSUPPORTED_OPERATOR,
+            "For a dtype": ["cast the inputs to float32, and cast the result back"],
+            "For an op": ["try a later opset or release, or give the converter a translation of your own"],
+        },
     ),
     "DIMENSION_FIXED": ErrorCode(
         "A dimension that you declared dynamic has become a constant, or has been tied to another dimension. "

@@ -28,10 +28,15 @@ def short_type(error_type: str) -> str:
     return ".".join(parts[-2:]) if parts[-1] in ("Error", "error") else parts[-1]
 
 
+def without_cpp_origin(line: str, searched: int = 4000) -> str:
+    """Only so many characters are searched, since the pattern is slow."""
+    return re.sub(_CPP_ORIGIN, "", line[:searched]) + line[searched:]
+
+
 def shortened(line: str, limit: int) -> str:
     """One line in at most `limit` characters. The middle goes, because tools tend to put the cause last."""
     if len(line) > limit:
-        line = re.sub(_CPP_ORIGIN, "", line[: 8 * limit]) + line[8 * limit :]
+        line = without_cpp_origin(line, 8 * limit)
     if len(line) <= limit:
         return line
     head = (limit - len(_GAP)) * 2 // 5

@@ -189,7 +189,7 @@ class Closing:
 
 
 def _mentions_a_conversion(stream: Stream) -> bool:
-    keys = schema.CONVERSION_MODEL.encode(), schema.RUN_NAME.encode()
+    keys = [key.encode() for key in schema.NAMING_KEYS]
     try:
         return any(key in data for data in map(stream.read, stream.segments()) for key in keys)
     except OSError:

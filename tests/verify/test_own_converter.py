@@ -43,9 +43,9 @@ if "ctypes" not in sys.argv[1]:
 @pytest.mark.parametrize(
     ("kernel", "verdict", "last_input"),
     [
-        ("-x", "matches", "an input of the script's"),
+        ("-x", "matches", "an input from the script"),
         ("x", "differs", "made-up inputs"),
-        ("numpy.where(x > 40, x, -x)", "differs", "an input of the script's"),
+        ("numpy.where(x > 40, x, -x)", "differs", "an input from the script"),
         ("ctypes.string_at(0)", "cannot_run", None),
     ],
 )

@@ -66,7 +66,7 @@ def test_the_scripts_own_runs_are_compared_in_each_runtime(shell):
     in_memory, *running, coreml = shell.json("summary")["verifications"]
     assert (in_memory["verdict"], in_memory["precision"], running[0]["precision"]) == ("matches", "float32", "float16")
     assert [each["runtime"] for each in running] == ["OpenVINO", "ExecuTorch", "LiteRT", "TVM", "AOTInductor"]
-    assert {(each["verdict"], each["inputs"][-1]) for each in running} == {("matches", "an input of the script's")}
+    assert {(each["verdict"], each["inputs"][-1]) for each in running} == {("matches", "an input from the script")}
     assert (coreml["verdict"], "only on macOS" in coreml["reason"]) == ("unchecked", True)
 
 
@@ -123,7 +123,11 @@ quantize_dynamic("exported/model.onnx", "int8.onnx")
         "int8.onnx": "differs",
     }
     logits = verdicts["int4.onnx"]["errors"][0]
-    assert logits["cosine"] > 0.999 and logits["top1_agreement"] < 0.7 and logits["measure"] == "without its offset"
+    assert (
+        logits["cosine"] > 0.999
+        and logits["top1_agreement"] < 0.7
+        and logits["measure"] == "after its mean is subtracted"
+    )
     assert summary["failures"][0]["nodes"][0]["name"] == "/lm_head/MatMul"
     assert shell.cli("verify", "exported/model.onnx", "int4.onnx", code=1).stdout.startswith("int4.onnx differs")
 

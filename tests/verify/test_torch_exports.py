@@ -114,7 +114,7 @@ def test_each_step_gets_a_verdict_and_the_one_that_spoils_the_model_is_named(she
         ("net.onnx", "matches", "quantize_dynamic"),
     ]
     _, _, half, int8, slimmed, *_ = summary["verifications"]
-    assert half["inputs"][-1] == "an input of the script's" and "per_channel=True" in int8["notes"][0]
+    assert half["inputs"][-1] == "an input from the script" and "per_channel=True" in int8["notes"][0]
     assert int8["reason"] == "quantize_dynamic introduced the error; net.onnx did not have it"
     assert slimmed["reason"] == "the error was already in int8.onnx"
     assert [each["source_text"] for each in summary["failures"]] == ["hidden = self.first(x).tanh()  # GUILTY", None]

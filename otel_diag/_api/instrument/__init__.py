@@ -97,7 +97,7 @@ def instrument(
     It returns a handle, which is also a `with` block. `wrapped` lists the names, `skipped` says why each other
     member was left out, and `undo()` restores them all. A second call on the same target adds to the same handle.
 
-    A wrapper is another object than its function, which shows in three ways:
+    The wrapper is a different object from the function, which shows in three ways:
 
     - A reference that was taken earlier, as by `from tool import parse`, keeps the unwrapped function. Its calls are
       not recorded, `is` tells it from the wrapper, and `pickle` refuses it.

@@ -191,11 +191,9 @@ def _reduce_known(value: Any) -> tuple[Any, ...] | None:
 
 # The rest runs in the helper.
 
-_kept_alive: list[object] = []
-
 
 def _weak_reference(target: object) -> Any:
-    _kept_alive.append(target)
+    """The unpickler, which is kept, holds the target."""
     return (lambda: None) if target is None else weakref.ref(target)
 
 

@@ -87,7 +87,7 @@ def _remarks(answer: Answer) -> list[str]:
         ALONE: f"confirmed: {nodes_fail} in the same way",
         WITH_ANY_USER: f"confirmed: {nodes_fail} in the same way, once another node uses the result",
         UNSETTLED: "the error and the trials point to different nodes",
-        NO_NODE: "no node is to blame: a model that only returns its inputs fails in the same way",
+        NO_NODE: "no node is to blame: a model without nodes fails too, so check your options and inputs",
         NARROWED: f"trials had narrowed it to {answer.nodes_left:,} nodes when {answer.stopped_by} stopped them",
         STOPPED: f"not confirmed: {answer.stopped_by} stopped the trials",
         NOT_REPEATED: "not confirmed: the failure did not come back when the whole graph was converted again",

@@ -12,7 +12,7 @@ from ..._conversion.original import DynamicAxis
 from .measure import Array
 
 EXAMPLE = "the example"
-SCRIPTS_INPUT = "an input of the script's"
+SCRIPTS_INPUT = "an input from the script"
 VARIED = "varied data"
 
 _MAX_DIMENSIONS = 6

@@ -157,7 +157,7 @@ def _views_of_part(expected: Array, actual: Array, precision: str, least: Scale)
     if expected.size >= _LEAST_ROW_LENGTH and spread < size / 2:
         # At a low precision the offset itself may move, which changes no softmax.
         remaining = errors if precision in FULL_PRECISIONS else _centred(errors)
-        yield _ratio(_rms(remaining), spread), "without its offset"
+        yield _ratio(_rms(remaining), spread), "after its mean is subtracted"
 
 
 def _small_channels(expected: Array) -> Iterator[tuple[int, Array]]:

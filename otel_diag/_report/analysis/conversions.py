@@ -166,7 +166,7 @@ def recorded_conversions(choice: Choice) -> list[Conversion]:
 
 
 def _named_spans(choice: Choice) -> Iterator[bytes]:
-    keys = {schema.CONVERSION_MODEL, schema.RUN_NAME}
+    keys = set(schema.NAMING_KEYS)
     for stream in streams_of(choice.path):
         for record in records_mentioning({key.encode() for key in keys}, stream):
             if type(record) is records.Set and not keys.isdisjoint(record.attributes):

@@ -17,7 +17,7 @@ from ..._values import Attributes
 from ..._values.program_name import program_name
 from ..reading import old_journals
 from ..reading.scanned_span import ScannedSpan, problem_level
-from ..reading.span_facts import RecordedNode, text_attribute
+from ..reading.span_facts import RecordedNode, listed_attribute, text_attribute
 
 _KINDS_OF_STAGES = (schema.KIND_COMPILE, schema.KIND_PASS)
 
@@ -163,8 +163,7 @@ class Finding:
         if self.located:
             is_about_nodes = self.place.get(schema.ERROR_SUSPECTS) or self.place.is_node
             holders = [self.located[0], *([] if is_about_nodes else [self.place])]
-        values = (each.get(key) for each in holders)
-        return [str(text) for value in values if isinstance(value, list) for text in value]
+        return [text for each in holders for text in listed_attribute(each, key)]
 
     @property
     def source(self) -> str | None:

@@ -15,7 +15,7 @@ from ..analysis.findings import Finding
 from ..reading.catalog import Choice
 from ..reading.lookup import look_up, records_mentioning
 from ..reading.scanned_span import ScannedSpan
-from ..reading.span_facts import RecordedNode, producer_ids, text_attribute
+from ..reading.span_facts import RecordedNode, listed_attribute, producer_ids, text_attribute
 
 _MAX_CENTRES = 4
 _MAX_NODES = 60
@@ -26,7 +26,7 @@ def recorded_surroundings(finding: Finding) -> list[NearbyNode]:
     """Those that an integration has stored with the finding's nodes, or with its suspects."""
     found = []
     for span in (finding.node_spans or finding.located or [finding.span])[:_MAX_CENTRES]:
-        for text in _listed(span, schema.NODE_SURROUNDINGS):
+        for text in listed_attribute(span, schema.NODE_SURROUNDINGS):
             with suppress(DecodeError):  # A very long list has been cut.
                 found.append(from_json(text.encode(), type=NearbyNode))
     return found[:_MAX_NODES]
@@ -58,9 +58,9 @@ def linked_surroundings(choice: Choice, centre: ScannedSpan) -> list[NearbyNode]
 
 def _as_nearby(span: ScannedSpan, *, is_centre: bool) -> NearbyNode:
     node = RecordedNode.of(span)
-    described = (each.partition(":[") for each in _listed(span, schema.NODE_INPUT_TYPES))
+    described = (each.partition(":[") for each in listed_attribute(span, schema.NODE_INPUT_TYPES))
     types = {name: f"[{rest}" for name, _, rest in described if rest}
-    outputs = dict.fromkeys(_listed(span, schema.NODE_OUTPUTS), "")
+    outputs = dict.fromkeys(listed_attribute(span, schema.NODE_OUTPUTS), "")
     if outputs and (result := text_attribute(span, f"{schema.KEYWORD_PREFIX}output")):
         first = next(iter(outputs))
         outputs[first] = result.removeprefix(f"{first}:")
@@ -71,12 +71,7 @@ def _as_nearby(span: ScannedSpan, *, is_centre: bool) -> NearbyNode:
         module=node.module,
         source=node.source,
         source_text=text_attribute(span, schema.SOURCE_TEXT),
-        inputs={name: types.get(name, "") for name in _listed(span, schema.NODE_INPUTS) or types},
+        inputs={name: types.get(name, "") for name in listed_attribute(span, schema.NODE_INPUTS) or types},
         outputs=outputs,
         is_centre=is_centre,
     )
-
-
-def _listed(span: ScannedSpan, key: str) -> list[str]:
-    value = span.get(key)
-    return list(map(str, value)) if isinstance(value, list) else []

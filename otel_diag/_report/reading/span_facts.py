@@ -41,6 +41,11 @@ def text_attribute(span: SpanData, key: str) -> str | None:
     return None if value is None else str(value)
 
 
+def listed_attribute(span: SpanData, key: str) -> list[str]:
+    value = span.get(key)
+    return list(map(str, value)) if isinstance(value, list) else []
+
+
 def is_node(span: SpanData) -> bool:
     return span.site.attributes.get(schema.KIND) == schema.KIND_NODE
 

@@ -14,7 +14,7 @@ from ..._source.tracebacks import CAUSED_BY, GROUP_MEMBER, WHILE_HANDLING
 from ..analysis.findings import ModelLine
 from ..text.page import Page
 from ..text.wording import duration, mebibytes, native_text, shown_path
-from .failure_groups import LED_TO, FirstFailure, Group, RelatedException
+from .failure_groups import LED_TO, FirstFailure, Group, MemberLine, RelatedException
 from .messages import all_lines, telling_lines
 from .open_work import OpenWork
 
@@ -50,9 +50,19 @@ def members(group: Group) -> str:
 def failure_title(group: Group) -> str:
     """As in `UNSUPPORTED_OPERATOR in LRN (node 18) of alexnet.onnx`."""
     count = f"{group.count} x" if group.count > 1 else ""
-    place = f"in {op_at(group.op, members(group))}" if group.nodes else members(group)
+    place = f"in {_nodes_of(group)}" if group.nodes else members(group)
     parts = (count, _kind_words(group.kind), place, of_conversion(group), group.test and f"in {group.test}")
     return " ".join(filter(None, parts))
+
+
+def _nodes_of(group: Group) -> str:
+    """Nodes that fail only together may have different ops."""
+    if all(each.op == group.op for each in group.nodes):
+        return op_at(group.op, members(group))
+    named = [op_at(each.op, f"node {each.id}") for each in group.nodes]
+    if len(named) > _MAX_PLACES:
+        named[_MAX_PLACES - 1 :] = [f"{len(named) - _MAX_PLACES + 1:,} more nodes"]
+    return f"{', '.join(named[:-1])} and {named[-1]}"
 
 
 def op_at(op: str | None, nodes: str) -> str:
@@ -119,10 +129,13 @@ class AnswerLines:
             self.code("called from", line.caller, line.caller_text)
 
     def places(self, group: Group, *, has_context: bool = False) -> None:
-        lines = group.lines if self._is_full else group.lines[:_MAX_PLACES]
+        by_place: dict[object, MemberLine] = {}
+        for line in group.lines:
+            by_place.setdefault(line if self._is_full else line.source or line.module, line)
+        lines = list(by_place.values())[: None if self._is_full else _MAX_PLACES]
         for number, line in enumerate(lines):
             self.model_line(line, line.module, has_context=has_context and not number)
-        self._page.more(len(group.lines) - len(lines), "more lines")
+        self._page.more(len(by_place) - len(lines), "more lines")
         if self._is_full:
             self.code("the op is in", group.helper, group.helper_text)
 
@@ -132,12 +145,13 @@ class AnswerLines:
         self._has_shown_context |= bool(group.source_text)
         if group.nodes and not group.source:
             self._add("the model's line is not known", "", dim=True)
-        message = [] if group.message in self.already_shown else self._lines_of(group.message, group)
+        why, causes = (group.message, group.causes) if self._is_full else _root_cause_first(group)
+        message = [] if why in self.already_shown else self._lines_of(why, group)
         for number, line in enumerate(message):
             self._add("    " if number else "why:", line)
         if group.suggestion:
             self._add("did you mean", group.suggestion + "?")
-        for cause in group.causes:
+        for cause in causes:
             self._cause(cause, group)
         if len(group.stages) > 1 and group.certainty != schema.OBSERVED and group.raised_at:
             self._add("during", " > ".join(group.stages))
@@ -225,7 +239,7 @@ class AnswerLines:
                 # A wrapper mostly repeats what it wraps, among general advice.
                 is_tools_own = group.nodes and error_type.partition(".")[0] in TOOLS
                 lines = [] if is_tools_own else [_LEAD_IN_TO_ADVICE.sub("", line) for line in lines[:1]]
-            if relation == LED_TO and not lines and group.source:
+            if not lines and group.source and (relation == LED_TO or not place):
                 return
         self._add(relation, f"{title}{place}: {lines[0]}" if lines else f"{title}{place}")
         for line in lines[1:]:
@@ -249,12 +263,23 @@ def lines_around(line: ModelLine, number: int) -> dict[int, str]:
     return dict(zip(lines, textwrap.dedent("\n".join(lines.values())).split("\n"), strict=True))
 
 
+def _root_cause_first(group: Group) -> tuple[str, list[RelatedException]]:
+    """The message to give as the reason, and the other exceptions. A converter's wrapper only describes the node."""
+    wrapped = [each for each in group.causes if each.message.startswith(CAUSED_BY)]
+    root = wrapped and _CAUSE.fullmatch(wrapped[-1].message)
+    is_wrapper = group.nodes and group.kind.partition(".")[0] in TOOLS
+    if not (is_wrapper and root and len(root[3]) > _SHORT_MESSAGE) or root[3] in group.message:
+        return group.message, group.causes
+    return f"{short_type(root[2])}: {root[3]}", [each for each in group.causes if each not in wrapped]
+
+
 def _helps_to_know_where_raised(group: Group) -> bool:
     """A line inside a tool is of no use to someone who has the model's line and a message that gives the cause."""
     place = group.raised_at or ""
     if short_path(place).startswith(_RELAYS):
         return False
-    is_in_tool = short_path(place).partition("/")[0] in TOOLS or group.certainty == schema.CONFIRMED
+    is_in_tool = short_path(place).partition("/")[0] in TOOLS or not group.raised_at_text
+    is_in_tool |= group.certainty == schema.CONFIRMED
     return not (group.source and is_in_tool and len(group.message) > _TERSE_MESSAGE)
 
 

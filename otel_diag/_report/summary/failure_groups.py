@@ -49,7 +49,7 @@ class Group(ModelLine, frozen=True, kw_only=True):
     op: str | None
     count: int
     ended_run: bool
-    fate: str | None
+    fate: str | None  # What came of a failure, such as `caught`, `ended the run` or `failed the test`.
     message: str
     suggestion: str | None  # The name that a misspelt one was probably meant to be.
     span: str
@@ -79,7 +79,7 @@ class Producer(Struct):
 
     input: str
     node: RecordedNode
-    other_inputs: int
+    other_inputs: int  # The chain follows the input that has producers of its own, which is the data and no weight.
 
 
 class FirstFailure(ModelLine, frozen=True, kw_only=True):

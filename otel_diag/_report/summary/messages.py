@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 
-from ..._source.headline import shortened
+from ..._source.headline import shortened, without_cpp_origin
 
 _MAX_LINE_LENGTH = 400
 # A longer message keeps its first and last lines, and a few between them that read like a cause.
@@ -18,12 +18,22 @@ _SAYS_NOTHING = re.compile(
     r"|C\+\+ stack trace|more debugging help|more help)[, ]|If you suspect the guard was triggered|Use tlparse to see"
     # OpenVINO says which of its source files an error passed through, and JAX that it has shortened the traceback.
     r"|Check 'false' failed at|Exception from src/|FrontEnd API failed with|For simplicity, JAX has removed|-{20}$"
+    r"|\s*(Developer debug context|For more details about this graph break|Hint: It may be possible to write Dynamo)"
+    r"|Exception raised from |frame #\d+: |Cannot fallback on ngraph"
+    # ExecuTorch's runtime logs these as it looks at the CPU.
+    r"|(Reading|Failed to open midr) file /sys/|CPU info and manual query"
 )
-# A tool's own account of where it was: a stack with any heading, or the node as the graph prints it.
+_BOILERPLATE = re.compile(
+    r"\[ONNXRuntimeError\] : \d+ : (FAIL : )?|Load model from \S+ failed:|\.? Please feel free to request support.*"
+)
+# A tool's own account of where it was: a stack, or the node as the graph prints it.
 _QUOTED_PLACE = re.compile(
-    r'(?:^[^\n]{0,60}:\n)?(?:^[ \t]*File "[^"\n]+", line \d+.*(?:\n[ \t]+(?!File ")\S.*)*(?:\n|\Z))+'
-    r"|^While executing %.*(?:\n|\Z)"
-    r"|\s*\[Caused by the value '(?s:.*)",
+    r"(?:^ *(?:from user code|Original traceback|User Stack.{0,40}):\n)?"
+    r'^ *File "[^"\n]+", line \d+.*(?:\n +(?!File ")\S.*)?(?:\n|\Z)'
+    r"|^While (executing %|validating node ).*(?:\n|\Z)"
+    r"|Non-zero status code returned while running \S+ node\. Name:'[^']*' Status Message: "
+    r"|(?<!\S)\S+:\d+:\d+: error: "
+    r"| {0,2}\[Caused by the value '(?s:.*)",
     re.MULTILINE,
 )
 
@@ -38,7 +48,8 @@ def telling_lines(message: str, *, is_place_known: bool) -> list[str]:
     if is_place_known:
         lines = all_lines(_QUOTED_PLACE.sub("", "\n".join(lines))) or lines
     lines = [line for line in lines if not _SAYS_NOTHING.match(line)] or lines
-    return [shortened(line, _MAX_LINE_LENGTH) for line in _most_telling(lines)]
+    lines = [_BOILERPLATE.sub("", without_cpp_origin(line)) for line in _most_telling(lines)]
+    return [shortened(line, _MAX_LINE_LENGTH) for line in lines]
 
 
 def _most_telling(lines: list[str]) -> list[str]:

@@ -36,7 +36,7 @@ def write_verdicts(page: Page, verifications: list[Verification], *, is_full: bo
         if result.reason:
             page.line("", result.reason, depth=1)
         if result.inputs:
-            allowed = f"; {result.precision} allows {percentage(result.tolerance or 0)}" if errors else ""
+            allowed = f"; the {result.precision} tolerance is {percentage(result.tolerance or 0)}" if errors else ""
             page.line(
                 "",
                 f"run in {result.runtime} on {_listed(result.inputs, is_full=is_full)}{allowed}",
