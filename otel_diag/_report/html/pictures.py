@@ -33,7 +33,7 @@ class Box(NamedTuple):
 
     title: str
     subtitle: str
-    role: str  # "failed", "suspect", "warned", "node" or "value".
+    role: str  # "failed", "suspect", "warned", "running", "node" or "value".
     facts: list[tuple[str, str]]
     code: list[tuple[int, str, bool]]
 
@@ -122,10 +122,10 @@ def _node_box(node: NearbyNode, types: dict[str, str], own: Finding | None, draw
         listed = [f"{name}  {types.get(name, '')}".rstrip() for name in islice(names, _MAX_VALUES_LISTED)]
         return "\n".join(listed + ["…"] * (len(names) > _MAX_VALUES_LISTED))
 
-    role = "node" if own is None else "suspect" if own.node is None else "failed" if own.level == "error" else "warned"
+    role = _role(own) if own else "node"
     facts = [
         ("op", node.op),
-        (role, own and f"{short_type(own.kind)}: {one_line(own.message)}".strip(": ")),
+        (role, own and _reason(own)),
         ("certainty", own and own.node and own.certainty),
         ("node", ", ".join(str(each) for each in (node.id, node.name) if each is not None)),
         ("module", node.module),
@@ -136,6 +136,21 @@ def _node_box(node: NearbyNode, types: dict[str, str], own: Finding | None, draw
     title = (node.op or f"node {node.id}").removesuffix(".default")
     subtitle = next((types[name] for name in node.outputs if name in types), node.name or "")
     return Box(title, subtitle, role, [(key, str(text)) for key, text in facts if text], _code(node, own or drawn))
+
+
+def _role(finding: Finding) -> str:
+    if finding.node is None:
+        return "suspect"
+    if finding.span.end is None:
+        return "running"
+    return "failed" if finding.level == "error" else "warned"
+
+
+def _reason(finding: Finding) -> str:
+    if finding.span.end is None:
+        return "the node is still being converted"
+    kind = "" if finding.death else short_type(finding.kind)
+    return ": ".join(filter(None, [kind, one_line(finding.message)]))
 
 
 def _code(node: NearbyNode, finding: Finding) -> list[tuple[int, str, bool]]:
