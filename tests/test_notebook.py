@@ -60,7 +60,8 @@ def test_the_summary_is_under_the_cell_that_failed_and_covers_only_that(run_cell
     assert run_cell("%unload_ext otel_diag") + run_cell("convert('LSTM')") == ""
 
 
-def test_a_failed_node_has_its_picture_under_the_cell(run_cell):
+def test_a_failed_node_has_its_picture_under_the_cell(run_cell, shell):
+    shell.write("raise ImportError", "jinja2.py")  # No file beside the notebook may be imported.
     run_cell("%load_ext otel_diag")
     cell = """import otel_diag
 with otel_diag.span("net", kind="compile"):

@@ -11,13 +11,12 @@ from .._base.guard import reraise_signal_exception
 from .._graph.graph import Graph
 from .._graph.node import Node
 from .._graph.onnx_graph import (
+    ValueTypes,
     drop_weights,
     graph_digest,
     graphs_in,
-    input_types,
     inputs_of,
     shortened_names,
-    types_near,
 )
 from .._graph.onnx_recipes import onnx_recipe
 from .._graph.surroundings import nearby_node, nodes_around
@@ -78,7 +77,7 @@ class OnnxModel:
 
         def in_detail() -> Node:
             return plain._replace(
-                input_types=input_types(self.proto, node),
+                input_types=self._types.of_inputs(node),
                 recipe=onnx_recipe(self.proto, [node], {}),
                 surroundings=partial(self.surroundings, position),
             )
@@ -94,13 +93,16 @@ class OnnxModel:
             lambda at: [each for name in self.nodes[at].output for each in consumers.get(name, ())],
         )
         nodes = [self.nodes[at] for at in positions]
-        types = types_near(self.proto, nodes[0], {name for node in nodes for name in (*node.input, *node.output)})
+        types = self._types.of({name for node in nodes for name in (*node.input, *node.output)})
         found = []
         for at, node in zip(positions, nodes, strict=True):
-            values = ({name: types.get(name, "") for name in names if name} for names in (node.input, node.output))
-            found.append(nearby_node(node.op_type, node.name or None, self.describe(node, at).origin, *values))
-            found[-1].id = at
+            read, given = ({name: types.get(name, "") for name in names if name} for names in (node.input, node.output))
+            found.append(nearby_node(node.op_type, node.name or None, self.describe(node, at).origin, read, given, at))
         return found
+
+    @cached_property
+    def _types(self) -> ValueTypes:
+        return ValueTypes(self.proto)
 
     @cached_property
     def _flow(self) -> tuple[dict[str, int], dict[str, list[int]]]:

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from .._codec import replace
 from .._journal.recipes import Recipe
 from .._journal.surroundings import NearbyNode
+from .._source.context import may_record_line
 from .._source.origin import Origin
 from .._values.capture import Capture
+from .surroundings import with_few_values
 
 _MAX_TEXT_LENGTH = 300
 
@@ -49,16 +52,19 @@ def redacted_surroundings(node: Node, capture: Capture) -> list[NearbyNode]:
         return {hidden(name) or "": hidden(text) or "" for name, text in values.items()}
 
     return [
-        NearbyNode(
-            op=hidden(each.op),
+        replace(
+            each,
             id=each.id if number else node.id,
+            op=hidden(each.op),
             name=hidden(each.name),
             module=hidden(each.module),
             source=hidden(each.source),
-            source_text=hidden(each.source_text),
+            source_text=hidden(each.source_text)
+            if not number or may_record_line(capture, each.source_text or "")
+            else None,
             inputs=hidden_in(each.inputs),
             outputs=hidden_in(each.outputs),
             is_centre=not number,
         )
-        for number, each in enumerate(node.surroundings() if node.surroundings else ())
+        for number, each in enumerate(with_few_values(node.surroundings() if node.surroundings else []))
     ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from .._base.guard import reraise_signal_exception
@@ -84,19 +84,29 @@ def describe_value(value: Any) -> str:
     return describe(value) if describe else str(value.name)
 
 
-def input_types(proto: Any, node: Any) -> list[str]:
-    """The name, shape and type of each of a node's inputs, as far as the model or shape inference gives them."""
-    names = list(filter(None, node.input))
-    types = types_near(proto, node, names)
-    return [types.get(name, name) for name in names]
+class ValueTypes:
+    """The shapes and dtypes of a model's values. Shapes are inferred only once a value turns out to lack its own."""
+
+    def __init__(self, proto: Any) -> None:
+        self._proto = proto
+        self._known = _described_values(proto)
+        self._has_inferred = False
+
+    def of(self, names: Collection[str]) -> dict[str, str]:
+        """Describes those of the values that have a type, each with its name."""
+        if not self._has_inferred and not all(name in self._known for name in names if name):
+            self._known = _described_values(with_inferred_shapes(self._proto)) | self._known
+            self._has_inferred = True
+        return {name: self._known[name] for name in names if name in self._known}
+
+    def of_inputs(self, node: Any) -> list[str]:
+        types = self.of(node.input)
+        return [types.get(name, name) for name in node.input if name]
 
 
-def types_near(proto: Any, node: Any, names: Iterable[str]) -> dict[str, str]:
-    """Describes those of the values that have a type. Shapes are inferred only if the node's own inputs lack theirs."""
-    known = typed_values(proto)
-    if not all(name in known for name in node.input if name):
-        known = typed_values(with_inferred_shapes(proto)) | known
-    return {name: describe_value(known[name]) for name in names if name in known}
+def _described_values(proto: Any) -> dict[str, str]:
+    """Only text is kept, since any part of an inferred model would keep its copy of the weights alive."""
+    return {name: describe_value(value) for name, value in typed_values(proto).items()}
 
 
 def typed_values(proto: Any) -> dict[str, Any]:

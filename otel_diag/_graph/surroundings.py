@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from itertools import islice
 from typing import TypeVar
 
+from .._codec import replace
 from .._journal.surroundings import NearbyNode
 from .._source.origin import Origin
 
@@ -30,11 +31,31 @@ def nodes_around(centre: T, producers: Callable[[T], Iterable[T]], consumers: Ca
 
 
 def nearby_node(
-    op: str | None, name: str | None, origin: Origin, inputs: Mapping[str, str], outputs: Mapping[str, str]
+    op: str | None,
+    name: str | None,
+    origin: Origin,
+    inputs: Mapping[str, str],
+    outputs: Mapping[str, str],
+    node_id: int | None = None,
 ) -> NearbyNode:
     """The values may be described with their names in front, as in `x:[1,3]:float32`."""
     read, given = (
-        {value: text.removeprefix(f"{value}:") for value, text in islice(values.items(), _MAX_VALUES)}
-        for values in (inputs, outputs)
+        {value: text.removeprefix(f"{value}:") for value, text in values.items()} for values in (inputs, outputs)
     )
-    return NearbyNode(op, None, name, origin.module, origin.source, origin.source_text, read, given)
+    return NearbyNode(op, node_id, name, origin.module, origin.source, origin.source_text, read, given)
+
+
+def with_few_values(nodes: list[NearbyNode]) -> list[NearbyNode]:
+    """Cuts each node's inputs and outputs to a few. The values that join two of these nodes are kept first."""
+    joining = {name for node in nodes for name in node.inputs} & {name for node in nodes for name in node.outputs}
+
+    def few(values: dict[str, str]) -> dict[str, str]:
+        kept = set(sorted(values, key=lambda name: name not in joining)[:_MAX_VALUES])
+        return {name: text for name, text in values.items() if name in kept}
+
+    return [
+        replace(each, inputs=few(each.inputs), outputs=few(each.outputs), has_more_values=True)
+        if max(len(each.inputs), len(each.outputs)) > _MAX_VALUES
+        else each
+        for each in nodes
+    ]

@@ -18,6 +18,8 @@ from .._tracing.scopes import Scopes
 from .._tracing.state import tracing
 
 _SECONDS_TO_DRAW = 20
+# The working folder leaves the path first, so that no file beside the notebook is imported.
+_DRAW = "import sys; sys.path[:] = filter(None, sys.path); from otel_diag._report.html.notebook import main; main()"
 
 
 class _Cells:
@@ -92,11 +94,12 @@ def _picture(run: str, trace: bytes) -> str:
 
     python = [os.environ.get(handover.PYTHON_VARIABLE, ""), "-E"] if IS_LENT else [sys.executable]
     environment = handover.untraced_environment()
-    command = [*python, "-m", "otel_diag._report.html", run, trace.hex()]
+    command = [*python, "-c", _DRAW, run, trace.hex()]
     try:
-        return subprocess.run(command, env=environment, capture_output=True, timeout=_SECONDS_TO_DRAW).stdout.decode()
+        done = subprocess.run(command, env=environment, input=b"", capture_output=True, timeout=_SECONDS_TO_DRAW)
     except (OSError, subprocess.TimeoutExpired):
         return ""
+    return done.stdout.decode()
 
 
 _loaded: dict[int, _Cells] = {}

@@ -16,4 +16,5 @@ class NearbyNode(Struct, omit_defaults=True):
     source_text: str | None = None
     inputs: dict[str, str] = {}
     outputs: dict[str, str] = {}
+    has_more_values: bool = False  # Some inputs or outputs are left out.
     is_centre: bool = False  # The other nodes were chosen for being near this one.

@@ -13,18 +13,16 @@ _MAX_LINE_LENGTH = 200
 # A secret that reaches into the context, such as a private key, may begin this many lines earlier.
 _LINES_SEARCHED_FOR_SECRETS = 60
 _MAX_SEARCHED_BYTES = 1 << 16
-_SEPARATOR = " | "
 
 
 def context_of(capture: Capture, frame: Frame, text: str) -> str | None:
     """The frame's line with its neighbours, each as `12 | code`.
 
-    It is None if the line no longer reads `text`. No traceback would show the neighbours, so it is None too if they may
-    hold a secret, or if OTEL_DIAG_CAPTURE is `none`.
+    It is None if the line no longer reads `text`, or if any of the lines may not be recorded.
     """
     file, number, _ = frame
     lines = lines_of(file)
-    if capture.mode == "none" or not 0 < number <= len(lines) or lines[number - 1].strip() != text:
+    if not 0 < number <= len(lines) or lines[number - 1].strip() != text:
         return None
     first = last = number - 1
     while first > max(number - 1 - _LINES_EACH_WAY, 0) and lines[first - 1].strip() and not _begins_block(lines[first]):
@@ -33,11 +31,11 @@ def context_of(capture: Capture, frame: Frame, text: str) -> str | None:
         last += 1
     earlier = [each.rstrip().expandtabs(4) for each in lines[max(first - _LINES_SEARCHED_FOR_SECRETS, 0) : last + 1]]
     shown = earlier[first - last - 1 :]
-    if max(map(len, shown)) > _MAX_LINE_LENGTH or any(map(_has_random_text, shown)):
+    if max(map(len, shown)) > _MAX_LINE_LENGTH or not all(may_record_line(capture, each) for each in shown):
         return None
     if not capture.text("\n".join(earlier), _MAX_SEARCHED_BYTES).endswith("\n".join(shown)):
         return None
-    return "\n".join(f"{at}{_SEPARATOR}{line}" for at, line in enumerate(shown, first + 1))
+    return "\n".join(f"{at} | {line}" for at, line in enumerate(shown, first + 1))
 
 
 def numbered_lines(context: str) -> dict[int, str]:
@@ -49,6 +47,8 @@ def _begins_block(line: str) -> bool:
     return line.lstrip().startswith(("def ", "async def ", "class "))
 
 
-def _has_random_text(line: str) -> bool:
+def may_record_line(capture: Capture, line: str) -> bool:
+    """For a line that has not failed itself. No traceback would show it, so it is left out if it may hold a secret."""
     quoted = (text for _, text in re.findall(r"""(["'])(.*?)\1""", line))
-    return any(map(looks_random, (word for text in (*quoted, line.partition("#")[2]) for word in text.split())))
+    words = (word for text in (*quoted, line.partition("#")[2]) for word in text.split())
+    return capture.mode != "none" and not any(map(looks_random, words))

@@ -187,10 +187,10 @@ def test_the_lines_around_a_failure_are_not_recorded_if_they_may_hold_a_secret(n
 
 @pytest.mark.parametrize("capture", ["values", "none"])
 def test_the_lines_around_a_failure_end_at_its_function_and_at_a_blank_line(capture, shell):
-    source = "import otel_diag\n@otel_diag.traced\ndef f():\n\treturn 1 / (\n\t\t0)\n\nf()"
+    source = "import otel_diag\n@otel_diag.traced\ndef f():\n\treturn 1 /\t(\n\t\t0)\n\nf()"
     shell.python(source, env=ON | {"OTEL_DIAG_CAPTURE": capture}, code=1)
-    whole = ["    3 | def f():", "  > 4 |     return 1 / (", "    5 |         0)"]
-    assert Reports(shell).answer.splitlines()[2:-1] == (whole if capture == "values" else ["  > 4 | return 1 / ("])
+    whole = ["    3 | def f():", "  > 4 |     return 1 /  (", "    5 |         0)"]
+    assert Reports(shell).answer.splitlines()[2:-1] == (whole if capture == "values" else ["  > 4 | return 1 /  ("])
 
 
 @pytest.mark.parametrize(
@@ -203,6 +203,21 @@ def test_the_lines_around_a_failure_end_at_its_function_and_at_a_blank_line(capt
 def test_a_tools_own_account_of_the_place_is_left_out_only_where_the_report_has_the_line(place):
     assert telling_lines(f"bad rank\n{place}\nTry rank 4.", is_place_known=True) == ["bad rank", "Try rank 4."]
     assert "m.py" in str(telling_lines(f"bad rank\n{place}", is_place_known=False))
+
+
+def test_no_cause_inside_a_converters_wrapper_is_dropped(shell):
+    source = """
+        import otel_diag
+        Wrapper = type("WrapperError", (Exception,), {"__module__": "torch"})
+        with otel_diag.node(1, op="Relu", source="model.py:3"):
+            try:
+                try: int("neither 0 nor 1")
+                except ValueError as error: raise RuntimeError("set RELU_MODE") from error
+            except RuntimeError as error: raise Wrapper("cannot lower " + "x" * 300) from error
+    """
+    shell.python(source, env=ON, code=1)
+    answer = Reports(shell).answer
+    assert all(each in answer for each in ("cannot lower", "set RELU_MODE", "neither 0")) and "x" * 100 not in answer
 
 
 def test_the_origin_and_its_node_have_the_summary(diag_spans):

@@ -11,10 +11,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from otel_diag._conversion.onnx_model import OnnxModel
+from otel_diag._graph.node import Node, redacted_surroundings
+from otel_diag._journal.surroundings import NearbyNode
 from otel_diag._report.html.layout import BOX_HEIGHT, lay_out
+from otel_diag._settings.table import Settings
+from otel_diag._values.capture import Capture
 from tests.support.programs import EXAMPLE, ON, python_of
 from tests.support.servers import browser_page, visible_text
-from tests.verify.test_two_models import CHAIN, build
+from tests.verify.test_two_models import CHAIN, build, parsed
 
 CHAIN_OF_NODES = """
     import ctypes, sys, otel_diag
@@ -143,6 +148,42 @@ def test_the_page_of_a_large_model_is_small(count, fault, shell):
     assert f"<b>Op{count // 2 + 2 if fault == 'once' else 2}</b>" in page
 
 
+def recorded_picture(model, position):
+    node = OnnxModel(model).describe_at(position).detailed()
+    return redacted_surroundings(node, Capture(Settings()))
+
+
+def test_the_values_that_join_a_wide_node_to_the_picture_are_kept_with_their_inferred_shapes():
+    parts = ", ".join(f"v{n}" for n in range(12))
+    model = parsed(f"g (float[12] x) => (float[1] z) {{ {parts} = Split<num_outputs=12>(x) y = Neg(v10) z = Relu(y) }}")
+    negation, split, _ = recorded_picture(model, 1)
+    assert (negation.outputs, split.outputs["v10"]) == ({"y": "[1]:float32"}, "[1]:float32")
+    assert (len(split.outputs), split.has_more_values, negation.has_more_values) == (8, True, False)
+
+
+@pytest.mark.parametrize(
+    ("line", "capture", "is_recorded"),
+    [("f(x)", "values", True), ("f(x)", "none", False), ("f(x, 'a3f5c9d1e7b24680a3f5c9d1')", "values", False)],
+)
+def test_a_neighbours_line_is_recorded_only_if_it_is_safe(line, capture, is_recorded):
+    node = Node(0, "Neg", surroundings=lambda: [NearbyNode(source_text="-y"), NearbyNode(source_text=line)])
+    centre, neighbour = redacted_surroundings(node, Capture(Settings({"capture": capture})))
+    assert (centre.source_text, neighbour.source_text) == ("-y", line if is_recorded else None)
+
+
+def test_nodes_that_give_one_name_to_their_results_stay_apart(shell):
+    source = """
+        import otel_diag
+        with otel_diag.span("net", kind="compile"):
+            for at, op in enumerate("ABAB"):
+                with otel_diag.node(at, op=op, inputs=["h"], outputs=["h"]) as node:
+                    at == 2 and node.fail("no")
+    """
+    shell.python(source, env=ON)
+    page = shell.cli("summary", "--html").stdout
+    assert (re.findall(r"<b>(\w)</b>", page), page.count("marker-end")) == (list("ABAB"), 3)
+
+
 class Parsed(HTMLParser):
     def __init__(self, text):
         super().__init__()
@@ -170,10 +211,10 @@ def test_recorded_text_stays_text_also_in_a_bundle(shell):
     page = shell.cli("summary", "--html").stdout
     with zipfile.ZipFile(shell.folder / "run.zip") as archive:
         assert archive.read("summary.html").decode() == page[:-1]
-    parsed = Parsed(page)
+    found = Parsed(page)
     assert page.isascii() and "\x1b" not in page and "##[" not in page
-    assert parsed.names.isdisjoint(["img", "onerror", "src", "script"])
-    assert "<img src=x onerror=alert(1)> {{7*7}} \u00e9 ##[group]" in parsed.text
+    assert found.names.isdisjoint(["img", "onerror", "src", "script"])
+    assert "<img src=x onerror=alert(1)> {{7*7}} \u00e9 ##[group]" in found.text
 
 
 def test_a_traced_program_loads_no_library_for_drawing(shell):

@@ -13,6 +13,7 @@ from ..._source.locations import frame_at
 from ..analysis.findings import Finding, ModelLine
 from ..analysis.scan import Scan
 from ..summary.answer_lines import lines_around, op_at
+from ..summary.messages import telling_lines
 from ..text.wording import shown_path
 from .layout import Layout, Point, lay_out
 from .surroundings import linked_surroundings, recorded_surroundings
@@ -20,7 +21,6 @@ from .surroundings import linked_surroundings, recorded_surroundings
 _MAX_PICTURES = 5
 _MAX_FINDINGS_MARKED = 40
 _MAX_ENTERING_VALUES = 4
-_MAX_VALUES_LISTED = 8
 # These are in em.
 _CHARACTER_WIDTH = 0.62
 _BOX_PADDING = 1.3
@@ -119,8 +119,7 @@ def _node_box(node: NearbyNode, types: dict[str, str], own: Finding | None, draw
     """`own` is the node's own finding, if it has one, and `drawn` is that of the picture."""
 
     def values(names: dict[str, str]) -> str:
-        listed = [f"{name}  {types.get(name, '')}".rstrip() for name in islice(names, _MAX_VALUES_LISTED)]
-        return "\n".join(listed + ["…"] * (len(names) > _MAX_VALUES_LISTED))
+        return "\n".join(f"{name}  {types.get(name, '')}".rstrip() for name in names)
 
     role = _role(own) if own else "node"
     facts = [
@@ -131,6 +130,7 @@ def _node_box(node: NearbyNode, types: dict[str, str], own: Finding | None, draw
         ("module", node.module),
         ("inputs", values(node.inputs)),
         ("outputs", values(node.outputs)),
+        ("note", node.has_more_values and "it has more inputs or outputs than these"),
         ("line", shown_path(node.source) if node.source else "not known"),
     ]
     title = (node.op or f"node {node.id}").removesuffix(".default")
@@ -150,7 +150,7 @@ def _reason(finding: Finding) -> str:
     if finding.span.end is None:
         return "the node is still being converted"
     kind = "" if finding.death else short_type(finding.kind)
-    return ": ".join(filter(None, [kind, one_line(finding.message)]))
+    return ": ".join(filter(None, [kind, one_line("\n".join(telling_lines(finding.message, is_place_known=True)))]))
 
 
 def _code(node: NearbyNode, finding: Finding) -> list[tuple[int, str, bool]]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from contextlib import suppress
 from functools import cache
 
 from ... import _schema as schema
 from ..._codec import DecodeError, from_json
-from ..._graph.surroundings import CONSUMERS_BY_LEVEL, nodes_around
+from ..._graph.surroundings import CONSUMERS_BY_LEVEL, nodes_around, with_few_values
 from ..._journal import records
 from ..._journal.folders import streams_of
 from ..._journal.surroundings import NearbyNode
@@ -52,8 +53,24 @@ def linked_surroundings(choice: Choice, centre: ScannedSpan) -> list[NearbyNode]
                     found.append(record.span)
         return known(found[: max(CONSUMERS_BY_LEVEL)])
 
-    around = nodes_around(centre.start.span, producers, consumers)
-    return [_as_nearby(spans[each], is_centre=not number) for number, each in enumerate(around)]
+    around = [spans[each] for each in nodes_around(centre.start.span, producers, consumers)]
+    nodes = [_as_nearby(span, is_centre=span is centre) for span in around]
+    _tell_reused_names_apart(dict(zip(around, nodes, strict=True)))
+    return with_few_values(nodes)
+
+
+def _tell_reused_names_apart(nodes: dict[ScannedSpan, NearbyNode]) -> None:
+    """A picture joins nodes by the names of values, and a converter may give one name to several results."""
+    counts = Counter(name for node in nodes.values() for name in node.outputs)
+    ids = {span.start.span: node.id for span, node in nodes.items()}
+
+    def unique(name: str, producer: object) -> str:
+        return f"{name} of node {producer}" if counts[name] > 1 else name
+
+    for span, node in nodes.items():
+        producers = {name: ids[target] for target, name in producer_ids(span).items() if target in ids}
+        node.inputs = {unique(name, producers.get(name, "?")): text for name, text in node.inputs.items()}
+        node.outputs = {unique(name, node.id): text for name, text in node.outputs.items()}
 
 
 def _as_nearby(span: ScannedSpan, *, is_centre: bool) -> NearbyNode:

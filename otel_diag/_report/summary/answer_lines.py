@@ -22,7 +22,9 @@ _MAX_NODE_IDS = 12
 _MAX_PLACES = 3
 _MAX_THREADS = 4
 _MAX_NATIVE_FRAMES = 4
+_MAX_INPUTS = 8
 _MAX_INPUT_TYPE_LENGTH = 120
+_MAX_WRAPPER_LENGTH = 120
 # A message of no more characters than this may be part of another by chance.
 _SHORT_MESSAGE = 20
 # A message of no more characters than this may say less than the line that raised it.
@@ -145,20 +147,22 @@ class AnswerLines:
         self._has_shown_context |= bool(group.source_text)
         if group.nodes and not group.source:
             self._add("the model's line is not known", "", dim=True)
-        why, causes = (group.message, group.causes) if self._is_full else _root_cause_first(group)
-        message = [] if why in self.already_shown else self._lines_of(why, group)
+        message = [] if group.message in self.already_shown else self._lines_of(group.message, group)
+        if group.nodes and not self._is_full and _is_wrapper(group.kind, group.causes):
+            message = [shortened(line, _MAX_WRAPPER_LENGTH) for line in message]
         for number, line in enumerate(message):
             self._add("    " if number else "why:", line)
         if group.suggestion:
             self._add("did you mean", group.suggestion + "?")
-        for cause in causes:
-            self._cause(cause, group)
+        for number, cause in enumerate(group.causes, 1):
+            self._cause(cause, group, group.causes[number:])
         if len(group.stages) > 1 and group.certainty != schema.OBSERVED and group.raised_at:
             self._add("during", " > ".join(group.stages))
         if group.input_types:
             # A size that is a formula over dynamic dimensions can fill several lines.
             types = [each if self._is_full else shortened(each, _MAX_INPUT_TYPE_LENGTH) for each in group.input_types]
-            self._add("its inputs are", ", ".join(types))
+            is_cut = len(types) > _MAX_INPUTS and not self._is_full
+            self._add("its inputs are", ", ".join([*types[:_MAX_INPUTS], "…"] if is_cut else types))
         for remark in group.remarks:
             self._add("", remark)
         raised_at = group.raised_at if self._is_full or _helps_to_know_where_raised(group) else None
@@ -225,7 +229,7 @@ class AnswerLines:
         if not line.source and line.caller != location:
             self.code("called from", line.caller, line.caller_text)
 
-    def _cause(self, cause: RelatedException, group: Group) -> None:
+    def _cause(self, cause: RelatedException, group: Group, later: list[RelatedException]) -> None:
         parts = _CAUSE.fullmatch(cause.message)
         relation, error_type, message = parts.groups() if parts else ("", "", cause.message)
         title = error_type if self._is_full else short_type(error_type)
@@ -239,6 +243,8 @@ class AnswerLines:
                 # A wrapper mostly repeats what it wraps, among general advice.
                 is_tools_own = group.nodes and error_type.partition(".")[0] in TOOLS
                 lines = [] if is_tools_own else [_LEAD_IN_TO_ADVICE.sub("", line) for line in lines[:1]]
+            elif _is_wrapper(error_type, later):
+                lines = [shortened(line, _MAX_WRAPPER_LENGTH) for line in lines]
             if not lines and group.source and (relation == LED_TO or not place):
                 return
         self._add(relation, f"{title}{place}: {lines[0]}" if lines else f"{title}{place}")
@@ -258,19 +264,14 @@ class AnswerLines:
 def lines_around(line: ModelLine, number: int) -> dict[int, str]:
     """The source at a line that has this number, by number, without the indentation that all of it shares."""
     lines = numbered_lines(line.source_context or "")
-    if lines.get(number, "").strip() != line.source_text:
-        return {number: line.source_text or ""}
+    if lines.get(number, "").split() != (line.source_text or "").split():
+        return {number: (line.source_text or "").expandtabs(4)}
     return dict(zip(lines, textwrap.dedent("\n".join(lines.values())).split("\n"), strict=True))
 
 
-def _root_cause_first(group: Group) -> tuple[str, list[RelatedException]]:
-    """The message to give as the reason, and the other exceptions. A converter's wrapper only describes the node."""
-    wrapped = [each for each in group.causes if each.message.startswith(CAUSED_BY)]
-    root = wrapped and _CAUSE.fullmatch(wrapped[-1].message)
-    is_wrapper = group.nodes and group.kind.partition(".")[0] in TOOLS
-    if not (is_wrapper and root and len(root[3]) > _SHORT_MESSAGE) or root[3] in group.message:
-        return group.message, group.causes
-    return f"{short_type(root[2])}: {root[3]}", [each for each in group.causes if each not in wrapped]
+def _is_wrapper(error_type: str, later: list[RelatedException]) -> bool:
+    """Whether this is a converter's exception around another. Its message mostly prints the node."""
+    return error_type.partition(".")[0] in TOOLS and any(each.message.startswith(CAUSED_BY) for each in later)
 
 
 def _helps_to_know_where_raised(group: Group) -> bool:

@@ -19,7 +19,7 @@ _SAYS_NOTHING = re.compile(
     # OpenVINO says which of its source files an error passed through, and JAX that it has shortened the traceback.
     r"|Check 'false' failed at|Exception from src/|FrontEnd API failed with|For simplicity, JAX has removed|-{20}$"
     r"|\s*(Developer debug context|For more details about this graph break|Hint: It may be possible to write Dynamo)"
-    r"|Exception raised from |frame #\d+: |Cannot fallback on ngraph"
+    r"|Exception raised from \S+ at \S+:\d+ |frame #\d+: |Cannot fallback on ngraph"
     # ExecuTorch's runtime logs these as it looks at the CPU.
     r"|(Reading|Failed to open midr) file /sys/|CPU info and manual query"
 )

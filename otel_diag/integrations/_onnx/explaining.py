@@ -17,6 +17,7 @@ from .. import toolkit
 from ..toolkit import Blocker, ModelNode, OnnxModel, Origin
 from . import errors
 
+_MAX_IN_DETAIL = 3
 _MAX_FUSED_NODES = 4
 _MAX_PLACES_KEPT = 1024
 
@@ -43,7 +44,10 @@ def _place_of_node(error: BaseException, model: OnnxModel, fed_shapes: Mapping[s
         origin, remarks = model.recorded_origin(name)
         return _Place([ModelNode(name, op or None, name, origin or Origin(), remarks=remarks)]) if name else None
     if len(found) > 1:
-        return _Place([model.describe_at(int(node.id)).detached() for node in found], basis=clue.basis)
+        nodes = [model.describe_at(int(node.id)) for node in found]
+        return _Place(
+            [*nodes[:_MAX_IN_DETAIL], *(each.detached() for each in nodes[_MAX_IN_DETAIL:])], basis=clue.basis
+        )
     is_named_exactly = name in clue.names or not name
     node = (found[0] if is_named_exactly else _main_part_of_fusion(model.graph.nodes, found[0], op)).detailed()
     recipe = onnx_recipe(model.proto, [model.nodes[int(node.id)]], fed_shapes) if fed_shapes else node.recipe

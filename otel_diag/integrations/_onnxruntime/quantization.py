@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..._conversion.onnx_model import path_of
-from ..._graph.onnx_graph import input_types
+from ..._graph.onnx_graph import ValueTypes
 from ..._hooks.patches import Patch
 from ..._values.conversion_names import file_name
 from .. import Integration, toolkit
@@ -32,7 +32,7 @@ class _Quantization(Conversion):
 
         def quantize() -> Any:
             def add_details(_: Exception) -> None:
-                span.add_details(described._replace(input_types=input_types(model, node)))
+                span.add_details(described._replace(input_types=ValueTypes(model).of_inputs(node)))
 
             del op_quantizer.quantize
             with toolkit.node_span(described) as span, span.explaining(add_details):
