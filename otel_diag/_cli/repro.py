@@ -76,7 +76,8 @@ def main(arguments: argparse.Namespace) -> int:
             print_message(f"{INPUTS_FILE} beside it is from an earlier reproducer, and holds real data")
         others = choice.ids_of_others(scan, failed.failure)
         if others and arguments.node is None:
-            print_message(f"other nodes failed too; choose one with --node: {', '.join(others[:_MAX_OTHERS])}")
+            more = f" and {len(others) - _MAX_OTHERS:,} more" if len(others) > _MAX_OTHERS else ""
+            print_message(f"other nodes failed too; choose one with --node: {', '.join(others[:_MAX_OTHERS])}{more}")
         if python is None:
             print_message(
                 "this run was not recorded here, so nothing was run; read the script, or try it with --python PATH"

@@ -24,11 +24,13 @@ FIXED_DIMENSION = [
     "or else do not declare that dimension dynamic",
 ]
 QUANTIZATION_ERROR = [
-    "leave the node unquantised, or use float16 in place of integers",
+    "leave the nodes that add the most error unquantised, or use float16 in place of integers",
     "if the quantiser takes calibration data, give it real inputs, prepared exactly as they will be in use",
 ]
 _HALF_PRECISION_ERROR = ["keep this node in float32"]
-_UNSUPPORTED_OPERATOR = ["replace this op, or its dtype, with one that the target supports"]
+_UNSUPPORTED_OPERATOR = [
+    "replace this op, or its dtype, with one that the target supports; for ONNX, a later opset may have it"
+]
 
 # By error code, or else by the class of the exception.
 _BY_KIND = {
@@ -52,7 +54,7 @@ ERROR_CODES = {
         {
             "": _UNSUPPORTED_OPERATOR,
             "For a dtype": ["cast the inputs to float32, and cast the result back"],
-            "For an op": ["try a later opset or release, or give the converter a translation of your own"],
+            "For an op": ["try a later release, or give the converter a translation of your own"],
         },
     ),
     "DIMENSION_FIXED": ErrorCode(
@@ -97,7 +99,8 @@ def usual_fix(kind: str) -> list[str]:
     return _BY_KIND.get(kind.rpartition(".")[2], [])
 
 
-def usual_fix_of_mismatch(precision: str, *, has_node: bool) -> list[str]:
+def usual_fix_of_mismatch(precision: str, step: str, *, has_node: bool) -> list[str]:
+    """`step` is the call that made the model."""
     if precision == "quantised":
-        return QUANTIZATION_ERROR if has_node else QUANTIZATION_ERROR[1:]
+        return QUANTIZATION_ERROR[:1] if step == "quantize_dynamic" else QUANTIZATION_ERROR
     return _HALF_PRECISION_ERROR if precision == "float16" and has_node else []

@@ -14,6 +14,7 @@ from .._journal.fixes import FixSearch
 from .._record.context import set_current_span
 from .._report.analysis.scan import scan_run
 from .._report.reading.catalog import Choice
+from .._report.text.wording import duration
 from .._settings import handover
 from .._tracing.state import tracing
 from .root_span import RootSpan
@@ -27,7 +28,7 @@ def search_for_fix(root: RootSpan, report_folder: str, seconds_spent: float, tel
         return
     result = FixSearch(reason="what failed is not a conversion that trials can repeat")
     for link in links_to_helpers(report_folder, handover.FIXES):
-        tell("searching for a fix (Ctrl-C stops)")
+        tell(f"searching for a fix, for up to {duration(link.offer.seconds)} (Ctrl-C stops)")
         set_current_span(root.span.as_unsent_parent() if link.offer.opts_out_of_sending else root.span)
         with tool_span("search for a fix", schema.KIND_CONTEXT) as span:
             result = _redacted(root, Attempt(link, scan, link.offer.seconds - seconds_spent, tell).run(root.fix_folder))

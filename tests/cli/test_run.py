@@ -96,7 +96,7 @@ def test_a_timeout_ends_the_whole_command_and_says_where_each_thread_was(shell, 
         with otel_diag.node(9, op="Loop"): main_waits()
     """
     done = shell.traced(source, flags=["--timeout", "4s"], env=http.env, code=124)
-    assert all(part in done.stderr for part in ("timed out", "node 9 Loop", "in helper_waits", "in main_waits"))
+    assert all(part in done.stderr for part in ("timed out", "Loop (node 9)", "in helper_waits", "in main_waits"))
     assert http.one("node Loop").attributes["diag.exit.signal"] == signal.SIGTERM.name
     assert birth_of(int(done.stdout)) is None
     threads = shell.json("summary")["unfinished"][0]["threads"]

@@ -190,7 +190,7 @@ def test_a_printed_exception_is_given_with_its_line(name, shell):
 def test_three_printed_tracebacks_are_all_given(ending, shell):
     loop = "for name in 'abc':\n    try: load(name)\n    except ValueError: traceback.print_exc()\n"
     report = shell.traced(LOAD + loop + ending, code=1).stderr.rpartition("Traceback")[2].partition("\n\n")[2]
-    assert [name for name in "abc" if f"  {name} has no graph" not in report] == []
+    assert [name for name in "abc" if f"why: {name} has no graph" not in report] == []
 
 
 @pytest.mark.parametrize(

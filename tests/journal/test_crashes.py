@@ -64,7 +64,7 @@ def test_run_reports_a_death_and_where_it_happened(death, shell, http):
         DYING.format(DEATHS[death]), env=http.env, code=7 if death == "exit" else 128 + signal.Signals[death]
     )
     assert_whole(http, {"diag.exit.code": 7} if death == "exit" else {"diag.exit.signal": death})
-    assert all(part in done.stderr for part in ("node 42 Conv", "call lower", "step die", death))
+    assert all(part in done.stderr for part in ("Conv (node 42)", "call lower", "step die", death))
 
 
 def test_folders_and_files_are_private(shell, http):

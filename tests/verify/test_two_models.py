@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import subprocess
 from types import SimpleNamespace
 
@@ -71,6 +72,19 @@ def compare(tmp_path):
 def files(shell):
     onnx.save(build(CHAIN, gain=1), shell.folder / "a.onnx")
     onnx.save(build(CHAIN, gain=1.01), shell.folder / "b.onnx")
+
+
+def test_an_error_of_many_nodes_lists_the_largest_and_says_when_it_is_close_to_the_tolerance(shell):
+    def layers(gain):
+        nodes = [("Mul", f"{'x' if n == 0 else f'v{n - 1}'} gain", f"v{n}") for n in range(8)]
+        return build(nodes, np.float16, gain=gain)
+
+    onnx.save(layers(1), shell.folder / "a.onnx")
+    onnx.save(layers(1.01), shell.folder / "b.onnx")
+    shell.cli("verify", "a.onnx", "b.onnx", "--tolerance", "7.5%", code=1)
+    page = shell.cli("summary").stdout
+    assert "close to the tolerance" in page and "no single node causes it" in page
+    assert len(re.findall(r"\n +[\d.]+% in Mul node_v\d", page)) == 3
 
 
 def test_a_planted_hundredth_is_found_ranked_and_recorded(shell, files):

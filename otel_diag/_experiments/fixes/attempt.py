@@ -66,6 +66,8 @@ class Attempt:
             result.reason = str(reason)
         except (Stopped, KeyboardInterrupt) as stop:
             result.reason = f"{str(stop) or 'Ctrl-C'} stopped the search"
+            if isinstance(stop, Stopped) and not stop.has_helper_gone:
+                result.reason += "; a longer time may find a fix"
         result.tried = list({each: None for trials in self._trials.values() for each in trials.tried})
         result.trials = sum(each.count for each in self._trials.values())
         result.seconds = round(time.monotonic() - started, 1)
@@ -145,6 +147,10 @@ class Attempt:
         search = PrecisionSearch(trials, applied, remedies)
         if found := search.solve():
             self._before[job.number] = search.before
+            if search.was_hurried:
+                self._result.reason = (
+                    "the time ran short; a longer --trial-time may leave fewer nodes at full precision"
+                )
         return found
 
     def _confirmed(self, failed: list[JobFacts]) -> Fix:

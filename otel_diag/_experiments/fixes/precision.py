@@ -25,6 +25,7 @@ class PrecisionSearch:
         self._remedies = remedies
         self._reserve = trials.seconds_left * _SECONDS_TO_CONFIRM
         self._shares: dict[tuple[str, ...], float] = {}
+        self.was_hurried = False  # The search for the fewest nodes was cut short.
         self.before = trials.run(applied, wants_costs=True)
 
     def _share(self, remedies: Sequence[Remedy]) -> float:
@@ -61,6 +62,7 @@ class PrecisionSearch:
                 lambda: self._trials.seconds_left > self._reserve,
             )
             if found:
+                self.was_hurried = self._trials.seconds_left <= self._reserve
                 return [*kept, found]
         return None
 

@@ -33,6 +33,7 @@ class Stopped(Exception):
 
     def __init__(self, *, has_helper_gone: bool = False) -> None:
         super().__init__("the death of the helper process" if has_helper_gone else "--trial-time")
+        self.has_helper_gone = has_helper_gone
 
 
 def search_here(replay: Replay, error: BaseException, offer: Offer) -> None:

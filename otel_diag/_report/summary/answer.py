@@ -174,8 +174,8 @@ class Answer:
         if group.fate != WRONG_NUMBERS:
             return usual_fix(group.kind)
         verdicts = [each for each in self._summary.verifications if each.is_failure]
-        precisions = {each.precision for each in verdicts if each.conversion == group.conversion}
-        return usual_fix_of_mismatch(precisions.pop(), has_node=bool(group.nodes)) if len(precisions) == 1 else []
+        kinds = {(each.precision, each.step) for each in verdicts if each.conversion == group.conversion}
+        return usual_fix_of_mismatch(*kinds.pop(), has_node=bool(group.nodes)) if len(kinds) == 1 else []
 
 
 def failure_count(summary: Summary) -> int:

@@ -137,9 +137,10 @@ class AnswerLines:
         lines = list(by_place.values())[: None if self._is_full else _MAX_PLACES]
         for number, line in enumerate(lines):
             self.model_line(line, line.module, has_context=has_context and not number)
+            # A warning is about the very line that drew it, which may be in a helper.
+            if not number and (self._is_full or group.level == "warning"):
+                self.code("which reaches", group.helper, group.helper_text)
         self._page.more(len(by_place) - len(lines), "more lines")
-        if self._is_full:
-            self.code("the op is in", group.helper, group.helper_text)
 
     def failure(self, group: Group) -> None:
         """Says where the failure is, and then why. Only the first failure has the source around its line."""
@@ -167,7 +168,7 @@ class AnswerLines:
             self._add("", remark)
         raised_at = group.raised_at if self._is_full or _helps_to_know_where_raised(group) else None
         self._innermost_frame("raised at", raised_at, group.raised_at_text, group)
-        if self._is_full and group.stack:
+        if self._is_full and group.stack and (group.raised_at or group.causes):
             self._stack_text(group.stack)
 
     def origin_of_data(self, failure: FirstFailure) -> None:

@@ -8,7 +8,7 @@ from ..text.wording import counted, duration, shown_path
 
 _MAX_LINES_OF_CODE = 12
 _MAX_TRIED = 8
-_LATER_STEPS = "your script stopped here, so its later steps were not tried; if one fails, run that command with --fix"
+_LATER_STEPS = "your script's later steps were not tried; if one fails, run:"
 
 
 def write_fix(page: Page, search: FixSearch, *, is_full: bool) -> None:
@@ -21,7 +21,7 @@ def write_fix(page: Page, search: FixSearch, *, is_full: bool) -> None:
         if fix.command:
             page.line("to run your script with it:", fix.command, depth=1)
         if fix.command and search.has_stopped_script:
-            page.line("", _LATER_STEPS, style="dim", depth=1)
+            page.line(_LATER_STEPS, f"otel-diag run --fix -- {fix.command}", style="dim", depth=1)
         return
     page.paragraph("No fix:", search.reason + effort, style="warn")
     if search.helped:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import heapq
 
+from ... import _schema as schema
 from ..._journal.verdicts import UNCHECKED_CODE
 from ..._source.headline import one_line
 from ..._values import Attributes
+from ..analysis.conversions import Conversion
 from ..analysis.node_notes import NODE_NOTE
 from ..analysis.timings import Total
 from ..text.page import Page
-from ..text.wording import counted, duration, mebibytes, outcome_words, shown_path
+from ..text.wording import counted, duration, mebibytes, outcome_words, shown_path, verdict_words
 from ..usual_fixes import usual_fix
 from .answer import MAX_CONVERSIONS, MAX_ENTRIES, Answer, Detail, failure_count
 from .answer_lines import AnswerLines, members, of_conversion
@@ -109,8 +111,14 @@ def _conversions(page: Page, summary: Summary, detail: Detail) -> None:
     bad_first = sorted(summary.conversions, key=lambda each: not each.is_bad)
     shown = bad_first if detail is Detail.FULL else bad_first[:MAX_CONVERSIONS]
     page.heading("Conversions")
-    page.table(("outcome", "name"), [(outcome_words(each.outcome), each.name) for each in shown])
+    page.table(("outcome", "name"), [(_state_of(each), each.name) for each in shown])
     page.more(len(bad_first) - len(shown))
+
+
+def _state_of(conversion: Conversion) -> str:
+    """A model with wrong numbers counts as failed, though its converter has succeeded."""
+    is_wrong = conversion.outcome == schema.OUTCOME_FAILED and conversion.verdict in (schema.DIFFERS, schema.CANNOT_RUN)
+    return outcome_words(conversion.outcome) + (f" ({verdict_words(conversion.verdict)})" if is_wrong else "")
 
 
 def _node_notes(page: Page, summary: Summary, detail: Detail) -> None:
@@ -156,7 +164,7 @@ def _facts(page: Page, summary: Summary, detail: Detail) -> None:
     page.line("Outcome:", ", ".join(facts), style="dim")
     if len(summary.conversions) <= _MAX_CONVERSIONS_IN_A_LINE and detail is not Detail.SHORT:
         for each in summary.conversions:
-            page.line("Conversion:", f"{each.name}, {outcome_words(each.outcome)}", style="dim")
+            page.line("Conversion:", f"{each.name}, {_state_of(each)}", style="dim")
     if run.versions and detail is not Detail.SHORT:
         page.line("Versions:", ", ".join(map(" ".join, run.versions.items())), style="dim")
 

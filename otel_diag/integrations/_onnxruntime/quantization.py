@@ -89,7 +89,7 @@ def _hints(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[str
     is_per_tensor = (
         name.startswith("quantize") and not kwargs.get("per_channel") and not any(each is True for each in args)
     )
-    return [f"not tried: {name}(..., per_channel=True) often lowers the error"] * is_per_tensor
+    return [f"{name}(..., per_channel=True) often lowers the error"] * is_per_tensor
 
 
 def _create_op_quantizer(create: Function, quantizer: Any, node: Any, /) -> Any:

@@ -78,7 +78,7 @@ def inverse_sine(op: Any, x: Tensor) -> Tensor:
 
 @form("hypot")
 def hypot(op: Any, x: Tensor, other: Tensor) -> Tensor:
-    """Computes hypot from sqrt."""
+    """Takes the square root of the sum of squares."""
     return (x * x + other * other).sqrt()
 
 
