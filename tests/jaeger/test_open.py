@@ -76,7 +76,7 @@ def test_a_live_run_is_a_true_tree_and_says_that_it_is_unfinished(shell, up):
 def test_a_node_is_found_by_any_id_or_name_that_a_report_prints(shell, up):
     up()
     shell.cli("run", "--", *END_AS_TOLD, "lrn_fails")
-    assert "node 47 Relu (n47)" in shell.cli("summary").stdout
+    assert "node 47 Relu (n47)" in shell.cli("summary", "--full").stdout
     for text in ("47", "node 47", "n47"):
         assert landing(shell.cli("open", "--node", text).stdout)[1]["attributes"]["diag.node.id"] == 47
     assert "no node 60" in shell.cli("open", "--node", "60", code=2).stderr

@@ -38,7 +38,7 @@ def test_a_failing_export_gets_its_whole_answer(installed, shell):
     script = ROOT / "tests" / "cases" / "three_unsupported_ops.py"
     done = shell.run(installed, "run", "--", python, script, env=ALONE, code=1)
     guilty = [number for number, line in enumerate(script.read_text().splitlines(), 1) if line.endswith("# GUILTY")]
-    assert len(guilty) == 3 and all(f"{script.name}:{number} " in done.stderr for number in guilty)
+    assert len(guilty) == 3 and all(f"{script}:{number}" in done.stderr.split() for number in guilty)
     assert "UNSUPPORTED_OPERATOR" in done.stderr
     assert frozen(shell, python) == before
 

@@ -47,8 +47,8 @@ def test_each_fault_names_exactly_its_node_and_line_and_no_healthy_export_draws_
     assert [each["kind"] for each in summary["warnings"]] == ["UNCHECKED"]
     assert "\nrefused_tangent.onnx cannot run\n" in done.stderr
     (optimiser,) = [each for each in summary["failures"] if each["op"] == "aten.add.Tensor"]
-    assert "has a new NaN" in optimiser["message"] and "optimize=False" in optimiser["remarks"][1]
-    assert "add_0_rule" in optimiser["remarks"][2]
+    assert "has a new NaN" in optimiser["message"] and "optimize=False" in optimiser["remarks"][-2]
+    assert "add_0_rule" in optimiser["remarks"][-1]
 
 
 @pytest.mark.parametrize("torch", ["torch-2.8", "torch-2.14"])
@@ -147,7 +147,7 @@ def test_every_report_carries_the_verdict_and_to_stop_matching_is_a_regression(s
     ]
 
     page, invalid, state = night("invalid", **VERIFY)
-    assert state == ("cannot_run", "newly_failing") and "INVALID_ONNX_MODEL aten.add.Tensor" in page
+    assert state == ("cannot_run", "newly_failing") and "INVALID_ONNX_MODEL in aten.add.Tensor" in page
     (failure,) = shell.json("summary")["failures"]
     assert (failure["source"], "tensor(bool)" in failure["message"]) == (f"{shell.folder / 'program.py'}:6", True)
     assert "the same failure came back" in shell.cli("repro").stderr

@@ -250,7 +250,7 @@ def test_what_does_not_fit_into_the_memory_is_refused_before_it_is_loaded(monkey
 @pytest.mark.full
 def test_external_data_is_loaded_or_named_as_missing(shell, files):
     onnx.save(build(CHAIN, gain=1.01), shell.folder / "c.onnx", save_as_external_data=True, location="c.data")
-    assert "NUMERIC_MISMATCH Mul" in shell.cli("verify", "a.onnx", "c.onnx", code=1).stdout
+    assert "NUMERIC_MISMATCH in Mul" in shell.cli("verify", "a.onnx", "c.onnx", code=1).stdout
     (shell.folder / "c.data").unlink()
     assert "c.data, which is missing" in shell.cli("verify", "a.onnx", "c.onnx", code=2).stderr
     assert len(shell.json("runs")) == 1

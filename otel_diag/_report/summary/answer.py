@@ -138,7 +138,7 @@ class Answer:
                 headline += f" and {counted(warnings, 'warning')}"
         self._page.line("", headline, style="bad" if summary.failed else "good")
         if not failed_tests:
-            self._lines.model_line(ending, has_context=False)
+            self._lines.model_line(ending, has_context=not summary.failures)
         untraced = [str(note["text"]) for note in summary.notes if note["kind"] == "untraced"]
         if ending.stderr and not failed_tests:
             self._page.line("the last that it wrote to stderr:", depth=1)

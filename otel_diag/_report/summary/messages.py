@@ -23,9 +23,7 @@ _SAYS_NOTHING = re.compile(
     # ExecuTorch's runtime logs these as it looks at the CPU.
     r"|(Reading|Failed to open midr) file /sys/|CPU info and manual query"
 )
-_BOILERPLATE = re.compile(
-    r"\[ONNXRuntimeError\] : \d+ : (FAIL : )?|Load model from \S+ failed:|\.? Please feel free to request support.*"
-)
+_BOILERPLATE = re.compile(r"\[ONNXRuntimeError\] : \d+ : (FAIL : )?|\.? Please feel free to request support.*")
 # A tool's own account of where it was: a stack, or the node as the graph prints it.
 _QUOTED_PLACE = re.compile(
     r"(?:^ *(?:from user code|Original traceback|User Stack.{0,40}):\n)?"

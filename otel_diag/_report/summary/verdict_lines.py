@@ -40,12 +40,8 @@ def write_verdicts(page: Page, verifications: list[Verification], *, is_full: bo
             page.line("", result.reason, depth=1)
         if result.inputs:
             allowed = f"; the {result.precision} tolerance is {percentage(result.tolerance or 0)}" if errors else ""
-            page.line(
-                "",
-                f"{'compared' if errors else 'run'} in {result.runtime} on {_listed(result.inputs, is_full=is_full)}{allowed}",
-                style="dim",
-                depth=1,
-            )
+            verb, inputs = "compared" if errors else "run", _listed(result.inputs, is_full=is_full)
+            page.line("", f"{verb} in {result.runtime} on {inputs}{allowed}", style="dim", depth=1)
         elif result.compared:  # Release 0.2.0 compared each node, on the example.
             page.line("", f"{result.compared:,} of {counted(result.nodes, 'node')} compared", style="dim", depth=1)
         if _is_near_tolerance(result):
