@@ -18,11 +18,11 @@ demo: .venv/.example
 down: .venv/.example
 	@$(BIN)/otel-diag down
 
-# Many tests wait, so more workers than cores pay off.
+# Many of the quick tests wait, so more workers than cores pay off.
 test: .venv/.test
 	$(PYTEST) -n 4 -m 'not full and not further_case'
 test-full: .venv/.dev
-	$(PYTEST) -n $$(($$(nproc) + 1)) --maxprocesses 4 -m 'full or further_case'
+	$(PYTEST) -n auto --maxprocesses 4 -m 'full or further_case'
 # The other tests are about reports, models and the command line, which depend on neither Python's release nor the SDK's.
 SENSITIVE_TO_PYTHON := endings/test_every_ending.py endings/test_stacks.py infra instrument \
 	integrations/test_hook_frames.py lending logger record values

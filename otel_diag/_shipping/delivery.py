@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from .._base.guard import log_internal_error
-from .._base.unpatched import os, time
+from .._base.unpatched import os, thread, time
 from .._journal import NewerFormat
 from .._journal.folders import (
     Cursor,
@@ -50,6 +50,7 @@ class Delivery:
         self.run = run
         self.destination = destination
         self.key = destination.key
+        self._taking_lock = thread.RLock()
         self.lock = Lock(shipping_lock(run, self.key))
 
         # The owner may set these.
@@ -83,9 +84,14 @@ class Delivery:
     def is_left_to_another(self) -> bool:
         """Whether another process is known to hold the shipping lock. If it is free, this takes it."""
         try:
-            return not self.lock.acquire()
+            return not self._take_lock()
         except OSError:
             return False
+
+    def _take_lock(self) -> bool:
+        """At exit, the shipper's thread and the program's try at once. Each would take the other for a process."""
+        with self._taking_lock:
+            return self.lock.acquire()
 
     def transport(self) -> Transport:
         """The transport, which is made anew if the destination's settings have changed."""
@@ -211,7 +217,7 @@ class Delivery:
         """Keeps one follower for each stream on disk that may have something to send, if the lock is ours."""
         had_lock = self.lock.held
         names = set(names_in(self.run))
-        is_ours_to_read = self.ignores_lock or (bool(names) and self.lock.acquire())
+        is_ours_to_read = self.ignores_lock or (bool(names) and self._take_lock())
         self._passed_over &= names | {held.name for held in self.in_memory}
         for source, follower in list(self._followers.items()):
             if source.first_in_memory is None and self._is_obsolete(follower, names, had_lock):
