@@ -13,7 +13,7 @@ from .._source.origin import Origin
 T = TypeVar("T", bound=Hashable)
 
 # How many nodes are taken at each distance from the failed one.
-PRODUCERS_BY_LEVEL = (4, 3, 3)
+_PRODUCERS_BY_LEVEL = (4, 3, 3)
 CONSUMERS_BY_LEVEL = (3, 2)
 _MAX_VALUES = 8
 
@@ -21,7 +21,7 @@ _MAX_VALUES = 8
 def nodes_around(centre: T, producers: Callable[[T], Iterable[T]], consumers: Callable[[T], Iterable[T]]) -> list[T]:
     """The centre comes first."""
     found = [centre]
-    for step, limits in ((producers, PRODUCERS_BY_LEVEL), (consumers, CONSUMERS_BY_LEVEL)):
+    for step, limits in ((producers, _PRODUCERS_BY_LEVEL), (consumers, CONSUMERS_BY_LEVEL)):
         level = [centre]
         for limit in limits:
             reached = dict.fromkeys(each for node in level for each in step(node) if each not in found)

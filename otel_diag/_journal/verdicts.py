@@ -52,12 +52,8 @@ class OutputError(Struct):
         elif self.is_exact_type:
             what = f"has {percentage(self.error)} of its elements wrong {self.measure}".rstrip()
         else:
-            is_large = self.error >= _SMALLEST_PERCENTAGE
-            size = (
-                f"is {share_words(self.error)} off"
-                if is_large
-                else f"has a relative error of {share_words(self.error)}"
-            )
+            share = share_words(self.error)
+            size = f"is {share} off" if self.error >= _SMALLEST_PERCENTAGE else f"has a relative error of {share}"
             what = f"{size} {self.measure}" if self.is_mismatch and self.measure else size
         facts = [] if self.cosine is None else [f"cosine {_near_one(self.cosine)}"]
         facts += [] if self.top1_agreement is None else [f"top-1 agreement {percentage(self.top1_agreement)}"]

@@ -107,13 +107,11 @@ class MismatchSearch(Search):
             if error is None or not nodes or not all(each in places for each in nodes):
                 continue
             first, last = places[nodes[0]], places[nodes[-1]]
+            if last - first + 1 != len(nodes):
+                continue
+            measured = GraphError(first, last, error if error < SPOILT else None)
             cause = guilty.get(nodes[0])
-            is_cause = cause is not None and set(cause.answer.nodes) == set(nodes)
-            if last - first + 1 == len(nodes):
-                tried.append(GraphError(first, last, error if error < SPOILT else None, is_cause))
-                for node in cause.description.facts[0][:1] if cause and is_cause and cause.description.facts else ():
-                    facts = {"module": node.origin.module, "source": node.origin.source}
-                    tried[-1] = replace(tried[-1], id=node.id, op=node.op, name=node.name, **facts)
+            tried.append(_as_cause(measured, cause) if cause and set(cause.answer.nodes) == set(nodes) else measured)
         return sorted(tried, key=lambda each: not each.is_cause)[:_MAX_TRIALS_CHARTED]
 
     def _find_causes(self) -> None:
@@ -192,6 +190,15 @@ class MismatchSearch(Search):
             self._errors[tuple(sorted(nodes))] = reply.error
         # A part that cannot be converted without a pass says nothing of that pass.
         return reply if reply.outcome != messages.OTHER_FAILURE else Reply(messages.INVALID)
+
+
+def _as_cause(measured: GraphError, cause: Cause) -> GraphError:
+    """Marks an error as that of a cause, and names the node with which the cause leads."""
+    marked = replace(measured, is_cause=True)
+    if not (cause.description.facts and cause.description.facts[0]):
+        return marked
+    node = cause.description.facts[0][0]
+    return replace(marked, id=node.id, op=node.op, name=node.name, module=node.origin.module, source=node.origin.source)
 
 
 def _without(nodes: Items, others: Items) -> list[int]:

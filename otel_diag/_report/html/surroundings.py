@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from contextlib import suppress
-from functools import cache
 
 from ... import _schema as schema
 from ..._codec import DecodeError, from_json
@@ -44,7 +43,6 @@ def linked_surroundings(choice: Choice, centre: ScannedSpan) -> list[NearbyNode]
     def producers(span_id: bytes) -> list[bytes]:
         return known(list(producer_ids(spans[span_id]))[:_MAX_PRODUCERS_LOOKED_UP])
 
-    @cache
     def consumers(span_id: bytes) -> list[bytes]:
         found = []
         for stream in streams_of(choice.path):
